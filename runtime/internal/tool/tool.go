@@ -55,9 +55,10 @@ type Spec struct {
 	Title       string
 	Description string // written for a model
 
-	// Exposure and ReadOnly apply to a tool without Actions.
+	// Exposure, ReadOnly and Personal apply to a tool without Actions.
 	Exposure Exposure
 	ReadOnly bool
+	Personal Personal
 	// Actions are the values of the tool's "action" argument, each exposed by itself.
 	Actions []Action
 
@@ -71,6 +72,7 @@ type Action struct {
 	Description string
 	Exposure    Exposure
 	ReadOnly    bool
+	Personal    Personal
 	// Arguments are those that no other action takes. They are described only where it is offered.
 	Arguments []string
 }
