@@ -3,14 +3,12 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"log/slog"
 	"net/http"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
@@ -23,12 +21,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/limit"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
-)
-
-const (
-	defaultMaxBody = 1 << 20
-	// bodyTimeout lets the largest upload through on a slow link.
-	bodyTimeout = time.Minute
 )
 
 // API is the set of /v1 routes. Each feature's routes are added by a method.
@@ -92,28 +84,6 @@ func schemaName(t reflect.Type, hint string) string {
 	return t.String()
 }
 
-// route is a method, a path and what they do. A path that ends in {path} takes
-// slashes there.
-type route struct {
-	method, path, summary string
-
-	status  int   // 200, if zero
-	maxBody int64 // defaultMaxBody, if zero
-}
-
-func (r route) operation() huma.Operation {
-	return huma.Operation{
-		OperationID:     strings.ReplaceAll(strings.ToLower(r.summary), " ", "-"),
-		Method:          r.method,
-		Path:            r.path,
-		Summary:         r.summary,
-		Tags:            []string{strings.Split(r.path, "/")[2]},
-		DefaultStatus:   r.status,
-		MaxBodyBytes:    cmp.Or(r.maxBody, defaultMaxBody),
-		BodyReadTimeout: bodyTimeout,
-	}
-}
-
 // DeletionTerms are db.Terms for a request that has no body.
 type DeletionTerms struct {
 	ExpectedVersion int  `query:"expected_version" minimum:"1" doc:"Refuse with 409 unless it is at this version."`
@@ -149,7 +119,7 @@ func handle[In, Out any](a *API, r route, run func(context.Context, access.Calle
 // handleRaw adds a route whose output is a huma response, with headers or
 // bytes. This is the one place where a feature's error becomes HTTP.
 func handleRaw[In, Out any](a *API, r route, run func(context.Context, access.Caller, *In) (*Out, error)) {
-	huma.Register(a.huma, r.operation(), func(ctx context.Context, in *In) (*Out, error) {
+	huma.Register(a.huma, a.operation(r), func(ctx context.Context, in *In) (*Out, error) {
 		out, err := run(ctx, ctx.Value(callerKey{}).(access.Caller), in)
 		if err != nil {
 			return nil, newError(a.explain(ctx, err))

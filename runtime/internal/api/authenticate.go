@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -36,7 +35,7 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 			return
 		}
 		if err == nil {
-			err = checkRequest(r, caller)
+			err = cmp.Or(web.CheckText(r), checkQuery(r))
 		}
 		if err != nil {
 			web.Fail(w, a.explain(r.Context(), err))
@@ -44,14 +43,6 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	})
-}
-
-func checkRequest(r *http.Request, caller access.Caller) error {
-	rotating := slices.Contains(chi.RouteContext(r.Context()).RoutePatterns, rotatePath)
-	if !rotating && !caller.Scopes.HasAny(access.OperatorScopes) {
-		return fault.Forbidden("this key is for MCP clients; in this API it can only rotate itself")
-	}
-	return cmp.Or(web.CheckText(r), checkQuery(r))
 }
 
 // checkQuery refuses a parameter that would be passed over in silence. Without

@@ -84,7 +84,7 @@ func (a *API) Memory(memories *memory.Service) {
 
 		Body MemoryQuery
 	}
-	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", maxBody: jsonRoom * memory.MaxDocumentBytes},
+	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", needs: access.OperatorWrite, maxBody: jsonRoom * memory.MaxDocumentBytes},
 		func(ctx context.Context, c access.Caller, in *putInput) (memory.Info, error) {
 			if err := in.takeUser(in.Body.UserID); err != nil {
 				return memory.Info{}, err
@@ -95,7 +95,7 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *DocumentPath) (memory.Document, error) {
 			return memories.Get(ctx, c.Principal, c.Agent, in.name())
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: documentPath, summary: "Delete a document", status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: documentPath, summary: "Delete a document", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
 			if in.Body != nil {
 				if err := in.takeUser(in.Body.UserID); err != nil {
@@ -108,11 +108,11 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *listInput) (memory.DocumentList, error) {
 			return memories.List(ctx, c.Principal, c.Agent, in.Filter, in.Page)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", maxBody: jsonRoom * memory.MaxImportBytes},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", needs: access.OperatorWrite, maxBody: jsonRoom * memory.MaxImportBytes},
 		func(ctx context.Context, c access.Caller, in *importInput) (memory.Imported, error) {
 			return memories.Import(ctx, c.Principal, c.Agent, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory"},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", needs: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *searchInput) (memory.Found, error) {
 			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.Question)
 		})

@@ -21,7 +21,7 @@ func (a *API) OAuth(grants *grant.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (grant.Apps, error) {
 			return grants.Apps(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/oauth/apps/{id}/disconnect", summary: "Disconnect an app"},
+	handle(a, route{method: http.MethodPost, path: "/v1/oauth/apps/{id}/disconnect", summary: "Disconnect an app", needs: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *appPath) (grant.App, error) {
 			return grants.Disconnect(ctx, c.Principal, in.ID)
 		})

@@ -43,24 +43,24 @@ type credentialsRef interface {
 }
 
 func (a *API) serverCredentials(servers *upstream.Service) {
-	handleCredentials[UserCredentialsRef](a, servers, "/user-credentials", "a user",
+	handleCredentials[UserCredentialsRef](a, servers, "/user-credentials", "a user", access.OperatorWrite,
 		func(in *userCredentials) upstream.Credentials { return in.Body })
-	handleCredentials[ChannelCredentialsRef](a, servers, "/context-credentials/{channel}", "a channel",
+	handleCredentials[ChannelCredentialsRef](a, servers, "/context-credentials/{channel}", "a channel", access.OperatorAdmin,
 		func(in *channelCredentials) upstream.Credentials { return in.Body })
 }
 
-func handleCredentials[Ref, WithBody credentialsRef](a *API, servers *upstream.Service, path, whose string, given func(*WithBody) upstream.Credentials) {
-	handle(a, route{method: http.MethodGet, path: serverPath + path, summary: "Name the credentials of " + whose},
+func handleCredentials[Ref, WithBody credentialsRef](a *API, servers *upstream.Service, path, whose string, needs access.Scopes, given func(*WithBody) upstream.Credentials) {
+	handle(a, route{method: http.MethodGet, path: serverPath + path, summary: "Name the credentials of " + whose, needs: needs},
 		func(ctx context.Context, c access.Caller, in *Ref) (upstream.SecretNames, error) {
 			server, holder := (*in).holder()
 			return servers.Credentials(ctx, c.Principal, server, holder)
 		})
-	handle(a, route{method: http.MethodPut, path: serverPath + path, summary: "Set the credentials of " + whose},
+	handle(a, route{method: http.MethodPut, path: serverPath + path, summary: "Set the credentials of " + whose, needs: needs},
 		func(ctx context.Context, c access.Caller, in *WithBody) (upstream.SecretNames, error) {
 			server, holder := (*in).holder()
 			return servers.SetCredentials(ctx, c.Principal, server, holder, given(in))
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: serverPath + path, summary: "Delete the credentials of " + whose, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: serverPath + path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *Ref) (*struct{}, error) {
 			server, holder := (*in).holder()
 			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder)

@@ -30,7 +30,7 @@ func (a *API) Skills(skills *skill.Service) {
 
 		Body *struct{} // read only to refuse terms that were put there
 	}
-	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", maxBody: skill.MaxArchiveBytes},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
 			return skills.Upload(ctx, c.Principal, in.RawBody)
 		})
@@ -38,7 +38,7 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (skill.List, error) {
 			return skills.List(ctx, c, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills"},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", needs: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *body[skill.Question]) (skill.Found, error) {
 			return skills.Search(ctx, c, in.Body)
 		})
@@ -46,7 +46,7 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, in *SkillPath) (skill.Details, error) {
 			return skills.Get(ctx, c.Principal, in.Name)
 		})
-	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", maxBody: skill.MaxArchiveBytes},
+	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes},
 		func(ctx context.Context, c access.Caller, in *editInput) (skill.Edited, error) {
 			return skills.Edit(ctx, c.Principal, in.Name, in.Body)
 		})
@@ -55,7 +55,7 @@ func (a *API) Skills(skills *skill.Service) {
 			packed, err := skills.Export(ctx, c.Principal, in.Name)
 			return newDownload(in.Name+".zip", "application/zip", packed), err
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: "/v1/skills/{name}", summary: "Delete a skill", status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: "/v1/skills/{name}", summary: "Delete a skill", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
 			return nil, skills.Delete(ctx, c.Principal, in.Name, in.terms())
 		})

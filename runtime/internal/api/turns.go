@@ -67,11 +67,11 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 		func(ctx context.Context, c access.Caller, in *transcriptInput) (turn.Transcript, error) {
 			return turns.Transcript(ctx, c.Principal, in.ID, in.Page)
 		})
-	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *ConversationPath) (*struct{}, error) {
 			return nil, turns.Cancel(ctx, c.Principal, in.ID)
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *ConversationPath) (*struct{}, error) {
 			return nil, turns.Delete(ctx, c.Principal, in.ID)
 		})
@@ -79,7 +79,7 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 
 func (a *API) turnOperation() huma.Operation {
 	schemas := a.huma.OpenAPI().Components.Schemas
-	operation := route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn"}.operation()
+	operation := a.operation(route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite})
 	operation.Responses = map[string]*huma.Response{
 		"200": {Description: "The answer or, if Accept asks for them, the events start, text and tool, and then done or error.", Content: map[string]*huma.MediaType{
 			"application/json":  {Schema: schemas.Schema(reflect.TypeFor[turn.Answer](), true, "")},

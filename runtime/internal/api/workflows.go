@@ -85,7 +85,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (workflow.List, error) {
 			return workflows.List(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *body[NewWorkflow]) (workflow.Summary, error) {
 			return workflows.Create(ctx, c.Principal, in.Body.Slug, in.Body.Definition)
 		})
@@ -93,7 +93,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(context.Context, access.Caller, *struct{}) (workflow.Reference, error) {
 			return workflows.Reference()
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition"},
+	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.Verdict, error) {
 			return workflows.Validate(ctx, c.Principal, in.Body.Definition)
 		})
@@ -101,7 +101,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *WorkflowPath) (workflow.Workflow, error) {
 			return workflows.Get(ctx, c.Principal, in.Slug)
 		})
-	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft"},
+	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *updateInput) (workflow.Summary, error) {
 			return workflows.Update(ctx, c.Principal, in.Slug, in.Body.ExpectedVersion, in.Body.Definition)
 		})
@@ -132,11 +132,11 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 
 		Body *workflow.Trial
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft"},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.Rehearsal, error) {
 			return workflows.DryRun(ctx, c.Principal, in.Slug, orEmpty(in.Body))
 		})
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/request-publish", summary: "Request publication"},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/request-publish", summary: "Request publication", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *requestInput) (workflow.Summary, error) {
 			return workflows.RequestPublish(ctx, c.Principal, in.Slug, orEmpty(in.Body).Version)
 		})
@@ -171,7 +171,7 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 
 		Body workflow.Resolution
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/run", summary: "Start a run", status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/run", summary: "Start a run", needs: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *startInput) (workflow.Run, error) {
 			id, err := workflows.Start(ctx, c.Principal, in.Slug, orEmpty(in.Body).Input)
 			if err != nil {
@@ -191,19 +191,19 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *statusInput) (workflow.Run, error) {
 			return workflows.Run(ctx, c.Principal, in.ID, in.duration())
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/approve", summary: "Approve a step"},
+	handle(a, route{method: http.MethodPost, path: runPath + "/approve", summary: "Approve a step", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *decideInput) (workflow.Run, error) {
 			return workflows.Decide(ctx, c.Principal, in.ID, true, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/reject", summary: "Reject a step"},
+	handle(a, route{method: http.MethodPost, path: runPath + "/reject", summary: "Reject a step", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *decideInput) (workflow.Run, error) {
 			return workflows.Decide(ctx, c.Principal, in.ID, false, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/resolve", summary: "Resolve a step of unknown outcome"},
+	handle(a, route{method: http.MethodPost, path: runPath + "/resolve", summary: "Resolve a step of unknown outcome", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *resolveInput) (workflow.Run, error) {
 			return workflows.Resolve(ctx, c.Principal, in.ID, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/cancel", summary: "Cancel a run"},
+	handle(a, route{method: http.MethodPost, path: runPath + "/cancel", summary: "Cancel a run", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *RunPath) (workflow.Run, error) {
 			return workflows.Cancel(ctx, c.Principal, in.ID)
 		})
