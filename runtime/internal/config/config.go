@@ -37,6 +37,8 @@ type Config struct {
 	AllowedOrigins []string // spelled as browsers send them
 	TrustedProxies []netip.Prefix
 
+	PostgresMaxConnections int // of one replica
+
 	TraceRetentionDays   int
 	ShutdownGraceSeconds int
 	MemoryQuotaMB        int // per workspace
@@ -48,6 +50,7 @@ type Config struct {
 	// OAuth lets AI clients sign in to whichever MCP endpoints are on.
 	OAuth bool
 
+	API       API
 	Public    PublicMCP
 	Workspace WorkspaceMCP
 	WebSearch WebSearch
@@ -68,6 +71,12 @@ type Config struct {
 
 	// SecretFiles are the config file and the files that secrets were read from.
 	SecretFiles []string
+}
+
+// API is what one key may ask of /v1, and one person of the dashboard.
+type API struct {
+	RequestsPerMinute     int
+	MaxConcurrentRequests int
 }
 
 // PublicMCP is the switch and the limits of the public endpoint.
@@ -124,22 +133,24 @@ type Models struct {
 // Default returns the settings of an instance that was told nothing.
 func Default() Config {
 	return Config{
-		Host:                 "127.0.0.1",
-		Port:                 18790,
-		DataDir:              "~/.goclaw/data",
-		StorageBackend:       SQLite,
-		TrustedProxies:       loopback(),
-		TraceRetentionDays:   7,
-		ShutdownGraceSeconds: 20,
-		MemoryQuotaMB:        512,
-		IndexBudgetMB:        2048,
-		MaxProcesses:         64,
-		Sandbox:              true,
-		Models:               Models{TimeoutSeconds: 120, ClaudeCLIMaxProcesses: 4},
-		Turns:                Turns{Max: 1024, MaxPerTenant: 256, MaxPerUser: 32, TimeoutSeconds: 600, StoredMiBPerUser: 256, StoredMiBPerTenant: 4096},
-		Logs:                 Logs{Level: "info", Format: "text"},
-		Telemetry:            Telemetry{Protocol: otlpProtocol, TimeoutMS: 10000, ServiceName: "dewee"},
-		OIDC:                 OIDC{Name: "single sign-on", Tenant: "default", Role: "member"},
+		Host:                   "127.0.0.1",
+		Port:                   18790,
+		DataDir:                "~/.goclaw/data",
+		StorageBackend:         SQLite,
+		TrustedProxies:         loopback(),
+		PostgresMaxConnections: 19,
+		TraceRetentionDays:     7,
+		ShutdownGraceSeconds:   20,
+		MemoryQuotaMB:          512,
+		IndexBudgetMB:          2048,
+		MaxProcesses:           64,
+		Sandbox:                true,
+		Models:                 Models{TimeoutSeconds: 120, ClaudeCLIMaxProcesses: 4},
+		Turns:                  Turns{Max: 1024, MaxPerTenant: 256, MaxPerUser: 32, TimeoutSeconds: 600, StoredMiBPerUser: 256, StoredMiBPerTenant: 4096},
+		Logs:                   Logs{Level: "info", Format: "text"},
+		Telemetry:              Telemetry{Protocol: otlpProtocol, TimeoutMS: 10000, ServiceName: "dewee"},
+		OIDC:                   OIDC{Name: "single sign-on", Tenant: "default", Role: "member"},
+		API:                    API{RequestsPerMinute: 6000, MaxConcurrentRequests: 8},
 		Public: PublicMCP{
 			MaxBodyBytes:            1 << 20,
 			RequestsPerMinute:       120,
@@ -182,10 +193,14 @@ func (c *Config) settings() []setting {
 		{"GOCLAW_DATA_DIR", "storage.data_dir", plain(&c.DataDir)},
 		{"GOCLAW_STORAGE_BACKEND", "storage.backend", oneOf(&c.StorageBackend, SQLite, Postgres)},
 		{"GOCLAW_POSTGRES_DSN", envOnly, plain(&c.PostgresDSN)},
+		{"GOCLAW_POSTGRES_MAX_CONNECTIONS", "storage.postgres_max_connections", number(&c.PostgresMaxConnections, 3, 10000)},
 		{"GOCLAW_REDIS_URL", envOnly, redisURL(&c.Redis)},
 		{"GOCLAW_TRACE_RETENTION_DAYS", "storage.trace_retention_days", number(&c.TraceRetentionDays, 1, 36500)},
 		{"GOCLAW_MEMORY_QUOTA_MB", "storage.memory_quota_mb", number(&c.MemoryQuotaMB, 1, 1<<20)},
 		{"GOCLAW_INDEX_BUDGET_MB", "storage.index_budget_mb", number(&c.IndexBudgetMB, 1, 1<<20)},
+
+		{"GOCLAW_API_REQUESTS_PER_MINUTE", "api.requests_per_minute", number(&c.API.RequestsPerMinute, 1, huge)},
+		{"GOCLAW_API_MAX_CONCURRENT_REQUESTS", "api.max_concurrent_requests", number(&c.API.MaxConcurrentRequests, 1, huge)},
 
 		{"GOCLAW_MCP_SERVER_TOKEN", envOnly, token(&c.ServerToken)},
 		{"GOCLAW_MCP_SERVER_TENANT_ID", "tools.mcp.public.server_tenant_id", plain(&c.ServerTenant)},
