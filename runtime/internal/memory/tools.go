@@ -23,6 +23,7 @@ func (s *Service) Tools() []*tool.Tool {
 				"with their paths and line numbers; read around one with memory_get.",
 			Exposure: exposure,
 			ReadOnly: true,
+			Personal: tool.ReadsPersonal,
 		}, s.searchTool),
 		tool.New(tool.Spec{
 			Name:  "memory_get",
@@ -32,6 +33,7 @@ func (s *Service) Tools() []*tool.Tool {
 				"A long text is cut: next_from then says where to go on.",
 			Exposure: exposure,
 			ReadOnly: true,
+			Personal: tool.ReadsPersonal,
 		}, s.getTool),
 	}
 }

@@ -30,6 +30,7 @@ func (s *Service) WriteTool() *tool.Tool {
 		Description: "Store a document in the team's shared memory, or as the user's personal note. It replaces any document at that path.",
 		Exposure:    tool.Exposure{tool.Workflow: access.OperatorWrite, tool.Bridge: access.OperatorWrite},
 		Destructive: true,
+		Personal:    tool.ActsAsUser,
 	}, s.writeTool)
 }
 
