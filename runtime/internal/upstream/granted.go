@@ -198,6 +198,7 @@ func (p *pin) asTool(handle tool.Handler) *tool.Tool {
 // external never marks a tool as read-only: a dry run or a retry would then rest on the server's word.
 func external(spec tool.Spec, input *jsonschema.Schema, handle tool.Handler) *tool.Tool {
 	spec.Destructive, spec.OpenWorld = true, true
+	spec.Personal = tool.ActsAsUser // it is called with the user's credentials
 	return tool.NewRaw(spec, input, handle)
 }
 
