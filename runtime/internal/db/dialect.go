@@ -4,11 +4,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
 
 	"github.com/lib/pq"
+	"github.com/pressly/goose/v3/lock"
 	"modernc.org/sqlite"
 	sqlitecode "modernc.org/sqlite/lib"
 )
@@ -34,6 +36,10 @@ type dialect struct {
 	columns, references string
 	// lockTables takes a list of names. SQLite's one writer needs no lock.
 	lockTables string
+	forShare   string
+	// lockMigrations waits for other replicas' migrations. The lock ends with the
+	// transaction, because a pooler may hand the session to someone else after it.
+	lockMigrations string
 }
 
 var postgresDialect = dialect{
@@ -52,8 +58,10 @@ var postgresDialect = dialect{
 	columns: `SELECT relname AS owner, attname AS name, REPLACE(UPPER(format_type(atttypid, NULL)), 'BYTEA', 'BLOB') AS type
 		FROM pg_class t JOIN pg_attribute ON attrelid = t.oid
 		WHERE relkind = 'r' AND pg_table_is_visible(t.oid) AND attnum > 0 AND NOT attisdropped ORDER BY t.oid, attnum`,
-	references: `SELECT conrelid::regclass::text AS child, confrelid::regclass::text AS parent FROM pg_constraint WHERE contype = 'f'`,
-	lockTables: "LOCK TABLE %s IN EXCLUSIVE MODE",
+	references:     `SELECT conrelid::regclass::text AS child, confrelid::regclass::text AS parent FROM pg_constraint WHERE contype = 'f'`,
+	lockTables:     "LOCK TABLE %s IN EXCLUSIVE MODE",
+	forShare:       " FOR SHARE",
+	lockMigrations: fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", lock.DefaultLockID),
 }
 
 var sqliteDialect = dialect{
@@ -78,6 +86,9 @@ func (d *DB) IndexedBy(index string) string {
 	}
 	return " INDEXED BY " + index
 }
+
+// ForShare ends a SELECT, and keeps its rows from changing until tx ends. SQLite's one writer needs no lock.
+func (tx *Tx) ForShare() string { return tx.dialect.forShare }
 
 // IsDuplicate reports whether err is a broken uniqueness rule.
 func IsDuplicate(err error) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 
 	"github.com/jmoiron/sqlx"
@@ -16,26 +17,54 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect goose.Dialect, options ...goose.ProviderOption) error {
+func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect goose.Dialect) error {
 	migrations, err := migrationsFor(dialect)
 	if err != nil {
 		return err
 	}
-	options = append(options, goose.WithGoMigrations(migrations...), goose.WithDisableGlobalRegistry(true))
-	provider, err := goose.NewProvider(gooseDialect, pool.DB, nil, options...)
+	provider, err := goose.NewProvider(gooseDialect, pool.DB, nil, goose.WithGoMigrations(migrations...), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
-	// This is the first call that takes the lock, which creating goose's own table needs.
 	stored, err := provider.GetDBVersion(ctx)
 	if err != nil {
 		return err
 	}
+	if err := checkFormat(stored, migrations); err != nil {
+		return err
+	}
+	for {
+		if _, err := provider.Up(ctx); !errors.Is(err, errAppliedElsewhere) {
+			return err
+		}
+	}
+}
+
+func checkFormat(stored int64, migrations []*goose.Migration) error {
 	if known := migrations[len(migrations)-1].Version; stored > known {
 		return fmt.Errorf("the database has format %d, and this build knows only %d: run a newer Dewee", stored, known)
 	}
-	_, err = provider.Up(ctx)
-	return err
+	return nil
+}
+
+var errAppliedElsewhere = errors.New("another replica has applied this migration")
+
+// claimMigration makes tx the only transaction that applies this version.
+func claimMigration(ctx context.Context, tx *sql.Tx, dialect dialect, version int64) error {
+	if dialect.lockMigrations == "" {
+		return nil
+	}
+	if _, err := tx.ExecContext(ctx, dialect.lockMigrations); err != nil {
+		return err
+	}
+	var applied bool
+	if err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM goose_db_version WHERE version_id = $1)`, version).Scan(&applied); err != nil {
+		return err
+	}
+	if applied {
+		return errAppliedElsewhere
+	}
+	return nil
 }
 
 func migrationsFor(dialect dialect) ([]*goose.Migration, error) {
@@ -54,6 +83,9 @@ func migrationsFor(dialect dialect) ([]*goose.Migration, error) {
 			return nil, err
 		}
 		up := &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			if err := claimMigration(ctx, tx, dialect, version); err != nil {
+				return err
+			}
 			_, err := tx.ExecContext(ctx, dialect.schema.Replace(string(script)))
 			return err
 		}}

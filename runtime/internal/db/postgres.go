@@ -14,7 +14,6 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
 const (
@@ -64,14 +63,10 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, uint64(migrationSilence.Seconds())))
-	if err != nil {
-		return nil, err
-	}
 	silent := new(atomic.Bool)
-	migrator := postgresPool(settings, 2, impatientDialer{migrationSilence, silent}, "")
+	migrator := postgresPool(settings, 1, impatientDialer{migrationSilence, silent}, "")
 	defer migrator.Close()
-	if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres, goose.WithSessionLocker(locker)); err != nil {
+	if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
 		return nil, err
 	}
 
