@@ -142,7 +142,7 @@ func Default() Config {
 		TraceRetentionDays:     7,
 		ShutdownGraceSeconds:   20,
 		MemoryQuotaMB:          512,
-		IndexBudgetMB:          2048,
+		IndexBudgetMB:          defaultIndexBudgetMB(),
 		MaxProcesses:           64,
 		Sandbox:                true,
 		Models:                 Models{TimeoutSeconds: 120, ClaudeCLIMaxProcesses: 4},
@@ -150,7 +150,7 @@ func Default() Config {
 		Logs:                   Logs{Level: "info", Format: "text"},
 		Telemetry:              Telemetry{Protocol: otlpProtocol, TimeoutMS: 10000, ServiceName: "dewee"},
 		OIDC:                   OIDC{Name: "single sign-on", Tenant: "default", Role: "member"},
-		API:                    API{RequestsPerMinute: 6000, MaxConcurrentRequests: 8},
+		API:                    API{RequestsPerMinute: 6000, MaxConcurrentRequests: 32},
 		Public: PublicMCP{
 			MaxBodyBytes:            1 << 20,
 			RequestsPerMinute:       120,
