@@ -52,9 +52,13 @@ func newWriter(ctx context.Context, out io.Writer, passphrase string, origin Ori
 		return nil, err
 	}
 	packed, _ := gzip.NewWriterLevel(sealed, gzip.BestSpeed) // fails only for an unknown level
-	// SQLite stores bytes that are not UTF-8, and PostgreSQL does not. They become U+FFFD.
-	w := &writer{lines: jsontext.NewEncoder(packed, jsontext.AllowInvalidUTF8(true)), packed: packed, sealed: sealed}
+	w := &writer{lines: newEncoder(packed), packed: packed, sealed: sealed}
 	return w, w.write(origin)
+}
+
+func newEncoder(out io.Writer) *jsontext.Encoder {
+	// SQLite stores bytes that are not UTF-8, and PostgreSQL does not. They become U+FFFD.
+	return jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
 }
 
 func (w *writer) write(line any) error { return json.MarshalEncode(w.lines, line) }
@@ -122,7 +126,7 @@ func newReader(ctx context.Context, archive io.Reader, passphrase string) (*read
 	if err := json.UnmarshalDecode(r.lines, &r.origin); err != nil {
 		return nil, damaged(err)
 	}
-	if r.origin.Format == 0 {
+	if r.origin.Format < 1 || r.origin.Schema < 1 {
 		return nil, errNotArchive
 	}
 	return r, nil

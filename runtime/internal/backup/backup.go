@@ -85,13 +85,20 @@ func (s *Service) Write(ctx context.Context, p access.Principal, passphrase stri
 		if err != nil {
 			return err
 		}
-		for _, table := range schema.Tables {
-			if err := s.writeTable(ctx, q, table, archive); err != nil {
-				return fmt.Errorf("backing up %s: %w", table.Name, err)
-			}
+		if err := s.writeTables(ctx, q, schema, archive); err != nil {
+			return err
 		}
 		return archive.finish()
 	})
+}
+
+func (s *Service) writeTables(ctx context.Context, q db.Querier, schema db.Schema, archive *writer) error {
+	for _, table := range schema.Tables {
+		if err := s.writeTable(ctx, q, table, archive); err != nil {
+			return fmt.Errorf("backing up %s: %w", table.Name, err)
+		}
+	}
+	return nil
 }
 
 func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, archive *writer) error {

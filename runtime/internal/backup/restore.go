@@ -49,33 +49,15 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 	if err != nil {
 		return Restored{}, err
 	}
-	restored := Restored{Origin: archive.origin, Rows: map[string]int{}}
+	restored := Restored{Origin: archive.origin}
 	if restored.Format > format || restored.Schema > schema.Version {
 		return Restored{}, fault.New(fault.KindInvalid, "newer_backup", "this backup is from a newer Dewee (%.50s); restore it with that version or a later one", restored.Version)
 	}
-	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := makeRoom(ctx, tx, schema); err != nil {
-			return err
-		}
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
-			return err
-		}
-		for {
-			next, err := archive.nextSection()
-			if errors.Is(err, io.EOF) {
-				return record(ctx, tx, actionRestore, restored.CreatedAt.Std().Format(time.RFC3339))
-			} else if err != nil {
-				return err
-			}
-			table, known := next.within(schema)
-			if !known {
-				return fault.New(fault.KindInvalid, "unknown_table", "this build has no place for the backup's table %.50q; restore it with the version that made it (%.50s)", next.Table, restored.Version)
-			}
-			if restored.Rows[table.Name], err = s.load(ctx, tx, table, archive); err != nil {
-				return fmt.Errorf("restoring %s: %w", table.Name, err)
-			}
-		}
-	})
+	if restored.Schema < schema.Version {
+		restored.Rows, err = s.restoreOlder(ctx, schema, archive)
+	} else {
+		restored.Rows, err = s.restoreCurrent(ctx, schema, archive)
+	}
 	if err != nil {
 		return Restored{}, err
 	}
@@ -85,8 +67,45 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 	return restored, nil
 }
 
+// restoreCurrent replaces the instance's rows with those of an archive of its own schema.
+func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive *reader) (rows map[string]int, err error) {
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		if err := makeRoom(ctx, tx, schema); err != nil {
+			return err
+		}
+		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+			return err
+		}
+		if rows, err = s.loadTables(ctx, tx, schema, archive); err != nil {
+			return err
+		}
+		return record(ctx, tx, actionRestore, archive.origin.CreatedAt.Std().Format(time.RFC3339))
+	})
+	return rows, err
+}
+
+// loadTables reads an archive to its end, and returns the number of rows in each table.
+func (s *Service) loadTables(ctx context.Context, tx *db.Tx, schema db.Schema, archive *reader) (map[string]int, error) {
+	rows := map[string]int{}
+	for {
+		next, err := archive.nextSection()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		table, known := next.within(schema)
+		if !known {
+			return nil, fault.New(fault.KindInvalid, "unknown_table", "this build has no place for the backup's table %.50q; restore it with the version that made it (%.50s)", next.Table, archive.origin.Version)
+		}
+		if rows[table.Name], err = s.load(ctx, tx, table, archive); err != nil {
+			return nil, fmt.Errorf("restoring %s: %w", table.Name, err)
+		}
+	}
+}
+
 // within returns the section as a table of the schema, so that no name from an
-// archive reaches a statement. Columns added since then take their defaults.
+// archive reaches a statement.
 func (s section) within(schema db.Schema) (db.Table, bool) {
 	at := slices.IndexFunc(schema.Tables, func(t db.Table) bool { return t.Name == s.Table })
 	if at < 0 {
@@ -133,6 +152,10 @@ func makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	if err := requireEmpty(ctx, tx, schema); err != nil {
 		return err
 	}
+	return deleteAll(ctx, tx, schema)
+}
+
+func deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	for _, table := range slices.Backward(schema.Tables) {
 		if _, err := tx.ExecContext(ctx, "DELETE FROM "+table.Name+portable(table)); err != nil {
 			return err
@@ -145,20 +168,23 @@ func makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 // starting, from its config file, and from strangers' requests. A row of any
 // other table is data. So is a change to one of these, which the audit log shows.
 var selfMade = map[string]string{
-	"instance":             "TRUE",
-	"tenants":              "slug = '" + access.Default + "'",
-	"agents":               "key = '" + access.Default + "'",
-	"audit":                "key_prefix = 'config-file' OR action IN ('tenant.create', '" + actionBackup + "', '" + actionReseal + "')",
-	"traces":               "TRUE",
-	"spans":                "TRUE",
-	"trace_counts":         "TRUE",
-	"login_attempts":       "TRUE",
-	"login_links":          "TRUE", // the one that claims the instance; an invitation has a member
-	"oauth_clients":        "tenant_id = ''",
-	"mcp_servers":          "source <> 'api'",
-	"mcp_credentials":      "kind = 'server'",
-	"mcp_tools":            "TRUE",
-	"mcp_oauth_challenges": "TRUE",
+	"instance":              "TRUE",
+	"tenants":               "slug = '" + access.Default + "'",
+	"agents":                "key = '" + access.Default + "'",
+	"audit":                 "key_prefix = 'config-file' OR action IN ('tenant.create', '" + actionBackup + "', '" + actionReseal + "')",
+	"traces":                "TRUE",
+	"spans":                 "TRUE",
+	"trace_counts":          "TRUE",
+	"login_attempts":        "TRUE",
+	"login_links":           "TRUE", // the one that claims the instance; an invitation has a member
+	"oauth_clients":         "tenant_id = ''",
+	"mcp_servers":           "source <> 'api'",
+	"mcp_credentials":       "kind = 'server'",
+	"mcp_tools":             "TRUE",
+	"mcp_oauth_challenges":  "TRUE",
+	"version_stamps":        "TRUE",
+	"memory_syncs":          "TRUE",
+	"memory_source_commits": "TRUE",
 }
 
 func requireEmpty(ctx context.Context, q db.Querier, schema db.Schema) error {
