@@ -56,12 +56,14 @@ type keyRow struct {
 
 // agentColumns and agentJoin resolve the selector inside the tenant t.
 const (
-	agentColumns = `t.id, t.skills_version, COALESCE(a.id, ''), COALESCE(a.key, ''), COALESCE(a.memory_version, 0)`
-	agentJoin    = `LEFT JOIN agents a ON a.tenant_id = t.id AND wanted.agent IN (a.key, a.id) AND a.archived_at = 0`
+	agentColumns = `t.id, t.skills_version, t.skills_stamp,
+		COALESCE(a.id, ''), COALESCE(a.key, ''), COALESCE(a.memory_version, 0), COALESCE(a.memory_stamp, 0)`
+	agentJoin = `LEFT JOIN agents a ON a.tenant_id = t.id AND wanted.agent IN (a.key, a.id) AND a.archived_at = 0`
 )
 
 func (c *Caller) agentFields(more ...any) []any {
-	return append([]any{&c.TenantID, &c.SkillsVersion, &c.Agent.ID, &c.Agent.Key, &c.Agent.MemoryVersion}, more...)
+	skills, memory := &c.SkillsVersion, &c.Agent.MemoryVersion
+	return append([]any{&c.TenantID, &skills.Number, &skills.Stamp, &c.Agent.ID, &c.Agent.Key, &memory.Number, &memory.Stamp}, more...)
 }
 
 // NewAuthenticator prepares the reads that admit requests.
@@ -87,8 +89,8 @@ func NewAuthenticator(ctx context.Context, database *db.DB, tokens Tokens) (*Aut
 	tenants, err := db.NewLookup(ctx, database, `
 		SELECT wanted.n, `+agentColumns+`
 		FROM wanted
-		JOIN (SELECT id, id AS name, skills_version FROM tenants
-			UNION ALL SELECT id, slug, skills_version FROM tenants) t ON t.name = wanted.name
+		JOIN (SELECT id, id AS name, skills_version, skills_stamp FROM tenants
+			UNION ALL SELECT id, slug, skills_version, skills_stamp FROM tenants) t ON t.name = wanted.name
 		`+agentJoin,
 		func(c *Caller) []any { return c.agentFields() })
 	if err != nil {

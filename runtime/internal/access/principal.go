@@ -33,19 +33,19 @@ type Principal struct {
 
 // Agent is the agent that a request addresses, as it stood on arrival.
 type Agent struct {
-	ID            string `db:"id"`
-	Key           string `db:"key"`
-	MemoryVersion int64  `db:"memory_version"`
+	ID            string
+	Key           string
+	MemoryVersion db.Version
 }
 
 // Caller is an admitted request: who is acting, through which agent, and the
-// versions that in-memory copies must reach before they serve it.
+// versions that in-memory copies must have to serve it.
 type Caller struct {
 	Principal
 
 	// Agent is zero if the selector named no agent of the tenant.
 	Agent         Agent
-	SkillsVersion int64
+	SkillsVersion db.Version
 }
 
 // Operator is the gateway token's principal in a tenant.

@@ -116,4 +116,5 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *searchInput) (memory.Found, error) {
 			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.Question)
 		})
+	a.memorySyncs(memories)
 }

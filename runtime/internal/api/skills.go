@@ -17,6 +17,10 @@ type SkillPath struct {
 // Skills adds the routes for the workspace's skills.
 func (a *API) Skills(skills *skill.Service) {
 	type uploadInput struct {
+		// The default stands for no precondition, since a query parameter cannot be a pointer.
+		ExpectedVersion int  `query:"expected_version" minimum:"-1" default:"-1" doc:"Refuse with 409 to replace a skill that has changed since the workspace's skills were at this version. 0: to replace any. -1: never refuse."`
+		ValidateOnly    bool `query:"validate_only" doc:"Run every check, say what would be replaced, and store nothing."`
+
 		RawBody []byte `contentType:"application/zip"`
 	}
 	type editInput struct {
@@ -32,7 +36,11 @@ func (a *API) Skills(skills *skill.Service) {
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
-			return skills.Upload(ctx, c.Principal, in.RawBody)
+			terms := db.Terms{ValidateOnly: in.ValidateOnly}
+			if in.ExpectedVersion >= 0 {
+				terms.ExpectedVersion = &in.ExpectedVersion
+			}
+			return skills.Import(ctx, c.Principal, in.RawBody, terms)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/skills", summary: "List skills"},
 		func(ctx context.Context, c access.Caller, page *db.Page) (skill.List, error) {

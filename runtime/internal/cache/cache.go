@@ -1,6 +1,7 @@
 // Package cache keeps in-memory copies of stored data that are never stale. A
-// reader names the version that it needs, and gets the copy only once it has
-// caught up; so there are no expiry times and no invalidation messages.
+// reader names the version that it saw in the database, and gets a copy that is
+// at exactly that version or was read later; so there are no expiry times and no
+// invalidation messages.
 package cache
 
 import (
@@ -11,16 +12,18 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 )
 
 // State is a copy with the version that it has reached and its size in bytes.
 type State[Copy any] struct {
 	Copy    Copy
-	Version int64
+	Version db.Version
 	Size    int64
 }
 
-// Refresh brings a copy up to the latest stored version. The first time, held
+// Refresh brings a copy to the stored version. The first time, held
 // is the zero State. One refresh runs per key at a time; if it changes the copy
 // in place, the copy needs its own lock against readers.
 type Refresh[Key comparable, Copy any] func(ctx context.Context, key Key, held State[Copy]) (State[Copy], error)
@@ -34,6 +37,8 @@ type Copies[Key comparable, Copy any] struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[Key, *entry[Copy]]
 	size    int64
+
+	refused sync.Map // the keys whose copies lately did not fit
 }
 
 type entry[Copy any] struct {
@@ -54,9 +59,20 @@ func New[Key comparable, Copy any](budget int64, refresh Refresh[Key, Copy]) *Co
 	return &Copies[Key, Copy]{budget: budget, refresh: refresh, entries: entries}
 }
 
-// At returns the key's copy at the given version or a later one. A refresh
+// At returns the key's copy at the given version, or else as it is stored now.
+// A copy with a higher number will not do, since the database may have gone back.
+func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version db.Version) (Copy, error) {
+	return c.get(ctx, key, &version)
+}
+
+// Latest returns the key's copy as it is stored now.
+func (c *Copies[Key, Copy]) Latest(ctx context.Context, key Key) (Copy, error) {
+	return c.get(ctx, key, nil)
+}
+
+// get waits for a refresh unless the copy is at the wanted version. A refresh
 // outlives the caller that started it, and holds up no other key.
-func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version int64) (Copy, error) {
+func (c *Copies[Key, Copy]) get(ctx context.Context, key Key, wanted *db.Version) (Copy, error) {
 	var none Copy
 	c.mu.Lock()
 	held, ok := c.entries.Get(key)
@@ -64,8 +80,9 @@ func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version int64) (Cop
 		held = &entry[Copy]{}
 		c.entries.Add(key, held)
 	}
-	// The first refresh awaited may have begun before the wanted write; the second cannot have.
-	for awaited := 0; !held.loaded || (held.Version < version && awaited < 2); awaited++ {
+	// A refresh that is already running may have read too early. Any later one has not.
+	tooEarly, fresh := held.running, false
+	for !fresh && (wanted == nil || !held.loaded || held.Version != *wanted) {
 		if held.running == nil {
 			held.running = &refreshRun{done: make(chan struct{})}
 			go c.run(context.WithoutCancel(ctx), key, held, held.State)
@@ -80,18 +97,15 @@ func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version int64) (Cop
 		if running.err != nil {
 			return none, running.err
 		}
+		fresh = running != tooEarly
 		c.mu.Lock()
 	}
-	state := held.State
-	c.mu.Unlock()
-	if state.Version < version {
-		return none, fmt.Errorf("the stored copy is at version %d, behind %d", state.Version, version)
-	}
-	return state.Copy, nil
+	defer c.mu.Unlock()
+	return held.Copy, nil
 }
 
 func (c *Copies[Key, Copy]) run(ctx context.Context, key Key, held *entry[Copy], before State[Copy]) {
-	after, err := c.tryRefresh(ctx, key, before)
+	after, err := c.refreshWithinLimit(ctx, key, before)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

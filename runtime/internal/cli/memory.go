@@ -13,6 +13,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 )
@@ -62,7 +63,8 @@ func (in *invocation) memory() *cobra.Command {
 }
 
 func (in *invocation) putDocument(s *shelf) *cobra.Command {
-	return in.verb("put PATH [FILE]", "Store a file, or standard input, as a document", func(ctx context.Context, c *client, args []string) error {
+	var terms db.Terms
+	cmd := in.verb("put PATH [FILE]", "Store a file, or standard input, as a document", func(ctx context.Context, c *client, args []string) error {
 		path, err := s.documentRoute(args[0])
 		if err != nil {
 			return err
@@ -71,8 +73,14 @@ func (in *invocation) putDocument(s *shelf) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPut, path, api.DocumentContent{Content: content}, documentFields)
+		return show(ctx, in, c, http.MethodPut, path, api.DocumentContent{Terms: terms, Content: content}, documentFields)
 	})
+	cmd.Flags().Func("expected-version", "store it only in place of this `version`, as the list shows it; 0 only creates", func(typed string) error {
+		version, err := strconv.Atoi(typed)
+		terms.ExpectedVersion = &version
+		return err
+	})
+	return cmd
 }
 
 func (in *invocation) getDocument(s *shelf) *cobra.Command {
@@ -115,8 +123,12 @@ func (in *invocation) deleteDocuments(s *shelf) *cobra.Command {
 	return cmd
 }
 
+func (in *invocation) clearSource(ctx context.Context, c *client, m mirror) (syncReport, error) {
+	return in.awaitTurn(ctx, func() (syncReport, error) { return m.clear(ctx, c) })
+}
+
 func (in *invocation) deleteSource(ctx context.Context, c *client, m mirror) error {
-	report, err := m.clear(ctx, c)
+	report, err := in.clearSource(ctx, c, m)
 	if err != nil {
 		return err
 	}
@@ -150,5 +162,9 @@ func (in *invocation) search(s *shelf) *cobra.Command {
 }
 
 func documentFields(d memory.Info) []field {
-	return []field{{"Path", d.Path}, {"User", d.UserID}, {"Bytes", strconv.FormatInt(d.Size, 10)}, {"Updated", moment(d.UpdatedAt)}, {"Source", d.Source}}
+	return []field{
+		{"Path", d.Path}, {"User", d.UserID},
+		{"Bytes", strconv.FormatInt(d.Size, 10)}, {"Version", strconv.FormatInt(d.Version, 10)},
+		{"Updated", moment(d.UpdatedAt)}, {"Source", d.Source},
+	}
 }

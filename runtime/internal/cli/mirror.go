@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/folder"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 )
@@ -24,6 +25,7 @@ const (
 
 // A mirror makes a part of memory match a folder. It deletes only documents
 // that carry its source, and only once it has seen that their files are gone.
+// Each write names the version that it replaces, so it undoes nobody's edit.
 type mirror struct {
 	shelf
 
@@ -32,6 +34,7 @@ type mirror struct {
 	source    string // the folder's own name, if empty
 	dryRun    bool
 	overwrite bool
+	force     bool // sync a commit that is older than the last
 }
 
 // A syncReport lists, by their paths in memory, the documents that changed or
@@ -52,11 +55,15 @@ type syncReport struct {
 	OtherSources []string `json:"other_sources"`
 	// Empty is set if the folder held no text, and so nothing was deleted.
 	Empty bool `json:"empty"`
+	// CommitUnknown is set if the folder is in a repository whose commit could not be read.
+	CommitUnknown bool `json:"commit_unknown,omitzero"`
 }
 
 type conflict struct {
 	Path   string `json:"path"`
 	Source string `json:"source"` // empty if it was written by hand
+	// Meanwhile is set if the document was changed or deleted while the sync ran.
+	Meanwhile bool `json:"meanwhile,omitzero"`
 }
 
 // A pass is one run of a mirror.
@@ -65,62 +72,94 @@ type pass struct {
 	syncReport
 
 	client *client
-	stored map[string]memory.Info
-	seen   map[string]bool
-	batch  memory.Batch
-	bytes  int
+	syncID string
+	// formerSource is a label that the same folder may have been synced under.
+	// Its documents are the pass's own, and get the present label.
+	formerSource string
+
+	stored     map[string]memory.Info
+	seen       map[string]bool
+	relabelled []string
+	batch      memory.Batch
+	bytes      int
 	// sending is the import under way. The next batch is read meanwhile, and sent only after it.
 	sending errgroup.Group
+	// refused belongs to sending, until that has been awaited.
+	refused map[string]memory.Conflict
 }
 
-func (m mirror) start(ctx context.Context, c *client, source string) (*pass, error) {
-	filter := memory.Filter{Prefix: m.prefix}
-	if m.user == "" {
-		filter.Scope = memory.Shared
-	}
-	list, err := m.listing(filter).fetch(ctx, c, 0)
-	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}}
+func (m mirror) newPass(c *client, source string) *pass {
+	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}, refused: map[string]memory.Conflict{}}
 	p.Source, p.DryRun = source, m.dryRun
-	for _, info := range list.Documents {
-		p.stored[info.Path] = info
-	}
-	return p, err
+	return p
 }
 
 // run calls step once for each of the scan's files.
 func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step func()) (syncReport, error) {
-	source := m.source
-	if source == "" {
-		// One folder synced to two places makes two sources, which leave each other alone.
-		source = strings.TrimSuffix(scan.Source+" as "+m.prefix, " as ")
+	// One folder synced to two places makes two sources, which leave each other alone.
+	label := func(name string) string { return strings.TrimSuffix(name+" as "+m.prefix, " as ") }
+	p := m.newPass(c, cmp.Or(m.source, label(scan.Source)))
+	if m.source == "" {
+		p.formerSource = label(scan.LocalSource)
 	}
-	p, err := m.start(ctx, c, source)
+	var commit memory.Commit
+	if scan.InRepository() {
+		if committed, err := scan.HeadTime(); err == nil {
+			commit = memory.Commit{ID: scan.Head, Time: db.At(committed)}
+		}
+		p.CommitUnknown = commit.ID == ""
+	}
+	p.LeftOut = slices.Clone(scan.LeftOut)
+	return p.perform(ctx, commit, func() error {
+		for file := range scan.Texts(memory.MaxDocumentBytes) {
+			p.consider(file)
+			step()
+			if err := p.flushIfFull(ctx); err != nil {
+				return err
+			}
+		}
+		// An unmounted disk or a failed checkout looks just like an emptied folder.
+		if p.Empty = len(p.seen) == 0; p.Empty {
+			return nil
+		}
+		return p.finish(ctx)
+	})
+}
+
+// clear deletes every document of the mirror's source, and forgets its commit.
+func (m mirror) clear(ctx context.Context, c *client) (syncReport, error) {
+	m.force = true
+	p := m.newPass(c, m.source)
+	return p.perform(ctx, memory.Commit{}, func() error { return p.finish(ctx) })
+}
+
+// perform takes the turn, lists what is stored, and then makes the changes.
+func (p *pass) perform(ctx context.Context, commit memory.Commit, change func() error) (syncReport, error) {
+	wanted := memory.NewSync{Source: memory.Source{Source: p.Source, UserID: p.user}, Commit: commit, Force: p.force}
+	err := p.inTurn(ctx, p.client, wanted, func(syncID string) error {
+		p.syncID = syncID
+		filter := memory.Filter{Prefix: p.prefix}
+		if p.user == "" {
+			filter.Scope = memory.Shared
+		}
+		list, err := p.listing(filter).fetch(ctx, p.client, 0)
+		if err != nil {
+			return err
+		}
+		for _, info := range list.Documents {
+			p.stored[info.Path] = info
+		}
+		return cmp.Or(change(), p.sending.Wait())
+	})
 	if err != nil {
 		return syncReport{}, err
 	}
-	p.LeftOut = slices.Clone(scan.LeftOut)
-	for file := range scan.Texts(memory.MaxDocumentBytes) {
-		p.consider(file)
-		step()
-		if err := p.flushIfFull(ctx); err != nil {
-			return syncReport{}, err
-		}
-	}
-	// An unmounted disk or a failed checkout looks just like an emptied folder.
-	if p.Empty = len(p.seen) == 0; p.Empty {
-		return p.syncReport, nil
-	}
-	err = p.finish(ctx)
-	return p.syncReport, err
+	p.settle()
+	return p.syncReport, nil
 }
 
-// clear deletes every document of the mirror's source.
-func (m mirror) clear(ctx context.Context, c *client) (syncReport, error) {
-	p, err := m.start(ctx, c, m.source)
-	if err == nil {
-		err = p.finish(ctx)
-	}
-	return p.syncReport, err
+func (p *pass) owns(stored memory.Info) bool {
+	return stored.Source != "" && (stored.Source == p.Source || stored.Source == p.formerSource)
 }
 
 func (p *pass) consider(file folder.Text) {
@@ -140,26 +179,31 @@ func (p *pass) consider(file folder.Text) {
 	p.seen[path] = true
 
 	stored, exists := p.stored[path]
-	ours := stored.Source == p.Source
+	ours := p.owns(stored)
 	if !ours && !p.overwrite && stored.Source != "" && !slices.Contains(p.OtherSources, stored.Source) {
 		p.OtherSources = append(p.OtherSources, stored.Source)
 	}
-	switch {
+	switch same := exists && stored.Hash == memory.Hash(content); {
 	case !exists:
 		p.Added = append(p.Added, path)
-	case stored.Hash == memory.Hash(content) && (ours || !p.overwrite):
+	case same && ours && stored.Source != p.Source:
+		p.relabelled = append(p.relabelled, path)
+	case same && (ours || !p.overwrite):
 		p.Unchanged++
 		return
 	case ours:
 		p.Updated = append(p.Updated, path)
 	case p.overwrite:
 		p.Updated = append(p.Updated, path)
-		p.Overwritten = append(p.Overwritten, conflict{path, stored.Source})
+		p.Overwritten = append(p.Overwritten, conflict{Path: path, Source: stored.Source})
 	default:
-		p.Conflicts = append(p.Conflicts, conflict{path, stored.Source})
+		p.Conflicts = append(p.Conflicts, conflict{Path: path, Source: stored.Source})
 		return
 	}
-	p.batch.Documents = append(p.batch.Documents, memory.NewDocument{Name: p.name(path), Content: content, Source: p.Source})
+	p.batch.Documents = append(p.batch.Documents, memory.NewDocument{
+		Name: p.name(path), Content: content, Source: p.Source,
+		ExpectedVersion: new(int(stored.Version)), ExpectedSource: &stored.Source,
+	})
 	p.bytes += len(content)
 }
 
@@ -173,16 +217,35 @@ func (p *pass) finish(ctx context.Context) error {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.stored)) {
-		if p.stored[path].Source != p.Source || p.seen[path] || within(unread, path) {
+		stored := p.stored[path]
+		if !p.owns(stored) || p.seen[path] || within(unread, path) {
 			continue
 		}
 		p.Deleted = append(p.Deleted, path)
-		p.batch.Deletions = append(p.batch.Deletions, memory.Deletion{Name: p.name(path), Source: p.Source})
+		p.batch.Deletions = append(p.batch.Deletions, memory.Deletion{Name: p.name(path), Source: stored.Source, ExpectedVersion: new(int(stored.Version))})
 		if err := p.flushIfFull(ctx); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(p.flush(ctx), p.sending.Wait())
+	return p.flush(ctx)
+}
+
+// settle corrects the report for the changes that the server refused, because
+// someone else had got to the document since it was listed.
+func (p *pass) settle() {
+	wasRefused := func(path string) bool { return p.refused[path].Path != "" }
+	for _, paths := range []*[]string{&p.Added, &p.Updated, &p.Deleted, &p.relabelled} {
+		*paths = slices.DeleteFunc(*paths, wasRefused)
+	}
+	p.Overwritten = slices.DeleteFunc(p.Overwritten, func(c conflict) bool { return wasRefused(c.Path) })
+	p.Unchanged += len(p.relabelled)
+	for _, path := range slices.Sorted(maps.Keys(p.refused)) {
+		if now := p.refused[path]; now.SameText {
+			p.Unchanged++
+		} else {
+			p.Conflicts = append(p.Conflicts, conflict{Path: path, Source: now.Source, Meanwhile: true})
+		}
+	}
 }
 
 // within reports whether path, or a folder above it, is in the set.
@@ -211,8 +274,12 @@ func (p *pass) flush(ctx context.Context) error {
 		return err
 	}
 	if batch := p.batch; !p.dryRun && p.pending() > 0 {
+		batch.SyncID, batch.SkipConflicts = p.syncID, true
 		p.sending.Go(func() error {
-			_, err := call[memory.Imported](ctx, p.client, http.MethodPost, p.route("import"), batch)
+			imported, err := call[memory.Imported](ctx, p.client, http.MethodPost, p.route("import"), batch)
+			for _, c := range imported.Conflicts {
+				p.refused[c.Path] = c
+			}
 			return err
 		})
 	}

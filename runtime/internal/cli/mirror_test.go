@@ -26,9 +26,9 @@ func TestSyncSendsNothingAfterAFailedImport(t *testing.T) {
 	for failing := range int32(2) {
 		var imports atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(io.Discard, r.Body)
+			body, _ := io.ReadAll(r.Body)
 			switch {
-			case !strings.HasSuffix(r.URL.Path, "/import"):
+			case !strings.HasSuffix(r.URL.Path, "/import") || strings.HasPrefix(string(body), `{"sync_id"`):
 				fmt.Fprint(w, `{"documents": [{"path": "renamed.md", "source": "wiki"}]}`)
 			case imports.Add(1) > failing:
 				web.Fail(w, fault.New(fault.KindConflict, "full", "memory is full"))

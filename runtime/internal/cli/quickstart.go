@@ -79,9 +79,10 @@ func (q *quickstart) run(ctx context.Context, settings config.Config) error {
 
 // loadDocs keeps the project's manual in memory, until the user brings notes.
 func (q *quickstart) loadDocs(ctx context.Context) error {
-	docs := mirror{shelf: q.shelf, dir: q.docs, prefix: docsPrefix, source: docsSource}
+	// Forced, because the manual belongs to the running build, even if that is an older one.
+	docs := mirror{shelf: q.shelf, dir: q.docs, prefix: docsPrefix, source: docsSource, force: true}
 	if q.notes != "" {
-		_, err := docs.clear(ctx, q.client)
+		_, err := q.in.clearSource(ctx, q.client, docs)
 		return err
 	}
 	if q.docs == "" {

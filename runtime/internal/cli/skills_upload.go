@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,18 +9,31 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/skill"
 )
 
 func (in *invocation) uploadSkills() *cobra.Command {
-	return in.verb("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client, args []string) error {
-		uploaded, err := in.sendSkills(ctx, c, args[0])
+	var yes bool
+	cmd := in.verb("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client, args []string) error {
+		upload, err := in.packSkills(args[0])
+		if err != nil {
+			return err
+		}
+		var terms db.Terms
+		if !yes && isTerminal(in.Stdin) {
+			if terms, err = in.confirmReplacing(ctx, c, upload); err != nil {
+				return err
+			}
+		}
+		uploaded, err := upload.send(ctx, c, terms)
 		if err != nil {
 			return err
 		}
@@ -36,38 +50,67 @@ func (in *invocation) uploadSkills() *cobra.Command {
 		fmt.Fprintf(&text, "%d added, %d replaced, %d unchanged.\n", len(uploaded.Created), len(uploaded.Updated), len(uploaded.Unchanged))
 		return in.print(uploaded, text.String())
 	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "replace skills of the same names without asking")
+	return cmd
 }
 
-// sendSkills checks every skill before it sends the first, so that one broken
+// confirmReplacing asks before an upload replaces any skill. Under the terms that
+// it returns, the upload cannot replace what the question did not cover.
+func (in *invocation) confirmReplacing(ctx context.Context, c *client, upload skillUpload) (db.Terms, error) {
+	planned, err := upload.send(ctx, c, db.Terms{ValidateOnly: true})
+	if err != nil {
+		return db.Terms{}, err
+	}
+	if len(planned.Updated) > 0 {
+		in.say("The workspace already has different skills with these names: %s", strings.Join(planned.Updated, ", "))
+		if yes, err := in.confirm(ctx, "Replace them for everyone? There is no undo."); !yes {
+			return db.Terms{}, cmp.Or(err, fault.Conflict("nothing was uploaded; to keep both, give yours another name in its %s", skill.MainFile))
+		}
+	}
+	return db.Terms{ExpectedVersion: new(int(planned.Version))}, nil
+}
+
+// A skillUpload is checked skills, in ZIPs that each fit one request.
+type skillUpload struct {
+	set      *skill.Set
+	archives [][]byte
+}
+
+// packSkills checks every skill before the first is sent, so that one broken
 // skill stores nothing even where the rest take several requests.
-func (in *invocation) sendSkills(ctx context.Context, c *client, source string) (all skill.Uploaded, err error) {
+func (in *invocation) packSkills(source string) (upload skillUpload, err error) {
 	file, err := os.Open(source)
 	if errors.Is(err, fs.ErrNotExist) {
-		return all, fault.NotFound("there is no folder or ZIP at %s", source)
+		return upload, fault.NotFound("there is no folder or ZIP at %s", source)
 	}
 	if err != nil {
-		return all, fault.Invalid("%v", err)
+		return upload, fault.Invalid("%v", err)
 	}
 	defer file.Close()
-	set, err := findSkills(file)
-	if err != nil {
-		return all, err
+	if upload.set, err = findSkills(file); err != nil {
+		return upload, err
 	}
-	step, done := in.progress("Checking", set.Len())
-	archives, err := set.Uploads(step)
-	done()
-	if err != nil {
-		return all, err
+	step, done := in.progress("Checking", upload.set.Len())
+	defer done()
+	upload.archives, err = upload.set.Uploads(step)
+	return upload, err
+}
+
+func (u skillUpload) send(ctx context.Context, c *client, terms db.Terms) (skill.Uploaded, error) {
+	query := map[string]string{"validate_only": strconv.FormatBool(terms.ValidateOnly)}
+	if terms.ExpectedVersion != nil {
+		query["expected_version"] = strconv.Itoa(*terms.ExpectedVersion)
 	}
-	all.LeftOut = set.LeftOut
-	for i, archive := range archives {
+	all := skill.Uploaded{LeftOut: u.set.LeftOut}
+	for i, archive := range u.archives {
 		var part skill.Uploaded
-		reply, err := c.send(ctx, http.MethodPost, route("skills"), "application/zip", archive)
+		reply, err := c.send(ctx, http.MethodPost, withQuery(route("skills"), query), "application/zip", archive)
 		if err == nil {
 			err = json.Unmarshal(reply, &part)
 		}
-		if err != nil && i > 0 {
-			err = fmt.Errorf("stopped after %d of %d skills: %w", len(all.Created)+len(all.Updated)+len(all.Unchanged), set.Len(), err)
+		if err != nil && i > 0 && !terms.ValidateOnly {
+			err = fmt.Errorf("stopped after %d of %d skills, having replaced %s: %w",
+				len(all.Created)+len(all.Updated)+len(all.Unchanged), u.set.Len(), cmp.Or(strings.Join(all.Updated, ", "), "none"), err)
 		}
 		if err != nil {
 			return all, err
@@ -75,6 +118,10 @@ func (in *invocation) sendSkills(ctx context.Context, c *client, source string) 
 		all.Created = append(all.Created, part.Created...)
 		all.Updated = append(all.Updated, part.Updated...)
 		all.Unchanged = append(all.Unchanged, part.Unchanged...)
+		// A rehearsal keeps its first version, since every later answer covers that one.
+		if i == 0 || !terms.ValidateOnly {
+			all.Version = part.Version
+		}
 	}
 	return all, nil
 }
@@ -96,8 +143,13 @@ func findSkills(source *os.File) (*skill.Set, error) {
 // skill. So it replaces none of the user's, and brings back none that they deleted.
 func (q *quickstart) loadSkills(ctx context.Context, dir string) error {
 	list, err := call[skill.List](ctx, q.client, http.MethodGet, withQuery(route("skills"), map[string]string{"limit": "1"}), nil)
-	if err == nil && list.Version == 0 {
-		_, err = q.in.sendSkills(ctx, q.client, dir)
+	if err != nil || list.Version != 0 {
+		return err
 	}
+	upload, err := q.in.packSkills(dir)
+	if err != nil {
+		return err
+	}
+	_, err = upload.send(ctx, q.client, db.Terms{ExpectedVersion: new(0)})
 	return err
 }

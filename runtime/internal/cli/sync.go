@@ -48,6 +48,7 @@ func (in *invocation) sync(s *shelf) *cobra.Command {
 	flags.StringVar(&m.prefix, "prefix", "", "the `folder` in memory to put the documents in")
 	flags.StringVar(&m.source, "source", "", "the `label` that marks this folder's documents (default its Git remote, or its machine and path)")
 	flags.BoolVar(&m.overwrite, "overwrite", false, "take over documents that a person or another source put at the same paths")
+	flags.BoolVar(&m.force, "force", false, "sync even if the source has been synced from a newer Git commit")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "list what would change, and change nothing")
 	flags.BoolVar(&watch, "watch", false, "keep running, and sync each change")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "watch")
@@ -77,13 +78,22 @@ type syncJob struct {
 }
 
 func (j *syncJob) syncIfChanged(ctx context.Context) (syncReport, error) {
+	report, err := j.in.awaitTurn(ctx, func() (syncReport, error) { return j.attempt(ctx) })
+	if hasCode(err, memory.CodeOlderCommit) {
+		err = fmt.Errorf("%w; pull first, or go back to this commit with `dewee memory sync --force`", err)
+	}
+	return report, err
+}
+
+// attempt scans anew each time, since the folder may change during a wait for the turn.
+func (j *syncJob) attempt(ctx context.Context) (syncReport, error) {
 	started := time.Now()
 	scan, err := folder.Scan(j.dir)
 	j.scanTime = time.Since(started)
 	if err != nil {
 		return syncReport{}, err
 	}
-	if j.synced != nil && slices.Equal(scan.Files, j.synced.Files) && slices.Equal(scan.LeftOut, j.synced.LeftOut) {
+	if j.synced != nil && scan.Head == j.synced.Head && slices.Equal(scan.Files, j.synced.Files) && slices.Equal(scan.LeftOut, j.synced.LeftOut) {
 		return syncReport{}, nil
 	}
 	j.synced = nil // a pass that fails midway leaves memory matching no scan
@@ -108,10 +118,8 @@ func (j *syncJob) watch(ctx context.Context) {
 		if failure != "" {
 			rest = max(rest, retryInterval)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep(ctx, rest) != nil {
 			return
-		case <-time.After(rest):
 		}
 		if _, err := j.syncIfChanged(ctx); err == nil {
 			failure = ""
@@ -137,7 +145,11 @@ func (r syncReport) notices() (lines []string) {
 		lines = append(lines, "Left out "+entry.Path+": "+entry.Reason)
 	}
 	for _, c := range r.Conflicts {
-		lines = append(lines, "Left out "+c.Path+": memory has a different document there, from "+c.author())
+		reason := "memory has a different document there, from "
+		if c.Meanwhile {
+			reason = "it was changed in memory during this sync, by "
+		}
+		lines = append(lines, "Left out "+c.Path+": "+reason+c.author())
 	}
 	for _, c := range r.Overwritten {
 		lines = append(lines, "Taking over "+c.Path+" from "+c.author())
@@ -145,6 +157,9 @@ func (r syncReport) notices() (lines []string) {
 	for _, source := range r.OtherSources {
 		lines = append(lines, "Some of these files were synced from "+source+", so this sync neither updates nor deletes them. "+
 			"If that was this folder, sync it with --source "+shellescape.Quote(source))
+	}
+	if r.CommitUnknown {
+		lines = append(lines, "The repository has no commit that can be read, so the folder's age was not checked.")
 	}
 	if r.Empty {
 		lines = append(lines, "The folder has no text to sync, so nothing was deleted.")

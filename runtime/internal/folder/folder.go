@@ -1,6 +1,6 @@
 // Package folder finds the text in a user's folder. It reads nothing outside
-// the folder but Git's ignore rules and remote, and gives a reason for every
-// file that it leaves out.
+// the folder but Git's ignore rules, remote and commit, and gives a reason for
+// every file that it leaves out.
 package folder
 
 import (
@@ -17,13 +17,19 @@ import (
 
 // Folder is what one scan found.
 type Folder struct {
-	// Source names the folder: by its Git remote and its place in the
-	// repository, which every clone shares, or else by this machine and path.
-	Source  string
+	// Source names the folder: by its Git remote and its place in the repository,
+	// which every clone and worktree shares, or else by this machine and a path.
+	Source string
+	// LocalSource names it by this machine and its own path, whatever Git says.
+	LocalSource string
+	// Head is the id of the commit that is checked out, if there is one.
+	Head string
+
 	Files   []File
 	LeftOut []LeftOut
 
-	dir string
+	dir  string
+	repo *repository
 }
 
 // File is a file that may hold text. Two scans give equal Files unless it changed.
@@ -58,9 +64,9 @@ func Scan(dir string) (*Folder, error) {
 	if info, err := os.Stat(resolved); err == nil && !info.IsDir() {
 		return nil, fault.Invalid("%s is a file; name the folder that holds it", dir)
 	}
-	source, rules, err := place(resolved)
+	f := &Folder{dir: resolved}
+	rules, err := f.identify()
 	if err == nil {
-		f := &Folder{Source: source, dir: resolved}
 		if err = f.walk("", rules); err == nil {
 			return f, nil
 		}

@@ -7,52 +7,94 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
 
-// place names dir, and returns the rules that its repository, if it is in one,
-// lays on it from above. A folder that the repository ignores stands alone.
-func place(dir string) (source string, rules ignoreRules, err error) {
-	machine, _ := os.Hostname() // without one, the path alone must do
-	machine, _, _ = strings.Cut(machine, ".")
-	source = strings.ToLower(machine) + ":" + dir
+// A repository is a Git work tree.
+type repository struct {
+	top string
+	// gitDir holds its HEAD, and commonDir all that a clone shares with its
+	// linked worktrees. In the clone itself, both are top/.git.
+	gitDir, commonDir string
+}
 
-	top, inner := repository(dir)
-	if top == "" {
-		return source, rules, nil
+// identify names the folder, and returns the rules that its repository, if it is
+// in one, lays on it from above. A folder that the repository ignores stands alone.
+func (f *Folder) identify() (rules ignoreRules, err error) {
+	f.LocalSource = localSource(f.dir)
+	f.Source = f.LocalSource
+
+	repo, inner := findRepository(f.dir)
+	if repo == nil {
+		return rules, nil
 	}
-	if exclude := filepath.Join(top, ".git", "info", "exclude"); exists(exclude) {
+	if exclude := filepath.Join(repo.commonDir, "info", "exclude"); exists(exclude) {
 		if rules, err = rules.with(exclude); err != nil {
-			return "", rules, err
+			return rules, err
 		}
 	}
 	for depth, name := range inner {
-		if rules, err = rules.with(filepath.Join(top, filepath.Join(inner[:depth]...), ".gitignore")); err != nil {
-			return "", rules, err
+		if rules, err = rules.with(filepath.Join(repo.top, filepath.Join(inner[:depth]...), ".gitignore")); err != nil {
+			return rules, err
 		}
 		if rules.ignore(name, true) {
-			return source, ignoreRules{}, nil
+			return ignoreRules{}, nil
 		}
 		rules = rules.into(name)
 	}
-	if remote := origin(top); remote != "" {
-		source = path.Join(remote, path.Join(inner...))
+	if remote := repo.origin(); remote != "" {
+		f.Source = path.Join(remote, path.Join(inner...))
+	} else {
+		f.Source = localSource(filepath.Join(repo.clone(), filepath.Join(inner...)))
 	}
-	return source, rules, nil
+	f.repo, f.Head = repo, repo.head()
+	return rules, nil
 }
 
-// repository returns the top of dir's Git work tree, and the way down to dir.
-func repository(dir string) (top string, inner []string) {
+func localSource(dir string) string {
+	machine, _ := os.Hostname() // without one, the path alone must do
+	machine, _, _ = strings.Cut(machine, ".")
+	return strings.ToLower(machine) + ":" + dir
+}
+
+// findRepository returns the work tree that dir is in, if any, and the way down to dir.
+func findRepository(dir string) (repo *repository, inner []string) {
 	for !exists(filepath.Join(dir, ".git")) {
 		parent := filepath.Dir(dir)
 		if parent == dir {
-			return "", nil
+			return nil, nil
 		}
 		inner = slices.Insert(inner, 0, filepath.Base(dir))
 		dir = parent
 	}
-	return dir, inner
+	gitDir := followPointer(filepath.Join(dir, ".git"), "gitdir: ", filepath.Join(dir, ".git"))
+	return &repository{top: dir, gitDir: gitDir, commonDir: followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)}, inner
+}
+
+// followPointer returns the folder that a file names after the prefix, or else
+// otherwise. Worktrees and submodules find their repository through such files.
+func followPointer(file, prefix, otherwise string) string {
+	content, err := os.ReadFile(file)
+	target, found := strings.CutPrefix(strings.TrimSpace(string(content)), prefix)
+	if err != nil || !found {
+		return otherwise
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(file), target)
+	}
+	if target, err = filepath.EvalSymlinks(target); err != nil {
+		return otherwise
+	}
+	return target
 }
 
 func exists(path string) bool {
@@ -60,13 +102,21 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// clone returns the folder that a linked worktree was added from, or else the work tree's own top.
+func (r *repository) clone() string {
+	if r.commonDir == r.gitDir {
+		return r.top
+	}
+	return strings.TrimSuffix(r.commonDir, string(filepath.Separator)+".git")
+}
+
 // remoteURL splits the SSH and HTTPS forms alike into a host and a path,
 // leaving behind the credentials that CI jobs put in the URL.
 var remoteURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:.*@)?([^/:@]+)(?::\d+/|[:/])/*([^@?]+?)(?:\.git)?/*$`)
 
 // origin returns the repository's remote as host/owner/name, or nothing.
-func origin(top string) string {
-	file, err := os.Open(filepath.Join(top, ".git", "config"))
+func (r *repository) origin() string {
+	file, err := os.Open(filepath.Join(r.commonDir, "config"))
 	if err != nil {
 		return ""
 	}
@@ -80,4 +130,31 @@ func origin(top string) string {
 		return ""
 	}
 	return strings.ToLower(parts[1] + "/" + parts[2])
+}
+
+func (r *repository) storage() *filesystem.Storage {
+	files := dotgit.NewRepositoryFilesystem(osfs.New(r.gitDir), osfs.New(r.commonDir))
+	// A clone made with --reference keeps its objects anywhere on the disk.
+	return filesystem.NewStorageWithOptions(files, gitcache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
+}
+
+func (r *repository) head() string {
+	head, err := storer.ResolveReference(r.storage(), plumbing.HEAD)
+	if err != nil {
+		return ""
+	}
+	return head.Hash().String()
+}
+
+// InRepository reports whether the folder is part of a Git work tree.
+func (f *Folder) InRepository() bool { return f.repo != nil }
+
+// HeadTime returns the committer's time of Head, for a folder in a repository. A
+// scan does not read it, since that loads the index of every pack.
+func (f *Folder) HeadTime() (time.Time, error) {
+	commit, err := object.GetCommit(f.repo.storage(), plumbing.NewHash(f.Head))
+	if err != nil {
+		return time.Time{}, err
+	}
+	return commit.Committer.When, nil
 }

@@ -11,6 +11,8 @@ import (
 // A catalog is the search indexes of one agent. It follows the agent's library
 // and never reads the database.
 type catalog struct {
+	libraryID string // of the library that it last followed; only a refresh uses it
+
 	mu      sync.RWMutex
 	indexes map[string]*search.Index // by user; "" is shared
 	// texts are those that the indexes' spans refer to. They share their bytes
@@ -20,8 +22,7 @@ type catalog struct {
 }
 
 func (s *Service) refreshCatalog(ctx context.Context, id agentID, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	// The searcher has just brought the library up to the version that it needs.
-	lib, err := s.libraries.At(ctx, id, held.Version)
+	lib, err := s.libraries.Latest(ctx, id)
 	if err != nil {
 		return held, err
 	}
@@ -29,13 +30,18 @@ func (s *Service) refreshCatalog(ctx context.Context, id agentID, held cache.Sta
 	if c == nil {
 		c = &catalog{indexes: map[string]*search.Index{}, texts: map[Name]string{}}
 	}
-	version, edits, complete := lib.since(held.Version)
-	return cache.State[*catalog]{Copy: c, Version: version, Size: c.apply(edits, complete)}, nil
+	version, edits, complete := lib.since(c.libraryID, held.Version.Number)
+	size, err := c.apply(edits, complete)
+	if err != nil {
+		return held, err
+	}
+	c.libraryID = lib.id
+	return cache.State[*catalog]{Copy: c, Version: version, Size: size}, nil
 }
 
 // apply makes all the edits at once and returns the catalog's size. If they are
 // complete, whatever they leave out is deleted.
-func (c *catalog) apply(edits []edit, complete bool) (size int64) {
+func (c *catalog) apply(edits []edit, complete bool) (size int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if complete && len(c.texts) > 0 {
@@ -52,15 +58,19 @@ func (c *catalog) apply(edits []edit, complete bool) (size int64) {
 	for _, e := range edits {
 		if e.deleted {
 			c.remove(e.Name)
-		} else {
-			c.put(e.Name, e.content)
+			continue
+		}
+		before := c.textBytes
+		c.put(e.Name, e.content)
+		if err := cache.CheckRoom(before, c.textBytes); err != nil {
+			return 0, err
 		}
 	}
 	size = emptyCopyBytes + c.textBytes
 	for _, index := range c.indexes {
 		size += int64(index.Size())
 	}
-	return size
+	return size, nil
 }
 
 func (c *catalog) put(name Name, content string) {

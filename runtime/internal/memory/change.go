@@ -10,23 +10,19 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
 
-const (
-	// tombstoneVersions is how many versions a tombstone outlives. A copy that
-	// is further behind than that is loaded afresh.
-	tombstoneVersions = 1000
-	keysPerStatement  = 250
-)
+const keysPerStatement = 250
 
 // A change is checked writes to one agent's memory. A deletion without a source
 // applies whatever the label.
 type change struct {
 	puts      []Document
 	deletions []Deletion
-	terms     db.Terms // for a change of one document
-	onlyAdds  bool     // refuse to replace other text
+	// prepare sees what is stored under the agent's lock, and may refuse
+	// or amend the change. latest is the version of the agent's memory.
+	prepare func(tx *db.Tx, stored map[Name]Info, latest int64) error
 
 	// What apply makes of them.
-	Imported
+	Counts
 
 	written    []*Document
 	removed    []Name            // replaced or deleted
@@ -38,24 +34,19 @@ type change struct {
 // apply reports whether anything changed. It holds the agent's row to the end
 // of the transaction, so versions commit in order.
 func (c *change) apply(ctx context.Context, tx *db.Tx, id agentID, quota int64) (changed bool, err error) {
-	var version int64
-	err = tx.GetContext(ctx, &version, `
-		UPDATE agents SET memory_version = memory_version WHERE tenant_id = $1 AND id = $2 AND archived_at = 0
-		RETURNING memory_version + 1`, id.tenant, id.agent)
+	latest, err := lockAgent(ctx, tx, id)
 	if err != nil {
-		return false, db.OrNotFound(err, noAgent)
+		return false, err
 	}
 	stored, err := c.readStored(ctx, tx, id)
 	if err != nil {
 		return false, err
 	}
-	if err := c.applyTerms(tx, stored); err != nil {
+	if err := c.prepare(tx, stored, latest); err != nil {
 		return false, err
 	}
+	version := latest + 1
 	c.plan(stored, version)
-	if c.onlyAdds && len(c.removed) > 0 {
-		return false, fault.Conflict("nothing was stored, because %s exists with other text; choose to replace it, or another folder", c.removed[0].Path)
-	}
 
 	// Labels are not in the in-memory copies, so they need no new version.
 	for source, names := range c.relabelled {
@@ -79,6 +70,14 @@ func (c *change) apply(ctx context.Context, tx *db.Tx, id agentID, quota int64) 
 	return true, advance(ctx, tx, id.agent, version, c.tombstones)
 }
 
+// lockAgent keeps other writers of an agent's memory waiting until tx ends, and returns its version.
+func lockAgent(ctx context.Context, tx *db.Tx, id agentID) (version int64, err error) {
+	err = tx.GetContext(ctx, &version, `
+		UPDATE agents SET memory_version = memory_version WHERE tenant_id = $1 AND id = $2 AND archived_at = 0
+		RETURNING memory_version`, id.tenant, id.agent)
+	return version, db.OrNotFound(err, noAgent)
+}
+
 func (c *change) readStored(ctx context.Context, tx *db.Tx, id agentID) (map[Name]Info, error) {
 	names := make([]Name, 0, len(c.puts)+len(c.deletions))
 	for _, document := range c.puts {
@@ -96,16 +95,6 @@ func (c *change) readStored(ctx context.Context, tx *db.Tx, id agentID) (map[Nam
 		}
 		return err
 	})
-}
-
-func (c *change) applyTerms(tx *db.Tx, stored map[Name]Info) error {
-	switch {
-	case len(c.puts) == 1:
-		return c.terms.Apply(tx, c.puts[0].Path, stored[c.puts[0].Name].Version)
-	case len(c.deletions) == 1 && len(stored) > 0: // what is absent is reported as that
-		return c.terms.Apply(tx, c.deletions[0].Path, stored[c.deletions[0].Name].Version)
-	}
-	return nil
 }
 
 func (c *change) plan(stored map[Name]Info, version int64) {
@@ -132,7 +121,7 @@ func (c *change) plan(stored map[Name]Info, version int64) {
 		default:
 			c.Created++
 		}
-		document.UpdatedAt, document.Version = now, c.terms.Version(old.Version, version)
+		document.UpdatedAt, document.Version = now, version
 		c.written = append(c.written, document)
 		c.growth += weight(document.Path, document.Size)
 	}
@@ -199,9 +188,8 @@ func advance(ctx context.Context, tx *db.Tx, agent string, version int64, tombst
 			return err
 		}
 	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND version <= $2`, agent, version-tombstoneVersions); err != nil {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND version <= $2`, agent, version-db.KeptVersions); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `UPDATE agents SET memory_version = $1 WHERE id = $2`, version, agent)
-	return err
+	return db.MemoryCounter.Advance(ctx, tx, agent)
 }

@@ -55,7 +55,7 @@ func (r replica) serverToken() access.Principal {
 
 func (r replica) arrive(p access.Principal) access.Caller { return tenanttest.Caller(r.tb, r.db, p) }
 
-func (r replica) version() int64 { return r.arrive(r.operator).Agent.MemoryVersion }
+func (r replica) version() int64 { return r.arrive(r.operator).Agent.MemoryVersion.Number }
 
 func (r replica) put(userID, path, content string) memory.Info {
 	r.tb.Helper()

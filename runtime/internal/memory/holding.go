@@ -36,6 +36,9 @@ func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (co
 		if err != nil {
 			return 0, err
 		}
+		if err := forgetSyncs(ctx, tx, agent.ID, userID); err != nil {
+			return 0, err
+		}
 		// Tombstones hold paths, which are personal too. One without a path replaces them.
 		forgotten, err := tx.Change(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND user_id = $2`, agent.ID, userID)
 		if err != nil {

@@ -17,8 +17,11 @@ const (
 
 // A library is the in-memory copy of one agent's texts.
 type library struct {
+	// id is new each time that the texts are loaded afresh.
+	id string
+
 	mu      sync.RWMutex
-	version int64
+	version db.Version
 	shelves map[string]shelf // by user; "" is shared
 	size    int64
 
@@ -44,16 +47,20 @@ type edit struct {
 
 func (s *Service) refreshLibrary(ctx context.Context, id agentID, held cache.State[*library]) (cache.State[*library], error) {
 	lib := held.Copy
-	var version int64
+	var version db.Version
 	var edits []edit
 	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
-		if version, err = storedVersion(ctx, q, id); err != nil {
+		if err := checkAgent(ctx, q, id); err != nil {
 			return err
 		}
-		if lib == nil || version-lib.version > tombstoneVersions {
-			lib = &library{shelves: map[string]shelf{}, size: emptyCopyBytes}
+		var continues bool
+		if version, continues, err = db.MemoryCounter.Read(ctx, q, id.agent, held.Version); err != nil {
+			return err
 		}
-		edits, err = editsSince(ctx, q, id, lib.version)
+		if lib == nil || !continues {
+			lib = &library{id: db.NewID(), shelves: map[string]shelf{}, size: emptyCopyBytes}
+		}
+		edits, err = lib.readEdits(ctx, q, id)
 		return err
 	})
 	if err != nil {
@@ -63,9 +70,10 @@ func (s *Service) refreshLibrary(ctx context.Context, id agentID, held cache.Sta
 	return cache.State[*library]{Copy: lib, Version: version, Size: lib.size}, nil
 }
 
-// editsSince returns deletions first: a document that is stored now outranks
-// any tombstone of its path.
-func editsSince(ctx context.Context, q db.Querier, id agentID, version int64) ([]edit, error) {
+// readEdits returns what has changed since the library's version, deletions first:
+// a document that is stored now outranks any tombstone of its path.
+func (l *library) readEdits(ctx context.Context, q db.Querier, id agentID) ([]edit, error) {
+	version, size := l.version.Number, l.size
 	var edits []edit
 	if version > 0 {
 		var deleted []Name
@@ -88,18 +96,22 @@ func editsSince(ctx context.Context, q db.Querier, id agentID, version int64) ([
 		if err := rows.Scan(&e.UserID, &e.Path, &e.content); err != nil {
 			return nil, err
 		}
-		edits = append(edits, e)
+		grown := size + weight(e.Path, int64(len(e.content)))
+		if err := cache.CheckRoom(size, grown); err != nil {
+			return nil, err
+		}
+		edits, size = append(edits, e), grown
 	}
 	return edits, rows.Err()
 }
 
 // apply makes all the edits at once, so that no reader sees half an import.
-func (l *library) apply(version int64, edits []edit) {
+func (l *library) apply(version db.Version, edits []edit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	journalled := l.version > 0 && len(edits) <= maxJournal
+	journalled := l.version.Number > 0 && len(edits) <= maxJournal
 	if len(l.journal)+len(edits) > maxJournal {
-		l.journal, l.journalStart = nil, l.version
+		l.journal, l.journalStart = nil, l.version.Number
 	}
 	for _, e := range edits {
 		if e.Path == "" {
@@ -112,11 +124,11 @@ func (l *library) apply(version int64, edits []edit) {
 		}
 		l.set(e)
 		if journalled {
-			l.journal = append(l.journal, journalEntry{e.Name, version})
+			l.journal = append(l.journal, journalEntry{e.Name, version.Number})
 		}
 	}
 	if l.version = version; !journalled {
-		l.journal, l.journalStart = nil, version
+		l.journal, l.journalStart = nil, version.Number
 	}
 }
 
@@ -172,12 +184,12 @@ func (l *library) list(userID, folder string) ([]string, Scope) {
 }
 
 // since returns the library's version, and the state of each document that may
-// have changed after an earlier one. If it cannot tell which, it returns every
-// document and sets complete.
-func (l *library) since(earlier int64) (version int64, edits []edit, complete bool) {
+// have changed since the library with the given id was at an earlier one. If it
+// cannot tell which, it returns every document and sets complete.
+func (l *library) since(id string, earlier int64) (version db.Version, edits []edit, complete bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if earlier < l.journalStart {
+	if id != l.id || earlier < l.journalStart {
 		for userID, owned := range l.shelves {
 			for path, content := range owned.documents() {
 				edits = append(edits, edit{Name: Name{Path: path, UserID: userID}, content: content})

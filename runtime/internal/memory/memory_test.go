@@ -80,8 +80,8 @@ func TestImportDeletesOnlyItsOwnSource(t *testing.T) {
 		for _, path := range []string{"gone", "by-hand", "other", "absent"} {
 			batch.Deletions = append(batch.Deletions, memory.Deletion{Name: memory.Name{Path: path}, Source: "laptop"})
 		}
-		assert.Equal(t, "import", r.load(batch), memory.Imported{Created: 1, Updated: 1, Unchanged: 1, Deleted: 1})
-		assert.Equal(t, "second import", r.load(batch), memory.Imported{Unchanged: 3})
+		assert.Equal(t, "import", r.load(batch).Counts, memory.Counts{Created: 1, Updated: 1, Unchanged: 1, Deleted: 1})
+		assert.Equal(t, "second import", r.load(batch).Counts, memory.Counts{Unchanged: 3})
 		assert.Equal(t, "version", r.version(), before+1)
 		assert.Equal(t, "all", r.list(r.ann, memory.Filter{}), ":by-hand :edited :kept :new :other")
 		assert.Equal(t, "by source", r.list(r.ann, memory.Filter{Source: "laptop"}), ":edited :kept :new")

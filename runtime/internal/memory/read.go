@@ -156,11 +156,11 @@ func (s *Service) checkReader(ctx context.Context, p access.Principal, agent acc
 	if err := p.Require(access.OperatorRead); err != nil {
 		return err
 	}
-	_, err := storedVersion(ctx, s.db, agentID{p.TenantID, agent.ID})
-	return err
+	return checkAgent(ctx, s.db, agentID{p.TenantID, agent.ID})
 }
 
-func storedVersion(ctx context.Context, q db.Querier, id agentID) (version int64, err error) {
-	err = q.GetContext(ctx, &version, `SELECT memory_version FROM agents WHERE tenant_id = $1 AND id = $2`, id.tenant, id.agent)
-	return version, db.OrNotFound(err, noAgent)
+// checkAgent refuses an agent of another tenant.
+func checkAgent(ctx context.Context, q db.Querier, id agentID) error {
+	err := q.GetContext(ctx, new(int), `SELECT 1 FROM agents WHERE tenant_id = $1 AND id = $2`, id.tenant, id.agent)
+	return db.OrNotFound(err, noAgent)
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/search"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
@@ -51,11 +52,8 @@ func (s *Service) Search(ctx context.Context, p access.Principal, agent access.A
 	return s.search(ctx, agentID{p.TenantID, agent.ID}, agent.MemoryVersion, cmp.Or(userID, p.UserID), question)
 }
 
-func (s *Service) search(ctx context.Context, id agentID, version int64, userID string, question Question) (Found, error) {
+func (s *Service) search(ctx context.Context, id agentID, version db.Version, userID string, question Question) (Found, error) {
 	if err := question.check(); err != nil {
-		return Found{}, err
-	}
-	if _, err := s.libraries.At(ctx, id, version); err != nil {
 		return Found{}, err
 	}
 	indexes, err := s.catalogs.At(ctx, id, version)

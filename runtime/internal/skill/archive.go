@@ -3,6 +3,7 @@ package skill
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -20,6 +21,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/folder"
 )
 
+// entryMark begins each entry in the directory of a ZIP.
+const entryMark = "PK\x01\x02"
+
 var absolute = regexp.MustCompile(`^(/|[A-Za-z]:)`)
 
 // FromZIP finds the skills in an archive, and unpacks none of them yet. It
@@ -29,7 +33,12 @@ func FromZIP(archive io.ReaderAt, size int64) (*Set, error) {
 }
 
 // unpack reads a ZIP that is within the limits of one upload.
-func unpack(archive []byte) (skills []Skill, leftOut []folder.LeftOut, err error) {
+func unpack(ctx context.Context, archive []byte) (skills []Skill, leftOut []folder.LeftOut, err error) {
+	// archive/zip holds every entry before they can be counted, whatever number the
+	// ZIP declares. Marks may also belong to ZIPs inside it, hence the looser limit.
+	if bytes.Count(archive, []byte(entryMark)) > 4*maxArchiveEntries {
+		return nil, nil, fault.TooLarge("the ZIP has more entries than the limit of %d", maxArchiveEntries)
+	}
 	set, err := fromZIP(bytes.NewReader(archive), int64(len(archive)), maxArchiveEntries)
 	if err != nil {
 		return nil, nil, err
@@ -39,7 +48,7 @@ func unpack(archive []byte) (skills []Skill, leftOut []folder.LeftOut, err error
 	}
 	err = set.each(func(skill Skill) error {
 		skills = append(skills, skill)
-		return nil
+		return ctx.Err()
 	})
 	return skills, set.LeftOut, err
 }
@@ -57,6 +66,8 @@ func fromZIP(archive io.ReaderAt, size int64, maxEntries int) (*Set, error) {
 		const encrypted = 1
 		name := entryName(file)
 		switch mode := file.Mode(); {
+		case len(name) > maxEntryPathBytes:
+			return nil, pathTooLong(name)
 		case absolute.MatchString(name) || slices.Contains(strings.Split(name, "/"), ".."):
 			return nil, fault.Invalid("the ZIP's entry %.200q leaves its folder", name)
 		case mode&fs.ModeSymlink != 0:

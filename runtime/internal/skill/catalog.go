@@ -45,22 +45,27 @@ type indexedSkill struct {
 // refreshCatalog reads only the skills that changed. Deletions need no
 // tombstones: there were some exactly if the copy would hold more than is stored.
 func (s *Service) refreshCatalog(ctx context.Context, tenantID string, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	c := cmp.Or(held.Copy, &catalog{skills: map[string]Match{}})
-	var version int64
+	c, since := held.Copy, held.Version.Number
+	var version db.Version
 	var changed []indexedSkill
 	var deleted []string
-	err := s.db.Snapshot(ctx, func(q db.Querier) error {
+	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
+		var continues bool
+		if version, continues, err = db.SkillsCounter.Read(ctx, q, tenantID, held.Version); err != nil {
+			return err
+		}
+		if c == nil || !continues {
+			c, since = &catalog{skills: map[string]Match{}}, 0
+		}
 		var stored int
-		err := q.QueryRowxContext(ctx, `
-			SELECT skills_version, (SELECT COUNT(*) FROM skills WHERE tenant_id = $1) FROM tenants WHERE id = $1`, tenantID).Scan(&version, &stored)
-		if err != nil {
+		if err := q.GetContext(ctx, &stored, `SELECT COUNT(*) FROM skills WHERE tenant_id = $1`, tenantID); err != nil {
 			return err
 		}
 		// "version > 0" admits the index, and must come second for SQLite to seek by
 		// the first. A subquery, unlike a join, is a look-up whatever the statistics say.
 		err = q.SelectContext(ctx, &changed, `
 			SELECT name, description, (SELECT content FROM skill_files WHERE tenant_id = s.tenant_id AND skill = s.name AND path = $3) AS content
-			FROM skills s WHERE tenant_id = $1 AND version > $2 AND version > 0`, tenantID, held.Version, MainFile)
+			FROM skills s WHERE tenant_id = $1 AND version > $2 AND version > 0`, tenantID, since, MainFile)
 		if err != nil || c.countWith(changed) == stored {
 			return err
 		}
@@ -76,7 +81,9 @@ func (s *Service) refreshCatalog(ctx context.Context, tenantID string, held cach
 	if err != nil {
 		return held, err
 	}
-	c.apply(changed, deleted)
+	if err := c.apply(changed, deleted); err != nil {
+		return held, err
+	}
 	size := c.summaries.Size() + c.instructions.Size() + c.textBytes + (len(c.skills)+1)*skillOverhead
 	return cache.State[*catalog]{Copy: c, Version: version, Size: int64(size)}, nil
 }
@@ -93,7 +100,7 @@ func (c *catalog) countWith(changed []indexedSkill) int {
 }
 
 // apply makes all the changes at once, so that no reader sees half an upload.
-func (c *catalog) apply(changed []indexedSkill, deleted []string) {
+func (c *catalog) apply(changed []indexedSkill, deleted []string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, name := range deleted {
@@ -102,13 +109,19 @@ func (c *catalog) apply(changed []indexedSkill, deleted []string) {
 		c.summaries.Delete(name)
 		c.instructions.Delete(name)
 	}
+	var indexed int64
 	for _, skill := range changed {
 		c.textBytes += len(skill.Description) - len(c.skills[skill.Name].Description)
 		c.skills[skill.Name] = Match{Name: skill.Name, Description: skill.Description, URI: uriOf(skill.Name, MainFile)}
 		c.summaries.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: skill.Name, Weight: nameWeight}, {Text: skill.Description}}})
 		_, body, _ := split(skill.Document) // checked when it was uploaded
 		c.instructions.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: body}}})
+		if err := cache.CheckRoom(indexed, indexed+int64(len(body))); err != nil {
+			return err
+		}
+		indexed += int64(len(body))
 	}
+	return nil
 }
 
 // search gives each skill the better of its two scores. One whose name is the

@@ -38,6 +38,9 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Edited{}, err
 	}
+	if err := change.checkSize(); err != nil {
+		return Edited{}, err
+	}
 	edited := Edited{Name: storedName(name)}
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := beginWrite(ctx, tx, p)
@@ -58,7 +61,7 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		if err != nil {
 			return err
 		}
-		changed, err := w.compare(ctx, []Skill{skill}, new(Uploaded))
+		changed, _, err := w.compare(ctx, []Skill{skill}, new(Uploaded))
 		if err != nil || len(changed) == 0 {
 			return err
 		}
@@ -69,6 +72,17 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		return w.finish(ctx, "skill.edit", namesOf(changed))
 	})
 	return edited, err
+}
+
+// checkSize refuses, before anything is read or copied, what no skill could hold.
+func (c Change) checkSize() error {
+	var size int64
+	for _, file := range c.Files {
+		if file.Content != nil {
+			size += int64(len(*file.Content))
+		}
+	}
+	return about("the change is too large", checkUpload(1, max(len(c.Files), len(c.Remove)), size))
 }
 
 // makeOf returns the skill that the change makes of the stored files.

@@ -14,7 +14,7 @@ import (
 // checkUnpacking holds for any bytes: they are refused in words for the caller,
 // or give storable skills whose files stay inside them and survive an export.
 func checkUnpacking(t *testing.T, archive []byte) {
-	skills, _, err := unpack(archive)
+	skills, _, err := unpack(t.Context(), archive)
 	if err != nil {
 		if _, told := errors.AsType[*fault.Error](err); !told {
 			t.Fatalf("an error that is not for the caller: %v", err)

@@ -47,7 +47,7 @@ func (r replica) arrive() access.Caller { return tenanttest.Caller(r.tb, r.db, r
 
 func (r replica) upload(content files) Uploaded {
 	r.tb.Helper()
-	uploaded, err := r.Upload(r.tb.Context(), r.operator, content.zip())
+	uploaded, err := r.Import(r.tb.Context(), r.operator, content.zip(), db.Terms{})
 	assert.NoError(r.tb, err)
 	return uploaded
 }

@@ -1,10 +1,10 @@
 package skill
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
@@ -23,13 +23,15 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 	if err := checkUpload(1, len(entries), size); err != nil {
 		return skill, about(cmp.Or(dir, "the skill"), err)
 	}
-	taken := names{}
+	if clash := findClash(entries); clash != "" {
+		return skill, about(clash, fault.Invalid("another file or folder has the same name, letter case aside"))
+	}
 	for _, e := range entries {
 		file := File{Path: e.path[len(dir):], Executable: e.mode&0o100 != 0}
 		if strings.EqualFold(file.Path, MainFile) {
 			file.Path, file.Executable = MainFile, false
 		}
-		if err = taken.add(file.Path); err == nil {
+		if err = checkPath(file.Path); err == nil {
 			file.Content, err = e.content()
 		}
 		if err == nil && file.Path == MainFile {
@@ -61,14 +63,15 @@ func (e entry) content() ([]byte, error) {
 	}
 	defer opened.Close()
 	// Reading on to the end is what checks a ZIP entry's checksum.
-	content, err := io.ReadAll(io.LimitReader(opened, e.size+1))
-	if err == nil && int64(len(content)) != e.size {
+	content := bytes.NewBuffer(make([]byte, 0, e.size+bytes.MinRead))
+	size, err := content.ReadFrom(io.LimitReader(opened, e.size+1))
+	if err == nil && size != e.size {
 		err = fmt.Errorf("it is not the %d bytes that were listed", e.size)
 	}
 	if err != nil {
 		return nil, fault.Invalid("it is damaged, or changed while it was read (%v)", err)
 	}
-	return content, nil
+	return content.Bytes(), nil
 }
 
 // describe takes the skill's name and description from its SKILL.md, and
@@ -87,11 +90,7 @@ func (s *Skill) describe(saved []byte) ([]byte, error) {
 	return []byte(document), err
 }
 
-// names is the paths of a skill as a disk that ignores case sees them, and
-// whether each is a file. A skill must unpack on any disk.
-type names map[string]bool
-
-func (n names) add(file string) error {
+func checkPath(file string) error {
 	if len(file) > MaxPathBytes {
 		return fault.Invalid("its path is longer than %d bytes", MaxPathBytes)
 	}
@@ -101,14 +100,23 @@ func (n names) add(file string) error {
 	if strings.Contains(file, `\`) {
 		return fault.Invalid("its name holds a backslash")
 	}
-	folded := strings.ToLower(file)
-	_, clash := n[folded]
-	n[folded] = true
-	for dir := path.Dir(folded); dir != "." && !clash; dir = path.Dir(dir) {
-		clash, n[dir] = n[dir], false
-	}
-	if clash {
-		return fault.Invalid("another file or folder has the same name, letter case aside")
-	}
 	return nil
+}
+
+// findClash returns a path that could not be unpacked beside the others on a disk
+// that ignores case, or "" if there is none.
+func findClash(entries []entry) string {
+	// With a slash at its end, a path sorts right before those that it clashes with.
+	type folded struct{ key, path string }
+	paths := make([]folded, len(entries))
+	for i, e := range entries {
+		paths[i] = folded{strings.ToLower(e.path) + "/", e.path}
+	}
+	slices.SortStableFunc(paths, func(a, b folded) int { return cmp.Compare(a.key, b.key) })
+	for i := 1; i < len(paths); i++ {
+		if strings.HasPrefix(paths[i].key, paths[i-1].key) {
+			return paths[i].path
+		}
+	}
+	return ""
 }

@@ -92,7 +92,7 @@ func savedForms() map[string][]byte {
 
 func only(tb testing.TB, archive []byte) Skill {
 	tb.Helper()
-	skills, _, err := unpack(archive)
+	skills, _, err := unpack(tb.Context(), archive)
 	assert.NoError(tb, err)
 	if len(skills) != 1 {
 		tb.Fatalf("%d skills, want one", len(skills))
@@ -129,7 +129,7 @@ func TestFrontMatterAsPeopleTypeIt(t *testing.T) {
 }
 
 func TestWhatIsLeftOut(t *testing.T) {
-	skills, leftOut, err := unpack(files{
+	skills, leftOut, err := unpack(t.Context(), files{
 		"README.md": "", "a/.env": "A=1", "a/.git/config": "", "a/.idea/x": "", "a/.idea/y": "",
 		"a/gateway-token": "", "a/notes.md": deweeKey, "a/inner/SKILL.md": "an example, not a skill",
 	}.with("a", "A.", "").zip())
@@ -177,7 +177,7 @@ func TestUploadsAreCutToFit(t *testing.T) {
 	assert.NoError(t, err)
 	var counts []int
 	for _, archive := range archives {
-		skills, _, err := unpack(archive)
+		skills, _, err := unpack(t.Context(), archive)
 		assert.NoError(t, err)
 		counts = append(counts, len(skills))
 	}

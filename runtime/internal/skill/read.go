@@ -51,7 +51,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, page db.Page) 
 		return List{}, err
 	}
 	list, err := s.list(ctx, caller.TenantID, page)
-	list.Version = caller.SkillsVersion
+	list.Version = caller.SkillsVersion.Number
 	return list, err
 }
 

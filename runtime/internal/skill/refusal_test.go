@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault/faulttest"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
@@ -108,19 +109,19 @@ func TestBadUploadsStoreNothing(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
-				faulttest.WantKind(t, assert.ErrorOf(r.Upload(t.Context(), r.operator, c.archive)), c.kind, c.cause)
+				faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, c.archive, db.Terms{})), c.kind, c.cause)
 			})
 		}
 		var rows int
 		assert.NoError(t, r.db.GetContext(t.Context(), &rows, `
 			SELECT (SELECT COUNT(*) FROM skills) + (SELECT COUNT(*) FROM skill_files) + (SELECT COUNT(*) FROM audit WHERE action LIKE 'skill.%')`))
 		assert.Equal(t, "rows stored", rows, 0)
-		assert.Equal(t, "version", r.arrive().SkillsVersion, 0)
+		assert.Equal(t, "version", r.arrive().SkillsVersion.Number, 0)
 	})
 }
 
 func TestARefusalNamesSeveralBrokenSkills(t *testing.T) {
-	_, _, err := unpack(beside(numbered(30, "broken-%02d/SKILL.md")...))
+	_, _, err := unpack(t.Context(), beside(numbered(30, "broken-%02d/SKILL.md")...))
 	for _, part := range []string{"broken-00/SKILL.md: ", "broken-09/SKILL.md: ", "and more"} {
 		faulttest.WantKind(t, err, fault.KindInvalid, part)
 	}
@@ -131,7 +132,7 @@ func TestQuota(t *testing.T) {
 		sized := func(name string, size int) files { return files{}.with(name, "Padded.", strings.Repeat("x", size)) }
 		r.quota = 10_000
 		r.upload(sized("a", 5000))
-		faulttest.WantKind(t, assert.ErrorOf(r.Upload(t.Context(), r.operator, sized("b", 5000).with("a", "Grown.", strings.Repeat("y", 5000)).zip())), fault.KindTooLarge, "quota")
+		faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, sized("b", 5000).with("a", "Grown.", strings.Repeat("y", 5000)).zip(), db.Terms{})), fault.KindTooLarge, "quota")
 		assert.Equal(t, "found after the refusal", r.find("padded")+"|"+r.find("grown"), "a|")
 		r.neighbour().upload(sized("b", 5000))
 

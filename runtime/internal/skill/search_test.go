@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault/faulttest"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
@@ -71,7 +72,7 @@ func TestConcurrentWritersEachSeeTheirOwnUploadWhole(t *testing.T) {
 			writers.Go(func() {
 				for round := range 5 {
 					mark := word + strings.Repeat("z", round+1)
-					if _, err := r.Upload(t.Context(), r.operator, files{}.with("left", mark, "").with("right", mark, "").with(mark, "Mine.", "").zip()); err != nil {
+					if _, err := r.Import(t.Context(), r.operator, files{}.with("left", mark, "").with("right", mark, "").with(mark, "Mine.", "").zip(), db.Terms{}); err != nil {
 						t.Error(err)
 					}
 					found, err := reader.Search(t.Context(), r.arrive(), Question{Query: mark})
@@ -82,6 +83,6 @@ func TestConcurrentWritersEachSeeTheirOwnUploadWhole(t *testing.T) {
 			})
 		}
 		writers.Wait()
-		assert.Equal(t, "version", r.arrive().SkillsVersion, 20)
+		assert.Equal(t, "version", r.arrive().SkillsVersion.Number, 20)
 	})
 }

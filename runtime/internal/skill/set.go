@@ -47,12 +47,14 @@ var (
 	errNoSkill = fault.Invalid("no skill was found: a skill is a folder with a %s", MainFile)
 )
 
+func pathTooLong(path string) error { return fault.Invalid("the path %.100q… is too long", path) }
+
 func newSet(entries []entry) (*Set, error) {
 	s := &Set{folders: map[string][]entry{}}
 	for i := range entries {
 		e := &entries[i]
-		if e.path = norm.NFC.String(e.path); len(e.path) > 2*MaxPathBytes {
-			return nil, fault.Invalid("the path %.100q… is too long", e.path)
+		if e.path = norm.NFC.String(e.path); len(e.path) > maxEntryPathBytes {
+			return nil, pathTooLong(e.path)
 		}
 		if dir, name := path.Split(e.path); strings.EqualFold(name, MainFile) && !litter.MatchString(dir) {
 			s.folders[dir] = nil

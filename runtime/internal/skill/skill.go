@@ -34,6 +34,8 @@ const (
 	MaxArchiveBytes = MaxUploadBytes + 8<<20
 	// maxArchiveEntries adds room for folders, and for what Finder puts beside each file.
 	maxArchiveEntries = 4 * MaxUploadFiles
+	// maxEntryPathBytes adds room for the folders above a skill.
+	maxEntryPathBytes = 2 * MaxPathBytes
 
 	MaxTenantBytes = 256 << 20
 )

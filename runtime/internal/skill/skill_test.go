@@ -20,7 +20,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 		first := files{"a/old.md": "old"}.with("a", "First.", "").with("b", "Second.", "")
 		assert.Equal(t, "first upload", outcome(r.upload(first)), "[a b] [] []")
 		assert.Equal(t, "same upload", outcome(r.upload(first)), "[] [] [a b]")
-		assert.Equal(t, "version", r.arrive().SkillsVersion, 1)
+		assert.Equal(t, "version", r.arrive().SkillsVersion.Number, 1)
 		assert.Equal(t, "next upload", outcome(r.upload(files{"a/empty": ""}.with("a", "First.", "").with("c", "Third.", ""))), "[c] [a] []")
 
 		details, err := r.Get(t.Context(), r.operator, "a")
@@ -46,7 +46,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 func TestAnExportUploadsAsTheSameSkill(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
 		original := zipOf(append(cleanSkill().members(), unixMember("menu/tool", 0o700, "#!/bin/sh\n"), plain("menu/empty", ""))...)
-		assert.NoError(t, assert.ErrorOf(r.Upload(t.Context(), r.operator, original)))
+		assert.NoError(t, assert.ErrorOf(r.Import(t.Context(), r.operator, original, db.Terms{})))
 		exported, err := r.Export(t.Context(), r.operator, "menu")
 		assert.NoError(t, err)
 		skill := only(t, exported)
@@ -122,7 +122,7 @@ func TestScopes(t *testing.T) {
 		client := r.arrive()
 		client.Scopes = access.ToolScopes
 		for _, err := range []error{
-			assert.ErrorOf(r.Upload(ctx, viewer, content.zip())),
+			assert.ErrorOf(r.Import(ctx, viewer, content.zip(), db.Terms{})),
 			r.Delete(ctx, viewer, "a", db.Terms{}),
 			assert.ErrorOf(r.List(ctx, client, db.Page{})),
 			assert.ErrorOf(r.Search(ctx, client, Question{Query: "a"})),

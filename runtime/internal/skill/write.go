@@ -18,15 +18,22 @@ type Uploaded struct {
 	Updated   []string         `json:"updated"`
 	Unchanged []string         `json:"unchanged"`
 	LeftOut   []folder.LeftOut `json:"left_out" doc:"Files that were not stored. A folder's path ends in a slash."`
+	Version   int64            `json:"version" doc:"The version of the workspace's skills. After validate_only, pass it as expected_version."`
 }
 
-// Upload stores all the skills in a ZIP, or none. Each takes the place of any
-// that has its name.
+// Upload is Import with no precondition.
 func (s *Service) Upload(ctx context.Context, p access.Principal, archive []byte) (Uploaded, error) {
+	return s.Import(ctx, p, archive, db.Terms{})
+}
+
+// Import stores all the skills in a ZIP, or none. Each takes the place of any
+// that has its name. The expected version is that of the workspace's skills, as
+// in db.Terms.ApplyAll. After a conflict, the result says what would have happened.
+func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, terms db.Terms) (Uploaded, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Uploaded{}, err
 	}
-	skills, leftOut, err := unpack(archive)
+	skills, leftOut, err := unpack(ctx, archive)
 	if err != nil {
 		return Uploaded{}, err
 	}
@@ -36,13 +43,18 @@ func (s *Service) Upload(ctx context.Context, p access.Principal, archive []byte
 		if err != nil {
 			return err
 		}
-		changed, err := w.compare(ctx, skills, &result)
-		if err != nil || len(changed) == 0 {
+		result.Version = w.version - 1
+		changed, replaced, err := w.compare(ctx, skills, &result)
+		if err != nil {
+			return err
+		}
+		if err := terms.ApplyAll(tx, replaced, result.Version); err != nil || len(changed) == 0 {
 			return err
 		}
 		if err := w.replace(ctx, changed, s.quota); err != nil {
 			return err
 		}
+		result.Version = terms.Version(result.Version, w.version)
 		return w.finish(ctx, "skill.upload", namesOf(changed))
 	})
 	return result, err
@@ -96,28 +108,31 @@ func (w write) versionOf(ctx context.Context, name string) (version int64, err e
 	return version, err
 }
 
-// compare files each skill's name in the result, and returns those that differ from what is stored.
-func (w write) compare(ctx context.Context, skills []Skill, result *Uploaded) (changed []Skill, err error) {
+// compare files each skill's name in the result. It returns the skills that differ
+// from what is stored, and the versions of those that they would replace.
+func (w write) compare(ctx context.Context, skills []Skill, result *Uploaded) (changed []Skill, replaced map[string]int64, err error) {
 	var rows []Info
 	among, args := db.In(w.by.TenantID, namesOf(skills))
-	if err := w.tx.SelectContext(ctx, &rows, `SELECT name, hash FROM skills WHERE tenant_id = $1 AND name `+among, args...); err != nil {
-		return nil, err
+	if err := w.tx.SelectContext(ctx, &rows, `SELECT name, hash, version FROM skills WHERE tenant_id = $1 AND name `+among, args...); err != nil {
+		return nil, nil, err
 	}
-	stored := make(map[string]string, len(rows))
+	stored := make(map[string]Info, len(rows))
 	for _, row := range rows {
-		stored[row.Name] = row.Hash
+		stored[row.Name] = row
 	}
+	replaced = map[string]int64{}
 	for _, skill := range skills {
-		switch stored[skill.Name] {
+		switch old := stored[skill.Name]; old.Hash {
 		case skill.hash:
 			result.Unchanged = append(result.Unchanged, skill.Name)
 		case "":
 			result.Created, changed = append(result.Created, skill.Name), append(changed, skill)
 		default:
 			result.Updated, changed = append(result.Updated, skill.Name), append(changed, skill)
+			replaced[skill.Name] = old.Version
 		}
 	}
-	return changed, nil
+	return changed, replaced, nil
 }
 
 // replace stores skills within the quota. A tenant over its quota may still shrink.
@@ -170,7 +185,7 @@ func (w write) remove(ctx context.Context, names []string) error {
 
 // finish takes the version, and records who changed what.
 func (w write) finish(ctx context.Context, action string, names []string) error {
-	if _, err := w.tx.ExecContext(ctx, `UPDATE tenants SET skills_version = $1 WHERE id = $2`, w.version, w.by.TenantID); err != nil {
+	if err := db.SkillsCounter.Advance(ctx, w.tx, w.by.TenantID); err != nil {
 		return err
 	}
 	target := strings.Join(names, ", ")

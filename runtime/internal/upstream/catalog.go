@@ -13,7 +13,8 @@ import (
 
 // catalog is a tenant's servers at one version. It is never changed.
 type catalog struct {
-	version int64
+	// load orders this replica's catalogs. Stored versions cannot, since the database may go back.
+	load    int64
 	servers []*entry // by name
 	byID    map[string]*entry
 	byName  map[string]*entry
@@ -26,7 +27,7 @@ type entry struct {
 	row
 
 	service     *Service
-	loadedAt    int64 // the tenant's version
+	loadedAt    int64 // the load of its first catalog
 	credentials map[Holder]Credentials
 	unreadable  []Holder
 	tokens      oauth.Holders
@@ -40,12 +41,13 @@ type entry struct {
 
 // catalog returns the tenant's servers, as of a read that starts now.
 func (s *Service) catalog(ctx context.Context, tenantID string) (*catalog, error) {
+	latestLoad := s.loads.Load()
 	version, err := s.versions.Get(db.Wanted{tenantID})
 	if err != nil {
 		return nil, err
 	}
-	if version == nil || *version == 0 {
-		return &catalog{}, nil
+	if version == nil || version.Number == 0 {
+		return &catalog{load: latestLoad}, nil
 	}
 	return s.catalogs.At(ctx, tenantID, *version)
 }
@@ -65,10 +67,12 @@ func (s *Service) find(ctx context.Context, tenantID, ref string) (*entry, error
 }
 
 func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	next := &catalog{byID: map[string]*entry{}, byName: map[string]*entry{}, bySegment: map[string]*entry{}}
+	next := &catalog{load: s.loads.Add(1), byID: map[string]*entry{}, byName: map[string]*entry{}, bySegment: map[string]*entry{}}
+	var version db.Version
 	var size int64
-	err := s.db.Snapshot(ctx, func(q db.Querier) error {
-		if err := q.GetContext(ctx, &next.version, `SELECT servers_version FROM tenants WHERE id = $1`, tenantID); err != nil {
+	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
+		var continues bool
+		if version, continues, err = db.ServersCounter.Read(ctx, q, tenantID, held.Version); err != nil {
 			return err
 		}
 		rows, err := s.readRows(ctx, q, visible+`ORDER BY name`, tenantID)
@@ -81,21 +85,21 @@ func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State
 		}
 		for _, stored := range rows {
 			var e *entry
-			if held.Copy != nil {
+			if held.Copy != nil && continues {
 				e = held.Copy.byID[stored.ID]
 			}
 			if e == nil || e.Version != stored.Version {
 				if e, err = s.load(ctx, q, stored, tokens); err != nil {
 					return err
 				}
-				e.loadedAt = next.version
+				e.loadedAt = next.load
 			}
 			next.servers, size = append(next.servers, e), size+e.size
 			next.byID[e.ID], next.byName[e.Name], next.bySegment[segment(e.Name)] = e, e, e
 		}
 		return nil
 	})
-	return cache.State[*catalog]{Copy: next, Version: next.version, Size: size}, err
+	return cache.State[*catalog]{Copy: next, Version: version, Size: size}, err
 }
 
 func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oauth.Holders) (e *entry, err error) {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -69,8 +70,9 @@ type Service struct {
 	db      *db.DB
 	options Options
 
-	versions *db.Lookup[int64]
+	versions *db.Lookup[db.Version]
 	catalogs *cache.Copies[string, *catalog]
+	loads    atomic.Int64 // of catalogs
 	pool     *link.Pool
 
 	// waiting are the config file's servers whose tenant does not exist yet.
@@ -80,8 +82,8 @@ type Service struct {
 
 // New returns a Service, which has connected to nothing.
 func New(ctx context.Context, database *db.DB, options Options) (*Service, error) {
-	versions, err := db.NewLookup(ctx, database, `SELECT wanted.n, t.servers_version FROM wanted JOIN tenants t ON t.id = wanted.name`,
-		func(version *int64) []any { return []any{version} })
+	versions, err := db.NewLookup(ctx, database, `SELECT wanted.n, t.servers_version, t.servers_stamp FROM wanted JOIN tenants t ON t.id = wanted.name`,
+		func(version *db.Version) []any { return []any{&version.Number, &version.Stamp} })
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +125,7 @@ func (s *Service) review(ctx context.Context, tenantID string) {
 	}
 	s.pool.Review(tenantID, func(target *link.Target) link.Verdict {
 		switch server := current.byID[target.Server]; {
-		case target.Version > current.version, server != nil && server.Enabled && server.wants(target.Key):
+		case target.Version > current.load, server != nil && server.Enabled && server.wants(target.Key):
 			return link.Keep
 		case server == nil || !server.Enabled:
 			return link.Cut
@@ -183,8 +185,7 @@ func (s *Service) administer(ctx context.Context, p access.Principal, ref, actio
 }
 
 func advance(ctx context.Context, tx *db.Tx, tenantID string) error {
-	_, err := tx.ExecContext(ctx, `UPDATE tenants SET servers_version = servers_version + 1 WHERE id = $1`, tenantID)
-	return err
+	return db.ServersCounter.Advance(ctx, tx, tenantID)
 }
 
 func touch(ctx context.Context, tx *db.Tx, serverID string) error {

@@ -33,10 +33,11 @@ func Member(tb testing.TB, database *db.DB, operator access.Principal, userID st
 func Caller(tb testing.TB, database *db.DB, p access.Principal) access.Caller {
 	tb.Helper()
 	caller := access.Caller{Principal: p}
+	memory, skills := &caller.Agent.MemoryVersion, &caller.SkillsVersion
 	err := database.QueryRowxContext(tb.Context(), `
-		SELECT a.id, a.key, a.memory_version, t.skills_version FROM agents a JOIN tenants t ON t.id = a.tenant_id
+		SELECT a.id, a.key, a.memory_version, a.memory_stamp, t.skills_version, t.skills_stamp FROM agents a JOIN tenants t ON t.id = a.tenant_id
 		WHERE t.id = $1 AND a.key = $2`, p.TenantID, access.Default).
-		Scan(&caller.Agent.ID, &caller.Agent.Key, &caller.Agent.MemoryVersion, &caller.SkillsVersion)
+		Scan(&caller.Agent.ID, &caller.Agent.Key, &memory.Number, &memory.Stamp, &skills.Number, &skills.Stamp)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,0 +1,63 @@
+package db
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+)
+
+// KeptVersions is how far an in-memory copy may fall behind and still catch up
+// by reading only what changed.
+const KeptVersions = 1000
+
+// Version names one state of data that replicas copy into memory. The number
+// alone cannot do that: after a failover or a restore the database is back at an
+// earlier number, and later writes pass through the same numbers again.
+type Version struct {
+	// Number grows by one with each write.
+	Number int64
+	// Stamp is chosen at random by the write that took the number.
+	Stamp int64
+}
+
+// Counter is where one kind of data keeps its Version: in the columns
+// NAME_version and NAME_stamp of its owner's row.
+type Counter struct{ table, name string }
+
+// The counters. An agent owns its memory, and a tenant its skills and external servers.
+var (
+	MemoryCounter  = Counter{"agents", "memory"}
+	SkillsCounter  = Counter{"tenants", "skills"}
+	ServersCounter = Counter{"tenants", "servers"}
+)
+
+// Advance gives an owner's data its next version. It locks the owner's row until
+// tx ends, so versions commit in order.
+func (c Counter) Advance(ctx context.Context, tx *Tx, ownerID string) error {
+	next := Version{Stamp: rand.Int64N(1 << 53)} // exact in any reader of a backup's JSON
+	update := fmt.Sprintf(`UPDATE %s SET %[2]s_version = %[2]s_version + 1, %[2]s_stamp = $2 WHERE id = $1 RETURNING %[2]s_version`, c.table, c.name)
+	if err := tx.GetContext(ctx, &next.Number, update, ownerID, next.Stamp); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO version_stamps (counter, owner_id, version, stamp) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (counter, owner_id, version) DO UPDATE SET stamp = excluded.stamp`, c.name, ownerID, next.Number, next.Stamp)
+	if err != nil || next.Number <= KeptVersions {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `DELETE FROM version_stamps WHERE counter = $1 AND owner_id = $2 AND version < $3`, c.name, ownerID, next.Number-KeptVersions)
+	return err
+}
+
+// Read returns the stored version, and whether it is known to continue from the
+// version of a copy. If it is not, nothing in that copy may be kept.
+func (c Counter) Read(ctx context.Context, q Querier, ownerID string, copied Version) (stored Version, continues bool, err error) {
+	var passedThrough bool
+	query := fmt.Sprintf(`
+		SELECT %[2]s_version, %[2]s_stamp,
+			EXISTS (SELECT 1 FROM version_stamps WHERE counter = $2 AND owner_id = $1 AND version = $3 AND stamp = $4)
+		FROM %[1]s WHERE id = $1`, c.table, c.name)
+	err = q.QueryRowxContext(ctx, query, ownerID, c.name, copied.Number, copied.Stamp).Scan(&stored.Number, &stored.Stamp, &passedThrough)
+	behind := stored.Number - copied.Number
+	return stored, stored == copied || (passedThrough && behind > 0 && behind <= KeptVersions), err
+}
