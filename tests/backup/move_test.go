@@ -1,61 +1,17 @@
 package backup
 
 import (
-	"compress/gzip"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
-	"filippo.io/age"
-
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
-
-// tablesOf reads an archive as its manual says, with none of our code.
-func tablesOf(t *testing.T, path string) map[string][]map[string]any {
-	t.Helper()
-	file, err := os.Open(path)
-	assert.NoError(t, err)
-	defer file.Close()
-	identity, err := age.NewScryptIdentity(passphrase)
-	assert.NoError(t, err)
-	plain, err := age.Decrypt(file, identity)
-	assert.NoError(t, err)
-	unpacked, err := gzip.NewReader(plain)
-	assert.NoError(t, err)
-
-	tables := map[string][]map[string]any{}
-	var section struct {
-		Table   string
-		Columns []string
-	}
-	for lines := json.NewDecoder(unpacked); ; {
-		var line json.RawMessage
-		if err = lines.Decode(&line); errors.Is(err, io.EOF) {
-			return tables
-		}
-		assert.NoError(t, err)
-		var values []any
-		if json.Unmarshal(line, &values) != nil {
-			assert.NoError(t, json.Unmarshal(line, &section))
-			continue
-		}
-		row := map[string]any{}
-		for i, name := range section.Columns {
-			row[name] = values[i]
-		}
-		tables[section.Table] = append(tables[section.Table], row)
-	}
-}
 
 // wantSecretsOpen shows that each sealed column opened, and that no other holds a sealed value.
 func wantSecretsOpen(t *testing.T, tables map[string][]map[string]any) {
@@ -100,7 +56,7 @@ func backUpUnderWrites(t *testing.T, in *harness.Instance, folder string) string
 	path := backUp(t, in)
 	done.Store(true)
 
-	tables := tablesOf(t, path)
+	tables := harness.ReadBackup(t, path, passphrase)
 	wantSecretsOpen(t, tables)
 	var documents, audited int64
 	newest := map[any]float64{}
@@ -172,7 +128,7 @@ func TestTheEncryptionKeyChangesInPlace(t *testing.T) {
 		in.Restart(nil)
 		refuses(first, "")
 		in.Restart(harness.Env{"GOCLAW_PREVIOUS_ENCRYPTION_KEY": ""})
-		wantSecretsOpen(t, tablesOf(t, backUp(t, in)))
+		wantSecretsOpen(t, harness.ReadBackup(t, backUp(t, in), passphrase))
 		team.works(t, in)
 		team.finishes(t, in)
 	})
