@@ -80,8 +80,13 @@ var sqliteDialect = dialect{
 // IndexedBy follows a table's name, and holds SQLite to one of its indexes, or to none
 // in particular if index is "". Having no statistics, SQLite would rather read all of
 // a tenant's rows by their primary key.
-func (d *DB) IndexedBy(index string) string {
-	if index == "" || d.dialect.name != sqliteDialect.name {
+func (d *DB) IndexedBy(index string) string { return d.dialect.indexedBy(index) }
+
+// IndexedBy is DB.IndexedBy inside a transaction.
+func (tx *Tx) IndexedBy(index string) string { return tx.dialect.indexedBy(index) }
+
+func (d *dialect) indexedBy(index string) string {
+	if index == "" || d.name != sqliteDialect.name {
 		return ""
 	}
 	return " INDEXED BY " + index
