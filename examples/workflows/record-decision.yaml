@@ -53,7 +53,9 @@ nodes:
     tool: memory_write
     arguments:
       scope: shared
-      # The end of the run's id keeps a second decision of the same name from replacing the first.
+      # create never replaces a document. The end of the run's id gives a second
+      # decision of the same name a path of its own.
+      mode: create
       path: decisions/${steps.entry.day}-${steps.entry.words}-${run.id.substring(30)}.md
       content: |
         # ${input.title}

@@ -17,6 +17,9 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+// goSteps do what SQL cannot. Each runs after its migration's script, in the same transaction.
+var goSteps = map[int64]func(context.Context, *sql.Tx) error{14: keepWritesReplacing}
+
 func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect goose.Dialect) error {
 	migrations, err := migrationsFor(dialect)
 	if err != nil {
@@ -86,8 +89,10 @@ func migrationsFor(dialect dialect) ([]*goose.Migration, error) {
 			if err := claimMigration(ctx, tx, dialect, version); err != nil {
 				return err
 			}
-			_, err := tx.ExecContext(ctx, dialect.schema.Replace(string(script)))
-			return err
+			if _, err := tx.ExecContext(ctx, dialect.schema.Replace(string(script))); err != nil || goSteps[version] == nil {
+				return err
+			}
+			return goSteps[version](ctx, tx)
 		}}
 		migrations = append(migrations, goose.NewGoMigration(version, up, nil))
 	}
