@@ -91,12 +91,18 @@ func (s Scopes) implied() Scopes {
 // Value stores the set by its names, so that the bits stay free to change.
 func (s Scopes) Value() (driver.Value, error) { return s.String(), nil }
 
-// Scan implements sql.Scanner.
-func (s *Scopes) Scan(stored any) (err error) {
+// Scan implements sql.Scanner. It ignores a scope that it does not know, which a
+// newer replica may have given during an upgrade.
+func (s *Scopes) Scan(stored any) error {
 	names, ok := stored.(string)
 	if !ok {
 		return fmt.Errorf("scopes stored as %T", stored)
 	}
-	*s, err = ParseScopes(strings.Fields(names))
-	return err
+	*s = 0
+	for name := range strings.FieldsSeq(names) {
+		if bit := slices.Index(scopeNames, name); bit >= 0 {
+			*s |= 1 << bit
+		}
+	}
+	return nil
 }

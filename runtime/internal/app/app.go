@@ -89,6 +89,7 @@ func New(ctx context.Context, settings config.Config, options Options) (*App, er
 		}
 		return nil, fmt.Errorf("%s: cannot open the database: %w", setting, err)
 	}
+	database.SetMaxConnections(settings.PostgresMaxConnections)
 	a := &App{config: settings, Options: options, db: database, traces: trace.NewRecorder(database)}
 	if err := a.build(ctx); err != nil {
 		return nil, errors.Join(err, database.Close())
@@ -109,6 +110,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	a.workers = append(a.workers, func(ctx context.Context) { a.db.Maintain(ctx, a.Logger) })
 	a.apiFailures = limit.NewFailures(a.config.Public.FailuresPerMinute, a.config.Public.GlobalFailuresPerMinute)
 	a.api = api.New(a.authenticator, a.apiFailures, a.Version, a.Logger)
 	if a.dashboard, err = a.newDashboard(); err != nil {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/egress"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
@@ -55,17 +57,25 @@ func (a *App) diagnoseSettings() (findings []api.Finding) {
 
 func (a *App) diagnoseDatabase(ctx context.Context) api.Finding {
 	found, err := a.db.Examine(ctx)
+	if err := cmp.Or(err, a.traces.Failure()); err != nil {
+		a.Logger.ErrorContext(ctx, "the database failed its check", "error", err)
+		told, _ := db.Explain(err)
+		return api.Finding{Name: "database", Status: "fail", Detail: told.Message, Advice: db.Advice(told.Code)}
+	}
 	finding := api.Finding{
 		Name: "database", Status: "warn",
 		Detail: fmt.Sprintf("%s %s answers in %v", a.db.Backend(), found.Version, found.RoundTrip.Round(10*time.Microsecond)),
 	}
+	if found.Pooled {
+		finding.Detail += ", through a pooler"
+	}
 	switch {
-	case err != nil:
-		a.Logger.ErrorContext(ctx, "the database failed its check", "error", err)
-		finding.Status, finding.Detail = "fail", "it takes no writes; the runtime's log says why"
-		finding.Advice = "Check that its disk has room, and that GOCLAW_POSTGRES_DSN names the primary server."
 	case !found.Durable:
 		finding.Advice = "A power cut can lose acknowledged writes. Turn on PostgreSQL's fsync and synchronous_commit."
+	case found.Unverified:
+		finding.Advice = "Dewee has no channel binding. To be sure of the server, give GOCLAW_POSTGRES_DSN an sslrootcert."
+	case found.Crowded:
+		finding.Advice = "It has refused connections, so calls waited. Raise its limit, or lower GOCLAW_POSTGRES_MAX_CONNECTIONS to this replica's share."
 	case found.RoundTrip > farDatabase:
 		finding.Advice = "Every call waits that long. Run the database nearer to the runtime, or give it more room."
 	default:

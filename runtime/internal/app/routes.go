@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 
@@ -73,7 +74,7 @@ func healthy(w http.ResponseWriter, _ *http.Request) {
 
 // ready is not reached while the runtime drains.
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {
-	if err := a.authenticator.Ping(); err != nil {
+	if err := cmp.Or(a.authenticator.Ping(), a.db.Writable(), a.traces.Failure()); err != nil {
 		told, _ := db.Explain(err)
 		web.Fail(w, told)
 		return

@@ -98,8 +98,8 @@ func adviseOnInstance(err error) string {
 		return "Give the gateway token, or an admin's key, in DEWEE_API_KEY."
 	case failure.Kind == fault.KindNotFound:
 		return "Check --tenant, and that the gateway serves /v1 (DEWEE_GATEWAY_CONSOLE)."
-	case failure.Code == db.CodeUnreachable:
-		return "Check that the database is up, and that the runtime reaches it."
+	case db.IsUnavailable(failure):
+		return db.Advice(failure.Code)
 	default:
 		return "Start the instance, or name a running one with --server. If it stops at once, its log says why."
 	}
@@ -107,8 +107,11 @@ func adviseOnInstance(err error) string {
 
 // reachDatabase is for when no runtime can say. It changes nothing.
 func reachDatabase(ctx context.Context, dsn string) probe.Result {
-	if err := db.ReachPostgres(ctx, dsn); err != nil {
-		return failed("database", err, "Correct GOCLAW_POSTGRES_DSN, or start PostgreSQL.")
+	if err := db.InspectPostgres(ctx, dsn, nil); err != nil {
+		if told, _ := db.Explain(err); db.IsUnavailable(told) {
+			return failed("database", err, db.Advice(told.Code))
+		}
+		return failed("database", err, "Correct GOCLAW_POSTGRES_DSN.")
 	}
 	return probe.Result{Name: "database", Status: probe.Pass, Detail: "PostgreSQL answers"}
 }

@@ -28,7 +28,7 @@ func TestAServerThatVanishesDuringABulkInsertIsUnreachable(t *testing.T) {
 	err := database.Write(t.Context(), func(tx *db.Tx) error {
 		return tx.InsertMany(t.Context(), "instance", "name, value", 1, func(int) []any { return []any{"a", "b"} })
 	})
-	if !db.IsUnreachable(err) {
+	if !db.IsUnavailable(err) {
 		t.Errorf("got %v", err)
 	}
 }

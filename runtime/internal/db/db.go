@@ -28,6 +28,14 @@ type DB struct {
 	readers *sqlx.DB
 	writers *sqlx.DB
 	lookups *sqlx.DB // apart, so that admission never queues behind bulk work
+
+	health writeHealth
+	// tryGrowing fails if the database has no room. It changes no data.
+	tryGrowing func(context.Context, *Tx) error
+
+	// PostgreSQL only.
+	budget             *connectionBudget
+	pooled, unverified bool // as in Condition
 }
 
 // Tx is a transaction.
@@ -56,21 +64,35 @@ func (d *DB) Close() error {
 }
 
 // Write runs change in a transaction, which is durable when Write returns nil.
-// SQLite has one writer, so change must not call Write again. PostgreSQL has
-// many, so a change that decides on what it reads first locks a row by
+// There may be only one writer, so change must not call Write again. PostgreSQL can
+// have many, so a change that decides on what it reads first locks a row by
 // updating it.
 func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
-	return d.transact(ctx, d.writers, nil, change)
+	err := markWriteError(d.transact(ctx, d.writers, &sql.TxOptions{Isolation: d.dialect.write}, func(tx *Tx) error {
+		if d.dialect.beginWrite != "" {
+			if _, err := tx.ExecContext(ctx, d.dialect.beginWrite); err != nil {
+				return err
+			}
+		}
+		return change(tx)
+	}))
+	d.health.note(err)
+	return err
 }
 
-// Snapshot runs several reads against one consistent state.
+// Snapshot runs several reads against one consistent state. There may be only one
+// reader, so read must use the Querier that it is given.
 func (d *DB) Snapshot(ctx context.Context, read func(Querier) error) error {
 	options := &sql.TxOptions{Isolation: d.dialect.snapshot, ReadOnly: true}
 	return d.transact(ctx, d.readers, options, func(tx *Tx) error { return read(tx) })
 }
 
 func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions, body func(*Tx) error) error {
-	tx, err := pool.BeginTxx(ctx, options)
+	var tx *sqlx.Tx
+	err := d.withConnection(ctx, func() (err error) {
+		tx, err = pool.BeginTxx(ctx, options)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("begin: %w", err)
 	}
@@ -107,11 +129,11 @@ func (tx *Tx) InsertMany(ctx context.Context, table, columns string, count int, 
 	ctx = context.WithoutCancel(ctx)
 	for i := range count {
 		if _, err := insert.ExecContext(ctx, row(i)...); err != nil {
-			return err
+			return markCopyError(err)
 		}
 	}
 	if tx.dialect.bulkNeedsEnd {
 		_, err = insert.ExecContext(ctx)
 	}
-	return err
+	return markCopyError(err)
 }

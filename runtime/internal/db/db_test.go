@@ -106,7 +106,7 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 		err := database.Write(t.Context(), func(tx *db.Tx) error {
 			return tx.InsertMany(t.Context(), "instance", "name, value", len(names), func(i int) []any { return []any{names[i], "v"} })
 		})
-		if !db.IsDuplicate(err) || db.IsUnreachable(err) {
+		if !db.IsDuplicate(err) || db.IsUnavailable(err) {
 			t.Errorf("got %v", err)
 		}
 		var stored int

@@ -2,11 +2,8 @@ package db
 
 import (
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 
 	"github.com/lib/pq"
@@ -17,8 +14,11 @@ import (
 
 // dialect is everything that differs between the two databases.
 type dialect struct {
-	name     string
-	snapshot sql.IsolationLevel
+	name string
+	// write and snapshot are the isolation of those transactions, whatever the server's default.
+	write, snapshot sql.IsolationLevel
+	// beginWrite is the first statement of each write.
+	beginWrite string
 
 	// schema rewrites the few type names in migrations that the two do not share.
 	schema *strings.Replacer
@@ -44,7 +44,10 @@ type dialect struct {
 
 var postgresDialect = dialect{
 	name:     "postgres",
+	write:    sql.LevelReadCommitted,
 	snapshot: sql.LevelRepeatableRead,
+	// The driver begins with READ WRITE, which overrides the setting by which hosts make a database read-only.
+	beginWrite: `SELECT set_config('transaction_read_only', current_setting('default_transaction_read_only'), true)`,
 	// Byte order, as in SQLite: paging and prefix ranges then agree, and compare fast.
 	schema: strings.NewReplacer(" TEXT", ` TEXT COLLATE "C"`, " BLOB", " BYTEA", " WITHOUT ROWID", ""),
 	pairs: `SELECT n - 1 AS n, value->>0 AS name, value->>1 AS agent
@@ -102,21 +105,4 @@ func IsDuplicate(err error) bool {
 	}
 	failure, ok := errors.AsType[*sqlite.Error](err)
 	return ok && (failure.Code() == sqlitecode.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlitecode.SQLITE_CONSTRAINT_PRIMARYKEY)
-}
-
-// IsUnreachable reports whether err means that the database is down, silent or
-// overloaded, so that the same request may succeed later.
-func IsUnreachable(err error) bool {
-	if failure, ok := errors.AsType[*pq.Error](err); ok {
-		const connection, resources, shutdown = "08", "53", "57"
-		class := failure.Code.Class()
-		return class == connection || class == resources || class == shutdown
-	}
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code()&0xff == sqlitecode.SQLITE_BUSY
-	}
-	_, network := errors.AsType[*net.OpError](err)
-	// While it connects and during COPY, lib/pq passes on the end of its input as it is.
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-	return network || hungUp || errors.Is(err, driver.ErrBadConn) || errors.Is(err, errLookup)
 }

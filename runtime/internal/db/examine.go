@@ -10,17 +10,28 @@ type Condition struct {
 	Version   string `db:"version"`
 	Durable   bool   `db:"durable"` // a commit outlasts a power cut
 	RoundTrip time.Duration
+
+	// Pooled is set behind a pooler such as PgBouncer.
+	Pooled bool
+	// Crowded is set if the server has refused a connection within the last hour, for having too many.
+	Crowded bool
+	// Unverified is set if the DSN asks for channel binding, and the server's certificate is not checked in its place.
+	Unverified bool
 }
 
-// Examine asks in a write transaction, which a read-only server refuses.
-func (d *DB) Examine(ctx context.Context) (found Condition, err error) {
-	err = d.Write(ctx, func(tx *Tx) error {
+// Examine fails unless the database takes writes, and has room for them.
+func (d *DB) Examine(ctx context.Context) (Condition, error) {
+	if err := d.tryWrite(ctx, true); err != nil {
+		return Condition{}, err
+	}
+	if err := d.Writable(); err != nil {
+		return Condition{}, err
+	}
+	found := Condition{Pooled: d.pooled, Crowded: d.budget != nil && d.budget.shrunkWithin(time.Hour), Unverified: d.unverified}
+	err := d.Write(ctx, func(tx *Tx) error { // SQLite's readers have other settings
 		began := time.Now()
-		if err := tx.GetContext(ctx, &found, d.dialect.condition); err != nil {
-			return err
-		}
+		err := tx.GetContext(ctx, &found, d.dialect.condition)
 		found.RoundTrip = time.Since(began)
-		_, err := tx.ExecContext(ctx, `UPDATE tenants SET name = name WHERE id = ''`)
 		return err
 	})
 	return found, err

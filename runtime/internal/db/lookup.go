@@ -3,11 +3,12 @@ package db
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 )
@@ -18,18 +19,21 @@ const (
 	lookupTimeout = 2 * time.Second
 )
 
-var errLookup = errors.New("the database did not answer")
-
-// Wanted is what a Lookup is asked for: a name, and an agent selector. Both
-// must be valid UTF-8 without NUL, since one bad value would fail a whole read.
+// Wanted is what a Lookup is asked for: a name, and an agent selector.
 type Wanted [2]string
+
+// storable is false for text that no row holds, and that would fail the read for everyone in it.
+func (w Wanted) storable() bool {
+	return utf8.ValidString(w[0]) && utf8.ValidString(w[1]) && !strings.Contains(w[0], "\x00") && !strings.Contains(w[1], "\x00")
+}
 
 // Lookup is a read that concurrent callers share. Each answer comes from a
 // query that started after it was asked for, so it is never stale; but callers
 // that arrive while one query is in flight all share the next.
 type Lookup[Row any] struct {
-	statement *sql.Stmt
-	fields    func(*Row) []any
+	db     *DB
+	send   func(ctx context.Context, args ...any) (*sql.Rows, error)
+	fields func(*Row) []any
 
 	reading sync.Mutex // held while a query is in flight
 
@@ -41,23 +45,40 @@ type lookupBatch[Row any] struct {
 	wanted   []Wanted
 	position map[Wanted]int
 	done     chan struct{}
-	rows     []*Row
+	answers  []lookupAnswer[Row]
 	err      error
+}
+
+// A lookupAnswer has an error of its own, so that a row which cannot be read fails only those who asked for it.
+type lookupAnswer[Row any] struct {
+	row *Row
+	err error
 }
 
 // NewLookup prepares a query that joins on the table wanted(n, name, agent)
 // and selects wanted.n, then the columns that fields points at.
 func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*Row) []any) (*Lookup[Row], error) {
-	statement, err := d.lookups.PrepareContext(ctx, "WITH wanted AS ("+d.dialect.pairs+") "+query)
-	if err != nil {
-		return nil, err
+	query = "WITH wanted AS (" + d.dialect.pairs + ") " + query
+	l := &Lookup[Row]{db: d, fields: fields}
+	if d.pooled { // a prepared statement stays in one session, and the next read may get another
+		l.send = func(ctx context.Context, args ...any) (*sql.Rows, error) {
+			return d.lookups.QueryContext(ctx, query, args...)
+		}
+		return l, nil
 	}
-	return &Lookup[Row]{statement: statement, fields: fields}, nil
+	return l, d.withConnection(ctx, func() error {
+		statement, err := d.lookups.PrepareContext(ctx, query) //nolint:sqlclosecheck // it lasts as long as the database
+		l.send = statement.QueryContext
+		return err
+	})
 }
 
 // Get returns the row, which callers share and must not change, or nil if there
 // is none. It takes no context: no caller may cancel a read that others await.
 func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
+	if !wanted.storable() {
+		return nil, nil
+	}
 	l.mu.Lock()
 	batch, first := l.next, l.next == nil
 	if first {
@@ -77,9 +98,9 @@ func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
 	}
 	<-batch.done
 	if batch.err != nil {
-		return nil, fmt.Errorf("%w: %w", errLookup, batch.err)
+		return nil, orUnreachable(fmt.Errorf("the database did not answer: %w", batch.err))
 	}
-	return batch.rows[position], nil
+	return batch.answers[position].row, batch.answers[position].err
 }
 
 func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
@@ -91,32 +112,40 @@ func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
 	l.mu.Lock()
 	l.next = nil
 	l.mu.Unlock()
-	batch.rows, batch.err = l.query(batch.wanted)
+	batch.err = l.db.withConnection(context.Background(), func() (err error) {
+		batch.answers, err = l.query(batch.wanted)
+		return err
+	})
 }
 
-func (l *Lookup[Row]) query(wanted []Wanted) ([]*Row, error) {
+func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
 	pairs, err := json.Marshal(wanted)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	rows, err := l.statement.QueryContext(ctx, string(pairs))
+	rows, err := l.send(ctx, string(pairs))
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 
-	found := make([]*Row, len(wanted))
+	answers := make([]lookupAnswer[Row], len(wanted))
 	var position int
 	targets := []any{&position}
 	for rows.Next() {
 		row := new(Row)
 		targets = append(targets[:1], l.fields(row)...)
-		if err := rows.Scan(targets...); err != nil {
+		position = -1
+		switch err := rows.Scan(targets...); {
+		case err == nil:
+			answers[position].row = row
+		case position >= 0: // Scan fills its targets in order
+			answers[position].err = err
+		default:
 			return nil, err
 		}
-		found[position] = row
 	}
-	return found, rows.Err()
+	return answers, rows.Err()
 }

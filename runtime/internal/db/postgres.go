@@ -1,13 +1,12 @@
 package db
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"net"
-	"os"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -17,12 +16,11 @@ import (
 )
 
 const (
-	postgresPoolSize = 16
 	connectTimeout   = 5 * time.Second
 	statementSilence = 30 * time.Second
-	// outageSilence replaces statementSilence while the whole server seems silent.
-	outageSilence    = 5 * time.Second
 	migrationSilence = time.Hour
+	// startWait is how long a runtime that starts waits for a server that allows no more connections.
+	startWait = 30 * time.Second
 )
 
 // statementPlanning keeps a page of a list a walk along its index. Until a bulk
@@ -35,54 +33,133 @@ const lookupPlanning = `SET plan_cache_mode = force_generic_plan; SET jit = off;
 	SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 	SET enable_bitmapscan = off; SET enable_material = off; SET enable_memoize = off`
 
-// ReachPostgres reports why the server cannot be used, and changes nothing.
-func ReachPostgres(ctx context.Context, dsn string) error {
-	_, err := reachPostgres(ctx, dsn)
-	return err
+// InspectPostgres fails as Open would if the server cannot be used, or if the database
+// has a newer format. It changes nothing. If the database has Dewee's tables, it calls read, unless that is nil.
+func InspectPostgres(ctx context.Context, dsn string, read func(Querier) error) error {
+	server, _, err := reachPostgres(ctx, dsn, connectionWait)
+	if err != nil {
+		return err
+	}
+	pool := server.pool(impatientDialer{server.ConnectTimeout, new(atomic.Bool)}, "")
+	defer pool.Close()
+	var migrated bool
+	err = retryWhileRefused(ctx, connectionWait, func() error {
+		return pool.GetContext(ctx, &migrated, `SELECT to_regclass('instance') IS NOT NULL`)
+	})
+	if err != nil || !migrated {
+		return err
+	}
+	var stored int64
+	if err := pool.GetContext(ctx, &stored, `SELECT MAX(version_id) FROM goose_db_version`); err != nil {
+		return err
+	}
+	migrations, err := migrationsFor(postgresDialect)
+	if err != nil {
+		return err
+	}
+	if err := checkFormat(stored, migrations); err != nil || read == nil {
+		return err
+	}
+	return read(pool)
 }
 
-func reachPostgres(ctx context.Context, dsn string) (pq.Config, error) {
-	settings, err := pq.NewConfig(dsn)
-	if err != nil {
-		// The driver's error quotes the DSN, password and all.
-		return settings, errors.New("it is not a PostgreSQL connection string; write postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
+// reachPostgres makes a first connection, so that a silent server fails in
+// seconds, and not in the patient migration.
+func reachPostgres(ctx context.Context, dsn string, patience time.Duration) (server postgresServer, pooled bool, err error) {
+	if server, err = parseDSN(dsn); err != nil {
+		return server, false, err
 	}
-	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
-	settings.FallbackApplicationName = "dewee"
+	err = retryWhileRefused(ctx, patience, func() error {
+		pooled, err = server.probe(ctx)
+		if errors.Is(err, pq.ErrSSLNotSupported) && server.mayOmitTLS(ctx) {
+			server.SSLMode = pq.SSLModeDisable
+			pooled, err = server.probe(ctx)
+		}
+		return err
+	})
+	if errors.Is(err, pq.ErrSSLNotSupported) {
+		err = fmt.Errorf("%w; turn it on there or, if nobody can listen in on the way, write sslmode=disable", err)
+	}
+	return server, pooled, err
+}
 
-	// A silent server must fail here, in seconds, not in the patient migration.
-	probe := postgresPool(settings, 1, impatientDialer{settings.ConnectTimeout, new(atomic.Bool)}, "")
-	if err := errors.Join(probe.PingContext(ctx), probe.Close()); err != nil {
-		return settings, err
+// probe fails on a read-only server, and reports whether a pooler stands before it.
+// A session remembers the name that it was started with. A pooler starts its
+// sessions itself, so none has a name that was made up just now.
+func (s *postgresServer) probe(ctx context.Context) (pooled bool, err error) {
+	named := *s
+	named.ApplicationName = "dewee-" + rand.Text()
+	pool := named.pool(impatientDialer{s.ConnectTimeout, new(atomic.Bool)}, "")
+	defer pool.Close()
+	var readOnly bool
+	err = pool.QueryRowContext(ctx, `
+		SELECT reset_val <> $1, current_setting('transaction_read_only') = 'on' FROM pg_settings WHERE name = 'application_name'`,
+		named.ApplicationName).Scan(&pooled, &readOnly)
+	if readOnly {
+		err = outageError{CodeReadOnly, errors.New("the database is read-only: it is a standby, or default_transaction_read_only is on")}
 	}
-	return settings, nil
+	return pooled, err
 }
 
 func openPostgres(ctx context.Context, dsn string) (*DB, error) {
-	settings, err := reachPostgres(ctx, dsn)
+	server, pooled, err := reachPostgres(ctx, dsn, startWait)
 	if err != nil {
 		return nil, err
 	}
 	silent := new(atomic.Bool)
-	migrator := postgresPool(settings, 1, impatientDialer{migrationSilence, silent}, "")
-	defer migrator.Close()
-	if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
+	migrator := server.pool(impatientDialer{migrationSilence, silent}, "")
+	err = retryWhileRefused(ctx, startWait, func() error { return migrate(ctx, migrator, postgresDialect, goose.DialectPostgres) })
+	if err := errors.Join(err, migrator.Close()); err != nil {
 		return nil, err
 	}
 
-	pool := postgresPool(settings, postgresPoolSize, impatientDialer{statementSilence, silent}, statementPlanning)
-	lookups := postgresPool(settings, lookupPoolSize, impatientDialer{lookupTimeout, silent}, lookupPlanning)
-	return &DB{Querier: pool, dialect: postgresDialect, readers: pool, writers: pool, lookups: lookups}, nil
+	statementSetup, lookupSetup := statementPlanning, lookupPlanning
+	if pooled { // a setting would stay with the session, and reach its next client
+		statementSetup, lookupSetup = "", ""
+	}
+	d := &DB{
+		dialect:    postgresDialect,
+		readers:    server.pool(impatientDialer{statementSilence, silent}, statementSetup),
+		writers:    server.pool(impatientDialer{statementSilence, silent}, statementSetup),
+		lookups:    server.pool(impatientDialer{lookupTimeout, silent}, lookupSetup),
+		tryGrowing: tryGrowingPostgres,
+		pooled:     pooled,
+		unverified: server.unverified,
+	}
+	d.Querier = waitingQuerier{d}
+	d.readers.SetConnMaxIdleTime(spareIdleTime)
+	d.writers.SetConnMaxIdleTime(spareIdleTime)
+	d.budget = &connectionBudget{lookups: d.lookups, readers: d.readers, writers: d.writers}
+	d.SetMaxConnections(defaultConnections)
+
+	for _, pool := range []*sqlx.DB{d.lookups, d.readers, d.writers} {
+		if err := retryWhileRefused(ctx, startWait, func() error { return pool.PingContext(ctx) }); err != nil {
+			return nil, errors.Join(fmt.Errorf("a runtime needs %d connections: %w", minConnections, err), d.Close())
+		}
+	}
+	return d, nil
 }
 
-func postgresPool(settings pq.Config, size int, dialer impatientDialer, setup string) *sqlx.DB {
-	connector, _ := pq.NewConnectorConfig(settings) // it only wraps the settings, and never fails
+// tryGrowingPostgres makes a table and rolls it back. Its new file needs room on the disk, and leaves none taken.
+func tryGrowingPostgres(ctx context.Context, tx *Tx) error {
+	const rowBytes = 1 << 10 // too short to be compressed
+	tx.Discard()
+	_, err := tx.ExecContext(ctx, fmt.Sprintf(
+		`CREATE TABLE dewee_room_check AS SELECT repeat('x', %d) FROM generate_series(1, %d)`, rowBytes, roomWanted/rowBytes))
+	if isDenied(err) { // a role that may not migrate can still serve
+		return nil
+	}
+	return err
+}
+
+// pool returns a pool of one connection, which runs setup when it opens.
+func (s *postgresServer) pool(dialer impatientDialer, setup string) *sqlx.DB {
+	connector, _ := pq.NewConnectorConfig(s.Config) // it only wraps the settings, and never fails
 	connector.Dialer(dialer)
-	pool := sql.OpenDB(sessionConnector{Connector: connector, setup: setup})
-	pool.SetMaxOpenConns(size)
-	pool.SetMaxIdleConns(size)
-	pool.SetConnMaxIdleTime(5 * time.Minute)
-	return sqlx.NewDb(pool, "postgres")
+	pool := sqlx.NewDb(sql.OpenDB(sessionConnector{Connector: connector, setup: setup}), "postgres")
+	setPoolSize(pool, 1)
+	pool.SetConnMaxLifetime(connectionLifetime)
+	return pool
 }
 
 // sessionConnector runs setup on each new connection.
@@ -94,61 +171,14 @@ type sessionConnector struct {
 
 func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
-	if err != nil || c.setup == "" {
-		return conn, err
+	if err != nil {
+		return nil, markConnectError(err)
+	}
+	if c.setup == "" {
+		return conn, nil
 	}
 	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, c.setup, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
-}
-
-// impatientDialer makes connections that give up on a silent server. A context
-// cannot do that: the driver answers it by asking that same server to cancel.
-type impatientDialer struct {
-	silence time.Duration
-	// serverSilent tells a silent server from a slow statement. It is set when any
-	// connection gives up, and cleared when any hears from the server.
-	serverSilent *atomic.Bool
-}
-
-func (d impatientDialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialTimeout(network, address, connectTimeout)
-}
-
-func (d impatientDialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, min(timeout, d.silence))
-	if err != nil {
-		d.serverSilent.Store(true)
-		return nil, err
-	}
-	return impatientConn{Conn: conn, silence: d.silence, serverSilent: d.serverSilent}, nil
-}
-
-type impatientConn struct {
-	net.Conn
-
-	silence      time.Duration
-	serverSilent *atomic.Bool
-}
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	for left := c.silence; ; left -= outageSilence {
-		if err := c.SetReadDeadline(time.Now().Add(min(left, outageSilence))); err != nil {
-			return 0, err
-		}
-		n, err := c.Conn.Read(p)
-		timedOut := errors.Is(err, os.ErrDeadlineExceeded)
-		if !timedOut || left <= outageSilence || c.serverSilent.Load() {
-			c.serverSilent.Store(timedOut)
-			return n, err
-		}
-	}
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.silence)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
 }

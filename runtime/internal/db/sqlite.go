@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/url"
 	"os"
@@ -44,11 +45,12 @@ func openSQLite(ctx context.Context, dataDir string) (*DB, error) {
 
 	readers := sqlitePool(path, sqliteReading, sqliteReaders)
 	database := &DB{
-		Querier: readers,
-		dialect: sqliteDialect,
-		readers: readers,
-		writers: sqlitePool(path, sqliteWriting, 1),
-		lookups: sqlitePool(path, sqliteReading, lookupPoolSize),
+		Querier:    readers,
+		dialect:    sqliteDialect,
+		readers:    readers,
+		writers:    sqlitePool(path, sqliteWriting, 1),
+		lookups:    sqlitePool(path, sqliteReading, lookupPoolSize),
+		tryGrowing: func(ctx context.Context, tx *Tx) error { return tryGrowingSQLite(ctx, tx, path+".room") },
 	}
 	if err := migrate(ctx, database.writers, sqliteDialect, goose.DialectSQLite3); err != nil {
 		return nil, errors.Join(err, database.Close())
@@ -59,7 +61,23 @@ func openSQLite(ctx context.Context, dataDir string) (*DB, error) {
 func sqlitePool(path, settings string, size int) *sqlx.DB {
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: settings}
 	pool := sqlx.MustOpen("sqlite", dsn.String()) // fails only if the driver is not linked in
-	pool.SetMaxOpenConns(size)
-	pool.SetMaxIdleConns(size)
+	setPoolSize(pool, size)
 	return pool
+}
+
+// tryGrowingSQLite writes a scratch file beside the database, and then one page of the database, unchanged.
+func tryGrowingSQLite(ctx context.Context, tx *Tx, scratch string) error {
+	filler := make([]byte, roomWanted)
+	rand.Read(filler) // a file system may compress zeros
+	defer os.Remove(scratch)
+	switch err := os.WriteFile(scratch, filler, 0o600); {
+	case errors.Is(err, syscall.ENOSPC):
+		return outageError{CodeFull, err}
+	case errors.Is(err, syscall.EROFS), errors.Is(err, os.ErrPermission):
+		return outageError{CodeReadOnly, err}
+	case err != nil:
+		return outageError{CodeDiskError, err}
+	}
+	_, err := tx.ExecContext(ctx, `PRAGMA user_version = 0`)
+	return err
 }

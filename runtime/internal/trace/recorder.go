@@ -17,15 +17,15 @@ const (
 	flushInterval = 200 * time.Millisecond
 	// countInterval is longer, since with many users a batch has nearly as many counts as traces.
 	countInterval = 5 * time.Second
-	// queueLength bounds the traces in memory. Callers wait when it is full.
-	queueLength = 16384
+	// retryInterval replaces flushInterval while traces cannot be stored.
+	retryInterval = time.Second
 )
 
 // Recorder stores the traces of calls in batches. It drops none: when the
-// database falls behind, callers slow down.
+// database falls behind, Admit slows callers down, or refuses them.
 type Recorder struct {
 	db       *db.DB
-	queue    chan *Trace
+	queue    queue
 	watchers []func([]*Trace)
 
 	counting sync.Mutex
@@ -38,13 +38,22 @@ type Recorder struct {
 
 // NewRecorder returns a recorder. Call Run to have it store what it is given.
 func NewRecorder(database *db.DB) *Recorder {
-	return &Recorder{db: database, queue: make(chan *Trace, queueLength), counted: map[string]*Trace{}, minutes: minutes{}}
+	return &Recorder{db: database, counted: map[string]*Trace{}, minutes: minutes{}}
 }
 
-// Record queues a finished trace, which the caller must not touch again.
+// Admit is asked before a call does anything. It fails if the call's trace could
+// not be kept, and waits a little if the database has only fallen behind.
+func (r *Recorder) Admit(ctx context.Context) error { return r.queue.admit(ctx) }
+
+// Failure returns why the last batch was not stored, as a caller may be told it, or nil if it was.
+func (r *Recorder) Failure() error { return r.queue.lastFailure() }
+
+// Record queues a finished trace, which the caller must not touch again. It never waits.
 func (r *Recorder) Record(t *Trace) {
 	t.clip()
-	r.queue <- t
+	if !r.queue.add(t) {
+		r.Count(t)
+	}
 }
 
 // Count adds one attempt to the trace with t's id, which is stored if it is new.
@@ -60,7 +69,8 @@ func (r *Recorder) Count(t *Trace) {
 
 // Run stores traces until ctx ends. What a failed flush left goes with the next.
 func (r *Recorder) Run(ctx context.Context, logger *slog.Logger) {
-	flush, count := time.Tick(flushInterval), time.Tick(countInterval)
+	flush, count := time.NewTicker(flushInterval), time.Tick(countInterval)
+	defer flush.Stop()
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
@@ -69,11 +79,16 @@ func (r *Recorder) Run(ctx context.Context, logger *slog.Logger) {
 			if err := errors.Join(r.storeMinutes(context.WithoutCancel(ctx)), r.countSaved(ctx)); err != nil && ctx.Err() == nil {
 				logger.Warn("cannot store the counts of traces; trying again soon", "error", err)
 			}
-		case <-flush:
+		case <-flush.C:
 		}
 		err := r.storeTraces(context.WithoutCancel(ctx))
-		if err != nil && !failing {
+		switch {
+		case err != nil && !failing:
 			logger.Error("cannot store traces; keeping them until it works again", "error", err)
+			flush.Reset(retryInterval)
+		case err == nil && failing:
+			logger.Info("the traces that were kept are stored")
+			flush.Reset(flushInterval)
 		}
 		failing = err != nil
 	}
@@ -87,15 +102,18 @@ func (r *Recorder) Flush(ctx context.Context) error {
 	return r.storeMinutes(ctx)
 }
 
-func (r *Recorder) storeTraces(ctx context.Context) error {
+func (r *Recorder) storeTraces(ctx context.Context) (err error) {
 	r.flushing.Lock()
 	defer r.flushing.Unlock()
+	defer func() {
+		if ctx.Err() == nil { // a reader that left says nothing about the database
+			r.queue.report(err)
+		}
+	}()
 	if err := r.storeBatch(ctx); err != nil {
 		return err
 	}
-	for range len(r.queue) {
-		r.batch = append(r.batch, <-r.queue)
-	}
+	r.batch = r.queue.take()
 	if err := r.storeBatch(ctx); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ func (r *Recorder) announce(stored []*Trace) {
 }
 
 // Queued is how many traces wait for the next batch.
-func (r *Recorder) Queued() int { return len(r.queue) }
+func (r *Recorder) Queued() int { return r.queue.length() }
 
 // Outline returns the steps of a trace that a watcher was told of, without
 // anything that only its caller may see.
