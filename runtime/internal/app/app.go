@@ -54,6 +54,7 @@ type App struct {
 	tenants       *tenant.Service
 	accounts      *account.Service
 	apiFailures   *limit.Failures
+	gate          *limit.Gate  // for /v1 and the dashboard
 	redis         *limit.Redis // nil without GOCLAW_REDIS_URL
 	public        *mcpserver.Endpoint
 	bridge        net.Listener // nil without a Claude CLI
@@ -92,7 +93,7 @@ func New(ctx context.Context, settings config.Config, options Options) (*App, er
 	database.SetMaxConnections(settings.PostgresMaxConnections)
 	a := &App{config: settings, Options: options, db: database, traces: trace.NewRecorder(database)}
 	if err := a.build(ctx); err != nil {
-		return nil, errors.Join(err, database.Close())
+		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
 }
@@ -111,6 +112,8 @@ func (a *App) build(ctx context.Context) (err error) {
 		return err
 	}
 	a.workers = append(a.workers, func(ctx context.Context) { a.db.Maintain(ctx, a.Logger) })
+	a.connectRedis()
+	a.gate = limit.NewGate(a.config.API.RequestsPerMinute, a.config.API.MaxConcurrentRequests, a.redis)
 	a.apiFailures = limit.NewFailures(a.config.Public.FailuresPerMinute, a.config.Public.GlobalFailuresPerMinute)
 	a.api = api.New(a.authenticator, a.apiFailures, a.Version, a.Logger)
 	if a.dashboard, err = a.newDashboard(); err != nil {
@@ -134,7 +137,6 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.api.History(a.traces, a.db)
 	a.addWorkspaceTools()
 	a.api.Diagnosis(a.diagnose)
-	a.connectRedis()
 	a.api.Status(a.publicStatus)
 	a.public = a.publicEndpoint()
 	a.workspace = a.workspaceEndpoint()

@@ -135,7 +135,11 @@ func (r *Recorder) prepareRead(ctx context.Context, p access.Principal) error {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return err
 	}
-	return r.Flush(context.WithoutCancel(ctx))
+	// A database that is full or read-only can still show the traces that it has.
+	if err := r.Flush(context.WithoutCancel(ctx)); !db.IsUnavailable(err) {
+		return err
+	}
+	return nil
 }
 
 func (t *Trace) hideFrom(p access.Principal) {

@@ -105,11 +105,7 @@ func (r *Recorder) Flush(ctx context.Context) error {
 func (r *Recorder) storeTraces(ctx context.Context) (err error) {
 	r.flushing.Lock()
 	defer r.flushing.Unlock()
-	defer func() {
-		if ctx.Err() == nil { // a reader that left says nothing about the database
-			r.queue.report(err)
-		}
-	}()
+	defer func() { r.queue.report(err) }()
 	if err := r.storeBatch(ctx); err != nil {
 		return err
 	}
