@@ -11,11 +11,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
 )
 
 const (
 	dryRunTimeout = time.Minute
+	// maxErrorBytes is needed because an expression's error may quote any value that it built.
+	maxErrorBytes = 2000
 	// dryRunID has the form of a real run's id, which expressions may take apart.
 	dryRunID = "00000000-0000-0000-0000-000000000000"
 )
@@ -75,7 +78,7 @@ func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, t
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	if trial.Input, err = g.Input(trial.Input); err != nil {
+	if trial.Input, err = g.CheckInput(ctx, trial.Input); err != nil {
 		return Rehearsal{}, err
 	}
 	for id := range trial.Results {
@@ -108,7 +111,7 @@ func (d dryRun) walk(ctx context.Context, g *graph.Graph) (rehearsal Rehearsal) 
 		rehearsal.Steps = append(rehearsal.Steps, step)
 		switch next := g.Next(node, branch); {
 		case failure != nil:
-			rehearsal.Status, rehearsal.Error = Failed, node.ID+": "+failure.Message
+			rehearsal.Status, rehearsal.Error = Failed, text.Clip(node.ID+": "+failure.Message, maxErrorBytes)
 		case node.Type == graph.End:
 			rehearsal.Status, rehearsal.Output = Completed, step.Output
 		case next == nil:

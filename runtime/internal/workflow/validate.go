@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -40,16 +41,16 @@ func (s *Service) validate(ctx context.Context, author access.Caller, definition
 
 // check checks a definition against the built-in tools and the external ones that its author may know of.
 func (s *Service) check(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, failure error) {
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	describing, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	g, problems = graph.Check(definition, s.callable(), func(name string) (tool.Offer, bool) {
-		offer, err := s.options.Tools.Describe(ctx, tool.Workflow, author, name)
+	g, problems = graph.Check(ctx, definition, s.callable(), func(name string) (tool.Offer, bool) {
+		offer, err := s.options.Tools.Describe(describing, tool.Workflow, author, name)
 		if err != nil && !fault.Is(err, fault.KindNotFound) {
 			failure = err
 		}
 		return offer, err == nil
 	})
-	return g, problems, failure
+	return g, problems, cmp.Or(ctx.Err(), failure)
 }
 
 // Reference is all that an author needs to write a definition.

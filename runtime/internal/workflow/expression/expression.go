@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -18,6 +17,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/cost"
 )
 
 // The variables.
@@ -33,17 +34,22 @@ type Variables map[string]any
 // Expression is checked CEL.
 type Expression struct {
 	checked *cel.Ast
+	meter   *cost.Meter
 }
 
-// Compile parses and checks CEL. Its error is for the expression's author.
-func Compile(source string) (Expression, error) {
+// Compile parses and checks CEL. The meter counts its patterns, and later its
+// evaluation. The error is for the expression's author.
+func Compile(meter *cost.Meter, source string) (Expression, error) {
+	if err := meter.Err(); err != nil {
+		return Expression{}, err
+	}
 	compiled, issues := environment().Parse(source)
 	if issues.Err() == nil {
 		untypeVariables(compiled.NativeRep())
 		compiled, issues = environment().Check(compiled)
 	}
 	if issues.Err() == nil {
-		return Expression{checked: compiled}, nil
+		return Expression{checked: compiled, meter: meter}, checkPatterns(meter, compiled.NativeRep())
 	}
 	first := issues.Errors()[0]
 	message, _, _ := strings.Cut(first.Message, " (in container")
@@ -122,7 +128,7 @@ func (e Expression) Evaluate(ctx context.Context, variables Variables) (jsontext
 }
 
 func (e Expression) evaluate(ctx context.Context, variables Variables) (ref.Val, error) {
-	program, err := environment().Program(e.checked, limits()...)
+	program, err := environment().Program(e.checked, limits(e.meter)...)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +136,8 @@ func (e Expression) evaluate(ctx context.Context, variables Variables) (ref.Val,
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if _, stopped := errors.AsType[interpreter.EvalCancelledError](err); stopped {
+	if _, stopped := errors.AsType[interpreter.EvalCancelledError](err); stopped || e.meter.Err() != nil {
 		return nil, errTooCostly
 	}
 	return value, err
-}
-
-// WithDeadline gives the expressions of one step the time that they share.
-func WithDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, 5*time.Second, errTooCostly)
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/cost"
 )
 
 func render(t *testing.T, template, input string) (string, error) {
@@ -77,7 +79,7 @@ func TestCostIsBounded(t *testing.T) {
 }
 
 func TestTypesDoNotGrowThroughVariables(t *testing.T) {
-	compiled, err := Compile("[1]" + strings.Repeat(".map(a, {a: a})", 8))
+	compiled, err := Compile(cost.NewMeter(t.Context()), "[1]"+strings.Repeat(".map(a, {a: a})", 8))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/cost"
 )
 
 // Part is a piece of a template's string: plain text, or the CEL within ${ }.
@@ -66,25 +69,29 @@ func closingBrace(s string) int {
 	return -1
 }
 
-// Walk calls visit with each token of a template, and with its place if it is
-// a string that holds expressions. The names of fields never do.
-func Walk(template jsontext.Value, visit func(token jsontext.Token, place jsontext.Pointer, dynamic bool) error) error {
+// Walk calls visit with each token of a template. If the token is a string that
+// holds expressions, dynamic is true and path leads to it, by names and positions.
+// The names of fields never hold any. The path is valid only during the call.
+func Walk(template jsontext.Value, visit func(token jsontext.Token, path []string, dynamic bool) error) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(template))
+	var path []string // the decoder's own pointer would copy every name each time
 	for {
+		depth := decoder.StackDepth()
+		parent, position := decoder.StackIndex(depth)
 		token, err := decoder.ReadToken()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		parent, position := decoder.StackIndex(decoder.StackDepth())
-		isName := parent == '{' && position%2 == 1
-		if token.Kind() == '"' && !isName && strings.Contains(token.String(), "${") {
-			err = visit(token, decoder.StackPointer(), true)
-		} else {
-			err = visit(token, "", false)
+		isName := parent == '{' && position%2 == 0
+		if isName {
+			path = append(path[:depth-1], token.String())
+		} else if parent == '[' {
+			path = append(path[:depth-1], strconv.FormatInt(position, 10))
 		}
-		if err != nil {
+		dynamic := token.Kind() == '"' && !isName && strings.Contains(token.String(), "${")
+		if err := visit(token, path[:depth], dynamic); err != nil {
 			return err
 		}
 	}
@@ -106,11 +113,12 @@ func Compute(ctx context.Context, template jsontext.Value, variables Variables) 
 }
 
 func (w *writer) render(ctx context.Context, template jsontext.Value, variables Variables) (jsontext.Value, error) {
-	err := Walk(template, func(token jsontext.Token, _ jsontext.Pointer, dynamic bool) error {
+	meter := cost.NewMeter(ctx)
+	err := Walk(template, func(token jsontext.Token, _ []string, dynamic bool) error {
 		if !dynamic {
 			return w.token(token)
 		}
-		value, err := fill(ctx, token.String(), variables)
+		value, err := fill(ctx, meter, token.String(), variables)
 		if err != nil {
 			return err
 		}
@@ -119,17 +127,17 @@ func (w *writer) render(ctx context.Context, template jsontext.Value, variables 
 	return w.result(), err
 }
 
-func fill(ctx context.Context, s string, variables Variables) (ref.Val, error) {
+func fill(ctx context.Context, meter *cost.Meter, s string, variables Variables) (ref.Val, error) {
 	parts, err := Split(s)
 	if err != nil {
 		return nil, err
 	}
 	if len(parts) == 1 && parts[0].IsCEL {
-		return parts[0].value(ctx, variables)
+		return parts[0].value(ctx, meter, variables)
 	}
 	var filled strings.Builder
 	for _, part := range parts {
-		value, err := part.value(ctx, variables)
+		value, err := part.value(ctx, meter, variables)
 		if err != nil {
 			return nil, err
 		}
@@ -144,11 +152,11 @@ func fill(ctx context.Context, s string, variables Variables) (ref.Val, error) {
 	return types.String(filled.String()), nil
 }
 
-func (p Part) value(ctx context.Context, variables Variables) (value ref.Val, err error) {
+func (p Part) value(ctx context.Context, meter *cost.Meter, variables Variables) (value ref.Val, err error) {
 	if !p.IsCEL {
 		return types.String(p.Text), nil
 	}
-	compiled, err := Compile(p.Text)
+	compiled, err := Compile(meter, p.Text)
 	if err == nil {
 		value, err = compiled.evaluate(ctx, variables)
 	}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"unicode/utf8"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/cost"
 )
 
 var (
@@ -20,6 +22,7 @@ type checker struct {
 	*Graph
 	Problems
 
+	meter       *cost.Meter // for all the patterns of the definition
 	tools       []tool.Offer
 	external    func(name string) (tool.Offer, bool)
 	byID        map[string]*Node
@@ -27,19 +30,27 @@ type checker struct {
 	before      map[*Node][]*Node // the nodes with an edge to each node
 	inputFields []string          // nil if the input may have any
 	celBytes    int
+	misspelt    int // references to nothing, repeated ones included
 }
 
 // Check reads a definition, which is an object or a string of JSON or YAML, for a
 // workspace whose workflows may call the tools, and those that external finds by
-// name. It returns the graph, or else every problem that it can find.
-func Check(definition jsontext.Value, tools []tool.Offer, external func(name string) (tool.Offer, bool)) (*Graph, Problems) {
+// name. It returns the graph, or else every problem that it can find. If ctx
+// ends it stops early, with a problem that says so.
+func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, external func(name string) (tool.Offer, bool)) (*Graph, Problems) {
 	source, compact, err := read(definition)
 	if err != nil {
 		return nil, Problems{unreadable(err)}
 	}
-	c := checker{tools: tools, external: external, byID: map[string]*Node{}, leaving: map[*Node][]Edge{}, before: map[*Node][]*Node{}}
+	c := checker{
+		meter: cost.NewMeter(ctx), tools: tools, external: external,
+		byID: map[string]*Node{}, leaving: map[*Node][]Edge{}, before: map[*Node][]*Node{},
+	}
 	if c.Graph, c.Problems = parse(compact); c.Graph != nil {
 		c.checkGraph()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, Problems{{Place: "definition", Message: "it was not checked to the end: " + err.Error(), Fix: "send it again"}}
 	}
 	if len(c.Problems) == 0 {
 		c.Source = source
@@ -58,9 +69,15 @@ func (c *checker) checkGraph() {
 	c.checkEdges()
 	c.checkPaths()
 	for _, node := range c.Nodes {
-		c.checkNode(node)
+		if !c.done() {
+			c.checkNode(node)
+		}
 	}
 }
+
+// done reports whether to stop looking for problems: there is no room for more,
+// the caller has left, or the patterns have been reported as too large.
+func (c *checker) done() bool { return c.full() || c.misspelt >= maxProblems || c.meter.Err() != nil }
 
 func (c *checker) checkLabels() {
 	if err := text.CheckLine("the name", c.Name, 200); err != nil {

@@ -26,17 +26,17 @@ func (c *checker) checkCondition(node *Node) {
 }
 
 func (c *checker) checkTemplate(node *Node, field string) {
-	err := expression.Walk(node.Template, func(token jsontext.Token, at jsontext.Pointer, dynamic bool) error {
-		if !dynamic {
+	err := expression.Walk(node.Template, func(token jsontext.Token, path []string, dynamic bool) error {
+		if !dynamic || c.done() {
 			return nil
 		}
-		place := strings.Join(slices.AppendSeq([]string{field}, at.Tokens()), ".")
+		place := placeBelow(field, path)
 		parts, err := expression.Split(token.String())
 		if err != nil {
 			c.addAt(node, place, err.Error(), `close its quotes and braces, or write "$${" for a plain "${"`)
 		}
 		for _, part := range parts {
-			if part.IsCEL {
+			if part.IsCEL && !c.done() {
 				c.checkExpression(node, place, part.Text)
 			}
 		}
@@ -52,13 +52,15 @@ func (c *checker) checkExpression(node *Node, place, source string) (expression.
 		c.add("nodes", fmt.Sprintf("the expressions come to more than %d KiB", MaxCELBytes>>10), "split the workflow")
 		return expression.Expression{}, false
 	}
-	compiled, err := expression.Compile(source)
+	compiled, err := expression.Compile(c.meter, source)
 	if err != nil {
 		c.addAt(node, place, fmt.Sprintf("in %.80q: %v", source, err), "write CEL over input, steps.<id> and run")
 		return compiled, false
 	}
 	for _, path := range compiled.References() {
-		c.checkReference(node, place, path)
+		if !c.done() {
+			c.checkReference(node, place, path)
+		}
 	}
 	return compiled, true
 }
@@ -76,6 +78,7 @@ func (c *checker) checkReference(node *Node, place string, path []string) {
 		fields = c.resultFields(c.byID[path[1]])
 	}
 	if last := len(path) - 1; fields != nil && !slices.Contains(fields, path[last]) {
+		c.misspelt++
 		c.addAt(node, place, fmt.Sprintf("%s has no field %q", strings.Join(path[:last], "."), path[last]), choose(path[last], fields))
 	}
 }
@@ -83,6 +86,7 @@ func (c *checker) checkReference(node *Node, place string, path []string) {
 func (c *checker) checkStepReference(node *Node, place, id string) {
 	switch earlier := c.byID[id]; {
 	case earlier == nil:
+		c.misspelt++
 		c.addAt(node, place, fmt.Sprintf("steps.%s names no node", id), choose(id, c.ids()))
 	case earlier.Type == Start:
 		c.addAt(node, place, "the start node has no result", "read the run's input as input.<field>")

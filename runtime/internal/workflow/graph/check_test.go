@@ -110,7 +110,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 }
 
 func TestAnObjectHasNoLines(t *testing.T) {
-	if _, problems := Check([]byte(`{"nodes": []}`), tools, noExternal); len(problems) != 1 || problems[0].Line != 0 {
+	if _, problems := Check(t.Context(), []byte(`{"nodes": []}`), tools, noExternal); len(problems) != 1 || problems[0].Line != 0 {
 		t.Errorf("got %+v", problems)
 	}
 }
@@ -142,7 +142,7 @@ func TestInputIsCheckedAndCompleted(t *testing.T) {
 		`[]`:                           "the input must be a JSON object",
 		`{"a": "` + strings.Repeat("x", MaxBytes) + `"}`: "the input is larger than 256 KiB",
 	} {
-		got, err := g.Input([]byte(given))
+		got, err := g.CheckInput(t.Context(), []byte(given))
 		if err != nil {
 			got = []byte(err.Error())
 		}

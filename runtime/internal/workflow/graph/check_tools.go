@@ -50,14 +50,14 @@ func (c *checker) checkCall(node *Node) {
 	}
 	schema := offer.Input()
 	for _, name := range schema.Required {
-		if arguments[name] == nil {
+		if arguments[name] == nil && !c.done() {
 			c.addAt(node, "arguments."+name, node.Tool+" needs this argument", "add it")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		if property := schema.Properties[name]; property != nil {
 			c.checkArgument(node, "arguments."+name, arguments[name], property, offer)
-		} else if closed(schema) {
+		} else if closed(schema) && !c.done() {
 			c.addAt(node, "arguments."+name, node.Tool+" has no such argument", choose(name, slices.Sorted(maps.Keys(schema.Properties))))
 		}
 	}

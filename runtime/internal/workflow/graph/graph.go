@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/cost"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow/expression"
 )
 
@@ -159,7 +160,7 @@ func (n *Node) Evaluate(ctx context.Context, variables expression.Variables) (js
 	if n.Type != Condition {
 		return expression.Render(ctx, n.Template, variables)
 	}
-	compiled, err := expression.Compile(n.Expression)
+	compiled, err := expression.Compile(cost.NewMeter(ctx), n.Expression)
 	if err != nil {
 		return nil, err
 	}

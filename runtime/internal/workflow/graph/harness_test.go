@@ -29,7 +29,7 @@ var tools = func() []tool.Offer {
 	search := func(context.Context, *tool.Call, question) (found, error) { return found{}, nil }
 	var registry tool.Registry
 	registry.Add(
-		tool.New(tool.Spec{Name: "memory_search", Exposure: exposure, ReadOnly: true}, search),
+		tool.New(tool.Spec{Name: "memory_search", Exposure: exposure, ReadOnly: true, Personal: tool.ReadsPersonal}, search),
 		tool.New(tool.Spec{Name: "web_search", Exposure: exposure, ReadOnly: true, OpenWorld: true}, search),
 		tool.New(tool.Spec{Name: "memory_write", Exposure: exposure}, func(_ context.Context, _ *tool.Call, n note) (note, error) { return n, nil }),
 	)
@@ -41,7 +41,7 @@ func noExternal(string) (tool.Offer, bool) { return tool.Offer{}, false }
 // checkText checks a definition that is sent as text, as a file is.
 func checkText(source string) (*Graph, Problems) {
 	quoted, _ := jsontext.AppendQuote(nil, source) // it replaces invalid UTF-8
-	return Check(quoted, tools, noExternal)
+	return Check(context.Background(), quoted, tools, noExternal)
 }
 
 func valid(tb testing.TB, source string) *Graph {
@@ -89,7 +89,7 @@ func chain(count, salt int) jsontext.Value {
 func BenchmarkCheck100Nodes(b *testing.B) {
 	b.ReportAllocs()
 	for salt := 0; b.Loop(); salt++ {
-		if _, problems := Check(chain(MaxNodes, salt), tools, noExternal); problems != nil {
+		if _, problems := Check(b.Context(), chain(MaxNodes, salt), tools, noExternal); problems != nil {
 			b.Fatal(problems.Err())
 		}
 	}

@@ -34,6 +34,6 @@ func TestAnInnerIDCannotHideReferencesThatFanOut(t *testing.T) {
 func TestNumbersInAListAreDoublesInEveryDraft(t *testing.T) {
 	for _, draft := range []string{"title: a", asDraft4, "$schema: 'http://json-schema.org/draft-07/schema#'"} {
 		g := valid(t, withInput(draft+", properties: {prices: {type: array, items: {type: number}}}"))
-		assert.Equal(t, draft, string(assert.Must(g.Input([]byte(`{"prices": [10]}`)))), `{"prices":[10.0]}`)
+		assert.Equal(t, draft, string(assert.Must(g.CheckInput(t.Context(), []byte(`{"prices": [10]}`)))), `{"prices":[10.0]}`)
 	}
 }

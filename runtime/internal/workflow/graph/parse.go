@@ -77,6 +77,9 @@ func (list *Problems) object(place string, written jsontext.Value) (fields objec
 
 func (list *Problems) decode(nodeID, place string, fields object, into map[string]any) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if list.full() {
+			return
+		}
 		target, known := into[name]
 		if !known {
 			list.addIn(nodeID, join(place, name), "there is no such field", choose(name, slices.Sorted(maps.Keys(into))))

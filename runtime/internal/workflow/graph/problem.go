@@ -15,7 +15,12 @@ import (
 // CodeInvalid is the code of the error for a definition with problems.
 const CodeInvalid = "invalid_workflow"
 
-const maxProblems = 100
+const (
+	maxProblems   = 100
+	maxPlaceBytes = 200
+	// maxChoices bounds the search for what an author meant.
+	maxChoices = 500
+)
 
 // Problem is one thing that is wrong with a definition.
 type Problem struct {
@@ -59,15 +64,17 @@ func (list *Problems) addAt(node *Node, field, message, fix string) {
 }
 
 func (list *Problems) addIn(nodeID, place, message, fix string) {
-	if len(*list) >= maxProblems {
+	if list.full() {
 		return
 	}
-	place = cmp.Or(text.Clip(place, 200), "definition") // a field may have an empty name
+	place = cmp.Or(text.Clip(place, maxPlaceBytes), "definition") // a field may have an empty name
 	problem := Problem{Place: place, Node: text.Clip(nodeID, 64), Message: text.Clip(message, 500), Fix: text.Clip(fix, 500)}
 	if !slices.Contains(*list, problem) {
 		*list = append(*list, problem)
 	}
 }
+
+func (list Problems) full() bool { return len(list) >= maxProblems }
 
 // reported keeps a field that is missing or mistyped from being faulted again for being empty.
 func (list Problems) reported(node *Node, field string) bool {
@@ -81,12 +88,22 @@ func join(place, field string) string {
 	return place + "." + field
 }
 
+// placeBelow follows a path from a place, for as far as a problem would show it.
+func placeBelow(place string, path []string) string {
+	for _, name := range path {
+		if len(place) < maxPlaceBytes {
+			place += "." + text.Clip(name, maxPlaceBytes)
+		}
+	}
+	return place
+}
+
 // choose tells an author what to write in place of an unknown name.
 func choose(typed string, known []string) string {
 	if len(known) == 0 {
 		return "remove it"
 	}
-	typed = strings.ToLower(text.Clip(typed, 64))
+	typed, known = strings.ToLower(text.Clip(typed, 64)), known[:min(len(known), maxChoices)]
 	nearest, least := "", 1+min(2, len(typed)/2)
 	for _, name := range known {
 		if distance := levenshtein.ComputeDistance(typed, strings.ToLower(text.Clip(name, 64))); distance < least {

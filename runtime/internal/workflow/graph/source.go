@@ -71,7 +71,7 @@ func fromJSON(source string) (jsontext.Value, error) {
 		return nil, &syntaxError{line, "malformed JSON: " + syntax.Err.Error(), "write JSON without comments or trailing commas, or YAML that does not begin with {"}
 	}
 	depth := 0
-	return compact, expression.Walk(compact, func(token jsontext.Token, _ jsontext.Pointer, _ bool) error {
+	return compact, expression.Walk(compact, func(token jsontext.Token, _ []string, _ bool) error {
 		switch token.Kind() {
 		case '{', '[':
 			if depth++; depth > MaxDepth {
