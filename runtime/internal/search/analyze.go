@@ -44,6 +44,7 @@ type token struct {
 
 const (
 	maxCachedChunks = 1 << 16
+	maxCachedTokens = 1 << 19
 	maxChunkBytes   = 48
 	// Longer words are encoded data. They are matched whole, not taken apart.
 	maxWordBytes = 128
@@ -86,7 +87,7 @@ func (a *analyzer) cachedChunk(tokens []token, chunk string) []token {
 	key := keyOf(chunk)
 	at, ok := a.chunks[key]
 	if !ok {
-		if len(a.chunks) == maxCachedChunks {
+		if len(a.chunks) == maxCachedChunks || len(a.cached) > maxCachedTokens {
 			clear(a.chunks)
 			a.cached = a.cached[:0]
 		}

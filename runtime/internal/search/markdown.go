@@ -5,11 +5,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 )
 
 const (
@@ -17,12 +12,13 @@ const (
 	// about 500 tokens of a model's context.
 	MaxPassageBytes = 2000
 
-	// A title is indexed again with every passage beneath it, so it is bounded.
-	maxTitleBytes = 200
 	// A document of nothing but headings must not cost far more than its size:
 	// past the first few, sections are merged to keep this average.
 	freeSections, minAverageSectionBytes = 16, 64
-	maxListDepth                         = 8
+	// Each section is indexed with the document's name and the titles above it.
+	// Sections are also merged to keep that repeated text within freeRepeatBytes
+	// plus maxRepeatRatio times the document, and a large one's within maxRepeatBytes.
+	freeRepeatBytes, maxRepeatRatio, maxRepeatBytes = 8 << 10, 4, 4 << 20
 )
 
 // Markdown splits a document with LF line ends into passages that follow its
@@ -36,7 +32,7 @@ func Markdown(name, source string) []Passage {
 		line, counted = line+int32(strings.Count(source[counted:offset], "\n")), offset
 		return line
 	}
-	for _, s := range sections(source) {
+	for _, s := range sections(name, source) {
 		for start := s.start; start < s.end; {
 			end := start + cut(source[start:s.end])
 			from, to := trim(source, start, end)
@@ -59,18 +55,20 @@ type section struct {
 
 // sections cuts source at its headings. A heading with nothing under it but a
 // deeper one stays with that one.
-func sections(source string) []section {
+func sections(name, source string) []section {
 	var (
 		result   []section
 		current  section
 		titles   [6]string
 		previous heading
+		repeated int // bytes of the name and the titles, in the sections of result
 	)
-	for _, h := range headings(source) {
+	repeatRatio := min(maxRepeatRatio, maxRepeatBytes/float64(len(source)+1))
+	eachHeading(source, func(h heading) {
 		bare := h.followsHeading && previous.level < h.level
-		crowded := len(result) > freeSections+h.start/minAverageSectionBytes
+		crowded := len(result) > freeSections+h.start/minAverageSectionBytes || repeated > freeRepeatBytes+int(repeatRatio*float64(h.start))
 		if !bare && !crowded {
-			current.end = h.start
+			current.end, repeated = h.start, repeated+len(name)+len(current.titles)
 			result, current = append(result, current), section{start: h.start}
 		}
 		titles[h.level-1] = h.title
@@ -79,82 +77,9 @@ func sections(source string) []section {
 			current.titles = strings.Join(titles[:h.level], "\n")
 		}
 		previous = h
-	}
+	})
 	current.end = len(source)
 	return append(result, current)
-}
-
-type heading struct {
-	start, level   int
-	title          string
-	followsHeading bool
-}
-
-// blockParser finds headings, and the blocks inside which a # or an underline is none.
-var blockParser = parser.NewParser(parser.WithBlockParsers(
-	util.Prioritized(parser.NewSetextHeadingParser(), 1),
-	util.Prioritized(parser.NewThematicBreakParser(), 2),
-	util.Prioritized(shallowLists{parser.NewListParser()}, 3),
-	util.Prioritized(parser.NewListItemParser(), 4),
-	util.Prioritized(parser.NewCodeBlockParser(), 5),
-	util.Prioritized(parser.NewATXHeadingParser(), 6),
-	util.Prioritized(parser.NewFencedCodeBlockParser(), 7),
-	util.Prioritized(parser.NewHTMLBlockParser(), 8),
-	util.Prioritized(parser.NewParagraphParser(), 9),
-))
-
-// shallowLists stops lists from nesting without end, which takes quadratic time.
-type shallowLists struct{ parser.BlockParser }
-
-func (l shallowLists) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
-	depth := 0
-	for node := parent; node != nil; node = node.Parent() {
-		depth++
-	}
-	if depth > 2*maxListDepth { // a list and an item at each level
-		return nil, parser.NoChildren
-	}
-	return l.BlockParser.Open(parent, reader, pc)
-}
-
-func headings(source string) []heading {
-	offset := frontMatterEnd(source)
-	body := source[offset:]
-	var result []heading
-	for node := blockParser.Parse(text.NewReader([]byte(body))).FirstChild(); node != nil; node = node.NextSibling() {
-		h, ok := node.(*ast.Heading)
-		if !ok || h.Lines().Len() == 0 {
-			continue
-		}
-		from, to := h.Lines().At(0).Start, h.Lines().At(h.Lines().Len()-1).Stop
-		_, followsHeading := node.PreviousSibling().(*ast.Heading)
-		result = append(result, heading{
-			start:          offset + strings.LastIndexByte(body[:from], '\n') + 1,
-			level:          h.Level,
-			title:          strings.ToValidUTF8(body[from:min(to, from+maxTitleBytes)], ""),
-			followsHeading: followsHeading,
-		})
-	}
-	return result
-}
-
-// frontMatterEnd returns the length of the YAML or TOML block that opens
-// source, whose comments and closing line would otherwise read as headings.
-func frontMatterEnd(source string) int {
-	end, fence := 0, ""
-	for line := range strings.Lines(source) {
-		end += len(line)
-		line = strings.TrimRight(line, " \t\n")
-		switch {
-		case fence == "" && line != "---" && line != "+++", end == len(fence)+2 && line == "":
-			return 0
-		case fence == "":
-			fence = line
-		case line == fence:
-			return end
-		}
-	}
-	return 0
 }
 
 // cut returns the length of the first passage of a section. It aims at pieces

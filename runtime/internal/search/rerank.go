@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -28,8 +29,11 @@ const (
 type reranker struct {
 	slots   []uint8 // by term id: one more than a position in a term list; all zero between uses
 	found   []occurrence
-	related []relatedTerm
-	seen    map[termKey]int // positions in related
+	spelled []byte // found, in the form of the query's phrase
+	// followers has a set of bits for each term: the terms that the query has right after it.
+	followers [maxQueryTerms][4]uint64
+	related   []relatedTerm
+	seen      map[termKey]int // positions in related
 }
 
 type relatedTerm struct {
@@ -47,6 +51,7 @@ func (s *searcher) rerank() {
 	}
 	answered := false
 	if len(s.phrase) > 1 {
+		s.notePairs()
 		s.rescore(s.terms, func(c *candidate) {
 			if s.scattered(*c) {
 				return
@@ -151,28 +156,47 @@ func (s *searcher) proximity(c candidate) (bonus float32, matched int) {
 		}
 		previous = o
 	}
-	for n := len(s.phrase); len(found) >= n; found = found[1:] {
-		if found[n-1].place-found[0].place == n-1 &&
-			slices.EqualFunc(found[:n], s.phrase, func(o occurrence, term int) bool { return o.term == term }) {
-			return bonus + phraseWeight*s.fullMatch, matched
-		}
+	if s.hasPhrase(found) {
+		bonus += phraseWeight * s.fullMatch
 	}
 	return bonus, matched
 }
 
-// follows reports whether, stop words aside, the query has second right after first.
-func (s *searcher) follows(first, second int) bool {
+// hasPhrase reports whether the whole query is among the occurrences, word for
+// word. Both may repeat a word thousands of times, so it uses a substring search.
+func (s *searcher) hasPhrase(found []occurrence) bool {
+	const gap = maxQueryTerms // the position of no term
+	if len(found) < len(s.phrase) {
+		return false
+	}
+	s.spelled = s.spelled[:0]
+	for i, o := range found {
+		if i > 0 && o.place != found[i-1].place+1 {
+			s.spelled = append(s.spelled, gap)
+		}
+		s.spelled = append(s.spelled, byte(o.term))
+	}
+	return bytes.Contains(s.spelled, s.phrase)
+}
+
+// notePairs prepares follows for the present query.
+func (s *searcher) notePairs() {
+	clear(s.followers[:len(s.terms)])
 	previous := -1
 	for _, at := range s.phrase {
 		if s.terms[at].weight == 0 {
 			continue
 		}
-		if previous == first && at == second {
-			return true
+		if previous >= 0 {
+			s.followers[previous][at/64] |= 1 << (at % 64)
 		}
-		previous = at
+		previous = int(at)
 	}
-	return false
+}
+
+// follows reports whether, stop words aside, the query has second right after first.
+func (s *searcher) follows(first, second int) bool {
+	return s.followers[first][second/64]&(1<<(second%64)) != 0
 }
 
 // applyFeedback favours candidates that share the vocabulary of the best ones.

@@ -17,6 +17,7 @@ const (
 )
 
 // maxQueryTerms bounds the work of a query. Further distinct terms are ignored.
+// A position among them fits in a byte.
 const maxQueryTerms = 200
 
 // A Query asks for the Limit best passages that score MinScore or more.
@@ -80,7 +81,7 @@ type searcher struct {
 
 	tokens []token
 	terms  []queryTerm
-	phrase []int // the query's words in order, as positions in terms
+	phrase []byte // the query's words in order, as positions in terms
 	// fullMatch is the score of a passage of average length that holds each word once.
 	fullMatch float32
 
@@ -137,7 +138,7 @@ func (s *searcher) parse(text string) {
 			at, s.terms = len(s.terms), append(s.terms, queryTerm{token: tok, idf: s.idf(s.passagesWith(tok.key))})
 		}
 		if tok.kind != variant {
-			s.phrase = append(s.phrase, at)
+			s.phrase = append(s.phrase, byte(at))
 		}
 		if t := &s.terms[at]; t.weight == 0 && (tok.kind != stopWord || onlyStopWords) {
 			t.kind, t.weight = tok.kind, t.idf
