@@ -1,12 +1,12 @@
 package dashboard
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
@@ -21,14 +21,14 @@ func number(n int64) string {
 	return digits
 }
 
-func size(bytes int64) string {
+func size(n int64) string {
 	switch {
-	case bytes < 1<<10:
-		return fmt.Sprintf("%d B", bytes)
-	case bytes < 1<<20:
-		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
+	case n < 1<<10:
+		return fmt.Sprintf("%d B", n)
+	case n < 1<<20:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
 	default:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
 	}
 }
 
@@ -48,31 +48,18 @@ func duration(ms trace.Duration) string {
 // words spells out a code such as waiting_approval.
 func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
 
+// indent lays JSON out for people. It leaves a value as it is if deep nesting
+// would make it many times longer.
 func indent(value jsontext.Value) string {
+	room := 1<<10 + 4*len(value)
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(value)); room >= 0; room -= decoder.StackDepth() {
+		if _, err := decoder.ReadToken(); err != nil {
+			break
+		}
+	}
 	indented := value.Clone()
-	if indented.Indent(jsontext.WithIndent("  ")) != nil {
+	if room < 0 || indented.Indent(jsontext.WithIndent("  ")) != nil {
 		return string(value)
 	}
 	return string(indented)
-}
-
-// A changedLine is a line of a unified diff, with the class that colours it.
-type changedLine struct{ Class, Text string }
-
-var lineClasses = map[byte]string{'+': "added", '-': "removed", '@': "gap"}
-
-// compare is the lines that differ, among their neighbours. It is empty if none do.
-func compare(before, after string) (changed []changedLine) {
-	whole := func(text string) string {
-		if text == "" {
-			return ""
-		}
-		return strings.TrimSuffix(text, "\n") + "\n"
-	}
-	const lastHeader = "+++ after\n"
-	_, hunks, _ := strings.Cut(udiff.Unified("before", "after", whole(before), whole(after)), lastHeader)
-	for line := range strings.Lines(hunks) {
-		changed = append(changed, changedLine{lineClasses[line[0]], strings.TrimSuffix(line, "\n")})
-	}
-	return changed
 }

@@ -9,8 +9,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxDifferenceDepth bounds the work; anything deeper is shown as one value.
-const maxDifferenceDepth = 12
+// An object is shown as one value if it lies deeper than maxDifferenceDepth, or
+// if it changed in more than maxDifferences places or under a path longer than
+// maxDifferencePathBytes. That bounds the work and the answer, and hides nothing.
+const (
+	maxDifferenceDepth     = 12
+	maxDifferences         = 100
+	maxDifferencePathBytes = 1000
+)
 
 // Difference is one place where a tool's definition has changed.
 type Difference struct {
@@ -24,16 +30,26 @@ func differences(at jsontext.Pointer, depth int, approved, offered jsontext.Valu
 	if bytes.Equal(approved, offered) {
 		return nil
 	}
+	whole := []Difference{{Path: string(at), Approved: approved, Offered: offered}}
 	var before, after map[string]jsontext.Value
 	if depth == maxDifferenceDepth || approved.Kind() != '{' || offered.Kind() != '{' ||
 		json.Unmarshal(approved, &before) != nil || json.Unmarshal(offered, &after) != nil {
-		return []Difference{{Path: string(at), Approved: approved, Offered: offered}}
+		return whole
 	}
 	either := maps.Clone(before)
 	maps.Copy(either, after)
 	var found []Difference
 	for _, name := range slices.Sorted(maps.Keys(either)) {
-		found = append(found, differences(at.AppendToken(name), depth+1, before[name], after[name])...)
+		if bytes.Equal(before[name], after[name]) {
+			continue
+		}
+		path := at.AppendToken(name)
+		if len(path) > maxDifferencePathBytes {
+			return whole
+		}
+		if found = append(found, differences(path, depth+1, before[name], after[name])...); len(found) > maxDifferences {
+			return whole
+		}
 	}
 	return found
 }
