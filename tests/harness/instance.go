@@ -39,6 +39,8 @@ type Options struct {
 // RaisedLimits are the settings under which no test meets a rate or concurrency limit.
 func RaisedLimits() Env {
 	return Env{
+		"GOCLAW_API_REQUESTS_PER_MINUTE":              "100000000",
+		"GOCLAW_API_MAX_CONCURRENT_REQUESTS":          "1000",
 		"GOCLAW_MCP_PUBLIC_REQUESTS_PER_MINUTE":       "100000000",
 		"GOCLAW_MCP_PUBLIC_MAX_CONCURRENT_TOOL_CALLS": "1000",
 	}

@@ -4,8 +4,10 @@ package api
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"reflect"
 	"strings"
@@ -27,6 +29,7 @@ import (
 type API struct {
 	authenticator *access.Authenticator
 	failures      *limit.Failures
+	gate          *limit.Gate
 	logger        *slog.Logger
 
 	router chi.Router
@@ -44,6 +47,9 @@ func New(authenticator *access.Authenticator, failures *limit.Failures, version 
 	a.router.Get("/v1/openapi.json", a.describe)
 	return a
 }
+
+// Limit holds every key to the gate's limits. Call it before the first request.
+func (a *API) Limit(gate *limit.Gate) { a.gate = gate }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
@@ -66,11 +72,21 @@ func humaConfig(version string) huma.Config {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"bearer": {}}}
 	strictJSON := huma.Format{
-		Marshal:   func(w io.Writer, value any) error { return json.MarshalWrite(w, value, json.Deterministic(true)) },
+		Marshal:   writeJSON,
 		Unmarshal: func(data []byte, into any) error { return text.UnmarshalJSON(data, into) },
 	}
 	config.Formats = map[string]huma.Format{"application/json": strictJSON, "json": strictJSON}
 	return config
+}
+
+// writeJSON fails only for a value that cannot be encoded. A failed write means
+// that the caller has left, to which huma would react with a second status or a panic.
+func writeJSON(w io.Writer, value any) error {
+	err := json.MarshalWrite(w, value, json.Deterministic(true))
+	if _, gone := errors.AsType[*net.OpError](err); gone {
+		return nil
+	}
+	return err
 }
 
 // schemaName puts the package in the name, since many features have a List.
@@ -98,34 +114,12 @@ func (d DeletionTerms) terms() db.Terms {
 	return terms
 }
 
-type body[T any] struct{ Body T }
-
 // orEmpty reads a body that may be left out.
 func orEmpty[T any](body *T) (value T) {
 	if body != nil {
 		value = *body
 	}
 	return value
-}
-
-// handle adds a route that answers with JSON.
-func handle[In, Out any](a *API, r route, run func(context.Context, access.Caller, *In) (Out, error)) {
-	handleRaw(a, r, func(ctx context.Context, caller access.Caller, in *In) (*body[Out], error) {
-		out, err := run(ctx, caller, in)
-		return &body[Out]{Body: out}, err
-	})
-}
-
-// handleRaw adds a route whose output is a huma response, with headers or
-// bytes. This is the one place where a feature's error becomes HTTP.
-func handleRaw[In, Out any](a *API, r route, run func(context.Context, access.Caller, *In) (*Out, error)) {
-	huma.Register(a.huma, a.operation(r), func(ctx context.Context, in *In) (*Out, error) {
-		out, err := run(ctx, ctx.Value(callerKey{}).(access.Caller), in)
-		if err != nil {
-			return nil, newError(a.explain(ctx, err))
-		}
-		return out, nil
-	})
 }
 
 func (a *API) explain(ctx context.Context, err error) *fault.Error {

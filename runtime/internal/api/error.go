@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -40,29 +41,24 @@ func init() {
 	huma.ValidateStrictCasing = true
 }
 
-// requestError describes a request that did not fit its route. It names places,
-// never values, which may be secrets.
+var errNotJSON = fault.New(fault.KindUnsupported, "unsupported_media_type", "send Content-Type: application/json")
+
+// requestError describes a request whose path or query did not fit its route.
 func requestError(status int, summary string, causes ...error) huma.StatusError {
+	if status == http.StatusUnprocessableEntity {
+		status = http.StatusBadRequest
+	}
+	return &Error{Message: cmp.Or(describeProblems(causes), summary), Code: "invalid_input", status: status}
+}
+
+// describeProblems names the places of the first problems, and never their values, which may be secrets.
+func describeProblems(causes []error) string {
+	const maxProblems, maxBytes = 50, 2000
 	var problems []string
-	for _, cause := range causes {
-		detail, ok := errors.AsType[*huma.ErrorDetail](cause)
-		if ok && detail.Location != "" {
+	for _, cause := range causes[:min(len(causes), maxProblems)] {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok && detail.Location != "" {
 			problems = append(problems, detail.Location+": "+detail.Message)
 		}
 	}
-	if len(problems) > 0 {
-		summary = strings.Join(problems, "; ")
-	}
-	code := "invalid_input"
-	switch status {
-	case http.StatusUnprocessableEntity:
-		status = http.StatusBadRequest
-	case http.StatusRequestEntityTooLarge:
-		code = "too_large"
-	case http.StatusRequestTimeout:
-		code = "too_slow"
-	case http.StatusUnsupportedMediaType:
-		summary, code = "send Content-Type: application/json", "unsupported_media_type"
-	}
-	return &Error{Message: text.Clip(summary, 2000), Code: code, status: status}
+	return text.Clip(strings.Join(problems, "; "), maxBytes)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/api"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/instance"
+	"github.com/dewee-mcp/dewee/runtime/internal/limit"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
 )
@@ -26,6 +27,8 @@ const (
 	requestTimeout = 3 * time.Minute
 	anyTime        = 0
 	maxReplyBytes  = 64 << 20
+	// maxLimitWaits is how many seconds a request waits for room under its key's limits.
+	maxLimitWaits = 60
 )
 
 // A client calls the /v1 API of one instance.
@@ -90,12 +93,27 @@ func call[Out any](ctx context.Context, c *client, method, path string, body any
 
 // send returns the body of a successful answer, and any other as a fault.
 func (c *client) send(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
-	reply, err := c.open(ctx, method, path, http.Header{"Content-Type": {contentType}}, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
+	for waits := 0; ; waits++ {
+		reply, err := c.open(ctx, method, path, http.Header{"Content-Type": {contentType}}, bytes.NewReader(body))
+		if err == nil {
+			defer reply.Close()
+			return io.ReadAll(io.LimitReader(reply, maxReplyBytes))
+		}
+		if !isOverLimit(err) || waits == maxLimitWaits {
+			return nil, err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, err
+		}
 	}
-	defer reply.Close()
-	return io.ReadAll(io.LimitReader(reply, maxReplyBytes))
+}
+
+// isOverLimit reports whether the key's own limits refused a request, before anything was done.
+func isOverLimit(err error) bool {
+	refusal, ok := errors.AsType[*fault.Error](err)
+	return ok && (refusal.Code == limit.CodeTooOften || refusal.Code == limit.CodeTooManyAtOnce)
 }
 
 // stream posts JSON and returns the events that answer it, which may take any time.

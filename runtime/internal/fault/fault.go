@@ -23,6 +23,7 @@ const (
 	KindTooSlow
 	KindUnavailable
 	KindRateLimited
+	KindUnsupported // the media type
 )
 
 // Error is a failure that is safe to show to whoever caused it.

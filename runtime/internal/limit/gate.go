@@ -12,8 +12,8 @@ import (
 
 // The codes of a Gate's refusals. Nothing was done, so the request can be sent again.
 const (
-	CodeRateLimited     = "rate_limited"
-	CodeTooManyRequests = "too_many_concurrent_requests"
+	CodeTooOften      = "too_many_requests"
+	CodeTooManyAtOnce = "too_many_concurrent_requests"
 )
 
 // Gate limits what one key asks of the management API, and one person of the
@@ -43,7 +43,7 @@ func (g *Gate) Count(p access.Principal) error {
 		return nil
 	}
 	if spent, wait := g.meter.Request(Spender{p.TenantID, p.KeyID}, time.Now()); spent != "" {
-		return fault.RateLimited(CodeRateLimited, wait, "you have made too many requests; wait a moment, and try again")
+		return fault.RateLimited(CodeTooOften, wait, "you have made too many requests; wait a moment, and try again")
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func (g *Gate) Enter(p access.Principal) (leave func(), err error) {
 	}
 	slot, spent := g.meter.Begin(Spender{p.TenantID, p.KeyID}, Call, time.Now())
 	if spent != "" {
-		return nil, fault.RateLimited(CodeTooManyRequests, time.Second, "you have too many requests in flight; wait for one to end")
+		return nil, fault.RateLimited(CodeTooManyAtOnce, time.Second, "you have too many requests in flight; wait for one to end")
 	}
 	return func() { g.meter.End(slot, time.Now()) }, nil
 }

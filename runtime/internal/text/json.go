@@ -1,9 +1,7 @@
 package text
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"reflect"
 	"strings"
 
@@ -13,41 +11,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
 
-// MaxJSONDepth is how deep arrays and objects may nest in a request.
-const MaxJSONDepth = 64
-
 // UnmarshalJSON decodes what a caller sent. Names match exactly and may not
-// repeat, so no two readers can disagree about a value; invalid UTF-8, NUL and
-// deep nesting are refused. Its errors name the cause and the place.
+// repeat, so no two readers can disagree about a value. Invalid UTF-8, NUL and
+// JSON past the limits are refused. Its errors name the cause and the place.
 func UnmarshalJSON(data []byte, into any, options ...json.Options) error {
-	if err := checkDepthAndNUL(data); err != nil {
+	if err := checkJSON(data); err != nil {
 		return err
 	}
 	if err := json.Unmarshal(data, into, options...); err != nil {
 		return explain(err)
 	}
 	return nil
-}
-
-func checkDepthAndNUL(data []byte) error {
-	brackets := bytes.Count(data, []byte("{")) + bytes.Count(data, []byte("["))
-	if brackets <= MaxJSONDepth && !bytes.Contains(data, []byte(`\u0000`)) {
-		return nil // nearly every request: neither fault is possible
-	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
-	for {
-		token, err := decoder.ReadToken()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return explain(err)
-		case decoder.StackDepth() > MaxJSONDepth:
-			return fault.Invalid("the JSON is nested deeper than %d levels", MaxJSONDepth)
-		case token.Kind() == '"' && strings.IndexByte(token.String(), 0) >= 0:
-			return fault.Invalid("%s holds a NUL character", place(decoder.StackPointer()))
-		}
-	}
 }
 
 // CodeMalformedJSON marks input that is not JSON at all, as opposed to JSON of
@@ -62,6 +36,8 @@ func explain(err error) error {
 	switch {
 	case !ok:
 		return fault.New(fault.KindInvalid, CodeMalformedJSON, "malformed JSON: %v", err)
+	case fault.Is(shape.Err, fault.KindTooLarge):
+		return shape.Err
 	case errors.Is(shape.Err, json.ErrUnknownName):
 		return fault.Invalid("%s is not a known field", place(shape.JSONPointer))
 	default:

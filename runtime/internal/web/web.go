@@ -73,6 +73,7 @@ var statuses = map[fault.Kind]int{
 	fault.KindTooSlow:         http.StatusRequestTimeout,
 	fault.KindConflict:        http.StatusConflict,
 	fault.KindTooLarge:        http.StatusRequestEntityTooLarge,
+	fault.KindUnsupported:     http.StatusUnsupportedMediaType,
 	fault.KindRateLimited:     http.StatusTooManyRequests,
 	fault.KindUnavailable:     http.StatusServiceUnavailable,
 }
