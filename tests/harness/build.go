@@ -3,7 +3,8 @@
 // only what the test chose, and ends with the test, whose failure shows its log.
 //
 // The go command cannot tell that a test depends on a program built here, so
-// run these tests with -count=1.
+// run these tests with -count=1. With DEWEE_TEST_RACE=1 the programs are built
+// with the race detector, and a race that one of them reports fails the test.
 package harness
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -31,6 +33,18 @@ var (
 	// TestRuntime is `dewee serve` with the tools that exist only for tests.
 	TestRuntime = Program{"dewee-test-runtime", "runtime/internal/app/conformance"}
 )
+
+// WithRaceDetector reports whether the programs are built with -race, and so
+// take several times their usual time and memory.
+func WithRaceDetector() bool { return os.Getenv("DEWEE_TEST_RACE") == "1" }
+
+// failOnRace fails the test if a program's output has a report of the race detector.
+func failOnRace(tb testing.TB, program, output string) {
+	tb.Helper()
+	if _, report, found := strings.Cut(output, "WARNING: DATA RACE"); found {
+		tb.Errorf("%s has a data race:%.8000s", filepath.Base(program), report)
+	}
+}
 
 // builds holds a func() (string, error) for each Program asked for so far.
 var builds sync.Map
@@ -59,7 +73,11 @@ func (p Program) build() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	checkout := sha256.Sum256([]byte(Root()))
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if WithRaceDetector() {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
+	checkout := sha256.Sum256([]byte(Root() + race))
 	path := filepath.Join(cache, "dewee-test", fmt.Sprintf("%x", checkout[:6]), p.Name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
@@ -72,9 +90,9 @@ func (p Program) build() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, ".")
+	cmd := exec.Command("go", "build", "-buildvcs=false", race, "-o", path, ".")
 	cmd.Dir = filepath.Join(Root(), p.Dir)
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
+	cmd.Env = append(cmd.Environ(), cgo)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}

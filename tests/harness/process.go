@@ -46,6 +46,9 @@ func (c Command) command(ctx context.Context) *exec.Cmd {
 	cmd.Dir = c.Dir
 	cmd.Stdin = strings.NewReader(c.Stdin)
 	cmd.Env = []string{} // nil would inherit ours
+	if WithRaceDetector() {
+		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0") // or every command would take a second more
+	}
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -73,6 +76,7 @@ func (c Command) Run(tb testing.TB) Output {
 	if cmd.ProcessState == nil || ctx.Err() != nil {
 		tb.Fatalf("%s %v: %v\n%s%s", c.Path, c.Args, errors.Join(err, ctx.Err()), &stdout, &stderr)
 	}
+	failOnRace(tb, c.Path, stderr.String())
 	return Output{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
 }
 
@@ -112,7 +116,9 @@ func NewProcess(tb testing.TB, command Command, url string) *Process {
 		if p.Running() {
 			p.Kill()
 		}
-		if logs := p.Logs(); tb.Failed() && logs != "" {
+		logs := p.Logs()
+		failOnRace(tb, p.Path, logs)
+		if tb.Failed() && logs != "" {
 			tb.Logf("log of %s %v:\n%s", filepath.Base(p.Path), p.Args, logs[max(0, len(logs)-16<<10):])
 		}
 		log.Close()
