@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,9 @@ const (
 	connBufferSize         = 4 << 10
 	subscriptionBufferSize = 256
 )
+
+// halfCloseGrace is how long a call goes on after its caller has stopped sending.
+const halfCloseGrace = 500 * time.Millisecond
 
 // A long reply of known length borrows a larger buffer, to pass in fewer system calls.
 type longBuffer [16 << 10]byte
@@ -31,10 +35,11 @@ type conn struct {
 	idleSince time.Time
 
 	// The state of the current call.
-	detach   func() bool         // stops the call's context from closing the socket
-	caller   http.ResponseWriter // set while a body is being copied
-	flushed  bool                // the caller has been sent part of the reply
-	reusable bool                // the request and the reply both went through whole
+	detach    func() bool         // stops the call's context from closing the socket
+	caller    http.ResponseWriter // set while a body is being copied
+	flushed   bool                // the caller has been sent part of the reply
+	streaming atomic.Bool         // the reply is an event stream
+	reusable  bool                // the request and the reply both went through whole
 }
 
 func newConn(socket net.Conn, home *upstream) *conn {
@@ -52,9 +57,21 @@ func (c *conn) resize(size int) {
 
 // begin starts a call. If ctx ends first the socket closes, which is how the
 // runtime learns that the caller has left.
-func (c *conn) begin(ctx context.Context) {
+func (c *conn) begin(ctx context.Context) { c.beginWith(ctx, c.close) }
+
+func (c *conn) beginWith(ctx context.Context, abandon func()) {
 	c.flushed, c.reusable = false, false
-	c.detach = context.AfterFunc(ctx, c.close)
+	c.streaming.Store(false)
+	c.detach = context.AfterFunc(ctx, abandon)
+}
+
+// closeUnlessHalfClosed gives a quick answer time to pass. Over HTTP/1, a caller
+// who has only closed its sending side looks the same as one who has left.
+func (c *conn) closeUnlessHalfClosed() {
+	if !c.streaming.Load() {
+		time.Sleep(halfCloseGrace)
+	}
+	c.close()
 }
 
 // release ends the call, and keeps the connection for another if that is safe.
@@ -104,6 +121,7 @@ func (c *conn) copyBody(w http.ResponseWriter, reply *http.Response) error {
 		defer longBuffers.Put(borrowed)
 		scratch = borrowed[:]
 	}
+	c.streaming.Store(reply.ContentLength < 0 && reply.Header.Get("Content-Type") == "text/event-stream")
 	c.caller = w
 	defer func() { c.caller = nil }()
 	for {

@@ -33,7 +33,7 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target string)
 		return h.forwardStreamed(w, r, out)
 	}
 
-	c, err := h.sendInline(r.Context(), out)
+	c, err := h.sendInline(r, out)
 	if err != nil {
 		return err
 	}
@@ -47,16 +47,30 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target string)
 	return nil
 }
 
+// connect begins r's call on a connection that must be released.
+func (h *Handler) connect(r *http.Request) (*conn, error) {
+	c, err := h.runtimes.connect(context.WithoutCancel(r.Context()))
+	if err != nil {
+		return nil, err
+	}
+	if r.ProtoMajor == 1 && !isSubscription(r) {
+		c.beginWith(r.Context(), c.closeUnlessHalfClosed)
+	} else {
+		c.begin(r.Context())
+	}
+	return c, nil
+}
+
 // sendInline takes a connection only once it has the whole request, so a slow
 // caller holds nothing of the runtime's.
-func (h *Handler) sendInline(ctx context.Context, out *http.Request) (*conn, error) {
+func (h *Handler) sendInline(r, out *http.Request) (*conn, error) {
 	wire := requestBuffers.Get().(*bytes.Buffer)
 	defer requestBuffers.Put(wire)
 	wire.Reset()
 	if err := out.Write(wire); err != nil {
 		return nil, cmp.Or(bodyFault(out), errBadBody)
 	}
-	c, err := h.runtimes.connect(ctx)
+	c, err := h.connect(r)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +80,7 @@ func (h *Handler) sendInline(ctx context.Context, out *http.Request) (*conn, err
 }
 
 func (h *Handler) forwardStreamed(w http.ResponseWriter, r, out *http.Request) error {
-	c, err := h.runtimes.connect(r.Context())
+	c, err := h.connect(r)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@
 package caddymodule
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -100,6 +101,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		badRequest.send(w, r)
 	case errors.Is(err, errNoRuntime):
 		runtimeDown.send(w, r)
+	case errors.Is(context.Cause(r.Context()), context.Canceled):
+		panic(http.ErrAbortHandler) // the caller ended the call, so no status would be true
 	default:
 		if r.Context().Err() == nil {
 			h.log.Warn("the runtime did not answer", zap.String("request_id", id))

@@ -97,7 +97,7 @@ func (a *App) observe(next http.Handler) http.Handler {
 			a.Logger.LogAttrs(ctx, slog.LevelDebug, "request",
 				slog.String("surface", surface), slog.Int("status", answer.status), slog.Int64("duration_us", took.Microseconds()))
 		}()
-		next.ServeHTTP(answer, r.WithContext(ctx))
+		serveCaller(next, answer, r.WithContext(ctx))
 	})
 }
 
@@ -105,12 +105,18 @@ type observedAnswer struct {
 	http.ResponseWriter
 
 	status   int
+	written  bool
 	streamed time.Time // when it was first flushed, as a stream is
 }
 
 func (o *observedAnswer) WriteHeader(status int) {
-	o.status = status
+	o.status, o.written = status, true
 	o.ResponseWriter.WriteHeader(status)
+}
+
+func (o *observedAnswer) Write(p []byte) (int, error) {
+	o.written = true
+	return o.ResponseWriter.Write(p)
 }
 
 // FlushError and Unwrap serve http.ResponseController.
