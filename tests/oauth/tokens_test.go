@@ -139,16 +139,41 @@ func TestFiveProcessesRefreshTheSameToken(t *testing.T) {
 	})
 }
 
-func TestReuseDoesNotStretchTheWindow(t *testing.T) {
+func TestASecondProcessPresentsThePreviousTokenLater(t *testing.T) {
+	onBoth(t, func(t *testing.T, in *harness.Instance, person harness.Visitor) {
+		app := in.Client().RegisterApp("Editor")
+		for _, later := range []time.Duration{8 * time.Minute, 3 * 24 * time.Hour} {
+			shared := app.Connect(person, public)
+			processes := []harness.Tokens{app.At(replica(in, 0)).Refresh(shared.Refresh, nil).Tokens()}
+			elapse(t, in, later)
+			processes = append(processes, app.At(replica(in, 1)).Refresh(shared.Refresh, nil).Tokens())
+
+			// Each goes on at its own pace.
+			for _, i := range []int{0, 0, 0, 1, 0, 1} {
+				elapse(t, in, time.Minute)
+				processes[i] = app.Refresh(processes[i].Refresh, nil).Tokens()
+				wantEverywhere(t, in, processes[i].Access, http.StatusOK)
+			}
+
+			wantError(t, app.Refresh(shared.Refresh, nil), "invalid_grant")
+			for _, tokens := range processes {
+				wantEverywhere(t, in, tokens.Access, http.StatusUnauthorized)
+				wantError(t, app.Refresh(tokens.Refresh, nil), "invalid_grant")
+			}
+		}
+	})
+}
+
+func TestAnOlderTokenWorksOnlyJustAfterItsFirstUse(t *testing.T) {
 	in, person := start(t, nil)
 	app := in.Client().RegisterApp("Editor")
 	first := app.Connect(person, public)
-	second := app.Refresh(first.Refresh, nil).Tokens()
+	third := app.Refresh(app.Refresh(first.Refresh, nil).Tokens().Refresh, nil).Tokens()
 	elapse(t, in, 2*time.Second)
 	app.Refresh(first.Refresh, nil).Tokens()
 	elapse(t, in, 8*time.Second)
 	wantError(t, app.Refresh(first.Refresh, nil), "invalid_grant")
-	wantEverywhere(t, in, second.Access, http.StatusUnauthorized)
+	wantEverywhere(t, in, third.Access, http.StatusUnauthorized)
 }
 
 func TestARefreshChangesNeitherClientNorResourceNorScope(t *testing.T) {

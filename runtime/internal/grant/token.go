@@ -21,10 +21,10 @@ const (
 	// familyLength is how much of a refresh token all those of its grant share. That
 	// part marks a token as once ours, so spent ones need not be kept to notice their reuse.
 	familyLength = len(refreshMark) + 32
-	// reuseWindow is how long a refresh token still works after its first use: the
-	// processes of one client share a token, and all find it expired at once.
+	// reuseWindow is how long a refresh token works after its first use, even if it is
+	// superseded: the processes of one client share a token, and all find it expired at once.
 	reuseWindow = 10 * time.Second
-	// maxTokens is how many access tokens, and unused refresh tokens, a grant keeps.
+	// maxTokens is how many access tokens a grant keeps, and how many refresh tokens, both used and unused.
 	maxTokens = 64
 )
 
@@ -65,13 +65,18 @@ func (s *Service) Exchange(ctx context.Context, client Credentials, claim Exchan
 		return Tokens{}, refuse(CodeInvalidGrant, "redirect_uri is not that of the authorization request")
 	}
 	family := access.Mint(refreshMark)
-	return s.renew(ctx, g, claim.Resource, family, func(tx *db.Tx) (int64, error) {
-		return tx.Change(ctx, `UPDATE oauth_grants SET family_hash = $1 WHERE key_id = $2 AND family_hash IS NULL`, family.Digest().String(), g.ID)
+	return s.renew(ctx, g, claim.Resource, family, func(tx *db.Tx) (bool, error) {
+		changed, err := tx.Change(ctx, `UPDATE oauth_grants SET family_hash = $1 WHERE key_id = $2 AND family_hash IS NULL`, family.Digest().String(), g.ID)
+		return changed > 0, err
 	})
 }
 
-// Refresh trades a refresh token for new tokens. Each use within the window gets a
-// pair of its own, so every process goes on working; a later use ends the grant.
+// Refresh trades a refresh token for new tokens.
+//
+// A client's processes each hold a copy of the token, and one may present it hours after
+// another has. So a token works until it is superseded, which is when one that it was traded
+// for is used in turn. Each use gets a pair of its own, with which that process goes on by
+// itself. A superseded token ends the grant, since it is likely to have been stolen.
 func (s *Service) Refresh(ctx context.Context, client Credentials, token access.Secret, resource string) (Tokens, error) {
 	g, err := s.grantOf(ctx, client, `g.family_hash = $1`, familyOf(token))
 	if err != nil {
@@ -81,11 +86,24 @@ func (s *Service) Refresh(ctx context.Context, client Credentials, token access.
 		return Tokens{}, fault.New(fault.KindUnavailable, CodeUnavailable, "this connection is refreshed too often")
 	}
 	stale := fromNow(-reuseWindow) // as of its arrival, however long it waits for its turn
-	return s.renew(ctx, g, resource, familyOf(token), func(tx *db.Tx) (int64, error) {
-		return tx.Change(ctx, `
-			UPDATE oauth_refresh_tokens SET used_at = COALESCE(NULLIF(used_at, 0), $1)
-			WHERE key_id = $2 AND hash = $3 AND (used_at = 0 OR used_at > $4)`, db.Now(), g.ID, token.Digest().String(), stale)
-	})
+	return s.renew(ctx, g, resource, token, func(tx *db.Tx) (bool, error) { return spendRefreshToken(ctx, tx, g.ID, token, stale) })
+}
+
+// spendRefreshToken marks a token as used, and its parent as superseded. It refuses
+// one that is unknown, or is superseded and was first used no later than stale.
+func spendRefreshToken(ctx context.Context, tx *db.Tx, grantID string, token access.Secret, stale db.Time) (bool, error) {
+	var parentHash string
+	err := tx.GetContext(ctx, &parentHash, `
+		UPDATE oauth_refresh_tokens SET used_at = COALESCE(NULLIF(used_at, 0), $1)
+		WHERE key_id = $2 AND hash = $3 AND (NOT superseded OR used_at > $4) RETURNING parent_hash`, db.Now(), grantID, token.Digest().String(), stale)
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE oauth_refresh_tokens SET superseded = TRUE WHERE key_id = $1 AND hash = $2`, grantID, parentHash)
+	return true, err
 }
 
 // Revoke ends the grant of a token of either kind. One that is unknown, or not
@@ -121,17 +139,17 @@ func (s *Service) grantOf(ctx context.Context, client Credentials, where string,
 	return g, err
 }
 
-// renew issues tokens if spend changes a row, which uses up what the client
-// presented. If that was used up before, it ends the grant.
-func (s *Service) renew(ctx context.Context, g grantRow, indicator string, family access.Secret, spend func(*db.Tx) (int64, error)) (Tokens, error) {
+// renew issues tokens if spend accepts what the client presented, and else ends the grant.
+// parent is the refresh token that they follow or, for a grant's first, the family alone.
+func (s *Service) renew(ctx context.Context, g grantRow, indicator string, parent access.Secret, spend func(*db.Tx) (bool, error)) (Tokens, error) {
 	if err := s.checkResource(g, indicator); err != nil {
 		return Tokens{}, err
 	}
 	tokens := Tokens{
-		Access: access.Mint(g.Prefix), Refresh: access.Mint(string(family)),
+		Access: access.Mint(g.Prefix), Refresh: access.Mint(string(familyOf(parent))),
 		Type: "Bearer", ExpiresIn: int(accessLifetime.Seconds()), Scope: g.Granted.String(),
 	}
-	var spent int64
+	var spent bool
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		// This also locks the grant, so replicas take turns with it and with its revocation.
 		live, err := tx.Change(ctx, `UPDATE api_keys SET expires_at = $1 WHERE id = $2 AND revoked_at = 0`, fromNow(idleLifetime), g.ID)
@@ -144,15 +162,15 @@ func (s *Service) renew(ctx context.Context, g grantRow, indicator string, famil
 		if spent, err = spend(tx); err != nil {
 			return err
 		}
-		if spent == 0 {
+		if !spent {
 			return end(ctx, tx, g.holder(), g.ID, "app.token_reused")
 		}
-		return store(ctx, tx, g.ID, tokens)
+		return store(ctx, tx, g.ID, parent, tokens)
 	})
 	switch {
 	case err != nil:
 		return Tokens{}, err
-	case spent == 0:
+	case !spent:
 		return Tokens{}, errReused
 	}
 	return tokens, nil
@@ -172,18 +190,21 @@ func (s *Service) checkResource(g grantRow, indicator string) error {
 	return nil
 }
 
-func store(ctx context.Context, tx *db.Tx, id string, tokens Tokens) error {
+func store(ctx context.Context, tx *db.Tx, id string, parent access.Secret, tokens Tokens) error {
 	for _, step := range []struct {
 		statement string
 		args      []any
 	}{
 		{`DELETE FROM api_key_secrets WHERE key_id = $1 AND hash NOT IN (
 			SELECT hash FROM api_key_secrets WHERE key_id = $1 ORDER BY expires_at DESC LIMIT $2)`, []any{id, maxTokens - 1}},
-		{`DELETE FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at BETWEEN 1 AND $2`, []any{id, fromNow(-2 * reuseWindow)}},
+		{`DELETE FROM oauth_refresh_tokens WHERE key_id = $1 AND superseded AND used_at <= $2`, []any{id, fromNow(-2 * reuseWindow)}},
+		{`DELETE FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at > 0 AND NOT superseded AND hash NOT IN (
+			SELECT hash FROM oauth_refresh_tokens WHERE key_id = $1 AND NOT superseded ORDER BY used_at DESC LIMIT $2)`, []any{id, maxTokens}},
 		{`DELETE FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at = 0 AND hash NOT IN (
 			SELECT hash FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at = 0 ORDER BY created_at DESC LIMIT $2)`, []any{id, maxTokens - 1}},
 		{`INSERT INTO api_key_secrets (key_id, hash, expires_at) VALUES ($1, $2, $3)`, []any{id, tokens.Access.Digest().String(), fromNow(accessLifetime)}},
-		{`INSERT INTO oauth_refresh_tokens (key_id, hash, created_at) VALUES ($1, $2, $3)`, []any{id, tokens.Refresh.Digest().String(), db.Now()}},
+		{`INSERT INTO oauth_refresh_tokens (key_id, hash, parent_hash, created_at) VALUES ($1, $2, $3, $4)`,
+			[]any{id, tokens.Refresh.Digest().String(), parent.Digest().String(), db.Now()}},
 		{`UPDATE oauth_grants SET renewed_at = $2 WHERE key_id = $1`, []any{id, db.Now()}},
 	} {
 		if _, err := tx.ExecContext(ctx, step.statement, step.args...); err != nil {
