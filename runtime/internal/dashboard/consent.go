@@ -106,6 +106,9 @@ func decide(v *Visit, grants *grant.Service, request *grant.Request) error {
 	if answers.Get("decision") != "allow" {
 		return v.Redirect(request.Refusal(), "")
 	}
+	if shown := answers.Get("expected_request"); shown != "" && shown != request.Fingerprint() {
+		return v.Redirect(v.R.URL.RequestURI(), "The app's request has changed since the page was shown, so nothing was allowed. Read it again.")
+	}
 	p, err := v.Session.Principal(answers.Get("workspace"))
 	if err != nil {
 		return err

@@ -116,6 +116,13 @@ func (r *Request) Publisher() string {
 	return destination(r.Client.ID)
 }
 
+// Fingerprint stands for all that the consent page tells of the request. A client's metadata
+// document is read again for the answer, and may name another app or address by then.
+func (r *Request) Fingerprint() string {
+	told := []string{r.Client.ID, r.Client.Name, r.redirectURI, r.Resource.Path, r.Required.String()}
+	return access.Secret(strings.Join(told, "\n")).Digest().String()
+}
+
 // SafeToRedirect reports whether a member of the tenant may be sent back unasked: to
 // their own device, or to a site that their own admin registered. Anything more
 // would make this server an open redirect.
