@@ -48,7 +48,7 @@ func (a *API) members(tenants *tenant.Service) {
 		})
 	handle(a, route{method: http.MethodPatch, path: "/v1/members/{user_id}", summary: "Change a role"},
 		func(ctx context.Context, c access.Caller, in *roleInput) (tenant.Member, error) {
-			return tenants.SetRole(ctx, c.Principal, in.UserID, in.Body.Role)
+			return tenants.UpdateMember(ctx, c.Principal, in.UserID, in.Body)
 		})
 	handle(a, route{method: http.MethodDelete, path: "/v1/members/{user_id}", summary: "Remove a member"},
 		func(ctx context.Context, c access.Caller, in *removalInput) (tenant.Removal, error) {

@@ -6,6 +6,7 @@ package apikey
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
@@ -179,11 +180,19 @@ func (s *Service) change(ctx context.Context, p access.Principal, id, action str
 	return key.describe(), err
 }
 
-// Holding revokes a member's keys when the member is removed.
+// Holding is a member's keys, which are revoked when the member is removed.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "api_keys", Credential: true, End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-		return tx.Change(ctx, `
-			UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND owner_id = $3 AND client_id = '' AND revoked_at = 0`,
-			db.Now(), tenantID, userID)
-	}}
+	return tenant.Holding{Name: "api_keys", Credential: true, End: revokeAll, Administers: hasAdminKey}
+}
+
+func revokeAll(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+	return tx.Change(ctx, `
+		UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND owner_id = $3 AND client_id = '' AND revoked_at = 0`,
+		db.Now(), tenantID, userID)
+}
+
+func hasAdminKey(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
+	var keys []row
+	err := tx.SelectContext(ctx, &keys, `SELECT `+columns+` FROM api_keys WHERE tenant_id = $1 AND owner_id = $2 AND client_id = ''`, tenantID, userID)
+	return slices.ContainsFunc(keys, func(key row) bool { return key.describe().Status == Active && key.Granted.Has(access.OperatorAdmin) }), err
 }

@@ -120,7 +120,7 @@ func TestRotationKeepsTheKeyAndRevokesTheOldSecret(t *testing.T) {
 func TestAKeyFollowsItsOwner(t *testing.T) {
 	eachWorkspace(t, func(w workspace) {
 		key, _ := w.issue("member", 0, access.ToolsWrite)
-		_, err := w.tenants.SetRole(w.Context(), w.operator, "member", access.Viewer)
+		_, err := w.tenants.UpdateMember(w.Context(), w.operator, "member", tenant.MemberChange{Role: access.Viewer})
 		w.must(err)
 		if caller, err := w.door.PublicMCP(key.Secret, ""); err != nil || caller.Scopes != access.ToolsRead {
 			w.Errorf("a viewer's key holds %s, %v", caller.Scopes, err)

@@ -5,11 +5,13 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 	"github.com/dewee-mcp/dewee/runtime/internal/skill"
+	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/websearch"
 )
 
 // addFeatures lets each feature add its tools, routes and background work.
 func (a *App) addFeatures(ctx context.Context) error {
+	a.holdings = append(a.holdings, trace.Holding())
 	a.addMemory()
 	a.addBackups()
 	a.addOAuth()

@@ -82,7 +82,11 @@ func removalFields(r tenant.Removal) []field {
 	if r.DryRun {
 		return []field{{"Would remove", r.UserID}, {"Would end", counts(r.Ended)}, {"Would keep", counts(r.Kept)}}
 	}
-	return []field{{"Removed", r.UserID}, {"Ended", counts(r.Ended)}, {"Kept", counts(r.Kept)}}
+	fields := []field{{"Removed", r.UserID}, {"Ended", counts(r.Ended)}, {"Kept", counts(r.Kept)}}
+	if len(r.SignIns) > 0 {
+		fields = append(fields, field{"Sign-ins", r.SignIns.Summary()})
+	}
+	return fields
 }
 
 func counts(byName map[string]int64) string {

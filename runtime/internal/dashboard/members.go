@@ -1,13 +1,11 @@
 package dashboard
 
 import (
-	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 )
 
@@ -43,18 +41,29 @@ func (d *Dashboard) Members(tenants *tenant.Service) {
 		return v.finish(err, "/keys?"+url.Values{"owner_id": {added.UserID}}.Encode(), "Added the service "+added.UserID+". Now make its key.")
 	}, show)
 	d.Post("/members/role", func(v *Visit) error {
-		member, err := tenants.SetRole(v.Context(), v.Principal, v.Field("member"), v.role())
+		member, err := tenants.UpdateMember(v.Context(), v.Principal, v.Field("member"), tenant.MemberChange{
+			Terms: db.Terms{ExpectedVersion: v.memberVersion()}, Role: v.role(),
+		})
+		err = overtaken(err, "the role was not saved, because this member has changed since the page was shown")
 		return v.finish(err, "/members", member.UserID+" now has the role "+string(member.Role)+".")
 	}, show)
-	d.Post("/members/remove", func(v *Visit) error { return removeMember(v, tenants) }, show)
+	d.removalRoutes(tenants, show)
 }
 
 func (v *Visit) role() access.Role { return access.Role(v.Field("role")) }
 
+// memberVersion is that of the member whom a form showed, or nil if it showed none.
+func (v *Visit) memberVersion() *int {
+	if v.Field("version") == "" {
+		return nil
+	}
+	return new(v.version())
+}
+
 func (d *Dashboard) invite(v *Visit) error {
-	link, err := d.accounts.Invite(v.Context(), v.Principal, account.Invitation{UserID: v.Field("user_id"), Role: v.role()})
+	link, err := d.accounts.Invite(v.Context(), v.Principal, account.Invitation{UserID: v.Field("user_id"), Role: v.role(), ExpectedVersion: v.memberVersion()})
 	if err != nil {
-		return err
+		return overtaken(err, "no link was made, because this member has been changed or removed since the page was shown")
 	}
 	return v.Render("link", "Invitation", link)
 }
@@ -65,32 +74,4 @@ func (d *Dashboard) makeResetLink(v *Visit) error {
 		return err
 	}
 	return v.Render("link", "Reset link", link)
-}
-
-// removeMember first shows a dry run, whose form then confirms it.
-func removeMember(v *Visit, tenants *tenant.Service) error {
-	options := tenant.RemovalOptions{DryRun: v.Field("confirmed") == "", DeleteData: v.checked("delete_data")}
-	removal, err := tenants.RemoveMember(v.Context(), v.Principal, v.Field("member"), options)
-	switch {
-	case err != nil:
-		return err
-	case removal.DryRun:
-		return v.Render("removal", "Remove a member", struct {
-			UserID      string
-			Ended, Kept []string
-		}{removal.UserID, counted(removal.Ended), counted(removal.Kept)})
-	case removal.UserID == v.Principal.UserID:
-		return v.Redirect(v.home(), "You have left "+v.Workspace.Name+".")
-	}
-	return v.Done("/members", "Removed "+removal.UserID+".")
-}
-
-// counted words the things of which there are any, as "api keys (2)".
-func counted(things map[string]int64) (lines []string) {
-	for _, name := range slices.Sorted(maps.Keys(things)) {
-		if things[name] > 0 {
-			lines = append(lines, fmt.Sprintf("%s (%d)", words(name), things[name]))
-		}
-	}
-	return lines
 }

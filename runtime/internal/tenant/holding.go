@@ -18,6 +18,12 @@ type Holding struct {
 	Credential bool
 	// End revokes or deletes all that the user holds, and returns how many there were.
 	End func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error)
+	// SignIns, if set, reads the user's sign-ins to external servers just before End deletes them.
+	// The function that it returns revokes them at their issuers, and is called once the removal has committed.
+	SignIns func(ctx context.Context, tx *db.Tx, tenantID, userID string) (RevokeSignIns, error)
+	// Administers, if set, reports whether the user holds one by which they can manage
+	// the workspace, such as a login, provided that their role allows it.
+	Administers func(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error)
 }
 
 // HasPersonalData reports whether anything is stored that only the user may see or use.
@@ -41,6 +47,19 @@ func (s *Service) EndCredentials(ctx context.Context, tx *db.Tx, tenantID, userI
 		}
 	}
 	return nil
+}
+
+// canAdminister reports whether the user has a way in by which to manage the workspace.
+func (s *Service) canAdminister(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
+	for _, holding := range s.holdings {
+		if holding.Administers == nil {
+			continue
+		}
+		if can, err := holding.Administers(ctx, tx, tenantID, userID); err != nil || can {
+			return can, err
+		}
+	}
+	return false, nil
 }
 
 func (s *Service) holds(ctx context.Context, tx *db.Tx, tenantID, userID string, matters func(Holding) bool) (bool, error) {

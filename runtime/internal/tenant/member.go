@@ -3,6 +3,8 @@ package tenant
 import (
 	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -25,19 +27,17 @@ type Member struct {
 	UserID    string      `json:"user_id" db:"user_id"`
 	Kind      Kind        `json:"kind" db:"kind"`
 	Role      access.Role `json:"role" db:"role"`
+	Version   int64       `json:"version" db:"version" doc:"Moves when the member is given a role, removed or added again."`
 	CreatedAt db.Time     `json:"created_at" db:"created_at"`
 }
+
+const memberColumns = `user_id, kind, role, version, created_at`
 
 // NewMember is a member to add.
 type NewMember struct {
 	UserID string      `json:"user_id" doc:"Usually an email address, in any case."`
 	Kind   Kind        `json:"kind,omitempty" enum:"person,service" doc:"person, if left out."`
 	Role   access.Role `json:"role,omitempty" enum:"viewer,member,admin,owner" doc:"member, if left out."`
-}
-
-// MemberChange gives a member another role.
-type MemberChange struct {
-	Role access.Role `json:"role" enum:"viewer,member,admin,owner"`
 }
 
 // MemberList is a page of members.
@@ -99,16 +99,16 @@ func InsertMember(ctx context.Context, tx *db.Tx, p access.Principal, wanted New
 	}
 	// A removed member's row stays. If an admin could bring a person's id back
 	// as a service, they could make its key and read what the person left behind.
-	changed, err := tx.Change(ctx, `
+	err = tx.GetContext(ctx, &added.Version, `
 		INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (tenant_id, user_id) DO UPDATE SET role = excluded.role, created_at = excluded.created_at
-		WHERE members.role = '' AND members.kind = excluded.kind`,
+		ON CONFLICT (tenant_id, user_id) DO UPDATE SET role = excluded.role, version = members.version + 1, created_at = excluded.created_at
+		WHERE members.role = '' AND members.kind = excluded.kind RETURNING version`,
 		p.TenantID, added.UserID, added.Kind, added.Role, added.CreatedAt)
+	if errors.Is(err, sql.ErrNoRows) {
+		return Member{}, fault.Conflict("%q is already a member, or was one of another kind", userID)
+	}
 	if err != nil {
 		return Member{}, err
-	}
-	if changed == 0 {
-		return Member{}, fault.Conflict("%q is already a member, or was one of another kind", userID)
 	}
 	return added, audit.Record(ctx, tx, p, "member.add", userID+" as "+string(added.Role))
 }
@@ -121,7 +121,7 @@ func FindMember(ctx context.Context, q db.Querier, p access.Principal, typedID s
 	}
 	var found Member
 	err = q.GetContext(ctx, &found, `
-		SELECT user_id, kind, role, created_at FROM members WHERE tenant_id = $1 AND user_id = $2 AND role <> ''`,
+		SELECT `+memberColumns+` FROM members WHERE tenant_id = $1 AND user_id = $2 AND role <> ''`,
 		p.TenantID, userID)
 	return found, db.OrNotFound(err, "%q is not a member of this workspace", userID)
 }
@@ -133,7 +133,7 @@ func (s *Service) Members(ctx context.Context, p access.Principal, page db.Page)
 		return list, err
 	}
 	err := s.db.SelectContext(ctx, &list.Members, `
-		SELECT user_id, kind, role, created_at FROM members
+		SELECT `+memberColumns+` FROM members
 		WHERE tenant_id = $1 AND role <> '' AND user_id > $2 ORDER BY user_id LIMIT $3`,
 		p.TenantID, page.Cursor, page.Fetch())
 	list.Members, list.NextCursor = db.Cut(page, list.Members, func(m Member) string { return m.UserID })
@@ -148,57 +148,4 @@ func (s *Service) Services(ctx context.Context, p access.Principal) (userIDs []s
 	err = s.db.SelectContext(ctx, &userIDs, `SELECT user_id FROM members WHERE tenant_id = $1 AND kind = $2 AND role <> '' ORDER BY user_id`,
 		p.TenantID, ServiceAccount)
 	return userIDs, err
-}
-
-// SetRole changes a member's role, and so what their keys do from the next request.
-func (s *Service) SetRole(ctx context.Context, p access.Principal, userID string, role access.Role) (member Member, err error) {
-	err = s.Administer(ctx, p, func(tx *db.Tx) error {
-		before, err := FindMember(ctx, tx, p, userID)
-		if err != nil {
-			return err
-		}
-		member = before
-		member.Role = role
-		if err := checkRole(p, member); err != nil {
-			return err
-		}
-		if err := changeRole(ctx, tx, p, before, role); err != nil {
-			return err
-		}
-		return audit.Record(ctx, tx, p, "member.set_role", member.UserID+" as "+string(role))
-	})
-	return member, err
-}
-
-// changeRole gives a member a role or, to remove them, none.
-func changeRole(ctx context.Context, tx *db.Tx, p access.Principal, member Member, role access.Role) error {
-	if !p.Role.AtLeast(member.Role) {
-		return fault.Forbidden("only an owner changes or removes an owner")
-	}
-	if member.Role == access.Owner && role != access.Owner && !p.Operator {
-		var owners int
-		if err := tx.GetContext(ctx, &owners, `SELECT COUNT(*) FROM members WHERE tenant_id = $1 AND role = $2`, p.TenantID, access.Owner); err != nil {
-			return err
-		}
-		if owners == 1 {
-			return fault.Conflict("%q is the last owner; make someone else an owner first", member.UserID)
-		}
-	}
-	_, err := tx.ExecContext(ctx, `UPDATE members SET role = $1 WHERE tenant_id = $2 AND user_id = $3`, role, p.TenantID, member.UserID)
-	return err
-}
-
-// checkRole reports whether p may give the member its role.
-func checkRole(p access.Principal, member Member) error {
-	switch {
-	case !member.Role.Valid():
-		return fault.Invalid("role must be viewer, member, admin or owner")
-	case member.Kind != Person && member.Kind != ServiceAccount:
-		return fault.Invalid("kind must be person or service")
-	case member.Kind == ServiceAccount && member.Role == access.Owner:
-		return fault.Invalid("a service cannot be an owner, because any admin may make its keys")
-	case !p.Role.AtLeast(member.Role):
-		return fault.Forbidden("only an owner makes an owner")
-	}
-	return nil
 }
