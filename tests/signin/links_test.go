@@ -127,9 +127,11 @@ func TestAnAdminCannotResetTheirWayToPersonalData(t *testing.T) {
 			"connector": func(user string) {
 				operator.Do(http.MethodPut, harness.ServersPath+"/wiki/user-credentials?user_id="+user, harness.Object{"api_key": "theirs"}).OK()
 			},
-			"caller": func(user string) {
+			"reader": func(user string) { // the trace of their read still names a note that is gone
+				operator.PutDocument("default", harness.Document{Path: "job-hunt.md", Content: "private", UserID: user})
 				operator.As(operator.CreateKey(user, "mcp.tools.read").Secret).MCP(harness.Era2026).Call("memory_get", harness.Object{"path": "job-hunt.md"})
-				operator.AwaitTraces("status=error", 1)
+				operator.AwaitTraces("status=completed", 1)
+				operator.Do(http.MethodDelete, harness.DocumentPath("default", "job-hunt.md")+"?user_id="+user, nil).OK()
 			},
 		} {
 			in.SignedIn(user, "member")

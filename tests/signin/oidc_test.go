@@ -67,6 +67,7 @@ func TestOnlyAVerifiedAddressSignsIn(t *testing.T) {
 		"a domain that ends alike":            {verified("eve@notacme.test"), 403},
 		"two at signs":                        {verified("eve@other.test@acme.test"), 403},
 		"a letter that folds to an ASCII one": {verified("\u212aim@acme.test"), 403},
+		"managed by another Google Workspace": {with("hd", "other.test"), 403},
 		"a service":                           {verified("ci@acme.test"), 403},
 
 		"a token for another client":  {with("aud", "other"), 503},
@@ -146,4 +147,8 @@ func TestPasswordsWorkWhileTheProviderIsDownAndItsSessionsEndWithIt(t *testing.T
 	wantReach(t, owner, "default")
 	in.Visitor().Visit("/app/sign-in").Lacks("Continue with")
 	in.Visitor().Visit("/oauth/oidc/callback").Want(http.StatusNotFound)
+
+	harness.Eventually(t, "the provider's session is deleted", func() bool { return rowsIn(t, in, "login_sessions") == 1 })
+	in.Restart(p.settings())
+	wantSignedOut(t, visitor)
 }

@@ -66,21 +66,30 @@ func join(ctx context.Context, tx *db.Tx, loginID string, member access.Principa
 // Holding parts a member from their logins when the member is removed, so that
 // adding the same user id again lets nobody in by itself.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "logins", End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID); err != nil {
-			return 0, err
-		}
-		parted, err := tx.Change(ctx, `DELETE FROM login_members WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID)
-		if err != nil {
-			return 0, err
-		}
-		_, err = tx.ExecContext(ctx, `
-			DELETE FROM logins WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM login_members WHERE login_id = logins.id)`, userID)
-		return parted, err
-	}}
+	return tenant.Holding{Name: "logins", End: part, Administers: hasLogin}
 }
 
-// Prune deletes the sessions, links and counts of attempts that have expired.
+// part undoes each join of a member, withdraws their link, and deletes the logins that then reach nothing.
+func part(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID); err != nil {
+		return 0, err
+	}
+	parted, err := tx.Change(ctx, `DELETE FROM login_members WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID)
+	if err != nil {
+		return 0, err
+	}
+	_, err = tx.ExecContext(ctx, `
+		DELETE FROM logins WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM login_members WHERE login_id = logins.id)`, userID)
+	return parted, err
+}
+
+func hasLogin(ctx context.Context, tx *db.Tx, tenantID, userID string) (joined bool, err error) {
+	err = tx.GetContext(ctx, &joined, `SELECT EXISTS (SELECT 1 FROM login_members WHERE tenant_id = $1 AND user_id = $2)`, tenantID, userID)
+	return joined, err
+}
+
+// Prune deletes the sessions, links and counts of attempts that have expired. It also deletes the
+// sessions of a provider that is no longer set, which would otherwise come back with the provider.
 func (s *Service) Prune(ctx context.Context) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		for _, table := range []string{"login_sessions", "login_links", "login_attempts"} {
@@ -88,6 +97,7 @@ func (s *Service) Prune(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		_, err := tx.ExecContext(ctx, `DELETE FROM login_sessions WHERE login_id IN (SELECT id FROM logins WHERE issuer NOT IN ('', $1))`, s.options.OIDC.Issuer)
+		return err
 	})
 }

@@ -94,16 +94,16 @@ func TestAttemptsMadeAtOnceMeetEachLimitUntilTheWindowEnds(t *testing.T) {
 			nth  func(int) attempt
 			most int
 		}{
-			"a name from an address": {func(int) attempt { return attempt{"ann", "192.0.2.1"} }, perNameAndAddress},
-			"names from an address":  {func(n int) attempt { return attempt{fmt.Sprint(n), "192.0.2.2"} }, perAddress},
-			"a name from addresses":  {func(n int) attempt { return attempt{"bob", fmt.Sprint("198.51.100.", n)} }, perName},
+			"a name from an address": {func(int) attempt { return newAttempt("192.0.2.1", "ann") }, perPasswordAndAddress},
+			"names from an address":  {func(n int) attempt { return newAttempt("192.0.2.2", fmt.Sprint(n)) }, perAddress},
+			"a name from addresses":  {func(n int) attempt { return newAttempt(fmt.Sprint("198.51.100.", n), "bob") }, perPassword},
 		} {
 			now := time.Now()
 			var attempts sync.WaitGroup
 			var allowed atomic.Int32
 			for n := range test.most + 5 {
 				attempts.Go(func() {
-					if err := test.nth(n).count(t.Context(), database, now); err == nil {
+					if _, err := test.nth(n).count(t.Context(), database, now); err == nil {
 						allowed.Add(1)
 					} else if !fault.Is(err, fault.KindRateLimited) {
 						t.Error(err)
@@ -114,7 +114,7 @@ func TestAttemptsMadeAtOnceMeetEachLimitUntilTheWindowEnds(t *testing.T) {
 			if int(allowed.Load()) != test.most {
 				t.Errorf("%s: %d were allowed, want %d", name, allowed.Load(), test.most)
 			}
-			if err := test.nth(0).count(t.Context(), database, now.Add(attemptWindow)); err != nil {
+			if _, err := test.nth(0).count(t.Context(), database, now.Add(attemptWindow)); err != nil {
 				t.Errorf("%s, later: %v", name, err)
 			}
 		}

@@ -84,8 +84,8 @@ func (s *Service) Claim(ctx context.Context, claim Claim) (secret access.Secret,
 }
 
 func (s *Service) checkProof(ctx context.Context, claim Claim) error {
-	try := attempt{"\nclaim", claim.Address} // no user id holds a line break
-	if err := try.count(ctx, s.db, time.Now()); err != nil {
+	try := newAttempt(claim.Address, "\nclaim") // no user id holds a line break
+	if _, err := try.count(ctx, s.db, time.Now()); err != nil {
 		return err
 	}
 	if !claim.Proof.Is(s.options.GatewayToken) {
@@ -111,10 +111,11 @@ func makeOwner(ctx context.Context, tx *db.Tx, operator access.Principal, userID
 	if err != nil {
 		return err
 	}
-	if _, err := Holding().End(ctx, tx, operator.TenantID, userID); err != nil {
+	if _, err := part(ctx, tx, operator.TenantID, userID); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE members SET role = $1 WHERE tenant_id = $2 AND user_id = $3`, access.Owner, operator.TenantID, userID); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE members SET role = $1, version = version + 1 WHERE tenant_id = $2 AND user_id = $3`,
+		access.Owner, operator.TenantID, userID); err != nil {
 		return err
 	}
 	return audit.Record(ctx, tx, operator, "member.set_role", userID+" as "+string(access.Owner))

@@ -15,15 +15,14 @@ import (
 type Invitation struct {
 	UserID string      `json:"user_id" doc:"Usually an email address, in any case."`
 	Role   access.Role `json:"role,omitempty" enum:"viewer,member,admin,owner" doc:"For someone who is no member yet: member, if left out."`
+	// ExpectedVersion keeps an invitation that is renewed from adding back someone who has been removed.
+	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"0" doc:"Refuse with 409 unless the member is at this version. 0: unless they are new."`
 }
 
 // Invite makes the link by which a person joins. It adds them as a member, unless they are one.
 func (s *Service) Invite(ctx context.Context, p access.Principal, wanted Invitation) (link Link, err error) {
 	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
-		member, err := tenant.FindMember(ctx, tx, p, wanted.UserID)
-		if fault.Is(err, fault.KindNotFound) {
-			member, err = tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: wanted.UserID, Role: wanted.Role})
-		}
+		member, err := wanted.member(ctx, tx, p)
 		if err != nil {
 			return err
 		}
@@ -41,6 +40,19 @@ func (s *Service) Invite(ctx context.Context, p access.Principal, wanted Invitat
 	return link, err
 }
 
+// member finds the member to invite, or adds them.
+func (i Invitation) member(ctx context.Context, tx *db.Tx, p access.Principal) (tenant.Member, error) {
+	member, err := tenant.FindMember(ctx, tx, p, i.UserID)
+	isNew := fault.Is(err, fault.KindNotFound)
+	if err != nil && !isNew {
+		return member, err
+	}
+	if err := (db.Terms{ExpectedVersion: i.ExpectedVersion}).Apply(tx, i.UserID, member.Version); err != nil || !isNew {
+		return member, err
+	}
+	return tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: i.UserID, Role: i.Role})
+}
+
 func (s *Service) mayInvite(ctx context.Context, tx *db.Tx, p access.Principal, userID string) error {
 	if _, err := personFor(ctx, tx, p, userID); err != nil {
 		return err
@@ -54,13 +66,13 @@ func (s *Service) mayInvite(ctx context.Context, tx *db.Tx, p access.Principal, 
 	case p.Sees(userID):
 		return nil
 	}
-	if err := s.checkNothingPrivate(ctx, tx, p.TenantID, userID, "invites them"); err != nil {
+	if err := s.checkNothingPrivate(ctx, tx, ToJoin, p.TenantID, userID); err != nil {
 		return err
 	}
 	// They would go on using their keys, and never notice that an admin had accepted for them.
 	inUse, err := s.tenants.HasCredentials(ctx, tx, p.TenantID, userID)
 	if inUse {
-		return fault.Forbidden("%q already uses a key here, so only the gateway token invites them", userID)
+		return needsGatewayToken(ctx, tx, ToJoin, p.TenantID, userID, "already uses a key here")
 	}
 	return err
 }
@@ -106,7 +118,10 @@ func (s *Service) spendInvitation(ctx context.Context, tx *db.Tx, offer Offer, c
 	if err != nil {
 		return err
 	}
-	return lapsed(s.mayInvite(ctx, tx, maker, offer.Workspace.UserID))
+	if err := s.mayInvite(ctx, tx, maker, offer.Workspace.UserID); err != nil {
+		return lapsed(err)
+	}
+	return hideFromMaker(ctx, tx, maker, offer.Workspace.UserID)
 }
 
 // enrol gives a member a new login, and signs it in.

@@ -5,7 +5,10 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"strings"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
@@ -137,20 +140,44 @@ func personFor(ctx context.Context, tx *db.Tx, p access.Principal, userID string
 
 // checkNothingPrivate refuses an admin a link that they could use themselves, to
 // read what is the member's alone: now, or later, behind the member's other way in.
-func (s *Service) checkNothingPrivate(ctx context.Context, tx *db.Tx, tenantID, userID, action string) error {
+func (s *Service) checkNothingPrivate(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID string) error {
 	ways, err := s.waysIn(ctx, tx, tenantID, userID)
 	if err != nil {
 		return err
 	}
 	if ways[userID].OIDC {
-		return fault.Forbidden("%q signs in through the identity provider, so only the gateway token %s", userID, action)
+		return needsGatewayToken(ctx, tx, purpose, tenantID, userID, "signs in through the identity provider")
 	}
 	private, err := s.tenants.HasPersonalData(ctx, tx, tenantID, userID)
-	if err == nil && !private {
-		private, err = trace.HoldsText(ctx, tx, tenantID, userID)
-	}
 	if private {
-		return fault.Forbidden("%q has personal data here, so only the gateway token %s", userID, action)
+		return needsGatewayToken(ctx, tx, purpose, tenantID, userID, "has personal data here")
 	}
 	return err
+}
+
+// needsGatewayToken refuses an admin a link, and gives the command by which the operator makes it.
+func needsGatewayToken(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID, because string) error {
+	var slug string
+	if err := tx.GetContext(ctx, &slug, `SELECT slug FROM tenants WHERE id = $1`, tenantID); err != nil {
+		return err
+	}
+	verb := "invite"
+	if purpose == ToReset {
+		verb = "reset-link"
+	}
+	command := []string{"dewee", "members", verb, userID, "--tenant", slug}
+	if strings.HasPrefix(userID, "-") { // it would be read as a flag
+		command = []string{"dewee", "members", verb, "--tenant", slug, "--", userID}
+	}
+	return fault.Forbidden("%q %s, so only the gateway token makes this link; ask whoever runs this instance to run `%s`",
+		userID, because, shellescape.QuoteCommand(command))
+}
+
+// hideFromMaker deletes the error texts on a member's traces when a link that an admin made
+// is used. They are too slight to refuse the link for, and the admin may be the one who uses it.
+func hideFromMaker(ctx context.Context, tx *db.Tx, maker access.Principal, userID string) error {
+	if maker.Sees(userID) {
+		return nil
+	}
+	return trace.RedactUser(ctx, tx, maker.TenantID, userID)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -15,7 +14,6 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
@@ -92,6 +90,9 @@ func (s *Service) FinishOIDC(ctx context.Context, session Session, flow Flow, st
 	if err != nil {
 		return "", err
 	}
+	if err := s.checkHostedDomain(address, who.HostedDomain); err != nil {
+		return "", err
+	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
 		if err := s.admitByDomain(ctx, tx, address); err != nil {
 			return err
@@ -108,6 +109,8 @@ type identity struct {
 	Verified truth  `json:"email_verified"`
 	// DomainVerified is what Microsoft Entra ID sends in place of email_verified.
 	DomainVerified truth `json:"xms_edov"`
+	// HostedDomain names the Google Workspace that manages the account, if one does.
+	HostedDomain string `json:"hd"`
 }
 
 // truth is a boolean claim, which some providers send as a string.
@@ -146,7 +149,7 @@ func (s *Service) identify(ctx context.Context, flow Flow, code string) (who ide
 	if info.Subject != token.Subject {
 		return who, fmt.Errorf("UserInfo describes %q, and the ID token %q", info.Subject, token.Subject)
 	}
-	return identity{Email: info.Email, Verified: truth(info.EmailVerified)}, nil
+	return identity{Email: info.Email, Verified: truth(info.EmailVerified), HostedDomain: who.HostedDomain}, nil
 }
 
 func (who identity) verifiedAddress() (string, error) {
@@ -158,24 +161,6 @@ func (who identity) verifiedAddress() (string, error) {
 		return "", fault.Forbidden("only an address in plain ASCII signs in through the identity provider; ask for an invitation")
 	}
 	return access.ParseUserID(who.Email)
-}
-
-// admitByDomain adds a person of a listed domain as a member, unless they are or ever were one.
-func (s *Service) admitByDomain(ctx context.Context, tx *db.Tx, address string) error {
-	settings := s.options.OIDC
-	if _, domain, _ := strings.Cut(address, "@"); !slices.Contains(settings.Domains, domain) {
-		return nil
-	}
-	var tenantID string
-	if err := tx.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE $1 IN (id, slug)`, strings.ToLower(settings.Tenant)); err != nil {
-		return db.OrNotFound(err, "GOCLAW_OIDC_TENANT_ID names no workspace; tell whoever runs this instance")
-	}
-	added, err := tx.Change(ctx, `INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-		tenantID, address, tenant.Person, settings.Role, db.Now())
-	if err != nil || added == 0 {
-		return err
-	}
-	return audit.Record(ctx, tx, access.SignedIn(tenantID, address, access.Role(settings.Role)), "member.add", address+" as "+settings.Role)
 }
 
 // reachedBy lists the members that a verified address may join. Whoever invited that

@@ -25,8 +25,8 @@ func (s *Service) SignIn(ctx context.Context, typedName, password, address strin
 	if err != nil {
 		return "", err
 	}
-	try := attempt{name, address}
-	proven, err := s.prove(ctx, try, password, named)
+	try := newAttempt(address, name, named...)
+	proven, err := s.prove(ctx, try, password)
 	if err != nil {
 		return "", err
 	}
@@ -48,15 +48,16 @@ func (s *Service) SignIn(ctx context.Context, typedName, password, address strin
 }
 
 // prove counts an attempt, and returns the logins that its password opens.
-func (s *Service) prove(ctx context.Context, try attempt, password string, candidates []login) (proven []login, err error) {
-	if err := try.count(ctx, s.db, time.Now()); err != nil {
+func (s *Service) prove(ctx context.Context, try attempt, password string) (proven []login, err error) {
+	open, err := try.count(ctx, s.db, time.Now())
+	if err != nil {
 		return nil, err
 	}
-	if len(candidates) == 0 {
-		_, err := s.hasher.hash(ctx, password) // so that an unknown name takes as long
-		return nil, cmp.Or[error](err, errWrongPassword)
-	}
-	for _, candidate := range candidates {
+	for _, candidate := range open {
+		if candidate.ID == "" {
+			_, err := s.hasher.hash(ctx, password) // so that an unknown name takes as long
+			return nil, cmp.Or[error](err, errWrongPassword)
+		}
 		match, err := s.hasher.matches(ctx, password, candidate.PasswordHash)
 		if err != nil {
 			return nil, err
@@ -65,10 +66,14 @@ func (s *Service) prove(ctx context.Context, try attempt, password string, candi
 			proven = append(proven, candidate)
 		}
 	}
-	if len(proven) == 0 {
+	switch {
+	case len(proven) > 0:
+		return proven, nil
+	case len(open) < len(try.logins):
+		return nil, tooManyAttempts(attemptWindow) // it may be right for a login that was not tried
+	default:
 		return nil, errWrongPassword
 	}
-	return proven, nil
 }
 
 // merge makes one login of all that a name and a password open: someone accepted
@@ -90,15 +95,15 @@ func merge(ctx context.Context, tx *db.Tx, proven []login) error {
 	return nil
 }
 
-// ChangePassword replaces the session's password, and ends the login's other sessions.
+// ChangePassword replaces the session's password, and ends the person's other sessions.
 func (s *Service) ChangePassword(ctx context.Context, session Session, current, chosen, address string) error {
 	var own []login
 	err := s.db.SelectContext(ctx, &own, `SELECT id, name, password_hash FROM logins WHERE id = $1 AND issuer = ''`, session.LoginID)
 	if err != nil {
 		return err
 	}
-	try := attempt{session.Name, address}
-	if _, err = s.prove(ctx, try, current, own); errors.Is(err, errWrongPassword) {
+	try := newAttempt(address, session.Name, own...)
+	if _, err = s.prove(ctx, try, current); errors.Is(err, errWrongPassword) {
 		return fault.Invalid("the current password is wrong")
 	}
 	if err != nil {
@@ -112,7 +117,7 @@ func (s *Service) ChangePassword(ctx context.Context, session Session, current, 
 		if err := holdSession(ctx, tx, session); err != nil {
 			return err
 		}
-		if err := setPassword(ctx, tx, session.LoginID, hash, session.ID); err != nil {
+		if err := s.setPassword(ctx, tx, session.LoginID, hash, session.ID); err != nil {
 			return err
 		}
 		for _, workspace := range session.Workspaces {
@@ -125,7 +130,7 @@ func (s *Service) ChangePassword(ctx context.Context, session Session, current, 
 }
 
 // setPassword also ends what could get past the new password: sessions, but for one, and reset links.
-func setPassword(ctx context.Context, tx *db.Tx, loginID, hash, keptSessionID string) error {
+func (s *Service) setPassword(ctx context.Context, tx *db.Tx, loginID, hash, keptSessionID string) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE logins SET password_hash = $1 WHERE id = $2`, hash, loginID); err != nil {
 		return err
 	}
@@ -133,5 +138,5 @@ func setPassword(ctx context.Context, tx *db.Tx, loginID, hash, keptSessionID st
 		DELETE FROM login_links WHERE (tenant_id, user_id) IN (SELECT tenant_id, user_id FROM login_members WHERE login_id = $1)`, loginID); err != nil {
 		return err
 	}
-	return endSessions(ctx, tx, loginID, keptSessionID)
+	return s.endSessions(ctx, tx, loginID, keptSessionID)
 }

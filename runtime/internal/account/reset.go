@@ -48,9 +48,9 @@ func (s *Service) mayReset(ctx context.Context, tx *db.Tx, p access.Principal, u
 	switch {
 	case err != nil:
 	case len(reached) > 1 && !p.Operator:
-		err = fault.Forbidden("the login of %q also reaches another workspace, so only the gateway token resets it", member.UserID)
+		err = needsGatewayToken(ctx, tx, ToReset, p.TenantID, member.UserID, "has a login that also reaches another workspace")
 	case !p.Sees(member.UserID):
-		err = s.checkNothingPrivate(ctx, tx, p.TenantID, member.UserID, "resets their password")
+		err = s.checkNothingPrivate(ctx, tx, ToReset, p.TenantID, member.UserID)
 	}
 	return member, loginID, err
 }
@@ -64,7 +64,7 @@ func reachOf(ctx context.Context, tx *db.Tx, loginID string) (reached []Workspac
 }
 
 // Reset sets the password of a reset link's login, and returns a new session's secret.
-// It ends the login's sessions, keys and apps: the link may have put it in other
+// It ends the person's sessions, keys and apps: the link may have put it in other
 // hands, and neither holder may keep a way to what the other goes on to store.
 func (s *Service) Reset(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
 	offer, hash, err := s.hashFor(ctx, ToReset, code, password)
@@ -80,7 +80,10 @@ func (s *Service) Reset(ctx context.Context, code access.Secret, password string
 		if err != nil {
 			return lapsed(err)
 		}
-		if err := setPassword(ctx, tx, loginID, hash, ""); err != nil {
+		if err := hideFromMaker(ctx, tx, maker, offer.Workspace.UserID); err != nil {
+			return err
+		}
+		if err := s.setPassword(ctx, tx, loginID, hash, ""); err != nil {
 			return err
 		}
 		if secret, err = startSession(ctx, tx, loginID); err != nil {

@@ -103,9 +103,14 @@ func (s *Service) SignOut(ctx context.Context, session Session) error {
 	})
 }
 
-// SignOutElsewhere ends the login's other sessions.
+// SignOutElsewhere ends the person's other sessions.
 func (s *Service) SignOutElsewhere(ctx context.Context, session Session) error {
-	return s.db.Write(ctx, func(tx *db.Tx) error { return endSessions(ctx, tx, session.LoginID, session.ID) })
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		if err := holdSession(ctx, tx, session); err != nil {
+			return err
+		}
+		return s.endSessions(ctx, tx, session.LoginID, session.ID)
+	})
 }
 
 func startSession(ctx context.Context, tx *db.Tx, loginID string) (access.Secret, error) {
@@ -120,8 +125,22 @@ func startSession(ctx context.Context, tx *db.Tx, loginID string) (access.Secret
 	return secret, err
 }
 
-func endSessions(ctx context.Context, tx *db.Tx, loginID, exceptID string) error {
-	_, err := tx.ExecContext(ctx, `DELETE FROM login_sessions WHERE login_id = $1 AND id <> $2`, loginID, exceptID)
+// endSessions ends all but one of the sessions of the person who holds a login, whichever login they came by.
+//
+// Two logins are one person's if both have joined the same member. That takes a browser
+// that has shown both, or the gateway token's invitation. An equal name is not enough:
+// an admin could invite any name, accept for it, and sign a stranger out of other workspaces.
+// A login of a provider that is no longer set leads no further, since it does not stop an admin's link.
+func (s *Service) endSessions(ctx context.Context, tx *db.Tx, loginID, exceptID string) error {
+	_, err := tx.ExecContext(ctx, `
+		WITH RECURSIVE theirs (id) AS (
+			SELECT id FROM logins WHERE id = $1
+			UNION
+			SELECT other.login_id FROM theirs
+			JOIN logins l ON l.id = theirs.id AND l.issuer IN ('', $3)
+			JOIN login_members own ON own.login_id = l.id
+			JOIN login_members other ON other.tenant_id = own.tenant_id AND other.user_id = own.user_id)
+		DELETE FROM login_sessions WHERE login_id IN (SELECT id FROM theirs) AND id <> $2`, loginID, exceptID, s.options.OIDC.Issuer)
 	return err
 }
 
