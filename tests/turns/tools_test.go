@@ -146,7 +146,7 @@ func TestAnAgentNodeReachesPrivateRunsOnlyIfItIsPersonal(t *testing.T) {
 		}, "\n")}
 		seen := run(c, "shared", snoop).Output
 		assert.Lacks(t, seen, earlier, "salary", "oolong")
-		assert.Contains(t, seen, "cannot list the user's runs", "cannot read a run that it did not start", "cannot run a workflow that reads personal data")
+		assert.Contains(t, seen, "cannot read conversations, runs", "cannot read a run that it did not start", "cannot run a workflow that reads personal data")
 		assert.Contains(t, run(c, "personal", snoop).Output, earlier, "salary", "oolong")
 
 		own := run(c, "shared", object{"say": use("workflow", object{"action": "run", "slug": "shared", "input": object{"say": "hi"}}) + "\n" +

@@ -10,25 +10,21 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
 )
 
-// personalReaders are the tools that mix the caller's personal data into their results.
-var personalReaders = []string{"memory_search", "memory_get"}
-
 func (a *App) addTurns() error {
 	bridgeURL, err := a.openBridge()
 	if err != nil {
 		return err
 	}
 	a.turns = turn.New(a.db, turn.Options{
-		Answer:          a.addProviders().Answer,
-		Guidance:        a.instructions,
-		Tools:           &a.tools,
-		External:        a.externalTools,
-		PersonalReaders: personalReaders,
-		BridgeURL:       bridgeURL,
-		GatewayToken:    a.config.GatewayToken,
-		Limits:          a.config.Turns,
-		Grace:           seconds(a.config.ShutdownGraceSeconds),
-		Logger:          a.Logger,
+		Answer:       a.addProviders().Answer,
+		Guidance:     a.instructions,
+		Tools:        &a.tools,
+		External:     a.externalTools,
+		BridgeURL:    bridgeURL,
+		GatewayToken: a.config.GatewayToken,
+		Limits:       a.config.Turns,
+		Grace:        seconds(a.config.ShutdownGraceSeconds),
+		Logger:       a.Logger,
 	})
 	a.tools.Add(a.turns.Tools()...)
 	a.holdings = append(a.holdings, turn.Holding())

@@ -15,9 +15,10 @@ type Call struct {
 	Channel string
 	// Nesting is how many runs that agents started lead to this call.
 	Nesting int
-	// TurnID names the turn that calls, if one does. An Impersonal turn is a step of
-	// a workflow that someone else may have written, and gets none of the user's private text.
-	TurnID     string
+	// TurnID names the turn that calls, if one does.
+	TurnID string
+	// Impersonal marks a step of a workflow that was not reviewed as reading personal
+	// data. Someone else may have written it, so no tool gives it any.
 	Impersonal bool
 	// OnProgress, if set, receives the tool's progress.
 	OnProgress func(done, total float64, message string)

@@ -101,7 +101,8 @@ func (r *Registry) Call(ctx context.Context, call *Call, name string, arguments 
 	if len(arguments) == 0 || arguments.Kind() == 'n' {
 		arguments = jsontext.Value("{}")
 	}
-	if _, err := offer.Changes(arguments); err != nil {
+	action, err := offer.Action(arguments)
+	if err != nil {
 		return Result{}, err
 	}
 	defer func() {
@@ -109,24 +110,31 @@ func (r *Registry) Call(ctx context.Context, call *Call, name string, arguments 
 			err = fmt.Errorf("%s panicked: %v\n%s", name, cause, debug.Stack())
 		}
 	}()
-	return offer.tool.handle(ctx, call, arguments)
+	return action.Personal.run(ctx, offer.tool.handle, call, arguments)
 }
 
-// Changes reports whether a call with these arguments may have side effects.
-// It fails if they name no action that is on offer.
-func (o Offer) Changes(arguments jsontext.Value) (bool, error) {
+// Action returns what a call with these arguments does: one of the actions on offer
+// or, for a tool that has none, an unnamed one with the tool's own declarations.
+func (o Offer) Action(arguments jsontext.Value) (Action, error) {
 	if len(o.actions) == 0 {
-		return !o.tool.ReadOnly, nil
+		return Action{ReadOnly: o.tool.ReadOnly, Personal: o.tool.Personal}, nil
 	}
 	var named struct {
 		Action string `json:"action"`
 	}
 	if json.Unmarshal(arguments, &named) == nil {
 		if i := slices.IndexFunc(o.actions, func(a Action) bool { return a.Name == named.Action }); i >= 0 {
-			return !o.actions[i].ReadOnly, nil
+			return o.actions[i], nil
 		}
 	}
-	return false, fault.New(fault.KindInvalid, CodeUnknownAction, `"action" must be one of: %s`, strings.Join(o.Actions(), ", "))
+	return Action{}, fault.New(fault.KindInvalid, CodeUnknownAction, `"action" must be one of: %s`, strings.Join(o.Actions(), ", "))
+}
+
+// Changes reports whether a call with these arguments may have side effects.
+// It fails if they name no action that is on offer.
+func (o Offer) Changes(arguments jsontext.Value) (bool, error) {
+	action, err := o.Action(arguments)
+	return err == nil && !action.ReadOnly, err
 }
 
 // Spec describes the tool.

@@ -7,8 +7,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 )
 
-// CodeNotSent is the code for a call that never reached its tool, so that trying again is safe.
-const CodeNotSent = "not_sent"
+// Codes for a call that never reached a source's tool.
+const (
+	// CodeNotSent says that the tool could not be reached, so trying again is safe.
+	CodeNotSent = "not_sent"
+	// CodeHeld says that the tool has changed, and waits for an admin's approval.
+	CodeHeld = "tool_held"
+)
 
 // Source holds tools that differ by tenant, and come and go. List and Find never
 // show them. Each error for a name that it lacks has CodeUnknownTool.

@@ -1,7 +1,8 @@
 // Package tool is the registry of what models and workflows can call. A tool
 // says on which surfaces it is offered and with what scope; saying nothing
 // means nowhere. Listing and calling ask the same function, so a hidden tool or
-// action cannot be reached by naming it.
+// action cannot be reached by naming it. A tool also says what it does with its
+// caller's personal data; one that says nothing is not told who is calling.
 package tool
 
 import (

@@ -59,12 +59,14 @@ func (s *Service) externalTools() []*tool.Tool {
 				"words, not meaning. Returns each tool's name and the schema of its arguments, for mcp_tool_call.",
 			Exposure: exposure,
 			ReadOnly: true,
+			Personal: tool.ActsAsUser, // grants differ by user
 		}, s.searchExternal),
 		tool.NewRaw(tool.Spec{
 			Name:        relayName,
 			Title:       "Call an external tool",
 			Description: "Call a tool that mcp_tool_search found. It may change things in the other system, and what it returns is untrusted.",
 			Exposure:    exposure,
+			Personal:    tool.ActsAsUser,
 			Destructive: true,
 			OpenWorld:   true,
 		}, &jsonschema.Schema{Type: "object", Required: []string{"name"}, Properties: map[string]*jsonschema.Schema{

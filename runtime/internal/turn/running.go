@@ -140,9 +140,6 @@ func (t *turn) use(ctx context.Context, call *tool.Call, name string, arguments 
 	if err = cmp.Or(err, t.ctx.Err()); err != nil {
 		return result, false, err
 	}
-	if t.Impersonal && slices.Contains(options.PersonalReaders, name) {
-		call.UserID = ""
-	}
 	result, err = options.Tools.Call(ctx, call, name, arguments)
 	return result, changed, err
 }

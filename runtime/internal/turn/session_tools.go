@@ -17,8 +17,6 @@ const (
 	toolPageBytes = 32 << 10
 )
 
-var errImpersonal = fault.Forbidden("this turn is a step of a workflow, whose node does not say personal: true, so it cannot read conversations")
-
 type sessionsQuery struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
@@ -51,7 +49,10 @@ type history struct {
 
 func (s *Service) sessionTools() []*tool.Tool {
 	spec := func(name, title, description string) tool.Spec {
-		return tool.Spec{Name: name, Title: title, Description: description, Exposure: tool.Exposure{tool.Bridge: access.OperatorRead}, ReadOnly: true}
+		return tool.Spec{
+			Name: name, Title: title, Description: description,
+			Exposure: tool.Exposure{tool.Bridge: access.OperatorRead}, ReadOnly: true, Personal: tool.NeedsPersonal,
+		}
 	}
 	return []*tool.Tool{
 		tool.New(spec("sessions_list", "List conversations",
@@ -64,24 +65,17 @@ func (s *Service) sessionTools() []*tool.Tool {
 }
 
 func (s *Service) listSessions(ctx context.Context, call *tool.Call, query sessionsQuery) (sessions, error) {
-	t := turnOf(ctx)
-	if t.Impersonal {
-		return sessions{}, errImpersonal
-	}
 	page := db.Page{Cursor: text.Clip(query.Cursor, 100), Limit: toolPageSize}
 	list, err := s.Conversations(ctx, call.Principal, Filter{Page: page, Agent: call.Agent.ID})
-	return sessions{Sessions: list.Conversations, Current: t.conversationID, NextCursor: list.NextCursor}, err
+	return sessions{Sessions: list.Conversations, Current: turnOf(ctx).conversationID, NextCursor: list.NextCursor}, err
 }
 
 // findSession finds one of the user's own conversations with this agent. The
 // operator's wider view is for people, and no model gets it.
 func (s *Service) findSession(ctx context.Context, call *tool.Call, id string) (Conversation, error) {
-	t, p := turnOf(ctx), call.Principal
-	if t.Impersonal {
-		return Conversation{}, errImpersonal
-	}
+	p := call.Principal
 	p.Operator = false
-	row, err := find(ctx, s.db, p, cmp.Or(text.Clip(id, 100), t.conversationID))
+	row, err := find(ctx, s.db, p, cmp.Or(text.Clip(id, 100), turnOf(ctx).conversationID))
 	if err == nil && row.Agent != call.Agent.Key {
 		return Conversation{}, fault.NotFound("conversation not found")
 	}

@@ -43,8 +43,6 @@ type Options struct {
 	Tools *tool.Registry
 	// External lists the tools of external servers that a caller is granted.
 	External func(ctx context.Context, caller access.Caller, channel string) ([]ExternalTool, error)
-	// PersonalReaders names the tools that mix the caller's personal data into their results.
-	PersonalReaders []string
 
 	// BridgeURL and GatewayToken are how the Claude CLI reaches the tools.
 	BridgeURL, GatewayToken string

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 
@@ -71,22 +72,27 @@ type origin struct {
 	impersonal bool
 }
 
-func impersonal(deed string) error {
-	return fault.Forbidden("this turn is a step of a workflow, whose node does not say personal: true, so it cannot %s", deed)
+// starterOf returns who started a run, if the calling turn did. That is how an
+// impersonal turn, which is not told who its user is, follows its own runs.
+func (s *Service) starterOf(ctx context.Context, call *tool.Call, runID string) (access.Principal, error) {
+	starter := access.Principal{TenantID: call.TenantID}
+	err := s.db.QueryRowxContext(ctx, `
+		SELECT user_id, key_id, by_operator FROM workflow_runs WHERE tenant_id = $1 AND id = $2 AND turn_id = $3 AND turn_id <> ''`,
+		call.TenantID, runID, call.TurnID).Scan(&starter.UserID, &starter.KeyID, &starter.Operator)
+	if errors.Is(err, sql.ErrNoRows) {
+		return starter, tool.NotPersonal("read a run that it did not start")
+	}
+	return starter, err
 }
 
-// checkOpenToTurn keeps an impersonal turn to the runs that it started itself.
-func (s *Service) checkOpenToTurn(ctx context.Context, call *tool.Call, runID string) error {
-	if !call.Impersonal {
-		return nil
+// runStatus reads a run for the workflow tool.
+func (s *Service) runStatus(ctx context.Context, call *tool.Call, reader access.Principal, runID string) (run Run, err error) {
+	if call.Impersonal {
+		if reader, err = s.starterOf(ctx, call, runID); err != nil {
+			return Run{}, err
+		}
 	}
-	var own bool
-	err := s.db.GetContext(ctx, &own, `SELECT EXISTS (SELECT 1 FROM workflow_runs WHERE tenant_id = $1 AND id = $2 AND turn_id = $3)`,
-		call.TenantID, runID, call.TurnID)
-	if err == nil && !own {
-		return impersonal("read a run that it did not start")
-	}
-	return err
+	return s.run(ctx, reader, runID)
 }
 
 // runForAgent starts a run from within a turn, and returns it once it has stopped or been waited for.

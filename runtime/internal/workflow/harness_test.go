@@ -45,12 +45,12 @@ func each(t *testing.T, test func(*testing.T, *world)) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := &world{t: t, ctx: t.Context(), memories: memory.New(database, memory.Limits{}), operator: tenanttest.New(t, database, "acme")}
 		tools := &tool.Registry{}
-		w.Service = New(database, Options{Tools: tools, PersonalReaders: []string{"memory_search", "memory_get"}, Logger: slog.New(slog.DiscardHandler)})
+		w.Service = New(database, Options{Tools: tools, Logger: slog.New(slog.DiscardHandler)})
 		exposure := tool.Exposure{tool.Workflow: access.OperatorWrite}
 		tools.Add(w.memories.Tools()...)
 		tools.Add(w.memories.WriteTool(), w.Tool(),
-			tool.New(tool.Spec{Name: "look", Exposure: exposure, ReadOnly: true, OpenWorld: true}, w.echo),
-			tool.New(tool.Spec{Name: "send", Exposure: exposure}, w.echo))
+			tool.New(tool.Spec{Name: "look", Exposure: exposure, ReadOnly: true, OpenWorld: true, Personal: tool.ActsAsUser}, w.echo),
+			tool.New(tool.Spec{Name: "send", Exposure: exposure, Personal: tool.ActsAsUser}, w.echo))
 		w.admin, w.alice, w.bob = w.member(w.operator, "admin", access.Admin), w.member(w.operator, "alice", access.Member), w.member(w.operator, "bob", access.Member)
 		w.eve = w.member(tenanttest.New(t, database, "other"), "eve", access.Admin)
 		test(t, w)

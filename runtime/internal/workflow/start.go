@@ -10,6 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
 )
@@ -44,7 +45,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, in
 		return "", err
 	}
 	if from.impersonal && g.Personal() {
-		return "", impersonal("run a workflow that reads personal data")
+		return "", tool.NotPersonal("run a workflow that reads personal data")
 	}
 	if input, err = g.Input(input); err != nil {
 		return "", err

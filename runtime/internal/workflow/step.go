@@ -90,15 +90,12 @@ type toolCall struct {
 }
 
 func (c toolCall) asked() *tool.Call {
-	return &tool.Call{Caller: c.caller, Surface: tool.Workflow, Channel: trace.ChannelWorkflow}
+	return &tool.Call{Caller: c.caller, Surface: tool.Workflow, Channel: trace.ChannelWorkflow, Impersonal: !c.node.Personal}
 }
 
 func (s *Service) prepare(ctx context.Context, caller access.Caller, node *graph.Node, arguments jsontext.Value) (call toolCall, failure *fault.Error) {
 	if node.Type == graph.Agent {
 		return s.prepareQuestion(ctx, caller, node, arguments)
-	}
-	if !node.Personal && slices.Contains(s.options.PersonalReaders, node.Tool) {
-		caller.UserID = ""
 	}
 	call = toolCall{node: node, caller: caller, arguments: arguments}
 	var err error

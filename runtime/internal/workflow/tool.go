@@ -68,14 +68,15 @@ func (s *Service) Tool() *tool.Tool {
 		Actions: []tool.Action{
 			{Name: "list", Description: "the workflows.", Exposure: reading, ReadOnly: true},
 			{Name: "get", Description: "the definition and version of slug.", Exposure: reading, ReadOnly: true},
-			{Name: "validate", Description: "every problem in definition, or in what slug holds.", Exposure: reading, ReadOnly: true},
+			{Name: "validate", Description: "every problem in definition, or in what slug holds.", Exposure: reading, ReadOnly: true, Personal: tool.ActsAsUser},
 			{Name: "node_types", Description: "how to write a definition, with the callable tools and an example.", Exposure: reading, ReadOnly: true},
-			{Name: "runs", Description: "recent runs, of slug if given.", Exposure: reading, ReadOnly: true},
-			{Name: "run_status", Description: "the state and steps of run_id.", Exposure: reading, ReadOnly: true},
-			{Name: "draft", Description: "store definition as the new workflow slug.", Exposure: writing},
-			{Name: "update_draft", Description: "replace the draft of slug, at expected_version, with definition.", Exposure: writing},
-			{Name: "request_publish", Description: "ask the admins to review and publish the draft of slug.", Exposure: inTurn},
-			{Name: "run", Description: "run the published version of slug on input, as the user.", Exposure: inTurn, Arguments: []string{"input"}},
+			{Name: "runs", Description: "recent runs, of slug if given.", Exposure: reading, ReadOnly: true, Personal: tool.NeedsPersonal},
+			{Name: "run_status", Description: "the state and steps of run_id.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "draft", Description: "store definition as the new workflow slug.", Exposure: writing, Personal: tool.ActsAsUser},
+			{Name: "update_draft", Description: "replace the draft of slug, at expected_version, with definition.", Exposure: writing, Personal: tool.ActsAsUser},
+			{Name: "request_publish", Description: "ask the admins to review and publish the draft of slug.", Exposure: inTurn, Personal: tool.ActsAsUser},
+			// A run reads personal data only if its definition says so, which start checks.
+			{Name: "run", Description: "run the published version of slug on input, as the user.", Exposure: inTurn, Personal: tool.ActsAsUser, Arguments: []string{"input"}},
 		},
 	}, s.act)
 }
@@ -109,16 +110,10 @@ func (s *Service) act(ctx context.Context, call *tool.Call, r request) (answer, 
 		reference, err := s.Reference()
 		return answer{Guide: reference.Guide, NodeTypes: reference.NodeTypes, Tools: reference.Tools, Example: reference.Example}, err
 	case "runs":
-		if call.Impersonal {
-			return answer{}, impersonal("list the user's runs")
-		}
 		list, err := s.runs(ctx, p, RunFilter{Page: page, Slug: r.Slug})
 		return answer{Runs: list.Runs, NextCursor: list.NextCursor}, err
 	case "run_status":
-		if err := s.checkOpenToTurn(ctx, call, r.RunID); err != nil {
-			return answer{}, err
-		}
-		run, err := s.run(ctx, p, r.RunID)
+		run, err := s.runStatus(ctx, call, p, r.RunID)
 		return answer{Run: &run}, err
 	case "draft":
 		return drafted(s.create(ctx, author, r.Slug, r.Definition))

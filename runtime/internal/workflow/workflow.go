@@ -37,9 +37,6 @@ const (
 type Options struct {
 	// Tools may still be added to until the service is first used.
 	Tools *tool.Registry
-	// PersonalReaders names the tools that mix the caller's personal data into
-	// their results. They are called without a user, unless the node says personal.
-	PersonalReaders []string
 	// Ask takes the turn of an agent node.
 	Ask    func(context.Context, access.Caller, Question) (Answer, error)
 	Logger *slog.Logger

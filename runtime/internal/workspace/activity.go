@@ -49,6 +49,7 @@ func (t *tools) serversTool() *tool.Tool {
 			"It connects to none, and shows no address, command or credential.",
 		Exposure: reading,
 		ReadOnly: true,
+		Personal: tool.ActsAsUser, // a status is that of the user's own connection
 	}, func(ctx context.Context, call *tool.Call, r serversRequest) (serversAnswer, error) {
 		list, err := t.Servers.List(ctx, reader(call), pageAt(r.Cursor))
 		answer := serversAnswer{NextCursor: list.NextCursor}
@@ -80,6 +81,7 @@ func (t *tools) tracesTool() *tool.Tool {
 			"Admins see that anyone's call happened; only its own user sees what it said.",
 		Exposure: reading,
 		ReadOnly: true,
+		Personal: tool.NeedsPersonal,
 	}, t.traces)
 }
 
@@ -116,6 +118,7 @@ func (t *tools) usageTool() *tool.Tool {
 			"For an admin it counts the workspace's calls, and for anyone else their own.",
 		Exposure: reading,
 		ReadOnly: true,
+		Personal: tool.NeedsPersonal,
 	}, func(ctx context.Context, call *tool.Call, r usageRequest) (answer usageAnswer, err error) {
 		if r.Days < 0 {
 			return answer, fault.Invalid("days must be 1 or more")

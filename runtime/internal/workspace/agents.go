@@ -72,9 +72,9 @@ func (t *tools) agentEditTool() *tool.Tool {
 		Description: "Create an agent, or change one for the whole team. Get it with the agents tool first. What you leave out stays as it is.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "create", Description: "add agent, with a name and a description if given.", Exposure: configuring},
-			{Name: "update", Description: "change its name or description, at expected_version.", Exposure: configuring},
-			{Name: "configure", Description: "change its instructions or models, at expected_version.", Exposure: configuring},
+			{Name: "create", Description: "add agent, with a name and a description if given.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "update", Description: "change its name or description, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "configure", Description: "change its instructions or models, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
 		},
 	}, t.editAgent)
 }

@@ -59,9 +59,9 @@ func (t *tools) memoryTool() *tool.Tool {
 		Description: "Search, list and read an agent's memory: the team's shared documents and the user's own personal notes. " +
 			"A long text is cut, and next_from then says where to go on; read all of it before you replace it.",
 		Actions: []tool.Action{
-			{Name: "search", Description: "the passages that best match query.", Exposure: reading, ReadOnly: true},
-			{Name: "list", Description: "the documents, those under path if given.", Exposure: reading, ReadOnly: true},
-			{Name: "get", Description: "the text and version of path.", Exposure: reading, ReadOnly: true},
+			{Name: "search", Description: "the passages that best match query.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "list", Description: "the documents, those under path if given.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "get", Description: "the text and version of path.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
 		},
 	}, t.readMemory)
 }

@@ -30,6 +30,7 @@ func (t *tools) rememberTool() *tool.Tool {
 			"and the user's other AI clients can find it at once. To change a note, get it with the memory tool, " +
 			"then send its whole new text with its version as expected_version.",
 		Exposure:    noting,
+		Personal:    tool.ActsAsUser,
 		Destructive: true,
 	}, t.remember)
 }
@@ -65,6 +66,7 @@ func (t *tools) forgetTool() *tool.Tool {
 		Title:       "Forget",
 		Description: "Delete one of the user's personal notes for good, when they ask you to forget it. It never touches a shared document.",
 		Exposure:    noting,
+		Personal:    tool.ActsAsUser,
 		Destructive: true,
 	}, func(ctx context.Context, call *tool.Call, r forgetRequest) (outcome, error) {
 		agent, err := t.agent(ctx, call, r.Agent)
@@ -93,8 +95,8 @@ func (t *tools) memoryEditTool() *tool.Tool {
 			"Get it first with the memory tool and the scope shared. There is no undo.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "write", Description: "store content at path, as a new document or in place of the one at expected_version.", Exposure: configuring},
-			{Name: "delete", Description: "remove path, at expected_version.", Exposure: configuring},
+			{Name: "write", Description: "store content at path, as a new document or in place of the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove path, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
 		},
 	}, t.editMemory)
 }

@@ -82,8 +82,8 @@ func (t *tools) skillEditTool() *tool.Tool {
 			"A SKILL.md starts with YAML front matter between --- lines, with a name and a description that says when to use it. There is no undo.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "write", Description: "store files, in a new skill or in the one at expected_version.", Exposure: configuring},
-			{Name: "delete", Description: "remove the whole skill, at expected_version.", Exposure: configuring},
+			{Name: "write", Description: "store files, in a new skill or in the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove the whole skill, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
 		},
 	}, t.editSkill)
 }

@@ -48,6 +48,7 @@ func (t *tools) statusTool() *tool.Tool {
 			"Call it first, and whenever the user asks whether all is well.",
 		Exposure: reading,
 		ReadOnly: true,
+		Personal: tool.NeedsPersonal,
 	}, t.status)
 }
 
