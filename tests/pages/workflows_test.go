@@ -54,7 +54,8 @@ func TestOnlyTheDraftThatWasReadIsPublished(t *testing.T) {
 	s.admin.Submit(page+"/publish", form("version", field(t, read, "version"))).Want(409).Shows("changed since you read it", "Sneaked in")
 
 	s.ann.Submit(page+"/delete", nil).Want(403)
-	s.admin.Submit(page+"/delete", nil).OK().Shows("No workflows yet")
+	s.admin.Submit(page+"/delete", form("version", "2")).Want(409).Shows("Nothing was deleted")
+	s.admin.Submit(page+"/delete", form("version", "3")).OK().Shows("No workflows yet")
 }
 
 func TestRunsAndApprovalsByRole(t *testing.T) {
@@ -63,10 +64,10 @@ func TestRunsAndApprovalsByRole(t *testing.T) {
 	s.admin.Submit("/workflows", form("slug", "expenses", "definition", expenses)).OK()
 	s.admin.Submit(page+"/publish", form("version", "1")).OK().Shows(`"item": ""`)
 	s.viewer.Submit(page+"/runs", nil).Want(403)
-	s.ann.Submit(page+"/runs", form("input", "{item")).Want(400).Shows("{item")
+	s.ann.Submit(page+"/runs", form("version", "1", "input", "{item")).Want(400).Shows("{item")
 	begin := func() string {
 		input := `{"item": ` + strconv.Quote(hostile) + `, "note": "a private note"}`
-		run := strings.TrimPrefix(s.ann.Submit(page+"/runs", form("input", input)).OK().Path, s.ann.Base)
+		run := strings.TrimPrefix(s.ann.Submit(page+"/runs", form("version", "1", "input", input)).OK().Path, s.ann.Base)
 		awaitText(t, s.ann, run, "waits for an approval")
 		return run
 	}
@@ -91,7 +92,7 @@ func TestRunsAndApprovalsByRole(t *testing.T) {
 	run = begin()
 	s.bob.Submit(run+"/cancel", nil).Want(404)
 	s.ann.Submit(run+"/cancel", nil).OK().Shows("cancelled")
-	s.admin.Submit(page+"/delete", nil).OK()
+	s.admin.Submit(page+"/delete", form("version", "1")).OK()
 	s.ann.Page(run).OK().Shows("cancelled").Lacks(`class="edge"`)
 }
 

@@ -22,6 +22,10 @@ func (a *API) Providers(providers *provider.Service) {
 
 		Body provider.Change
 	}
+	type deleteInput struct {
+		ProviderPath
+		DeletionTerms
+	}
 	type testInput struct {
 		ProviderPath
 
@@ -44,8 +48,9 @@ func (a *API) Providers(providers *provider.Service) {
 			return providers.Update(ctx, c.Principal, in.Provider, in.Body)
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: one, summary: "Remove a provider", status: http.StatusNoContent},
-		func(ctx context.Context, c access.Caller, in *ProviderPath) (*struct{}, error) {
-			return nil, providers.Delete(ctx, c.Principal, in.Provider)
+		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
+			_, err := providers.Delete(ctx, c.Principal, in.Provider, in.terms())
+			return nil, err
 		})
 	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},
 		func(ctx context.Context, c access.Caller, in *testInput) (provider.Tested, error) {
@@ -65,7 +70,7 @@ func (a *API) modelChoices(providers *provider.Service) {
 			return providers.Defaults(ctx, c.Principal)
 		})
 	handle(a, route{method: http.MethodPut, path: "/v1/default-models", summary: "Set the default models"},
-		func(ctx context.Context, c access.Caller, in *body[provider.Defaults]) (provider.Defaults, error) {
+		func(ctx context.Context, c access.Caller, in *body[provider.DefaultsChange]) (provider.Defaults, error) {
 			return providers.SetDefaults(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/agents/{agent}/behavior", summary: "Get the instructions and models of an agent"},

@@ -61,11 +61,6 @@ type PublishRequest struct {
 	Version int `json:"version,omitzero" minimum:"1" doc:"Left out, the present draft."`
 }
 
-// NewRun is what a run is given.
-type NewRun struct {
-	Input jsontext.Value `json:"input,omitzero" doc:"An object that fits the workflow's input schema."`
-}
-
 // Workflows adds the routes for workflows and their runs.
 func (a *API) Workflows(workflows *workflow.Service) {
 	// huma knows only the standard library's name for any JSON value.
@@ -76,6 +71,10 @@ func (a *API) Workflows(workflows *workflow.Service) {
 }
 
 func (a *API) workflowDrafts(workflows *workflow.Service) {
+	type deleteInput struct {
+		WorkflowPath
+		DeletionTerms
+	}
 	type updateInput struct {
 		WorkflowPath
 
@@ -106,8 +105,8 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 			return workflows.Update(ctx, c.Principal, in.Slug, in.Body.ExpectedVersion, in.Body.Definition)
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: workflowPath, summary: "Delete a workflow", status: http.StatusNoContent},
-		func(ctx context.Context, c access.Caller, in *WorkflowPath) (*struct{}, error) {
-			return nil, workflows.Delete(ctx, c.Principal, in.Slug)
+		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
+			return nil, workflows.Delete(ctx, c.Principal, in.Slug, in.terms())
 		})
 }
 
@@ -155,7 +154,7 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 		WorkflowPath
 		Patience
 
-		Body *NewRun
+		Body *workflow.NewRun
 	}
 	type statusInput struct {
 		RunPath
@@ -173,7 +172,7 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 	}
 	handle(a, route{method: http.MethodPost, path: workflowPath + "/run", summary: "Start a run", needs: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *startInput) (workflow.Run, error) {
-			id, err := workflows.Start(ctx, c.Principal, in.Slug, orEmpty(in.Body).Input)
+			id, err := workflows.Start(ctx, c.Principal, in.Slug, orEmpty(in.Body))
 			if err != nil {
 				return workflow.Run{}, err
 			}

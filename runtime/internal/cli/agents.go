@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,6 +56,7 @@ func (in *invocation) updateAgent() *cobra.Command {
 	})
 	cmd.Flags().Func("name", "the `text` that people see", func(name string) error { change.Name = &name; return nil })
 	cmd.Flags().Func("description", "`text` that says "+descriptionHelp, func(text string) error { change.Description = &text; return nil })
+	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
 	cmd.MarkFlagsOneRequired("name", "description")
 	return cmd
 }
@@ -64,7 +66,7 @@ func agentFields(a tenant.Agent) []field {
 }
 
 func agentDetails(a tenant.Agent) []field {
-	return append(agentFields(a), field{"Description", a.Description})
+	return append(agentFields(a), field{"Version", strconv.FormatInt(a.Version, 10)}, field{"Description", a.Description})
 }
 
 func (in *invocation) configureAgent() *cobra.Command {
@@ -88,7 +90,7 @@ func (in *invocation) configureAgent() *cobra.Command {
 			change.Instructions = &instructions
 		}
 		method, body := http.MethodPatch, any(change)
-		if change == (provider.BehaviorChange{}) {
+		if change.Models == nil && change.Instructions == nil {
 			method, body = http.MethodGet, nil
 		}
 		now, err := call[provider.Behavior](ctx, c, method, route("agents", args[0], "behavior"), body)
@@ -102,6 +104,7 @@ func (in *invocation) configureAgent() *cobra.Command {
 	cmd.Flags().StringArrayVar(&models, "model", nil, "a `provider/model`; repeat it for fallbacks, or give \"\" for the workspace's default")
 	cmd.Flags().Func("instructions", "the `text` that the model is given before every turn", func(text string) error { change.Instructions = &text; return nil })
 	cmd.Flags().StringVar(&file, "instructions-file", "", "a `file` that holds them, or - for standard input")
+	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
 	cmd.MarkFlagsMutuallyExclusive("instructions", "instructions-file")
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,9 +24,11 @@ func (in *invocation) providers() *cobra.Command {
 	get := in.verb("get PROVIDER", "Show a provider", func(ctx context.Context, c *client, args []string) error {
 		return show(ctx, in, c, http.MethodGet, route("providers", args[0]), nil, providerFields)
 	})
+	var expected *int
 	remove := in.verb("remove PROVIDER", "Remove a provider, with its key", func(ctx context.Context, c *client, args []string) error {
-		return in.remove(ctx, c, route("providers", args[0]), "Removed "+args[0]+".")
+		return in.remove(ctx, c, atVersion(route("providers", args[0]), expected), "Removed "+args[0]+".")
 	})
+	expectedVersionFlag(remove, &expected, "remove it only if it is at this `version`")
 	remove.Aliases = []string{"rm", "delete"}
 
 	cmd := noun("providers", "Manage the models that answer turns", in.addProvider(), list, get, in.updateProvider(), remove, in.testProvider(), in.defaultModels())
@@ -45,7 +48,7 @@ func providerFields(p provider.Provider) []field {
 	if p.HasAPIKey {
 		key = "stored"
 	}
-	return []field{{"Name", p.Name}, {"Type", p.Type}, {"Base URL", p.BaseURL}, {"API key", key}}
+	return []field{{"Name", p.Name}, {"Type", p.Type}, {"Base URL", p.BaseURL}, {"API key", key}, {"Version", strconv.FormatInt(p.Version, 10)}}
 }
 
 // readKey replaces - with what standard input holds.
@@ -93,6 +96,7 @@ func (in *invocation) updateProvider() *cobra.Command {
 	})
 	cmd.Flags().Func("base-url", providerURLHelp+"; give the key again with it", func(url string) error { change.BaseURL = &url; return nil })
 	cmd.Flags().Func("api-key", providerKeyHelp, func(key string) error { change.APIKey = &key; return nil })
+	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
 	cmd.MarkFlagsOneRequired("base-url", "api-key")
 	return cmd
 }
@@ -113,8 +117,9 @@ func (in *invocation) testProvider() *cobra.Command {
 
 func (in *invocation) defaultModels() *cobra.Command {
 	var none bool
+	var change provider.DefaultsChange
 	fields := func(d provider.Defaults) []field {
-		return []field{{"Default models", cmp.Or(strings.Join(d.Models, ", "), "none")}}
+		return []field{{"Default models", cmp.Or(strings.Join(d.Models, ", "), "none")}, {"Version", strconv.FormatInt(d.Version, 10)}}
 	}
 	cmd := in.verb("default [PROVIDER/MODEL]...", "Show or set the models of agents that have none of their own", func(ctx context.Context, c *client, args []string) error {
 		switch {
@@ -123,10 +128,12 @@ func (in *invocation) defaultModels() *cobra.Command {
 		case !none && len(args) == 0:
 			return show(ctx, in, c, http.MethodGet, route("default-models"), nil, fields)
 		}
-		return show(ctx, in, c, http.MethodPut, route("default-models"), provider.Defaults{Models: modelsIn(args)}, fields)
+		change.Models = modelsIn(args)
+		return show(ctx, in, c, http.MethodPut, route("default-models"), change, fields)
 	})
 	cmd.Example = "  dewee providers default openai/gpt-5 claude-cli/sonnet"
 	cmd.Flags().BoolVar(&none, "clear", false, "empty the list")
+	expectedVersionFlag(cmd, &change.ExpectedVersion, "change the list only if it is at this `version`")
 	return cmd
 }
 

@@ -26,12 +26,14 @@ func (in *invocation) workflows() *cobra.Command {
 		}
 	}, workflowFields)
 
+	var expected *int
 	remove := in.verb("delete SLUG", "Delete a workflow and its versions, and keep its finished runs", func(ctx context.Context, c *client, args []string) error {
-		if _, err := call[struct{}](ctx, c, http.MethodDelete, workflowRoute(args[0]), nil); err != nil {
+		if _, err := call[struct{}](ctx, c, http.MethodDelete, atVersion(workflowRoute(args[0]), expected), nil); err != nil {
 			return err
 		}
 		return in.print(map[string]string{"slug": args[0]}, record(field{"Deleted", args[0]}))
 	})
+	expectedVersionFlag(remove, &expected, "delete it only if its draft is at this `version`")
 
 	return noun("workflows", "Write, publish and run workflows",
 		list, in.getWorkflow(), in.nodeTypes(), remove,
@@ -126,6 +128,12 @@ func workflowDetails(w workflow.Workflow) []field {
 	fields := workflowFields(w.Summary)
 	if w.Published != nil {
 		fields = append(fields, field{"Agent", w.Published.Agent})
+	}
+	if w.Published != nil && w.Published.Version != w.Version {
+		// The effects that follow are the draft's, and `run` does not run that.
+		for _, effect := range w.Published.Effects {
+			fields = append(fields, field{"Published effect", effect})
+		}
 	}
 	return fields
 }

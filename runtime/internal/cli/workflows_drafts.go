@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/api"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
@@ -145,7 +146,7 @@ func (in *invocation) publishWorkflow() *cobra.Command {
 	var review workflow.Review
 	cmd := in.verb("publish SLUG", "Make a reviewed draft the version that runs", func(ctx context.Context, c *client, args []string) (err error) {
 		if review.Version == 0 {
-			if review.Version, err = in.review(ctx, c, args[0]); err != nil {
+			if review, err = in.review(ctx, c, args[0], review.Agent); err != nil {
 				return err
 			}
 		}
@@ -156,20 +157,25 @@ func (in *invocation) publishWorkflow() *cobra.Command {
 	return cmd
 }
 
-// review shows the draft, and returns its version if the person accepts it.
-func (in *invocation) review(ctx context.Context, c *client, slug string) (version int, err error) {
+// review shows the draft, and returns its version and agent if the person accepts them.
+func (in *invocation) review(ctx context.Context, c *client, slug, agent string) (workflow.Review, error) {
 	found, err := findWorkflow(ctx, c, slug)
 	if err != nil {
-		return 0, err
+		return workflow.Review{}, err
 	}
 	if !isTerminal(in.Stdin) || !isTerminal(in.Stderr) {
-		return 0, fault.Invalid("read the draft with `dewee workflows get %s`, then name the version that you read: --version %d", slug, found.Version)
+		return workflow.Review{}, fault.Invalid("read the draft with `dewee workflows get %s`, then name the version that you read: --version %d", slug, found.Version)
 	}
-	fmt.Fprintln(in.Stderr, harmless(forReview(workflowDetails(found), found.Content), "\n\t"))
+	if found.Published != nil {
+		agent = cmp.Or(agent, found.Published.Agent)
+	}
+	review := workflow.Review{Version: found.Version, Agent: cmp.Or(agent, access.Default)}
+	fields := append(workflowFields(found.Summary), field{"Agent", review.Agent})
+	fmt.Fprintln(in.Stderr, harmless(forReview(fields, found.Content), "\n\t"))
 	if yes, err := in.confirm(ctx, fmt.Sprintf("Publish version %d?", found.Version)); !yes {
-		return 0, cmp.Or(err, errors.New("nothing was published"))
+		return workflow.Review{}, cmp.Or(err, errors.New("nothing was published"))
 	}
-	return found.Version, nil
+	return review, nil
 }
 
 // loadWorkflows publishes the examples in dir, each under its file's name, in a

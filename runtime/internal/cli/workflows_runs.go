@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
 )
@@ -45,19 +45,21 @@ func (in *invocation) followRun(ctx context.Context, c *client, id string) error
 func (in *invocation) runWorkflow() *cobra.Command {
 	var given string
 	var noWait bool
+	var expected *int
 	cmd := in.verb("run SLUG [NAME=VALUE]...", "Run the published version, until it ends or needs a person", func(ctx context.Context, c *client, args []string) error {
 		found, err := findWorkflow(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
 		if found.Published != nil {
-			found.Content = found.Published.Content
+			// The arguments are read by this version's schema, so no other may get them.
+			found.Content, expected = found.Published.Content, cmp.Or(expected, &found.Published.Version)
 		}
 		input, err := in.runInput(found.Definition, given, args[1:])
 		if err != nil {
 			return err
 		}
-		run, err := call[workflow.Run](ctx, c, http.MethodPost, workflowRoute(args[0], "run"), api.NewRun{Input: input})
+		run, err := call[workflow.Run](ctx, c, http.MethodPost, workflowRoute(args[0], "run"), workflow.NewRun{Input: input, ExpectedVersion: expected})
 		switch {
 		case err != nil:
 			return err
@@ -69,6 +71,7 @@ func (in *invocation) runWorkflow() *cobra.Command {
 		return in.followRun(ctx, c, run.ID)
 	})
 	inputFlag(cmd, &given)
+	expectedVersionFlag(cmd, &expected, "run it only if this is the published `version`")
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the run has started")
 	return cmd
 }

@@ -30,21 +30,28 @@ func (d *Dashboard) Providers(providers *provider.Service) {
 		return v.finish(err, path, "Added "+created.Name+". Test one of its models, and then make that a default.")
 	}, show)
 	d.Post(path+"/defaults", func(v *Visit) error {
-		_, err := providers.SetDefaults(v.Context(), v.Principal, provider.Defaults{Models: lines(v.Text("models"))})
+		_, err := providers.SetDefaults(v.Context(), v.Principal, provider.DefaultsChange{Terms: v.terms(), Models: lines(v.Text("models"))})
+		err = overtaken(err, "nothing was saved, because the default models have changed meanwhile")
 		return v.finish(err, path, "Saved the default models.")
 	}, show)
-	d.Post(path+"/{name}/edit", func(v *Visit) error {
-		saved, err := providers.Update(v.Context(), v.Principal, v.Param("name"), provider.Change{BaseURL: v.filled("base_url"), APIKey: v.filled("api_key")})
+	// The forms give a provider's id, since another of the same name would start at the same version.
+	d.Post(path+"/{provider}/edit", func(v *Visit) error {
+		saved, err := providers.Update(v.Context(), v.Principal, v.Param("provider"), provider.Change{
+			Terms: v.terms(), BaseURL: v.filled("base_url"), APIKey: v.filled("api_key"),
+		})
+		err = overtaken(err, "nothing was saved, because the provider has changed meanwhile")
 		return v.finish(err, path, "Saved "+saved.Name+".")
 	}, show)
-	d.Post(path+"/{name}/test", func(v *Visit) error {
-		tested, err := providers.Test(v.Context(), v.Principal, v.Param("name"), provider.Trial{Model: v.Field("model")})
+	d.Post(path+"/{provider}/test", func(v *Visit) error {
+		tested, err := providers.Test(v.Context(), v.Principal, v.Param("provider"), provider.Trial{Model: v.Field("model")})
 		if err == nil && !tested.Success {
 			return fault.Conflict("the test failed: %s (%s)", tested.Error, tested.Code)
 		}
 		return v.finish(err, path, fmt.Sprintf("%s answered in %d ms.", tested.Model, tested.DurationMS))
 	}, show)
-	d.Post(path+"/{name}/delete", func(v *Visit) error {
-		return v.finish(providers.Delete(v.Context(), v.Principal, v.Param("name")), path, "Removed "+v.Param("name")+".")
+	d.Post(path+"/{provider}/delete", func(v *Visit) error {
+		removed, err := providers.Delete(v.Context(), v.Principal, v.Param("provider"), v.terms())
+		err = overtaken(err, "nothing was removed, because the provider has changed since you opened the page; look at it again")
+		return v.finish(err, path, "Removed "+removed.Name+".")
 	}, show)
 }

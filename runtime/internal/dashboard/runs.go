@@ -16,9 +16,11 @@ const runPatience = 2 * time.Second
 func (w workflowPages) addRuns(d *Dashboard) {
 	const path = "/workflows/{slug}/runs/{id}"
 	d.Post("/workflows/{slug}/runs", func(v *Visit) error {
-		id, err := w.workflows.Start(v.Context(), v.Principal, v.Param("slug"), jsontext.Value(cmp.Or(v.Field("input"), "{}")))
+		id, err := w.workflows.Start(v.Context(), v.Principal, v.Param("slug"), workflow.NewRun{
+			Input: jsontext.Value(cmp.Or(v.Field("input"), "{}")), ExpectedVersion: new(v.version()),
+		})
 		if err != nil {
-			return err
+			return overtaken(err, "nothing was run, because another version has been published since you opened the page; look at what it does, below")
 		}
 		return w.follow(v, id, "")
 	}, w.show)
@@ -43,7 +45,7 @@ func (w workflowPages) addRuns(d *Dashboard) {
 		return w.workflows.Cancel(v.Context(), v.Principal, id)
 	})
 	change("/resolve", "Settled.", func(v *Visit, id string) (workflow.Run, error) {
-		return w.workflows.Resolve(v.Context(), v.Principal, id, workflow.Resolution{Node: v.Field("node"), Action: v.Field("action")})
+		return w.workflows.Resolve(v.Context(), v.Principal, id, workflow.Resolution{Node: v.Field("node"), Action: v.Field("action"), Attempt: v.version()})
 	})
 }
 

@@ -34,6 +34,7 @@ func (d *Dashboard) Workflows(workflows *workflow.Service) {
 	}, w.show)
 	d.Post("/workflows/{slug}/request", func(v *Visit) error {
 		requested, err := workflows.RequestPublish(v.Context(), v.Principal, v.Param("slug"), v.version())
+		err = overtaken(err, "nobody was asked, because the draft has changed since you read it; read it again below")
 		return v.finish(err, workflowPath(requested.Slug), "The admins now see that this draft waits for them.")
 	}, w.show)
 	d.Post("/workflows/{slug}/publish", func(v *Visit) error {
@@ -42,7 +43,9 @@ func (d *Dashboard) Workflows(workflows *workflow.Service) {
 		return v.finish(err, workflowPath(v.Param("slug")), fmt.Sprintf("Published version %d.", published.Version))
 	}, w.show)
 	d.Post("/workflows/{slug}/delete", func(v *Visit) error {
-		return v.finish(workflows.Delete(v.Context(), v.Principal, v.Param("slug")), "/workflows", "Deleted "+v.Param("slug")+".")
+		err := workflows.Delete(v.Context(), v.Principal, v.Param("slug"), v.terms())
+		err = overtaken(err, "nothing was deleted, because the draft has changed since you opened the page; look at it again")
+		return v.finish(err, "/workflows", "Deleted "+v.Param("slug")+".")
 	}, w.show)
 	w.addRuns(d)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
 
 // Call is one use of a tool: who is calling, and what its trace will say.
@@ -45,4 +46,10 @@ func (c *Call) Returned(path string, personal bool) {
 	if !slices.Contains(*paths, path) {
 		*paths = append(*paths, path)
 	}
+}
+
+// Refused reports whether a tool turned a call down, and would do the same
+// again. After any other failure, it is not known what the call did.
+func Refused(failure *fault.Error) bool {
+	return !slices.Contains([]fault.Kind{fault.KindInternal, fault.KindTooSlow, fault.KindUnavailable, fault.KindRateLimited}, failure.Kind)
 }

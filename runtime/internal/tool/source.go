@@ -7,12 +7,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 )
 
-// Codes for a call that never reached a source's tool.
+// Codes for a call to a source's tool that did not succeed.
 const (
 	// CodeNotSent says that the tool could not be reached, so trying again is safe.
 	CodeNotSent = "not_sent"
 	// CodeHeld says that the tool has changed, and waits for an admin's approval.
 	CodeHeld = "tool_held"
+	// CodeToolError says that the tool ran, and reported a failure.
+	CodeToolError = "tool_error"
 )
 
 // Source holds tools that differ by tenant, and come and go. List and Find never

@@ -96,12 +96,12 @@ func (s *Service) runStatus(ctx context.Context, call *tool.Call, reader access.
 }
 
 // runForAgent starts a run from within a turn, and returns it once it has stopped or been waited for.
-func (s *Service) runForAgent(ctx context.Context, call *tool.Call, slug string, input jsontext.Value) (Run, error) {
+func (s *Service) runForAgent(ctx context.Context, call *tool.Call, slug string, wanted NewRun) (Run, error) {
 	if call.Nesting >= MaxNesting {
 		return Run{}, fault.New(fault.KindForbidden, "nested_too_deep",
 			"this turn is already inside %d runs that agents started, so it cannot start another", MaxNesting)
 	}
-	id, err := s.start(ctx, call.Principal, slug, input, origin{turnID: call.TurnID, nesting: call.Nesting + 1, impersonal: call.Impersonal})
+	id, err := s.start(ctx, call.Principal, slug, wanted, origin{turnID: call.TurnID, nesting: call.Nesting + 1, impersonal: call.Impersonal})
 	if err != nil {
 		return Run{}, err
 	}

@@ -111,17 +111,21 @@ func (s *Service) store(ctx context.Context, author access.Caller, slug string, 
 	return stored, err
 }
 
-// Delete removes a workflow with all its versions. Its finished runs stay.
-func (s *Service) Delete(ctx context.Context, p access.Principal, slug string) error {
+// Delete removes a workflow with all its versions. Its finished runs stay. The terms name the draft's version.
+func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, terms db.Terms) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err
 	}
 	return tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		if _, err := findDraft(ctx, tx, p, slug); err != nil {
+		draft, err := findDraft(ctx, tx, p, slug)
+		if err != nil {
+			return err
+		}
+		if err := terms.Apply(tx, slug, int64(draft.Version)); err != nil {
 			return err
 		}
 		var active int
-		err := tx.GetContext(ctx, &active, `SELECT COUNT(*) FROM workflow_runs WHERE tenant_id = $1 AND finished_at = 0 AND slug = $2`, p.TenantID, slug)
+		err = tx.GetContext(ctx, &active, `SELECT COUNT(*) FROM workflow_runs WHERE tenant_id = $1 AND finished_at = 0 AND slug = $2`, p.TenantID, slug)
 		if err != nil {
 			return err
 		}

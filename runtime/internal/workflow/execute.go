@@ -129,7 +129,7 @@ func (s *Service) callTool(ctx context.Context, t *transition, made *progress, c
 	switch {
 	case failure == nil:
 		t.finish(made, result, "")
-	case refused(failure):
+	case tool.Refused(failure):
 		t.fail(failure)
 	case call.changes && failure.Code != tool.CodeNotSent:
 		t.doubt(failure.Message)

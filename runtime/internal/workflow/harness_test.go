@@ -121,7 +121,7 @@ func (w *world) published(slug string, definition jsontext.Value) string {
 
 func (w *world) start(p access.Principal, slug, input string) (id string) {
 	w.t.Helper()
-	id, err := w.Start(w.ctx, p, slug, jsontext.Value(input))
+	id, err := w.Start(w.ctx, p, slug, NewRun{Input: jsontext.Value(input)})
 	w.must(err)
 	return id
 }

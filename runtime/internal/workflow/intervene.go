@@ -69,6 +69,8 @@ type Resolution struct {
 	Node   string         `json:"node" doc:"The node whose outcome is unknown."`
 	Action string         `json:"action" enum:"retry,skip,fail" doc:"retry sends the call again, skip goes on without it, and fail ends the run."`
 	Result jsontext.Value `json:"result,omitzero" doc:"For skip: what later nodes see as the step's result. {} if left out."`
+	// Attempt keeps what a person found out about one call from settling the next.
+	Attempt int `json:"attempt,omitzero" minimum:"1" doc:"Refuse with 409 unless the run waits at this attempt."`
 }
 
 // Resolve settles a step of unknown outcome. Going on acts in the starter's
@@ -81,6 +83,8 @@ func (s *Service) Resolve(ctx context.Context, p access.Principal, id string, re
 		switch {
 		case !t.run.openTo(p) && (resolution.Action != "fail" || !p.Scopes.Has(access.OperatorAdmin)):
 			return fault.Forbidden("only whoever started the run, or the gateway token, may retry or skip a step; an admin may fail it")
+		case resolution.Attempt != 0 && resolution.Attempt != t.run.Failures+1:
+			return fault.Conflict("the call has been sent again since attempt %d; find out what became of attempt %d", resolution.Attempt, t.run.Failures+1)
 		case resolution.Result != nil && resolution.Action != "skip":
 			return fault.Invalid("a result goes only with skip")
 		}

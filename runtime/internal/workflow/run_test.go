@@ -45,7 +45,7 @@ func TestARunFollowsItsBranchAndTracesEachStep(t *testing.T) {
 		agent := tenanttest.Caller(t, w.db, w.operator).Agent
 		w.must(assert.ErrorOf(w.memories.Put(w.ctx, w.operator, agent, memory.Name{Path: "disk.md"}, "Disk full: rotate logs.", db.Terms{})))
 		w.published("a", graph.Example)
-		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", jsontext.Value(`{"symptom": 1}`))))
+		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{Input: jsontext.Value(`{"symptom": 1}`)})))
 		assert.Equal(t, "runs after a bad input", w.count("workflow_runs"), 0)
 
 		found := w.turn(w.start(w.alice, "a", `{"symptom": "disk full"}`))
@@ -149,7 +149,7 @@ func TestTheStarterIsAdmittedAgainAtEachStep(t *testing.T) {
 			{"rotated", `completed end {"text":"second"}`, func(p access.Principal) error { return assert.ErrorOf(keys.Rotate(w.ctx, p, p.KeyID)) }},
 			{"revoked", "failed n2 credential_revoked", func(p access.Principal) error { return assert.ErrorOf(keys.Revoke(w.ctx, w.admin, p.KeyID)) }},
 			{"demoted", "failed n2 forbidden", func(p access.Principal) error {
-				return assert.ErrorOf(tenants.SetRole(w.ctx, w.admin, p.UserID, access.Viewer))
+				return assert.ErrorOf(tenants.UpdateMember(w.ctx, w.admin, p.UserID, tenant.MemberChange{Role: access.Viewer}))
 			}},
 			{"removed", "failed n2 credential_revoked", func(p access.Principal) error {
 				return assert.ErrorOf(tenants.RemoveMember(w.ctx, w.admin, p.UserID, tenant.RemovalOptions{}))
@@ -176,7 +176,7 @@ func TestUnfinishedRunsAreLimitedAndOldOnesPruned(t *testing.T) {
 		for range MaxActiveRunsByUser {
 			last = w.start(w.alice, "a", "")
 		}
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", nil)))
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})))
 		w.start(w.bob, "a", "")
 		w.turn(last)
 		w.start(w.alice, "a", "")

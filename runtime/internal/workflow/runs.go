@@ -22,6 +22,7 @@ type Run struct {
 	Version    int            `json:"version"`
 	Status     Status         `json:"status" enum:"running,waiting_approval,unknown_outcome,completed,failed,cancelled"`
 	Node       string         `json:"node" doc:"Where it is, or where it ended."`
+	Attempt    int            `json:"attempt,omitzero" doc:"Which try at the node has an unknown outcome, from 1."`
 	Reason     string         `json:"reason,omitempty" doc:"A code for why it stopped."`
 	StartedBy  string         `json:"started_by"`
 	StartedAt  db.Time        `json:"started_at"`
@@ -108,6 +109,9 @@ func (r *runRow) view(p access.Principal) Run {
 	run := Run{
 		ID: r.ID, Slug: r.Slug, Version: r.Version, Status: r.Status, Node: r.Node, Reason: r.Reason,
 		StartedBy: r.StartedBy, StartedAt: r.StartedAt, FinishedAt: r.FinishedAt,
+	}
+	if r.Status == UnknownOutcome {
+		run.Attempt = r.Failures + 1
 	}
 	if r.openTo(p) {
 		run.Error = r.Error

@@ -20,23 +20,38 @@ func admit(ctx context.Context, q db.Querier, standing access.Standing) (access.
 	return access.Readmit(ctx, q, standing, "run")
 }
 
-// Start begins a run of the published version, and returns its id once it is durable.
-func (s *Service) Start(ctx context.Context, p access.Principal, slug string, input jsontext.Value) (id string, err error) {
-	return s.start(ctx, p, slug, input, origin{})
+// NewRun is what a run is given.
+type NewRun struct {
+	Input jsontext.Value `json:"input,omitzero" doc:"An object that fits the workflow's input schema."`
+	// ExpectedVersion also fixes the agent, since a version never changes and its number is never used again.
+	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"1" doc:"Refuse with 409 unless this is the published version."`
 }
 
-func (s *Service) start(ctx context.Context, p access.Principal, slug string, input jsontext.Value, from origin) (id string, err error) {
+// Start begins a run of the published version, and returns its id once it is durable.
+func (s *Service) Start(ctx context.Context, p access.Principal, slug string, wanted NewRun) (id string, err error) {
+	return s.start(ctx, p, slug, wanted, origin{})
+}
+
+// findRunnable returns the published version, if it is the one that the caller expects.
+func findRunnable(ctx context.Context, q db.Querier, p access.Principal, slug string, expected *int) (versionRow, error) {
+	switch draft, err := findDraft(ctx, q, p, slug); {
+	case err != nil:
+		return versionRow{}, err
+	case draft.PublishedVersion == 0:
+		return versionRow{}, fault.New(fault.KindConflict, "not_published", "%q has no published version; an admin can publish its draft", slug)
+	case expected != nil && *expected != draft.PublishedVersion:
+		return versionRow{}, fault.New(fault.KindConflict, db.CodeVersionConflict,
+			"conflict: the published version of %q is %d, not %d; nothing was run, so look at what it does now", slug, draft.PublishedVersion, *expected)
+	default:
+		return findVersion(ctx, q, p.TenantID, slug, draft.PublishedVersion)
+	}
+}
+
+func (s *Service) start(ctx context.Context, p access.Principal, slug string, wanted NewRun, from origin) (id string, err error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return "", err
 	}
-	draft, err := findDraft(ctx, s.db, p, slug)
-	if err != nil {
-		return "", err
-	}
-	if draft.PublishedVersion == 0 {
-		return "", fault.New(fault.KindConflict, "not_published", "%q has no published version; an admin can publish its draft", slug)
-	}
-	version, err := findVersion(ctx, s.db, p.TenantID, slug, draft.PublishedVersion)
+	version, err := findRunnable(ctx, s.db, p, slug, wanted.ExpectedVersion)
 	if err != nil {
 		return "", err
 	}
@@ -47,12 +62,17 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, in
 	if from.impersonal && g.Personal() {
 		return "", tool.NotPersonal("run a workflow that reads personal data")
 	}
-	if input, err = g.Input(input); err != nil {
+	input, err := g.Input(wanted.Input)
+	if err != nil {
 		return "", err
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		// It may have been deleted while the input was checked.
-		if _, err := findVersion(ctx, tx, p.TenantID, slug, version.Version); err != nil {
+		// It may have been deleted, or another version published, while the input was checked.
+		_, err := findVersion(ctx, tx, p.TenantID, slug, version.Version)
+		if wanted.ExpectedVersion != nil {
+			_, err = findRunnable(ctx, tx, p, slug, wanted.ExpectedVersion)
+		}
+		if err != nil {
 			return err
 		}
 		caller, err := admit(ctx, tx, p.Standing(version.AgentID))

@@ -3,7 +3,6 @@ package workflow
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -139,10 +138,4 @@ func (s *Service) explain(err error) *fault.Error {
 		s.options.Logger.Error("a workflow step failed", "error", err)
 	}
 	return told
-}
-
-// refused reports whether a tool turned a call down, so that it did nothing and
-// would do the same again. After any other failure, neither is known.
-func refused(failure *fault.Error) bool {
-	return !slices.Contains([]fault.Kind{fault.KindInternal, fault.KindTooSlow, fault.KindUnavailable, fault.KindRateLimited}, failure.Kind)
 }

@@ -39,6 +39,7 @@ type answer struct {
 	Published  *Publication   `json:"published,omitzero" jsonschema:"The version that runs."`
 	// PublishedDefinition is left out while it is the same as the draft.
 	PublishedDefinition jsontext.Value `json:"published_definition,omitzero" jsonschema:"What runs, if the draft has been edited since."`
+	PublishedEffects    *[]string      `json:"published_effects,omitzero" jsonschema:"Its effects, which are then not the draft's."`
 	Next                string         `json:"next,omitempty" jsonschema:"What to tell the user."`
 
 	Valid    *bool           `json:"valid,omitzero"`
@@ -76,7 +77,7 @@ func (s *Service) Tool() *tool.Tool {
 			{Name: "update_draft", Description: "replace the draft of slug, at expected_version, with definition.", Exposure: writing, Personal: tool.ActsAsUser},
 			{Name: "request_publish", Description: "ask the admins to review and publish the draft of slug.", Exposure: inTurn, Personal: tool.ActsAsUser},
 			// A run reads personal data only if its definition says so, which start checks.
-			{Name: "run", Description: "run the published version of slug on input, as the user.", Exposure: inTurn, Personal: tool.ActsAsUser, Arguments: []string{"input"}},
+			{Name: "run", Description: "run the published version of slug on input, as the user. With expected_version, only if that is the published one.", Exposure: inTurn, Personal: tool.ActsAsUser, Arguments: []string{"input"}},
 		},
 	}, s.act)
 }
@@ -123,7 +124,11 @@ func (s *Service) act(ctx context.Context, call *tool.Call, r request) (answer, 
 		requested, err := s.RequestPublish(ctx, call.Principal, r.Slug, r.ExpectedVersion)
 		return answer{Slug: requested.Slug, Version: requested.Version, Next: "The request is made. An admin decides whether to publish the draft."}, err
 	case "run":
-		run, err := s.runForAgent(ctx, call, r.Slug, r.Input)
+		wanted := NewRun{Input: r.Input}
+		if r.ExpectedVersion != 0 {
+			wanted.ExpectedVersion = &r.ExpectedVersion
+		}
+		run, err := s.runForAgent(ctx, call, r.Slug, wanted)
 		return answer{Run: &run}, err
 	}
 	return answer{}, fault.Invalid("unknown action")
@@ -149,7 +154,7 @@ func described(w Workflow) answer {
 	if w.Published != nil {
 		found.Published = &w.Published.Publication
 		if w.Published.Version != w.Version {
-			found.PublishedDefinition = w.Published.Definition
+			found.PublishedDefinition, found.PublishedEffects = w.Published.Definition, &w.Published.Effects
 		}
 	}
 	return found

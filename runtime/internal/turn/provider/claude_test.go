@@ -127,7 +127,7 @@ func TestOnlyTheDefaultTenantStartsWithClaude(t *testing.T) {
 	other := w.neighbor("other")
 	admin := tenanttest.Member(t, w.db, other.admin, "ada", access.Admin)
 	faulttest.WantCode(t, other.turn().err, CodeNoModel, "")
-	faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, admin, Defaults{Models: []string{"claude-cli"}})), "invalid_input", "no provider")
+	faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, admin, DefaultsChange{Models: []string{"claude-cli"}})), "invalid_input", "no provider")
 	faulttest.WantCode(t, assert.ErrorOf(w.Create(ctx, admin, Definition{Name: "claude-cli"})), "invalid_input", "own API key")
 	faulttest.WantCode(t, assert.ErrorOf(w.Create(ctx, admin, Definition{Name: "claude-cli", APIKey: "k", BaseURL: "https://models.invalid"})), "forbidden", "gateway token")
 

@@ -52,7 +52,7 @@ func (w workspace) add(wanted Definition) {
 	w.t.Helper()
 	before := assert.Must(w.Defaults(w.t.Context(), w.admin))
 	assert.Must(w.Create(w.t.Context(), w.admin, wanted))
-	assert.Must(w.SetDefaults(w.t.Context(), w.admin, Defaults{Models: append(before.Models, wanted.Name+"/m")}))
+	assert.Must(w.SetDefaults(w.t.Context(), w.admin, DefaultsChange{Models: append(before.Models, wanted.Name+"/m")}))
 }
 
 // scripted adds a model that gives these replies, and then the last for ever.

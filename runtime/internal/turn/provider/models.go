@@ -40,7 +40,17 @@ type BehaviorChange struct {
 
 // Defaults are the models of the agents that have none of their own.
 type Defaults struct {
+	Models  []string `json:"models" doc:"Each is provider/model, in the order they are tried."`
+	Version int64    `json:"version" doc:"Each change raises it."`
+}
+
+// DefaultsChange replaces the default models.
+type DefaultsChange struct {
+	db.Terms
+
 	Models []string `json:"models" doc:"Each is provider/model, in the order they are tried."`
+	// ReadVersion lets a program send back, with other models, the object that it read.
+	ReadVersion *int `json:"version,omitzero" minimum:"1" doc:"The same as expected_version."`
 }
 
 // modelList is stored one model a line.
@@ -60,10 +70,11 @@ func providerOf(model string) string {
 
 // setup is all that a turn needs to know.
 type setup struct {
-	Slug         string    `db:"slug"`
-	Defaults     modelList `db:"default_models"`
-	Models       modelList `db:"models"`
-	Instructions string    `db:"instructions"`
+	Slug            string    `db:"slug"`
+	Defaults        modelList `db:"default_models"`
+	DefaultsVersion int64     `db:"default_models_version"`
+	Models          modelList `db:"models"`
+	Instructions    string    `db:"instructions"`
 
 	providers []stored
 }
@@ -71,7 +82,7 @@ type setup struct {
 // readSetup leaves the agent's part empty if there is no such agent.
 func (s *Service) readSetup(ctx context.Context, q db.Querier, tenantID, agentID string) (set setup, err error) {
 	err = q.GetContext(ctx, &set, `
-		SELECT t.slug, t.default_models, COALESCE(a.models, '') AS models, COALESCE(a.instructions, '') AS instructions
+		SELECT t.slug, t.default_models, t.default_models_version, COALESCE(a.models, '') AS models, COALESCE(a.instructions, '') AS instructions
 		FROM tenants t LEFT JOIN agents a ON a.tenant_id = t.id AND a.id = $2 WHERE t.id = $1`, tenantID, agentID)
 	if err != nil {
 		return set, err
@@ -144,27 +155,29 @@ func (s *Service) Defaults(ctx context.Context, p access.Principal) (Defaults, e
 		return Defaults{}, err
 	}
 	set, err := s.readSetup(ctx, s.db, p.TenantID, "")
-	return Defaults{Models: set.Defaults}, err
+	return Defaults{Models: set.Defaults, Version: set.DefaultsVersion}, err
 }
 
 // SetDefaults replaces the tenant's default models.
-func (s *Service) SetDefaults(ctx context.Context, p access.Principal, wanted Defaults) (now Defaults, err error) {
+func (s *Service) SetDefaults(ctx context.Context, p access.Principal, wanted DefaultsChange) (now Defaults, err error) {
+	wanted.ExpectedVersion = cmp.Or(wanted.ExpectedVersion, wanted.ReadVersion)
 	err = s.administer(ctx, p, func(tx *db.Tx) error {
 		set, err := s.readSetup(ctx, tx, p.TenantID, "")
 		if err != nil {
 			return err
 		}
 		models, err := set.parseModels(wanted.Models)
-		if err != nil {
+		if err := cmp.Or(wanted.Apply(tx, "default-models", set.DefaultsVersion), err); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE tenants SET default_models = $1 WHERE id = $2`, models, p.TenantID); err != nil {
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE tenants SET default_models = $1, default_models_version = default_models_version + 1 WHERE id = $2`, models, p.TenantID); err != nil {
 			return err
 		}
 		if set, err = s.readSetup(ctx, tx, p.TenantID, ""); err != nil { // an empty list may mean the CLI
 			return err
 		}
-		now.Models = set.Defaults
+		now = Defaults{Models: set.Defaults, Version: wanted.Version(set.DefaultsVersion-1, set.DefaultsVersion)}
 		return audit.Record(ctx, tx, p, "provider.default", strings.Join(models, ", "))
 	})
 	return now, err

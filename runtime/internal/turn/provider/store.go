@@ -27,6 +27,7 @@ type Provider struct {
 	Type      string  `json:"type" db:"type"`
 	BaseURL   string  `json:"base_url" db:"base_url"`
 	HasAPIKey bool    `json:"has_api_key" db:"has_api_key"`
+	Version   int64   `json:"version" db:"version" doc:"Each edit raises it."`
 	CreatedAt db.Time `json:"created_at" db:"created_at"`
 }
 
@@ -40,6 +41,8 @@ type Definition struct {
 
 // Change is an edit; what is left out stays as it is.
 type Change struct {
+	db.Terms
+
 	BaseURL *string `json:"base_url,omitzero" doc:"A stored key is never sent to a new URL: give api_key with it."`
 	APIKey  *string `json:"api_key,omitzero" doc:"Empty for none."`
 }
@@ -55,12 +58,11 @@ type stored struct {
 	Provider
 
 	SealedKey string `db:"api_key"`
-	Version   int64  `db:"version"`
 }
 
 const (
-	shownColumns  = `id, name, type, base_url, api_key <> '' AS has_api_key, created_at`
-	storedColumns = shownColumns + `, api_key, version`
+	shownColumns  = `id, name, type, base_url, api_key <> '' AS has_api_key, version, created_at`
+	storedColumns = shownColumns + `, api_key`
 )
 
 func (s *Service) seal(providerID, key string) string {
@@ -80,7 +82,7 @@ func (s *Service) open(provider stored) (string, error) {
 
 // Create adds a provider.
 func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definition) (Provider, error) {
-	created := Provider{ID: db.NewID(), Name: strings.ToLower(strings.TrimSpace(wanted.Name)), Type: wanted.Type, CreatedAt: db.Now()}
+	created := Provider{ID: db.NewID(), Name: strings.ToLower(strings.TrimSpace(wanted.Name)), Type: wanted.Type, Version: 1, CreatedAt: db.Now()}
 	if created.Name == TypeClaudeCLI {
 		created.Type = cmp.Or(created.Type, TypeClaudeCLI)
 	}
@@ -156,24 +158,29 @@ func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID strin
 	if err != nil {
 		return Provider{}, err
 	}
-	if err := s.apply(ctx, p, &edited, change); err != nil {
-		return Provider{}, err
-	}
-	return edited.Provider, s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
-			return err
-		}
-		changed, err := tx.Change(ctx, `
-			UPDATE providers SET base_url = $1, api_key = $2, version = version + 1 WHERE id = $3 AND version = $4`,
-			edited.BaseURL, edited.SealedKey, edited.ID, edited.Version)
+	invalid := s.apply(ctx, p, &edited, change)
+	err = s.administer(ctx, p, func(tx *db.Tx) error {
+		current, err := find(ctx, tx, p, edited.ID)
 		if err != nil {
 			return err
 		}
-		if changed == 0 {
-			return fault.Conflict("someone else changed the provider just now; look at it and try again")
+		// A conflict comes first: an edit of an older version may be invalid only because of what has changed.
+		if err := cmp.Or(change.Apply(tx, current.Name, current.Version), invalid, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
+			return err
+		}
+		if current.Version != edited.Version {
+			return fault.New(fault.KindConflict, db.CodeVersionConflict, "someone else changed the provider just now; look at it and try again")
+		}
+		// A key that was not given is left alone, since the encryption key may have been rotated meanwhile.
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE providers SET base_url = $1, api_key = CASE WHEN $2 THEN $3 ELSE api_key END, version = version + 1 WHERE id = $4`,
+			edited.BaseURL, change.APIKey != nil, edited.SealedKey, edited.ID); err != nil {
+			return err
 		}
 		return audit.Record(ctx, tx, p, "provider.update", edited.Name)
 	})
+	edited.Version = change.Version(edited.Version, edited.Version+1)
+	return edited.Provider, err
 }
 
 func (s *Service) apply(ctx context.Context, p access.Principal, provider *stored, change Change) error {
@@ -197,14 +204,14 @@ func (s *Service) apply(ctx context.Context, p access.Principal, provider *store
 	return nil
 }
 
-// Delete removes a provider that no list of models names.
-func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string) error {
-	return s.administer(ctx, p, func(tx *db.Tx) error {
-		found, err := find(ctx, tx, p, nameOrID)
-		if err != nil {
+// Delete removes a provider that no list of models names, and returns it.
+func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, terms db.Terms) (Provider, error) {
+	var found stored
+	err := s.administer(ctx, p, func(tx *db.Tx) (err error) {
+		if found, err = find(ctx, tx, p, nameOrID); err != nil {
 			return err
 		}
-		if err := checkUnused(ctx, tx, p, found.Name); err != nil {
+		if err := cmp.Or(terms.Apply(tx, found.Name, found.Version), checkUnused(ctx, tx, p, found.Name)); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM providers WHERE id = $1`, found.ID); err != nil {
@@ -212,6 +219,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID strin
 		}
 		return audit.Record(ctx, tx, p, "provider.delete", found.Name)
 	})
+	return found.Provider, err
 }
 
 func checkUnused(ctx context.Context, q db.Querier, p access.Principal, name string) error {

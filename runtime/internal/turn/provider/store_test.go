@@ -47,11 +47,11 @@ func TestWhoMayDoWhat(t *testing.T) {
 		model := w.scripted("one", modeltest.Say("hi"))
 		id := assert.Must(w.Get(ctx, w.admin, "one")).ID
 		changes := func(p access.Principal) []error {
-			return []error{assert.ErrorOf(w.Update(ctx, p, id, Change{APIKey: new("x")})), assert.ErrorOf(w.Test(ctx, p, id, Trial{})), w.Delete(ctx, p, id)}
+			return []error{assert.ErrorOf(w.Update(ctx, p, id, Change{APIKey: new("x")})), assert.ErrorOf(w.Test(ctx, p, id, Trial{})), assert.ErrorOf(w.Delete(ctx, p, id, db.Terms{}))}
 		}
 		member := tenanttest.Member(t, database, w.admin, "mo", access.Member)
 		for _, err := range append(changes(member), assert.ErrorOf(w.Create(ctx, member, Definition{Name: "two", BaseURL: model.BaseURL})),
-			assert.ErrorOf(w.SetDefaults(ctx, member, Defaults{})), assert.ErrorOf(w.SetBehavior(ctx, member, "default", BehaviorChange{}))) {
+			assert.ErrorOf(w.SetDefaults(ctx, member, DefaultsChange{})), assert.ErrorOf(w.SetBehavior(ctx, member, "default", BehaviorChange{}))) {
 			faulttest.WantCode(t, err, "forbidden", "operator.admin")
 		}
 
@@ -59,7 +59,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 		for _, err := range append(changes(other.admin), assert.ErrorOf(w.Get(ctx, other.admin, id))) {
 			faulttest.WantCode(t, err, "not_found", "provider")
 		}
-		faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, other.admin, Defaults{Models: []string{"one/m"}})), "invalid_input", `no provider "one"`)
+		faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, other.admin, DefaultsChange{Models: []string{"one/m"}})), "invalid_input", `no provider "one"`)
 		faulttest.WantCode(t, other.turn().err, CodeNoModel, "dewee providers add")
 		if len(model.Requests()) > 0 {
 			t.Error("the model was asked")
@@ -84,11 +84,11 @@ func TestAgentsOwnModelsAndInstructions(t *testing.T) {
 			t.Errorf("the model was asked %+v", asked)
 		}
 
-		faulttest.WantCode(t, w.Delete(ctx, w.admin, "one"), "conflict", "the default models")
-		assert.Must(w.SetDefaults(ctx, w.admin, Defaults{Models: []string{"one/m"}}))
-		faulttest.WantCode(t, w.Delete(ctx, w.admin, "two"), "conflict", "the agent default")
+		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "one", db.Terms{})), "conflict", "the default models")
+		assert.Must(w.SetDefaults(ctx, w.admin, DefaultsChange{Models: []string{"one/m"}}))
+		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Terms{})), "conflict", "the agent default")
 		assert.Must(w.SetBehavior(ctx, w.admin, "default", BehaviorChange{Models: &[]string{}}))
-		if err := w.Delete(ctx, w.admin, "two"); err != nil {
+		if err := assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Terms{})); err != nil {
 			t.Error(err)
 		}
 		w.turn().want(t, "first", "ok")
@@ -114,7 +114,7 @@ func TestBadDefinitions(t *testing.T) {
 	for words, models := range map[string][]string{
 		"one/MODEL": {"one"}, "twice": {"one/m", "ONE/m"}, "a space": {"one/a b"}, "at most 8": make([]string, 9), "provider/model": {"gpt-5"},
 	} {
-		faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, w.admin, Defaults{Models: models})), "invalid_input", words)
+		faulttest.WantCode(t, assert.ErrorOf(w.SetDefaults(ctx, w.admin, DefaultsChange{Models: models})), "invalid_input", words)
 	}
 	faulttest.WantCode(t, assert.ErrorOf(w.SetBehavior(ctx, w.admin, "default", BehaviorChange{Instructions: new(strings.Repeat("a", 1<<17))})), "too_large", "64 KiB")
 }
