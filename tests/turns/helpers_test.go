@@ -30,7 +30,7 @@ var (
 // world is an instance whose agents use a model that does as its message says:
 //
 //	use TOOL ARGUMENTS   calls the tool, one for each such line, and answers with the results
-//	                     (RUN stands for the first id in the last result, and a last line "hold" holds)
+//	                     (RUN stands for the first id in the last result, a last line "hold" holds, and "fail" fails)
 //	hold                 says "Let me think", and the rest once released
 //	loop                 calls a tool for ever
 //	break                says "Half an", and its stream breaks
@@ -73,6 +73,8 @@ func (w *world) obey(r modeltest.Request) modeltest.Reply {
 	switch lines := strings.Split(message, "\n"); {
 	case len(r.Results) == len(lines)-1 && lines[len(r.Results)] == "hold":
 		return modeltest.Reply{Text: []string{"Let me think", ". Done."}, Wait: w.release}
+	case len(r.Results) == len(lines)-1 && lines[len(r.Results)] == "fail":
+		return modeltest.Refuse(http.StatusBadRequest, "invalid_request_error", "no more")
 	case message == "loop":
 		return modeltest.Use("memory_search", `{"query":"again"}`)
 	case message == "break":
@@ -105,6 +107,18 @@ type outcome struct {
 
 	SessionID string `json:"session_id"`
 	TraceID   string `json:"trace_id"`
+
+	Acted     bool
+	ToolCalls []outcome `json:"tool_calls"`
+}
+
+// calls sums up the tool calls, with a * for each that acted.
+func (o outcome) calls() string {
+	var calls []string
+	for _, call := range o.ToolCalls {
+		calls = append(calls, call.Tool+":"+call.Status+map[bool]string{true: "*"}[call.Acted])
+	}
+	return strings.Join(calls, " ")
 }
 
 func question(sessionID string, lines ...string) object {

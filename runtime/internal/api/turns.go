@@ -34,6 +34,9 @@ type TurnFailure struct {
 	Text      string `json:"text,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 	TraceID   string `json:"trace_id,omitempty"`
+
+	ToolCalls turn.ToolCalls `json:"tool_calls,omitempty"`
+	Acted     bool           `json:"acted,omitzero" doc:"A call had side effects, or may have had, so sending the message again may repeat them."`
 }
 
 // Turns adds the routes for turns and conversations.
@@ -55,6 +58,10 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 	type ConversationPath struct {
 		ID string `path:"id" doc:"The session_id."`
 	}
+	type deleteInput struct {
+		ConversationPath
+		DeletionTerms
+	}
 	type transcriptInput struct {
 		ConversationPath
 		db.Page
@@ -72,8 +79,8 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 			return nil, turns.Cancel(ctx, c.Principal, in.ID)
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", needs: access.OperatorWrite, status: http.StatusNoContent},
-		func(ctx context.Context, c access.Caller, in *ConversationPath) (*struct{}, error) {
-			return nil, turns.Delete(ctx, c.Principal, in.ID)
+		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
+			return nil, turns.Delete(ctx, c.Principal, in.ID, in.terms())
 		})
 }
 
@@ -109,6 +116,7 @@ func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *turn.Servi
 	maps.Copy(w.Header(), web.Headers(told))
 	finishTurn(w, events, EventError, web.Status(told.Kind), TurnFailure{
 		Message: told.Message, Code: told.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
+		ToolCalls: answer.ToolCalls, Acted: answer.ToolCalls.Acted(),
 	})
 }
 

@@ -52,5 +52,5 @@ func (a *App) askAgent(ctx context.Context, caller access.Caller, question workf
 		Question: turn.Question{Message: question.Message},
 		Channel:  trace.ChannelWorkflow, Impersonal: !question.Personal, Nesting: question.Nesting,
 	})
-	return workflow.Answer(answer), err
+	return workflow.Answer{Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID, Acted: answer.ToolCalls.Acted()}, err
 }

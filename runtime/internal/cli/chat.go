@@ -155,6 +155,9 @@ func (c *chat) ask(ctx context.Context, message string) error {
 	defer stream.Close()
 	err = c.listen(stream)
 	if errors.Is(err, errCutOff) {
+		if c.sessionID != "" {
+			c.say("To see what the agent had done by then: dewee conversations get %s", c.sessionID)
+		}
 		return cmp.Or(ctx.Err(), err)
 	}
 	return err
@@ -179,10 +182,10 @@ func (c *chat) listen(stream io.Reader) error {
 
 func (c *chat) hear(name string, data []byte) (ended bool, err error) {
 	var event struct {
-		turn.Event
+		turn.ToolCall // its Error is also that of the event error
+		turn.Answer
 
-		Error string `json:"error"`
-		Code  string `json:"code"`
+		Code string `json:"code"`
 	}
 	if json.Unmarshal(data, &event) != nil {
 		return true, fmt.Errorf("%s did not answer as Dewee does", c.client.origin)
@@ -193,18 +196,26 @@ func (c *chat) hear(name string, data []byte) (ended bool, err error) {
 	case name == api.EventError:
 		return true, fmt.Errorf("%s (%s; `dewee traces get %s`)", event.Error, event.Code, event.TraceID)
 	case name == api.EventDone:
-		return true, c.print(turn.Answer{Text: event.Text, SessionID: event.SessionID, TraceID: event.TraceID}, "")
-	case c.json:
-	case name == string(turn.Said) && event.Text != "":
+		return true, c.print(event.Answer, "")
+	case name == string(turn.Used):
+		c.tellOf(event.ToolCall)
+	case name == string(turn.Said) && event.Text != "" && !c.json:
 		c.midLine = !strings.HasSuffix(event.Text, "\n")
 		return false, c.print(nil, event.Text)
-	case name == string(turn.Used) && event.Status == trace.Running && isTerminal(c.Stderr):
-		if isTerminal(c.Stdout) {
-			c.endLine()
-		}
-		c.say("[%s]", event.Tool)
 	}
 	return false, nil
+}
+
+// tellOf says how a call ended. A person at a terminal hears of every call, and a
+// log of those that changed something or did not succeed.
+func (c *chat) tellOf(call turn.ToolCall) {
+	if call.Status == turn.CallRunning || (call.Status == turn.CallCompleted && !call.Acted && !isTerminal(c.Stderr)) {
+		return
+	}
+	if isTerminal(c.Stdout) {
+		c.endLine()
+	}
+	c.say("%s", callLine(call))
 }
 
 func (c *chat) endLine() {

@@ -36,10 +36,12 @@ func (in *invocation) conversations() *cobra.Command {
 		_, err := call[struct{}](ctx, c, http.MethodPost, route("conversations", args[0], "cancel"), nil)
 		return err
 	})
+	var expected *int
 	remove := in.verb("delete ID", "Delete a conversation", func(ctx context.Context, c *client, args []string) error {
-		_, err := call[struct{}](ctx, c, http.MethodDelete, route("conversations", args[0]), nil)
+		_, err := call[struct{}](ctx, c, http.MethodDelete, atVersion(route("conversations", args[0]), expected), nil)
 		return err
 	})
+	expectedVersionFlag(remove, &expected, "delete it only if it has this `number` of turns")
 	cmd := noun("conversations", "See your conversations with agents", list, get, cancel, remove)
 	cmd.Aliases = []string{"sessions"}
 	return cmd
@@ -66,6 +68,9 @@ func dialogue(turns []turn.Turn) string {
 	var all strings.Builder
 	for _, t := range turns {
 		fmt.Fprintf(&all, "\n> %s\n", strings.ReplaceAll(strings.TrimRight(t.Message, "\n"), "\n", "\n> "))
+		for _, call := range t.ToolCalls {
+			fmt.Fprintln(&all, callLine(call))
+		}
 		if t.Answer != "" {
 			fmt.Fprintf(&all, "\n%s\n", strings.TrimRight(t.Answer, "\n"))
 		}
@@ -74,4 +79,13 @@ func dialogue(turns []turn.Turn) string {
 		}
 	}
 	return all.String()
+}
+
+// callLine keeps to one line, so that a tool's error cannot pass for another call.
+func callLine(call turn.ToolCall) string {
+	line := call.String()
+	if call.Error != "" {
+		line += ": " + call.Error
+	}
+	return "[" + harmless(line, "") + "]"
 }

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"time"
 
@@ -32,13 +33,41 @@ type chatPage struct {
 	Open turn.Transcript
 }
 
+// A shownCall is a tool call as the page shows it, whether the template or the script puts it there.
+type shownCall struct {
+	Label  string `json:"label"`
+	Tone   string `json:"tone"`
+	Detail string `json:"detail"`
+}
+
+var callTones = map[turn.CallStatus]string{
+	turn.CallCompleted: "good", turn.CallHeld: "warn", turn.CallUnknown: "warn", turn.CallRefused: "bad", turn.CallFailed: "bad",
+}
+
+// Call is showCall for the template.
+func (chatPage) Call(call turn.ToolCall) shownCall { return showCall(call) }
+
+func showCall(call turn.ToolCall) shownCall {
+	return shownCall{Label: call.Tool + ": " + call.Status.Words(), Tone: callTones[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
+}
+
+// Warning says what a turn that did not complete had done, if anything.
+func (chatPage) Warning(calls turn.ToolCalls) string {
+	if !calls.Acted() {
+		return ""
+	}
+	return sentence(calls.Warning())
+}
+
 // Chat adds a member's conversations with each agent.
 func (d *Dashboard) Chat(turns *turn.Service, tenants *tenant.Service, providers *provider.Service) {
 	c := chatPages{turns, tenants, providers}
 	d.Get("/agents/{agent}", c.show)
 	d.Post("/agents/{agent}", throughAgent(c.send), c.show)
 	d.Post("/agents/{agent}/forget", func(v *Visit) error {
-		return v.finish(turns.Delete(v.Context(), v.Principal, v.Field("conversation")), agentPath(v.Param("agent")), "Deleted the conversation.")
+		err := turns.Delete(v.Context(), v.Principal, v.Field("conversation"), v.terms())
+		err = overtaken(err, "nothing was deleted, because the conversation has gone on since you opened the page")
+		return v.finish(err, agentPath(v.Param("agent")), "Deleted the conversation.")
 	}, c.show)
 }
 
@@ -72,23 +101,47 @@ func (c chatPages) show(v *Visit) error {
 // send streams a turn to the page's script. A plain form waits for its end.
 func (c chatPages) send(v *Visit, caller access.Caller) error {
 	request := turn.Request{
-		Question: turn.Question{Message: v.Text("message"), SessionID: v.Field("conversation")},
+		Question: turn.Question{Message: v.Text("message"), SessionID: v.Field("conversation"), MessageID: v.Field("message_id")},
 		Channel:  trace.ChannelDashboard, Address: v.address(), Client: v.R.UserAgent(),
 	}
 	// A turn has its own deadline, which may be later than the server's for a reply.
 	http.NewResponseController(v.W).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
 	if !web.AcceptsEvents(v.R) {
 		answer, err := c.turns.Take(v.Context(), caller, request)
+		if answer.ToolCalls.Acted() {
+			err = nil // the conversation shows the failure; a refusal would offer the message to be sent again
+		}
 		return v.finish(err, agentPath(caller.Agent.Key)+"?conversation="+answer.SessionID, "")
 	}
 
 	events := web.NewStream(v.W)
 	defer events.End()
-	request.OnEvent = func(event turn.Event) { events.Send(string(event.Kind), event) }
-	if answer, err := c.turns.Take(v.Context(), caller, request); err != nil {
+	request.OnEvent = func(event turn.Event) { sendEvent(events, event) }
+	switch answer, err := c.turns.Take(v.Context(), caller, request); {
+	case err == nil:
+		events.Send("done", turn.Event{Text: answer.Text})
+	case errors.Is(err, turn.ErrAlreadySent):
+		events.Send("sent", turn.Event{SessionID: answer.SessionID})
+	default:
 		events.Send("error", turn.Event{Text: sentence(v.explain(err).Message)})
-	} else {
-		events.Send("done", answer)
 	}
 	return nil
+}
+
+func sendEvent(events *web.Stream, event turn.Event) {
+	if event.Kind != turn.Used {
+		events.Send(string(event.Kind), event)
+		return
+	}
+	cutOff := *event.ToolCall
+	if cutOff.Status == turn.CallRunning {
+		cutOff.Status = cutOff.Unanswered()
+	}
+	events.Send(string(event.Kind), struct {
+		Call  int       `json:"call"`
+		Acted bool      `json:"acted"`
+		Now   shownCall `json:"now"`
+		// Last is what to show if the stream ends with no more news of the call.
+		Last shownCall `json:"last"`
+	}{event.Call, event.Acted, showCall(*event.ToolCall), showCall(cutOff)})
 }

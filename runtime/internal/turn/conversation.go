@@ -38,7 +38,7 @@ type Conversation struct {
 	UserID    string       `json:"user_id,omitempty" db:"-"`
 	Channel   string       `json:"channel" db:"channel" doc:"Where it began."`
 	Title     string       `json:"title" db:"title" doc:"The start of its first message."`
-	TurnCount int          `json:"turn_count" db:"turn_count"`
+	TurnCount int          `json:"turn_count" db:"turn_count" doc:"Also its version, for expected_version."`
 	Status    trace.Status `json:"status" db:"status" enum:"running,completed,error,cancelled" doc:"Of its last turn."`
 	Reason    string       `json:"reason,omitempty" db:"reason" doc:"A code for why its last turn failed."`
 	CreatedAt db.Time      `json:"created_at" db:"created_at"`
@@ -67,6 +67,7 @@ type Turn struct {
 	Answer       string       `json:"text" db:"answer" doc:"The answer, or as much as there was of it."`
 	Status       trace.Status `json:"status" db:"status" enum:"running,completed,error,cancelled"`
 	Reason       string       `json:"reason,omitempty" db:"reason"`
+	ToolCalls    ToolCalls    `json:"tool_calls,omitempty" db:"tool_calls"`
 	Model        string       `json:"model,omitempty" db:"model" doc:"The last that was tried."`
 	InputTokens  int64        `json:"input_tokens" db:"input_tokens"`
 	OutputTokens int64        `json:"output_tokens" db:"output_tokens"`
@@ -152,7 +153,7 @@ func (s *Service) Transcript(ctx context.Context, p access.Principal, id string,
 // readTurns returns up to count turns that follow a position, and stops early once they hold size bytes.
 func (s *Service) readTurns(ctx context.Context, conversationID string, after, count, size int) (turns []Turn, err error) {
 	rows, err := s.db.QueryxContext(ctx, `
-		SELECT position, id, message, answer, status, reason, model, input_tokens, output_tokens, started_at, finished_at
+		SELECT position, id, message, answer, status, reason, tool_calls, model, input_tokens, output_tokens, started_at, finished_at
 		FROM turns WHERE conversation_id = $1 AND position > $2 ORDER BY position LIMIT $3`, conversationID, after, count)
 	if err != nil {
 		return nil, err
@@ -163,31 +164,32 @@ func (s *Service) readTurns(ctx context.Context, conversationID string, after, c
 		if err := rows.StructScan(&turn); err != nil {
 			return nil, err
 		}
-		turns, size = append(turns, turn), size-len(turn.Message)-len(turn.Answer)
+		if turn.Status != trace.Running {
+			turn.ToolCalls.settle()
+		}
+		turns, size = append(turns, turn), size-len(turn.Message)-len(turn.Answer)-len(turn.ToolCalls.encode())
 	}
 	return turns, rows.Err()
 }
 
 // Cancel stops a conversation's running turn, if it has one, on whichever replica.
 func (s *Service) Cancel(ctx context.Context, p access.Principal, id string) error {
-	return s.change(ctx, p, id, func(tx *db.Tx, row conversationRow) error {
-		_, err := tx.ExecContext(ctx, `UPDATE turns SET cancel_asked = TRUE WHERE id = $1 AND lease_until > 0`, row.LastTurnID)
-		return err
-	})
-}
-
-// change does something that ends a conversation's running turn. On this replica
-// the turn stops at once; another finds out when it next renews the lease.
-func (s *Service) change(ctx context.Context, p access.Principal, id string, do func(*db.Tx, conversationRow) error) error {
-	if err := p.Require(access.OperatorWrite); err != nil {
-		return err
-	}
-	row, err := find(ctx, s.db, p, id)
+	row, err := s.findToChange(ctx, p, id)
 	if err == nil {
-		err = s.db.Write(ctx, func(tx *db.Tx) error { return do(tx, row) })
+		err = s.db.Write(ctx, func(tx *db.Tx) error {
+			_, err := tx.ExecContext(ctx, `UPDATE turns SET cancel_asked = TRUE WHERE id = $1 AND lease_until > 0`, row.LastTurnID)
+			return err
+		})
 	}
-	if running := s.roster.find(row.LastTurnID); err == nil && running != nil {
-		running.stop(errCancelled)
+	if err == nil {
+		s.roster.cancel(row.LastTurnID)
 	}
 	return err
+}
+
+func (s *Service) findToChange(ctx context.Context, p access.Principal, id string) (conversationRow, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return conversationRow{}, err
+	}
+	return find(ctx, s.db, p, id)
 }

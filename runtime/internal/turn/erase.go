@@ -12,14 +12,30 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 )
 
-// Delete deletes a conversation, and what its traces hold of it.
-func (s *Service) Delete(ctx context.Context, p access.Principal, id string) error {
-	return s.change(ctx, p, id, func(tx *db.Tx, _ conversationRow) error {
+// Delete deletes a conversation, and what its traces hold of it. Its version is its number of turns.
+func (s *Service) Delete(ctx context.Context, p access.Principal, id string, terms db.Terms) error {
+	row, err := s.findToChange(ctx, p, id)
+	if err != nil {
+		return err
+	}
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		// The lock keeps a turn from beginning between the check and the deletion.
+		err := tx.GetContext(ctx, &row, `UPDATE conversations SET updated_at = updated_at WHERE id = $1 RETURNING turn_count, last_turn_id`, id)
+		if err != nil {
+			return db.OrNotFound(err, "conversation not found")
+		}
+		if err := terms.Apply(tx, id, int64(row.TurnCount)); err != nil {
+			return err
+		}
 		if _, err := erase(ctx, tx, p.TenantID, "id", id); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "conversation.delete", id)
 	})
+	if err == nil && !terms.ValidateOnly {
+		s.roster.cancel(row.LastTurnID)
+	}
+	return err
 }
 
 // Holding is a member's conversations, for the removal of a member to count or delete.

@@ -122,24 +122,32 @@ func rank(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
 
 // relay calls on a surface of its own, so that the bridge's list stays fixed.
 func (s *Service) relay(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
-	var wanted relayed
+	wanted, err := parseRelayed(arguments)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	call.Surface = tool.Relay
+	return s.options.Tools.Call(ctx, call, wanted.Name, wanted.Arguments)
+}
+
+func parseRelayed(arguments jsontext.Value) (wanted relayed, err error) {
 	if err := text.UnmarshalJSON(arguments, &wanted, json.RejectUnknownMembers(true)); err != nil || wanted.Name == "" {
-		return tool.Result{}, fault.Invalid(`%s takes {"name": "…", "arguments": {…}}`, relayName)
+		return wanted, fault.Invalid(`%s takes {"name": "…", "arguments": {…}}`, relayName)
 	}
 	// Some models write a nested object as a string.
 	var quoted string
 	if wanted.Arguments.Kind() == '"' && json.Unmarshal(wanted.Arguments, &quoted) == nil && jsontext.Value(quoted).IsValid() {
 		wanted.Arguments = jsontext.Value(quoted)
 	}
-	call.Surface = tool.Relay
-	return s.options.Tools.Call(ctx, call, wanted.Name, wanted.Arguments)
+	return wanted, nil
 }
 
-// toolMeant looks through mcp_tool_call, to the tool that it names.
-func toolMeant(name string, arguments jsontext.Value) string {
-	var wanted relayed
-	if name == relayName && json.Unmarshal(arguments, &wanted, json.RejectUnknownMembers(true)) == nil {
-		name = cmp.Or(wanted.Name, name)
+// toolMeant looks through mcp_tool_call, to the tool that it names and that tool's arguments.
+func toolMeant(name string, arguments jsontext.Value) (string, jsontext.Value) {
+	if name == relayName {
+		if wanted, err := parseRelayed(arguments); err == nil {
+			name, arguments = wanted.Name, wanted.Arguments
+		}
 	}
-	return text.Clip(name, 100)
+	return text.Clip(name, 100), arguments
 }

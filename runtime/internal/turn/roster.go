@@ -17,7 +17,7 @@ import (
 // hears that it was cancelled on another replica.
 const watchEvery = 2 * time.Second
 
-var errStopping = fault.New(fault.KindUnavailable, "shutting_down", "the server stopped during the turn; ask again")
+var errStopping = fault.New(fault.KindUnavailable, "shutting_down", "the server stopped during the turn")
 
 // roster is the turns that run on this replica.
 type roster struct {
@@ -76,6 +76,13 @@ func (r *roster) find(id string) *turn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.turns[id]
+}
+
+// cancel stops a turn at once, if it runs here. Another replica finds out when it next renews the lease.
+func (r *roster) cancel(id string) {
+	if running := r.find(id); running != nil {
+		running.stop(errCancelled)
+	}
 }
 
 func (r *roster) all() []*turn {

@@ -39,14 +39,14 @@ type turn struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	stored atomic.Bool // its row exists
-	acted  atomic.Bool
+	stored atomic.Bool  // its row exists
 	calls  sync.RWMutex // read-locked by each tool call, and locked for good at the end
 
 	telling sync.Mutex
 
 	noting                    sync.Mutex // guards the rest, and the trace's paths
 	spans                     []trace.Span
+	toolCalls                 ToolCalls
 	model                     string
 	inputTokens, outputTokens int64
 }
@@ -100,48 +100,59 @@ func (t *turn) Call(ctx context.Context, asked *tool.Call, name string, argument
 	call := &tool.Call{
 		Surface: tool.Bridge, Channel: t.Channel, Nesting: t.Nesting, TurnID: t.trace.ID, Impersonal: t.Impersonal, OnProgress: asked.OnProgress,
 	}
-	began, shown := time.Now(), toolMeant(name, arguments)
-	t.tell(Event{Kind: Used, Tool: shown, Status: trace.Running})
-	result, changed, err := t.use(ctx, call, name, arguments)
+	began := time.Now()
+	offer, err := t.service.options.Tools.Find(tool.Bridge, t.caller.Scopes, name)
+	changes := false
+	if err == nil {
+		changes, err = offer.Changes(arguments)
+	}
+	// It counts as having acted before any wait, in which the model could fail and another be tried.
+	made := ToolCall{Status: CallRunning, Acted: changes}
+	var given jsontext.Value
+	if made.Tool, given = toolMeant(name, arguments); changes {
+		made.Arguments = summarize(given)
+	}
+	number := t.noteBegun(made)
+
+	if err == nil {
+		err = t.prepare(ctx, call, changes)
+	}
+	var result tool.Result
+	if err == nil {
+		result, err = t.service.options.Tools.Call(ctx, call, name, arguments)
+	} else {
+		made.Acted = false
+	}
+	made.end(err, cmp.Or(ctx.Err(), t.ctx.Err()) != nil)
 
 	failure := t.explain(err)
-	span := newSpan(spanTool, shown, began, time.Now(), failure)
+	span := newSpan(spanTool, made.Tool, began, time.Now(), failure)
 	if failure != nil && failure.Code == tool.CodeUnknownTool {
 		span.Name, span.Status = "unknown", trace.Refused // admins read the name, and a model may put anything there
 	}
-	t.noteCall(span, call)
-	if changed {
-		t.storeSpans(ctx)
+	t.noteEnded(number, made, span, call)
+	if changes {
+		t.storeProgress(ctx) //nolint:errcheck // it is stored again when the turn ends
 	}
-	t.tell(Event{Kind: Used, Tool: shown, Status: span.Status})
+	t.tell(Event{Kind: Used, Call: number, ToolCall: &made})
 	if failure != nil {
 		return tool.Result{}, failure
 	}
 	return result, nil
 }
 
-func (t *turn) use(ctx context.Context, call *tool.Call, name string, arguments jsontext.Value) (result tool.Result, changed bool, err error) {
-	options := &t.service.options
-	offer, err := options.Tools.Find(tool.Bridge, t.caller.Scopes, name)
-	if err != nil {
-		return result, false, err
-	}
-	if changed, err = offer.Changes(arguments); err != nil {
-		return result, false, err
-	}
-	if changed {
-		t.acted.Store(true) // before any wait, in which the model could fail and another be tried
-	}
+// prepare admits the user again. It also stores a call with side effects before
+// that is sent, so that no crash can hide it.
+func (t *turn) prepare(ctx context.Context, call *tool.Call, changes bool) (err error) {
 	// This read also brings the versions that show the model its own writes.
 	call.Caller, err = t.service.admit(ctx, t.standing())
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
 		t.stop(refusal)
 	}
-	if err = cmp.Or(err, t.ctx.Err()); err != nil {
-		return result, false, err
+	if err == nil && changes {
+		err = t.storeProgress(ctx)
 	}
-	result, err = options.Tools.Call(ctx, call, name, arguments)
-	return result, changed, err
+	return cmp.Or(err, t.ctx.Err())
 }
 
 type turnKey struct{}
@@ -157,10 +168,26 @@ func newSpan(kind, name string, began, ended time.Time, failure *fault.Error) tr
 	return span
 }
 
-func (t *turn) noteCall(span trace.Span, call *tool.Call) {
+// noteBegun adds a call to the turn's, tells of it, and returns its number.
+func (t *turn) noteBegun(made ToolCall) (number int) {
+	t.noting.Lock()
+	t.toolCalls = append(t.toolCalls, made)
+	number = len(t.toolCalls)
+	t.noting.Unlock()
+	t.tell(Event{Kind: Used, Call: number, ToolCall: &made})
+	return number
+}
+
+func (t *turn) acted() bool {
 	t.noting.Lock()
 	defer t.noting.Unlock()
-	t.spans = append(t.spans, span)
+	return t.toolCalls.Acted()
+}
+
+func (t *turn) noteEnded(number int, made ToolCall, span trace.Span, call *tool.Call) {
+	t.noting.Lock()
+	defer t.noting.Unlock()
+	t.toolCalls[number-1], t.spans = made, append(t.spans, span)
 	t.trace.Paths, t.trace.OwnPaths = union(t.trace.Paths, call.Paths), union(t.trace.OwnPaths, call.OwnPaths)
 }
 

@@ -45,9 +45,9 @@ func (t *turn) begin(ctx context.Context) (history []provider.Message, err error
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `
-			INSERT INTO turns (id, tenant_id, conversation_id, position, status, lease_until, started_at, message)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			t.trace.ID, t.caller.TenantID, t.conversationID, position, trace.Running, leaseEnd(), t.trace.StartedAt, t.Message); err != nil {
+			INSERT INTO turns (id, tenant_id, conversation_id, position, status, lease_until, started_at, message, message_key)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			t.trace.ID, t.caller.TenantID, t.conversationID, position, trace.Running, leaseEnd(), t.trace.StartedAt, t.Message, t.messageKey()); err != nil {
 			return err
 		}
 		return trace.Save(ctx, tx, t.trace)
@@ -88,11 +88,11 @@ func (t *turn) resume(ctx context.Context, tx *db.Tx) (position int, err error) 
 	return position, last.abandon(ctx, tx)
 }
 
-// readHistory returns the last turns that gave an answer, be it part of one.
+// readHistory returns the last turns that acted or gave an answer, be it part of one.
 func readHistory(ctx context.Context, q db.Querier, conversationID string) (history []provider.Message, err error) {
 	var earlier []Turn
 	err = q.SelectContext(ctx, &earlier, `
-		SELECT message, answer FROM turns
+		SELECT message, answer, status, tool_calls FROM turns
 		WHERE conversation_id = $1 AND history_size > 0 AND position >= (
 			SELECT MIN(position) FROM (
 				SELECT position, SUM(history_size) OVER (ORDER BY position DESC) - history_size AS later
@@ -100,9 +100,9 @@ func readHistory(ctx context.Context, q db.Querier, conversationID string) (hist
 			WHERE later < $2)
 		ORDER BY position`, conversationID, historyBytes)
 	for _, turn := range earlier {
-		history = append(history,
-			provider.Message{Role: provider.User, Text: turn.Message},
-			provider.Message{Role: provider.Assistant, Text: text.Clip(turn.Answer, historyBytes)})
+		turn.ToolCalls.settle()
+		said := recap(text.Clip(turn.Answer, historyBytes), turn.Status == trace.Completed, turn.ToolCalls)
+		history = append(history, provider.Message{Role: provider.User, Text: turn.Message}, provider.Message{Role: provider.Assistant, Text: said})
 	}
 	return history, err
 }
@@ -115,11 +115,11 @@ func (s *Service) store(ctx context.Context, change func(context.Context, *db.Tx
 
 // finish stores the outcome, and frees the conversation.
 func (t *turn) finish(ctx context.Context, answer string, failure *fault.Error) error {
-	answer, size := text.Clip(answer, len(answer)), 0
-	if strings.TrimSpace(answer) != "" {
-		size = len(t.Message) + len(answer)
+	answer, calls, key := text.Clip(answer, len(answer)), t.toolCalls.encode(), t.messageKey()
+	if failure != nil && !t.toolCalls.Acted() {
+		key = "" // it did nothing, so its message may be sent again
 	}
-	stored := int64(turnOverhead + len(t.Message) + len(answer))
+	size, stored := t.historySize(answer, failure == nil), int64(turnOverhead+len(t.Message)+len(answer)+len(calls))
 	t.trace.Status, t.trace.Duration = statusOf(failure), trace.Since(t.trace.StartedAt.Std())
 	if failure != nil {
 		t.trace.Reason, t.trace.Error = failure.Code, failure.Message
@@ -127,9 +127,10 @@ func (t *turn) finish(ctx context.Context, answer string, failure *fault.Error) 
 	return t.service.store(ctx, func(ctx context.Context, tx *db.Tx) error {
 		held, err := tx.Change(ctx, `
 			UPDATE turns SET status = $2, reason = $3, lease_until = 0, finished_at = $4,
-				model = $5, input_tokens = $6, output_tokens = $7, history_size = $8, answer = $9, stored_size = $10
+				model = $5, input_tokens = $6, output_tokens = $7, history_size = $8, answer = $9, stored_size = $10,
+				tool_calls = $11, message_key = $12
 			WHERE id = $1 AND lease_until > 0`,
-			t.trace.ID, t.trace.Status, t.trace.Reason, db.Now(), t.model, t.inputTokens, t.outputTokens, size, answer, stored)
+			t.trace.ID, t.trace.Status, t.trace.Reason, db.Now(), t.model, t.inputTokens, t.outputTokens, size, answer, stored, calls, key)
 		if err != nil || held == 0 { // whoever deleted or abandoned the turn has ended its trace
 			return cmp.Or[error](err, errCancelled)
 		}
@@ -143,21 +144,30 @@ func (t *turn) finish(ctx context.Context, answer string, failure *fault.Error) 
 	})
 }
 
-// storeSpans stores the spans so far, so that a crash loses no record of a side
-// effect. If that fails, they stay to be stored at the end.
-func (t *turn) storeSpans(ctx context.Context) {
+// historySize is what the turn adds to the history of later ones.
+func (t *turn) historySize(answer string, completed bool) int {
+	if said := recap(answer, completed, t.toolCalls); said != "" {
+		return len(t.Message) + len(said)
+	}
+	return 0
+}
+
+// storeProgress stores the calls and spans so far, so that a crash loses no record of a side effect.
+func (t *turn) storeProgress(ctx context.Context) error {
 	t.noting.Lock()
 	defer t.noting.Unlock()
 	err := t.service.store(ctx, func(ctx context.Context, tx *db.Tx) error {
-		held, err := tx.Change(ctx, `UPDATE turns SET lease_until = $2 WHERE id = $1 AND lease_until > 0`, t.trace.ID, leaseEnd())
+		held, err := tx.Change(ctx, `UPDATE turns SET lease_until = $2, tool_calls = $3, history_size = $4 WHERE id = $1 AND lease_until > 0`,
+			t.trace.ID, leaseEnd(), t.toolCalls.encode(), t.historySize("", false))
 		if err != nil || held == 0 {
-			return err
+			return cmp.Or[error](err, errCancelled)
 		}
 		return t.addSpans(ctx, tx)
 	})
 	if err == nil {
 		t.spans = nil
 	}
+	return err
 }
 
 func (t *turn) addSpans(ctx context.Context, tx *db.Tx) error {
@@ -212,9 +222,12 @@ type leased struct {
 }
 
 // abandon ends a turn whose lease has run out, unless it has been renewed since it was read.
+// Such a turn has a history_size only if it had acted.
 func (l leased) abandon(ctx context.Context, tx *db.Tx) error {
 	err := tx.GetContext(ctx, &l.ID, `
-		UPDATE turns SET status = $3, reason = $4, lease_until = 0, finished_at = $5 WHERE id = $1 AND lease_until = $2 RETURNING id`,
+		UPDATE turns SET status = $3, reason = $4, lease_until = 0, finished_at = $5,
+			message_key = CASE WHEN history_size > 0 THEN message_key ELSE '' END
+		WHERE id = $1 AND lease_until = $2 RETURNING id`,
 		l.ID, l.Until, trace.Failed, errInterrupted.Code, db.Now())
 	if errors.Is(err, sql.ErrNoRows) {
 		return errBusy

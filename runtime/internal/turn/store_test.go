@@ -76,7 +76,7 @@ func TestStoredConversationsAreBounded(t *testing.T) {
 		take(operator, trace.ChannelAPI, "STORED_MIB_PER_TENANT")
 		take(tenanttest.Caller(t, s.db, tenanttest.New(t, s.db, "other")), trace.ChannelAPI, "")
 
-		assert.NoError(t, s.Delete(t.Context(), ada.Principal, kept))
+		assert.NoError(t, s.Delete(t.Context(), ada.Principal, kept, db.Terms{}))
 		take(ada, trace.ChannelAPI, "")
 
 		assert.NoError(t, s.db.Write(t.Context(), func(tx *db.Tx) error {

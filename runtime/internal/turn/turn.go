@@ -72,6 +72,7 @@ func New(database *db.DB, options Options) *Service {
 type Question struct {
 	Message   string `json:"message"`
 	SessionID string `json:"session_id,omitempty" doc:"The conversation to continue. Left out, a new one begins."`
+	MessageID string `json:"message_id,omitempty" doc:"Any id of your choice. The same message with the same id is answered once."`
 }
 
 // Request is a question, and the circumstances of its asking.
@@ -94,8 +95,7 @@ type Answer struct {
 	SessionID string `json:"session_id"`
 	TraceID   string `json:"trace_id"`
 
-	// Acted is set if a tool with side effects was called, so that asking again may repeat them.
-	Acted bool `json:"-"`
+	ToolCalls ToolCalls `json:"tool_calls,omitempty"`
 }
 
 // EventKind says what an Event tells.
@@ -115,11 +115,13 @@ const (
 type Event struct {
 	Kind EventKind `json:"-"`
 
-	SessionID string       `json:"session_id,omitempty"`
-	TraceID   string       `json:"trace_id,omitempty"`
-	Text      string       `json:"text,omitempty"`
-	Tool      string       `json:"tool,omitempty"`
-	Status    trace.Status `json:"status,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	TraceID   string `json:"trace_id,omitempty"`
+	Text      string `json:"text,omitempty"`
+
+	// Call counts the turn's tool calls from 1. Several may be running at once.
+	Call int `json:"call,omitzero"`
+	*ToolCall
 }
 
 var (
@@ -143,26 +145,35 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, request Reques
 	t := s.newTurn(ctx, caller, request)
 	defer t.stop(nil)
 	if err := s.enrol(t); err != nil {
-		return Answer{}, err
+		return t.orAlreadySent(ctx, err)
 	}
 	defer s.roster.remove(t)
 	if err := s.makeRoom(ctx, caller.Principal); err != nil {
-		return Answer{}, err
+		return t.orAlreadySent(ctx, err)
 	}
 	history, err := t.begin(ctx)
 	if err != nil {
-		return Answer{}, err
+		return t.orAlreadySent(ctx, err)
 	}
 	t.tell(Event{Kind: Started, SessionID: t.conversationID, TraceID: t.trace.ID})
 
 	said, err := t.answer(guidance, history)
 	failure := t.explain(err)
 	t.close()
-	answer := Answer{Text: said, SessionID: t.conversationID, TraceID: t.trace.ID, Acted: t.acted.Load()}
-	if err := t.finish(ctx, said, failure); failure == nil {
-		return answer, err
-	} else if err != nil && !errors.Is(err, errCancelled) {
-		s.options.Logger.Error("cannot store the outcome of a turn", "trace_id", t.trace.ID, "error", err)
+	answer := Answer{Text: said, SessionID: t.conversationID, TraceID: t.trace.ID, ToolCalls: t.toolCalls}
+	if err := t.finish(ctx, said, failure); err != nil {
+		if !errors.Is(err, errCancelled) {
+			s.options.Logger.Error("cannot store the outcome of a turn", "trace_id", t.trace.ID, "error", err)
+		}
+		if failure == nil {
+			failure, _ = db.Explain(err)
+		}
+	}
+	switch {
+	case failure == nil:
+		return answer, nil
+	case answer.ToolCalls.Acted():
+		return answer, fault.New(failure.Kind, failure.Code, "%s; %s", strings.TrimSuffix(failure.Message, "."), answer.ToolCalls.Warning())
 	}
 	return answer, failure
 }
@@ -174,7 +185,7 @@ func (q Question) check() error {
 	case len(q.Message) > MaxMessageBytes:
 		return fault.TooLarge("the message is larger than %d KiB; store long text as a memory document, and ask about that", MaxMessageBytes>>10)
 	}
-	return cmp.Or(text.Check("the message", q.Message), text.CheckLine("session_id", q.SessionID, 100))
+	return cmp.Or(text.Check("the message", q.Message), text.CheckLine("session_id", q.SessionID, 100), text.CheckLine("message_id", q.MessageID, 200))
 }
 
 func (t *turn) answer(guidance string, history []provider.Message) (string, error) {
@@ -185,7 +196,7 @@ func (t *turn) answer(guidance string, history []provider.Message) (string, erro
 	return t.service.options.Answer(t.ctx, provider.Request{
 		TenantID: t.caller.TenantID, AgentID: t.caller.Agent.ID,
 		Guidance: guidance + "\n\n" + turnGuidance, History: history, Message: t.Message,
-		Tools: tools, CallTool: t.callFunction, Bridge: t.bridge, Acted: t.acted.Load,
+		Tools: tools, CallTool: t.callFunction, Bridge: t.bridge, Acted: t.acted,
 		OnText:    func(piece string) { t.tell(Event{Kind: Said, Text: piece}) },
 		OnAttempt: t.noteAttempt,
 	})

@@ -4,11 +4,26 @@ for (const form of document.querySelectorAll("[data-chat]")) {
   const [send, stop] = form.querySelectorAll("button");
   let running;
 
+  const blank = (id) => document.getElementById(id).content.firstChild.cloneNode(true);
+  const setMessage = (text) => {
+    message.value = text;
+    message.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+
+  // A message keeps its id, over a reload too, until its outcome is known. The server answers it once.
+  const idKey = "message-id";
+  const messageID = () => (sessionStorage[idKey] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
+
+  const showCall = (element, { label, tone, detail }) => {
+    Object.assign(element.firstChild, { className: "badge " + tone, textContent: label });
+    element.lastChild.textContent = detail;
+  };
+
   // Yields each event of a stream as its name and its data.
   const events = async function* (response) {
     if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      throw new Error(page.querySelector("[role=alert]")?.textContent ?? "That was not sent. Reload the page, and sign in if it asks.");
+      throw new Error(page.querySelector("[role=alert]")?.textContent ?? "That was not sent. Reload the page, and sign in if it asks: your message is kept.");
     }
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", piece; !(piece = await reader.read()).done; ) {
@@ -21,51 +36,80 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     }
   };
 
-  const follow = async (turn, response) => {
+  // Shows a turn's events, and notes in state what the server has said of it.
+  const follow = async (turn, response, state) => {
     const answer = turn.querySelector(".answer");
     for await (const [name, data] of events(response)) {
       const atEnd = form.getBoundingClientRect().bottom <= innerHeight + 40;
       switch (name) {
         case "start":
+          // Only now does the server hold the text.
+          [state.begun, message.readOnly] = [true, false];
+          setMessage("");
           conversation.value = data.session_id;
           history.replaceState(null, "", "?conversation=" + data.session_id);
           turn.querySelector("a").href = form.dataset.traces + data.trace_id;
-          turn.querySelector("small").hidden = false;
+          turn.querySelector("small[hidden]").hidden = false;
           break;
-        case "tool":
-          if (data.status === "running") turn.querySelector(".used").append(Object.assign(document.createElement("span"), { className: "badge", textContent: data.tool }));
+        case "tool": {
+          const element = state.calls.get(data.call)?.element ?? turn.querySelector(".used").appendChild(blank("call"));
+          state.calls.set(data.call, { ...data, element });
+          showCall(element, data.now);
           break;
+        }
         case "text":
           answer.append(data.text);
           break;
         case "done":
+          state.ended = true;
           answer.textContent = data.text;
           return;
+        case "sent":
+          state.ended = true;
+          setMessage("");
+          location.assign("?conversation=" + data.session_id);
+          return;
         case "error":
+          state.ended = state.begun;
           throw new Error(data.text);
       }
       if (atEnd) form.scrollIntoView({ block: "nearest" });
     }
-    throw new Error("The connection broke before the answer ended.");
+    throw new TypeError("the stream ended early");
+  };
+
+  // A failure of the network is a TypeError, worded by the browser for programmers.
+  const explain = (failure, begun, acted) => {
+    if (!(failure instanceof TypeError)) return failure.message;
+    if (acted) return "The connection broke before the answer ended. The agent had already made the calls above.";
+    return `The connection broke before the answer ${begun ? "ended" : "began"}. It is safe to send the message again.`;
   };
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (running) return;
     running = new AbortController();
-    const body = new URLSearchParams(new FormData(form));
-    const turn = document.querySelector(".turns").appendChild(document.getElementById("turn").content.firstChild.cloneNode(true));
-    turn.querySelector(".asked").textContent = message.value;
-    [message.value, turn.ariaBusy, send.hidden, stop.hidden] = ["", "true", true, false];
+    const body = new URLSearchParams([...new FormData(form), ["message_id", messageID()]]);
+    const [asked, state] = [message.value, { begun: false, ended: false, calls: new Map() }];
+    document.querySelector(".turns > [data-unsent]")?.remove();
+    const turn = document.querySelector(".turns").appendChild(blank("turn"));
+    turn.querySelector(".asked").textContent = asked;
+    [message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [true, "true", true, false];
     form.scrollIntoView({ block: "nearest" });
     try {
-      await follow(turn, await fetch(form.action, { method: "POST", body, headers: { Accept: "text/event-stream" }, signal: running.signal }));
+      await follow(turn, await fetch(form.action, { method: "POST", body, headers: { Accept: "text/event-stream" }, signal: running.signal }), state);
     } catch (failure) {
-      const stopped = running.signal.aborted;
-      Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : failure.message });
-      if (!stopped && !message.value.trim()) message.value = body.get("message");
+      const [stopped, calls] = [running.signal.aborted, [...state.calls.values()]];
+      const acted = calls.some((call) => call.acted);
+      for (const call of calls) showCall(call.element, call.last);
+      Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : explain(failure, state.begun, acted) });
+      turn.toggleAttribute("data-unsent", !state.begun);
+      // Enter must never repeat what a tool has done.
+      if (state.begun && !stopped && !acted && !message.value.trim()) setMessage(asked);
+      state.ended ||= acted;
     }
-    [running, turn.ariaBusy, send.hidden, stop.hidden] = [null, null, false, true];
+    if (state.ended) delete sessionStorage[idKey];
+    [running, message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [null, false, null, false, true];
     message.focus();
   });
 
