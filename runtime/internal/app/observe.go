@@ -51,6 +51,9 @@ func (a *App) addTelemetry() {
 	a.traces.Watch(a.metrics.Count)
 	a.metrics.Gauge("dewee_traces_queued", "Traces that wait to be stored.", func() float64 { return float64(a.traces.Queued()) })
 	a.metrics.Up("dewee_database_up", "1 if the database answers, else 0.", func() bool { return a.authenticator.Ping() == nil })
+	a.metrics.Up("dewee_database_writable", "0 while the database is full or read-only, else 1.", func() bool {
+		return a.db.Writable() == nil && a.traces.Failure() == nil
+	})
 	if a.redis != nil {
 		a.metrics.Up("dewee_redis_up", "1 if limits hold across replicas, 0 while this one limits by itself.", a.redis.Reachable)
 	}

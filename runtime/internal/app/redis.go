@@ -11,7 +11,6 @@ func (a *App) connectRedis() {
 		a.redis = limit.Connect(*a.config.Redis, a.Logger)
 		a.closers = append(a.closers, a.redis.Close)
 	}
-	a.api.Limit(limit.NewGate(a.config.API.RequestsPerMinute, a.config.API.MaxConcurrentRequests, a.redis))
 }
 
 func (a *App) redisState() api.RedisState {

@@ -134,6 +134,7 @@ func (a *App) keepHouse(ctx context.Context) {
 			a.public.Sweep(now)
 			a.workspace.Sweep(now)
 			a.apiFailures.Sweep(now)
+			a.gate.Sweep(now)
 		}
 	}
 }

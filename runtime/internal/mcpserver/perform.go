@@ -18,6 +18,12 @@ const codeTooManyCalls = "too_many_concurrent_calls"
 // and traces it. It returns what the caller may be told of a failure; unless
 // answered is set, the reply is still to be sent.
 func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(context.Context) error) (failure *fault.Error, answered bool) {
+	if e.Traces != nil {
+		if err := e.Traces.Admit(x.r.Context()); err != nil {
+			web.Fail(x.w, e.explain(x, err))
+			return nil, true
+		}
+	}
 	record := e.startTrace(x, name)
 	slot, spent := e.budgets.Begin(x.spender(), limit.Call, x.arrived)
 	if spent != "" {
@@ -56,7 +62,7 @@ func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(
 	record.Duration = trace.Since(x.arrived)
 	e.record(record)
 
-	if failure != nil && failure.Code == db.CodeUnreachable && !x.isStreaming() {
+	if failure != nil && db.IsUnavailable(failure) && !x.isStreaming() {
 		web.Fail(x.w, failure)
 		return nil, true
 	}
