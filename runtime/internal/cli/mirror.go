@@ -104,8 +104,8 @@ func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step fu
 	}
 	var commit memory.Commit
 	if scan.InRepository() {
-		if committed, err := scan.HeadTime(); err == nil {
-			commit = memory.Commit{ID: scan.Head, Time: db.At(committed)}
+		if id, committed, err := scan.Commit(ctx); err == nil {
+			commit = memory.Commit{ID: id, Time: db.At(committed)}
 		}
 		p.CommitUnknown = commit.ID == ""
 	}

@@ -22,7 +22,7 @@ type Folder struct {
 	Source string
 	// LocalSource names it by this machine and its own path, whatever Git says.
 	LocalSource string
-	// Head is the id of the commit that is checked out, if there is one.
+	// Head differs between two scans if another commit was checked out. See Commit.
 	Head string
 
 	Files   []File

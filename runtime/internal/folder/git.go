@@ -1,7 +1,10 @@
 package folder
 
 import (
+	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -149,12 +152,20 @@ func (r *repository) head() string {
 // InRepository reports whether the folder is part of a Git work tree.
 func (f *Folder) InRepository() bool { return f.repo != nil }
 
-// HeadTime returns the committer's time of Head, for a folder in a repository. A
-// scan does not read it, since that loads the index of every pack.
-func (f *Folder) HeadTime() (time.Time, error) {
-	commit, err := object.GetCommit(f.repo.storage(), plumbing.NewHash(f.Head))
-	if err != nil {
-		return time.Time{}, err
+// Commit returns the id and the committer's time of what is checked out, for a folder
+// in a repository. A scan does not read them, since that loads the index of every pack.
+func (f *Folder) Commit(ctx context.Context) (id string, committed time.Time, err error) {
+	if commit, err := object.GetCommit(f.repo.storage(), plumbing.NewHash(f.Head)); err == nil {
+		return f.Head, commit.Committer.When, nil
 	}
-	return commit.Committer.When, nil
+	// go-git needs no Git installed, but reads neither reftables nor SHA-256 repositories.
+	git := exec.CommandContext(ctx, "git", "--git-dir", f.repo.gitDir, "rev-list", "-1", "--timestamp", "HEAD", "--")
+	git.Env = []string{"GIT_ALLOW_PROTOCOL="} // a partial clone must not fetch
+	line, err := git.Output()
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	var seconds int64
+	_, err = fmt.Sscan(string(line), &seconds, &id)
+	return id, time.Unix(seconds, 0), err
 }

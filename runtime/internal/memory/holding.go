@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 )
@@ -11,6 +12,16 @@ import (
 // member to count or delete.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "memory_documents", Personal: true, End: deletePersonal}
+}
+
+// requireMember keeps a personal write that was admitted before its author's removal
+// from committing after it. The caller holds the agent's lock, which a removal takes too.
+func requireMember(ctx context.Context, tx *db.Tx, p access.Principal) error {
+	if p.Operator {
+		return nil
+	}
+	_, err := tenant.FindMember(ctx, tx, p, p.UserID)
+	return err
 }
 
 func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (count int64, err error) {

@@ -94,6 +94,11 @@ func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent acces
 		if _, err := lockAgent(ctx, tx, agentID{p.TenantID, agent.ID}); err != nil {
 			return err
 		}
+		if source.UserID != "" {
+			if err := requireMember(ctx, tx, p); err != nil {
+				return err
+			}
+		}
 		if err := takeTurn(ctx, tx, agent.ID, source, sync.ID); err != nil {
 			return err
 		}

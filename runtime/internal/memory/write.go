@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
@@ -62,6 +63,11 @@ func (s *Service) commit(ctx context.Context, p access.Principal, agent access.A
 		changed, err := c.apply(ctx, tx, agentID{p.TenantID, agent.ID}, s.quota)
 		if err != nil || !changed {
 			return err
+		}
+		if slices.ContainsFunc(c.puts, func(d Document) bool { return d.UserID != "" }) {
+			if err := requireMember(ctx, tx, p); err != nil {
+				return err
+			}
 		}
 		return audit.Record(ctx, tx, p, action, agent.Key+": "+target())
 	})

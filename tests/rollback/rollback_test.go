@@ -1,0 +1,95 @@
+// Package rollback takes PostgreSQL back to an earlier point under running runtimes.
+package rollback
+
+import (
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/dewee-mcp/dewee/runtime/testenv"
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+	"github.com/dewee-mcp/dewee/tests/harness"
+)
+
+type object = harness.Object
+
+func postgresTool(t *testing.T, name string, args ...string) harness.Command {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		testenv.Missing(t, name, "install PostgreSQL's client programs")
+	}
+	return harness.Command{Path: path, Args: args, Env: harness.Env{"PATH": "/usr/bin:/bin"}}
+}
+
+// dump returns a function that puts the database back as it is now. No connection is ended.
+func dump(t *testing.T, in *harness.Instance) (restore func()) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "dump")
+	postgresTool(t, "pg_dump", "--format=custom", "--file", file, in.DSN).MustRun(t)
+	return func() {
+		// It may lose a deadlock to a runtime's background work.
+		harness.Eventually(t, "the dump is restored", func() bool {
+			return postgresTool(t, "pg_restore", "--clean", "--single-transaction", "--dbname", in.DSN, file).Run(t).ExitCode == 0
+		})
+	}
+}
+
+// write puts a word in a document, a skill and a server's URL, all of one name.
+func write(c harness.Client, name, word string) {
+	c.PutDocument("default", harness.Document{Path: name, Content: "topic " + word})
+	skill := object{"path": "SKILL.md", "content": "---\nname: " + name + "\ndescription: topic " + word + "\n---\n"}
+	c.Do(http.MethodPatch, "/v1/skills/"+name, object{"files": []object{skill}}).OK()
+	server := object{"name": name, "url": "https://" + word + ".example.test/mcp", "enabled": false}
+	if c.Get("/v1/mcp/servers/"+name).Status == http.StatusNotFound {
+		c.Post("/v1/mcp/servers", server).OK()
+	} else {
+		c.Do(http.MethodPatch, "/v1/mcp/servers/"+name, server).OK()
+	}
+}
+
+func TestOnlyWhatTheDatabaseHoldsIsServed(t *testing.T) {
+	t.Parallel()
+	in := harness.Start(t, harness.Options{Layout: harness.Split, Runtimes: 2, Postgres: true, Env: harness.RaisedLimits()})
+	reader, writer := in.Operator().At(in.Runtimes[0].URL), in.Operator().At(in.Runtimes[1].URL)
+	session := reader.As(writer.ReadKey().Secret).MCP(harness.Era2026)
+	// The reader never writes, and is asked nothing between a restore and the check.
+	check := func(t *testing.T, present, absent []string) {
+		t.Helper()
+		var texts string
+		for _, name := range []string{"first", "second"} {
+			texts += session.Call("memory_get", object{"path": name}).Body
+		}
+		for what, answer := range map[string]string{
+			"memory_get":    texts,
+			"memory_search": session.Call("memory_search", object{"query": "topic"}).Body,
+			"skill_search":  session.Call("skill_search", object{"query": "topic"}).Body,
+			"servers":       reader.Get("/v1/mcp/servers").OK().Body,
+		} {
+			assert.Contains(t, what+": "+answer, present...)
+			assert.Lacks(t, what+": "+answer, absent...)
+		}
+	}
+	write(writer, "first", "kept")
+	restore := dump(t, in)
+
+	// Two writes are lost each time, and then the version stays behind theirs, meets it or passes it.
+	for name, words := range map[string][]string{
+		"no write": nil, "behind": {"one"}, "the same version": {"one", "two"}, "past it": {"one", "two", "three"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			write(writer, "first", "lost")
+			write(writer, "first", "undone")
+			check(t, []string{"undone"}, []string{"kept"})
+			restore()
+			present := []string{"kept"}
+			for _, word := range words {
+				write(writer, "second", "fresh"+word)
+				present = []string{"kept", "fresh" + word}
+			}
+			check(t, present, []string{"undone"})
+			restore()
+		})
+	}
+}
