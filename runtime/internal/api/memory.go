@@ -14,9 +14,6 @@ import (
 const (
 	memoryPath   = "/v1/agents/{agent}/memory"
 	documentPath = memoryPath + "/documents/{path}"
-
-	// jsonRoom allows for escapes, so that the limit met is the one on the text.
-	jsonRoom = 3
 )
 
 // DocumentContent is a document to store.
@@ -84,7 +81,7 @@ func (a *API) Memory(memories *memory.Service) {
 
 		Body MemoryQuery
 	}
-	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", needs: access.OperatorWrite, maxBody: jsonRoom * memory.MaxDocumentBytes},
+	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", needs: access.OperatorWrite, maxBody: jsonBody(memory.MaxDocumentBytes)},
 		func(ctx context.Context, c access.Caller, in *putInput) (memory.Info, error) {
 			if err := in.takeUser(in.Body.UserID); err != nil {
 				return memory.Info{}, err
@@ -108,11 +105,11 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *listInput) (memory.DocumentList, error) {
 			return memories.List(ctx, c.Principal, c.Agent, in.Filter, in.Page)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", needs: access.OperatorWrite, maxBody: jsonRoom * memory.MaxImportBytes},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", needs: access.OperatorWrite, maxBody: jsonBody(memory.MaxImportBytes)},
 		func(ctx context.Context, c access.Caller, in *importInput) (memory.Imported, error) {
 			return memories.Import(ctx, c.Principal, c.Agent, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", needs: access.OperatorRead, costly: true},
 		func(ctx context.Context, c access.Caller, in *searchInput) (memory.Found, error) {
 			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.Question)
 		})

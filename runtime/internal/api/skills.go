@@ -34,7 +34,7 @@ func (a *API) Skills(skills *skill.Service) {
 
 		Body *struct{} // read only to refuse terms that were put there
 	}
-	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, costly: true},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
 			terms := db.Terms{ValidateOnly: in.ValidateOnly}
 			if in.ExpectedVersion >= 0 {
@@ -46,7 +46,7 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (skill.List, error) {
 			return skills.List(ctx, c, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", needs: access.OperatorRead, costly: true},
 		func(ctx context.Context, c access.Caller, in *body[skill.Question]) (skill.Found, error) {
 			return skills.Search(ctx, c, in.Body)
 		})
@@ -54,11 +54,11 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, in *SkillPath) (skill.Details, error) {
 			return skills.Get(ctx, c.Principal, in.Name)
 		})
-	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes},
+	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", needs: access.OperatorWrite, maxBody: jsonBody(skill.MaxUploadBytes)},
 		func(ctx context.Context, c access.Caller, in *editInput) (skill.Edited, error) {
 			return skills.Edit(ctx, c.Principal, in.Name, in.Body)
 		})
-	handleRaw(a, route{method: http.MethodGet, path: "/v1/skills/{name}/export", summary: "Export a skill"},
+	handleRaw(a, route{method: http.MethodGet, path: "/v1/skills/{name}/export", summary: "Export a skill", costly: true},
 		func(ctx context.Context, c access.Caller, in *SkillPath) (*download, error) {
 			packed, err := skills.Export(ctx, c.Principal, in.Name)
 			return newDownload(in.Name+".zip", "application/zip", packed), err
