@@ -46,10 +46,10 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 
 		Body turn.Question
 	}
-	huma.Register(a.huma, a.turnOperation(), func(ctx context.Context, in *turnInput) (*huma.StreamResponse, error) {
+	handleRaw(a, a.turnRoute(), func(_ context.Context, c access.Caller, in *turnInput) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(exchange huma.Context) {
 			r, w := humachi.Unwrap(exchange)
-			a.takeTurn(w, r, turns, ctx.Value(callerKey{}).(access.Caller), turn.Request{
+			a.takeTurn(w, r, turns, c, turn.Request{
 				Question: in.Body, Channel: trace.ChannelAPI, Address: proxies.CallerAddress(r), Client: r.UserAgent(),
 			})
 		}}, nil
@@ -84,10 +84,9 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 		})
 }
 
-func (a *API) turnOperation() huma.Operation {
+func (a *API) turnRoute() route {
 	schemas := a.huma.OpenAPI().Components.Schemas
-	operation := a.operation(route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite})
-	operation.Responses = map[string]*huma.Response{
+	responses := map[string]*huma.Response{
 		"200": {Description: "The answer or, if Accept asks for them, the events start, text and tool, and then done or error.", Content: map[string]*huma.MediaType{
 			"application/json":  {Schema: schemas.Schema(reflect.TypeFor[turn.Answer](), true, "")},
 			"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}},
@@ -96,7 +95,7 @@ func (a *API) turnOperation() huma.Operation {
 			"application/json": {Schema: schemas.Schema(reflect.TypeFor[TurnFailure](), true, "")},
 		}},
 	}
-	return operation
+	return route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite, lasting: true, responses: responses}
 }
 
 func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *turn.Service, caller access.Caller, request turn.Request) {

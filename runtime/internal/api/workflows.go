@@ -12,6 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
 )
 
 const (
@@ -71,6 +72,7 @@ func (a *API) Workflows(workflows *workflow.Service) {
 }
 
 func (a *API) workflowDrafts(workflows *workflow.Service) {
+	maxBody := jsonBody(graph.MaxBytes)
 	type deleteInput struct {
 		WorkflowPath
 		DeletionTerms
@@ -84,7 +86,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (workflow.List, error) {
 			return workflows.List(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated, costly: true, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[NewWorkflow]) (workflow.Summary, error) {
 			return workflows.Create(ctx, c.Principal, in.Body.Slug, in.Body.Definition)
 		})
@@ -92,7 +94,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(context.Context, access.Caller, *struct{}) (workflow.Reference, error) {
 			return workflows.Reference()
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead, costly: true, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.Verdict, error) {
 			return workflows.Validate(ctx, c.Principal, in.Body.Definition)
 		})
@@ -100,7 +102,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *WorkflowPath) (workflow.Workflow, error) {
 			return workflows.Get(ctx, c.Principal, in.Slug)
 		})
-	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite, costly: true, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *updateInput) (workflow.Summary, error) {
 			return workflows.Update(ctx, c.Principal, in.Slug, in.Body.ExpectedVersion, in.Body.Definition)
 		})
@@ -131,7 +133,7 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 
 		Body *workflow.Trial
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite, costly: true},
 		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.Rehearsal, error) {
 			return workflows.DryRun(ctx, c.Principal, in.Slug, orEmpty(in.Body))
 		})
