@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,10 +76,10 @@ func valuesOf(t *testing.T, database *sql.DB, query string) (values []string) {
 
 // failingWorkflow fails with its input in the error's text.
 const failingWorkflow = `
-name: Read a note
+name: Look up a field
 nodes:
   - {id: start, type: start}
-  - {id: read, type: tool, tool: memory_get, arguments: {path: "${input.path}"}}
+  - {id: read, type: transform, value: "${input[input.path]}"}
   - {id: end, type: end}
 edges:
   - {from: start, to: read}
@@ -135,26 +136,29 @@ func TestAFailedCallStopsNoLinkAndIsNotShownToItsMaker(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, in *harness.Instance) {
 		operator := in.Operator()
 		admin := operator.As(operator.CreateKey(ann, "operator.admin").Secret)
-		fail := func(user, path string) {
+		fail := func(user string) {
 			key := operator.CreateKey(user, "mcp.tools.read")
-			operator.As(key.Secret).MCP(harness.Era2026).Call("memory_get", harness.Object{"path": path})
+			operator.As(key.Secret).MCP(harness.Era2026).Call("memory_get", harness.Object{"path": "job-hunt.md"})
 			operator.AwaitTraces("status=error&user_id="+user, 1)
 			operator.Revoke(key)
 		}
 		in.SignedIn(bob, "member")
 		in.SignedIn(kim, "member")
-		fail(bob, "job-hunt.md")
-		fail(eve, "lawsuit.md")
-		fail(kim, "diary.md")
+		for _, user := range []string{bob, eve, kim} {
+			fail(user)
+		}
+		withText := func() []string {
+			return slices.DeleteFunc([]string{bob, eve, kim}, func(user string) bool {
+				return !strings.Contains(operator.Get("/v1/traces?user_id="+user).OK().Body, "no such document")
+			})
+		}
 		links := []string{resetLink(t, admin, bob), admin.Invite(eve, "viewer"), resetLink(t, operator, kim)}
-		assert.Contains(t, operator.Get("/v1/traces").Body, "job-hunt.md", "lawsuit.md")
+		assert.DeepEqual(t, "the members with error texts", withText(), []string{bob, eve, kim})
 
 		for _, link := range links {
 			in.Visitor().UseLink(link, otherPassword).OK()
 		}
-		traces := operator.Get("/v1/traces").Body
-		assert.Lacks(t, traces, "job-hunt.md", "lawsuit.md")
-		assert.Contains(t, traces, "diary.md") // the gateway token sees it anyway
+		assert.DeepEqual(t, "the members who keep them", withText(), []string{kim}) // the gateway token sees them anyway
 	})
 }
 

@@ -121,6 +121,9 @@ func (r *Recorder) storeBatch(ctx context.Context) error {
 		return nil
 	}
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
+		if err := redactQueued(ctx, tx, r.batch); err != nil {
+			return err
+		}
 		return tx.InsertMany(ctx, "traces", columns, len(r.batch), func(i int) []any { return r.batch[i].values() })
 	})
 	// A duplicate means that an earlier try did commit, though its answer was lost.
@@ -142,6 +145,9 @@ func (r *Recorder) storeCounts(ctx context.Context) error {
 		return nil
 	}
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
+		if err := redactQueued(ctx, tx, counted); err != nil {
+			return err
+		}
 		for _, t := range counted {
 			if _, err := tx.ExecContext(ctx, `
 				INSERT INTO traces (`+columns+`) VALUES (`+placeholders+`)
@@ -184,25 +190,5 @@ func AddSpan(ctx context.Context, tx *db.Tx, t *Trace, span Span) error {
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
 		t.TenantID, t.ID, db.NewID(), span.Kind, text.Clip(span.Name, maxLabelBytes), span.Status, span.Reason,
 		text.Clip(span.Error, maxErrorBytes), text.Clip(span.Output, maxOutputBytes), span.StartedAt, span.Duration)
-	return err
-}
-
-// HoldsText reports whether a saved trace of the user's has something that Redact would delete.
-func HoldsText(ctx context.Context, q db.Querier, tenantID, userID string) (held bool, err error) {
-	err = q.GetContext(ctx, &held, `
-		SELECT EXISTS (SELECT 1 FROM traces t WHERE tenant_id = $1 AND user_id = $2 AND user_id <> '' AND (
-			error <> '' OR own_paths <> '' OR EXISTS (
-				SELECT 1 FROM spans s WHERE s.tenant_id = t.tenant_id AND s.trace_id = t.id AND (s.error <> '' OR s.output <> ''))))`,
-		tenantID, userID)
-	return held, err
-}
-
-// Redact deletes from saved traces all that only their caller may see.
-func Redact(ctx context.Context, tx *db.Tx, tenantID string, ids []string) error {
-	among, arguments := db.In(tenantID, ids)
-	if _, err := tx.ExecContext(ctx, `UPDATE traces SET error = '', own_paths = '' WHERE tenant_id = $1 AND id `+among, arguments...); err != nil {
-		return err
-	}
-	_, err := tx.ExecContext(ctx, `UPDATE spans SET error = '', output = '' WHERE tenant_id = $1 AND trace_id `+among, arguments...)
 	return err
 }

@@ -24,9 +24,19 @@ func Holding() tenant.Holding {
 	}}
 }
 
+// Redact deletes from saved traces all that only their caller may see.
+func Redact(ctx context.Context, tx *db.Tx, tenantID string, ids []string) error {
+	among, arguments := db.In(tenantID, ids)
+	if _, err := tx.ExecContext(ctx, `UPDATE traces SET error = '', own_paths = '' WHERE tenant_id = $1 AND id `+among, arguments...); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE spans SET error = '', output = '' WHERE tenant_id = $1 AND trace_id `+among, arguments...)
+	return err
+}
+
 // tracesOfUser follows FROM, and takes a tenant and a user id.
 func tracesOfUser(tx *db.Tx) string {
-	return `traces WHERE tenant_id = $1 AND user_id = $2 AND user_id <> ''`
+	return `traces` + tx.IndexedBy("traces_by_user") + ` WHERE tenant_id = $1 AND user_id = $2 AND user_id <> ''`
 }
 
 // RedactUser deletes from a member's traces all that only they may see. That includes
