@@ -4,10 +4,15 @@
 // the embedded script, escapes what it shows, and takes no form from another site.
 //
 // A page is a method that adds its routes, and a template of the same name.
+// Its forms show stored values and nothing more. Post, Upload and Public read a
+// form (body.go) and apply it once (once.go), Render puts back what a refused one
+// held (refill.go), and static/forms.js keeps what has not been sent.
 package dashboard
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -21,15 +26,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
 )
 
-const (
-	// workspaces starts the path of every page in a workspace. With the workspace
-	// in the path, a form goes where its page came from, whatever other tabs do.
-	workspaces = "/app/w/"
-
-	maxForm = 4 << 20
-	// maxOpenForm is for the forms that anyone may send.
-	maxOpenForm = 64 << 10
-)
+// workspaces starts the path of every page in a workspace. With the workspace
+// in the path, a form goes where its page came from, whatever other tabs do.
+const workspaces = "/app/w/"
 
 // Options are what every page needs.
 type Options struct {
@@ -55,8 +54,8 @@ type Action = func(*Visit) error
 // New returns a dashboard with no pages so far.
 func New(options Options) (*Dashboard, error) {
 	d := &Dashboard{Options: options, router: chi.NewRouter(), forms: http.NewCrossOriginProtection(), served: map[string]bool{}}
-	d.router.NotFound(d.Public(d.elsewhere).ServeHTTP)
-	d.router.MethodNotAllowed(d.Public(d.elsewhere).ServeHTTP)
+	d.router.NotFound(d.repeatable(d.elsewhere).ServeHTTP)
+	d.router.MethodNotAllowed(d.repeatable(d.elsewhere).ServeHTTP)
 	if options.PublicURL == "" {
 		return d, nil
 	}
@@ -83,10 +82,10 @@ func (d *Dashboard) Post(pattern string, change, again Action) {
 // Upload is Post for a form with files, which are held in memory.
 func (d *Dashboard) Upload(pattern string, maxBytes int64, change, again Action) {
 	d.inWorkspace(http.MethodPost, pattern, orAgain(func(v *Visit) error {
-		if err := v.readForm(maxBytes); err != nil {
+		if err := v.readMemberForm(maxBytes); err != nil {
 			return err
 		}
-		return change(v)
+		return once(change)(v)
 	}, again))
 }
 
@@ -106,8 +105,19 @@ func (d *Dashboard) inWorkspace(method, pattern string, action Action) {
 
 // Public is a page or a small form outside any workspace, for anyone.
 func (d *Dashboard) Public(action Action) http.Handler {
+	return d.repeatable(func(v *Visit) error {
+		err := once(action)(v)
+		if errors.Is(err, errOtherPerson) { // the person who is signed in now gets a page of their own
+			return v.Redirect(cmp.Or(localPath(v.referringPage()), v.home()), sentence(err.Error()))
+		}
+		return err
+	})
+}
+
+// repeatable is Public for an action that may as well run twice, such as signing in.
+func (d *Dashboard) repeatable(action Action) http.Handler {
 	return d.handler(func(v *Visit) error {
-		if err := v.readForm(maxOpenForm); err != nil {
+		if err := v.readForm(maxSmallForm); err != nil {
 			return err
 		}
 		return action(v)
@@ -158,13 +168,26 @@ func orAgain(change, again Action) Action {
 	}
 }
 
-// elsewhere answers the paths that have no page. One that only leaves out the
-// workspace, such as /app/keys, leads into the last one used.
+// pageFor returns a workspace's page at an address. For an address that only takes
+// a form, it is the nearest page above. It is empty for any other address.
+func (d *Dashboard) pageFor(address *url.URL) string {
+	for page := address.EscapedPath(); strings.HasPrefix(page, workspaces); page = page[:strings.LastIndex(page, "/")] {
+		if d.router.Match(chi.NewRouteContext(), http.MethodGet, page) {
+			return strings.TrimSuffix(page+"?"+address.RawQuery, "?")
+		}
+	}
+	return ""
+}
+
+// elsewhere answers the paths that have no page. A form's address leads to the form's page.
+// One that only leaves out the workspace, such as /app/keys, leads into the last one used.
 func (d *Dashboard) elsewhere(v *Visit) error {
 	path := strings.TrimPrefix(v.R.URL.Path, "/app")
 	slug, bare := strings.CutPrefix(v.R.URL.Path, workspaces)
 	switch {
 	case v.R.Method != http.MethodGet:
+	case d.router.Match(chi.NewRouteContext(), http.MethodPost, v.R.URL.EscapedPath()):
+		return v.Redirect(cmp.Or(d.pageFor(v.R.URL), v.home()), "")
 	case bare && slug != "" && !strings.Contains(slug, "/"):
 		return v.Redirect(workspaces+url.PathEscape(slug)+"/", "")
 	case d.served[path] && v.Session.LoginID == "":

@@ -2,47 +2,13 @@ package dashboard
 
 import (
 	"errors"
-	"mime/multipart"
-	"net/http"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/text"
 )
-
-// formTimeout lets the largest upload through on a slow link.
-const formTimeout = time.Minute
-
-func (v *Visit) readForm(maxBytes int64) error {
-	if v.R.Method != http.MethodPost {
-		return nil
-	}
-	http.NewResponseController(v.W).SetReadDeadline(time.Now().Add(formTimeout)) //nolint:errcheck // the server's own deadline then stands
-	v.R.Body = http.MaxBytesReader(v.W, v.R.Body, maxBytes)
-	err := v.R.ParseForm()
-	if err == nil {
-		err = v.R.ParseMultipartForm(maxBytes)
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return fault.TooLarge("that is more than this form takes, which is %d KiB", maxBytes>>10)
-	}
-	if errors.Is(err, multipart.ErrMessageTooLarge) {
-		return fault.TooLarge("that is more files than this form takes at once")
-	}
-	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
-		return fault.Invalid("the form did not arrive whole; send it again")
-	}
-	for name, values := range v.R.PostForm {
-		if err := text.Check("the form", strings.Join(values, " ")); err != nil {
-			return err
-		}
-		v.form[name] = values
-	}
-	return nil
-}
 
 // Field is a value from the form or the query, without the spaces around it.
 func (v *Visit) Field(name string) string { return strings.TrimSpace(v.form.Get(name)) }
@@ -54,11 +20,8 @@ func (v *Visit) Fields(name string) []string { return v.form[name] }
 func (v *Visit) Text(name string) string { return strings.ReplaceAll(v.form.Get(name), "\r\n", "\n") }
 
 // files is those that were chosen in a field of an upload.
-func (v *Visit) files(name string) []*multipart.FileHeader {
-	if v.R.MultipartForm == nil {
-		return nil
-	}
-	return v.R.MultipartForm.File[name]
+func (v *Visit) files(name string) []uploadedFile {
+	return slices.DeleteFunc(slices.Clone(v.uploads), func(file uploadedFile) bool { return file.Field != name })
 }
 
 // checked reports whether a checkbox was ticked.

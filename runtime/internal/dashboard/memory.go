@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -59,12 +60,7 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 func (m memoryPages) upload(v *Visit, c access.Caller) error {
 	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Replace: v.checked("replace")}
 	for _, file := range v.files("files") {
-		opened, err := file.Open()
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		upload.Files = append(upload.Files, memory.File{Name: file.Filename, Content: opened})
+		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
 	}
 	done, err := m.memories.Upload(v.Context(), c.Principal, c.Agent, upload)
 	return v.finish(err, "/memory?agent="+c.Agent.Key, fmt.Sprintf("Uploaded: %d added, %d replaced, %d unchanged.", done.Created, done.Updated, done.Unchanged))

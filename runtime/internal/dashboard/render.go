@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/dashboard/htmlform"
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
 )
 
@@ -22,8 +23,9 @@ var files embed.FS
 // The style and the script travel inside each page, so that /mcp and the pages
 // under /oauth/ are whole even where the gateway does not route /app/.
 var (
-	style  = concatenate("static/*.css")
-	script = concatenate("static/*.js")
+	style = concatenate("static/*.css")
+	// Inside a function, the script can run again in a window that has been given a new page.
+	script = "(() => {" + concatenate("static/*.js") + "})();"
 	policy = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; img-src data:; connect-src 'self'; " +
 		"style-src " + hashSource(style) + "; script-src " + hashSource(script)
 
@@ -82,10 +84,26 @@ func (v *Visit) Render(name, title string, data any) error {
 	if err != nil {
 		return err
 	}
-	var page bytes.Buffer
-	if err := parsed.ExecuteTemplate(&page, "layout", v.view(title, data)); err != nil {
+	var source bytes.Buffer
+	if err := parsed.ExecuteTemplate(&source, "layout", v.view(title, data)); err != nil {
 		return err
 	}
+	v.answer.Page = source.Bytes()
+	page := v.prepare(source.Bytes())
+	if err := v.refill(page, parsed); err != nil {
+		return err
+	}
+	v.writePage(page)
+	return nil
+}
+
+// withNotice adds a notice to the top of a rendered page.
+func withNotice(page []byte, notice string) []byte {
+	const top = `<main id="main">`
+	return bytes.Replace(page, []byte(top), []byte(top+`<p class="notice good" role="status">`+template.HTMLEscapeString(notice)+`</p>`), 1)
+}
+
+func (v *Visit) writePage(page *htmlform.Page) {
 	header := v.W.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", policy+v.formPolicy())
@@ -94,8 +112,7 @@ func (v *Visit) Render(name, title string, data any) error {
 		status = web.Status(v.problem.Kind)
 	}
 	v.W.WriteHeader(status)
-	v.W.Write(page.Bytes()) //nolint:errcheck // only a client that has gone fails it
-	return nil
+	page.WriteTo(v.W) //nolint:errcheck // only a client that has gone fails it
 }
 
 // formPolicy keeps forms on this site. Browsers hold every redirect after a form

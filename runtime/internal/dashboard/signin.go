@@ -26,8 +26,8 @@ func (d *Dashboard) Accounts(accounts *account.Service) {
 // SignInRoutes adds the routes for signing in and out under /app or /oauth.
 func (d *Dashboard) SignInRoutes(router chi.Router, area string) {
 	router.Method(http.MethodGet, area+"/sign-in", d.Public(d.showSignIn))
-	router.Method(http.MethodPost, area+"/sign-in", d.Public(orAgain(d.signIn, d.showSignIn)))
-	router.Method(http.MethodPost, area+"/sign-out", d.Public(d.signOut))
+	router.Method(http.MethodPost, area+"/sign-in", d.repeatable(orAgain(d.signIn, d.showSignIn)))
+	router.Method(http.MethodPost, area+"/sign-out", d.repeatable(d.signOut))
 	if d.accounts.ProviderName() != "" {
 		router.Method(http.MethodGet, area+"/sign-in/oidc", d.Public(orAgain(d.beginOIDC, d.showSignIn)))
 	}

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"fmt"
-	"io"
 	"mime"
 	"strings"
 
@@ -55,16 +54,7 @@ func (s skillPages) upload(v *Visit) error {
 	if len(files) != 1 {
 		return fault.Invalid("choose one ZIP file")
 	}
-	opened, err := files[0].Open()
-	if err != nil {
-		return err
-	}
-	defer opened.Close()
-	archive, err := io.ReadAll(opened)
-	if err != nil {
-		return err
-	}
-	done, err := s.skills.Upload(v.Context(), v.Principal, archive)
+	done, err := s.skills.Upload(v.Context(), v.Principal, files[0].Content)
 	notice := []string{fmt.Sprintf("Uploaded: %d added, %d replaced, %d unchanged.", len(done.Created), len(done.Updated), len(done.Unchanged))}
 	for _, file := range done.LeftOut {
 		notice = append(notice, "Left out "+file.Path+": "+file.Reason+".")

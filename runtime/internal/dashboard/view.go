@@ -58,6 +58,9 @@ func (w view) Typed(name string, stored any) any {
 	return stored
 }
 
+// Owner stands for whoever is signed in, so that the script keeps their drafts from anyone else.
+func (w view) Owner() string { return w.visit.owner() }
+
 // HasConsole reports whether a link under /app/ would lead anywhere.
 func (w view) HasConsole() bool { return w.visit.hasConsole() }
 

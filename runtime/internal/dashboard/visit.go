@@ -16,9 +16,16 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/web"
 )
 
 const pageSize = 50
+
+var (
+	errSignedOut       = fault.New(fault.KindUnauthenticated, "signed_out", "your session had ended, so that was not done. Sign in, and send it again")
+	errSignedOutUnsent = fault.New(fault.KindUnauthenticated, "signed_out",
+		"your session had ended, so that was not done. To keep what you typed, sign in from another tab, and then reload this one")
+)
 
 // Visit is one request from a browser, and its answer.
 type Visit struct {
@@ -33,8 +40,10 @@ type Visit struct {
 	Base      string // starts the paths of the workspace's pages
 
 	d          *Dashboard
-	area       string       // /app or /oauth, under which the sign-in pages are
-	form       url.Values   // the query, and over it what was posted
+	area       string     // /app or /oauth, under which the sign-in pages are
+	form       url.Values // the query, and over it what was posted
+	uploads    []uploadedFile
+	answer     answer       // so far
 	problem    *fault.Error // why the form that was sent is shown again
 	formLeaves bool         // the page's form is answered by a redirect to an app
 }
@@ -101,21 +110,47 @@ func (v *Visit) Redirect(path, notice string) error {
 	if notice != "" {
 		v.setCookie(noticeCookie, text.Clip(notice, 1000), time.Minute)
 	}
+	v.answer.Location, v.answer.Notice = path, notice
 	v.W.Header().Set("Location", path)
-	v.W.WriteHeader(http.StatusSeeOther)
+	switch {
+	case !v.scripted():
+		v.W.WriteHeader(http.StatusSeeOther)
+	case v.problem != nil:
+		v.W.WriteHeader(web.Status(v.problem.Kind))
+	default:
+		v.W.WriteHeader(http.StatusNoContent)
+	}
 	return nil
 }
 
+// scripted reports whether the page's script sent the form. It goes to a Location
+// by itself, since a redirect that fetch followed would use up the notice.
+func (v *Visit) scripted() bool { return v.R.Header.Get("X-Requested-With") == "fetch" }
+
 // SignIn sends the browser to sign in, and then back to the page that it was on.
 func (v *Visit) SignIn() error {
-	next := v.R.URL.RequestURI()
+	next, notice := v.R.URL.RequestURI(), ""
 	if v.R.Method == http.MethodPost {
-		from, err := url.Parse(v.R.Referer())
-		if next = ""; err == nil {
-			next = from.RequestURI()
-		}
+		v.problem = errSignedOut
+		next, notice = v.referringPage(), sentence(errSignedOut.Message)
 	}
-	return v.Redirect(v.area+"/sign-in?"+url.Values{"next": {cmp.Or(localPath(next), v.home())}}.Encode(), "")
+	next = cmp.Or(localPath(next), v.home())
+	if v.R.Method == http.MethodPost && v.R.Header.Get("Sec-Fetch-Mode") == "navigate" && v.area == "/app" {
+		// With no script to keep the typed text, only this request holds it, and a redirect would drop it.
+		v.form.Set("next", next)
+		v.problem = errSignedOutUnsent
+		return v.d.showSignIn(v)
+	}
+	return v.Redirect(v.area+"/sign-in?"+url.Values{"next": {next}}.Encode(), notice)
+}
+
+// referringPage is the page that a form was sent from, if the browser says.
+func (v *Visit) referringPage() string {
+	from, err := url.Parse(v.R.Referer())
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(v.d.pageFor(from), from.RequestURI())
 }
 
 // areaOf keeps a visit under /oauth/ there, since the gateway may not route /app/.
@@ -139,6 +174,9 @@ func (v *Visit) Leave(address string) error {
 	to, err := url.Parse(address)
 	if err != nil || to.Scheme != "https" && to.Scheme != "http" {
 		return fault.Invalid("that is not the address of a web page")
+	}
+	if v.scripted() {
+		return v.Redirect(to.String(), "")
 	}
 	v.W.Header().Set("Refresh", "0; url="+to.String())
 	return v.Render("leave", "Continue", to)

@@ -15,11 +15,6 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
 // The phone's menu must not stay open over the wide layout.
 matchMedia("(max-width: 52rem)").addEventListener("change", (phone) => {
   if (!phone.matches) document.getElementById("menu")?.togglePopover(false);
@@ -28,9 +23,4 @@ matchMedia("(max-width: 52rem)").addEventListener("change", (phone) => {
 for (const time of document.querySelectorAll("time[datetime]")) {
   time.title = time.dateTime;
   time.textContent = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-}
-
-// A page that shows a secret answers a form. Reloading it must not send the form again.
-for (const shown of document.querySelectorAll("[data-shown-once]")) {
-  history.replaceState(null, "", shown.dataset.shownOnce);
 }

@@ -1,0 +1,105 @@
+package htmlform
+
+import (
+	"net/url"
+	"slices"
+)
+
+// Form is a form in a Page.
+type Form struct {
+	tag      *tag
+	actions  []string // its own, then those of its buttons
+	fields   []*field
+	details  []*tag // those that it is inside
+	foot     *span  // just before its end tag
+	appended string
+}
+
+// Action is where the form is sent. Empty means the page's own address.
+func (f *Form) Action() string { return f.actions[0] }
+
+// Set gives the form an attribute.
+func (f *Form) Set(name, value string) { f.tag.set(name, value) }
+
+// Append adds markup at the end of the form.
+func (f *Form) Append(markup string) {
+	f.appended += markup
+	f.foot.replace(f.appended)
+}
+
+// Reveal opens the details elements that the form is folded in.
+func (f *Form) Reveal() {
+	for _, details := range f.details {
+		details.toggle("open", true)
+	}
+}
+
+// MarkPreconditions gives each precondition's field the attribute data-precondition.
+func (f *Form) MarkPreconditions() {
+	for _, field := range f.fields {
+		if field.isPrecondition() {
+			field.toggle("data-precondition", true)
+		}
+	}
+}
+
+// Sent reports whether this is the form that was sent to a path with these values.
+// Forms with one action, as in the rows of a table, differ in its query or in a hidden field.
+func (f *Form) Sent(path string, sent url.Values) bool {
+	differs := func(name, value string) bool {
+		return sent.Has(name) && !IsPrecondition(name) && !slices.Contains(sent[name], value)
+	}
+	if slices.ContainsFunc(f.fields, func(field *field) bool { return field.kind == "hidden" && differs(field.name, field.get("value")) }) {
+		return false
+	}
+	return slices.ContainsFunc(f.actions, func(action string) bool {
+		to, err := url.Parse(action)
+		if err != nil || to.Path != "" && to.Path != path {
+			return false
+		}
+		for name, values := range to.Query() {
+			if differs(name, values[0]) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// Change is a field whose typed value is not the stored one.
+type Change struct {
+	Label, Stored, Typed string
+	Multiline            bool
+}
+
+// Filled is what Fill found.
+type Filled struct {
+	Changes []Change
+	// Stale holds the present value of each precondition that has moved on since the changes were typed.
+	Stale url.Values
+	// LostSecret is set if a secret was typed. No secret is written into a page.
+	LostSecret bool
+}
+
+// Fill puts what was sent in place of the stored values, and marks each field that
+// it changes with data-typed. Changed fields keep the preconditions that they were
+// typed under, so that sending them again cannot undo a change that nobody has seen.
+func (f *Form) Fill(sent url.Values) Filled {
+	filled := Filled{Stale: url.Values{}}
+	for _, field := range f.fields {
+		if field.isSecret() {
+			filled.LostSecret = filled.LostSecret || sent.Get(field.name) != ""
+		} else if change := field.fill(sent[field.name]); change.Stored != change.Typed {
+			field.toggle("data-typed", true)
+			filled.Changes = append(filled.Changes, change)
+		}
+	}
+	for _, field := range f.fields {
+		stale := field.isPrecondition() && sent.Has(field.name) && sent.Get(field.name) != field.get("value")
+		if stale && len(filled.Changes) > 0 && !field.has("data-current") {
+			filled.Stale.Set(field.name, field.get("value"))
+			field.set("value", sent.Get(field.name))
+		}
+	}
+	return filled
+}
