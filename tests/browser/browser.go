@@ -4,7 +4,6 @@ package browser
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,7 +23,7 @@ import (
 
 const patience = time.Minute
 
-// Tab is the one tab of a new browser.
+// Tab is a tab of a browser.
 type Tab struct {
 	t   *testing.T
 	ctx context.Context
@@ -40,11 +39,22 @@ func Open(t *testing.T) *Tab {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root, it will not start otherwise
 	)
 	allocator, endBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	ctx, endTab := chromedp.NewContext(allocator)
+	t.Cleanup(endBrowser)
+	return openTab(allocator, t)
+}
+
+// NewTab opens another tab in the same browser, with the same cookies.
+func (tab *Tab) NewTab() *Tab {
+	tab.t.Helper()
+	return openTab(tab.ctx, tab.t)
+}
+
+func openTab(parent context.Context, t *testing.T) *Tab {
+	t.Helper()
+	ctx, endTab := chromedp.NewContext(parent)
 	var watchers sync.WaitGroup
 	t.Cleanup(func() {
 		endTab()
-		endBrowser()
 		watchers.Wait()
 	})
 	if err := chromedp.Do(ctx); err != nil {
@@ -111,8 +121,7 @@ func (tab *Tab) URL() string {
 // Await waits until the page has loaded and a JavaScript function of one string returns something true.
 func (tab *Tab) Await(what, function, argument string) {
 	tab.t.Helper()
-	quoted, _ := json.Marshal(argument) // a string always encodes
-	expression := fmt.Sprintf(`document.readyState === "complete" && Boolean((%s)(%s))`, function, quoted)
+	expression := fmt.Sprintf(`document.readyState === "complete" && Boolean((%s)(%s))`, function, quote(argument))
 	ctx, cancel := context.WithTimeout(tab.ctx, patience)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
@@ -146,8 +155,10 @@ func (tab *Tab) Click(selector string) {
 // Press clicks the first visible button, link or summary with this text or label.
 func (tab *Tab) Press(text string) {
 	tab.t.Helper()
-	tab.Await("press", clickFirst(`[...document.querySelectorAll("button, a, summary")].filter(e => [e.innerText.trim(), e.ariaLabel].includes(wanted))`), text)
+	tab.Await("press", clickFirst(pressable), text)
 }
+
+const pressable = `[...document.querySelectorAll("button, a, summary")].filter(e => [e.innerText.trim(), e.ariaLabel].includes(wanted))`
 
 // clickFirst answers before it clicks, since the click may take the page away.
 func clickFirst(candidates string) string {

@@ -23,6 +23,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/limit"
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
 )
 
@@ -35,6 +36,7 @@ type Options struct {
 	DB        *db.DB
 	PublicURL string
 	Proxies   web.Proxies
+	Gate      *limit.Gate
 	Logger    *slog.Logger
 }
 
@@ -99,7 +101,7 @@ func (d *Dashboard) inWorkspace(method, pattern string, action Action) {
 			return err
 		}
 		v.enter(workspace)
-		return action(v)
+		return limited(action)(v)
 	}))
 }
 

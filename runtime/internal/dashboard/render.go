@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
 	"path"
 	"strings"
@@ -84,17 +85,24 @@ func (v *Visit) Render(name, title string, data any) error {
 	if err != nil {
 		return err
 	}
-	var source bytes.Buffer
-	if err := parsed.ExecuteTemplate(&source, "layout", v.view(title, data)); err != nil {
-		return err
+	var page *htmlform.Page
+	build := func() error {
+		var source bytes.Buffer
+		if err := parsed.ExecuteTemplate(&source, "layout", v.view(title, data)); err != nil {
+			return err
+		}
+		v.answer.Page, page = source.Bytes(), v.prepare(source.Bytes())
+		return v.refill(page, parsed)
 	}
-	v.answer.Page = source.Bytes()
-	page := v.prepare(source.Bytes())
-	if err := v.refill(page, parsed); err != nil {
-		return err
+	if v.Base != "" && v.problem != nil && v.R.PostForm != nil { // it may compare two large texts
+		err = v.compute(build)
+	} else {
+		err = build()
 	}
-	v.writePage(page)
-	return nil
+	if err == nil {
+		v.writePage(page)
+	}
+	return err
 }
 
 // withNotice adds a notice to the top of a rendered page.
@@ -110,6 +118,7 @@ func (v *Visit) writePage(page *htmlform.Page) {
 	status := http.StatusOK
 	if v.problem != nil {
 		status = web.Status(v.problem.Kind)
+		maps.Copy(header, web.Headers(v.problem))
 	}
 	v.W.WriteHeader(status)
 	page.WriteTo(v.W) //nolint:errcheck // only a client that has gone fails it
