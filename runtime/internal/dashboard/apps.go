@@ -45,7 +45,7 @@ func (d *Dashboard) Apps(grants *grant.Service, on bool) {
 		if err != nil {
 			return err
 		}
-		return render(v, &issued) // not a redirect: the secret is kept nowhere
+		return render(v, &issued) // not a redirect: only this answer holds the secret
 	}, show)
 	d.Post("/apps/clients/{id}/delete", func(v *Visit) error {
 		client, err := grants.DeleteClient(v.Context(), v.Principal, v.Param("id"))

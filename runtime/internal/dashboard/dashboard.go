@@ -159,7 +159,7 @@ func (v *Visit) admit() (err error) {
 func orAgain(change, again Action) Action {
 	return func(v *Visit) error {
 		err := change(v)
-		if err == nil || again == nil {
+		if err == nil || again == nil || errors.Is(err, errOtherPerson) {
 			return err
 		}
 		v.problem = v.explain(err)

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +36,14 @@ func (v *Visit) filled(name string) *string {
 	return nil
 }
 
+// sentText is Text, or nil if the field was not sent at all.
+func (v *Visit) sentText(name string) *string {
+	if !v.form.Has(name) {
+		return nil
+	}
+	return new(v.Text(name))
+}
+
 // lines is the lines of a field that are not blank.
 func lines(typed string) []string {
 	found := []string{}
@@ -55,10 +64,32 @@ func (v *Visit) version() int {
 // terms holds a change to the version that its form showed.
 func (v *Visit) terms() db.Terms { return db.Terms{ExpectedVersion: new(v.version())} }
 
+// termsIfSent is terms for a form that a script may also post without a version, as it may to the API.
+func (v *Visit) termsIfSent() db.Terms {
+	if !v.form.Has("version") {
+		return db.Terms{}
+	}
+	return v.terms()
+}
+
 // overtaken words a conflict of versions for someone at a form.
 func overtaken(err error, message string) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok && told.Code == db.CodeVersionConflict {
+	if isOvertaken(err) {
 		return fault.Conflict("%s", message)
 	}
 	return err
+}
+
+func isOvertaken(err error) bool {
+	told, ok := errors.AsType[*fault.Error](err)
+	return ok && told.Code == db.CodeVersionConflict
+}
+
+// uploadNotice says what an upload did, and names what it replaced.
+func uploadNotice(added int, replaced []string, unchanged int) string {
+	notice := fmt.Sprintf("Uploaded: %d added, %d replaced, %d unchanged.", added, len(replaced), unchanged)
+	if len(replaced) > 0 {
+		notice += " Replaced " + strings.Join(replaced, ", ") + "."
+	}
+	return notice
 }

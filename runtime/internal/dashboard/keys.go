@@ -44,11 +44,11 @@ var scopeChoices = []scopeChoice{
 	{Scope: access.OperatorAdmin, Meaning: "Also manage keys, members and servers"},
 }
 
-// offeredScopes are those of the member's role, checked as they last were.
+// offeredScopes are those of the member's role, with the least of them checked.
 func offeredScopes(v *Visit) (offered []scopeChoice) {
 	for _, choice := range scopeChoices {
 		if v.Principal.Scopes.Has(choice.Scope) {
-			choice.Checked = slices.Contains(v.Fields("scopes"), choice.Scope.String()) || len(v.Fields("scopes")) == 0 && choice.Scope == access.ToolsRead
+			choice.Checked = choice.Scope == access.ToolsRead
 			offered = append(offered, choice)
 		}
 	}

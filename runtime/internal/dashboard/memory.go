@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 )
@@ -38,16 +39,20 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 		memory.DocumentList
 		memory.Found
 
-		Agent  string
-		Agents []tenant.Agent
-	}{Agent: c.Agent.Key}
+		Agent   string
+		Agents  []tenant.Agent
+		Version int64 // of the agent's memory
+	}{Agent: c.Agent.Key, Version: c.Agent.MemoryVersion.Number}
 	agents, err := v.agents()
 	if err != nil {
 		return err
 	}
 	page.Agents = agents
 	if query := v.Field("q"); query != "" {
-		page.Found, err = m.memories.Search(v.Context(), c.Principal, c.Agent, "", memory.Question{Query: query, MaxResults: 20})
+		err = v.compute(func() (err error) {
+			page.Found, err = m.memories.Search(v.Context(), c.Principal, c.Agent, "", memory.Question{Query: query, MaxResults: 20})
+			return err
+		})
 	} else {
 		page.DocumentList, err = m.memories.List(v.Context(), c.Principal, c.Agent, memory.Filter{Scope: memory.Scope(v.Field("show"))}, v.Page())
 	}
@@ -58,18 +63,30 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 }
 
 func (m memoryPages) upload(v *Visit, c access.Caller) error {
-	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Replace: v.checked("replace")}
+	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Terms: db.Terms{ExpectedVersion: new(0)}}
+	if v.checked("replace") {
+		upload.Terms = v.termsIfSent()
+	}
 	for _, file := range v.files("files") {
 		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
 	}
 	done, err := m.memories.Upload(v.Context(), c.Principal, c.Agent, upload)
-	return v.finish(err, "/memory?agent="+c.Agent.Key, fmt.Sprintf("Uploaded: %d added, %d replaced, %d unchanged.", done.Created, done.Updated, done.Unchanged))
+	list, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared
+	if upload.UserID != "" {
+		scope = memory.Personal
+	}
+	if v.Field("show") != "" {
+		list.Set("show", string(scope))
+	}
+	notice := fmt.Sprintf("%s They are %s documents of the agent %s.", uploadNotice(done.Created, done.Replaced, done.Unchanged), scope, c.Agent.Key)
+	return v.finish(err, "/memory?"+list.Encode(), notice)
 }
 
 type documentPage struct {
 	memory.Document // as it is stored; at version 0 if it is not
 
 	Agent string
+	// Typed is the text of a refused edit.
 	Typed string
 	// Overtaken is set if the stored text is no longer what the edit began from.
 	Overtaken bool
@@ -83,7 +100,6 @@ func (m memoryPages) document(v *Visit, c access.Caller) (err error) {
 			return err
 		}
 	}
-	page.Typed = page.Content
 	if v.problem != nil && v.form.Has("content") {
 		page.Typed, page.Overtaken = v.Text("content"), int64(v.version()) != page.Version
 	}

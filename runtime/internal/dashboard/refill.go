@@ -32,7 +32,7 @@ func (v *Visit) prepare(source []byte) *htmlform.Page {
 
 // refill puts what was typed back into the form that was refused, and shows any conflict under it.
 func (v *Visit) refill(page *htmlform.Page, templates *template.Template) error {
-	if v.problem == nil || v.R.PostForm == nil || v.sentByAnother() {
+	if v.problem == nil || v.R.PostForm == nil {
 		return nil
 	}
 	at := slices.IndexFunc(page.Forms, func(form *htmlform.Form) bool { return form.Sent(v.R.URL.Path, v.form) })

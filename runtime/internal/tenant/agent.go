@@ -112,29 +112,53 @@ func findAgent(ctx context.Context, q db.Querier, p access.Principal, keyOrID st
 
 // UpdateAgent edits an agent's name and description.
 func (s *Service) UpdateAgent(ctx context.Context, p access.Principal, keyOrID string, change AgentChange) (Agent, error) {
-	return s.editAgent(ctx, p, keyOrID, "agent.update", change.Terms, func(agent *Agent) error {
-		if change.Name != nil {
-			agent.Name = cmp.Or(strings.TrimSpace(*change.Name), agent.Key)
-		}
-		if change.Description != nil {
-			agent.Description = *change.Description
-		}
-		return checkAgentText(agent.Name, agent.Description)
-	})
+	return s.editAgent(ctx, p, keyOrID, "agent.update", change.Terms, change.apply)
+}
+
+func (c AgentChange) apply(agent *Agent) error {
+	if c.Name != nil {
+		agent.Name = cmp.Or(strings.TrimSpace(*c.Name), agent.Key)
+	}
+	if c.Description != nil {
+		agent.Description = *c.Description
+	}
+	return checkAgentText(agent.Name, agent.Description)
+}
+
+// DescribeAgent stores a name and a description as part of a larger edit, which
+// has called ReviseAgent. If they are the present ones, it does nothing.
+func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string, change AgentChange) error {
+	before, err := findAgent(ctx, tx, p, id)
+	if err != nil {
+		return err
+	}
+	after := before
+	if err := change.apply(&after); err != nil || after == before {
+		return err
+	}
+	return storeAgent(ctx, tx, p, "agent.update", after)
 }
 
 // ArchiveAgent takes an agent out of use and keeps its memory.
 func (s *Service) ArchiveAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
-	return s.editAgent(ctx, p, keyOrID, "agent.archive", db.Terms{}, func(agent *Agent) error {
-		agent.ArchivedAt = cmp.Or(agent.ArchivedAt, db.Now())
-		return nil
-	})
+	return s.SetArchived(ctx, p, keyOrID, true, db.Terms{})
 }
 
 // RestoreAgent puts an archived agent back in use.
 func (s *Service) RestoreAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
-	return s.editAgent(ctx, p, keyOrID, "agent.restore", db.Terms{}, func(agent *Agent) error {
-		agent.ArchivedAt = 0
+	return s.SetArchived(ctx, p, keyOrID, false, db.Terms{})
+}
+
+// SetArchived is ArchiveAgent or RestoreAgent, with a precondition.
+func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID string, archived bool, terms db.Terms) (Agent, error) {
+	if !archived {
+		return s.editAgent(ctx, p, keyOrID, "agent.restore", terms, func(agent *Agent) error {
+			agent.ArchivedAt = 0
+			return nil
+		})
+	}
+	return s.editAgent(ctx, p, keyOrID, "agent.archive", terms, func(agent *Agent) error {
+		agent.ArchivedAt = cmp.Or(agent.ArchivedAt, db.Now())
 		return nil
 	})
 }
@@ -150,13 +174,17 @@ func (s *Service) editAgent(ctx context.Context, p access.Principal, keyOrID, ac
 		if err := edit(&agent); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE agents SET name = $1, description = $2, archived_at = $3 WHERE id = $4`,
-			agent.Name, agent.Description, agent.ArchivedAt, agent.ID); err != nil {
-			return err
-		}
-		return audit.Record(ctx, tx, p, action, agent.Key)
+		return storeAgent(ctx, tx, p, action, agent)
 	})
 	return agent, err
+}
+
+func storeAgent(ctx context.Context, tx *db.Tx, p access.Principal, action string, agent Agent) error {
+	if _, err := tx.ExecContext(ctx, `UPDATE agents SET name = $1, description = $2, archived_at = $3 WHERE id = $4`,
+		agent.Name, agent.Description, agent.ArchivedAt, agent.ID); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, p, action, agent.Key)
 }
 
 // ReviseAgent begins an edit of an agent on the terms, and returns its version afterwards.

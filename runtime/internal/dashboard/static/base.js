@@ -15,6 +15,14 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
+// A choice that the whole page depends on opens its page at once. Until then nothing may be sent under the old one.
+document.addEventListener("change", (event) => {
+  if (!event.target.matches("[data-opens]")) return;
+  event.target.form.requestSubmit();
+  for (const form of document.querySelectorAll("main form")) form.inert = form !== event.target.form;
+  addEventListener("pageshow", () => location.reload());
+});
+
 // The phone's menu must not stay open over the wide layout.
 matchMedia("(max-width: 52rem)").addEventListener("change", (phone) => {
   if (!phone.matches) document.getElementById("menu")?.togglePopover(false);

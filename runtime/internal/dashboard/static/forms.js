@@ -202,7 +202,7 @@
     if (!finished.has(form)) form.ariaBusy = null;
   });
 
-  // A refused form may have become the form of another page, where a reload must find its draft.
-  const address = document.querySelector("[data-refused][data-address]")?.getAttribute("data-address");
-  if (address) history.replaceState(null, "", address);
+  // A refusal can turn the editor of a new document into that of an existing one. A reload must find its draft there.
+  const editor = document.querySelector("[data-refused][data-is-page]");
+  if (editor) history.replaceState(null, "", editor.getAttribute("action"));
 }
