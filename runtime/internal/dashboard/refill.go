@@ -24,7 +24,6 @@ func (v *Visit) prepare(source []byte) *htmlform.Page {
 			// or that someone else is signed in to. The script restores it safely instead.
 			form.Set("autocomplete", "off")
 			form.Set("data-managed", "")
-			form.MarkPreconditions()
 		}
 	}
 	return page

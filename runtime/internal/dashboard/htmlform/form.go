@@ -34,15 +34,6 @@ func (f *Form) Reveal() {
 	}
 }
 
-// MarkPreconditions gives each precondition's field the attribute data-precondition.
-func (f *Form) MarkPreconditions() {
-	for _, field := range f.fields {
-		if field.isPrecondition() {
-			field.toggle("data-precondition", true)
-		}
-	}
-}
-
 // Sent reports whether this is the form that was sent to a path with these values.
 // Forms with one action, as in the rows of a table, differ in its query or in a hidden field.
 func (f *Form) Sent(path string, sent url.Values) bool {

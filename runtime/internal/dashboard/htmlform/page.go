@@ -60,17 +60,29 @@ func (t *tag) set(name, value string) {
 	} else {
 		t.Attr = append(t.Attr, html.Attribute{Key: name, Val: value})
 	}
-	t.replace(t.String())
+	t.rewrite()
 }
 
 // toggle adds or removes an attribute that has no value, such as checked.
 func (t *tag) toggle(name string, on bool) {
-	if on {
+	switch {
+	case on == t.has(name):
+	case on:
 		t.set(name, "")
-		return
+	default:
+		t.Attr = slices.DeleteFunc(t.Attr, func(a html.Attribute) bool { return a.Key == name })
+		t.rewrite()
 	}
-	t.Attr = slices.DeleteFunc(t.Attr, func(a html.Attribute) bool { return a.Key == name })
-	t.replace(t.String())
+}
+
+func (t *tag) rewrite() {
+	markup := "<" + t.Data
+	for _, attribute := range t.Attr {
+		if markup += " " + attribute.Key; attribute.Val != "" || attribute.Key == "value" {
+			markup += `="` + html.EscapeString(attribute.Val) + `"`
+		}
+	}
+	t.replace(markup + ">")
 }
 
 // WriteTo writes the page with its edits.

@@ -6,12 +6,13 @@
 
   // A form's fields hide its own properties (one is named "action"), so forms are read by attribute.
   const all = (form, selector) => [...form.querySelectorAll(selector)];
-  const token = 'input[name="_form"]';
+  const token = 'input[name=_form]';
+  const precondition = '[type=hidden]:is([name=version], [name^=expected_])';
   const isToggle = (field) => field.type === "checkbox" || field.type === "radio";
   const isPrivate = (field) => field.matches("[type=password], [type=file], [autocomplete=off]");
   const visibleFields = (form) => all(form, ":is(input, textarea, select)[name]:not([type=hidden])");
   // Typed text belongs with the version that it was typed over, and with the token that it may have been sent under.
-  const companions = (form) => all(form, `[data-precondition], ${token}`);
+  const companions = (form) => all(form, `${precondition}, ${token}`);
 
   const idOf = (field) => (isToggle(field) ? `${field.name}=${field.value}` : field.name);
   const read = (field) => {
@@ -26,7 +27,7 @@
 
   // The same form has the same key on every load of its page.
   const keyOf = (form) => {
-    const subject = all(form, `[type=hidden]:not([data-precondition], ${token})`).map((field) => [field.name, field.value]);
+    const subject = all(form, `[type=hidden]:not(${precondition}, ${token})`).map((field) => [field.name, field.value]);
     return JSON.stringify([form.getAttribute("action"), subject]);
   };
 
@@ -158,7 +159,7 @@
     const fields = new FormData(form, button);
     const response = await fetch(button?.getAttribute("formaction") ?? form.getAttribute("action"), {
       method: "POST",
-      body: form.getAttribute("enctype") === "multipart/form-data" ? fields : new URLSearchParams(fields),
+      body: form.hasAttribute("enctype") ? fields : new URLSearchParams(fields),
       headers: { Accept: "text/html", "X-Requested-With": "fetch" },
     });
     const next = response.headers.get("Location");
