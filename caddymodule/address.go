@@ -22,6 +22,12 @@ type Address struct {
 	Address string
 }
 
+// hasName reports whether the host is a name, which may stand for several runtimes.
+func (a Address) hasName() bool {
+	_, err := netip.ParseAddrPort(a.Address)
+	return a.Network == "tcp" && err != nil
+}
+
 // ParseUpstreams reads a comma-separated list of host:port and
 // unix//absolute/path.sock entries. An empty list means [DefaultUpstream].
 // An error names the entry by position, since a mistaken URL may hold a password.

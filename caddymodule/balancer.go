@@ -3,6 +3,8 @@ package caddymodule
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -13,29 +15,54 @@ var errNoRuntime = errors.New("no runtime accepts connections")
 // A balancer gives calls to the runtimes in turn. It moves on to another only
 // when it cannot connect, that is, before anything was sent.
 type balancer struct {
-	upstreams []*upstream
+	upstreams atomic.Pointer[[]*upstream] // replaced whole, so that a call takes no lock
 	turn      atomic.Uint64
-	probing   bool // a lone runtime is not probed, as there is nothing to choose
+	log       *zap.Logger
+
+	mu      sync.Mutex
+	entries [][]*upstream // what each configured address now stands for
 }
 
 func newBalancer(ctx context.Context, addresses []Address, log *zap.Logger) *balancer {
-	b := &balancer{probing: len(addresses) > 1}
+	b := &balancer{log: log}
 	for _, address := range addresses {
-		u := &upstream{address: address, log: log}
-		b.upstreams = append(b.upstreams, u)
-		go u.tend(ctx, b.probing)
+		b.entries = append(b.entries, []*upstream{{address: address, log: log}})
+	}
+	b.publish(ctx)
+	for i, address := range addresses {
+		if address.hasName() {
+			go b.follow(ctx, i, address)
+		}
 	}
 	return b
 }
 
+// publish makes the entries the runtimes that take calls, and looks after each
+// until it is replaced or ctx ends.
+func (b *balancer) publish(ctx context.Context) {
+	all := slices.Concat(b.entries...)
+	b.upstreams.Store(&all)
+	for _, u := range all {
+		if u.stop == nil {
+			var tending context.Context
+			tending, u.stop = context.WithCancel(ctx)
+			go u.tend(tending, b.probing)
+		}
+	}
+}
+
+// probing is false for a lone runtime, as there is nothing to choose.
+func (b *balancer) probing() bool { return len(*b.upstreams.Load()) > 1 }
+
 // connect begins a call on a connection that the caller must release.
 func (b *balancer) connect(ctx context.Context) (*conn, error) {
 	var room [8]*upstream
-	for _, u := range b.candidates(room[:0]) {
+	candidates := b.candidates(room[:0])
+	for _, u := range candidates {
 		c, err := u.connect(ctx)
 		// A draining runtime still accepts connections, so where there are probes
 		// only they bring a runtime back.
-		if err != nil || !b.probing {
+		if err != nil || len(candidates) == 1 {
 			u.report(ctx, err)
 		}
 		if err == nil {
@@ -51,7 +78,7 @@ func (b *balancer) connect(ctx context.Context) (*conn, error) {
 // unready runtime's own answer says more than the gateway's would.
 func (b *balancer) candidates(list []*upstream) []*upstream {
 	var down []*upstream
-	for _, u := range b.upstreams {
+	for _, u := range *b.upstreams.Load() {
 		if u.down.Load() {
 			down = append(down, u)
 		} else {

@@ -52,7 +52,7 @@ func TestTheHandlerPutsNoLimitOnAReply(t *testing.T) {
 			}()
 			h := Handler{log: zap.NewNop(), subscriptions: newSubscriptions(caddy.Context{Context: t.Context()})}
 			h.runtimes = newBalancer(t.Context(), []Address{{}}, h.log)
-			home := h.runtimes.upstreams[0]
+			home := (*h.runtimes.upstreams.Load())[0]
 			home.keep(newConn(pipeSocket{ours, silent}, home))
 
 			r := httptest.NewRequest(http.MethodPost, "/mcp/server", nil)

@@ -29,11 +29,14 @@ type upstream struct {
 	address Address
 	log     *zap.Logger
 	down    atomic.Bool
+	stop    context.CancelFunc // ends tend
 
 	mu      sync.Mutex
 	idle    []*conn // longest idle first
 	retired bool
 }
+
+func (u *upstream) isUp() bool { return !u.down.Load() }
 
 // connect returns an idle connection that is still open, or else a new one.
 func (u *upstream) connect(ctx context.Context) (*conn, error) {
@@ -93,15 +96,15 @@ func (u *upstream) retire() {
 	u.closeIdle(time.Now())
 }
 
-// tend closes unused connections and, if probing, follows the runtime's
+// tend closes unused connections and, while probing, follows the runtime's
 // readiness, until ctx ends.
-func (u *upstream) tend(ctx context.Context, probing bool) {
+func (u *upstream) tend(ctx context.Context, probing func() bool) {
 	defer u.retire()
 	ticker := time.NewTicker(tendInterval)
 	defer ticker.Stop()
 	for {
 		// The first probe must not wait: a runtime that has had none stops without notice.
-		if probing {
+		if probing() {
 			u.report(ctx, u.probe(ctx))
 		}
 		select {
