@@ -3,7 +3,7 @@
 //
 // With no arguments it serves as the DEWEE_GATEWAY_* variables say. It has no
 // admin API, is given no secret, and writes no file but a domain's certificates.
-// With arguments it is Caddy's command line, plus the health command.
+// With arguments it is Caddy's command line, plus the health and check commands.
 package main
 
 import (
@@ -25,7 +25,7 @@ var version = "dev"
 const description = `The gateway of a Dewee instance, built on Caddy.
 
 With no arguments it serves as the DEWEE_GATEWAY_* environment variables say.
-Apart from health, the commands below are Caddy's own.`
+Apart from health and check, the commands below are Caddy's own.`
 
 func main() {
 	if len(os.Args) == 1 {
@@ -36,15 +36,20 @@ func main() {
 	caddy.CustomBinaryName = "dewee-gateway"
 	caddy.CustomLongDescription = description
 	caddy.CustomVersion = "dewee-gateway " + version + ", Caddy"
+	addCommand("health", "Exits with 0 if the local gateway accepts connections", checkHealth)
+	addCommand("check", "Exits with 0 if the DEWEE_GATEWAY_* variables are valid, and serves nothing", checkSettings)
+	caddycmd.Main()
+}
+
+func addCommand(name, summary string, run func() error) {
 	caddycmd.RegisterCommand(caddycmd.Command{
-		Name:  "health",
-		Short: "Exits with 0 if the local gateway accepts connections",
+		Name:  name,
+		Short: summary,
 		CobraFunc: func(cmd *cobra.Command) {
 			cmd.Args = cobra.NoArgs
-			cmd.Run = func(*cobra.Command, []string) { exitOn(checkHealth()) }
+			cmd.Run = func(*cobra.Command, []string) { exitOn(run()) }
 		},
 	})
-	caddycmd.Main()
 }
 
 func exitOn(err error) {

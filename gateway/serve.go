@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -47,22 +48,40 @@ func serve() error {
 }
 
 func start(s settings) error {
-	for _, l := range s.listeners() {
+	config, err := prepare(s, s.listeners())
+	if err != nil {
+		return err
+	}
+	if s.Domain != "" {
+		caddy.DefaultStorage = &certmagic.FileStorage{Path: s.DataDir}
+	}
+	return caddy.Load(config, true)
+}
+
+// checkSettings fails as a start would, except that the gateway which is to be
+// replaced may still have the ports.
+func checkSettings() error {
+	s, err := readSettings(os.Getenv)
+	if err != nil {
+		return err
+	}
+	_, err = prepare(s, []listener{{envListen, net.JoinHostPort(s.BindHost, "0")}})
+	return err
+}
+
+// prepare returns Caddy's configuration, if the listeners and the data directory can be used.
+func prepare(s settings, listeners []listener) ([]byte, error) {
+	for _, l := range listeners {
 		if err := l.checkFree(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if s.Domain != "" {
 		if err := checkWritable(s.DataDir); err != nil {
-			return fmt.Errorf("%s: cannot keep certificates in %q: %w", envDataDir, s.DataDir, err)
+			return nil, fmt.Errorf("%s: cannot keep certificates in %q: %w", envDataDir, s.DataDir, err)
 		}
-		caddy.DefaultStorage = &certmagic.FileStorage{Path: s.DataDir}
 	}
-	config, err := caddyConfig(s)
-	if err != nil {
-		return err
-	}
-	return caddy.Load(config, true)
+	return caddyConfig(s)
 }
 
 // caddyConfig returns the embedded Caddyfile, filled in, as Caddy's JSON.

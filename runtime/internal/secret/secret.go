@@ -16,6 +16,8 @@ import (
 // KeyCheck names the row of the table instance that ties a database to its key.
 const KeyCheck = "encryption_key_check"
 
+var errWrongKey = errors.New("GOCLAW_ENCRYPTION_KEY is not the key that this database was sealed with; to change keys, give that one as GOCLAW_PREVIOUS_ENCRYPTION_KEY")
+
 // CheckKey refuses any key but the one that the database is sealed with. Going
 // on with another would leave data sealed under two keys.
 func CheckKey(ctx context.Context, database *db.DB, key string) error {
@@ -26,10 +28,20 @@ func CheckKey(ctx context.Context, database *db.DB, key string) error {
 			INSERT INTO instance (name, value) VALUES ($1, $2)
 			ON CONFLICT (name) DO UPDATE SET value = instance.value RETURNING value`, KeyCheck, check)
 		if err == nil && stored != check {
-			return errors.New("GOCLAW_ENCRYPTION_KEY is not the key that this database was sealed with; to change keys, give that one as GOCLAW_PREVIOUS_ENCRYPTION_KEY")
+			return errWrongKey
 		}
 		return err
 	})
+}
+
+// VerifyKey refuses a database that is sealed with neither key nor previous. It only reads.
+func VerifyKey(ctx context.Context, q db.Querier, key, previous string) error {
+	var other bool
+	err := q.GetContext(ctx, &other, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value NOT IN ($2, $3))`, KeyCheck, checkOf(key), checkOf(previous))
+	if other {
+		return errWrongKey
+	}
+	return err
 }
 
 // ReplaceKey ties the database to key, and reports false if it was tied to

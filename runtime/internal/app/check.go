@@ -1,0 +1,46 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/secret"
+)
+
+// Check fails for settings with which New would fail. It migrates and writes
+// nothing, so an older runtime can go on serving from the same database.
+func Check(ctx context.Context, settings config.Config) error {
+	if settings.PostgresDSN != "" {
+		var wrongKey error
+		err := db.InspectPostgres(ctx, settings.PostgresDSN, func(q db.Querier) error {
+			wrongKey = secret.VerifyKey(ctx, q, settings.EncryptionKey, settings.PreviousKey)
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("GOCLAW_POSTGRES_DSN: cannot open the database: %w", err)
+		}
+		if wrongKey != nil {
+			return wrongKey
+		}
+	}
+
+	// Features check their own settings as they are built, so build them all on a database that is thrown away.
+	scratch, err := os.MkdirTemp("", "dewee-check-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	settings.StorageBackend, settings.PostgresDSN, settings.DataDir = config.SQLite, "", scratch
+	if err := settings.Prepare(); err != nil {
+		return err
+	}
+	trial, err := New(ctx, settings, Options{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	return trial.Close()
+}
