@@ -17,8 +17,8 @@ services:
     build:
       context: ..
       dockerfile: compose/Dockerfile
+      # No VERSION: it would make a new image, and so a new container, of an unchanged gateway.
       target: gateway
-      args: [VERSION]
     # A list rather than the whole of .env, which holds the secrets.
     environment:
       - DEWEE_GATEWAY_DOMAIN=${DEWEE_GATEWAY_DOMAIN:?run make deploy DOMAIN=mcp.example.com}
@@ -38,8 +38,8 @@ services:
       net.ipv4.ip_unprivileged_port_start: 0
     volumes:
       - certificates:${DEWEE_GATEWAY_DATA_DIR:-/data}
+    # No depends_on: Compose would recreate the gateway with every new runtime.
     networks: [front]
-    depends_on: [runtime]
 
   runtime:
     <<: *confined
@@ -48,12 +48,23 @@ services:
       dockerfile: compose/Dockerfile
       target: runtime
       args: [VERSION]
+    scale: ${DEWEE_RUNTIME_REPLICAS:-1}
     env_file: .env
     environment:
       - GOCLAW_HOST=${GOCLAW_HOST:-0.0.0.0}
       - GOCLAW_PUBLIC_URL=${GOCLAW_PUBLIC_URL:-https://${DEWEE_GATEWAY_DOMAIN}:${DEWEE_GATEWAY_HTTPS_PORT:-443}}
       - GOCLAW_TRUSTED_PROXIES=${GOCLAW_TRUSTED_PROXIES:-private_ranges}
       - GOCLAW_POSTGRES_DSN=${GOCLAW_POSTGRES_DSN-host=postgres user=dewee dbname=dewee sslmode=disable password=${POSTGRES_PASSWORD}}
+      # Blank, so that a change to one of these in .env leaves the running runtimes alone.
+      - DEWEE_GATEWAY_CONSOLE=
+      - DEWEE_GATEWAY_DATA_DIR=
+      - DEWEE_GATEWAY_HTTP_PORT=
+      - DEWEE_GATEWAY_LISTEN=
+      - DEWEE_GATEWAY_SHUTDOWN_GRACE_SECONDS=
+      - DEWEE_GATEWAY_TLS=
+      - DEWEE_GATEWAY_TRUSTED_PROXIES=
+      - DEWEE_GATEWAY_UPSTREAM=
+      - DEWEE_RUNTIME_REPLICAS=
     volumes:
       - home:/data
       # Stdio servers install their packages here.
@@ -94,6 +105,13 @@ services:
 
 networks:
   front:
+    name: ${DEWEE_FRONT_NETWORK:-${COMPOSE_PROJECT_NAME}_front}
+    # Without IPv6 here, Docker relays IPv6 callers, and they all arrive from its own address.
+    enable_ipv6: ${DEWEE_IPV6:-true}
+    ipam:
+      config:
+        # Docker before 27 chooses none by itself.
+        - subnet: ${DEWEE_IPV6_SUBNET:-fdde:77ee::/64}
   search:
   database:
     internal: true

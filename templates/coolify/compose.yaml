@@ -18,7 +18,6 @@ services:
       - SERVICE_URL_GATEWAY_8080
       - DEWEE_GATEWAY_UPSTREAM=${DEWEE_GATEWAY_UPSTREAM:-runtime:18790}
       - DEWEE_GATEWAY_TRUSTED_PROXIES=${DEWEE_GATEWAY_TRUSTED_PROXIES:-private_ranges}
-    depends_on: [runtime]
 
   runtime:
     build:

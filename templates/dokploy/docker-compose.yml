@@ -13,7 +13,6 @@ services:
       context: &source "${DEWEE_REPOSITORY:?set it to a Git URL that ends in .git}#${DEWEE_VERSION:?set it to a tag or a full commit id}"
       dockerfile: compose/Dockerfile
       target: gateway
-      args: ["VERSION=${DEWEE_VERSION}"]
     read_only: true
     # A list rather than the whole of .env, which holds the secrets.
     environment:
@@ -22,7 +21,6 @@ services:
       - DEWEE_GATEWAY_CONSOLE
       - DEWEE_GATEWAY_SHUTDOWN_GRACE_SECONDS
       - DEWEE_GATEWAY_TRUSTED_PROXIES
-    depends_on: [runtime]
 
   runtime:
     <<: *confined

@@ -60,9 +60,6 @@ services:
         fromDatabase:
           name: dewee-database
           property: connectionString
-      # The private URL names no sslmode, and the driver would insist on TLS.
-      - key: PGSSLMODE
-        value: prefer
       # Half of the plan's 2 GB.
       - key: GOCLAW_INDEX_BUDGET_MB
         value: "1024"

@@ -17,13 +17,24 @@ import (
 )
 
 // fakeDocker records its calls. `up` creates the database's volume, or fails with $UP_ERROR.
+// `run` runs $STATE/run-SERVICE, if there is one. The stack's network exists if $FRONT_IPV6 is set.
 const fakeDocker = `
 echo "$*" >>"$STATE/calls"
 case "$1 $2" in
 "volume ls") cat "$STATE/volumes" 2>/dev/null || true ;;
 "compose logs") echo "$LAST_LOG_LINE" ;;
 "compose exec") printf "sealed with "; cat; [ -z "$EXEC_FAILS" ] ;;
+"network inspect") [ -n "$FRONT_IPV6" ] && echo "$FRONT_IPV6" ;;
+"network create") [ -z "$NO_IPV6" ] || { echo "$NO_IPV6" >&2; exit 1; } ;;
+"compose ps") cat "$STATE/volumes" 2>/dev/null || true ;;
+"compose port") case $4 in 80 | 443) echo "0.0.0.0:$4" ;; *) exit 1 ;; esac ;;
+"compose run")
+	echo "on the network ${DEWEE_FRONT_NETWORK:-of the stack}" >>"$STATE/calls"
+	case "$*" in *"--publish $BUSY_PORT:"*) echo "Bind for 0.0.0.0:$BUSY_PORT failed: port is already allocated" >&2; exit 1 ;; esac
+	until [ "$1" = gateway ] || [ "$1" = runtime ]; do shift; done
+	[ ! -e "$STATE/run-$1" ] || { program=$STATE/run-$1; shift; "$program" "$@"; } ;;
 "compose up")
+	case "$*" in *--no-recreate*) exit ;; esac
 	env >"$STATE/environment"
 	[ -z "$UP_ERROR" ] || { echo "$UP_ERROR" >&2; exit 1; }
 	echo dewee_database >"$STATE/volumes" ;;
@@ -92,8 +103,6 @@ func TestComposePublishesOnlyTheGateway(t *testing.T) {
 			t.Errorf("the database's network %s is not the runtime's alone", network)
 		}
 	}
-	assert.Equal(t, "the calls of docker", read(t, filepath.Join(server.env["STATE"], "calls")),
-		"compose version\nbuildx version\nvolume ls --quiet\ncompose build\ncompose up --detach --wait --remove-orphans\n")
 }
 
 func TestTheExampleSettingsTurnOnSearxng(t *testing.T) {

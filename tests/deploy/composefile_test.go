@@ -60,6 +60,7 @@ func stackOf(t *testing.T, project *types.Project) stack {
 		}
 		assert.Equal(t, name+"'s restart policy", service.Restart, "unless-stopped")
 	}
+	assert.Equal(t, "the services whose replacement would also replace the gateway", len(project.Services["gateway"].DependsOn), 0)
 	s := stack{runtimeHost: "runtime", ownDatabase: true, shared: harness.Env(project.Environment)}
 	for name, env := range map[string]*harness.Env{"gateway": &s.gateway, "runtime": &s.runtime} {
 		service := project.Services[name]

@@ -41,6 +41,9 @@ type flyConfig struct {
 		Dockerfile string
 		Target     string `toml:"build-target"`
 	}
+	Deploy struct {
+		ReleaseCommand string `toml:"release_command"`
+	}
 	Env     harness.Env
 	Service *struct {
 		Port        int    `toml:"internal_port"`
@@ -107,6 +110,7 @@ func installFly(t *testing.T, dsn string) deployment {
 		}
 		assert.Equal(t, "the runtime's host on a network with no IPv4", runtime["GOCLAW_HOST"], "::")
 		assert.Equal(t, "the port of its check", strconv.Itoa(private.Checks["ready"].Port), runtime["GOCLAW_PORT"])
+		assert.Equal(t, "the checks before a release", public.Deploy.ReleaseCommand+", "+private.Deploy.ReleaseCommand, "check, serve --check")
 		assert.Equal(t, "stopping idle machines", public.Service.AutoStop, "off")
 
 		gatewaySecrets, runtimeSecrets := byProgram(settings) // they win over all other variables

@@ -66,11 +66,11 @@ func everySetting(t *testing.T) harness.Env {
 // unread lists the variables of a stack that nothing reads.
 func (s stack) unread(t *testing.T) (names []string) {
 	t.Helper()
-	gateway, runtime := gatewayVariables(t), append(settings.Variables(), "PGSSLMODE") // the driver's
+	gateway, runtime := gatewayVariables(t), settings.Variables()
 	find := func(env harness.Env, own, other []string) {
-		for name := range env {
+		for name, value := range env {
 			_, shared := s.shared[name]
-			used := name == "HOME" || slices.Contains(own, name) || slices.Contains(s.platformReads, name)
+			used := value == "" || name == "HOME" || slices.Contains(own, name) || slices.Contains(s.platformReads, name)
 			if !used && (!shared || !slices.Contains(other, name)) {
 				names = append(names, name)
 			}
