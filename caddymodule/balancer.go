@@ -54,7 +54,7 @@ func (b *balancer) publish(ctx context.Context) {
 // probing is false for a lone runtime, as there is nothing to choose.
 func (b *balancer) probing() bool { return len(*b.upstreams.Load()) > 1 }
 
-// connect begins a call on a connection that the caller must release.
+// connect returns a connection to the next runtime that accepts one.
 func (b *balancer) connect(ctx context.Context) (*conn, error) {
 	var room [8]*upstream
 	candidates := b.candidates(room[:0])
@@ -66,7 +66,6 @@ func (b *balancer) connect(ctx context.Context) (*conn, error) {
 			u.report(ctx, err)
 		}
 		if err == nil {
-			c.begin(ctx)
 			return c, nil
 		}
 	}

@@ -1,10 +1,10 @@
 // Package upgrade tests that what each release stored opens whole in this build.
 //
 // testdata has a folder for each release, with what that release's own programs
-// made of one team's data. To add a release, run this in its checkout, with
-// DEWEE_TEST_POSTGRES_DSN set, and commit the new folder:
+// made of one team's data. To add a release, run this in its checkout, and commit
+// the new folder:
 //
-//	go test ./tests/upgrade -run TestThisBuild -release v1.2.3
+//	scripts/with-postgres go test ./tests/upgrade -run TestThisBuild -release v1.2.3
 package upgrade
 
 import (
