@@ -13,7 +13,9 @@ import (
 )
 
 func (a *App) newDashboard() (*dashboard.Dashboard, error) {
-	return dashboard.New(dashboard.Options{DB: a.db, PublicURL: a.config.PublicURL, Proxies: a.config.TrustedProxies, Logger: a.Logger})
+	return dashboard.New(dashboard.Options{
+		DB: a.db, PublicURL: a.config.PublicURL, Proxies: a.config.TrustedProxies, Gate: a.gate, Logger: a.Logger,
+	})
 }
 
 // addAccounts adds signing in, and the pages that belong to no feature.
@@ -22,7 +24,7 @@ func (a *App) addAccounts() {
 	a.accounts = account.New(a.db, a.tenants, account.Options{
 		PublicURL: a.config.PublicURL, GatewayToken: access.Secret(a.config.GatewayToken), OIDC: a.config.OIDC,
 	})
-	a.chores = append(a.chores, a.accounts.Prune)
+	a.chores = append(a.chores, a.accounts.Prune, a.dashboard.Prune)
 	a.api.Accounts(a.accounts)
 	a.dashboard.Accounts(a.accounts)
 	a.dashboard.Keys(apikey.New(a.db), a.tenants)
