@@ -130,12 +130,16 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 	return rows.Err()
 }
 
-// portable is the clause that leaves out the one row that belongs to the database rather than to its data.
+// portable is the clause that leaves out the rows that belong to one instance rather than to its data.
 func portable(table db.Table) string {
-	if table.Name == "instance" {
+	switch table.Name {
+	case "instance":
 		return " WHERE name <> '" + secret.KeyCheck + "'"
+	case "form_receipts":
+		return " WHERE FALSE"
+	default:
+		return ""
 	}
-	return ""
 }
 
 // asDeclared gives a value its column's type. SQLite keeps whichever it was given.

@@ -175,6 +175,7 @@ var selfMade = map[string]string{
 	"traces":                "TRUE",
 	"spans":                 "TRUE",
 	"trace_counts":          "TRUE",
+	"form_receipts":         "TRUE",
 	"login_attempts":        "TRUE",
 	"login_links":           "TRUE", // the one that claims the instance; an invitation has a member
 	"oauth_clients":         "tenant_id = ''",
