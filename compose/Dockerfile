@@ -17,6 +17,7 @@ ENV CGO_ENABLED=0
 WORKDIR /src
 # The whole workspace, so that the images get the library versions that were tested.
 COPY go.work go.work
+COPY go.work.sum go.work.sum
 COPY tests/go.mod tests/go.mod
 COPY tests/go.sum tests/go.sum
 COPY caddymodule caddymodule

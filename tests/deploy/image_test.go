@@ -106,10 +106,10 @@ func (s imageStore) build(t *testing.T, target string) image {
 	return built
 }
 
-// runStage does what a build stage does, with only the files that it is given, and returns the stage's root.
-func runStage(t *testing.T, stage string) string {
+// sourceStage returns a folder with the files that the build stages are given.
+func sourceStage(t *testing.T) string {
 	t.Helper()
-	source, root := t.TempDir(), t.TempDir()
+	source := t.TempDir()
 	for _, copied := range instructions(t, "source", "COPY") {
 		from, to, _ := strings.Cut(copied, " ")
 		if !strings.Contains(read(t, inRepository(".dockerignore")), "!"+from+"\n") {
@@ -121,6 +121,29 @@ func runStage(t *testing.T, stage string) string {
 			write(t, filepath.Join(source, to), read(t, inRepository(from)))
 		}
 	}
+	return source
+}
+
+// Go asks the checksum database for any sum that the files lack, and adds it to go.work.sum.
+func TestTheImagesBuildWithNoNetwork(t *testing.T) {
+	source, env := sourceStage(t), assignments(os.Environ()).With(imageEnvironment(t, "source"))
+	list := harness.Command{Path: tool(t, "go"), Args: []string{"list", "-deps", "./gateway", "./runtime/cmd/dewee"}, Dir: harness.Root(), Env: env}
+	list.MustRun(t) // so that every module is cached
+
+	sums := filepath.Join(source, "go.work.sum")
+	before, _ := os.ReadFile(sums)
+	list.Dir, list.Env = source, env.With(harness.Env{"GOPROXY": "off", "GOSUMDB": "off"})
+	list.MustRun(t)
+	if after, _ := os.ReadFile(sums); string(after) != string(before) {
+		t.Error("the build needs checksums that it is not given; commit go.work.sum, and copy it in the Dockerfile")
+	}
+	assert.Lacks(t, read(t, inRepository(".gitignore")), "go.work.sum")
+}
+
+// runStage does what a build stage does, with only the files that it is given, and returns the stage's root.
+func runStage(t *testing.T, stage string) string {
+	t.Helper()
+	source, root := sourceStage(t), t.TempDir()
 	script := regexp.MustCompile(`--mount=\S+`).ReplaceAllString(strings.Join(instructions(t, stage, "RUN"), " && "), "")
 	env := assignments(os.Environ()).With(imageEnvironment(t, "source")).With(harness.Env{"VERSION": testVersion, "ROOT": root})
 	harness.Command{Path: "/bin/sh", Args: []string{"-c", strings.ReplaceAll(script, " /out/", ` "$ROOT"/out/`)}, Dir: source, Env: env}.MustRun(t)
