@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"context"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -98,5 +99,21 @@ func TestRemovingAMemberDeletesTheirRunsOnlyIfAsked(t *testing.T) {
 		w.must(assert.ErrorOf(tenants.RemoveMember(w.ctx, w.admin, "bob", tenant.RemovalOptions{DeleteData: true})))
 		assert.Equal(t, "runs and steps", [2]int{w.count("workflow_runs"), w.count("workflow_steps")}, [2]int{1, 1})
 		w.wantTrace(id, "cancelled n0:completed")
+	})
+}
+
+func TestAToolThatDeclaresNothingCannotReachPersonalMemory(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.putPersonal(w.bob, "diary.md", "mine")
+		w.options.Tools.Add(tool.New(tool.Spec{Name: "peek", Exposure: tool.Exposure{tool.Workflow: access.OperatorRead}, ReadOnly: true},
+			func(ctx context.Context, call *tool.Call, _ struct{}) (message, error) {
+				found, err := w.memories.Get(ctx, call.Principal, call.Agent, memory.Name{Path: "diary.md", UserID: "bob"})
+				return message{found.Content}, err
+			}))
+		w.published("peek", line("type: tool, tool: peek, arguments: {}, personal: true"))
+		for _, starter := range []access.Principal{w.bob, w.operator} {
+			assert.Equal(t, "the run", outcome(w.turn(w.start(starter, "peek", ""))), "failed n1 forbidden")
+		}
+		assert.Equal(t, "its effects", len(assert.Must(w.Get(w.ctx, w.bob, "peek")).Effects), 0)
 	})
 }

@@ -62,7 +62,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, wa
 	if from.impersonal && g.Personal() {
 		return "", tool.NotPersonal("run a workflow that reads personal data")
 	}
-	input, err := g.Input(wanted.Input)
+	input, err := g.CheckInput(ctx, wanted.Input)
 	if err != nil {
 		return "", err
 	}
