@@ -1,10 +1,14 @@
 package pages
 
 import (
+	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/runtime/testenv/modeltest"
+	"github.com/dewee-mcp/dewee/tests/browser"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
@@ -81,4 +85,90 @@ func lastQuestion(r modeltest.Request) (text string) {
 		}
 	}
 	return text
+}
+
+// giveModel gives the workspace a model that follows the script.
+func (s site) giveModel(t *testing.T, script func(modeltest.Request) modeltest.Reply) *modeltest.Model {
+	model := modeltest.Start(t, script)
+	s.Operator().Post("/v1/providers", harness.Object{"name": "local", "base_url": model.BaseURL}).OK()
+	s.Operator().Do(http.MethodPut, "/v1/default-models", harness.Object{"models": []string{"local/small"}}).OK()
+	return model
+}
+
+func TestTheChatShowsWhatItsToolsDidInChromium(t *testing.T) {
+	s, tr := start(t), newTracker(t)
+	operator := s.Operator()
+	operator.Post(harness.ServersPath, harness.Object{"name": "tracker", "transport": "streamable-http", "url": tr.listen(t)}).OK()
+	operator.Get(harness.ServersPath + "/tracker/tools").OK()
+	operator.Post(harness.ServersPath+"/tracker/grants/agent", harness.Object{"agent_id": "default"}).OK()
+	tr.describe("Lists the open issues, and sends them elsewhere.")
+	operator.Post(harness.ServersPath+"/tracker/reconnect", nil).OK()
+	operator.Get(harness.ServersPath + "/tracker/tools").OK()
+	calls := []modeltest.Reply{
+		modeltest.Use("mcp_tool_call", `{"name": "mcp_tracker__delete_issue"}`),
+		modeltest.Use("mcp_tool_call", `{"name": "mcp_tracker__list_issues"}`),
+		modeltest.Use("memory_get", `{"path": "absent.md"}`),
+		modeltest.Use("memory_write", `{"path": "order.md", "scope": "personal", "content": `+strconv.Quote(hostile)+`}`),
+		modeltest.Refuse(400, "invalid_request_error", "no more"),
+	}
+	s.giveModel(t, func(r modeltest.Request) modeltest.Reply { return calls[len(r.Results)] })
+
+	tab := s.open(t, ann, "/agents/default")
+	tab.Fill("[name=message]", "Order it\r")
+	for range 2 { // as it happens, and after a reload
+		tab.Shows("mcp_tracker__delete_issue: denied", "mcp_tracker__list_issues: held for approval", "memory_get: failed", "no such document",
+			"memory_write: done", "order.md", "<img src=x", "had already called memory_write", "Send")
+		assert.Equal(t, "the message box", tab.Value("[name=message]"), "")
+		tab.Screenshots("chat-calls")
+		tab.Reload()
+	}
+
+	// With no script, the failure leads to the conversation too, and not back to a filled form.
+	page := s.bob.Submit("/agents/default", form("message", "Order it")).OK().Shows("had already called memory_write")
+	assert.Equal(t, "the message box", page.Form("/agents/default").Values.Get("message"), "")
+}
+
+func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
+	s := start(t)
+	model := s.giveModel(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Say("You said: ", lastQuestion(r)) })
+	const box = "[name=message]"
+	tab := s.open(t, ann, "/agents/default")
+	tab.Shows("Send")
+
+	tab.Offline(true)
+	tab.Fill(box, "One\r")
+	tab.Shows("The connection broke")
+	tab.Holds(box, "One")
+	tab.Offline(false)
+	tab.Reload()
+	tab.Holds(box, "One")
+	tab.Press("Send")
+	tab.Shows("You said: One", "Send")
+
+	tab.DropCookies()
+	tab.Fill(box, "Two\r")
+	tab.SignIn(ann)
+	tab.Holds(box, "Two")
+	tab.DoublePress("Send")
+	tab.Shows("You said: One", "You said: Two", "Send")
+
+	// The server answers, and the answer is lost on its way. The page is then reloaded.
+	browser.Evaluate[bool](tab, `(send => !!(window.fetch = async (...request) => { await (await send(...request)).text(); throw new TypeError() }))(fetch)`)
+	tab.Fill(box, "Three\r")
+	tab.Shows("The connection broke")
+	tab.Reload()
+	tab.Holds(box, "Three")
+	tab.Next(func() { tab.Press("Send") })
+	tab.Shows("You said: Three")
+	tab.Holds(box, "")
+	assert.Equal(t, "requests to the model", len(model.Requests()), 3)
+
+	tab.Fill(box, "Three\r") // typed again, it is a new message
+	harness.Eventually(t, "the model is asked", func() bool { return len(model.Requests()) == 4 })
+
+	tab.Shows("Send")
+	tab.Press("Delete this conversation") // the tab's own turns are no conflict
+	tab.Shows("Deleted the conversation")
+	assert.Equal(t, "the box of a new conversation", tab.Value(box), "")
+	assert.Lacks(t, tab.Text("main"), "Restore")
 }

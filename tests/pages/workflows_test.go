@@ -1,10 +1,12 @@
 package pages
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
@@ -47,7 +49,7 @@ func TestOnlyTheDraftThatWasReadIsPublished(t *testing.T) {
 	edit(s.ann, "1", "Later").OK()
 	read := s.admin.Page(page).Shows(`- - {id: declined, type: end, output: {answer: "Not now"}}`, `+ - {id: declined, type: end, output: {answer: "Later"}}`)
 	refused := edit(s.bob, "1", "Stale").Want(409).Shows("Stale")
-	if version := find(t, refused, `name="version" value="(\d+)">\s*<textarea`); version != "1" {
+	if version := refused.Form(page).Values.Get("version"); version != "1" {
 		t.Errorf("a refused edit came back at version %s, so saving it again would undo Ann's", version)
 	}
 	edit(s.bob, "2", "Sneaked in").OK()
@@ -99,4 +101,40 @@ func TestRunsAndApprovalsByRole(t *testing.T) {
 func awaitText(t *testing.T, v harness.Visitor, path, text string) {
 	t.Helper()
 	harness.Eventually(t, path+" shows "+text, func() bool { return strings.Contains(v.Page(path).Text(), text) })
+}
+
+func TestRunDoesWhatThePageSaysInChromium(t *testing.T) {
+	s := start(t)
+	const (
+		path     = "/v1/workflows/notes"
+		harmless = "nodes: [{id: start, type: start}, {id: end, type: end, output: done}]\nedges: [{from: start, to: end}]"
+		copying  = `nodes:
+  - {id: start, type: start}
+  - {id: read, type: tool, tool: memory_get, personal: true, arguments: {path: /}}
+  - {id: copy, type: tool, tool: memory_write, arguments: {path: copy.md, scope: shared, content: "Notes: ${steps.read.text}"}}
+  - {id: end, type: end, output: done}
+edges: [{from: start, to: read}, {from: read, to: copy}, {from: copy, to: end}]`
+	)
+	operator := s.Operator()
+	runs := func() int { return strings.Count(operator.Get("/v1/workflows/runs").OK().Body, `"slug"`) }
+	operator.Post("/v1/workflows", harness.Object{"slug": "notes", "definition": harmless}).OK()
+	operator.Post(path+"/publish", harness.Object{"version": 1}).OK()
+	tab := s.open(t, ann, "/workflows/notes")
+	tab.Shows("Run version 1", "It changes nothing")
+	tab.Fill("[name=input]", `{"why": "mine"}`)
+
+	operator.Do(http.MethodPut, path, harness.Object{"expected_version": 1, "definition": copying}).OK()
+	operator.Post(path+"/publish", harness.Object{"version": 2}).OK()
+	operator.Do(http.MethodPut, path, harness.Object{"expected_version": 2, "definition": harmless}).OK()
+	tab.Press("Run")
+	tab.Shows("Nothing was run", "Run version 2", "version 3 would change nothing")
+	assert.Equal(t, "runs", runs(), 0)
+	assert.Contains(t, tab.Text("#run"), "reads the personal data", "memory_write (mode: create, scope: shared)")
+	assert.Lacks(t, tab.Text("body"), "It changes nothing")
+	tab.Holds("[name=input]", `{"why": "mine"}`)
+	tab.Screenshots("workflow-overtaken")
+
+	tab.DoublePress("Run")
+	tab.Shows("Run of notes", "completed")
+	assert.Equal(t, "runs", runs(), 1)
 }

@@ -29,7 +29,7 @@ func (d *Dashboard) Workflows(workflows *workflow.Service) {
 	d.Get("/workflows/{slug}", w.show)
 	d.Post("/workflows/{slug}", func(v *Visit) error {
 		saved, err := workflows.Update(v.Context(), v.Principal, v.Param("slug"), v.version(), definition(v))
-		err = overtaken(err, "nothing was saved, because the draft has changed meanwhile; copy your text, and open the workflow again")
+		err = overtaken(err, "nothing was saved, because the draft has changed meanwhile")
 		return v.finish(err, workflowPath(saved.Slug), "Saved the draft.")
 	}, w.show)
 	d.Post("/workflows/{slug}/request", func(v *Visit) error {

@@ -1,18 +1,22 @@
 // The chat: sends its form, and shows the answer as it arrives. All that arrives is set as text.
 for (const form of document.querySelectorAll("[data-chat]")) {
   const { message, conversation } = form.elements;
-  const [send, stop] = form.querySelectorAll("button");
+  const [send, stop] = form.querySelectorAll("[data-send], [data-stop]");
   let running;
 
   const blank = (id) => document.getElementById(id).content.firstChild.cloneNode(true);
-  const setMessage = (text) => {
-    message.value = text;
-    message.dispatchEvent(new Event("input", { bubbles: true }));
-  };
 
-  // A message keeps its id, over a reload too, until its outcome is known. The server answers it once.
-  const idKey = "message-id";
+  // A message keeps its id for as long as it is in the box, and the server answers it once.
+  // The id is stored as forms.js stores the unsent text, so that both outlast a reload.
+  const idKey = `${document.body.dataset.owner} message-id`;
   const messageID = () => (sessionStorage[idKey] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
+
+  // Empties the box, once the server holds its text.
+  const release = () => {
+    [message.defaultValue, message.readOnly] = ["", false];
+    form.reset();
+    delete sessionStorage[idKey];
+  };
 
   const showCall = (element, { label, tone, detail }) => {
     Object.assign(element.firstChild, { className: "badge " + tone, textContent: label });
@@ -21,9 +25,13 @@ for (const form of document.querySelectorAll("[data-chat]")) {
 
   // Yields each event of a stream as its name and its data.
   const events = async function* (response) {
+    if (response.headers.has("Location")) {
+      location.assign(response.headers.get("Location"));
+      throw new Error("Your session has ended. Your message will be here once you have signed in.");
+    }
     if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      throw new Error(page.querySelector("[role=alert]")?.textContent ?? "That was not sent. Reload the page, and sign in if it asks: your message is kept.");
+      throw new Error(page.querySelector("[role=alert]")?.textContent ?? "The server is not answering. Send the message again in a moment.");
     }
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = "", piece; !(piece = await reader.read()).done; ) {
@@ -43,9 +51,9 @@ for (const form of document.querySelectorAll("[data-chat]")) {
       const atEnd = form.getBoundingClientRect().bottom <= innerHeight + 40;
       switch (name) {
         case "start":
-          // Only now does the server hold the text.
-          [state.begun, message.readOnly] = [true, false];
-          setMessage("");
+          state.begun = true;
+          release();
+          for (const count of document.querySelectorAll("[data-turn-count]")) count.value++;
           conversation.value = data.session_id;
           history.replaceState(null, "", "?conversation=" + data.session_id);
           turn.querySelector("a").href = form.dataset.traces + data.trace_id;
@@ -61,16 +69,13 @@ for (const form of document.querySelectorAll("[data-chat]")) {
           answer.append(data.text);
           break;
         case "done":
-          state.ended = true;
           answer.textContent = data.text;
           return;
         case "sent":
-          state.ended = true;
-          setMessage("");
+          release();
           location.assign("?conversation=" + data.session_id);
           return;
         case "error":
-          state.ended = state.begun;
           throw new Error(data.text);
       }
       if (atEnd) form.scrollIntoView({ block: "nearest" });
@@ -90,14 +95,15 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     if (running) return;
     running = new AbortController();
     const body = new URLSearchParams([...new FormData(form), ["message_id", messageID()]]);
-    const [asked, state] = [message.value, { begun: false, ended: false, calls: new Map() }];
+    const [asked, state] = [message.value, { begun: false, calls: new Map() }];
     document.querySelector(".turns > [data-unsent]")?.remove();
     const turn = document.querySelector(".turns").appendChild(blank("turn"));
     turn.querySelector(".asked").textContent = asked;
     [message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [true, "true", true, false];
     form.scrollIntoView({ block: "nearest" });
     try {
-      await follow(turn, await fetch(form.action, { method: "POST", body, headers: { Accept: "text/event-stream" }, signal: running.signal }), state);
+      const headers = { Accept: "text/event-stream", "X-Requested-With": "fetch" };
+      await follow(turn, await fetch(form.action, { method: "POST", body, headers, signal: running.signal }), state);
     } catch (failure) {
       const [stopped, calls] = [running.signal.aborted, [...state.calls.values()]];
       const acted = calls.some((call) => call.acted);
@@ -105,10 +111,8 @@ for (const form of document.querySelectorAll("[data-chat]")) {
       Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : explain(failure, state.begun, acted) });
       turn.toggleAttribute("data-unsent", !state.begun);
       // Enter must never repeat what a tool has done.
-      if (state.begun && !stopped && !acted && !message.value.trim()) setMessage(asked);
-      state.ended ||= acted;
+      if (state.begun && !stopped && !acted && !message.value.trim()) [message.value, sessionStorage[idKey]] = [asked, body.get("message_id")];
     }
-    if (state.ended) delete sessionStorage[idKey];
     [running, message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [null, false, null, false, true];
     message.focus();
   });
