@@ -194,7 +194,12 @@ func (s *Service) Behavior(ctx context.Context, p access.Principal, agentKeyOrID
 }
 
 // SetBehavior edits an agent's instructions and models.
-func (s *Service) SetBehavior(ctx context.Context, p access.Principal, agentKeyOrID string, change BehaviorChange) (now Behavior, err error) {
+func (s *Service) SetBehavior(ctx context.Context, p access.Principal, agentKeyOrID string, change BehaviorChange) (Behavior, error) {
+	return s.SetAgent(ctx, p, agentKeyOrID, change, tenant.AgentChange{})
+}
+
+// SetAgent is SetBehavior together with a change of the agent's name and description, under the terms of change.
+func (s *Service) SetAgent(ctx context.Context, p access.Principal, agentKeyOrID string, change BehaviorChange, described tenant.AgentChange) (now Behavior, err error) {
 	agent, err := tenant.New(s.db).Agent(ctx, p, agentKeyOrID)
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {
 		return Behavior{}, err
@@ -202,6 +207,9 @@ func (s *Service) SetBehavior(ctx context.Context, p access.Principal, agentKeyO
 	err = s.administer(ctx, p, func(tx *db.Tx) error {
 		version, err := tenant.ReviseAgent(ctx, tx, agent, change.Terms)
 		if err != nil {
+			return err
+		}
+		if err := tenant.DescribeAgent(ctx, tx, p, agent.ID, described); err != nil {
 			return err
 		}
 		set, err := s.readSetup(ctx, tx, p.TenantID, agent.ID)
