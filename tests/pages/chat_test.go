@@ -114,7 +114,8 @@ func TestTheChatShowsWhatItsToolsDidInChromium(t *testing.T) {
 	s.giveModel(t, func(r modeltest.Request) modeltest.Reply { return calls[len(r.Results)] })
 
 	tab := s.open(t, ann, "/agents/default")
-	tab.Fill("[name=message]", "Order it\r")
+	tab.Fill("[name=message]", "Order it")
+	tab.Press("Send")
 	for range 2 { // as it happens, and after a reload
 		tab.Shows("mcp_tracker__delete_issue: denied", "mcp_tracker__list_issues: held for approval", "memory_get: failed", "no such document",
 			"memory_write: done", "order.md", "<img src=x", "had already called memory_write", "Send")
@@ -133,10 +134,14 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	model := s.giveModel(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Say("You said: ", lastQuestion(r)) })
 	const box = "[name=message]"
 	tab := s.open(t, ann, "/agents/default")
+	send := func(message string) {
+		tab.Fill(box, message)
+		tab.Press("Send")
+	}
 	tab.Shows("Send")
 
 	tab.Offline(true)
-	tab.Fill(box, "One\r")
+	send("One")
 	tab.Shows("The connection broke")
 	tab.Holds(box, "One")
 	tab.Offline(false)
@@ -146,7 +151,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	tab.Shows("You said: One", "Send")
 
 	tab.DropCookies()
-	tab.Fill(box, "Two\r")
+	send("Two")
 	tab.SignIn(ann)
 	tab.Holds(box, "Two")
 	tab.DoublePress("Send")
@@ -154,7 +159,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 
 	// The server answers, and the answer is lost on its way. The page is then reloaded.
 	browser.Evaluate[bool](tab, `(send => !!(window.fetch = async (...request) => { await (await send(...request)).text(); throw new TypeError() }))(fetch)`)
-	tab.Fill(box, "Three\r")
+	send("Three")
 	tab.Shows("The connection broke")
 	tab.Reload()
 	tab.Holds(box, "Three")
@@ -163,7 +168,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	tab.Holds(box, "")
 	assert.Equal(t, "requests to the model", len(model.Requests()), 3)
 
-	tab.Fill(box, "Three\r") // typed again, it is a new message
+	send("Three") // typed again, it is a new message
 	harness.Eventually(t, "the model is asked", func() bool { return len(model.Requests()) == 4 })
 
 	tab.Shows("Send")
