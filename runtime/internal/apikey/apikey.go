@@ -118,6 +118,12 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, id string) (Ke
 // Rotate gives a key a new secret, and revokes the old one. Any key may rotate
 // itself; rotating another takes the right to have made it.
 func (s *Service) Rotate(ctx context.Context, p access.Principal, id string) (Issued, error) {
+	return s.RotateFrom(ctx, p, id, "")
+}
+
+// RotateFrom is Rotate for a caller who saw the key with this prefix, unless it is
+// empty. It will not end a secret that someone else has been issued since.
+func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expectedPrefix string) (Issued, error) {
 	if !isSelf(p, id) {
 		if err := p.Require(access.OperatorWrite); err != nil {
 			return Issued{}, err
@@ -130,6 +136,9 @@ func (s *Service) Rotate(ctx context.Context, p access.Principal, id string) (Is
 		}
 		if err := mayRotate(ctx, tx, p, *key); err != nil {
 			return err
+		}
+		if expectedPrefix != "" && key.Prefix != expectedPrefix {
+			return fault.Conflict("nothing was done, because the key has been rotated since this page was opened")
 		}
 		key.Prefix = secret.Prefix()
 		if _, err := tx.ExecContext(ctx, `UPDATE api_keys SET prefix = $1 WHERE id = $2`, key.Prefix, key.ID); err != nil {
@@ -185,9 +194,11 @@ func Holding() tenant.Holding {
 	return tenant.Holding{Name: "api_keys", Credential: true, End: revokeAll, Administers: hasAdminKey}
 }
 
+// revokeAll leaves out the keys that have expired, so that they do not count as in use.
 func revokeAll(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	return tx.Change(ctx, `
-		UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND owner_id = $3 AND client_id = '' AND revoked_at = 0`,
+		UPDATE api_keys SET revoked_at = $1
+		WHERE tenant_id = $2 AND owner_id = $3 AND client_id = '' AND revoked_at = 0 AND (expires_at = 0 OR expires_at > $1)`,
 		db.Now(), tenantID, userID)
 }
 

@@ -31,7 +31,7 @@ func (s *Service) HasPersonalData(ctx context.Context, tx *db.Tx, tenantID, user
 	return s.holds(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Personal || h.Private })
 }
 
-// HasCredentials reports whether the user has a key or a connected app that is not revoked.
+// HasCredentials reports whether the user has a key or a connected app that still works.
 func (s *Service) HasCredentials(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
 	return s.holds(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Credential })
 }
