@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
@@ -54,6 +55,9 @@ func TestAChangeToAMemberCanNameTheVersionThatItSaw(t *testing.T) {
 		operator.Post("/v1/invitations", renewal).Want(http.StatusConflict)
 		operator.Do(http.MethodPatch, member, harness.Object{"role": "admin", "expected_version": seen.Version}).Want(http.StatusConflict)
 		operator.Do(http.MethodDelete, member+"?expected_version="+strconv.Itoa(seen.Version), nil).Want(http.StatusConflict)
+		for _, command := range [][]string{{"members", "set-role", bob, "admin"}, {"members", "remove", bob}} {
+			assert.Contains(t, in.CLI(append(command, "--expected-version", strconv.Itoa(seen.Version))...).Run(t).Stderr, "is at version")
+		}
 
 		operator.Do(http.MethodPatch, member, harness.Object{"role": "owner", "validate_only": true}).OK()
 		operator.Do(http.MethodPatch, member, harness.Object{"role": "admin", "expected_version": now.Version}).OK().Decode(&now)

@@ -95,7 +95,7 @@ func leavePrivateText(t *testing.T, in *harness.Instance, user, word string) {
 		theirs.PutDocument("default", harness.Document{Path: path, Content: "About " + word, UserID: user})
 	}
 	theirs.Do(http.MethodDelete, harness.DocumentPath("default", word+"-deleted.md")+"?user_id="+user, nil).OK()
-	theirs.Post("/v1/agents/default/turns", harness.Object{"message": word}).OK()
+	theirs.Post("/v1/agents/default/turns", harness.Object{"message": word + ".md"}).OK()
 	theirs.Post("/v1/workflows/read/run", harness.Object{"input": harness.Object{"path": word + "-absent.md"}}).OK()
 	operator.AwaitTraces("status=error&channel=workflow&user_id="+user, 1)
 	theirs.MCP(harness.Era2026).Call("memory_get", harness.Object{"path": word + "-absent.md"})
@@ -109,7 +109,12 @@ func TestRemovingAMemberWithTheirDataLeavesItInNoTable(t *testing.T) {
 	harness.OnBothDatabases(t, options, func(t *testing.T, in *harness.Instance) {
 		operator := in.Operator()
 		admin := operator.As(operator.CreateKey(ann, "operator.admin").Secret)
-		echo := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Say(r.Messages[len(r.Messages)-1].Text) })
+		echo := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply {
+			if len(r.Results) == 0 { // it reads the note that the message names, and repeats it
+				return modeltest.Use("memory_get", fmt.Sprintf(`{"path": %q}`, r.Messages[len(r.Messages)-1].Text))
+			}
+			return modeltest.Say(r.Results[0])
+		})
 		operator.Post("/v1/providers", harness.Object{"name": "local", "type": "openai", "base_url": echo.BaseURL}).OK()
 		operator.Do(http.MethodPut, "/v1/default-models", harness.Object{"models": []string{"local/echo"}}).OK()
 		file := filepath.Join(t.TempDir(), "read.yaml")
@@ -160,6 +165,15 @@ func TestAFailedCallStopsNoLinkAndIsNotShownToItsMaker(t *testing.T) {
 		}
 		assert.DeepEqual(t, "the members who keep them", withText(), []string{kim}) // the gateway token sees them anyway
 	})
+}
+
+func TestAnExpiredKeyIsNotInUse(t *testing.T) {
+	in := start(t, runtimeOnly)
+	operator := in.Operator()
+	var key harness.Key
+	operator.Post("/v1/api-keys", harness.Object{"name": "brief", "owner_id": bob, "scopes": []string{"operator.read"}, "expires_in": 1}).OK().Decode(&key)
+	harness.Eventually(t, "the key expires", func() bool { return operator.As(key.Secret).Get("/v1/members").Status == http.StatusUnauthorized })
+	operator.As(operator.CreateKey(ann, "operator.admin").Secret).Invite(bob, "viewer")
 }
 
 func TestARefusedLinkNamesACommandThatMakesIt(t *testing.T) {

@@ -32,18 +32,25 @@ func (in *invocation) members() *cobra.Command {
 		}
 	}, memberFields)
 
+	var change tenant.MemberChange
 	setRole := in.verb("set-role USER ROLE", "Make a member a viewer, member, admin or owner", func(ctx context.Context, c *client, args []string) error {
-		change := tenant.MemberChange{Role: access.Role(strings.ToLower(args[1]))}
+		change.Role = access.Role(strings.ToLower(args[1]))
 		return show(ctx, in, c, http.MethodPatch, route("members", args[0]), change, memberFields)
 	})
+	expectedVersionFlag(setRole, &change.ExpectedVersion, "change the role only if the member is at this `version`")
 
 	var options tenant.RemovalOptions
+	var expected *int
 	remove := in.verb("remove USER", "Remove a member and end their keys", func(ctx context.Context, c *client, args []string) error {
 		query := map[string]string{"dry_run": strconv.FormatBool(options.DryRun), "delete_data": strconv.FormatBool(options.DeleteData)}
+		if expected != nil {
+			query["expected_version"] = strconv.Itoa(*expected)
+		}
 		return show(ctx, in, c, http.MethodDelete, withQuery(route("members", args[0]), query), nil, removalFields)
 	})
 	remove.Flags().BoolVar(&options.DryRun, "dry-run", false, "list what would end, and change nothing")
 	remove.Flags().BoolVar(&options.DeleteData, "delete-data", false, "also delete their personal data")
+	expectedVersionFlag(remove, &expected, "remove the member only if they are at this `version`")
 
 	return noun("members", "Manage a workspace's people and services", add, in.invite(), in.resetLink(), list, setRole, remove)
 }

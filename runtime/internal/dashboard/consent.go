@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"html/template"
 	"net/http"
 	"slices"
@@ -84,7 +83,7 @@ func sendsBack(v *Visit, request *grant.Request) bool {
 
 func askConsent(v *Visit, request *grant.Request) error {
 	page := consent{Request: request, Given: permissionsIn(request.Required), Self: v.R.URL.RequestURI()}
-	page.Chosen = cmp.Or(v.R.PostForm.Get("workspace"), v.lastWorkspace().Slug)
+	page.Chosen = v.lastWorkspace().Slug
 	var mostAllowed access.Scopes
 	for _, workspace := range v.Session.Workspaces {
 		if request.Client.Serves(workspace.ID) {

@@ -40,11 +40,6 @@ func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID s
 	return member, err
 }
 
-// SetRole is UpdateMember with no precondition.
-func (s *Service) SetRole(ctx context.Context, p access.Principal, userID string, role access.Role) (Member, error) {
-	return s.UpdateMember(ctx, p, userID, MemberChange{Role: role})
-}
-
 // changeRole gives a member a role or, to remove them, none.
 func (s *Service) changeRole(ctx context.Context, tx *db.Tx, p access.Principal, member Member, role access.Role) error {
 	if !p.Role.AtLeast(member.Role) {
