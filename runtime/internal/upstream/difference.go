@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An object is shown as one value if it lies deeper than maxDifferenceDepth, or
-// if it changed in more than maxDifferences places or under a path longer than
-// maxDifferencePathBytes. That bounds the work and the answer, and hides nothing.
+// An object is shown as one value if it is too deep or too large, or if it changed in
+// too many places or under too long a path. That bounds the work and the answer, and hides nothing.
 const (
 	maxDifferenceDepth     = 12
+	maxDifferenceBytes     = 1 << 20
 	maxDifferences         = 100
 	maxDifferencePathBytes = 1000
 )
@@ -32,7 +32,7 @@ func differences(at jsontext.Pointer, depth int, approved, offered jsontext.Valu
 	}
 	whole := []Difference{{Path: string(at), Approved: approved, Offered: offered}}
 	var before, after map[string]jsontext.Value
-	if depth == maxDifferenceDepth || approved.Kind() != '{' || offered.Kind() != '{' ||
+	if depth == maxDifferenceDepth || max(len(approved), len(offered)) > maxDifferenceBytes || approved.Kind() != '{' || offered.Kind() != '{' ||
 		json.Unmarshal(approved, &before) != nil || json.Unmarshal(offered, &after) != nil {
 		return whole
 	}

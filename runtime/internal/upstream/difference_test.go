@@ -25,6 +25,7 @@ func TestAnObjectWithTooManyChangesIsOneDifference(t *testing.T) {
 	}{
 		{"few", 2, "[/schema/few/f0 /schema/few/f1]"},
 		{"many", 5000, "[/schema/many]"},
+		{"large", 100_000, "[]"},
 		{strings.Repeat("long", 10_000), 50, "[/schema]"},
 	} {
 		var paths []string

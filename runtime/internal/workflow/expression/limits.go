@@ -27,7 +27,7 @@ const (
 	maxCost     = 1_000_000
 	maxElements = 500_000 // in any value on the way; ten bytes of text count as one
 
-	bytesPerElement = 32 // of a list
+	bytesPerElement = 16 // of a list
 )
 
 var errTooCostly = errors.New("the expression is over its cost limit; work on less data, or avoid loops within loops and long repeats in patterns")
@@ -63,7 +63,7 @@ func (c meteredCalls) CallCost(function, _ string, _ []ref.Val, result ref.Val) 
 			built = int(list.Size().(types.Int)) * bytesPerElement
 		}
 	}
-	if c.meter.Allocate(built) {
+	if c.meter.Allocate(2 * built) { // the collector lets as much again pile up as garbage
 		return nil
 	}
 	return new(uint64(maxCost + 1))

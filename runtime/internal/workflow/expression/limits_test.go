@@ -23,7 +23,7 @@ func TestAnExpressionCannotBuildMuch(t *testing.T) {
 		many("[l].flatten()"), many("l.slice(0,300000)"), many("'a'.matches(input.pattern)"), many("s.matches('[a-z]{1,400}@')"),
 		"input.text.matches('[a-z]{1,1000}@') || true",
 	} {
-		assert.AllocatesUnder(t, source[max(0, len(source)-50):], 300, func() {
+		assert.AllocatesUnder(t, source[max(0, len(source)-50):], 200, func() {
 			if _, err := render(t, `"${`+source+`}"`, input); !errors.Is(err, errTooCostly) {
 				t.Errorf("%s gave %.200v", source[max(0, len(source)-50):], err)
 			}
