@@ -89,23 +89,26 @@ func TestServersByRole(t *testing.T) {
 	for _, action := range []string{"/test", "/settings", "/grants?kind=agent&agent=default", "/delete", "/shared/connect", "/shared/disconnect", "/channel-credentials?channel=api&api_key=x"} {
 		s.ann.Submit(trackerPage+action, nil).Want(403)
 	}
-	s.ann.Submit(trackerPage+"/credentials/delete", nil).OK().Shows("Your own key none")
+	shown := func(v harness.Visitor, tab string) string { return field(t, v.Page(trackerPage+tab), "version") }
+	s.ann.Submit(trackerPage+"/credentials/delete", form("version", shown(s.ann, ""))).OK().Shows("Your own key none")
 
 	s.admin.Page(trackerPage + "/grants").Shows("Nobody may use it yet")
 	s.Operator().CreateAgent("support")
 	refused := s.admin.Submit(trackerPage+"/grants?kind=agent", form("agent", "support", "allow", "list_*", "deny", "lst")).Want(400).Shows("check the spelling")
 	assert.Contains(t, refused.Body, "<option selected>support<", `name="allow" value="list_*"`, `name="deny" value="lst"`)
-	s.admin.Submit(trackerPage+"/grants?kind=agent", form("agent", "default", "allow", "list_*, get_*,")).OK().Shows("default agent list_*, get_* None")
+	granted := s.admin.Submit(trackerPage+"/grants?kind=agent", form("agent", "default", "allow", "list_*, get_*,")).OK().Shows("default agent", `"get_*" matches no tool`)
+	assert.Equal(t, "the allowed tools", field(t, granted, "allow"), "list_*, get_*")
 	s.admin.Submit(trackerPage+"/grants?kind=user", form("user_id", ann)).OK().Shows(ann+" user", "needs both")
-	s.admin.Submit(trackerPage+"/grants/revoke?kind=agent&subject=default", nil).OK().Lacks("list_*")
-	s.admin.Submit(trackerPage+"/grants/revoke", form("kind", "user", "subject", ann)).OK()
+	s.admin.Submit(trackerPage+"/grants/revoke?kind=agent&subject=default", form("version", shown(s.admin, "/grants"))).OK().Lacks("list_*")
+	s.admin.Submit(trackerPage+"/grants/revoke", form("kind", "user", "subject", ann, "version", shown(s.admin, "/grants"))).OK()
 
-	s.admin.Submit(trackerPage+"/settings", form("url", address, "timeout_sec", "5", "enabled", "on", "forget_header", "X-Team")).OK().Lacks("X-Team")
+	s.admin.Submit(trackerPage+"/settings", form("url", address, "timeout_sec", "5", "enabled", "on", "forget_header", "X-Team", "version", shown(s.admin, "/settings"))).
+		OK().Lacks("X-Team")
 	s.admin.Submit(trackerPage+"/test", nil).OK()
 	tr.wantHeader(t, "X-Team", "")
 	tr.wantHeader(t, "Authorization", "Bearer shared-secret")
-	s.admin.Submit(trackerPage+"/settings", form("url", address+"/moved", "timeout_sec", "5")).OK().Shows("were deleted", "disabled")
-	s.admin.Submit(trackerPage+"/delete", nil).OK().Shows("No external servers yet")
+	s.admin.Submit(trackerPage+"/settings", form("url", address+"/moved", "timeout_sec", "5", "version", shown(s.admin, "/settings"))).OK().Shows("were deleted", "disabled")
+	s.admin.Submit(trackerPage+"/delete", form("version", shown(s.admin, "/settings"))).OK().Shows("No external servers yet")
 }
 
 func TestOnlyTheChangeThatWasReadIsApproved(t *testing.T) {

@@ -32,11 +32,21 @@ func (*ServerRef) Resolve(ctx huma.Context) []error {
 	return nil
 }
 
+// serverRemoval is 204, unless there are sign-ins to report.
+type serverRemoval struct {
+	Status int
+	Body   upstream.Removal
+}
+
 // Servers adds the routes for external MCP servers.
 func (a *API) Servers(servers *upstream.Service) {
 	type changeInput struct {
 		ServerRef
 		Body upstream.Change
+	}
+	type removalInput struct {
+		ServerRef
+		DeletionTerms
 	}
 	handle(a, route{method: http.MethodGet, path: serversPath, summary: "List external servers"},
 		func(ctx context.Context, c access.Caller, page *db.Page) (upstream.List, error) {
@@ -56,9 +66,13 @@ func (a *API) Servers(servers *upstream.Service) {
 				return servers.Update(ctx, c.Principal, in.Server, in.Body)
 			})
 	}
-	handleRaw(a, route{method: http.MethodDelete, path: serverPath, summary: "Remove an external server", status: http.StatusNoContent},
-		func(ctx context.Context, c access.Caller, in *ServerRef) (*struct{}, error) {
-			return nil, servers.Delete(ctx, c.Principal, in.Server)
+	handleRaw(a, route{method: http.MethodDelete, path: serverPath, summary: "Remove an external server"},
+		func(ctx context.Context, c access.Caller, in *removalInput) (*serverRemoval, error) {
+			removal, err := servers.Delete(ctx, c.Principal, in.Server, in.terms())
+			if len(removal.SignIns) == 0 {
+				return &serverRemoval{Status: http.StatusNoContent}, err
+			}
+			return &serverRemoval{Status: http.StatusOK, Body: removal}, err
 		})
 	handleServer(a, route{method: http.MethodGet, path: serverPath, summary: "Get an external server"}, servers.Get)
 	handleServer(a, route{method: http.MethodPost, path: serverPath + "/test", summary: "Test an external server"}, servers.Test)
@@ -106,10 +120,14 @@ func (a *API) serverTools(servers *upstream.Service) {
 func (a *API) serverGrants(servers *upstream.Service) {
 	type grantInput struct {
 		ServerRef
-		Body upstream.Grant
+		Body struct {
+			upstream.Grant
+			db.Terms
+		}
 	}
 	type revokeInput struct {
 		ServerRef
+		DeletionTerms
 		Holder string `path:"holder" doc:"An agent's id or key, or a user's id."`
 	}
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/grants", summary: "List the grants of a server"}, servers.Grants)
@@ -117,11 +135,11 @@ func (a *API) serverGrants(servers *upstream.Service) {
 		path := serverPath + "/grants/" + kind
 		handle(a, route{method: http.MethodPost, path: path, summary: "Grant a server to " + whom},
 			func(ctx context.Context, c access.Caller, in *grantInput) (upstream.Grant, error) {
-				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body)
+				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body.Grant, in.Body.Terms)
 			})
 		handleRaw(a, route{method: http.MethodDelete, path: path + "/{holder}", summary: "Revoke the grant of " + whom, status: http.StatusNoContent},
 			func(ctx context.Context, c access.Caller, in *revokeInput) (*struct{}, error) {
-				return nil, servers.Revoke(ctx, c.Principal, in.Server, upstream.Holder{Kind: kind, Subject: in.Holder})
+				return nil, servers.Revoke(ctx, c.Principal, in.Server, upstream.Holder{Kind: kind, Subject: in.Holder}, in.terms())
 			})
 	}
 }

@@ -50,25 +50,36 @@ func (a *API) ServerArchive(servers *upstream.Service) {
 		})
 }
 
+// The limits of an import's form, apart from its file.
+const maxUploadFields, maxUploadFieldBytes = 1000, 1 << 20
+
 // readUpload reads the form in memory. net/http would spill it, secrets and all, to a temporary file.
 func readUpload(contentType string, form []byte, upload *archive.Upload) error {
-	errNoFile := fault.Invalid("send a multipart form with the field file")
-	for parts := multipart.NewReader(bytes.NewReader(form), boundaryOf(contentType)); ; {
-		var value []byte
+	parts := multipart.NewReader(bytes.NewReader(form), boundaryOf(contentType))
+	// The values overwrite the part of the form that has been read, which spares a copy of the file.
+	values := bytes.NewBuffer(form[:0])
+	for range maxUploadFields {
+		start := values.Len()
 		part, err := parts.NextPart()
 		if err == nil {
-			value, err = io.ReadAll(part)
+			_, err = io.Copy(struct{ io.Writer }{values}, part) // without ReadFrom, which would grow the buffer ahead of need
 		}
-		switch {
+		switch value := values.Bytes()[start:]; {
 		case errors.Is(err, io.EOF) && upload.File != nil:
 			return nil
 		case err != nil:
-			return errNoFile
-		}
-		if err := setField(upload, part.FormName(), value); err != nil {
-			return err
+			return fault.Invalid("send a multipart form with the field file")
+		case part.FormName() == "file" && upload.File == nil:
+			upload.File = value
+		case len(value) > maxUploadFieldBytes:
+			return fault.TooLarge("the form takes one file, and other fields of at most %d MiB", maxUploadFieldBytes>>20)
+		default:
+			if err := setField(upload, part.FormName(), value); err != nil {
+				return err
+			}
 		}
 	}
+	return fault.TooLarge("the form must have fewer than %d fields", maxUploadFields)
 }
 
 // boundaryOf is empty for a type that is no form, which then fails to read as one.
@@ -79,8 +90,6 @@ func boundaryOf(contentType string) string {
 
 func setField(upload *archive.Upload, name string, value []byte) error {
 	switch on, err := strconv.ParseBool(string(value)); {
-	case name == "file" && upload.File == nil:
-		upload.File = value
 	case name == "passphrase":
 		upload.Passphrase = string(value)
 	case name == "dry_run" && err == nil:

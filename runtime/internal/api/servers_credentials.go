@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
 
@@ -28,41 +29,86 @@ func (r ChannelCredentialsRef) holder() (string, upstream.Holder) {
 	return r.Server, upstream.Holder{Kind: upstream.KindChannel, Subject: r.Channel}
 }
 
-type userCredentials struct {
-	UserCredentialsRef
-	Body upstream.Credentials
-}
-
-type channelCredentials struct {
-	ChannelCredentialsRef
-	Body upstream.Credentials
-}
-
 type credentialsRef interface {
 	holder() (server string, holder upstream.Holder)
 }
 
-func (a *API) serverCredentials(servers *upstream.Service) {
-	handleCredentials[UserCredentialsRef](a, servers, "/user-credentials", "a user", access.OperatorWrite,
-		func(in *userCredentials) upstream.Credentials { return in.Body })
-	handleCredentials[ChannelCredentialsRef](a, servers, "/context-credentials/{channel}", "a channel", access.OperatorAdmin,
-		func(in *channelCredentials) upstream.Credentials { return in.Body })
+type credentialsBody struct {
+	upstream.Credentials
+	db.Terms
 }
 
-func handleCredentials[Ref, WithBody credentialsRef](a *API, servers *upstream.Service, path, whose string, needs access.Scopes, given func(*WithBody) upstream.Credentials) {
-	handle(a, route{method: http.MethodGet, path: serverPath + path, summary: "Name the credentials of " + whose, needs: needs},
-		func(ctx context.Context, c access.Caller, in *Ref) (upstream.SecretNames, error) {
+type credentialsChangeBody struct {
+	upstream.CredentialsChange
+	db.Terms
+}
+
+// A request about credentials names whose they are, and carries a payload.
+type credentialsRequest[Payload any] interface {
+	credentialsRef
+	payload() Payload
+}
+
+type userCredentials[Body any] struct {
+	UserCredentialsRef
+	Body Body
+}
+
+func (r userCredentials[Body]) payload() Body { return r.Body }
+
+type channelCredentials[Body any] struct {
+	ChannelCredentialsRef
+	Body Body
+}
+
+func (r channelCredentials[Body]) payload() Body { return r.Body }
+
+type userCredentialsDeletion struct {
+	UserCredentialsRef
+	DeletionTerms
+}
+
+type channelCredentialsDeletion struct {
+	ChannelCredentialsRef
+	DeletionTerms
+}
+
+type credentialsDeletion interface {
+	credentialsRef
+	terms() db.Terms
+}
+
+func (a *API) serverCredentials(servers *upstream.Service) {
+	handleCredentials[UserCredentialsRef, userCredentials[credentialsBody], userCredentials[credentialsChangeBody], userCredentialsDeletion](
+		a, servers, serverPath+"/user-credentials", "a user", access.OperatorWrite)
+	handleCredentials[ChannelCredentialsRef, channelCredentials[credentialsBody], channelCredentials[credentialsChangeBody], channelCredentialsDeletion](
+		a, servers, serverPath+"/context-credentials/{channel}", "a channel", access.OperatorAdmin)
+}
+
+// handleCredentials adds the routes for one kind of holder, given the input of each method.
+func handleCredentials[
+	Get credentialsRef, Put credentialsRequest[credentialsBody], Patch credentialsRequest[credentialsChangeBody], Delete credentialsDeletion,
+](a *API, servers *upstream.Service, path, whose string, needs access.Scopes) {
+	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Get) (upstream.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			return servers.Credentials(ctx, c.Principal, server, holder)
 		})
-	handle(a, route{method: http.MethodPut, path: serverPath + path, summary: "Set the credentials of " + whose, needs: needs},
-		func(ctx context.Context, c access.Caller, in *WithBody) (upstream.SecretNames, error) {
+	handle(a, route{method: http.MethodPut, path: path, summary: "Set the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Put) (upstream.StoredCredentials, error) {
 			server, holder := (*in).holder()
-			return servers.SetCredentials(ctx, c.Principal, server, holder, given(in))
+			given := (*in).payload()
+			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Terms)
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: serverPath + path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
-		func(ctx context.Context, c access.Caller, in *Ref) (*struct{}, error) {
+	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Patch) (upstream.StoredCredentials, error) {
 			server, holder := (*in).holder()
-			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder)
+			given := (*in).payload()
+			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Terms)
+		})
+	handleRaw(a, route{method: http.MethodDelete, path: path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
+		func(ctx context.Context, c access.Caller, in *Delete) (*struct{}, error) {
+			server, holder := (*in).holder()
+			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder, (*in).terms())
 		})
 }

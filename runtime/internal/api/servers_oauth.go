@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
 )
 
@@ -19,7 +20,10 @@ func (a *API) ServerOAuth(service *oauth.Service, find ServerFinder) {
 	const path = "/v1/mcp/servers/{server}/oauth/"
 	type configInput struct {
 		Server string `path:"server" doc:"The server's id or name."`
-		Body   oauth.Config
+		Body   struct {
+			oauth.Config
+			db.Terms
+		}
 	}
 	handle(a, route{method: http.MethodPut, path: path + "config", summary: "Configure OAuth for a server"},
 		func(ctx context.Context, c access.Caller, in *configInput) (oauth.Configured, error) {
@@ -27,7 +31,7 @@ func (a *API) ServerOAuth(service *oauth.Service, find ServerFinder) {
 			if err != nil {
 				return oauth.Configured{}, err
 			}
-			return service.Configure(ctx, c.Principal, server, in.Body)
+			return service.Configure(ctx, c.Principal, server, in.Body.Config, in.Body.Terms)
 		})
 	handleOAuth(a, route{method: http.MethodGet, path: path + "config", summary: "Get the OAuth configuration of a server"}, find, service.Config)
 	handleOAuth(a, route{method: http.MethodPost, path: path + "start", summary: "Start signing in to a server"}, find, service.Start)

@@ -11,7 +11,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
 
@@ -20,8 +22,17 @@ func (in *invocation) serverVerbs() []*cobra.Command {
 	get := in.verb("get SERVER", "Show an external server", func(ctx context.Context, c *client, args []string) error {
 		return show(ctx, in, c, http.MethodGet, serverRoute(args[0]), nil, serverFields)
 	})
-	remove := in.verb("remove SERVER", "Remove a server, with its grants and credentials", func(ctx context.Context, c *client, args []string) error {
-		return in.remove(ctx, c, serverRoute(args[0]), "Removed "+args[0]+".")
+	remove := in.verb("remove SERVER", "Remove a server, with its grants, credentials and sign-ins", func(ctx context.Context, c *client, args []string) error {
+		removal, err := call[upstream.Removal](ctx, c, http.MethodDelete, serverRoute(args[0]), nil)
+		if err != nil {
+			return err
+		}
+		in.say("Removed %s.", args[0])
+		if len(removal.SignIns) == 0 {
+			return nil
+		}
+		in.reportSignIns(removal.SignIns)
+		return in.print(removal, "")
 	})
 	remove.Aliases = []string{"rm", "delete"}
 	reconnect := in.verb("reconnect SERVER", "End a server's connections, and connect again", func(ctx context.Context, c *client, args []string) error {
@@ -31,6 +42,13 @@ func (in *invocation) serverVerbs() []*cobra.Command {
 		list, get, in.addServer(), in.updateServer(), remove, in.testServer(), reconnect,
 		in.serverTools(), in.callServerTool(), in.approveTools(), in.serverGrants(), in.grantServer(), in.revokeServer(),
 		in.serverCredentials(), in.serverOAuth(), in.exportServers(), in.importServers(),
+	}
+}
+
+// reportSignIns gives each deleted sign-in a line, since each that was not revoked is left for someone to withdraw.
+func (in *invocation) reportSignIns(signIns tenant.EndedSignIns) {
+	for i := range signIns {
+		in.say("%s", signIns[i:i+1].Summary())
 	}
 }
 
@@ -125,9 +143,10 @@ func (in *invocation) addServer() *cobra.Command {
 
 func (in *invocation) updateServer() *cobra.Command {
 	var (
-		flags                  serverFlags
-		name                   string
-		unsetEnv, unsetHeaders []string
+		flags serverFlags
+		name  string
+		unset unsetFlags
+		terms db.Terms
 	)
 	cmd := in.verb("update SERVER"+placeUsage, "Change an external server", func(ctx context.Context, c *client, args []string) error {
 		d, err := flags.definition(ctx, in, args[1:])
@@ -135,6 +154,10 @@ func (in *invocation) updateServer() *cobra.Command {
 			return err
 		}
 		given := flags.cmd.Flags().Changed
+		secrets := unset.change(d.Credentials)
+		if given("api-key") {
+			secrets.APIKey = &d.APIKey
+		}
 		changed, err := call[upstream.Server](ctx, c, http.MethodPatch, serverRoute(args[0]), upstream.Change{
 			Name: when(given("name"), name), Transport: when(given("transport"), d.Transport), URL: when(d.URL != "", d.URL),
 			Command: when(d.Command != "", d.Command), Args: when(d.Command != "" || given("arg"), d.Args),
@@ -142,7 +165,7 @@ func (in *invocation) updateServer() *cobra.Command {
 			RequireUserCredentials: when(given("require-user-credentials"), d.RequireUserCredentials),
 			RequireUserGrant:       when(given("require-user-grant"), d.RequireUserGrant),
 			UserSettable:           when(given("user-settable"), d.UserSettable),
-			APIKey:                 when(given("api-key"), d.APIKey), Headers: patch(d.Headers, unsetHeaders), Env: patch(d.Env, unsetEnv),
+			CredentialsChange:      secrets, Terms: terms,
 		})
 		if err != nil {
 			return err
@@ -150,11 +173,12 @@ func (in *invocation) updateServer() *cobra.Command {
 		if changed.SecretsDropped {
 			in.say("%s now leads elsewhere, so the secrets that were stored for it are deleted.", changed.Name)
 		}
+		in.reportSignIns(changed.SignIns)
 		return in.print(changed, record(serverFields(changed)...))
 	})
 	cmd.Flags().StringVar(&name, "name", "", "a new `name`, which renames its tools")
-	cmd.Flags().StringSliceVar(&unsetEnv, "unset-env", nil, "variables to remove")
-	cmd.Flags().StringSliceVar(&unsetHeaders, "unset-header", nil, "headers to remove")
+	unset.addTo(cmd)
+	expectedVersionFlag(cmd, &terms.ExpectedVersion, "refuse unless the server is at this `version`")
 	return flags.addTo(cmd)
 }
 
@@ -163,17 +187,6 @@ func when[T any](given bool, value T) *T {
 		return nil
 	}
 	return &value
-}
-
-func patch(set map[string]string, unset []string) map[string]*string {
-	changes := map[string]*string{}
-	for _, key := range unset {
-		changes[key] = nil
-	}
-	for key, value := range set {
-		changes[key] = &value
-	}
-	return changes
 }
 
 func (in *invocation) testServer() *cobra.Command {
@@ -237,5 +250,6 @@ func serverFields(s upstream.Server) []field {
 	}
 	return append(append(serverRow(s), secretFields(s.Secrets)...),
 		field{"Each user needs", strings.Join(needs, " and ")}, field{"Timeout", fmt.Sprintf("%d s", s.TimeoutSec)},
-		field{"Users may set", strings.Join(s.UserSettable, ", ")}, field{"Error", s.Error}, field{"Defined by", s.Source}, field{"ID", s.ID})
+		field{"Users may set", strings.Join(s.UserSettable, ", ")}, field{"Error", s.Error}, field{"Defined by", s.Source},
+		field{"Version", strconv.FormatInt(s.Version, 10)}, field{"ID", s.ID})
 }

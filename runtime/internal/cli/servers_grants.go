@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
@@ -32,17 +34,38 @@ func (in *invocation) grantServer() *cobra.Command {
 	var (
 		wanted upstream.Grant
 		cmd    *cobra.Command
+		terms  db.Terms
 	)
 	cmd = in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
 		if cmd.Flags().Changed("allow") && len(wanted.ToolAllow) == 0 { // a script's unset variable
 			return fault.Invalid("--allow is empty; leave it out to allow every tool")
 		}
-		return show(ctx, in, c, http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), wanted, grantFields)
+		if cmd.Flags().Changed("deny") && len(wanted.ToolDeny) == 0 {
+			return fault.Invalid("--deny is empty; leave it out to deny no tool")
+		}
+		made, err := call[upstream.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
+			upstream.Grant
+			db.Terms
+		}{wanted, terms})
+		if err != nil {
+			return err
+		}
+		in.warnOfGrants(made)
+		return in.print(made, record(grantFields(made)...))
 	})
 	cmd.Example = "  dewee mcp grant files --agent default --allow 'read_*,list_directory'"
 	cmd.Flags().StringSliceVar(&wanted.ToolAllow, "allow", nil, "the only tools to allow, where * stands for anything")
 	cmd.Flags().StringSliceVar(&wanted.ToolDeny, "deny", nil, "tools to refuse, even if allowed")
+	expectedVersionFlag(cmd, &terms.ExpectedVersion, "refuse unless the earlier grant is at this `version`")
 	return granteeFlags(cmd, &wanted)
+}
+
+func (in *invocation) warnOfGrants(grants ...upstream.Grant) {
+	for _, grant := range grants {
+		for _, warning := range grant.Warnings {
+			in.say("Warning for %s: %s.", cmp.Or(grant.AgentKey, grant.UserID), warning)
+		}
+	}
 }
 
 func (in *invocation) revokeServer() *cobra.Command {
@@ -61,6 +84,7 @@ func (in *invocation) serverGrants() *cobra.Command {
 		if len(listed.Grants) == 0 {
 			in.say("Nobody may use %s yet.", args[0])
 		}
+		in.warnOfGrants(listed.Grants...)
 		return in.print(listed, table(listed.Grants, grantFields))
 	})
 }
@@ -69,5 +93,6 @@ func grantFields(g upstream.Grant) []field {
 	return []field{
 		{"Agent", g.AgentKey}, {"User", g.UserID},
 		{"Allow", cmp.Or(strings.Join(g.ToolAllow, ", "), "*")}, {"Deny", strings.Join(g.ToolDeny, ", ")},
+		{"Version", strconv.FormatInt(g.Version, 10)},
 	}
 }

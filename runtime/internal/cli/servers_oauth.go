@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
 )
@@ -42,7 +43,11 @@ func (in *invocation) configureOAuth() *cobra.Command {
 		if !changed {
 			return in.print(stored, record(oauthConfigFields(stored)...))
 		}
-		return show(ctx, in, c, http.MethodPut, path, config, oauthConfigFields)
+		// The fields that no flag names are sent back as they were read, which must not undo a change made since.
+		return show(ctx, in, c, http.MethodPut, path, struct {
+			oauth.Config
+			db.Terms
+		}{config, db.Terms{ExpectedVersion: new(int(stored.Version))}}, oauthConfigFields)
 	})
 	cmd.Example = "  dewee mcp oauth config github-tools --registration-mode pre_registered --client-id ID --client-secret - < secret.txt"
 	choiceFlag(cmd, &typed.RegistrationMode, "registration-mode", "how to get a client id", oauth.Modes...)
@@ -126,7 +131,7 @@ func (in *invocation) revokeOAuth() *cobra.Command {
 		case revoked.AtIssuer:
 			in.say("Deleted the token of %s, and revoked it at its issuer.", args[0])
 		default:
-			in.say("Deleted the token of %s. Its issuer did not confirm a revocation, so also remove Dewee from that account's connected apps.", args[0])
+			in.say("Deleted the token of %s. Its issuer did not confirm a revocation (%s), so also remove Dewee from that account's connected apps.", args[0], revoked.Reason)
 		}
 		return in.print(revoked, "")
 	})

@@ -53,6 +53,36 @@ func (f *secretFlags) read(ctx context.Context, in *invocation) (c upstream.Cred
 	return c, err
 }
 
+// unsetFlags name the stored secrets to remove.
+type unsetFlags struct {
+	apiKey       bool
+	headers, env []string
+}
+
+func (f *unsetFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.apiKey, "unset-api-key", false, "remove the API key")
+	cmd.Flags().StringSliceVar(&f.headers, "unset-header", nil, "headers to remove")
+	cmd.Flags().StringSliceVar(&f.env, "unset-env", nil, "variables to remove")
+}
+
+// change sets the given secrets, removes those that the flags name, and keeps the rest.
+func (f *unsetFlags) change(given upstream.Credentials) upstream.CredentialsChange {
+	return upstream.CredentialsChange{
+		APIKey: when(f.apiKey || given.APIKey != "", given.APIKey), Headers: patch(given.Headers, f.headers), Env: patch(given.Env, f.env),
+	}
+}
+
+func patch(set map[string]string, unset []string) map[string]*string {
+	changes := map[string]*string{}
+	for _, key := range unset {
+		changes[key] = nil
+	}
+	for key, value := range set {
+		changes[key] = &value
+	}
+	return changes
+}
+
 // assignments reads NAME=value, or NAME for the value that it has here.
 func assignments(flag string, typed []string) (map[string]string, error) {
 	values := map[string]string{}
@@ -79,6 +109,7 @@ func secretFields(names upstream.SecretNames) []field {
 func (in *invocation) serverCredentials() *cobra.Command {
 	var (
 		secrets       secretFlags
+		unset         unsetFlags
 		user, channel string
 	)
 	path := func(server string) string {
@@ -88,20 +119,23 @@ func (in *invocation) serverCredentials() *cobra.Command {
 		return withQuery(serverRoute(server, "user-credentials"), map[string]string{"user_id": user})
 	}
 	get := in.verb("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client, args []string) error {
-		names, err := call[upstream.SecretNames](ctx, c, http.MethodGet, path(args[0]), nil)
+		names, err := call[upstream.StoredCredentials](ctx, c, http.MethodGet, path(args[0]), nil)
 		if err != nil {
 			return err
 		}
-		return in.print(names, cmp.Or(record(secretFields(names)...), "None are stored.\n"))
+		return in.print(names, cmp.Or(record(secretFields(names.SecretNames)...), "None are stored.\n"))
 	})
-	set := in.verb("set SERVER", "Replace the secrets", func(ctx context.Context, c *client, args []string) error {
+	set := in.verb("set SERVER", "Store secrets, and keep those that are not named", func(ctx context.Context, c *client, args []string) error {
 		wanted, err := secrets.read(ctx, in)
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPut, path(args[0]), wanted, secretFields)
+		return show(ctx, in, c, http.MethodPatch, path(args[0]), unset.change(wanted), func(stored upstream.StoredCredentials) []field {
+			return secretFields(stored.SecretNames)
+		})
 	})
 	secrets.addTo(set)
+	unset.addTo(set)
 	remove := in.verb("delete SERVER", "Delete the secrets", func(ctx context.Context, c *client, args []string) error {
 		return in.remove(ctx, c, path(args[0]), "Deleted.")
 	})

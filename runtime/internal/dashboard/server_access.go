@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -17,32 +18,61 @@ var ownCredentials = upstream.Holder{Kind: upstream.KindUser}
 // addAccess adds the grants, and the forms for a member's and a channel's credentials.
 func (s serverPages) addAccess(overview, settings serverTab) {
 	grants := s.tab("/grants", s.grants)
-	grants.post("/grants", func(v *Visit, server string) (string, error) {
-		names := func(field string) []string { return lines(strings.ReplaceAll(v.Field(field), ",", "\n")) }
-		return "Granted.", errorOf(s.servers.Grant(v.Context(), v.Principal, server, v.Field("kind"), upstream.Grant{
-			AgentID: v.Field("agent"), UserID: v.Field("user_id"), ToolAllow: names("allow"), ToolDeny: names("deny"),
-		}))
-	})
+	grants.post("/grants", s.grant)
 	grants.post("/grants/revoke", func(v *Visit, server string) (string, error) {
-		return "Revoked.", s.servers.Revoke(v.Context(), v.Principal, server, upstream.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")})
+		err := s.servers.Revoke(v.Context(), v.Principal, server, upstream.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")}, v.terms())
+		return "Revoked.", overtaken(err, "nothing was revoked, because the grant has changed meanwhile")
 	})
 
 	credentials := func(tab serverTab, path string, holder func(*Visit) upstream.Holder) {
 		tab.post(path, func(v *Visit, server string) (string, error) {
-			typed, err := typedCredentials(v)
+			change, err := typedCredentialsChange(v)
 			if err != nil {
 				return "", err
 			}
-			return "Stored.", errorOf(s.servers.SetCredentials(v.Context(), v.Principal, server, holder(v), typed))
+			_, err = s.servers.ChangeCredentials(v.Context(), v.Principal, server, holder(v), change, v.terms())
+			return "Stored.", overtaken(err, "nothing was stored, because these credentials have changed meanwhile")
 		})
 		tab.post(path+"/delete", func(v *Visit, server string) (string, error) {
-			return "Deleted.", s.servers.DeleteCredentials(v.Context(), v.Principal, server, holder(v))
+			err := s.servers.DeleteCredentials(v.Context(), v.Principal, server, holder(v), v.terms())
+			return "Deleted.", overtaken(err, "nothing was deleted, because these credentials have changed meanwhile")
 		})
 	}
 	credentials(overview, "/credentials", func(*Visit) upstream.Holder { return ownCredentials })
 	credentials(settings, "/channel-credentials", func(v *Visit) upstream.Holder {
 		return upstream.Holder{Kind: upstream.KindChannel, Subject: v.Field("channel")}
 	})
+}
+
+func (s serverPages) grant(v *Visit, server string) (string, error) {
+	names := func(field string) []string { return lines(strings.ReplaceAll(v.Field(field), ",", "\n")) }
+	_, err := s.servers.Grant(v.Context(), v.Principal, server, v.Field("kind"), upstream.Grant{
+		AgentID: v.Field("agent"), UserID: v.Field("user_id"), ToolAllow: names("allow"), ToolDeny: names("deny"),
+	}, v.terms())
+	if v.version() == 0 {
+		return "Granted.", overtaken(err, "nothing was saved, because "+cmp.Or(v.Field("agent"), v.Field("user_id"))+" has a grant already; change that one")
+	}
+	return "Saved.", overtaken(err, "nothing was saved, because the grant has changed meanwhile")
+}
+
+// typedCredentialsChange keeps each stored secret that is neither typed anew nor ticked for deletion.
+func typedCredentialsChange(v *Visit) (upstream.CredentialsChange, error) {
+	typed, err := typedCredentials(v)
+	merged := func(values map[string]string, forgotten string) map[string]*string {
+		changes := map[string]*string{}
+		for _, name := range v.Fields(forgotten) {
+			changes[name] = nil
+		}
+		for name, value := range values {
+			changes[name] = &value
+		}
+		return changes
+	}
+	change := upstream.CredentialsChange{Headers: merged(typed.Headers, "forget_header"), Env: merged(typed.Env, "forget_env")}
+	if typed.APIKey != "" || v.checked("forget_key") {
+		change.APIKey = &typed.APIKey
+	}
+	return change, err
 }
 
 func typedCredentials(v *Visit) (upstream.Credentials, error) {
@@ -64,23 +94,14 @@ func pairs(typed, separator, rule string) (map[string]string, error) {
 	return found, nil
 }
 
-// stored names a holder's secrets, or is nil if there are none.
-func (s serverPages) stored(v *Visit, server upstream.Server, holder upstream.Holder) (*upstream.SecretNames, error) {
-	names, err := s.servers.Credentials(v.Context(), v.Principal, server.ID, holder)
-	if fault.Is(err, fault.KindNotFound) || err == nil && !names.HasAPIKey && len(names.Headers)+len(names.Env) == 0 {
-		return nil, nil
-	}
-	return &names, err
-}
-
 func (s serverPages) overview(v *Visit, server upstream.Server) (err error) {
 	page := struct {
 		Server  upstream.Server
-		Secrets *upstream.SecretNames
+		Secrets upstream.StoredCredentials
 		SignIn  oauth.Status
 	}{Server: server}
 	if v.Principal.Scopes.Has(access.OperatorWrite) {
-		page.Secrets, err = s.stored(v, server, ownCredentials)
+		page.Secrets, err = s.servers.Credentials(v.Context(), v.Principal, server.ID, ownCredentials)
 	}
 	if err == nil && server.Transport != upstream.TransportStdio {
 		page.SignIn, err = withServer(v, s.servers, s.signIn.OwnStatus)
@@ -97,22 +118,25 @@ func (s serverPages) grants(v *Visit, server upstream.Server) error {
 	if err := cmp.Or(err, agentsErr); err != nil {
 		return err
 	}
+	ungranted := slices.DeleteFunc(slices.Clone(agents), func(agent tenant.Agent) bool {
+		return slices.ContainsFunc(grants.Grants, func(grant upstream.Grant) bool { return grant.AgentID == agent.ID })
+	})
 	return v.Render("server-grants", server.Name, struct {
-		Server upstream.Server
-		Grants []upstream.Grant
-		Agents []tenant.Agent
-	}{server, grants.Grants, agents})
+		Server    upstream.Server
+		Grants    []upstream.Grant
+		Ungranted []tenant.Agent
+	}{server, grants.Grants, ungranted})
 }
 
 func (s serverPages) settings(v *Visit, server upstream.Server) (err error) {
 	page := struct {
 		Server   upstream.Server
-		Channels map[string]*upstream.SecretNames
+		Channels map[string]upstream.StoredCredentials
 		SignIn   oauth.Status
 		OAuth    oauth.Configured
-	}{Server: server, Channels: map[string]*upstream.SecretNames{}}
+	}{Server: server, Channels: map[string]upstream.StoredCredentials{}}
 	for _, channel := range []string{trace.ChannelAPI, trace.ChannelDashboard, trace.ChannelWorkflow} {
-		if page.Channels[channel], err = s.stored(v, server, upstream.Holder{Kind: upstream.KindChannel, Subject: channel}); err != nil {
+		if page.Channels[channel], err = s.servers.Credentials(v.Context(), v.Principal, server.ID, upstream.Holder{Kind: upstream.KindChannel, Subject: channel}); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func (s serverPages) addSignIn(overview, settings serverTab) {
 		tab.post(path+"/disconnect", func(v *Visit, _ string) (string, error) {
 			revoked, err := withServer(v, s.servers, revoke)
 			if revoked.Deleted && !revoked.AtIssuer {
-				return "Disconnected. The service did not confirm it, so withdraw Dewee's access there too.", err
+				return "Disconnected. The service did not confirm it (" + revoked.Reason + "), so withdraw Dewee's access there too.", err
 			}
 			return "Disconnected.", err
 		})

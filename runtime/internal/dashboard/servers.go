@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
@@ -28,7 +29,9 @@ func (d *Dashboard) Servers(servers *upstream.Service, signIn *oauth.Service) {
 	tools.post("/approve", s.approve)
 	settings.post("/settings", s.update)
 	d.Post("/servers/{server}/delete", func(v *Visit) error {
-		return v.finish(servers.Delete(v.Context(), v.Principal, v.Param("server")), "/servers", "Removed "+v.Param("server")+".")
+		removal, err := servers.Delete(v.Context(), v.Principal, v.Param("server"), v.terms())
+		err = overtaken(err, "nothing was removed, because the server's settings have changed meanwhile")
+		return v.finish(err, "/servers", strings.TrimSpace("Removed "+v.Param("server")+". "+removal.SignIns.Summary()))
 	}, settings.show)
 	s.addAccess(overview, settings)
 	s.addSignIn(overview, settings)
@@ -80,7 +83,7 @@ func (s serverPages) create(v *Visit) error {
 		Name: v.Field("name"), Transport: v.Field("transport"), URL: v.Field("url"),
 		RequireUserCredentials: v.checked("require_user_credentials"), Credentials: credentials,
 	})
-	return v.finish(err, serverPath(created.Name), "Added "+created.Name+". Test it, and then grant it to an agent.")
+	return v.finish(err, serverPath(created.Name), strings.TrimSpace("Added "+created.Name+". Test it, and then grant it to an agent. "+created.SignIns.Summary()))
 }
 
 func (s serverPages) test(v *Visit, server string) (string, error) {
@@ -113,7 +116,7 @@ func (s serverPages) approve(v *Visit, server string) (string, error) {
 }
 
 func (s serverPages) update(v *Visit, server string) (string, error) {
-	credentials, err := typedCredentials(v)
+	secrets, err := typedCredentialsChange(v)
 	if err != nil {
 		return "", err
 	}
@@ -121,22 +124,14 @@ func (s serverPages) update(v *Visit, server string) (string, error) {
 	if err != nil {
 		return "", fault.Invalid("the timeout must be a whole number of seconds")
 	}
-	change := upstream.Change{
-		URL: v.filled("url"), TimeoutSec: &seconds, Enabled: new(v.checked("enabled")), APIKey: v.filled("api_key"), Headers: map[string]*string{},
+	saved, err := s.servers.Update(v.Context(), v.Principal, server, upstream.Change{
+		URL: v.filled("url"), TimeoutSec: &seconds, Enabled: new(v.checked("enabled")),
 		RequireUserCredentials: new(v.checked("require_user_credentials")), RequireUserGrant: new(v.checked("require_user_grant")),
-	}
-	if change.APIKey == nil && v.checked("forget_key") {
-		change.APIKey = new("")
-	}
-	for _, name := range v.Fields("forget_header") {
-		change.Headers[name] = nil
-	}
-	for name, value := range credentials.Headers {
-		change.Headers[name] = &value
-	}
-	saved, err := s.servers.Update(v.Context(), v.Principal, server, change)
+		CredentialsChange: secrets, Terms: v.terms(),
+	})
+	notice := "Saved."
 	if saved.SecretsDropped {
-		return "Saved. The server is now somewhere else, so the secrets stored for the old address were deleted.", err
+		notice += " The server is now somewhere else, so the secrets stored for the old address were deleted. " + saved.SignIns.Summary()
 	}
-	return "Saved.", err
+	return strings.TrimSpace(notice), overtaken(err, "nothing was saved, because the server's settings have changed meanwhile")
 }

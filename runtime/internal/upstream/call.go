@@ -16,7 +16,7 @@ import (
 )
 
 // CodeToolError is the code for a tool that ran, and reported a failure.
-const CodeToolError = "tool_error"
+const CodeToolError = tool.CodeToolError
 
 // Result is a tool's answer, as MCP has it.
 type Result = link.Result
@@ -26,6 +26,9 @@ type Result = link.Result
 func (s *Service) Call(ctx context.Context, p access.Principal, ref, name string, arguments jsontext.Value) (Result, error) {
 	found, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
+		return Result{}, err
+	}
+	if err := s.options.Traces.Admit(ctx); err != nil {
 		return Result{}, err
 	}
 	traced := name

@@ -28,12 +28,12 @@ type entry struct {
 
 	service     *Service
 	loadedAt    int64 // the load of its first catalog
-	credentials map[Holder]Credentials
-	unreadable  []Holder
+	credentials map[Holder]heldCredentials
 	tokens      oauth.Holders
-	grants      map[Holder]rule
+	grants      map[Holder]grantEntry
 	pins        map[string]*pin // by the server's own name for the tool
 	registered  map[string]*pin // by registry name
+	index       func() *toolIndex
 	size        int64
 
 	targets sync.Map // of owner to *link.Target, made on first use
@@ -104,10 +104,7 @@ func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State
 
 func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oauth.Holders) (e *entry, err error) {
 	e = &entry{row: *stored, service: s, tokens: tokens, registered: map[string]*pin{}, size: 4 << 10}
-	if e.credentials, e.unreadable, err = s.readCredentials(ctx, q, e.ID); err != nil {
-		return nil, err
-	}
-	if e.grants, err = readGrants(ctx, q, e.ID); err != nil {
+	if e.credentials, err = s.readCredentials(ctx, q, e.ID); err != nil {
 		return nil, err
 	}
 	if e.pins, err = readPins(ctx, q, e.ID); err != nil {
@@ -118,7 +115,9 @@ func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oa
 		e.registered[pin.registryName] = pin
 		e.size += 4 * int64(pin.size()) // with its parts, and its parsed schema
 	}
-	return e, nil
+	e.index = sync.OnceValue(func() *toolIndex { return newToolIndex(e.Name, e.pins) })
+	e.grants, err = readGrants(ctx, q, e.ID, e.index)
+	return e, err
 }
 
 // listed returns the tools that the server offers, by name.

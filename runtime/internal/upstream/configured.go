@@ -73,7 +73,7 @@ func (s *Service) place(ctx context.Context, wanted Configured) (serverID string
 		return "", false, err
 	}
 	p := configFile(tenantIDs[0])
-	err = s.write(ctx, p.TenantID, func(tx *db.Tx) error {
+	_, err = s.write(ctx, p.TenantID, func(tx *writeTx) error {
 		rows, err := s.readRows(ctx, tx, `WHERE tenant_id = $1 AND name = $2`, p.TenantID, wanted.Name)
 		if err != nil {
 			return err
@@ -84,22 +84,22 @@ func (s *Service) place(ctx context.Context, wanted Configured) (serverID string
 			s.options.Logger.Warn("a server of the config file is left out: its workspace has one of that name", "server", wanted.Name, "workspace", wanted.Tenant)
 			return errUndo
 		}
-		credentials, _, err := s.readCredentials(ctx, tx, stored.ID)
+		credentials, err := s.readCredentials(ctx, tx, stored.ID)
 		if err != nil {
 			return err
 		}
 		serverID, wanted.RequireUserGrant = stored.ID, stored.RequireUserGrant
-		if stored.Source == sourceConfig && changedFields(new(stored.definition(credentials[serverItself])), &wanted.Definition) == "" {
+		if stored.Source == sourceConfig && changedFields(new(stored.definition(credentials[serverItself].Credentials)), &wanted.Definition) == "" {
 			return errUndo
 		}
 		stored.Source = sourceConfig
-		if err := s.replace(ctx, tx, stored, &wanted.Definition); err != nil {
+		if _, err := s.replace(ctx, tx, stored, &wanted.Definition); err != nil {
 			return err
 		}
-		if err := touch(ctx, tx, stored.ID); err != nil {
+		if err := touch(ctx, tx.Tx, stored.ID); err != nil {
 			return err
 		}
-		return audit.Record(ctx, tx, p, "mcp_server.configure", stored.Name)
+		return audit.Record(ctx, tx.Tx, p, "mcp_server.configure", tx.auditTarget(stored.Name, ""))
 	})
 	return serverID, true, err
 }
@@ -111,14 +111,14 @@ func (s *Service) retireAllBut(ctx context.Context, placed map[string]bool) erro
 		return err
 	}
 	for _, stored := range slices.DeleteFunc(rows, func(r *row) bool { return placed[r.ID] }) {
-		err := s.write(ctx, stored.TenantID, func(tx *db.Tx) error {
+		_, err := s.write(ctx, stored.TenantID, func(tx *writeTx) error {
 			if _, err := tx.ExecContext(ctx, `UPDATE mcp_servers SET source = $2, version = version + 1 WHERE id = $1`, stored.ID, sourceRetired); err != nil {
 				return err
 			}
 			if err := s.storeCredentials(ctx, tx, stored.ID, serverItself, Credentials{}); err != nil {
 				return err
 			}
-			return audit.Record(ctx, tx, configFile(stored.TenantID), "mcp_server.retire", stored.Name)
+			return audit.Record(ctx, tx.Tx, configFile(stored.TenantID), "mcp_server.retire", stored.Name)
 		})
 		if err != nil {
 			return err

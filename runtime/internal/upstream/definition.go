@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
 )
@@ -163,9 +163,8 @@ type Change struct {
 
 	UserSettable *[]string `json:"user_settable,omitzero"`
 
-	APIKey  *string            `json:"api_key,omitzero" doc:"An empty one removes it."`
-	Headers map[string]*string `json:"headers,omitempty" doc:"Merged with those stored; null removes one."`
-	Env     map[string]*string `json:"env,omitempty" doc:"Merged with those stored; null removes one."`
+	CredentialsChange
+	db.Terms
 }
 
 // appliedTo returns the changed definition. If that leads elsewhere, it has only the secrets of the change.
@@ -192,9 +191,7 @@ func (c Change) appliedTo(stored Definition) Definition {
 	if !wanted.samePlace(&stored) {
 		wanted.Credentials = Credentials{}
 	}
-	set(&wanted.APIKey, c.APIKey)
-	wanted.Headers = patched(wanted.Headers, c.Headers, headerName)
-	wanted.Env = patched(wanted.Env, c.Env, strings.TrimSpace)
+	wanted.Credentials = c.CredentialsChange.appliedTo(wanted.Credentials)
 	return wanted
 }
 
@@ -205,15 +202,3 @@ func set[T any](field, value *T) {
 }
 
 func valueOf(value *string) string { return *cmp.Or(value, new("")) }
-
-func patched(stored map[string]string, patch map[string]*string, spell func(string) string) map[string]string {
-	result := make(map[string]string, len(stored))
-	maps.Copy(result, stored)
-	for key, value := range patch {
-		delete(result, spell(key))
-		if value != nil {
-			result[key] = *value
-		}
-	}
-	return result
-}

@@ -23,6 +23,18 @@ func (e *entry) ownNames(typed []string) []string {
 	return names
 }
 
+// splitAll gives each name an entry of its own. Until the tools are known, a space may be part of a name.
+func (e *entry) splitAll(typed []string) (names []string) {
+	for _, entry := range typed {
+		if entry = strings.TrimSpace(entry); len(e.pins) == 0 {
+			names = append(names, entry)
+		} else {
+			names = append(names, e.index().split(entry)...)
+		}
+	}
+	return names
+}
+
 // lacks reports whether typed is a whole name, of no tool that the server has listed.
 func (e *entry) lacks(typed string) bool {
 	name := strings.TrimSpace(typed)
@@ -38,6 +50,8 @@ func (e *entry) checkDenial(typed string) error {
 		return fault.Invalid("%s has listed no tool %.100q; deny it by the server's own name for it", e.Name, typed)
 	case e.lacks(typed) && len(e.pins) > 0:
 		return fault.Invalid("%s has listed no tool %.100q; check the spelling, or add * to deny a tool that may come later", e.Name, typed)
+	case len(e.pins) > 0 && e.index().effectOf(rule{Deny: list{typed}}).suspended():
+		return fault.Invalid("%.100q matches no tool of %s; a pattern has no special character but *", typed, e.Name)
 	}
 	return nil
 }

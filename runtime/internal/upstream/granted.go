@@ -160,7 +160,11 @@ func (s *Service) Open(ctx context.Context, call *tool.Call, name string) (*tool
 		}
 	}
 	known := e.registered[name]
-	if permit, granted := e.permit(call.Caller); !granted || known == nil || !permit.permits(known.approved.Name) {
+	switch permit, granted := e.permit(call.Caller); {
+	case granted && known != nil && permit.awaitsAdmin(known.approved.Name):
+		return nil, fault.New(fault.KindNotFound, tool.CodeUnknownTool,
+			"%s is not granted for now, because a denial no longer fits the server's tools; an admin sees why with `dewee mcp grants %s`", name, e.Name)
+	case !granted || known == nil || !permit.permits(known.approved.Name):
 		return nil, errNotGranted(name)
 	}
 	return known.asTool(func(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {

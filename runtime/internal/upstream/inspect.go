@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
@@ -138,7 +137,7 @@ func (s *Service) Try(ctx context.Context, p access.Principal, wanted Definition
 	if err := s.admit(ctx, p, &wanted, &Definition{}); err != nil {
 		return Tested{}, err
 	}
-	unsaved := &entry{row: row{TenantID: p.TenantID}, service: s, credentials: map[Holder]Credentials{serverItself: wanted.Credentials}}
+	unsaved := &entry{row: row{TenantID: p.TenantID}, service: s, credentials: map[Holder]heldCredentials{serverItself: {Credentials: wanted.Credentials}}}
 	unsaved.define(&wanted)
 	return unsaved.test(ctx, s.pool.UseOnce, p)
 }
@@ -154,8 +153,8 @@ func (s *Service) Test(ctx context.Context, p access.Principal, ref string) (Tes
 
 // Reconnect ends a server's connections on every replica, and makes the caller's anew.
 func (s *Service) Reconnect(ctx context.Context, p access.Principal, ref string) (Tested, error) {
-	err := s.administer(ctx, p, ref, "reconnect", func(tx *db.Tx, server *row) (string, error) {
-		return "", cmp.Or(server.checkEnabled(), Renew(ctx, tx, p.TenantID, server.ID))
+	err := s.administer(ctx, p, ref, "reconnect", func(tx *writeTx, server *row) (string, error) {
+		return "", cmp.Or(server.checkEnabled(), Renew(ctx, tx.Tx, p.TenantID, server.ID))
 	})
 	if err != nil {
 		return Tested{}, err

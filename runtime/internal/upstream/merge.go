@@ -46,7 +46,7 @@ func (e *entry) merge(o owner) (merged, error) {
 	m := merged{values: map[string]string{}, from: map[string]Holder{}}
 	_, _, m.inPlace = maskPlace(e.URL, e.Args)
 	for _, holder := range layers {
-		if slices.Contains(e.unreadable, holder) {
+		if e.credentials[holder].damaged {
 			return m, fault.Conflict("the %s credentials of %s are damaged; enter them again", holder.Kind, e.Name)
 		}
 		for name, value := range e.layer(holder) {

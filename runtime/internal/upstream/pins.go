@@ -15,21 +15,28 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
 )
 
 // CodeHeld is the code for a call to a tool whose change awaits approval.
-const CodeHeld = "tool_held"
+const CodeHeld = tool.CodeHeld
 
 // What is kept of one server's tools, those that it no longer lists included.
 const maxPins, maxPinnedBytes = 2 * link.MaxTools, 2 * link.MaxListingBytes
+
+// The largest schema that is parsed. Each empty object in one takes about a kilobyte,
+// and the parser reads each level of nesting again.
+const maxSchemaValues, maxSchemaDepth, maxSchemaBytes = 1500, 64, 64 << 10
 
 // pin is a tool as callers are shown it, whatever its server says by now.
 type pin struct {
 	approved *link.Tool
 	pending  *link.Tool // a different definition that awaits approval, or nil
 	listed   bool
+	// listingVersion is the tenant's version when the tool last came or went, and 0 for the server's first tools.
+	listingVersion int64
 	// seenBy is the owner whose connection decides pending and listed: a server may show each its own tools.
 	seenBy string
 	// heldSince is when pending was loaded. A connection's listing from before then cannot vouch for the tool.
@@ -51,11 +58,11 @@ func (p *pin) seenByAnother(userID string) bool {
 	return personal && user != userID
 }
 
-func digestOf(tool *link.Tool) string {
-	if tool == nil {
+func digestOf(definition *link.Tool) string {
+	if definition == nil {
 		return ""
 	}
-	return tool.Digest
+	return definition.Digest
 }
 
 func (p *pin) same(other *pin) bool {
@@ -65,18 +72,19 @@ func (p *pin) same(other *pin) bool {
 
 func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*pin, error) {
 	var rows []struct {
-		Listed  bool   `db:"listed"`
-		SeenBy  string `db:"seen_by"`
-		Pinned  string `db:"pinned"`
-		Pending string `db:"pending"`
+		Listed         bool   `db:"listed"`
+		ListingVersion int64  `db:"listing_version"`
+		SeenBy         string `db:"seen_by"`
+		Pinned         string `db:"pinned"`
+		Pending        string `db:"pending"`
 	}
-	err := q.SelectContext(ctx, &rows, `SELECT listed, seen_by, pinned, pending FROM mcp_tools WHERE server_id = $1`, serverID)
+	err := q.SelectContext(ctx, &rows, `SELECT listed, listing_version, seen_by, pinned, pending FROM mcp_tools WHERE server_id = $1`, serverID)
 	if err != nil {
 		return nil, err
 	}
 	pins := make(map[string]*pin, len(rows))
 	for _, stored := range rows {
-		read := &pin{listed: stored.Listed, seenBy: stored.SeenBy}
+		read := &pin{listed: stored.Listed, listingVersion: stored.ListingVersion, seenBy: stored.SeenBy}
 		if read.approved, err = link.ParseTool(jsontext.Value(stored.Pinned)); err == nil && stored.Pending != "" {
 			read.pending, err = link.ParseTool(jsontext.Value(stored.Pending))
 			read.heldSince = time.Now()
@@ -90,24 +98,24 @@ func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*p
 	return pins, nil
 }
 
-// parseSchema leaves the checking of arguments to the server, if its schema is in a dialect that cannot be read.
+// parseSchema leaves the checking of arguments to the server, if its schema is too large or in a dialect that cannot be read.
 func parseSchema(written jsontext.Value) *jsonschema.Schema {
-	schema := new(jsonschema.Schema)
-	if schema.UnmarshalJSON(written) != nil {
+	schema, shape := new(jsonschema.Schema), link.ShapeOf(written)
+	if len(written) > maxSchemaBytes || shape.Values > maxSchemaValues || shape.Depth > maxSchemaDepth || schema.UnmarshalJSON(written) != nil {
 		return &jsonschema.Schema{Type: "object"}
 	}
 	return schema
 }
 
-func storePin(ctx context.Context, tx *db.Tx, serverID string, p *pin) error {
+func storePin(ctx context.Context, tx *writeTx, serverID string, p *pin) error {
 	var pending jsontext.Value
 	if p.pending != nil {
 		pending = p.pending.Definition
 	}
 	_, err := tx.ExecContext(ctx, `
-		INSERT INTO mcp_tools (server_id, name, listed, seen_by, pinned, pending) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (server_id, name) DO UPDATE SET listed = $3, seen_by = $4, pinned = $5, pending = $6`,
-		serverID, p.approved.Name, p.listed, p.seenBy, string(p.approved.Definition), string(pending))
+		INSERT INTO mcp_tools (server_id, name, listed, seen_by, pinned, pending, listing_version) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (server_id, name) DO UPDATE SET listed = $3, seen_by = $4, pinned = $5, pending = $6, listing_version = $7`,
+		serverID, p.approved.Name, p.listed, p.seenBy, string(p.approved.Definition), string(pending), p.listingVersion)
 	return err
 }
 
@@ -163,16 +171,23 @@ func (s *Service) record(ctx context.Context, key link.Key, listing link.Listing
 	if e := current.byID[key.Server]; e == nil || !e.wants(key) || len(e.revised(by, listing)) == 0 {
 		return nil
 	}
-	return s.write(ctx, key.Tenant, func(tx *db.Tx) error {
+	_, err = s.write(ctx, key.Tenant, func(tx *writeTx) error {
 		e, err := s.loadLocked(ctx, tx, key.Tenant, key.Server)
 		if err != nil || !e.wants(key) {
 			return err
 		}
 		var held []string
+		first := len(e.pins) == 0
 		for _, after := range e.revised(by, listing) {
 			name := after.approved.Name
-			if before := e.pins[name]; after.pending != nil && before.pending == nil {
+			before := e.pins[name]
+			if after.pending != nil && before.pending == nil {
 				held = append(held, name)
+			}
+			if before != nil && before.listed == after.listed {
+				after.listingVersion = before.listingVersion
+			} else if !first {
+				after.listingVersion = tx.version
 			}
 			e.pins[name] = after
 			if err := storePin(ctx, tx, e.ID, after); err != nil {
@@ -182,16 +197,17 @@ func (s *Service) record(ctx context.Context, key link.Key, listing link.Listing
 		if err := e.trimPins(ctx, tx); err != nil {
 			return err
 		}
-		if err := touch(ctx, tx, e.ID); err != nil || len(held) == 0 {
+		if err := touch(ctx, tx.Tx, e.ID); err != nil || len(held) == 0 {
 			return err
 		}
 		slices.Sort(held)
-		return audit.Record(ctx, tx, access.Principal{TenantID: e.TenantID, KeyPrefix: "runtime"}, "mcp_server.hold", e.Name+" "+strings.Join(held, ","))
+		return audit.Record(ctx, tx.Tx, access.Principal{TenantID: e.TenantID, KeyPrefix: "runtime"}, "mcp_server.hold", e.Name+" "+strings.Join(held, ","))
 	})
+	return err
 }
 
 // loadLocked reads a server in a transaction that has locked its tenant.
-func (s *Service) loadLocked(ctx context.Context, tx *db.Tx, tenantID, serverID string) (*entry, error) {
+func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverID string) (*entry, error) {
 	stored, err := s.findRow(ctx, tx, tenantID, serverID)
 	if err != nil {
 		return nil, err
@@ -204,8 +220,9 @@ func (s *Service) loadLocked(ctx context.Context, tx *db.Tx, tenantID, serverID 
 }
 
 // trimPins bounds what a server that invents names can make us keep. A granted
-// tool is never forgotten, or it could come back changed.
-func (e *entry) trimPins(ctx context.Context, tx *db.Tx) error {
+// tool is never forgotten, or it could come back changed; nor is a denied one, or
+// it could come back under another name.
+func (e *entry) trimPins(ctx context.Context, tx *writeTx) error {
 	fits := func() bool {
 		size := 0
 		for _, kept := range e.pins {
@@ -217,7 +234,7 @@ func (e *entry) trimPins(ctx context.Context, tx *db.Tx) error {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.pins)) {
-		if !e.pins[name].listed && !e.granted(name) {
+		if !e.pins[name].listed && !e.granted(name) && !e.denied(name) {
 			delete(e.pins, name)
 			if _, err := tx.ExecContext(ctx, `DELETE FROM mcp_tools WHERE server_id = $1 AND name = $2`, e.ID, name); err != nil {
 				return err
@@ -249,7 +266,7 @@ type Approved struct {
 
 // Approve accepts the changes of held tools: all of them, or none.
 func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, approval Approval) (result Approved, err error) {
-	err = s.administer(ctx, p, ref, "approve", func(tx *db.Tx, server *row) (string, error) {
+	err = s.administer(ctx, p, ref, "approve", func(tx *writeTx, server *row) (string, error) {
 		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
 		if err != nil {
 			return "", err
@@ -264,7 +281,7 @@ func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, a
 			case held.pending.Digest != seen.Digest:
 				return "", fault.Conflict("%s is not as it was when you saw it; look at the difference again", held.approved.Name)
 			}
-			if err := storePin(ctx, tx, e.ID, &pin{approved: held.pending, listed: held.listed, seenBy: held.seenBy}); err != nil {
+			if err := storePin(ctx, tx, e.ID, &pin{approved: held.pending, listed: held.listed, listingVersion: held.listingVersion, seenBy: held.seenBy}); err != nil {
 				return "", err
 			}
 			result.Approved = append(result.Approved, held.approved.Name)

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
@@ -84,7 +85,7 @@ func TestAServerThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 	w.answers("connecting")(string(assert.Must(w.Get(w.ctx, w.operator, "hung")).Status), nil)
 
-	w.check(w.Delete(w.ctx, w.operator, "hung"))
+	assert.Must(w.Delete(w.ctx, w.operator, "hung", db.Terms{}))
 	w.fails(link.CodeUnavailable, "removed")(nil, <-failed)
 }
 
@@ -200,7 +201,7 @@ func TestNothingIsLeftAfterManyServersComeAndGo(t *testing.T) {
 		wanted.Name = "peer"
 		w.add(wanted)
 		w.answers("{}")(w.call("peer", "echo", ""))
-		w.check(w.Delete(w.ctx, w.operator, "peer"))
+		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Terms{}))
 	}
 	var left error
 	defer func() {

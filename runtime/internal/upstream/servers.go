@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
@@ -20,6 +22,7 @@ import (
 type Server struct {
 	ID        string   `json:"id"`
 	Name      string   `json:"name"`
+	Version   int64    `json:"version" doc:"Of its settings and its own secrets."`
 	Source    string   `json:"source" enum:"api,config"`
 	Transport string   `json:"transport" enum:"stdio,sse,streamable-http"`
 	Command   string   `json:"command,omitempty"`
@@ -33,8 +36,9 @@ type Server struct {
 
 	UserSettable []string `json:"user_settable"`
 
-	Secrets        SecretNames `json:"secrets"`
-	SecretsDropped bool        `json:"secrets_dropped,omitzero" doc:"This change led elsewhere, so stored credentials were deleted."`
+	Secrets        SecretNames         `json:"secrets"`
+	SecretsDropped bool                `json:"secrets_dropped,omitzero" doc:"This change led elsewhere, so stored credentials were deleted."`
+	SignIns        tenant.EndedSignIns `json:"sign_ins,omitempty" doc:"The sign-ins that this change deleted, and whether each was revoked at its issuer."`
 
 	ToolCount int        `json:"tool_count" doc:"As last listed."`
 	HeldCount int        `json:"held_count" doc:"Tools whose change awaits approval."`
@@ -53,7 +57,7 @@ type List struct {
 
 func (s *Service) show(p access.Principal, e *entry) Server {
 	shown := Server{
-		ID: e.ID, Name: e.Name, Source: e.Source, Transport: e.Transport, TimeoutSec: e.TimeoutSec, Enabled: e.Enabled,
+		ID: e.ID, Name: e.Name, Version: e.SettingsVersion, Source: e.Source, Transport: e.Transport, TimeoutSec: e.TimeoutSec, Enabled: e.Enabled,
 		RequireUserCredentials: e.RequireUserCredentials, RequireUserGrant: e.RequireUserGrant, UserSettable: e.UserSettable,
 		Secrets: e.credentials[serverItself].names(), Status: link.Idle, CreatedAt: e.CreatedAt, UpdatedAt: e.UpdatedAt,
 	}
@@ -134,17 +138,19 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definit
 		return Server{}, err
 	}
 	var created *row
-	err := s.write(ctx, p.TenantID, func(tx *db.Tx) (err error) {
+	signIns, err := s.write(ctx, p.TenantID, func(tx *writeTx) (err error) {
 		created, err = s.insert(ctx, tx, p, &wanted)
 		return err
 	})
 	if err != nil {
 		return Server{}, err
 	}
-	return s.get(ctx, p, created.ID)
+	shown, err := s.get(ctx, p, created.ID)
+	shown.SignIns = signIns
+	return shown, err
 }
 
-func (s *Service) insert(ctx context.Context, tx *db.Tx, p access.Principal, admitted *Definition) (*row, error) {
+func (s *Service) insert(ctx context.Context, tx *writeTx, p access.Principal, admitted *Definition) (*row, error) {
 	var count int
 	if err := tx.GetContext(ctx, &count, `SELECT COUNT(*) FROM mcp_servers `+visible, p.TenantID); err != nil {
 		return nil, err
@@ -156,7 +162,7 @@ func (s *Service) insert(ctx context.Context, tx *db.Tx, p access.Principal, adm
 	if err := s.save(ctx, tx, created, admitted); err != nil {
 		return nil, err
 	}
-	return created, audit.Record(ctx, tx, p, "mcp_server.create", created.Name)
+	return created, audit.Record(ctx, tx.Tx, p, "mcp_server.create", created.Name)
 }
 
 func (r *row) checkEditable() error {
@@ -177,17 +183,20 @@ func (s *Service) Update(ctx context.Context, p access.Principal, ref string, ch
 		return Server{}, err
 	}
 	// The checks that may wait for DNS run first, and hold as long as the change starts from the same place.
-	checked := found.definition(found.credentials[serverItself])
+	checked := found.definition(found.credentials[serverItself].Credentials)
 	if err := s.admitChange(ctx, p, &found.row, change, &checked); err != nil {
 		return Server{}, err
 	}
 	var dropped bool
-	err = s.edit(ctx, p, found.ID, "update", func(tx *db.Tx, server *row) (string, error) {
-		credentials, _, err := s.readCredentials(ctx, tx, server.ID)
+	signIns, err := s.edit(ctx, p, found.ID, "update", func(tx *writeTx, server *row) (string, error) {
+		if err := tx.expect(change.Terms, server.Name, server.SettingsVersion); err != nil {
+			return "", err
+		}
+		credentials, err := s.readCredentials(ctx, tx, server.ID)
 		if err != nil {
 			return "", err
 		}
-		stored := server.definition(credentials[serverItself])
+		stored := server.definition(credentials[serverItself].Credentials)
 		wanted := change.appliedTo(stored)
 		switch err := wanted.tidy(); {
 		case err != nil:
@@ -202,14 +211,14 @@ func (s *Service) Update(ctx context.Context, p access.Principal, ref string, ch
 				return "", err
 			}
 		}
-		dropped = !wanted.samePlace(&stored) && (len(credentials) > 0 || found.signedIn(p.UserID))
-		return changedFields(&stored, &wanted), s.replace(ctx, tx, server, &wanted)
+		dropped, err = s.replace(ctx, tx, server, &wanted)
+		return changedFields(&stored, &wanted), err
 	})
 	if err != nil {
 		return Server{}, err
 	}
 	shown, err := s.get(ctx, p, found.ID)
-	shown.SecretsDropped = dropped
+	shown.SecretsDropped, shown.SignIns = dropped, signIns
 	return shown, err
 }
 
@@ -227,19 +236,23 @@ func (s *Service) admitChange(ctx context.Context, p access.Principal, server *r
 }
 
 // replace gives a stored server another definition. No secret follows it to another place.
-func (s *Service) replace(ctx context.Context, tx *db.Tx, server *row, wanted *Definition) error {
-	if !wanted.samePlace(new(server.definition(Credentials{}))) {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID); err != nil {
-			return err
+func (s *Service) replace(ctx context.Context, tx *writeTx, server *row, wanted *Definition) (secretsDropped bool, err error) {
+	// A server that is not stored yet has no transport.
+	if server.Transport != "" && !wanted.samePlace(new(server.definition(Credentials{}))) {
+		credentials, err := tx.Change(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID)
+		if err != nil {
+			return false, err
 		}
 		if _, err := tx.ExecContext(ctx, `UPDATE mcp_tools SET seen_by = '' WHERE server_id = $1`, server.ID); err != nil {
-			return err
+			return false, err
 		}
-		if err := oauth.Forget(ctx, tx, server.ID); err != nil {
-			return err
+		hadOAuthSecrets, err := s.forgetOAuth(ctx, tx, server)
+		if err != nil {
+			return false, err
 		}
+		secretsDropped = credentials > 0 || hadOAuthSecrets
 	}
-	return s.save(ctx, tx, server, wanted)
+	return secretsDropped, s.save(ctx, tx, server, wanted)
 }
 
 // changedFields names what differs, for the audit entry, or is empty.
@@ -257,16 +270,21 @@ func changedFields(before, after *Definition) string {
 	return strings.Join(slices.Sorted(maps.Keys(changed)), ",")
 }
 
-// Delete removes a server with its grants and credentials, and ends its connections.
-func (s *Service) Delete(ctx context.Context, p access.Principal, ref string) error {
-	return s.administer(ctx, p, ref, "delete", func(tx *db.Tx, server *row) (string, error) {
-		if err := server.checkEditable(); err != nil {
+// Removal is what ended with a server.
+type Removal struct {
+	SignIns tenant.EndedSignIns `json:"sign_ins,omitempty" doc:"The sign-ins that were deleted, and whether each was revoked at its issuer."`
+}
+
+// Delete removes a server with its grants and credentials, ends its connections, and revokes its sign-ins.
+func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, terms db.Terms) (Removal, error) {
+	if err := p.Require(access.OperatorAdmin); err != nil {
+		return Removal{}, err
+	}
+	signIns, err := s.edit(ctx, p, ref, "delete", func(tx *writeTx, server *row) (string, error) {
+		if err := cmp.Or(server.checkEditable(), tx.expect(terms, server.Name, server.SettingsVersion)); err != nil {
 			return "", err
 		}
-		if err := oauth.Forget(ctx, tx, server.ID); err != nil {
-			return "", err
-		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM mcp_servers WHERE id = $1`, server.ID)
-		return "", err
+		return "", s.deleteRow(ctx, tx, server)
 	})
+	return Removal{SignIns: signIns}, err
 }

@@ -39,7 +39,7 @@ func TestTheLifeOfAServer(t *testing.T) {
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(false)}))
 		w.fails(CodeDisabled, "")(other.call("peer", "read", ""))
 		eventually(t, "its sessions ended", func() bool { return peer.open() == 0 })
-		w.check(w.Delete(w.ctx, w.operator, "peer"))
+		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Terms{}))
 		w.fails("not_found", "")(other.call("peer", "read", ""))
 
 		w.answers("mcp_server.delete peer\nmcp_server.update peer enabled\nmcp_server.reconnect peer\nmcp_server.create peer\ntenant.create acme")(w.auditLog(), nil)
@@ -88,7 +88,7 @@ func TestOnlyTheOperatorDefinesAStdioServer(t *testing.T) {
 	assert.Must(w.Create(w.ctx, admin, Definition{Name: "remote", URL: script(t).url}))
 	refused(w.Update(w.ctx, admin, "remote", Change{Command: new("npx")}))
 	refused(w.Update(w.ctx, admin, "local", Change{Args: &[]string{"other"}}))
-	refused(w.Update(w.ctx, admin, "local", Change{Env: map[string]*string{"A": new("b")}}))
+	refused(w.Update(w.ctx, admin, "local", Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"A": new("b")}}}))
 	assert.Must(w.Update(w.ctx, admin, "local", Change{Enabled: new(false)}))
 }
 
@@ -97,24 +97,24 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	bad := Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}
 	w.add(Definition{Name: "local", Command: "npx"})
 	refused := w.fails("invalid_input", "NODE_OPTIONS")
-	refused(w.SetCredentials(w.ctx, w.member("ann", access.Member), "local", own, bad))
-	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad))
-	again := Change{Env: map[string]*string{"NODE_OPTIONS": new("x"), "OTHER": new("y")}}
+	refused(w.SetCredentials(w.ctx, w.member("ann", access.Member), "local", own, bad, db.Terms{}))
+	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Terms{}))
+	again := Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"NODE_OPTIONS": new("x"), "OTHER": new("y")}}}
 	refused(w.Update(w.ctx, w.operator, "local", again))
 
-	w.check(w.edit(w.ctx, w.operator, "local", "seed", func(tx *db.Tx, server *row) (string, error) {
+	w.check(w.administer(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *row) (string, error) {
 		return "", w.storeCredentials(w.ctx, tx, server.ID, serverItself, bad)
 	}))
 	assert.Must(w.Update(w.ctx, w.operator, "local", Change{TimeoutSec: new(30)}))
 	if edited := assert.Must(w.Update(w.ctx, w.operator, "local", again)); strings.Join(edited.Secrets.Env, " ") != "NODE_OPTIONS OTHER" {
 		t.Errorf("%+v", edited.Secrets)
 	}
-	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad)) // it is new to the channel
+	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Terms{})) // it is new to the channel
 
-	w.check(w.edit(w.ctx, w.operator, "local", "seed", func(tx *db.Tx, server *row) (string, error) {
+	w.check(w.administer(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *row) (string, error) {
 		return "", w.storeCredentials(w.ctx, tx, server.ID, ofWorkflow, bad)
 	}))
-	assert.Must(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, variables("NODE_OPTIONS", "x", "TOKEN", "y")))
+	assert.Must(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, variables("NODE_OPTIONS", "x", "TOKEN", "y"), db.Terms{}))
 }
 
 func TestServersOfTheConfigFile(t *testing.T) {
@@ -128,7 +128,7 @@ func TestServersOfTheConfigFile(t *testing.T) {
 		w.grant("local", Grant{AgentID: "default"})
 		w.answers(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
 		w.fails("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{Enabled: new(false)}))
-		w.fails("conflict", "config file")(nil, w.Delete(w.ctx, w.operator, "local"))
+		w.fails("conflict", "config file")(w.Delete(w.ctx, w.operator, "local", db.Terms{}))
 
 		// Whom it is for is not in the file.
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(true)}))

@@ -39,16 +39,18 @@ type row struct {
 	RequireUserGrant       bool `db:"require_user_grant"`
 	UserSettable           list `db:"user_settable"`
 
-	Version    int64   `db:"version"`
-	Generation int64   `db:"generation"`
-	CreatedAt  db.Time `db:"created_at"`
-	UpdatedAt  db.Time `db:"updated_at"`
+	// SettingsVersion is what an edit can expect. Version also moves with all that hangs from the server.
+	SettingsVersion int64   `db:"settings_version"`
+	Version         int64   `db:"version"`
+	Generation      int64   `db:"generation"`
+	CreatedAt       db.Time `db:"created_at"`
+	UpdatedAt       db.Time `db:"updated_at"`
 }
 
 const (
 	selectRows = `
 		SELECT id, tenant_id, name, source, transport, command, args, url, sealed_place, timeout_sec, enabled,
-			require_user_credentials, require_user_grant, user_settable, version, generation, created_at, updated_at
+			require_user_credentials, require_user_grant, user_settable, settings_version, version, generation, created_at, updated_at
 		FROM mcp_servers `
 	visible = `WHERE tenant_id = $1 AND source <> '` + sourceRetired + `' `
 )
@@ -104,14 +106,12 @@ func (r *row) define(d *Definition) {
 }
 
 // save stores a server, new or not, with its own credentials.
-func (s *Service) save(ctx context.Context, tx *db.Tx, r *row, wanted *Definition) error {
+func (s *Service) save(ctx context.Context, tx *writeTx, r *row, wanted *Definition) error {
 	if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
 		return err
 	}
 	r.define(wanted)
-	_, err := tx.ExecContext(ctx, `DELETE FROM mcp_servers WHERE tenant_id = $1 AND name = $2 AND id <> $3 AND source = $4`,
-		r.TenantID, r.Name, r.ID, sourceRetired)
-	if err != nil {
+	if err := s.deleteRetiredNamesake(ctx, tx, r); err != nil {
 		return err
 	}
 	masked := wanted.Masked()
@@ -122,14 +122,15 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, r *row, wanted *Definitio
 		}
 		r.SealedPlace = s.options.Box.Seal(plain, r.placeSealedFor())
 	}
-	_, err = tx.ExecContext(ctx, `
+	_, err := tx.ExecContext(ctx, `
 		INSERT INTO mcp_servers (id, tenant_id, name, source, transport, command, args, url, timeout_sec, enabled,
-			require_user_credentials, require_user_grant, created_at, updated_at, sealed_place, user_settable)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15)
+			require_user_credentials, require_user_grant, created_at, updated_at, sealed_place, user_settable, settings_version)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16)
 		ON CONFLICT (id) DO UPDATE SET name = $3, source = $4, transport = $5, command = $6, args = $7, url = $8, timeout_sec = $9,
-			enabled = $10, require_user_credentials = $11, require_user_grant = $12, updated_at = $13, sealed_place = $14, user_settable = $15`,
+			enabled = $10, require_user_credentials = $11, require_user_grant = $12, updated_at = $13, sealed_place = $14, user_settable = $15,
+			settings_version = $16`,
 		r.ID, r.TenantID, r.Name, r.Source, r.Transport, r.Command, list(masked.Args), masked.URL, r.TimeoutSec, r.Enabled,
-		r.RequireUserCredentials, r.RequireUserGrant, db.Now(), r.SealedPlace, r.UserSettable)
+		r.RequireUserCredentials, r.RequireUserGrant, db.Now(), r.SealedPlace, r.UserSettable, tx.version)
 	if db.IsDuplicate(err) {
 		return fault.Conflict("a server named %q already exists", r.Name)
 	}
@@ -137,6 +138,23 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, r *row, wanted *Definitio
 		return err
 	}
 	return s.storeCredentials(ctx, tx, r.ID, serverItself, wanted.Credentials)
+}
+
+// deleteRetiredNamesake frees a name from a server that has left the config file.
+func (s *Service) deleteRetiredNamesake(ctx context.Context, tx *writeTx, r *row) error {
+	retired, err := s.readRows(ctx, tx, `WHERE tenant_id = $1 AND name = $2 AND id <> $3 AND source = $4`, r.TenantID, r.Name, r.ID, sourceRetired)
+	if err != nil || len(retired) == 0 {
+		return err
+	}
+	return s.deleteRow(ctx, tx, retired[0])
+}
+
+func (s *Service) deleteRow(ctx context.Context, tx *writeTx, r *row) error {
+	if _, err := s.forgetOAuth(ctx, tx, r); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM mcp_servers WHERE id = $1`, r.ID)
+	return err
 }
 
 // list is a list of strings, stored as JSON.

@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
 )
@@ -61,7 +59,7 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 			continue
 		}
 		bundle := Bundle{Definition: e.definition(Credentials{}), Pins: e.exportPins()}
-		if bundle.Grants, err = s.showGrants(ctx, e.ID); err != nil {
+		if bundle.Grants, err = s.showGrants(ctx, e); err != nil {
 			return nil, err
 		}
 		for i := range bundle.Grants {
@@ -78,7 +76,7 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 			}
 		}
 		if withSecrets {
-			bundle.Credentials, bundle.Scoped = e.credentials[serverItself], e.scopedFor(p)
+			bundle.Credentials, bundle.Scoped = e.credentials[serverItself].Credentials, e.scopedFor(p)
 		} else {
 			bundle.Definition = bundle.Masked()
 		}
@@ -108,7 +106,7 @@ func (e *entry) exportPins() (pins Pins) {
 func (e *entry) scopedFor(p access.Principal) (scoped []Scoped) {
 	for _, holder := range slices.SortedFunc(maps.Keys(e.credentials), func(a, b Holder) int { return cmp.Compare(a.String(), b.String()) }) {
 		if _, err := reach(p, holder); err == nil && !e.credentials[holder].empty() {
-			scoped = append(scoped, Scoped{holder.Kind, holder.Subject, e.credentials[holder]})
+			scoped = append(scoped, Scoped{holder.Kind, holder.Subject, e.credentials[holder].Credentials})
 		}
 	}
 	return scoped
@@ -132,122 +130,4 @@ func (e *entry) secretNames(p access.Principal) (names []string) {
 		names = append(names, "those of the "+scoped.Kind+" "+scoped.Subject)
 	}
 	return names
-}
-
-// Imported is what an import did, or would do.
-type Imported struct {
-	ServersImported int      `json:"servers_imported"`
-	ServersSkipped  int      `json:"servers_skipped"`
-	GrantsApplied   int      `json:"grants_applied"`
-	Skipped         []string `json:"skipped,omitempty" doc:"The servers whose names are taken. They and their grants are left as they are."`
-	Notes           []string `json:"notes,omitempty"`
-}
-
-// Import adds servers under the rules for creating them: all of them, or none.
-func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result Imported, err error) {
-	if err := p.Require(access.OperatorAdmin); err != nil {
-		return result, err
-	}
-	if len(bundles) > MaxServers {
-		return result, fault.Invalid("a workspace has at most %d servers", MaxServers)
-	}
-	bundles = slices.Clone(bundles)
-	for i := range bundles {
-		bundle := &bundles[i]
-		if err := s.admit(ctx, p, &bundle.Definition, &Definition{}); err != nil {
-			return result, about(bundle.Name, err)
-		}
-		if slices.ContainsFunc(bundles[:i], func(other Bundle) bool { return other.Name == bundle.Name }) {
-			return result, fault.Invalid("two servers are named %q", bundle.Name)
-		}
-	}
-	err = s.write(ctx, p.TenantID, func(tx *db.Tx) error {
-		for i := range bundles {
-			if err := s.importOne(ctx, tx, p, &bundles[i], &result); err != nil {
-				return about(bundles[i].Name, err)
-			}
-		}
-		if dryRun {
-			return errUndo
-		}
-		return nil
-	})
-	if err != nil {
-		return Imported{}, err
-	}
-	return result, nil
-}
-
-// about says which server a refusal is for.
-func about(name string, err error) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok {
-		return fault.New(told.Kind, told.Code, "the server %.100q: %s", name, told.Message)
-	}
-	return err
-}
-
-func (s *Service) importOne(ctx context.Context, tx *db.Tx, p access.Principal, bundle *Bundle, result *Imported) error {
-	if _, err := s.findRow(ctx, tx, p.TenantID, bundle.Name); !fault.Is(err, fault.KindNotFound) {
-		result.ServersSkipped++
-		result.Skipped = append(result.Skipped, bundle.Name)
-		return err
-	}
-	// A server that was for some users stays so, even if none of them is a member here.
-	bundle.RequireUserGrant = bundle.RequireUserGrant || slices.ContainsFunc(bundle.Grants, func(g Grant) bool { return g.UserID != "" })
-	created, err := s.insert(ctx, tx, p, &bundle.Definition)
-	if err != nil {
-		return err
-	}
-	result.ServersImported++
-
-	// Agents and members differ between instances, which is no reason to refuse a backup.
-	leftOut := func(what string, err error) error {
-		if !fault.Is(err, fault.KindNotFound) && !fault.Is(err, fault.KindForbidden) {
-			return err
-		}
-		result.Notes = append(result.Notes, fmt.Sprintf("%s: left out %s: %v", bundle.Name, what, err))
-		return nil
-	}
-	for _, grant := range bundle.Grants {
-		made, err := storeGrant(ctx, tx, p, created.ID, grant)
-		if err == nil {
-			result.GrantsApplied++
-			err = audit.Record(ctx, tx, p, "mcp_server.grant", created.Name+" "+made.describe())
-		}
-		if err := leftOut("a grant", err); err != nil {
-			return err
-		}
-	}
-	for _, scoped := range bundle.Scoped {
-		holder, err := reach(p, Holder{scoped.Kind, scoped.Subject})
-		if err == nil {
-			err = s.setScoped(ctx, tx, p, created.ID, holder, &scoped.Credentials)
-		}
-		if err := leftOut("a user's credentials", err); err != nil {
-			return err
-		}
-	}
-	if bundle.OAuth != nil {
-		if err := s.options.OAuth.Import(ctx, tx, created.forOAuth(), *bundle.OAuth); err != nil {
-			return err
-		}
-	}
-	return importPins(ctx, tx, created.ID, bundle.Pins)
-}
-
-func importPins(ctx context.Context, tx *db.Tx, serverID string, pins Pins) error {
-	size := 0
-	for i, definition := range slices.Concat(pins.Listed, pins.Unlisted) {
-		if size += len(definition); i >= maxPins || size > maxPinnedBytes {
-			return fault.Invalid("it has more than %d tools, or %d MiB of them", maxPins, maxPinnedBytes>>20)
-		}
-		approved, err := link.ParseTool(definition)
-		if err != nil {
-			return fault.Invalid("tool %d: %v", i+1, err)
-		}
-		if err := storePin(ctx, tx, serverID, &pin{approved: approved, listed: i < len(pins.Listed)}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,14 +9,11 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/cache"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/egress"
@@ -132,56 +129,6 @@ func (s *Service) review(ctx context.Context, tenantID string) {
 		}
 		return link.Retire
 	})
-}
-
-// errUndo makes a write succeed and leave nothing.
-var errUndo = errors.New("undo")
-
-// write runs a change with the tenant locked and its version moved on.
-func (s *Service) write(ctx context.Context, tenantID string, change func(*db.Tx) error) error {
-	err := s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := advance(ctx, tx, tenantID); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-	if errors.Is(err, errUndo) {
-		return nil
-	}
-	if err == nil {
-		s.review(ctx, tenantID)
-	}
-	return err
-}
-
-// edit changes one server or what hangs from it. change returns what the audit
-// entry says after the server's name.
-func (s *Service) edit(ctx context.Context, p access.Principal, ref, action string, change func(*db.Tx, *row) (string, error)) error {
-	return s.write(ctx, p.TenantID, func(tx *db.Tx) error {
-		server, err := s.findRow(ctx, tx, p.TenantID, ref)
-		if err != nil {
-			return err
-		}
-		detail, err := change(tx, server)
-		if err != nil {
-			return err
-		}
-		if err := touch(ctx, tx, server.ID); err != nil {
-			return err
-		}
-		if detail != "" {
-			detail = " " + detail
-		}
-		return audit.Record(ctx, tx, p, "mcp_server."+action, server.Name+detail)
-	})
-}
-
-// administer is edit for what only an admin may do.
-func (s *Service) administer(ctx context.Context, p access.Principal, ref, action string, change func(*db.Tx, *row) (string, error)) error {
-	if err := p.Require(access.OperatorAdmin); err != nil {
-		return err
-	}
-	return s.edit(ctx, p, ref, action, change)
 }
 
 func advance(ctx context.Context, tx *db.Tx, tenantID string) error {

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -16,7 +17,11 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
 
-const maxClientFileBytes = 2 << 20
+const (
+	maxClientFileBytes = 2 << 20
+	// maxClientFileCommas bounds the number of values, each of which takes the parser some hundred bytes.
+	maxClientFileCommas = 200_000
+)
 
 type entries map[string]jsontext.Value
 
@@ -88,6 +93,9 @@ func findEntries(file []byte) (entries, error) {
 	if len(file) > maxClientFileBytes {
 		return nil, fault.TooLarge("a client's config file may have at most %d MiB", maxClientFileBytes>>20)
 	}
+	if bytes.Count(file, []byte(",")) > maxClientFileCommas {
+		return nil, fault.TooLarge("a client's config file may have at most %d values", maxClientFileCommas)
+	}
 	root, err := text.ParseCommentedJSON("the file", file)
 	if err != nil {
 		return nil, fault.Invalid("%v; it must be an export (.tar.gz) or a client's JSON config", err)
@@ -137,6 +145,7 @@ func (t *translation) translate(name string, entry jsontext.Value) (d upstream.D
 	if err := cmp.Or(text.UnmarshalJSON(entry, &server), text.UnmarshalJSON(entry, &fields)); err != nil {
 		return d, err
 	}
+	t.remarkOnDenials(fields)
 	if maps.DeleteFunc(fields, func(field string, _ jsontext.Value) bool { return slices.Contains(knownFields, field) }); len(fields) > 0 {
 		t.remark("not imported: %.200s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 	}
@@ -162,6 +171,16 @@ func (t *translation) translate(name string, entry jsontext.Value) (d upstream.D
 	d.Transport = cmp.Or(server.Type, server.Transport)
 	d.Env, d.Headers = t.secrets("env", server.Env), t.secrets("header", server.Headers)
 	return d, nil
+}
+
+// remarkOnDenials names the tools that the client kept switched off. Here a denial is part of a grant, which the file cannot give.
+func (t *translation) remarkOnDenials(fields entries) {
+	for _, field := range []string{"disabledTools", "excludeTools"} {
+		var tools []string
+		if json.Unmarshal(fields[field], &tools) == nil && len(tools) > 0 {
+			t.remark("its %s are not denied until you grant it with --deny: %s", field, listOf(tools))
+		}
+	}
 }
 
 var unusableInName = regexp.MustCompile(`[^a-z0-9_-]+`)

@@ -1,22 +1,16 @@
 package archive
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
 )
-
-const maxLines = 20_000
 
 // serverRecord is a line of servers.jsonl.
 type serverRecord struct {
@@ -69,8 +63,8 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 	if _, ok := files[serversFile]; !ok {
 		return found, fault.Invalid("the archive has no %s", serversFile)
 	}
-	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile])
-	grants, grantsErr := readLines[grantRecord](grantsFile, files[grantsFile])
+	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile], upstream.MaxServers)
+	grants, grantsErr := readLines[grantRecord](grantsFile, files[grantsFile], maxLines)
 	if err := cmp.Or(serversErr, grantsErr); err != nil {
 		return found, err
 	}
@@ -79,7 +73,7 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 	for _, server := range servers {
 		found.bundles = append(found.bundles, upstream.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
 		if !restores && len(server.Secrets) > 0 {
-			found.remarks = append(found.remarks, note{server.Name, "enter its secrets again: " + strings.Join(server.Secrets, ", ")})
+			found.remarks = append(found.remarks, note{server.Name, "enter its secrets again: " + listOf(server.Secrets)})
 		}
 	}
 	for _, grant := range grants {
@@ -95,44 +89,20 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 	return found, err
 }
 
+// listOf joins names for a note, and leaves out what would make it too long to read.
+func listOf(names []string) string {
+	const maxNames, maxLength = 200, 300
+	var shown []string
+	for _, name := range names[:min(len(names), maxNames)] {
+		shown = append(shown, text.Clip(name, maxLength))
+	}
+	return strings.Join(shown, ", ")
+}
+
 func (c *contents) server(name string) *upstream.Bundle {
 	i := slices.IndexFunc(c.bundles, func(bundle upstream.Bundle) bool { return strings.EqualFold(bundle.Name, name) })
 	if i < 0 {
 		return nil
 	}
 	return &c.bundles[i]
-}
-
-// writeLines keeps the first error in failure.
-func writeLines[Record any](records []Record, failure *error) []byte {
-	var lines bytes.Buffer
-	encoder := jsontext.NewEncoder(&lines)
-	for _, record := range records {
-		*failure = cmp.Or(*failure, json.MarshalEncode(encoder, record, json.Deterministic(true)))
-	}
-	return lines.Bytes()
-}
-
-// readLines refuses a field that it does not know: a misspelled tool_deny must not widen a grant.
-func readLines[Record any](name string, file []byte) (records []Record, err error) {
-	content, err := text.Decode(name, file)
-	if err != nil {
-		return nil, err
-	}
-	number := 0
-	for line := range strings.Lines(content) {
-		if number++; number > maxLines {
-			return nil, fault.TooLarge("%s has more than %d lines", name, maxLines)
-		}
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
-		var record Record
-		// A tool's schema may hold what a request may not, so the stricter reader only explains a failure.
-		if strict := json.RejectUnknownMembers(true); json.Unmarshal([]byte(line), &record, strict) != nil {
-			return nil, fault.Invalid("%s, line %d: %v", name, number, text.UnmarshalJSON([]byte(line), &record, strict))
-		}
-		records = append(records, record)
-	}
-	return records, nil
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"io"
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
 
@@ -44,14 +44,14 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 	if err != nil {
 		return err
 	}
-	records, err := readLines[secretRecord](secretsFile, plain)
+	records, err := readLines[secretRecord](secretsFile, plain, upstream.MaxServers)
 	if err != nil {
 		return err
 	}
 	for _, secrets := range records {
 		bundle := c.server(secrets.Server)
 		if bundle == nil {
-			c.remarks = append(c.remarks, note{secrets.Server, "it is not in " + serversFile + ", so its secrets are not used"})
+			c.remarks = append(c.remarks, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
 			continue
 		}
 		sealedFor := upstream.Definition{URL: secrets.URL, Args: secrets.Args}
@@ -91,16 +91,17 @@ func seal(ctx context.Context, plain []byte, passphrase string) ([]byte, error) 
 // CodePassphraseRequired marks a sealed export that came without its passphrase.
 const CodePassphraseRequired = "passphrase_required"
 
-func unseal(ctx context.Context, sealed []byte, passphrase string) (plain []byte, err error) {
+func unseal(ctx context.Context, sealed []byte, passphrase string) ([]byte, error) {
 	if passphrase == "" {
 		return nil, fault.New(fault.KindInvalid, CodePassphraseRequired, "this export has sealed secrets; give its passphrase, or skip the secrets")
 	}
 	reader, err := secret.OpenStream(ctx, bytes.NewReader(sealed), passphrase)
+	opened := bytes.NewBuffer(make([]byte, 0, len(sealed)+bytes.MinRead))
 	if err == nil {
-		plain, err = io.ReadAll(reader)
+		_, err = opened.ReadFrom(reader)
 	}
 	if err != nil {
 		return nil, cmp.Or[error](ctx.Err(), fault.New(fault.KindInvalid, "wrong_passphrase", "the passphrase is wrong, or %s is damaged", secretsFile))
 	}
-	return plain, nil
+	return opened.Bytes(), nil
 }

@@ -26,6 +26,7 @@ var (
 	gzipMagic = []byte{0x1f, 0x8b}
 
 	errTooLarge = fault.TooLarge("an export may unpack to at most %d MiB", MaxBytes>>20)
+	errDamaged  = fault.Invalid("the archive is damaged or cut short")
 )
 
 func writeTar(files map[string][]byte) ([]byte, error) {
@@ -54,26 +55,35 @@ func writeTar(files map[string][]byte) ([]byte, error) {
 // readTar finds an export's files in any folder, since people unpack, edit and
 // pack them again. Nothing is written to disk.
 func readTar(packed []byte) (map[string][]byte, error) {
-	damaged := fault.Invalid("the archive is damaged or cut short")
+	var source io.Reader = bytes.NewReader(packed)
 	if bytes.HasPrefix(packed, gzipMagic) {
-		compressed, err := gzip.NewReader(bytes.NewReader(packed))
-		if err == nil {
-			packed, err = io.ReadAll(io.LimitReader(compressed, MaxBytes+1)) // the checksum is at the very end
-		}
+		compressed, err := gzip.NewReader(source)
 		if err != nil {
-			return nil, damaged
+			return nil, errDamaged
+		}
+		source = compressed
+	}
+	unpacked := &io.LimitedReader{R: source, N: MaxBytes + 1}
+	files, err := readFiles(tar.NewReader(unpacked))
+	if err == nil {
+		if _, rest := io.Copy(io.Discard, unpacked); rest != nil { // the checksum is at the very end
+			err = errDamaged
 		}
 	}
-	if len(packed) > MaxBytes {
+	if unpacked.N == 0 {
 		return nil, errTooLarge
 	}
+	return files, err
+}
+
+func readFiles(reader *tar.Reader) (map[string][]byte, error) {
 	files := map[string][]byte{}
-	for reader := tar.NewReader(bytes.NewReader(packed)); ; {
+	for room := int64(MaxBytes); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return files, nil
 		} else if err != nil {
-			return nil, damaged
+			return nil, errDamaged
 		}
 		name := path.Base(header.Name)
 		switch _, twice := files[name]; {
@@ -83,11 +93,12 @@ func readTar(packed []byte) (map[string][]byte, error) {
 			return nil, fault.Invalid("the archive holds %s twice", name)
 		case header.Typeflag != tar.TypeReg:
 			return nil, fault.Invalid("the archive's %s is not a regular file", name)
-		case header.Size > int64(len(packed)): // a sparse file, which would grow
+		case header.Size > room:
 			return nil, errTooLarge
 		}
-		if files[name], err = io.ReadAll(reader); err != nil {
-			return nil, damaged
+		files[name], room = make([]byte, header.Size), room-header.Size
+		if _, err := io.ReadFull(reader, files[name]); err != nil {
+			return nil, errDamaged
 		}
 	}
 }

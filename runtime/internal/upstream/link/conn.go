@@ -49,6 +49,8 @@ type Conn struct {
 	spent    atomic.Bool  // calls under way may finish, but the next needs a new connection
 
 	refusal atomic.Pointer[fault.Error] // the first from the guard or from OAuth
+	// lastFailure is why the latest request failed, or nil if it did not.
+	lastFailure atomic.Pointer[fault.Error]
 
 	tools toolList
 }

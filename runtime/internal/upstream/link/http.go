@@ -106,7 +106,9 @@ func (c *carrier) RoundTrip(request *http.Request) (*http.Response, error) {
 	if r, ok := request.Context().Value(receiptKey{}).(*receipt); ok && request.Method == http.MethodPost {
 		r.status.CompareAndSwap(0, int32(response.StatusCode)) //nolint:gosec // three digits
 	}
-	if strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream") {
+	isStream := strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+	response.Body = &measuredBody{ReadCloser: response.Body, isStream: isStream}
+	if isStream {
 		response.Body = &paced{ReadCloser: response.Body, life: c.life, lines: rate.NewLimiter(linesPerSecond, linesPerSecond)}
 	}
 	return response, nil

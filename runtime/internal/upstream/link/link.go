@@ -121,6 +121,9 @@ func (t *Target) explain(doing string, err error) error {
 	if errors.Is(err, transport.ErrMessageTooLarge) {
 		return t.nonsense("sent a message of more than %d MiB", MaxMessageBytes>>20)
 	}
+	if errors.Is(err, ErrTooComplex) {
+		return t.nonsense("sent %v", ErrTooComplex)
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // without the URL, whose query may hold a key
 	} else if failure, ok := errors.AsType[*transport.Error](err); ok {

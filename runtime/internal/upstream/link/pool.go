@@ -81,7 +81,8 @@ func (p *Pool) Use(ctx context.Context, target *Target, work func(*Conn) error) 
 	return err
 }
 
-// UseOnce runs work on a connection of its own, and leaves nothing behind.
+// UseOnce runs work on a connection of its own, and leaves no connection behind.
+// For a saved server, State then tells how that went.
 func (p *Pool) UseOnce(ctx context.Context, target *Target, work func(*Conn) error) error {
 	p.mu.Lock()
 	if p.life.Err() != nil {
@@ -93,6 +94,9 @@ func (p *Pool) UseOnce(ctx context.Context, target *Target, work func(*Conn) err
 	p.mu.Unlock()
 	err := p.visit(ctx, held, work)
 	<-held.gone
+	if target.Server != "" && !callerLeft(ctx) {
+		p.recordTest(ctx, target, err)
+	}
 	return err
 }
 

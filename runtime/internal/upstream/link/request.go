@@ -66,6 +66,12 @@ func (c *Conn) Call(ctx context.Context, tool *Tool, arguments jsontext.Value) (
 	case <-ctx.Done():
 		return Result{}, context.Cause(ctx)
 	}
+	result, err := c.call(ctx, tool, arguments)
+	c.recordOutcome(ctx, err)
+	return result, err
+}
+
+func (c *Conn) call(ctx context.Context, tool *Tool, arguments jsontext.Value) (Result, error) {
 	asked := params{Name: tool.Name, Arguments: arguments, mirrored: tool.mirrored}
 	for round := range maxRounds {
 		raw, err := c.request(ctx, mcp.MethodToolsCall, asked)
@@ -88,7 +94,7 @@ func (c *Conn) Call(ctx context.Context, tool *Tool, arguments jsontext.Value) (
 		case answer.Type == "" || answer.Type == "complete":
 			return c.checked(answer.Result)
 		case answer.Type != "input_required" || len(answer.Requests) > 0:
-			return Result{}, c.target.nonsense("wants more input for this call, which nobody here can give")
+			return Result{}, toolRefusalError{c.target.nonsense("wants more input for this call, which nobody here can give")}
 		}
 		asked.RequestState = answer.State
 	}
@@ -129,7 +135,7 @@ func (c *Conn) request(ctx context.Context, method mcp.MCPMethod, asked params) 
 		return nil, c.undelivered(ctx, err, status, session)
 	case response.Error != nil:
 		c.timeouts.Store(0)
-		return nil, c.refused(response.Error, status, session)
+		return nil, c.refused(method, response.Error, status, session)
 	}
 	c.timeouts.Store(0)
 	result := jsontext.Value(response.Result)
@@ -184,10 +190,13 @@ func (c *Conn) undelivered(ctx context.Context, err error, status int, session b
 	case forgotten, status == 0 && !told:
 		c.spent.Store(true)
 	}
+	if status >= http.StatusBadRequest {
+		return c.failure(ctx, "answered with an error", err)
+	}
 	return c.failure(ctx, "gave no answer", err)
 }
 
-func (c *Conn) refused(refusal *mcp.JSONRPCErrorDetails, status int, session bool) error {
+func (c *Conn) refused(method mcp.MCPMethod, refusal *mcp.JSONRPCErrorDetails, status int, session bool) error {
 	kind := fault.KindUnavailable
 	if refusal.Code == mcp.INVALID_PARAMS {
 		kind = fault.KindInvalid
@@ -197,6 +206,12 @@ func (c *Conn) refused(refusal *mcp.JSONRPCErrorDetails, status int, session boo
 	if otherVersion || (session && sessionEnded(status, refusal.Message)) {
 		c.spent.Store(true)
 		return untouchedError{err}
+	}
+	switch {
+	case status >= http.StatusInternalServerError:
+		return c.target.fail(kind, CodeError, "answered with HTTP %d and error %d: %s", status, refusal.Code, refusal.Message)
+	case method == mcp.MethodToolsCall && status <= http.StatusBadRequest:
+		return toolRefusalError{err}
 	}
 	return err
 }

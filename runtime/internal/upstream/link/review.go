@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -64,34 +63,4 @@ func (p *Pool) Listed(key Key) Listing {
 		}
 	}
 	return nil
-}
-
-// State is how a connection stands.
-type State string
-
-// The states.
-const (
-	Idle       State = "idle"
-	Connecting State = "connecting"
-	Connected  State = "connected"
-	Failed     State = "failed"
-)
-
-// State says how a key's connection stands, and why if it failed.
-func (p *Pool) State(key Key) (State, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch held := p.tenants[key.Tenant][key]; {
-	case held == nil:
-		return Idle, nil
-	case held.err != nil:
-		return Failed, held.err
-	case held.conn == nil:
-		return Connecting, nil
-	case held.conn.life.Err() != nil:
-		return Failed, context.Cause(held.conn.life)
-	case held.conn.spent.Load():
-		return Idle, nil
-	}
-	return Connected, nil
 }

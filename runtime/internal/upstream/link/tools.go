@@ -111,6 +111,7 @@ func (c *Conn) Tools(ctx context.Context, since time.Time) (Listing, error) {
 	}
 	next := &reading{began: time.Now(), changes: c.tools.changes.Load()}
 	next.listing, next.err = c.readTools(ctx)
+	c.recordOutcome(ctx, next.err)
 	if next.err == nil && c.target.Listed != nil {
 		if err := c.target.Listed(ctx, next.listing); err != nil {
 			return nil, err

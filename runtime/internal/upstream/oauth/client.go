@@ -35,6 +35,13 @@ type client struct {
 	ExpiresAt db.Time  `json:"expires_at,omitzero"`
 }
 
+// takeRotatedSecret gives the client of an earlier sign-in the secret that is configured for it now.
+func (c *client) takeRotatedSecret(config Config) {
+	if config.ClientSecret != "" && config.ClientID == c.ID && (config.Issuer == "" || sameIssuer(config.Issuer, c.Issuer)) {
+		c.Secret = config.ClientSecret
+	}
+}
+
 // ClientMetadata is the document to which a client id points in the mode cimd.
 type ClientMetadata struct {
 	ClientID string `json:"client_id"`

@@ -52,6 +52,7 @@ type Config struct {
 type Configured struct {
 	Config
 
+	Version           int64  `json:"version" doc:"0 until it is first configured."`
 	HasClientSecret   bool   `json:"has_client_secret"`
 	RedirectURI       string `json:"redirect_uri"`
 	ClientMetadataURL string `json:"client_metadata_url"`
@@ -64,8 +65,18 @@ type settings struct {
 	ServerURL string `json:"server_url"`
 	// Revision changes whenever an admin sets the Config.
 	Revision string `json:"revision"`
+	// Edits counts the changes to Config since it was first set.
+	Edits int64 `json:"edits,omitzero"`
 	// Registered is the client that dynamic registration last gave.
 	Registered *client `json:"registered,omitempty"`
+}
+
+// version is what an edit of the Config can expect.
+func (s settings) version() int64 {
+	if s.Revision == "" {
+		return 0
+	}
+	return s.Edits + 1
 }
 
 func (c Config) preRegistered() bool { return c.ClientID != "" && c.RegistrationMode != ModeCIMD }
@@ -111,11 +122,11 @@ func (s *Service) Config(ctx context.Context, p access.Principal, server Server)
 		return Configured{}, err
 	}
 	stored, err := s.readSettings(ctx, s.db, server)
-	return s.describe(server, stored.Config), err
+	return s.describe(server, stored.Config, stored.version()), err
 }
 
 // Configure replaces a server's configuration, for the next sign-in. A token stays as it is.
-func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, typed Config) (Configured, error) {
+func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, typed Config, terms db.Terms) (Configured, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
 		return Configured{}, err
 	}
@@ -123,9 +134,14 @@ func (s *Service) Configure(ctx context.Context, p access.Principal, server Serv
 	if err != nil {
 		return Configured{}, err
 	}
+	var before int64
 	err = s.change(ctx, server, func(tx *db.Tx) error {
 		stored, err := s.readSettings(ctx, tx, server)
 		if err != nil {
+			return err
+		}
+		before = stored.version()
+		if err := terms.Apply(tx, "the OAuth configuration of "+server.Name, before); err != nil {
 			return err
 		}
 		old := stored.Config
@@ -133,12 +149,12 @@ func (s *Service) Configure(ctx context.Context, p access.Principal, server Serv
 		if sameClient && config.ClientSecret == "" && config.AuthMethod != authNone {
 			config.ClientSecret, config.Issuer = old.ClientSecret, cmp.Or(config.Issuer, old.Issuer)
 		}
-		if err := s.replaceConfig(ctx, tx, server, config); err != nil {
+		if err := s.replaceConfig(ctx, tx, server, config, before); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "mcp_oauth.configure", server.Name)
 	})
-	return s.describe(server, config), err
+	return s.describe(server, config, terms.Version(before, before+1)), err
 }
 
 // Export returns a server's configuration with its client secret, or nil if it has none.
@@ -157,20 +173,20 @@ func (s *Service) Import(ctx context.Context, tx *db.Tx, server Server, exported
 	if err := cmp.Or(server.checkHTTP(), err); err != nil {
 		return err
 	}
-	return s.replaceConfig(ctx, tx, server, config)
+	return s.replaceConfig(ctx, tx, server, config, 0)
 }
 
 // replaceConfig also drops what the old configuration led to: a registration, a sign-in under way, scopes to step up to.
-func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, config Config) error {
+func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, config Config, edits int64) error {
 	if err := deleteFrom(ctx, tx, []string{flowsTable, challengesTable}, `server_id = $1`, server.ID); err != nil {
 		return err
 	}
-	return s.writeSettings(ctx, tx, server, settings{Config: config, ServerURL: server.URL, Revision: db.NewID()})
+	return s.writeSettings(ctx, tx, server, settings{Config: config, ServerURL: server.URL, Revision: db.NewID(), Edits: edits})
 }
 
-func (s *Service) describe(server Server, config Config) Configured {
+func (s *Service) describe(server Server, config Config, version int64) Configured {
 	shown := Configured{
-		Config: config, HasClientSecret: config.ClientSecret != "",
+		Config: config, Version: version, HasClientSecret: config.ClientSecret != "",
 		RedirectURI: s.redirectURI(), ClientMetadataURL: s.metadataURL(server.TenantID),
 	}
 	shown.ClientSecret = ""

@@ -57,7 +57,7 @@ func (s *Service) Finish(ctx context.Context, answer url.Values, browser string)
 	issued, err := s.redeem(ctx, claimed, answer)
 	if err == nil {
 		if err = s.keep(ctx, claimed, issued); err != nil {
-			s.revokeAtIssuer(ctx, claimed.server, issued)
+			s.RevokeAll(ctx, []SignIn{{claimed.server, claimed.owner, issued}})
 		}
 	}
 	if err != nil {
@@ -131,6 +131,9 @@ func (s *Service) keep(ctx context.Context, c claim, issued *token) error {
 		return err
 	}
 	return s.changeToken(ctx, c.server, func(tx *db.Tx) error {
+		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+			return err
+		}
 		if err := onFlow(tx.Change(ctx, `DELETE FROM mcp_oauth_flows WHERE state_hash = $1`, c.stateHash)); err != nil {
 			return err
 		}

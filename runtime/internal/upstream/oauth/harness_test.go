@@ -113,7 +113,7 @@ func (r replica) version() (version int64) {
 
 func (r replica) configure(config Config) Configured {
 	r.t.Helper()
-	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config)
+	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config, db.Terms{})
 	assert.NoError(r.t, err)
 	return configured
 }
@@ -159,7 +159,10 @@ func (r replica) revoke() Revoked {
 
 func (r replica) forget() {
 	r.t.Helper()
-	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error { return Forget(r.t.Context(), tx, r.server.ID) }))
+	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error {
+		_, err := r.Forget(r.t.Context(), tx, r.server)
+		return err
+	}))
 }
 
 // remove ends what a member holds, and returns how many tokens that was.

@@ -97,15 +97,9 @@ func (h Holders) Owner(serverID, userID string) (owner string, ok bool) {
 	return Shared, h.held[holder{serverID, Shared}]
 }
 
-// Forget deletes a server's configuration, tokens and sign-ins under way. It is
-// for a server that now points elsewhere.
-func Forget(ctx context.Context, tx *db.Tx, serverID string) error {
-	return deleteFrom(ctx, tx, []string{settingsTable, tokensTable, flowsTable, challengesTable}, `server_id = $1`, serverID)
-}
-
 // Holding is a member's own tokens. The sign-ins that they began end with them too.
 func (s *Service) Holding() tenant.Holding {
-	return tenant.Holding{Name: "oauth_connections", Private: true, End: s.endHolding}
+	return tenant.Holding{Name: "oauth_connections", Private: true, End: s.endHolding, SignIns: s.memberSignIns}
 }
 
 func (s *Service) endHolding(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {

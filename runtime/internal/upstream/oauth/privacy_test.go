@@ -8,6 +8,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/db/dbtest"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault/faulttest"
 	"github.com/dewee-mcp/dewee/runtime/internal/secret"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant/tenanttest"
@@ -87,7 +88,7 @@ func TestRevoke(t *testing.T) {
 		r.signIn()
 		r.issuer.ForgetClients() // so it refuses the revocation
 		before := r.version()
-		assert.Equal(t, "without the issuer", r.revoke(), Revoked{Deleted: true})
+		assert.Equal(t, "without the issuer", r.revoke(), Revoked{Deleted: true, Reason: "the issuer answered with the status 400"})
 		assert.Equal(t, "replicas are told", r.version() > before, true)
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 	})
@@ -107,7 +108,7 @@ func TestOnlyTheWorkspacesAdminsChangeAnything(t *testing.T) {
 			"not_found":     {stranger, theirView},
 			"invalid_input": {r.admin, Server{TenantID: r.server.TenantID, ID: r.server.ID, Name: "stdio"}},
 		} {
-			_, err := r.Configure(t.Context(), try.p, try.server, Config{})
+			_, err := r.Configure(t.Context(), try.p, try.server, Config{}, db.Terms{})
 			faulttest.WantCode(t, err, code, "")
 			_, err = r.Start(t.Context(), try.p, try.server)
 			faulttest.WantCode(t, err, code, "")
@@ -161,4 +162,22 @@ func TestExportAndImport(t *testing.T) {
 		assert.NoError(t, r.db.Write(t.Context(), func(tx *db.Tx) error { return r.Import(t.Context(), tx, r.server, *exported) }))
 		assert.Equal(t, "mode", r.signIn().RegistrationMode, ModePreRegistered)
 	})
+}
+
+func TestNothingIsSealedUnderAKeyThatHasBeenReplaced(t *testing.T) {
+	r := newWorkspace(t, dbtest.SQLite(t), oauthtest.Options{})
+	r.signIn()
+	connection := r.connect()
+	assert.NoError(t, connection.call())
+	_, answer := r.approved()
+	r.exec(`INSERT INTO instance (name, value) VALUES ($1, 'that of another key')`, secret.KeyCheck)
+
+	const code = "encryption_key_changed"
+	_, err := r.Configure(t.Context(), r.admin, r.server, Config{ClientID: "ours"}, db.Terms{})
+	faulttest.WantCode(t, err, code, "restart")
+	faulttest.WantCode(t, r.tryStart(), code, "restart")
+	r.issuer.ExpireAccess()
+	faulttest.WantCode(t, connection.call(), code, "restart")
+	assert.Equal(t, "refreshes", r.issuer.Counts().Refreshes, 0)
+	faulttest.WantCode(t, r.finish(answer), code, "restart")
 }

@@ -55,6 +55,10 @@ func (s *Service) Drain(ctx context.Context) {
 func (s *Service) takeTurn(ctx context.Context, server Server, owner, staleSerial string) (*token, error) {
 	waiting, cancel := context.WithTimeout(ctx, lease+requestTimeout)
 	defer cancel()
+	// This comes before the issuer is asked, since its answer may be the only copy of the next token.
+	if err := s.options.Box.RequireCurrent(waiting, s.db); err != nil {
+		return nil, err
+	}
 	for {
 		stored, err := s.readToken(waiting, s.db, server, owner)
 		if err != nil || stored == nil || stored.Refresh == "" || (stored.serial != staleSerial && !stored.due(db.Now())) {
@@ -102,7 +106,7 @@ func (s *Service) refresh(ctx context.Context, server Server, owner string, old 
 		return nil, err
 	}
 	replaced, err := s.replace(ctx, server, owner, old, next)
-	for db.IsUnreachable(err) && ctx.Err() == nil {
+	for db.IsUnavailable(err) && ctx.Err() == nil {
 		time.Sleep(10 * pollInterval)
 		replaced, err = s.replace(ctx, server, owner, old, next)
 	}
@@ -112,7 +116,7 @@ func (s *Service) refresh(ctx context.Context, server Server, owner string, old 
 	// It was revoked or replaced meanwhile. Revoking after a new sign-in could end that one too.
 	current, err := s.readToken(ctx, s.db, server, owner)
 	if err == nil && current == nil {
-		s.revokeAtIssuer(ctx, server, next)
+		s.RevokeAll(ctx, []SignIn{{server, owner, next}})
 	}
 	return current, err
 }
@@ -124,9 +128,7 @@ func (s *Service) successor(ctx context.Context, server Server, old token) (*tok
 		return nil, err
 	}
 	c := &old.Grant.Client
-	if config := stored.Config; config.ClientSecret != "" && config.ClientID == c.ID && (config.Issuer == "" || sameIssuer(config.Issuer, c.Issuer)) {
-		c.Secret = config.ClientSecret // it may have been rotated since the sign-in
-	}
+	c.takeRotatedSecret(stored.Config)
 	next, err := s.exchange(ctx, old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.Refresh}})
 	if err == nil {
 		return next, nil

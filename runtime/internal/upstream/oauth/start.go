@@ -157,6 +157,9 @@ func (s *Service) bindClient(ctx context.Context, tx *db.Tx, server Server, revi
 	case stored.Revision != revision, stored.Config.Issuer != "" && !sameIssuer(stored.Config.Issuer, chosen.Issuer):
 		return fault.Conflict("the OAuth configuration of %s changed just now; start again", server.Name)
 	case chosen.Mode == ModePreRegistered:
+		if stored.Config.Issuer != chosen.Issuer {
+			stored.Edits++
+		}
 		stored.Config.Issuer = chosen.Issuer
 	case chosen.Mode == ModeDCR:
 		stored.Registered = &chosen

@@ -10,7 +10,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/secret"
 )
 
 // The values of Status.Status.
@@ -42,8 +41,9 @@ type Status struct {
 
 // Revoked says what a revocation did.
 type Revoked struct {
-	Deleted  bool `json:"deleted" doc:"There was a token, and no call will carry it again."`
-	AtIssuer bool `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
+	Deleted  bool   `json:"deleted" doc:"There was a token, and no call will carry it again."`
+	AtIssuer bool   `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
+	Reason   string `json:"reason,omitempty" doc:"Why it has not."`
 }
 
 // standing is all that is stored of one owner and one server, at one moment.
@@ -127,13 +127,9 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server)
 }
 
 func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (Revoked, error) {
-	var held *token
+	var signIns []SignIn
 	err := s.changeToken(ctx, server, func(tx *db.Tx) (err error) {
-		// The lock makes a refresh that is being stored finish first, so that it is the latest token that is revoked.
-		if _, err := tx.ExecContext(ctx, `UPDATE mcp_oauth_tokens SET serial = serial WHERE server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
-			return err
-		}
-		if held, err = s.readToken(ctx, tx, server, owner); err != nil && !errors.Is(err, secret.ErrUnreadable) {
+		if signIns, err = s.lockSignIns(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
 			return err
 		}
 		if err := deleteFrom(ctx, tx, []string{tokensTable, flowsTable, challengesTable}, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
@@ -141,8 +137,9 @@ func (s *Service) revoke(ctx context.Context, p access.Principal, server Server,
 		}
 		return audit.Record(ctx, tx, p, "mcp_oauth.revoke", server.auditName(owner))
 	})
-	if err != nil || held == nil {
+	if err != nil || len(signIns) == 0 {
 		return Revoked{}, err
 	}
-	return Revoked{Deleted: true, AtIssuer: s.revokeAtIssuer(context.WithoutCancel(ctx), server, held)}, nil
+	ended := s.RevokeAll(ctx, signIns)[0]
+	return Revoked{Deleted: true, AtIssuer: ended.Revoked, Reason: ended.Reason}, nil
 }

@@ -39,10 +39,13 @@ func open[R record](box *secret.Box, table string, h holder, sealed string) (*R,
 }
 
 // change runs a transaction with the server's row locked, which puts the changes
-// to its OAuth state in one order.
+// to its OAuth state in one order. Each of them seals something, so the encryption key must be the current one.
 func (s *Service) change(ctx context.Context, server Server, body func(*db.Tx) error) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		if err := lock(ctx, tx, server); err != nil {
+			return err
+		}
+		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
 			return err
 		}
 		return body(tx)

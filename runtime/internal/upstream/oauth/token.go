@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -118,46 +117,4 @@ func errorCode(err error) string {
 // disowns reports whether err means that the issuer no longer knows a client that it registered.
 func disowns(err error, c client) bool {
 	return c.Mode == ModeDCR && errorCode(err) == "invalid_client"
-}
-
-// revokeAtIssuer asks the issuer to end a token (RFC 7009), and reports whether it agreed.
-func (s *Service) revokeAtIssuer(ctx context.Context, server Server, t *token) bool {
-	if t.Grant.RevocationURL == "" || t.Access == "" {
-		return false
-	}
-	// Ending the refresh token should end the other too, but an issuer need not.
-	err := s.revokeOne(ctx, t.Grant, "access_token", t.Access)
-	if t.Refresh != "" {
-		err = s.revokeOne(ctx, t.Grant, "refresh_token", t.Refresh)
-	}
-	s.warn(err, "a deleted token could not be revoked at its issuer", server)
-	return err == nil
-}
-
-func (s *Service) revokeOne(ctx context.Context, terms grant, kind, value string) error {
-	c := terms.Client
-	form := url.Values{"token": {value}, "token_type_hint": {kind}}
-	if c.AuthMethod != authBasic {
-		form.Set("client_id", c.ID)
-	}
-	if c.AuthMethod == authPost {
-		form.Set("client_secret", c.Secret)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, terms.RevocationURL, strings.NewReader(form.Encode()))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	if c.AuthMethod == authBasic {
-		request.SetBasicAuth(url.QueryEscape(c.ID), url.QueryEscape(c.Secret))
-	}
-	response, err := s.http.Do(request)
-	if err != nil {
-		return err
-	}
-	response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return unusable("the revocation endpoint answered with the status %d", response.StatusCode)
-	}
-	return nil
 }

@@ -170,6 +170,9 @@ func (t *pipeTransport) read() error {
 	lines, noise := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(noisePerSecond, noisePerSecond)
 	lines.Buffer(nil, link.MaxMessageBytes)
 	for lines.Scan() {
+		if shape := link.ShapeOf(lines.Bytes()); shape.Check() != nil {
+			return fmt.Errorf("sent %w", link.ErrTooComplex)
+		}
 		if !t.receive(lines.Bytes()) {
 			time.Sleep(noise.ReserveN(time.Now(), 1+len(lines.Bytes())>>10).Delay())
 		}

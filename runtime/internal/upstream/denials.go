@@ -1,0 +1,191 @@
+package upstream
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const maxWarnings = 10
+
+// plainPattern is a denial that may match nothing: it is for tools that come later.
+// One with other characters is likelier a regular expression, or several names run together.
+var plainPattern = regexp.MustCompile(`^[\pL\pN_.-]*\*[\pL\pN_.*-]*$`)
+
+// toolIndex is every tool that a server has ever listed, by name, as grants are matched with them.
+type toolIndex struct {
+	server string
+	tools  []indexedTool
+}
+
+type indexedTool struct {
+	name          string
+	own, registry spelling
+	listed        bool
+	// listingVersion is the tenant's version when the tool last came or went.
+	listingVersion int64
+}
+
+func newToolIndex(server string, pins map[string]*pin) *toolIndex {
+	index := &toolIndex{server: server}
+	for _, name := range slices.Sorted(maps.Keys(pins)) {
+		index.add(name, pins[name])
+	}
+	return index
+}
+
+func (x *toolIndex) add(name string, p *pin) {
+	x.tools = append(x.tools, indexedTool{name, spellingOf(name), spellingOf(RegistryName(x.server, name)), p.listed, p.listingVersion})
+}
+
+func (x *toolIndex) where(test func(*indexedTool) bool) (found []*indexedTool) {
+	for i := range x.tools {
+		if test(&x.tools[i]) {
+			found = append(found, &x.tools[i])
+		}
+	}
+	return found
+}
+
+// split returns the names in one entry of a list. It is one name only if some tool has those separators in its own.
+func (x *toolIndex) split(entry string) []string {
+	names := strings.FieldsFunc(entry, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) })
+	if len(names) == 0 || names[0] == entry {
+		return []string{entry}
+	}
+	whole := strings.ToLower(entry)
+	if slices.ContainsFunc(x.tools, func(t indexedTool) bool { return matches(whole, t.own.lower) }) {
+		return []string{entry}
+	}
+	return names
+}
+
+// deniedBy returns the tools that a denial is for. If it fits no tool's own name,
+// it is read in the other ways that may have been meant, and guessed is set.
+func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool) {
+	pattern := spellingOf(denial)
+	if tools = x.where(func(t *indexedTool) bool { return pattern.matches(t.own) }); len(tools) > 0 {
+		return tools, false
+	}
+	// An import or a renaming of the server can leave its name, or an earlier one, in front.
+	_, afterPrefix, qualified := strings.Cut(denial, "__")
+	if !qualified {
+		afterPrefix = strings.TrimPrefix(pattern.snake, spellingOf(x.server).snake+"_")
+	}
+	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
+	bare, wild := spellingOf(afterPrefix), strings.Contains(denial, "*")
+	return x.where(func(t *indexedTool) bool {
+		return qualified && pattern.matches(t.registry) || len(bare.words) > 0 && bare.matches(t.own) || wild && bare.nearlyMatches(t.own)
+	}), true
+}
+
+// effect is what a grant comes to, given the tools that its server has listed.
+// Wherever it is unclear what a denial was meant to cover, more is refused and never less.
+type effect struct {
+	allow  []string
+	denied map[string]bool
+	// unmatched are denials that name no tool. Any tool may be the one that was meant, so they suspend the grant.
+	unmatched []string
+	// withheld came since the denials were reviewed, while a denied tool went. One of them may be that tool, renamed.
+	withheld []string
+	// version changes with the grant and with what it withholds, so that an edit cannot release a tool unseen.
+	version  int64
+	warnings []string
+}
+
+func (e *effect) suspended() bool { return len(e.unmatched) > 0 }
+
+func (e *effect) permits(tool string) bool {
+	return !e.suspended() && !slices.Contains(e.withheld, tool) && e.covers(tool)
+}
+
+// covers reports whether the lists let a tool through, even if the grant is suspended or withholds it for now.
+func (e *effect) covers(tool string) bool {
+	return !e.denied[tool] && (len(e.allow) == 0 || slices.ContainsFunc(e.allow, func(pattern string) bool { return matches(pattern, tool) }))
+}
+
+func (e *effect) warn(format string, args ...any) {
+	if len(e.warnings) < maxWarnings {
+		e.warnings = append(e.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+func (x *toolIndex) effectOf(r rule) *effect {
+	e := &effect{allow: r.Allow, denied: map[string]bool{}, version: r.Version}
+	if len(x.tools) == 0 {
+		if len(r.Allow)+len(r.Deny) > 0 {
+			e.warn("%s has not listed its tools yet, so these names are not checked; if a denial then names no tool, the grant allows nothing", x.server)
+		}
+		return e
+	}
+	for _, entry := range r.Deny {
+		for _, denial := range x.split(entry) {
+			x.deny(e, denial)
+		}
+	}
+	x.withholdNewTools(e, r.ReviewedVersion)
+	for _, allowed := range r.Allow {
+		if !slices.ContainsFunc(x.tools, func(t indexedTool) bool { return t.listed && matches(allowed, t.name) }) {
+			e.warn("the allowed %.100q matches no tool that %s lists; check the spelling", allowed, x.server)
+		}
+	}
+	if e.suspended() {
+		e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
+			"this grant allows nothing, because %s has listed no tool for the denial %s; correct the spelling, or add * to deny a tool that may come later",
+			x.server, quoteFew(e.unmatched)))
+	}
+	return e
+}
+
+func (x *toolIndex) deny(e *effect, denial string) {
+	tools, guessed := x.deniedBy(denial)
+	for _, t := range tools {
+		e.denied[t.name] = true
+	}
+	switch {
+	case len(tools) == 0 && !plainPattern.MatchString(denial):
+		e.unmatched = append(e.unmatched, denial)
+	case len(tools) == 0:
+		e.warn("the denial %.100q matches no tool that %s has listed, so it denies nothing yet", denial, x.server)
+	case guessed:
+		e.warn("the denial %.100q matches no tool as it is written, and is taken to mean %s", denial, quoteFew(namesOf(tools)))
+	}
+}
+
+func (x *toolIndex) withholdNewTools(e *effect, reviewedVersion int64) {
+	gone := x.where(func(t *indexedTool) bool { return !t.listed && t.listingVersion > reviewedVersion && e.denied[t.name] })
+	added := x.where(func(t *indexedTool) bool { return t.listed && t.listingVersion > reviewedVersion && e.covers(t.name) })
+	if len(gone) == 0 || len(added) == 0 {
+		return
+	}
+	for _, t := range slices.Concat(gone, added) {
+		e.version = max(e.version, t.listingVersion)
+	}
+	e.withheld = namesOf(added)
+	e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
+		"%s no longer lists the denied %s, and may have renamed it, so %s cannot be called; bring the denials up to date",
+		x.server, quoteFew(namesOf(gone)), quoteFew(e.withheld)))
+}
+
+func namesOf(tools []*indexedTool) (names []string) {
+	for _, t := range tools {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+// quoteFew lists names for a message, the first few of them in full.
+func quoteFew(names []string) string {
+	const few = 5
+	var quoted []string
+	for _, name := range names[:min(len(names), few)] {
+		quoted = append(quoted, fmt.Sprintf("%.100q", name))
+	}
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-few)
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,82 @@
+package upstream
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+)
+
+func indexOf(names ...string) *toolIndex {
+	index := &toolIndex{server: "tracker"}
+	for _, name := range names {
+		index.add(name, &pin{listed: true})
+	}
+	return index
+}
+
+func (x *toolIndex) permitted(r rule) string {
+	effect := x.effectOf(r)
+	return strings.Join(namesOf(x.where(func(t *indexedTool) bool { return t.listed && effect.permits(t.name) })), ",")
+}
+
+func TestHowADenialIsRead(t *testing.T) {
+	index := indexOf("deleteIssue", "file.delete", "get_issue", "settings", "Close Issue")
+	const allButDelete = "file.delete,get_issue,settings,Close Issue"
+	for denial, want := range map[string]string{
+		"deleteIssue": allButDelete, "DELETE*": allButDelete, "delete_issue": allButDelete, "delete-*": allButDelete,
+		`"delete_*"`: allButDelete, "^delete_.*$": allButDelete, "\u200bdelete_*": allButDelete,
+		"delte_*": allButDelete, "deelte_*": allButDelete, "deletes_*": allButDelete, "d\u0435lete_*": allButDelete,
+		"mcp_tracker__delete*": allButDelete, "mcp_earlier__deleteIssue": allButDelete, "mcp__tracker__delete_*": allButDelete, "tracker.delete*": allButDelete,
+
+		RegistryName("tracker", "file.delete"): "deleteIssue,get_issue,settings,Close Issue",
+		"Close Issue":                          "deleteIssue,file.delete,get_issue,settings",
+		"delete* file.*":                       "get_issue,settings,Close Issue",
+		"delete*;file.*|close*,\tsettings":     "get_issue",
+
+		// These are for tools that may come, and cost none of the present ones.
+		"purge_*": "deleteIssue," + allButDelete, "set_*": "deleteIssue," + allButDelete, "*track*": "deleteIssue," + allButDelete,
+		// Nobody can tell what these were for.
+		"delete": "", "deleteIsue": "", "[dD]elete*": "", "purge_*/wipe_*": "", "{delete,close}*": "", " ": "",
+	} {
+		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
+	}
+}
+
+func TestADenialCoversAtLeastWhatItMatchesLiterally(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func(alphabet string) string {
+		letters := make([]byte, 1+random.IntN(6))
+		for i := range letters {
+			letters[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		return string(letters)
+	}
+	for range 5000 {
+		name, denial := word("aA_. ,"), word("aA_. ,**")
+		if matches(denial, name) && indexOf(name, word("aA_")).effectOf(rule{Deny: list{denial}}).permits(name) {
+			t.Fatalf("%q lets %q through", denial, name)
+		}
+	}
+}
+
+func TestNewToolsAreWithheldWhileADeniedOneHasGone(t *testing.T) {
+	const reviewed = 5
+	for name, c := range map[string]struct {
+		goneAt, addedAt int64
+		want            string
+	}{
+		"renamed at once":         {6, 6, "read"},
+		"removed, and then added": {6, 7, "read"},
+		"added, and then removed": {7, 6, "read"},
+		"added before the review": {6, reviewed, "read,remove"},
+		"gone before the review":  {reviewed, 6, "read,remove"},
+	} {
+		index := indexOf("read")
+		index.add("delete", &pin{listingVersion: c.goneAt})
+		index.add("remove", &pin{listed: true, listingVersion: c.addedAt})
+		assert.Equal(t, name, index.permitted(rule{Deny: list{"delete"}, ReviewedVersion: reviewed}), c.want)
+		assert.Equal(t, name+", with no denial", index.permitted(rule{ReviewedVersion: reviewed}), "read,remove")
+	}
+}
