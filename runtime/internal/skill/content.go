@@ -32,10 +32,11 @@ var textKinds = map[string]textKind{
 func extension(file string) string { return strings.ToLower(path.Ext(file)) }
 
 // normalize gives portable text its one form, and leaves all else byte for byte.
+// It reuses the file's bytes.
 func normalize(file File) []byte {
 	if textKinds[extension(file.Path)].portable {
 		if decoded, err := text.Decode(file.Path, file.Content); err == nil && len(decoded) <= MaxFileBytes {
-			return []byte(decoded)
+			return append(file.Content[:0], decoded...)
 		}
 	}
 	return file.Content

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
@@ -38,8 +40,8 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Edited{}, err
 	}
-	if err := change.checkSize(); err != nil {
-		return Edited{}, err
+	if err := checkUpload(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
+		return Edited{}, about("the change is too large", err)
 	}
 	edited := Edited{Name: storedName(name)}
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
@@ -53,11 +55,11 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		if err := change.Apply(tx, edited.Name, edited.Version); err != nil {
 			return err
 		}
-		stored, err := readFiles(ctx, tx, p.TenantID, edited.Name)
+		entries, err := w.merge(ctx, edited.Name, change)
 		if err != nil {
 			return err
 		}
-		skill, err := change.makeOf(edited.Name, stored)
+		skill, err := skillOf(edited.Name, entries)
 		if err != nil {
 			return err
 		}
@@ -74,31 +76,20 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 	return edited, err
 }
 
-// checkSize refuses, before anything is read or copied, what no skill could hold.
-func (c Change) checkSize() error {
-	var size int64
+// size is the bytes in the files that the change writes.
+func (c Change) size() (size int64) {
 	for _, file := range c.Files {
 		if file.Content != nil {
 			size += int64(len(*file.Content))
 		}
 	}
-	return about("the change is too large", checkUpload(1, max(len(c.Files), len(c.Remove)), size))
+	return size
 }
 
-// makeOf returns the skill that the change makes of the stored files.
-func (c Change) makeOf(name string, stored []File) (Skill, error) {
-	files, err := c.merge(stored)
-	if err != nil {
-		return Skill{}, err
-	}
-	if _, ok := files[MainFile]; !ok {
+// skillOf checks the files of an edited skill as those of an upload.
+func skillOf(name string, entries []entry) (Skill, error) {
+	if !slices.ContainsFunc(entries, func(e entry) bool { return e.path == MainFile }) {
 		return Skill{}, fault.Invalid("a skill needs a file named %s", MainFile)
-	}
-	var entries []entry
-	for path, file := range files {
-		entries = append(entries, entry{path: path, size: int64(len(file.Content)), mode: file.mode(), open: func() (io.ReadCloser, error) {
-			return io.NopCloser(bytes.NewReader(file.Content)), nil
-		}})
 	}
 	set, err := newSet(entries)
 	if err != nil {
@@ -116,33 +107,68 @@ func (c Change) makeOf(name string, stored []File) (Skill, error) {
 	return skill, nil
 }
 
-func (c Change) merge(stored []File) (map[string]File, error) {
-	if len(c.Files)+len(c.Remove) == 0 {
-		return nil, fault.Invalid("give files to write, or paths to remove")
+// merge returns the files that a skill has after a change. It reads the contents
+// of only those that stay, and only if all fit in one skill.
+func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error) {
+	stored, err := listFiles(ctx, w.tx, w.by.TenantID, name)
+	if err != nil {
+		return nil, err
 	}
-	files, written := map[string]File{}, map[string]File{}
+	entries, kept, err := c.split(stored)
+	if err != nil || len(kept) == 0 {
+		return entries, err
+	}
+	size := c.size()
+	for _, file := range kept {
+		size += file.Size
+	}
+	if err := checkUpload(1, len(entries)+len(kept), size); err != nil {
+		return nil, about("the skill", err)
+	}
+	var files []File
+	among, args := db.In(w.by.TenantID, slices.Collect(maps.Keys(kept)))
+	err = w.tx.SelectContext(ctx, &files, `SELECT path, size, executable, content FROM skill_files
+		WHERE tenant_id = $1 AND path `+among+` AND skill = $`+strconv.Itoa(len(args)+1), append(args, name)...)
+	for _, file := range files {
+		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(file.Content)), nil }
+		entries = append(entries, entry{path: file.Path, size: file.Size, mode: file.mode(), open: open})
+	}
+	return entries, err
+}
+
+// split returns the files that the change writes, and the stored ones that it leaves, by path.
+func (c Change) split(stored []File) (entries []entry, kept map[string]File, err error) {
+	if len(c.Files)+len(c.Remove) == 0 {
+		return nil, nil, fault.Invalid("give files to write, or paths to remove")
+	}
+	kept = map[string]File{}
 	for _, file := range stored {
-		files[file.Path] = file
+		kept[file.Path] = file
+	}
+	named := map[string]bool{}
+	for _, typed := range c.Remove {
+		named[storedName(typed)] = true
 	}
 	for _, typed := range c.Files {
 		path := storedName(typed.Path)
-		if !fs.ValidPath(path) || path == "." || absolute.MatchString(path) {
-			return nil, fault.Invalid("the path %.200q must lead from the skill's folder to a file inside it", path)
+		switch {
+		case !fs.ValidPath(path) || path == "." || absolute.MatchString(path):
+			return nil, nil, fault.Invalid("the path %.200q must lead from the skill's folder to a file inside it", path)
+		case named[path]:
+			return nil, nil, fault.Invalid("%.200q is in the change twice", path)
+		case typed.Content == nil: // taking it as empty would wipe the file
+			return nil, nil, fault.Invalid("%.200q has no content", path)
 		}
-		if _, twice := written[path]; twice || slices.Contains(c.Remove, typed.Path) {
-			return nil, fault.Invalid("%.200q is in the change twice", path)
-		}
-		if typed.Content == nil { // taking it as empty would wipe the file
-			return nil, fault.Invalid("%.200q has no content", path)
-		}
-		written[path] = File{Executable: files[path].Executable, Content: []byte(*typed.Content)}
+		open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(*typed.Content)), nil }
+		entries = append(entries, entry{path: path, size: int64(len(*typed.Content)), mode: kept[path].mode(), open: open})
+		named[path] = true
+		delete(kept, path)
 	}
 	for _, typed := range c.Remove {
-		if _, exists := files[storedName(typed)]; !exists {
-			return nil, fault.NotFound("the skill has no file %.200q to remove", typed)
+		if _, exists := kept[storedName(typed)]; !exists {
+			return nil, nil, fault.NotFound("the skill has no file %.200q to remove", typed)
 		}
-		delete(files, storedName(typed))
+		delete(kept, storedName(typed))
 	}
-	maps.Copy(files, written)
-	return files, nil
+	return entries, kept, nil
 }

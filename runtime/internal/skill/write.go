@@ -12,6 +12,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/folder"
 )
 
+const (
+	fileColumns = "tenant_id, skill, path, size, executable, content"
+	// Larger files are inserted one by one, since PostgreSQL's bulk path holds a file several times over.
+	maxBulkFileBytes = 1 << 20
+)
+
 // Uploaded names the skills of an upload by what became of them.
 type Uploaded struct {
 	Created   []string         `json:"created"`
@@ -163,10 +169,15 @@ func (w write) replace(ctx context.Context, skills []Skill, quota int64) error {
 	var files [][]any
 	for _, skill := range skills {
 		for _, file := range skill.Files {
-			files = append(files, []any{w.by.TenantID, skill.Name, file.Path, file.Size, file.Executable, file.Content})
+			row := []any{w.by.TenantID, skill.Name, file.Path, file.Size, file.Executable, file.Content}
+			if file.Size <= maxBulkFileBytes {
+				files = append(files, row)
+			} else if _, err := w.tx.ExecContext(ctx, `INSERT INTO skill_files (`+fileColumns+`) VALUES ($1, $2, $3, $4, $5, $6)`, row...); err != nil {
+				return err
+			}
 		}
 	}
-	return w.tx.InsertMany(ctx, "skill_files", "tenant_id, skill, path, size, executable, content", len(files), func(i int) []any { return files[i] })
+	return w.tx.InsertMany(ctx, "skill_files", fileColumns, len(files), func(i int) []any { return files[i] })
 }
 
 func (w write) usage(ctx context.Context) (used int64, err error) {

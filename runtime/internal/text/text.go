@@ -3,6 +3,8 @@
 package text
 
 import (
+	"bytes"
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -13,25 +15,20 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // Decode reads a file saved as UTF-8, or as UTF-16 with a byte order mark, and
 // normalizes it. An error calls the file by the given name.
 func Decode(name string, file []byte) (string, error) {
-	decoded, _, err := transform.Bytes(utf.BOMOverride(transform.Nop), withoutUTF8Mark(file))
-	if err != nil {
+	// UTF-8 stays away from the decoder, which would copy it, and replace its
+	// invalid bytes where Check names them.
+	if !bytes.HasPrefix(file, []byte("\xff\xfe")) && !bytes.HasPrefix(file, []byte("\xfe\xff")) {
+		return Normalize(name, strings.TrimPrefix(string(file), "\uFEFF"))
+	}
+	var decoded strings.Builder
+	decoded.Grow(len(file) / 2 * 3) // the most that it can take
+	if _, err := io.Copy(&decoded, transform.NewReader(bytes.NewReader(file), utf.BOMOverride(transform.Nop))); err != nil {
 		return "", fault.Invalid("%s is not valid UTF-16", name)
 	}
-	return Normalize(name, string(decoded))
-}
-
-// withoutUTF8Mark keeps a marked UTF-8 file away from the decoder, which would
-// replace its invalid bytes where Check names them.
-func withoutUTF8Mark(file []byte) []byte {
-	if len(file) >= 3 && string(file[:3]) == "\uFEFF" {
-		return file[3:]
-	}
-	return file
+	return Normalize(name, decoded.String())
 }
 
 // Normalize checks s, drops its byte order mark and ends its lines with "\n".
@@ -40,10 +37,7 @@ func Normalize(name, s string) (string, error) {
 		return "", err
 	}
 	s = strings.TrimPrefix(s, "\uFEFF")
-	if strings.Contains(s, "\r") {
-		s = lineEnds.Replace(s)
-	}
-	return s, nil
+	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n"), nil
 }
 
 // Check refuses invalid UTF-8 and NUL.
