@@ -21,8 +21,6 @@ type Upload struct {
 	Files  []File
 	// Terms name the version of the agent's memory that the uploader saw, as in db.Terms.ApplyAll.
 	Terms db.Terms
-	// Replace lets a file take the place of any document, if Terms name no version.
-	Replace bool
 }
 
 // Uploaded is what an upload did.
@@ -68,9 +66,6 @@ func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.A
 	c, err := batch.parse(p)
 	if err != nil {
 		return Uploaded{}, err
-	}
-	if upload.Terms.ExpectedVersion == nil && !upload.Replace {
-		upload.Terms.ExpectedVersion = new(0)
 	}
 	replaced := map[string]int64{}
 	c.prepare = func(tx *db.Tx, stored map[Name]Info, latest int64) error {

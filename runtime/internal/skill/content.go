@@ -34,10 +34,14 @@ func extension(file string) string { return strings.ToLower(path.Ext(file)) }
 // normalize gives portable text its one form, and leaves all else byte for byte.
 // It reuses the file's bytes.
 func normalize(file File) []byte {
-	if textKinds[extension(file.Path)].portable {
-		if decoded, err := text.Decode(file.Path, file.Content); err == nil && len(decoded) <= MaxFileBytes {
-			return append(file.Content[:0], decoded...)
-		}
+	if !textKinds[extension(file.Path)].portable {
+		return file.Content
+	}
+	if text.IsStorable(file.Content) {
+		return text.NormalizeInPlace(file.Content)
+	}
+	if decoded, err := text.Decode(file.Path, file.Content); err == nil && len(decoded) <= MaxFileBytes {
+		return []byte(decoded)
 	}
 	return file.Content
 }

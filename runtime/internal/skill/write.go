@@ -27,11 +27,6 @@ type Uploaded struct {
 	Version   int64            `json:"version" doc:"The version of the workspace's skills. After validate_only, pass it as expected_version."`
 }
 
-// Upload is Import with no precondition.
-func (s *Service) Upload(ctx context.Context, p access.Principal, archive []byte) (Uploaded, error) {
-	return s.Import(ctx, p, archive, db.Terms{})
-}
-
 // Import stores all the skills in a ZIP, or none. Each takes the place of any
 // that has its name. The expected version is that of the workspace's skills, as
 // in db.Terms.ApplyAll. After a conflict, the result says what would have happened.

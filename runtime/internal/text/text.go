@@ -40,6 +40,21 @@ func Normalize(name, s string) (string, error) {
 	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n"), nil
 }
 
+// IsStorable reports whether a file would pass Check.
+func IsStorable(file []byte) bool { return utf8.Valid(file) && bytes.IndexByte(file, 0) < 0 }
+
+// NormalizeInPlace is Normalize for a storable file that is too large to copy.
+func NormalizeInPlace(file []byte) []byte {
+	kept := file[:0]
+	for rest := bytes.TrimPrefix(file, []byte("\uFEFF")); ; {
+		line, after, found := bytes.Cut(rest, []byte("\r"))
+		if kept = append(kept, line...); !found {
+			return kept
+		}
+		kept, rest = append(kept, '\n'), bytes.TrimPrefix(after, []byte("\n"))
+	}
+}
+
 // Check refuses invalid UTF-8 and NUL.
 func Check(name, s string) error {
 	if !utf8.ValidString(s) {
