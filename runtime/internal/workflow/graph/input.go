@@ -53,11 +53,6 @@ func namesEveryField(schema *jsonschema.Schema) bool {
 		len(schema.PatternProperties)+len(schema.AllOf)+len(schema.AnyOf)+len(schema.OneOf) == 0
 }
 
-// Input is CheckInput for a caller that never leaves.
-func (g *Graph) Input(given jsontext.Value) (jsontext.Value, error) {
-	return g.CheckInput(context.Background(), given)
-}
-
 // CheckInput checks what a run was given, and fills in the schema's top-level defaults.
 func (g *Graph) CheckInput(ctx context.Context, given jsontext.Value) (jsontext.Value, error) {
 	if len(given) > expression.MaxValueBytes {
