@@ -55,7 +55,7 @@ func TestOnlyWhatTheDatabaseHoldsIsServed(t *testing.T) {
 	reader, writer := in.Operator().At(in.Runtimes[0].URL), in.Operator().At(in.Runtimes[1].URL)
 	session := reader.As(writer.ReadKey().Secret).MCP(harness.Era2026)
 	// The reader never writes, and is asked nothing between a restore and the check.
-	check := func(t *testing.T, present, absent []string) {
+	check := func(present, absent []string) {
 		t.Helper()
 		var texts string
 		for _, name := range []string{"first", "second"} {
@@ -78,18 +78,17 @@ func TestOnlyWhatTheDatabaseHoldsIsServed(t *testing.T) {
 	for name, words := range map[string][]string{
 		"no write": nil, "behind": {"one"}, "the same version": {"one", "two"}, "past it": {"one", "two", "three"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			write(writer, "first", "lost")
-			write(writer, "first", "undone")
-			check(t, []string{"undone"}, []string{"kept"})
-			restore()
-			present := []string{"kept"}
-			for _, word := range words {
-				write(writer, "second", "fresh"+word)
-				present = []string{"kept", "fresh" + word}
-			}
-			check(t, present, []string{"undone"})
-			restore()
-		})
+		t.Log(name)
+		write(writer, "first", "lost")
+		write(writer, "first", "undone")
+		check([]string{"undone"}, []string{"kept"})
+		restore()
+		present := []string{"kept"}
+		for _, word := range words {
+			write(writer, "second", "fresh"+word)
+			present = []string{"kept", "fresh" + word}
+		}
+		check(present, []string{"undone"})
+		restore()
 	}
 }
