@@ -72,7 +72,7 @@ func TestTheCostOfAnImport(t *testing.T) {
 		"a long name":     {func() string { return uncompressed(server(strings.Repeat("N", nearlyAll), `"args":[]`)) }, http.StatusBadRequest},
 		"a client's file": {func() string { return `{"mcpServers":{},"x":` + items("0", 2<<20-100) + "}" }, http.StatusRequestEntityTooLarge},
 		"many real tools": {func() string { return uncompressed(filledWith(16 << 10)) }, http.StatusOK},
-		"a few huge ones": {func() string { return gzipped(filledWith(7 << 20)) }, http.StatusOK},
+		"a few huge ones": {func() string { return uncompressed(filledWith(7 << 20)) }, http.StatusOK},
 	} {
 		t.Run(name, func(t *testing.T) {
 			costs(t, func(admin harness.Client) func() {

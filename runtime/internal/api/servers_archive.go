@@ -46,6 +46,7 @@ func (a *API) ServerArchive(servers *upstream.Service) {
 			if err := readUpload(in.Type, in.RawBody, &upload); err != nil {
 				return upstream.Imported{}, err
 			}
+			in.RawBody = nil // so that it can be freed once it is unpacked
 			return archive.Import(ctx, servers, c.Principal, upload)
 		})
 }

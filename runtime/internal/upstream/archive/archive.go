@@ -55,11 +55,12 @@ func Import(ctx context.Context, servers *upstream.Service, p access.Principal, 
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return upstream.Imported{}, err
 	}
+	dryRun := upload.DryRun // a later use of upload would keep its file in memory
 	found, err := read(ctx, upload)
 	if err != nil {
 		return upstream.Imported{}, err
 	}
-	result, err := servers.Import(ctx, p, found.bundles, upload.DryRun)
+	result, err := servers.Import(ctx, p, found.bundles, dryRun)
 	if err != nil {
 		return result, err
 	}
