@@ -211,10 +211,11 @@ func part(field, filename, content string) string {
 func worstMultiparts(t *testing.T, before, field string) []worstCase {
 	t.Helper()
 	cases := within(worstFiles(t), field, func(file string) string { return before + part(field, name+".zip", file) + lastPart })
-	for what, unit := range map[string]string{
-		"empty files": part(field, "a.md", ""), "empty fields": part("a", "", ""), "long names": part(fill("x", 64<<10), "", ""),
+	for _, unit := range [][2]string{
+		{"empty files", part(field, "a.md", "")}, {"empty fields", part("a", "", "")}, {"long names", part(fill("x", 64<<10), "", "")},
+		{"files of line ends", part(field, "a.md", fill("\r\n", 4<<20))},
 	} {
-		cases = append(cases, worstCase{what, func(size int) string { return before + fill(unit, size-len(before+lastPart)) + lastPart }})
+		cases = append(cases, worstCase{unit[0], func(size int) string { return before + fill(unit[1], size-len(before+lastPart)) + lastPart }})
 	}
 	return cases
 }
