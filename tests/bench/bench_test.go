@@ -37,17 +37,18 @@ func init() {
 
 // A scenario starts the stacks it needs, which end with it, and records its targets.
 var scenarios = map[string]func(testing.TB, targets){
-	"get":      getScenario,
-	"search":   searchScenario,
-	"skills":   skillsScenario,
-	"validate": validateScenario,
-	"start":    startScenario,
-	"scale":    scaleScenario,
-	"quality":  qualityScenario,
-	"external": externalScenario,
-	"oauth":    oauthScenario,
-	"turns":    turnsScenario,
-	"pages":    pagesScenario,
+	"get":       getScenario,
+	"pgbouncer": pgbouncerScenario,
+	"search":    searchScenario,
+	"skills":    skillsScenario,
+	"validate":  validateScenario,
+	"start":     startScenario,
+	"scale":     scaleScenario,
+	"quality":   qualityScenario,
+	"external":  externalScenario,
+	"oauth":     oauthScenario,
+	"turns":     turnsScenario,
+	"pages":     pagesScenario,
 }
 
 // BenchmarkSideBySide keeps its own time, so run it with -benchtime=1x.

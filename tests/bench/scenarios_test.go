@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
@@ -32,12 +33,29 @@ func getScenario(tb testing.TB, results targets) {
 		}
 		results.atLeast(w.title+": rate over PostgreSQL's", sqlite.name, got[sqlite].rate/got[postgres].rate, 1, "%.2f×")
 	}
-	w := workload{title: "memory_get, one connection", connections: 1, keys: 1, requests: requests}
+	w := lone(requests)
 	got := compare(tb, w, stacks...)
 	for _, dewee := range []*stack{postgres, sqlite} {
 		results.atMost(w.title+": median over Plain's", dewee.name, got[dewee].p50/got[plain].p50, 1.0/3, "%.2f×")
 		dewee.verifyGuarantees(tb)
 	}
+}
+
+// pgbouncerScenario is getScenario's work, directly and through PgBouncer in transaction
+// mode. No column has PgBouncer's own CPU time.
+func pgbouncerScenario(tb testing.TB, _ targets) {
+	notes, requests := notesToGet(tb)
+	direct := startDewee(tb, true, notes, manyKeys)
+	pooled := startDeweeOn(tb, "Dewee, PgBouncer", testenv.PgBouncer(tb, testenv.Postgres(tb)), notes, manyKeys)
+	for _, w := range []workload{busy("memory_get", 1, requests), busy("memory_get", manyKeys, requests), lone(requests)} {
+		compare(tb, w, direct, pooled)
+	}
+	direct.verifyGuarantees(tb)
+	pooled.verifyGuarantees(tb)
+}
+
+func lone(gets []request) workload {
+	return workload{title: "memory_get, one connection", connections: 1, keys: 1, requests: gets}
 }
 
 // searchScenario asks many different questions, and expects each to find something.

@@ -49,11 +49,21 @@ func deweeName(postgres bool) string {
 // startDewee runs `dewee up`, syncs the folder, and makes each key for a different member.
 func startDewee(tb testing.TB, postgres bool, notes string, keys int) *stack {
 	tb.Helper()
-	env := harness.RaisedLimits().With(harness.OAuthOn()).With(allowLoopback)
-	instance := harness.Start(tb, harness.Options{Postgres: postgres, Env: env.With(settings)})
-	up := instance.Runtimes[0]
-	s := &stack{name: deweeName(postgres), url: instance.URL, instance: instance, serverPID: up.PID(), proxyPID: up.Children()[0]}
+	var dsn string
 	if postgres {
+		dsn = testenv.Postgres(tb)
+	}
+	return startDeweeOn(tb, deweeName(postgres), dsn, notes, keys)
+}
+
+// startDeweeOn is startDewee on a given PostgreSQL database, or on SQLite if dsn is empty.
+func startDeweeOn(tb testing.TB, name, dsn, notes string, keys int) *stack {
+	tb.Helper()
+	env := harness.RaisedLimits().With(harness.OAuthOn()).With(allowLoopback).With(harness.Env{"GOCLAW_POSTGRES_DSN": dsn})
+	instance := harness.Start(tb, harness.Options{Env: env.With(settings)})
+	up := instance.Runtimes[0]
+	s := &stack{name: name, url: instance.URL, instance: instance, serverPID: up.PID(), proxyPID: up.Children()[0]}
+	if dsn != "" {
 		s.postgres = openDatabase(tb, "postgres", instance.DSN)
 	}
 	start := time.Now()

@@ -152,7 +152,10 @@ func (c *cluster) run(program string, args ...string) {
 }
 
 func (c *cluster) command(program string, args ...string) *exec.Cmd {
-	words := append([]string{filepath.Join(c.programs, program)}, args...)
+	return c.asOwner(append([]string{filepath.Join(c.programs, program)}, args...)...)
+}
+
+func (c *cluster) asOwner(words ...string) *exec.Cmd {
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
 		words = append([]string{"runuser", "-u", "nobody", "--"}, words...)
 	}
