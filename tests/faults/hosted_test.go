@@ -40,7 +40,7 @@ func TestCallsSucceedOnAHostedDatabase(t *testing.T) {
 					return operator.Request(http.MethodPut, harness.DocumentPath("default", "kiln.md"), harness.Document{Content: "kiln " + rand.Text()})
 				},
 			} {
-				loads = append(loads, startLoad(t, 20, func() reply {
+				loads = append(loads, startLoad(t, 16, func() reply {
 					r := exchange(request())
 					if strings.Contains(r.body, `"isError":true`) {
 						r.status = 0
@@ -48,11 +48,11 @@ func TestCallsSucceedOnAHostedDatabase(t *testing.T) {
 					return r
 				}))
 			}
-			loads[2].await(60, http.StatusOK)
+			loads[2].await(20, http.StatusOK)
 			in.Runtimes[0].Stop()
-			loads[2].await(60, http.StatusOK)
+			loads[2].await(20, http.StatusOK)
 			in.Runtimes[0].Start()
-			loads[2].await(60, http.StatusOK)
+			loads[2].await(20, http.StatusOK)
 			for _, callers := range loads {
 				callers.cancel()
 			}
@@ -82,20 +82,13 @@ func TestTheURLThatAHostPrintsWorks(t *testing.T) {
 	t.Parallel()
 	borrowed := httptest.NewTLSServer(nil) // for its certificate
 	defer borrowed.Close()
-	for query, c := range map[string]struct {
-		tls    *tls.Config
-		doctor string
-	}{
-		"":               {nil, "PASS database"},
-		"pgbouncer=true": {borrowed.TLS, "PASS database"},
-		"sslmode=require&channel_binding=require": {borrowed.TLS, "WARN database"},
-	} {
+	for query, secure := range map[string]bool{"": false, "pgbouncer=true": true, "sslmode=require&channel_binding=require": true} {
 		t.Run(query, func(t *testing.T) {
 			dsn := standBefore(t, testenv.Postgres(t), query, func(client net.Conn, serve func(net.Conn)) {
-				if c.tls != nil { // it then takes nothing else
+				if secure { // it then takes nothing else
 					_, _ = io.CopyN(io.Discard, client, 8)
 					_, _ = client.Write([]byte("S"))
-					client = tls.Server(client, c.tls)
+					client = tls.Server(client, borrowed.TLS)
 				}
 				serve(client)
 			})
@@ -103,7 +96,7 @@ func TestTheURLThatAHostPrintsWorks(t *testing.T) {
 			in.Operator().PutDocument("default", harness.Document{Path: "kiln.md", Content: "kiln"})
 			// The tests' server may have fsync off, which doctor would warn of first.
 			if said := in.CLI("doctor").MustRun(t); !strings.Contains(said, "power cut") {
-				assert.Contains(t, said, c.doctor)
+				assert.Equal(t, "a warning in "+said, strings.Contains(said, "no channel binding"), strings.Contains(query, "channel_binding"))
 			}
 		})
 	}

@@ -214,7 +214,7 @@ func (s *storageTest) wantRecovery() {
 // file system at dir, which only that process has. The user namespace lets it work without root.
 func onSmallDisk(t *testing.T, dir string) []string {
 	t.Helper()
-	const script = `PATH=/usr/bin:/bin mount -t tmpfs -o size=64m,mode=700 tmpfs "$0" && exec "$@"`
+	const script = `PATH=/usr/bin:/bin mount -t tmpfs -o size=64m,mode=700 tmpfs "$0" && : >"$0/filler" && exec "$@"`
 	probe := exec.Command("unshare", "--user", "--map-root-user", "--mount", "/bin/sh", "-c", script, t.TempDir(), "true")
 	if probe.Run() != nil {
 		testenv.Missing(t, "a disk to fill", "use Linux with util-linux, and allow unprivileged user namespaces")
@@ -225,12 +225,12 @@ func onSmallDisk(t *testing.T, dir string) []string {
 // seenBy is how other processes reach a path on a process's small disk.
 func seenBy(pid int, path string) string { return fmt.Sprintf("/proc/%d/root%s", pid, path) }
 
-// fill takes all the room on a process's small disk.
+// fill takes all the room on a process's small disk. Another user may not create a file there, so it has one ready.
 func fill(t *testing.T, pid int, dir string) (free func()) {
 	t.Helper()
 	filler := filepath.Join(seenBy(pid, dir), "filler")
 	if err := os.WriteFile(filler, make([]byte, 65<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)
 	}
-	return func() { assert.NoError(t, os.Remove(filler)) }
+	return func() { assert.NoError(t, os.Truncate(filler, 0)) }
 }
