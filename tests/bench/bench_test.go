@@ -73,5 +73,7 @@ func BenchmarkSideBySide(b *testing.B) {
 			b.ReportMetric(0, "ns/op") // hides it
 		})
 	}
-	results.print()
+	if len(results.rows) > len(newTargets().rows) {
+		results.print()
+	}
 }

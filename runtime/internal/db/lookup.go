@@ -58,14 +58,17 @@ type lookupAnswer[Row any] struct {
 // NewLookup prepares a query that joins on the table wanted(n, name, agent)
 // and selects wanted.n, then the columns that fields points at.
 func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*Row) []any) (*Lookup[Row], error) {
-	query = "WITH wanted AS (" + d.dialect.pairs + ") " + query
 	l := &Lookup[Row]{db: d, fields: fields}
-	if d.pooled { // a prepared statement stays in one session, and the next read may get another
+	// A prepared statement stays in one session, and a pooler may give the next read another.
+	// The limit tells the planner how few rows to expect; it would assume 100, and scan whole tables.
+	if d.pooled {
+		query = "WITH wanted AS (" + d.dialect.pairs + " LIMIT jsonb_array_length($1::jsonb)) " + query
 		l.send = func(ctx context.Context, args ...any) (*sql.Rows, error) {
 			return d.lookups.QueryContext(ctx, query, args...)
 		}
 		return l, nil
 	}
+	query = "WITH wanted AS (" + d.dialect.pairs + ") " + query
 	return l, d.withConnection(ctx, func() error {
 		statement, err := d.lookups.PrepareContext(ctx, query) //nolint:sqlclosecheck // it lasts as long as the database
 		l.send = statement.QueryContext
