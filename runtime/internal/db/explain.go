@@ -75,9 +75,6 @@ func IsUnavailable(err error) bool {
 	return outageCode(err) != ""
 }
 
-// IsUnreachable is the former name of IsUnavailable.
-func IsUnreachable(err error) bool { return IsUnavailable(err) }
-
 // An outageError marks an error whose type does not show that it comes from the
 // database, such as a network error. It is made where that error happens.
 type outageError struct {
