@@ -35,6 +35,9 @@ func leaseEnd() db.Time { return db.At(time.Now().Add(lease)) }
 // begin stores the turn as its conversation's running one, and returns what was said before.
 func (t *turn) begin(ctx context.Context) (history []provider.Message, err error) {
 	err = t.service.db.Write(ctx, func(tx *db.Tx) error {
+		if err := t.lockMember(ctx, tx); err != nil {
+			return err
+		}
 		position := 1
 		if t.SessionID == "" {
 			err = t.open(ctx, tx)
@@ -54,6 +57,18 @@ func (t *turn) begin(ctx context.Context) (history []provider.Message, err error
 	})
 	t.stored.Store(err == nil)
 	return history, err
+}
+
+// lockMember makes the turn and a removal of its user take turns, so that no text is stored after their data was deleted.
+func (t *turn) lockMember(ctx context.Context, tx *db.Tx) error {
+	if t.caller.UserID == "" {
+		return nil
+	}
+	found, err := tx.Change(ctx, `UPDATE members SET role = role WHERE tenant_id = $1 AND user_id = $2 AND role <> ''`, t.caller.TenantID, t.caller.UserID)
+	if err == nil && found == 0 {
+		return fault.Forbidden("you are no longer a member of this workspace")
+	}
+	return err
 }
 
 func (t *turn) open(ctx context.Context, tx *db.Tx) error {

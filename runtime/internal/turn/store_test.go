@@ -11,6 +11,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/db/dbtest"
+	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/fault/faulttest"
+	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant/tenanttest"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
@@ -120,5 +123,15 @@ func TestASweepEndsATurnOnlyOnceItsLeaseHasRunOut(t *testing.T) {
 			t.Error("an abandoned turn was stored")
 		}
 		sweepLeaves(trace.Failed)
+	})
+}
+
+func TestAMemberWhoIsRemovedOnTheWayInStoresNothing(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Service, operator access.Caller) {
+		admitted := tenanttest.Caller(t, s.db, tenanttest.Member(t, s.db, operator.Principal, "ada", access.Member))
+		assert.Must(tenant.New(s.db, Holding()).RemoveMember(t.Context(), operator.Principal, "ada", tenant.RemovalOptions{DeleteData: true}))
+		_, err := s.Take(t.Context(), admitted, Request{Question: Question{Message: "Well?"}})
+		faulttest.WantKind(t, err, fault.KindForbidden, "no longer a member")
+		assert.Equal(t, "conversations", len(assert.Must(s.Conversations(t.Context(), operator.Principal, Filter{UserID: "ada"})).Conversations), 0)
 	})
 }
