@@ -24,6 +24,7 @@ case "$1 $2" in
 "volume ls") cat "$STATE/volumes" 2>/dev/null || true ;;
 "compose logs") echo "$LAST_LOG_LINE" ;;
 "compose exec") printf "sealed with "; cat; [ -z "$EXEC_FAILS" ] ;;
+"version --format") echo "${ENGINE:-28.0.0 false}" ;;
 "network inspect") [ -n "$FRONT_IPV6" ] && echo "$FRONT_IPV6" ;;
 "network create") [ -z "$NO_IPV6" ] || { echo "$NO_IPV6" >&2; exit 1; } ;;
 "compose ps") cat "$STATE/volumes" 2>/dev/null || true ;;

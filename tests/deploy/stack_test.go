@@ -37,6 +37,16 @@ func TestAHostWithNoIPv6StillDeploys(t *testing.T) {
 	assert.Equal(t, "IPv6 on the network", *server.project(t).Networks["front"].EnableIPv6, false)
 }
 
+func TestAnEngineThatRelaysIPv6IsNamed(t *testing.T) {
+	server := deployedServer(t)
+	for engine, relays := range map[string]bool{"26.1.5+dfsg1 false": true, "26.1.5 true": false, "27.0.1 false": false} {
+		server.env["ENGINE"] = engine
+		output, calls := server.make(t, "deploy")
+		assert.Contains(t, calls, replacing)
+		assert.Equal(t, "advice on "+engine, strings.Contains(output.Stderr, `"ip6tables": true`), relays)
+	}
+}
+
 func TestANetworkWithoutIPv6IsRemadeOnlyAfterTheChecks(t *testing.T) {
 	server := deployedServer(t)
 	server.env["FRONT_IPV6"] = "false"
