@@ -39,7 +39,8 @@ func keeps(now, old any) bool {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		for name, value := range old {
-			if !keeps(parsed(name, fields[name]), parsed(name, value)) {
+			// A workflow's effects are not stored. Each build words them from the definition.
+			if name != "effects" && !keeps(parsed(name, fields[name]), parsed(name, value)) {
 				return false
 			}
 		}
