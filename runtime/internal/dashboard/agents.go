@@ -42,25 +42,22 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *provider.Service)
 
 	change := func(action, notice string, apply func(v *Visit, agent string) error) {
 		d.Post("/agents/{agent}"+action, func(v *Visit) error {
-			err := overtaken(apply(v, v.Param("agent")), "nothing was saved, because the agent has changed meanwhile; copy your text, and open its settings again")
+			err := overtaken(apply(v, v.Param("agent")), "nothing was saved, because the agent has changed meanwhile")
 			return v.finish(err, agentPath(v.Param("agent"))+"/settings", notice)
 		}, settings)
 	}
 	change("/settings", "Saved.", func(v *Visit, agent string) error {
-		return errorOf(tenants.UpdateAgent(v.Context(), v.Principal, agent, tenant.AgentChange{
-			Terms: v.terms(), Name: new(v.Field("name")), Description: new(v.Text("description")),
-		}))
-	})
-	change("/behavior", "Saved.", func(v *Visit, agent string) error {
-		return errorOf(providers.SetBehavior(v.Context(), v.Principal, agent, provider.BehaviorChange{
-			Terms: v.terms(), Instructions: new(v.Text("instructions")), Models: new(lines(v.Text("models"))),
-		}))
+		behavior := provider.BehaviorChange{Terms: v.terms(), Instructions: v.sentText("instructions")}
+		if models := v.sentText("models"); models != nil {
+			behavior.Models = new(lines(*models))
+		}
+		return errorOf(providers.SetAgent(v.Context(), v.Principal, agent, behavior, tenant.AgentChange{Name: v.sentText("name"), Description: v.sentText("description")}))
 	})
 	change("/archive", "Archived. Its memory is kept.", func(v *Visit, agent string) error {
-		return errorOf(tenants.ArchiveAgent(v.Context(), v.Principal, agent))
+		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, true, v.termsIfSent()))
 	})
 	change("/restore", "Restored.", func(v *Visit, agent string) error {
-		return errorOf(tenants.RestoreAgent(v.Context(), v.Principal, agent))
+		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, false, v.termsIfSent()))
 	})
 }
 

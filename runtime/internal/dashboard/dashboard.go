@@ -78,13 +78,22 @@ func (d *Dashboard) Get(pattern string, show Action) {
 // Post adds a form. If change fails, again shows the page with the fault and
 // what was typed; without one, the fault gets a page to itself.
 func (d *Dashboard) Post(pattern string, change, again Action) {
-	d.Upload(pattern, maxForm, change, again)
+	d.post(pattern, formSize{bytes: maxForm}, change, again)
 }
 
 // Upload is Post for a form with files, which are held in memory.
 func (d *Dashboard) Upload(pattern string, maxBytes int64, change, again Action) {
+	d.post(pattern, formSize{bytes: maxBytes}, change, again)
+}
+
+// Editor is Post for a form with one very long field.
+func (d *Dashboard) Editor(pattern, field string, maxBytes int64, change, again Action) {
+	d.post(pattern, formSize{bytes: maxBytes, longField: field}, change, again)
+}
+
+func (d *Dashboard) post(pattern string, limit formSize, change, again Action) {
 	d.inWorkspace(http.MethodPost, pattern, orAgain(func(v *Visit) error {
-		if err := v.readMemberForm(maxBytes); err != nil {
+		if err := v.readMemberForm(limit); err != nil {
 			return err
 		}
 		return once(change)(v)
@@ -119,7 +128,7 @@ func (d *Dashboard) Public(action Action) http.Handler {
 // repeatable is Public for an action that may as well run twice, such as signing in.
 func (d *Dashboard) repeatable(action Action) http.Handler {
 	return d.handler(func(v *Visit) error {
-		if err := v.readForm(maxSmallForm); err != nil {
+		if err := v.readForm(formSize{bytes: maxSmallForm}); err != nil {
 			return err
 		}
 		return action(v)

@@ -83,7 +83,7 @@ func (d *Dashboard) Keys(keys *apikey.Service, tenants *tenant.Service) {
 		return showIssued(v, issued)
 	}, show)
 	d.Post("/keys/{id}/rotate", func(v *Visit) error {
-		issued, err := keys.Rotate(v.Context(), v.Principal, v.Param("id"))
+		issued, err := keys.RotateFrom(v.Context(), v.Principal, v.Param("id"), v.Field("expected_prefix"))
 		if err != nil {
 			return err
 		}

@@ -8,9 +8,6 @@ const largeBody = 1 << 20
 // limited runs a member's action within their limits on rate and concurrency.
 func limited(action Action) Action {
 	return func(v *Visit) error {
-		if v.d.Gate == nil {
-			return action(v)
-		}
 		leave, err := v.d.Gate.Enter(v.Principal)
 		if err != nil {
 			return err
@@ -29,9 +26,6 @@ func limited(action Action) Action {
 
 // compute runs costly work in turn with the member's other costly work. It must not be nested.
 func (v *Visit) compute(work func() error) error {
-	if v.d.Gate == nil {
-		return work()
-	}
 	done, err := v.d.Gate.Compute(v.Context(), v.Principal)
 	if err != nil {
 		return err

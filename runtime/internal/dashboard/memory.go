@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
@@ -20,9 +21,9 @@ func (d *Dashboard) Memory(memories *memory.Service) {
 	m := memoryPages{memories}
 	list, document := throughAgent(m.list), throughAgent(m.document)
 	d.Get("/memory", list)
-	d.Upload("/memory/upload", 2*memory.MaxImportBytes, throughAgent(m.upload), list)
+	d.Upload("/memory/upload", memory.MaxImportBytes+maxForm, throughAgent(m.upload), list)
 	d.Get("/memory/document", document)
-	d.Upload("/memory/document", 3*memory.MaxDocumentBytes, throughAgent(m.save), document)
+	d.Editor("/memory/document", "content", 3*memory.MaxDocumentBytes, throughAgent(m.save), document)
 	d.Post("/memory/delete", throughAgent(m.remove), document)
 }
 
@@ -65,12 +66,16 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 func (m memoryPages) upload(v *Visit, c access.Caller) error {
 	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Terms: db.Terms{ExpectedVersion: new(0)}}
 	if v.checked("replace") {
-		upload.Terms = v.termsIfSent()
+		// A script that names no version replaces what is there now.
+		upload.Terms.ExpectedVersion = cmp.Or(v.termsIfSent().ExpectedVersion, new(int(c.Agent.MemoryVersion.Number)))
 	}
 	for _, file := range v.files("files") {
 		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
 	}
 	done, err := m.memories.Upload(v.Context(), c.Principal, c.Agent, upload)
+	if len(done.Replaced) > 0 && !v.checked("replace") {
+		err = overtaken(err, "nothing was uploaded, because "+existing(done.Replaced)+" with other text; to overwrite that, tick Replace")
+	}
 	list, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared
 	if upload.UserID != "" {
 		scope = memory.Personal
@@ -80,6 +85,13 @@ func (m memoryPages) upload(v *Visit, c access.Caller) error {
 	}
 	notice := fmt.Sprintf("%s They are %s documents of the agent %s.", uploadNotice(done.Created, done.Replaced, done.Unchanged), scope, c.Agent.Key)
 	return v.finish(err, "/memory?"+list.Encode(), notice)
+}
+
+func existing(paths []string) string {
+	if len(paths) == 1 {
+		return paths[0] + " exists"
+	}
+	return strings.Join(paths, ", ") + " exist"
 }
 
 type documentPage struct {

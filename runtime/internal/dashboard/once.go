@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -119,7 +118,7 @@ func (v *Visit) fingerprint() []byte {
 		fmt.Fprintf(digest, "%d;", len(texts))
 		for _, text := range texts {
 			fmt.Fprintf(digest, "%d:", len(text))
-			io.WriteString(digest, text) //nolint:errcheck // a hash takes every write
+			digest.Write([]byte(text))
 		}
 	}
 	add(v.R.URL.RequestURI())
@@ -178,7 +177,7 @@ func (v *Visit) repeat(encoded []byte) error {
 		}
 	}
 	maps.Copy(v.W.Header(), first.Header)
-	if first.Page != nil {
+	if len(first.Page) > 0 {
 		v.writePage(v.prepare(withNotice(first.Page, repeatNotice)))
 		return nil
 	}

@@ -121,7 +121,7 @@ func (v *Visit) writePage(page *htmlform.Page) {
 		maps.Copy(header, web.Headers(v.problem))
 	}
 	v.W.WriteHeader(status)
-	page.WriteTo(v.W) //nolint:errcheck // only a client that has gone fails it
+	page.Write(v.W, v.longTexts) //nolint:errcheck // only a client that has gone fails it
 }
 
 // formPolicy keeps forms on this site. Browsers hold every redirect after a form

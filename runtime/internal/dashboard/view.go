@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"crypto/rand"
 	"errors"
 	"html/template"
 	"net/url"
@@ -10,7 +11,12 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/dashboard/htmlform"
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 )
+
+// maxProblem bounds a message, which may quote what was typed.
+const maxProblem = 4000
 
 // view is what a template is given.
 type view struct {
@@ -39,7 +45,7 @@ func (v *Visit) view(title string, data any) view {
 		Form: v.form, Notice: v.takeCookie(noticeCookie), Style: template.CSS(style), Script: template.JS(script), visit: v,
 	}
 	if v.problem != nil {
-		shown.Problem = sentence(v.problem.Message)
+		shown.Problem = sentence(text.Clip(v.problem.Message, maxProblem))
 	}
 	return shown
 }
@@ -50,12 +56,12 @@ func (w view) Can(scope string) (bool, error) {
 	return w.Principal.Scopes.Has(scopes), err
 }
 
-// Typed is what a refused form held in a field, or else what is stored.
-func (w view) Typed(name string, stored any) any {
-	if w.Problem != "" && w.Form.Has(name) {
-		return w.visit.Text(name)
-	}
-	return stored
+// Long stands for a text of some megabytes, in a textarea or a pre. The text goes straight
+// to the browser, where the template would escape it into several copies of five times its size.
+func (w view) Long(content string) string {
+	long := htmlform.LongText{Placeholder: rand.Text(), Text: content}
+	w.visit.longTexts = append(w.visit.longTexts, long)
+	return long.Placeholder
 }
 
 // Owner stands for whoever is signed in, so that the script keeps their drafts from anyone else.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/dashboard/htmlform"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/text"
@@ -43,9 +44,10 @@ type Visit struct {
 	area       string     // /app or /oauth, under which the sign-in pages are
 	form       url.Values // the query, and over it what was posted
 	uploads    []uploadedFile
-	answer     answer       // so far
-	problem    *fault.Error // why the form that was sent is shown again
-	formLeaves bool         // the page's form is answered by a redirect to an app
+	answer     answer              // so far
+	longTexts  []htmlform.LongText // of the page being rendered
+	problem    *fault.Error        // why the form that was sent is shown again
+	formLeaves bool                // the page's form is answered by a redirect to an app
 }
 
 func (v *Visit) enter(workspace account.Workspace) {

@@ -60,7 +60,7 @@ func (f *field) fill(sent []string) Change {
 		// A browser drops the line break that follows the start tag.
 		change.Stored = strings.TrimPrefix(lineFeeds(html.UnescapeString(string(f.source))), "\n")
 		change.Typed = lineFeeds(sent[0])
-		f.content.replace("\n" + textEscaper.Replace(change.Typed))
+		f.content.replaceWithText(change.Typed)
 	default:
 		change.Stored, change.Typed = f.get("value"), sent[0]
 		f.set("value", sent[0])
@@ -81,9 +81,6 @@ func (f *field) chosen() string {
 	}
 	return strings.Join(texts, ", ")
 }
-
-// textEscaper escapes only what a textarea needs, which keeps a large text small.
-var textEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;")
 
 func lineFeeds(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 

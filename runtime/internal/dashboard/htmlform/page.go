@@ -4,6 +4,7 @@
 package htmlform
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"slices"
@@ -25,9 +26,12 @@ type Page struct {
 type span struct {
 	start, end  int
 	replacement *string
+	isText      bool // the replacement has yet to be escaped
 }
 
 func (s *span) replace(markup string) { s.replacement = &markup }
+
+func (s *span) replaceWithText(text string) { s.replacement, s.isText = &text, true }
 
 // A tag is the span of a start tag.
 type tag struct {
@@ -76,23 +80,49 @@ func (t *tag) toggle(name string, on bool) {
 }
 
 func (t *tag) rewrite() {
-	markup := "<" + t.Data
+	pieces := []string{"<", t.Data}
 	for _, attribute := range t.Attr {
-		if markup += " " + attribute.Key; attribute.Val != "" || attribute.Key == "value" {
-			markup += `="` + html.EscapeString(attribute.Val) + `"`
+		if pieces = append(pieces, " ", attribute.Key); attribute.Val != "" || attribute.Key == "value" {
+			pieces = append(pieces, `="`, html.EscapeString(attribute.Val), `"`)
 		}
 	}
-	t.replace(markup + ">")
+	t.replace(strings.Join(append(pieces, ">"), ""))
 }
 
-// WriteTo writes the page with its edits.
-func (p *Page) WriteTo(w io.Writer) (int64, error) {
-	var pieces []io.Reader
+// LongText is a text that the page's source holds only a placeholder for.
+type LongText struct{ Placeholder, Text string }
+
+// textEscaper escapes only what an element's text needs, which keeps a long one small.
+var textEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;")
+
+// Write writes the page with its edits and its long texts, which are in the order of the source.
+//
+//nolint:errcheck // a bufio.Writer keeps its first error for Flush
+func (p *Page) Write(w io.Writer, long []LongText) error {
+	out := bufio.NewWriter(w)
+	copySource := func(source []byte) {
+		for _, text := range long {
+			if before, after, found := bytes.Cut(source, []byte(text.Placeholder)); found {
+				out.Write(before)
+				textEscaper.WriteString(out, text.Text)
+				source = after
+			}
+		}
+		out.Write(source)
+	}
 	var at int
 	for _, s := range p.spans {
-		if s.replacement != nil {
-			pieces, at = append(pieces, bytes.NewReader(p.source[at:s.start]), strings.NewReader(*s.replacement)), s.end
+		if s.replacement == nil {
+			continue
+		}
+		copySource(p.source[at:s.start])
+		if at = s.end; s.isText {
+			out.WriteByte('\n') // a browser drops the line break that follows a textarea's start tag
+			textEscaper.WriteString(out, *s.replacement)
+		} else {
+			out.WriteString(*s.replacement)
 		}
 	}
-	return io.Copy(w, io.MultiReader(append(pieces, bytes.NewReader(p.source[at:]))...))
+	copySource(p.source[at:])
+	return out.Flush()
 }

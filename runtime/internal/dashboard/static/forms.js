@@ -121,6 +121,13 @@
     if (event.target.matches("[data-discard]")) finish(event.target.closest("form"));
   });
 
+  // A form with a script of its own is reset once its text has been taken.
+  document.addEventListener("reset", ({ target: form }) => {
+    offered.delete(form);
+    form.querySelector(".draft")?.remove();
+    withStorage((drafts) => drafts.removeItem(draftKey(form)));
+  });
+
   // Sending. The page stays until the answer is in, so a failure loses nothing.
 
   const warn = (...content) => {
