@@ -36,7 +36,8 @@ func Open(t *testing.T) *Tab {
 		chromedp.ExecPath(findChromium(t)), chromedp.UserDataDir(harness.TempDir(t)), chromedp.StartTimeout(patience),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root, it will not start otherwise
+		chromedp.Flag("disable-back-forward-cache", true), // Back then loads the page anew, as it does for anyone who was away a few minutes
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),    // as root, it will not start otherwise
 	)
 	allocator, endBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	t.Cleanup(endBrowser)
@@ -172,7 +173,7 @@ func (tab *Tab) Fill(selector, text string) {
 		const field = [...document.querySelectorAll(selector)].find(e => e.checkVisibility())
 		return field && (field.value = "", field.focus(), true)
 	}`, selector)
-	tab.Run(chromedp.KeyEvent(text))
+	tab.Type(text)
 }
 
 // Upload chooses files in a file field.

@@ -55,8 +55,14 @@ func (tab *Tab) DoublePress(text string) {
 	tab.t.Helper()
 	tab.Await("press twice", `wanted => {
 		const found = `+pressable+`.find(e => e.checkVisibility())
-		return found && setTimeout(() => { found.click(); setTimeout(() => found.click(), 5) })
+		return found && setTimeout(() => { found.click(); setTimeout(() => found.click(), 150) })
 	}`, text)
+}
+
+// Type types into the field that has the focus.
+func (tab *Tab) Type(text string) {
+	tab.t.Helper()
+	tab.Run(chromedp.KeyEvent(text))
 }
 
 // Value is what a field holds.
@@ -91,9 +97,19 @@ func (tab *Tab) Choose(selector, value string) {
 // Offline cuts the network, or brings it back.
 func (tab *Tab) Offline(cut bool) {
 	tab.t.Helper()
-	call(tab, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{
-		MatchedNetworkConditions: []*network.Conditions{{Offline: cut, DownloadThroughput: -1, UploadThroughput: -1}},
-	})
+	tab.emulateNetwork(network.Conditions{Offline: cut})
+}
+
+// Latency makes every answer take a moment, as it does on a real network.
+func (tab *Tab) Latency() {
+	tab.t.Helper()
+	tab.emulateNetwork(network.Conditions{Latency: 400})
+}
+
+func (tab *Tab) emulateNetwork(conditions network.Conditions) {
+	tab.t.Helper()
+	conditions.DownloadThroughput, conditions.UploadThroughput = -1, -1 // unlimited
+	call(tab, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{MatchedNetworkConditions: []*network.Conditions{&conditions}})
 }
 
 // DropCookies ends the browser's session without telling the page.
@@ -103,7 +119,7 @@ func (tab *Tab) DropCookies() {
 }
 
 // NoScript keeps the pages that are loaded from now on from running their script.
-// The tab's own steps still work.
+// Press and Click need a timer, so send a form by typing Enter.
 func (tab *Tab) NoScript() {
 	tab.t.Helper()
 	call(tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})

@@ -8,8 +8,8 @@ func TestAgentsByRole(t *testing.T) {
 	agent := form("key", "support", "name", hostile, "description", hostile)
 	s.ann.Submit("/agents", agent).Want(403)
 	version := field(t, s.admin.Submit("/agents", agent).OK(), "version")
-	s.admin.Submit(page+"/behavior", form("version", version, "instructions", "Be brief.")).OK()
-	refused := s.admin.Submit(page+"/behavior", form("version", version, "instructions", "Be long.")).Want(409).Shows("Be long.")
+	s.admin.Submit(page+"/settings", form("version", version, "instructions", "Be brief.")).OK()
+	refused := s.admin.Submit(page+"/settings", form("version", version, "instructions", "Be long.")).Want(409).Shows("Be long.")
 	if field(t, refused, "version") != version {
 		t.Error("a refused edit came back at the new version, so saving it again would undo the other")
 	}
@@ -20,7 +20,7 @@ func TestAgentsByRole(t *testing.T) {
 	}
 	s.ann.Page(page + "/settings").Shows("Be brief.")
 	s.ann.Page(page).Shows("no model yet")
-	for _, action := range []string{"/settings", "/behavior", "/archive", "/restore"} {
+	for _, action := range []string{"/settings", "/archive", "/restore"} {
 		s.ann.Submit(page+action, nil).Want(403)
 	}
 
