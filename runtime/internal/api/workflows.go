@@ -86,7 +86,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (workflow.List, error) {
 			return workflows.List(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated, costly: true, maxBody: maxBody},
+	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[NewWorkflow]) (workflow.Summary, error) {
 			return workflows.Create(ctx, c.Principal, in.Body.Slug, in.Body.Definition)
 		})
@@ -102,7 +102,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *WorkflowPath) (workflow.Workflow, error) {
 			return workflows.Get(ctx, c.Principal, in.Slug)
 		})
-	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite, costly: true, maxBody: maxBody},
+	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *updateInput) (workflow.Summary, error) {
 			return workflows.Update(ctx, c.Principal, in.Slug, in.Body.ExpectedVersion, in.Body.Definition)
 		})
@@ -133,7 +133,7 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 
 		Body *workflow.Trial
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite, costly: true},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.Rehearsal, error) {
 			return workflows.DryRun(ctx, c.Principal, in.Slug, orEmpty(in.Body))
 		})

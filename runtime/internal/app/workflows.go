@@ -10,9 +10,10 @@ import (
 
 func (a *App) addWorkflows() {
 	workflows := workflow.New(a.db, workflow.Options{
-		Tools:  &a.tools,
-		Ask:    a.askAgent,
-		Logger: a.Logger,
+		Tools:   &a.tools,
+		Ask:     a.askAgent,
+		Compute: a.gate.Compute,
+		Logger:  a.Logger,
 	})
 	// Writes keep no state outside the database, so they need not share memory's copies.
 	writer := memory.New(a.db, memory.Limits{TenantBytes: megabytes(a.config.MemoryQuotaMB)})

@@ -86,7 +86,7 @@ func (s *Service) store(ctx context.Context, author access.Caller, slug string, 
 		return Summary{}, err
 	}
 	p := author.Principal
-	g, problems, err := s.check(ctx, author, definition)
+	g, problems, err := s.checkInTurn(ctx, author, definition)
 	if err := cmp.Or(err, problems.Err()); err != nil {
 		return Summary{}, err
 	}

@@ -53,7 +53,7 @@ type dryRun struct {
 	*progress
 	Trial
 
-	standing access.Standing
+	caller access.Caller
 	// private is set if the draft reads personal data. Nobody has reviewed the
 	// draft, so even a search is then not sent out of the instance.
 	private bool
@@ -74,13 +74,11 @@ func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, t
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	g, err := graph.Load(draft.Definition)
+	g, input, err := s.load(ctx, p, draft.Definition, trial.Input)
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	if trial.Input, err = g.CheckInput(ctx, trial.Input); err != nil {
-		return Rehearsal{}, err
-	}
+	trial.Input = input
 	for id := range trial.Results {
 		if node := g.Node(id); node == nil || (!node.Calls() && node.Type != graph.Approval) {
 			return Rehearsal{}, fault.Invalid("results names %.64q, which is not a tool, agent or approval node of the draft", id)
@@ -90,7 +88,7 @@ func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, t
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
 	rehearsal := dryRun{
-		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), Trial: trial, standing: p.Standing(caller.Agent.ID),
+		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), Trial: trial, caller: caller,
 		private: g.Personal(),
 	}.walk(ctx, g)
 	rehearsal.Version = draft.Version
@@ -125,7 +123,11 @@ func (d dryRun) walk(ctx context.Context, g *graph.Graph) (rehearsal Rehearsal) 
 }
 
 func (d dryRun) take(ctx context.Context, node *graph.Node, step *RehearsedStep) (branch string, failure *fault.Error) {
-	value, branch, failure := d.evaluate(ctx, node)
+	var value jsontext.Value
+	failure = d.inTurn(ctx, func() (failure *fault.Error) {
+		value, branch, failure = d.evaluate(ctx, node)
+		return failure
+	})
 	switch {
 	case failure != nil:
 	case node.Type == graph.Start:
@@ -147,7 +149,7 @@ func (d dryRun) take(ctx context.Context, node *graph.Node, step *RehearsedStep)
 }
 
 func (d dryRun) call(ctx context.Context, node *graph.Node, step *RehearsedStep) *fault.Error {
-	caller, err := admit(ctx, d.db, d.standing)
+	caller, err := admit(ctx, d.db, d.caller.Standing(d.caller.Agent.ID))
 	if err != nil {
 		return d.explain(err)
 	}
@@ -162,8 +164,21 @@ func (d dryRun) call(ctx context.Context, node *graph.Node, step *RehearsedStep)
 	case call.changes || (d.private && call.offer.Spec().OpenWorld):
 		step.Status = Skipped
 		step.Output, failure = d.encode(emptyValue(call.offer.Output()))
-	default:
+	case call.offer.Spec().OpenWorld: // it only waits, which must not hold up the person's other work
 		step.Output, failure = d.send(ctx, &call)
+	default:
+		failure = d.inTurn(ctx, func() (failure *fault.Error) {
+			step.Output, failure = d.send(ctx, &call)
+			return failure
+		})
+	}
+	return failure
+}
+
+// inTurn is compute for a part of a step.
+func (d dryRun) inTurn(ctx context.Context, work func() *fault.Error) (failure *fault.Error) {
+	if err := d.compute(ctx, d.caller.Principal, func() error { failure = work(); return nil }); err != nil {
+		return d.explain(err)
 	}
 	return failure
 }

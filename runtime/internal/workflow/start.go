@@ -12,7 +12,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
 )
 
 // admit finds what the starter of a run may do now.
@@ -55,16 +54,12 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, wa
 	if err != nil {
 		return "", err
 	}
-	g, err := graph.Load(version.Definition)
+	g, input, err := s.load(ctx, p, version.Definition, wanted.Input)
 	if err != nil {
 		return "", err
 	}
 	if from.impersonal && g.Personal() {
 		return "", tool.NotPersonal("run a workflow that reads personal data")
-	}
-	input, err := g.CheckInput(ctx, wanted.Input)
-	if err != nil {
-		return "", err
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
 		// It may have been deleted, or another version published, while the input was checked.

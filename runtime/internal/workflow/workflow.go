@@ -16,9 +16,12 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
 )
 
 // Limits, for each tenant unless they say otherwise.
@@ -38,8 +41,10 @@ type Options struct {
 	// Tools may still be added to until the service is first used.
 	Tools *tool.Registry
 	// Ask takes the turn of an agent node.
-	Ask    func(context.Context, access.Caller, Question) (Answer, error)
-	Logger *slog.Logger
+	Ask func(context.Context, access.Caller, Question) (Answer, error)
+	// Compute, if set, waits until the person's other costly work leaves room for more.
+	Compute func(context.Context, access.Principal) (done func(), err error)
+	Logger  *slog.Logger
 }
 
 // Service is the workflows of every tenant.
@@ -54,6 +59,39 @@ type Service struct {
 // New returns the service. No run moves until some replica calls Work.
 func New(database *db.DB, options Options) *Service {
 	return &Service{db: database, options: options, wake: make(chan struct{}, 1), stopping: make(chan struct{})}
+}
+
+// compute runs work that can keep a core busy, in turn with the person's other
+// such work. It may wait, so it is never nested or called in a transaction.
+func (s *Service) compute(ctx context.Context, p access.Principal, work func() error) error {
+	if s.options.Compute != nil {
+		done, err := s.options.Compute(ctx, p)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
+	return work()
+}
+
+// checkInTurn is check for a definition that comes with a request.
+func (s *Service) checkInTurn(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, err error) {
+	err = s.compute(ctx, author.Principal, func() (err error) {
+		g, problems, err = s.check(ctx, author, definition)
+		return err
+	})
+	return g, problems, err
+}
+
+// load reads a stored definition, and checks and completes an input for it.
+func (s *Service) load(ctx context.Context, p access.Principal, definition string, given jsontext.Value) (g *graph.Graph, input jsontext.Value, err error) {
+	err = s.compute(ctx, p, func() (err error) {
+		if g, err = graph.Load(definition); err == nil {
+			input, err = g.CheckInput(ctx, given)
+		}
+		return err
+	})
+	return g, input, err
 }
 
 // callable is what a definition may name. Each call is checked again, against

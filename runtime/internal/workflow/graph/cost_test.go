@@ -32,14 +32,14 @@ func definitionOf(schema, output string) string {
 }
 
 func TestCheckingADefinitionIsBounded(t *testing.T) {
-	long := strings.Repeat("é", 60_000)
+	long := strings.Repeat("é", 500)
 	for name, c := range map[string]struct{ schema, output, problem string }{
 		"a pattern with repeats":    {`{"pattern": "` + strings.Repeat(".{1000}", 3000) + `"}`, "1", "the patterns are too large"},
 		"many patterns":             {`{"allOf": [` + listOf(900, `{"pattern": "#.{1000}.{1000}"}`) + `]}`, "1", "the patterns are too large"},
 		"patterns for names":        {`{"patternProperties": {` + listOf(1900, `"#.{1000}": true`) + `}}`, "1", "the patterns are too large"},
 		"patterns in CEL":           {"{}", "[" + listOf(900, `"${''.matches('#.{900}')}"`) + "]", "the patterns are too large"},
 		"a bad pattern":             {`{"pattern": "("}`, "1", "missing closing )"},
-		"a long name":               {`{"properties": {"` + long + `": {"allOf": [` + listOf(1900, "{}") + `]}}}`, "1", "names are too long"},
+		"a long name":               {`{"properties": {"` + long + `": {"properties": {"` + long + `": {"allOf": [` + listOf(1900, "{}") + `]}}}}}`, "1", "names are too long"},
 		"wide cycles":               {`{"properties": {` + strings.ReplaceAll(listOf(10_000, `"#":{"$ref":"@"}`), "@", "#") + `}}`, "1", "more than 2000 values"},
 		"a huge enum":               {`{"enum": [` + listOf(30_000, "#") + `]}`, "1", "more than 2000 values"},
 		"a huge exponent":           {`{"multipleOf": 1e999999999}`, "1", "out of range"},
