@@ -120,9 +120,10 @@ const typeInEveryField = `(() => {
 	return forms.length
 })()`
 
-// typedIn lists what the forms hold. Secrets and files are left out unless asked for.
-const typedIn = `(secretsToo) => [...document.querySelectorAll("main form[method=post] [name]:not(button, [name=_form])")]
-	.filter(field => secretsToo || !field.matches("[type=password], [type=file], [autocomplete=off]"))
+// typedIn lists what the forms hold. Unless asked for, it leaves out secrets, files, and forms that hold nothing else.
+const typedIn = `(secretsToo, open = "[name]:not(button, [type=hidden], [type=password], [type=file], [autocomplete=off])") =>
+	[...document.querySelectorAll("main form[method=post] [name]:not(button, [name=_form])")]
+	.filter(field => secretsToo || field.matches(open) || field.type === "hidden" && field.form.querySelector(open))
 	.map(field => field.name + "=" + (["checkbox", "radio"].includes(field.type) ? field.checked : field.value)).join("\n")`
 
 func TestEveryFormKeepsWhatWasTypedInChromium(t *testing.T) {
@@ -199,19 +200,28 @@ func TestEveryFormKeepsWhatWasTypedInChromium(t *testing.T) {
 	}
 }
 
-func TestTheAddressOfEveryFormLeadsToAPage(t *testing.T) {
+// Without the script, a refusal is shown at its form's address, so that is where the next form comes from.
+func TestSigningInAgainLandsOnAPageFromEveryForm(t *testing.T) {
 	s := start(t)
 	s.furnish(t)
 	for _, page := range s.admin.Crawl() {
 		for _, found := range page.Forms() {
-			s.admin.Visit(found.Action).OK()
+			if strings.HasPrefix(found.Action, s.admin.Base) {
+				signedOut := s.Client().With("Referer", s.URL+found.Action).Visitor()
+				signIn := signedOut.SendForm(found).Shows("Your session had ended").Form("/sign-in")
+				s.admin.Visit(signIn.Values.Get("next")).OK()
+			}
 		}
 	}
-	// A refusal is shown at its form's address, so that is where the next form comes from.
-	signedOut := s.Client().With("Referer", s.URL+s.admin.Base+"/members/invite").Visitor()
-	signIn := signedOut.Submit("/members/invite", nil).Shows("Your session had ended").Form("/sign-in")
-	landed := signedOut.SendForm(signIn.With("user_id", harness.OwnerName).With("password", harness.Password)).OK()
-	assert.Equal(t, "page after signing in", landed.Path, s.admin.Base+"/members")
+}
+
+func TestTheNextPageAfterARefusalIsAPage(t *testing.T) {
+	s := start(t)
+	for i := range 51 {
+		s.Operator().PutDocument("default", harness.Document{Path: fmt.Sprintf("%02d.md", i), Content: "Text"})
+	}
+	next := find(t, s.ann.Submit("/memory/upload", nil).Want(400), `rel="next" href="([^"]*)"`)
+	s.ann.Visit(next).OK().Shows("50.md")
 }
 
 func TestAFormIsAuthorisedAndBoundedBeforeItIsRead(t *testing.T) {

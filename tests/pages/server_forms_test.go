@@ -65,6 +65,18 @@ func TestAServersFormsInChromium(t *testing.T) {
 		operator.For(t).Get(trackerRoute + "/grants").OK().Shows(`"tool_deny":["delete_*","purge_*"]`)
 	})
 
+	inTab("granting a second time erases no denial", "/grants", func(t *testing.T, tab *browser.Tab) {
+		operator.Post(trackerRoute+"/grants/user", harness.Object{"user_id": "ada@example.test", "tool_deny": []string{"erase_*"}}).OK()
+		tab.Fill("[name=user_id]", "ada@example.test")
+		for _, button := range []string{"Grant to the member", "Save the grant of ada@example.test"} {
+			tab.Next(func() { tab.Press(button) })
+			tab.Shows("stored is erase_*, and yours is nothing")
+		}
+		tab.Next(func() { tab.Press("Discard mine") })
+		tab.Holds(`[aria-label="The grant of ada@example.test"] [name=deny]`, "erase_*")
+		operator.For(t).Get(trackerRoute + "/grants").OK().Shows(`"tool_deny":["erase_*"]`)
+	})
+
 	inTab("adding a header keeps one's key", "", func(t *testing.T, tab *browser.Tab) {
 		call := func() {
 			s.Client().For(t).As(operator.CreateKey("ada@example.test", "operator.admin").Secret).CallExternal("tracker", "list_issues", nil)

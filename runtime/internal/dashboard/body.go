@@ -148,7 +148,7 @@ func (v *Visit) decodeParts(parts *multipart.Reader, buffer *bytes.Buffer) (url.
 	fields := url.Values{}
 	for count := 0; ; count++ {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+		if err == io.EOF { // a wrapped EOF is a body that was cut short
 			return fields, nil
 		}
 		if err != nil {

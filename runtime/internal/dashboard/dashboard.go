@@ -190,15 +190,13 @@ func (d *Dashboard) pageFor(address *url.URL) string {
 	return ""
 }
 
-// elsewhere answers the paths that have no page. A form's address leads to the form's page.
-// One that only leaves out the workspace, such as /app/keys, leads into the last one used.
+// elsewhere answers the paths that have no page. One that only leaves out the
+// workspace, such as /app/keys, leads into the last one used.
 func (d *Dashboard) elsewhere(v *Visit) error {
 	path := strings.TrimPrefix(v.R.URL.Path, "/app")
 	slug, bare := strings.CutPrefix(v.R.URL.Path, workspaces)
 	switch {
 	case v.R.Method != http.MethodGet:
-	case d.router.Match(chi.NewRouteContext(), http.MethodPost, v.R.URL.EscapedPath()):
-		return v.Redirect(cmp.Or(d.pageFor(v.R.URL), v.home()), "")
 	case bare && slug != "" && !strings.Contains(slug, "/"):
 		return v.Redirect(workspaces+url.PathEscape(slug)+"/", "")
 	case d.served[path] && v.Session.LoginID == "":

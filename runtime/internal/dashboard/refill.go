@@ -45,8 +45,8 @@ func (v *Visit) refill(page *htmlform.Page, templates *template.Template) error 
 	err := templates.ExecuteTemplate(&notes, "refused-form", struct {
 		htmlform.Filled
 
-		Inside bool
-	}{form.Fill(v.form), v.Base != ""})
+		Page string // in the workspace, if the form is in one
+	}{form.Fill(v.form), v.d.pageFor(v.R.URL)})
 	form.Append(notes.String())
 	return err
 }

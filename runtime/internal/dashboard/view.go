@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"html/template"
+	"net/http"
 	"net/url"
 	"strings"
 	"unicode"
@@ -75,9 +76,13 @@ func (w view) Next(cursor string) string {
 	if cursor == "" {
 		return ""
 	}
-	query := w.visit.R.URL.Query()
+	next := *w.visit.R.URL
+	query := next.Query()
 	query.Set("cursor", cursor)
-	return "?" + query.Encode()
+	if next.RawQuery = query.Encode(); w.visit.R.Method == http.MethodPost { // a refused form's address may have no page
+		return w.visit.d.pageFor(&next)
+	}
+	return "?" + next.RawQuery
 }
 
 var functions = template.FuncMap{

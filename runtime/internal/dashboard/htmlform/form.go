@@ -86,10 +86,15 @@ func (f *Form) Fill(sent url.Values) Filled {
 		}
 	}
 	for _, field := range f.fields {
-		stale := field.isPrecondition() && sent.Has(field.name) && sent.Get(field.name) != field.get("value")
-		if stale && len(filled.Changes) > 0 && !field.has("data-current") {
+		// The form for a new thing sends no version, and may come back as the form of one that exists.
+		typedUnder := "0"
+		if sent.Has(field.name) {
+			typedUnder = sent.Get(field.name)
+		}
+		stale := field.isPrecondition() && typedUnder != field.get("value")
+		if stale && (len(filled.Changes) > 0 || filled.LostSecret) && !field.has("data-current") {
 			filled.Stale.Set(field.name, field.get("value"))
-			field.set("value", sent.Get(field.name))
+			field.set("value", typedUnder)
 		}
 	}
 	return filled

@@ -28,6 +28,8 @@ func TestFill(t *testing.T) {
 		"select":          {`<select name="a"><option selected>x</option><option value="">y</option></select>`, "a=", `<select name="a" data-typed><option>x</option><option value="" selected>y</option></select>`},
 		"secrets":         {`<input type="password" name="a"><textarea name="b" autocomplete="off"></textarea>`, "a=s&b=s", `<input type="password" name="a"><textarea name="b" autocomplete="off"></textarea>`},
 		"old text":        {version + `<input name="a">`, "version=1&a=x", `<input type="hidden" name="version" value="1"><input name="a" value="x" data-typed>`},
+		"old secret":      {version + `<input type="password" name="a">`, "version=1&a=s", `<input type="hidden" name="version" value="1"><input type="password" name="a">`},
+		"no version":      {version + `<input name="a">`, "a=x", `<input type="hidden" name="version" value="0"><input name="a" value="x" data-typed>`},
 		"nothing typed":   {version + `<input name="a" value="x">`, "version=1&a=x", version + `<input name="a" value="x">`},
 		"current version": {`<input type="hidden" name="version" value="2" data-current><input name="a">`, "version=1&a=x", `<input type="hidden" name="version" value="2" data-current><input name="a" value="x" data-typed>`},
 	} {

@@ -118,7 +118,10 @@
     if (event.persisted && finished.size) location.reload(); // the browser's copy of the page is from before the save
   });
   document.addEventListener("click", (event) => {
-    if (event.target.matches("[data-discard]")) finish(event.target.closest("form"));
+    if (!event.target.matches("[data-discard]")) return;
+    event.preventDefault(); // the link is a guess from the form's address, for browsers without the script
+    finish(event.target.closest("form"));
+    location.reload();
   });
 
   // A form with a script of its own is reset once its text has been taken.
@@ -155,8 +158,10 @@
     scrollTo(0, 0);
     for (const form of managedForms()) {
       const before = refused && form.hasAttribute("data-refused") ? sent : forms.find((old) => old !== sent && keyOf(old) === keyOf(form));
-      for (const typed of before ? privateFields(before) : []) {
-        const field = visibleFields(form).find(({ name }) => name === typed.name);
+      const carried = before ? privateFields(before) : [];
+      if (carried.length && before !== sent) carried.push(...all(before, precondition)); // the server has seen to the sent form's
+      for (const typed of carried) {
+        const field = all(form, "[name]").find(({ name }) => name === typed.name);
         if (field) Object.assign(field, typed.files ? { files: typed.files } : { value: typed.value });
       }
     }
