@@ -109,6 +109,12 @@ func (s *Service) checkEnv(wanted, stored map[string]string) error {
 	return nil
 }
 
+// identifies reports whether one of the secrets says who is calling.
+func (c Credentials) identifies() bool {
+	names := slices.Concat(slices.Collect(maps.Keys(c.Headers)), slices.Collect(maps.Keys(c.Env)))
+	return c.APIKey != "" || slices.ContainsFunc(names, namesCredential.MatchString)
+}
+
 // CredentialsChange is an edit of credentials. What is absent stays as it is.
 type CredentialsChange struct {
 	APIKey  *string            `json:"api_key,omitzero" doc:"An empty one removes it."`
@@ -118,6 +124,9 @@ type CredentialsChange struct {
 
 func (c CredentialsChange) appliedTo(stored Credentials) Credentials {
 	set(&stored.APIKey, c.APIKey)
+	if c.APIKey != nil && *c.APIKey != "" { // a stored header would go on being sent in the new key's place
+		stored.Headers = patched(stored.Headers, map[string]*string{authorization: nil}, headerName)
+	}
 	stored.Headers = patched(stored.Headers, c.Headers, headerName)
 	stored.Env = patched(stored.Env, c.Env, strings.TrimSpace)
 	return stored

@@ -154,3 +154,9 @@ func TestPrivateAddressesAreRefusedAtEveryStep(t *testing.T) {
 		t.Error("something was dialled")
 	}
 }
+
+func TestANewKeyTakesThePlaceOfAnAuthorizationHeader(t *testing.T) {
+	stored := Credentials{Headers: map[string]string{authorization: "Bearer old", "X-Team": "ops"}}
+	assert.DeepEqual(t, "the headers beside a new key", CredentialsChange{APIKey: new("new")}.appliedTo(stored).Headers, map[string]string{"X-Team": "ops"})
+	assert.DeepEqual(t, "the headers once the key is removed", CredentialsChange{APIKey: new("")}.appliedTo(stored).Headers, stored.Headers)
+}

@@ -123,7 +123,7 @@ func (x *toolIndex) effectOf(r rule) *effect {
 	}
 	for _, entry := range r.Deny {
 		for _, denial := range x.split(entry) {
-			x.deny(e, denial)
+			x.deny(e, denial, r.Unchecked)
 		}
 	}
 	x.withholdNewTools(e, r.ReviewedVersion)
@@ -134,19 +134,20 @@ func (x *toolIndex) effectOf(r rule) *effect {
 	}
 	if e.suspended() {
 		e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
-			"this grant allows nothing, because %s has listed no tool for the denial %s; correct the spelling, or add * to deny a tool that may come later",
+			"this grant allows nothing, because %s has listed no tool for the denial %s; correct the spelling or, for a tool that may come later, grant it again with * in the name",
 			x.server, quoteFew(e.unmatched)))
 	}
 	return e
 }
 
-func (x *toolIndex) deny(e *effect, denial string) {
+// deny lets a pattern wait for a later tool only if its author could be told that it fits none so far.
+func (x *toolIndex) deny(e *effect, denial string, unchecked bool) {
 	tools, guessed := x.deniedBy(denial)
 	for _, t := range tools {
 		e.denied[t.name] = true
 	}
 	switch {
-	case len(tools) == 0 && !plainPattern.MatchString(denial):
+	case len(tools) == 0 && (unchecked || !plainPattern.MatchString(denial)):
 		e.unmatched = append(e.unmatched, denial)
 	case len(tools) == 0:
 		e.warn("the denial %.100q matches no tool that %s has listed, so it denies nothing yet", denial, x.server)
@@ -166,8 +167,8 @@ func (x *toolIndex) withholdNewTools(e *effect, reviewedVersion int64) {
 	}
 	e.withheld = namesOf(added)
 	e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
-		"%s no longer lists the denied %s, and may have renamed it, so %s cannot be called; bring the denials up to date",
-		x.server, quoteFew(namesOf(gone)), quoteFew(e.withheld)))
+		"%s no longer lists the denied %s, and may have renamed it, so %s cannot be called; bring the denials up to date or, if they are right, save them in the dashboard or grant again with --expected-version %d",
+		x.server, quoteFew(namesOf(gone)), quoteFew(e.withheld), e.version))
 }
 
 func namesOf(tools []*indexedTool) (names []string) {

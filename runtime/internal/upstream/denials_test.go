@@ -80,3 +80,10 @@ func TestNewToolsAreWithheldWhileADeniedOneHasGone(t *testing.T) {
 		assert.Equal(t, name+", with no denial", index.permitted(rule{ReviewedVersion: reviewed}), "read,remove")
 	}
 }
+
+func TestAPatternWrittenBeforeAnyToolWasListedMustFitOne(t *testing.T) {
+	index := indexOf("delete_issue", "send_message")
+	for denial, want := range map[string]string{"delete_*": "send_message", "sned_*": "delete_issue", "deleteisue*": "", "purge_*": ""} {
+		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}, Unchecked: true}), want)
+	}
+}

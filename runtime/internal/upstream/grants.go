@@ -56,6 +56,8 @@ type rule struct {
 	Version int64 `db:"version"`
 	// ReviewedVersion is the tenant's version when an admin last reviewed the denials.
 	ReviewedVersion int64 `db:"reviewed_version"`
+	// Unchecked is set if the server had listed no tool when the grant was written.
+	Unchecked bool `db:"unchecked"`
 }
 
 // grantEntry is a stored grant with its effect, which is worked out on first use.
@@ -110,7 +112,7 @@ func (e *entry) denied(tool string) bool {
 	return false
 }
 
-const ruleColumns = `g.kind, g.subject, g.tool_allow, g.tool_deny, g.version, g.reviewed_version`
+const ruleColumns = `g.kind, g.subject, g.tool_allow, g.tool_deny, g.version, g.reviewed_version, g.unchecked`
 
 func readGrants(ctx context.Context, q db.Querier, serverID string, index func() *toolIndex) (map[Holder]grantEntry, error) {
 	var rules []rule
@@ -286,8 +288,10 @@ func identify(ctx context.Context, q db.Querier, p access.Principal, typed Holde
 
 func storeGrant(ctx context.Context, tx *writeTx, serverID string, r rule) error {
 	_, err := tx.ExecContext(ctx, `
-		INSERT INTO mcp_grants (server_id, kind, subject, tool_allow, tool_deny, version, reviewed_version) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (server_id, kind, subject) DO UPDATE SET tool_allow = $4, tool_deny = $5, version = $6, reviewed_version = $7`,
+		INSERT INTO mcp_grants (server_id, kind, subject, tool_allow, tool_deny, version, reviewed_version, unchecked)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, NOT EXISTS (SELECT 1 FROM mcp_tools WHERE server_id = $1))
+		ON CONFLICT (server_id, kind, subject) DO UPDATE
+		SET tool_allow = $4, tool_deny = $5, version = $6, reviewed_version = $7, unchecked = excluded.unchecked`,
 		serverID, r.Kind, r.Subject, r.Allow, r.Deny, r.Version, r.ReviewedVersion)
 	if err == nil && r.Kind == KindUser {
 		// This outlasts the grant: taking the last one away must not let everyone in.

@@ -172,6 +172,9 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 		if wanted.empty() {
 			return holder.String(), s.storeCredentials(ctx, tx, server.ID, holder, wanted)
 		}
+		if stored.damaged && !wanted.identifies() { // calls would then run as the shared account
+			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
+		}
 		if err := s.setScoped(ctx, tx, p, server.ID, holder, &wanted, stored.Credentials); err != nil {
 			return "", err
 		}

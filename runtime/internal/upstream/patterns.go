@@ -10,7 +10,7 @@ import (
 
 const (
 	// minTypoLength keeps short words such as "get" and "set" from being taken for each other.
-	minTypoLength = 5
+	minTypoLength = 4
 	// maxTypoWords bounds how many words of a name are compared in search of a typo.
 	maxTypoWords = 8
 )
