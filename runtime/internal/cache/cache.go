@@ -38,7 +38,7 @@ type Copies[Key comparable, Copy any] struct {
 	entries *simplelru.LRU[Key, *entry[Copy]]
 	size    int64
 
-	refused sync.Map // the keys whose copies lately did not fit
+	noRoom sync.Map // the keys whose copies lately did not fit, each with errMadeRoom or errNoRoom
 }
 
 type entry[Copy any] struct {
@@ -62,12 +62,12 @@ func New[Key comparable, Copy any](budget int64, refresh Refresh[Key, Copy]) *Co
 // At returns the key's copy at the given version, or else as it is stored now.
 // A copy with a higher number will not do, since the database may have gone back.
 func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version db.Version) (Copy, error) {
-	return c.get(ctx, key, &version)
+	return c.getWithRoom(ctx, key, &version)
 }
 
 // Latest returns the key's copy as it is stored now.
 func (c *Copies[Key, Copy]) Latest(ctx context.Context, key Key) (Copy, error) {
-	return c.get(ctx, key, nil)
+	return c.getWithRoom(ctx, key, nil)
 }
 
 // get waits for a refresh unless the copy is at the wanted version. A refresh

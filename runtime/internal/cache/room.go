@@ -3,10 +3,12 @@ package cache
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"runtime/metrics"
 	"time"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 )
 
@@ -24,6 +26,9 @@ var errNoRoom = &fault.Error{
 	Kind: fault.KindUnavailable, Code: "memory_limit", RetryAfter: refusalTime,
 	Message: "these documents do not fit in the runtime's memory limit; raise the limit, delete some, or divide them among more agents",
 }
+
+// errMadeRoom is errNoRoom where other copies were dropped, so that a second try may fit.
+var errMadeRoom = fmt.Errorf("other copies were dropped: %w", errNoRoom)
 
 // CheckRoom fails if the process is close to its memory limit. A Refresh calls it
 // each time that its copy grows from one size to another, and returns the error.
@@ -47,19 +52,33 @@ func heapIsFull() bool {
 }
 
 // refreshWithinLimit drops every copy when a refresh runs out of room: its own,
-// which is half updated, and the others, so that it may fit the next time.
+// which is half updated, and the others. A copy that does not fit even then is refused for a while.
 func (c *Copies[Key, Copy]) refreshWithinLimit(ctx context.Context, key Key, before State[Copy]) (State[Copy], error) {
-	if _, refused := c.refused.Load(key); refused {
+	lately, _ := c.noRoom.Load(key)
+	if lately == errNoRoom {
 		return before, errNoRoom
 	}
 	after, err := c.tryRefresh(ctx, key, before)
-	if errors.Is(err, errNoRoom) {
-		c.refused.Store(key, true)
-		time.AfterFunc(refusalTime, func() { c.refused.Delete(key) })
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.entries.Purge()
-		c.size = 0
+	if !errors.Is(err, errNoRoom) {
+		return after, err
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err = errNoRoom; lately == nil && c.entries.Len() > 1 {
+		err = errMadeRoom
+	}
+	c.noRoom.Store(key, err)
+	time.AfterFunc(refusalTime, func() { c.noRoom.Delete(key) })
+	c.entries.Purge()
+	c.size = 0
 	return after, err
+}
+
+// getWithRoom is get, tried once more if the first try had to make room.
+func (c *Copies[Key, Copy]) getWithRoom(ctx context.Context, key Key, wanted *db.Version) (Copy, error) {
+	copied, err := c.get(ctx, key, wanted)
+	if errors.Is(err, errMadeRoom) {
+		return c.get(ctx, key, wanted)
+	}
+	return copied, err
 }
