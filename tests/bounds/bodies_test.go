@@ -27,7 +27,7 @@ type worstCase struct {
 // list joins items until size or most is reached.
 func list(open, end string, size, most int, item func(i int) string) string {
 	var joined strings.Builder
-	for i := 0; i < most; i++ {
+	for i := range most {
 		next := item(i)
 		if joined.Len()+len(next)+3 > size {
 			break

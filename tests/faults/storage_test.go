@@ -43,7 +43,8 @@ func TestSQLitesDiskIsFull(t *testing.T) {
 	for range 8 {
 		callers.Go(func() {
 			r := s.read()
-			for ; r.status == http.StatusOK && s.served.Load() < 4*traceQueue; r = s.read() {
+			for r.status == http.StatusOK && s.served.Load() < 4*traceQueue {
+				r = s.read()
 			}
 			if !refusedFor(r, "database_full") {
 				t.Errorf("after %d calls: %v", s.served.Load(), r)

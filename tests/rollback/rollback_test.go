@@ -57,10 +57,7 @@ func TestOnlyWhatTheDatabaseHoldsIsServed(t *testing.T) {
 	// The reader never writes, and is asked nothing between a restore and the check.
 	check := func(present, absent []string) {
 		t.Helper()
-		var texts string
-		for _, name := range []string{"first", "second"} {
-			texts += session.Call("memory_get", object{"path": name}).Body
-		}
+		texts := session.Call("memory_get", object{"path": "first"}).Body + session.Call("memory_get", object{"path": "second"}).Body
 		for what, answer := range map[string]string{
 			"memory_get":    texts,
 			"memory_search": session.Call("memory_search", object{"query": "topic"}).Body,

@@ -11,7 +11,6 @@ import (
 
 // addFeatures lets each feature add its tools, routes and background work.
 func (a *App) addFeatures(ctx context.Context) error {
-	a.holdings = append(a.holdings, trace.Holding())
 	a.addMemory()
 	a.addBackups()
 	a.addOAuth()
@@ -23,7 +22,12 @@ func (a *App) addFeatures(ctx context.Context) error {
 	if err := a.addUpstream(ctx); err != nil {
 		return err
 	}
-	return a.addTurns()
+	if err := a.addTurns(); err != nil {
+		return err
+	}
+	// Runs and conversations write to traces, so a removal ends those first.
+	a.holdings = append(a.holdings, trace.Holding())
+	return nil
 }
 
 func (a *App) addMemory() {

@@ -39,6 +39,8 @@ func (in *invocation) sync(s *shelf) *cobra.Command {
 		case watch:
 			in.say("Watching %s. Press Ctrl-C to stop.", m.dir)
 			job.watch(ctx)
+		case len(report.Conflicts) > 0 && m.overwrite:
+			return fault.Conflict("documents were changed during the sync, and stay as they are; look at them, and sync again to take them over")
 		case len(report.Conflicts) > 0:
 			return fault.Conflict("the folder differs from documents that are not its own; use another --prefix, or --overwrite to take them over")
 		}

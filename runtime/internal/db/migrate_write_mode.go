@@ -23,12 +23,8 @@ import (
 // nothing of package workflow, so that it stays the same as that package changes.
 func keepWritesReplacing(ctx context.Context, tx *sql.Tx) error {
 	for _, table := range []string{"workflows", "workflow_versions"} {
-		rows, err := tx.QueryContext(ctx, `SELECT tenant_id AS tenant, slug, version FROM `+table+` WHERE definition <> ''`)
+		keys, err := workflowKeys(ctx, tx, table)
 		if err != nil {
-			return err
-		}
-		var keys []workflowKey
-		if err := errors.Join(sqlx.StructScan(rows, &keys), rows.Err(), rows.Close()); err != nil {
 			return err
 		}
 		for _, key := range keys {
@@ -38,6 +34,16 @@ func keepWritesReplacing(ctx context.Context, tx *sql.Tx) error {
 		}
 	}
 	return nil
+}
+
+func workflowKeys(ctx context.Context, tx *sql.Tx, table string) (keys []workflowKey, err error) {
+	rows, err := tx.QueryContext(ctx, `SELECT tenant_id AS tenant, slug, version FROM `+table+` WHERE definition <> ''`)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	err = errors.Join(sqlx.StructScan(rows, &keys), rows.Err())
+	return keys, err
 }
 
 type workflowKey struct {

@@ -3,6 +3,7 @@ package memory_test
 import (
 	"maps"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
@@ -15,14 +16,13 @@ func (r replica) checkpoint() (restore func()) {
 	execute := func(script string) {
 		assert.NoError(r.tb, r.db.Write(r.tb.Context(), func(tx *db.Tx) error { return assert.ErrorOf(tx.ExecContext(r.tb.Context(), script)) }))
 	}
-	save := `DROP TABLE IF EXISTS saved_agents; CREATE TABLE saved_agents AS SELECT * FROM agents;`
-	back := `UPDATE agents SET (memory_version, memory_stamp) = (SELECT memory_version, memory_stamp FROM saved_agents s WHERE s.id = agents.id);`
+	execute(`DROP TABLE IF EXISTS saved_agents; CREATE TABLE saved_agents AS SELECT * FROM agents`)
+	back := []string{`UPDATE agents SET (memory_version, memory_stamp) = (SELECT memory_version, memory_stamp FROM saved_agents s WHERE s.id = agents.id)`}
 	for _, table := range []string{"memory_documents", "memory_tombstones", "memory_usage", "version_stamps"} {
-		save += `DROP TABLE IF EXISTS saved_` + table + `; CREATE TABLE saved_` + table + ` AS SELECT * FROM ` + table + `;`
-		back += `DELETE FROM ` + table + `; INSERT INTO ` + table + ` SELECT * FROM saved_` + table + `;`
+		execute(`DROP TABLE IF EXISTS saved_` + table + `; CREATE TABLE saved_` + table + ` AS SELECT * FROM ` + table)
+		back = append(back, `DELETE FROM `+table, `INSERT INTO `+table+` SELECT * FROM saved_`+table)
 	}
-	execute(save)
-	return func() { execute(back) }
+	return func() { execute(strings.Join(back, ";")) }
 }
 
 func TestReplicasAgreeWithAModelWhenTheDatabaseGoesBack(t *testing.T) {

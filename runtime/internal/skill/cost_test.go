@@ -33,9 +33,9 @@ func TestNoArchiveIsCostlyToUnpack(t *testing.T) {
 		longNames[fmt.Sprint(i, strings.Repeat("/\xb0", 32000))] = ""
 	}
 	withFrontMatter := func(more string) []byte { return files{}.with("a", "Odd.\n"+more, "").zip() }
-	aliases := "l0: &l0 [a, a]"
+	aliases := []string{"l0: &l0 [a, a]"}
 	for i := range 400 {
-		aliases += fmt.Sprintf("\nl%d: &l%[1]d [*l%d, *l%[2]d]", i+1, i)
+		aliases = append(aliases, fmt.Sprintf("l%d: &l%[1]d [*l%d, *l%[2]d]", i+1, i))
 	}
 	large := files{"a/1.txt": strings.Repeat("\r\n", MaxFileBytes/2), "a/2.txt": strings.Repeat("\r\n", MaxFileBytes/2-100)}.with("a", "Large.", "")
 	for name, archive := range map[string][]byte{
@@ -43,7 +43,7 @@ func TestNoArchiveIsCostlyToUnpack(t *testing.T) {
 		"deep paths":       deep.zip(),
 		"long names":       longNames.zip(),
 		"large files":      large.zip(),
-		"aliases":          withFrontMatter(aliases),
+		"aliases":          withFrontMatter(strings.Join(aliases, "\n")),
 		"nesting":          withFrontMatter("n: " + strings.Repeat("[", 8000) + strings.Repeat("]", 8000)),
 	} {
 		var before, after runtime.MemStats

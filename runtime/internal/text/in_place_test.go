@@ -2,16 +2,18 @@ package text
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
 func TestNormalizingInPlaceGivesTheSameText(t *testing.T) {
 	random, pieces := rand.New(rand.NewPCG(1, 1)), []string{"\r", "\n", "\r\n", "a", "é", "\uFEFF", "\x00", "\xff"}
 	for range 5000 {
-		var typed string
+		var written strings.Builder
 		for range random.IntN(6) {
-			typed += pieces[random.IntN(len(pieces))]
+			written.WriteString(pieces[random.IntN(len(pieces))])
 		}
+		typed := written.String()
 		want, err := Normalize("it", typed)
 		if IsStorable([]byte(typed)) != (err == nil) {
 			t.Fatalf("IsStorable(%q) disagrees with %v", typed, err)
