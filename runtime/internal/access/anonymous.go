@@ -9,3 +9,6 @@ const anonymousKey = "anonymous"
 func (p Principal) Anonymous() Principal {
 	return Principal{TenantID: p.TenantID, Role: p.Role, Scopes: p.Scopes, KeyID: anonymousKey, KeyPrefix: p.KeyPrefix}
 }
+
+// IsAnonymous tells a principal from Anonymous from a credential that has no user.
+func (p Principal) IsAnonymous() bool { return p.KeyID == anonymousKey }

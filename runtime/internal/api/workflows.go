@@ -94,7 +94,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(context.Context, access.Caller, *struct{}) (workflow.Reference, error) {
 			return workflows.Reference()
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead, costly: true, maxBody: maxBody},
+	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.Verdict, error) {
 			return workflows.Validate(ctx, c.Principal, in.Body.Definition)
 		})

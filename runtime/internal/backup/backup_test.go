@@ -104,8 +104,9 @@ func matches(t *testing.T, extension, pattern string) map[string]int {
 
 func TestEverySealedColumnIsListed(t *testing.T) {
 	known := map[string]int{
-		"backup/secrets.go": 1, "secret/box.go": 1, "turn/provider/store.go": 1, "upstream/credentials.go": 1, "upstream/store.go": 1,
+		"backup/secrets.go": 1, "secret/box.go": 1, "turn/provider/store.go": 1, "upstream/holders.go": 1, "upstream/store.go": 1,
 		"upstream/oauth/store.go": 1, "upstream/oauth/config.go": 1, "upstream/oauth/finish.go": 1, "upstream/oauth/refresh.go": 1, "upstream/oauth/start.go": 1,
+		"dashboard/receipt/receipt.go": 1, // under a key of its own, in a table that no backup holds
 	}
 	if found := matches(t, ".go", `\.Seal\(|\bseal\(s\.options\.Box`); !maps.Equal(found, known) {
 		t.Errorf("values are sealed in %v: add the new one's column to sealedColumns and to tests/backup, then its file here", found)

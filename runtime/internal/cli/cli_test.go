@@ -165,7 +165,7 @@ func TestManagingAWorkspace(t *testing.T) {
 	dewee(t, 0, "memory", "list").says("Nothing")
 
 	latest := dewee(t, 0, "audit", "list", "--json", "--limit", "1").says("There are more")
-	if entries := decoded[audit.List](latest).Entries; len(entries) != 1 || entries[0].Action != "member.remove" {
+	if entries := decoded[audit.List](latest).Entries; len(entries) != 1 || entries[0].Action != "member.delete_data" {
 		t.Errorf("the latest change is %+v", entries)
 	}
 }

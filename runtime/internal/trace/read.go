@@ -78,7 +78,9 @@ const visible = `tenant_id = $1 AND ($2 OR user_id = $3)`
 
 // seesAll is true of admins, and of the credentials that the operator holds or
 // made without an owner. Other members see their own calls.
-func seesAll(p access.Principal) bool { return p.Role.AtLeast(access.Admin) || p.UserID == "" }
+func seesAll(p access.Principal) bool {
+	return p.Role.AtLeast(access.Admin) || p.UserID == "" && !p.IsAnonymous()
+}
 
 // List returns traces, including those that this process had yet to store.
 func (r *Recorder) List(ctx context.Context, p access.Principal, filter Filter) (List, error) {

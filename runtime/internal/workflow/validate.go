@@ -32,7 +32,7 @@ func (s *Service) Validate(ctx context.Context, p access.Principal, definition j
 }
 
 func (s *Service) validate(ctx context.Context, author access.Caller, definition jsontext.Value) (Verdict, error) {
-	g, problems, err := s.check(ctx, author, definition)
+	g, problems, err := s.checkInTurn(ctx, author, definition)
 	if g == nil {
 		return Verdict{Problems: problems}, err
 	}
