@@ -21,7 +21,12 @@ func serveCaller(next http.Handler, answer *observedAnswer, r *http.Request) {
 	if r.Header["X-Forwarded-For"] == nil { // a proxy never half-closes
 		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 		defer cancel()
-		defer context.AfterFunc(r.Context(), func() { time.AfterFunc(halfCloseGrace, cancel) })()
+		defer context.AfterFunc(r.Context(), func() {
+			if answer.streamed.Load() == nil { // closing a stream is how its reader stops the work
+				time.Sleep(halfCloseGrace)
+			}
+			cancel()
+		})()
 		r = r.WithContext(ctx)
 	}
 	next.ServeHTTP(answer, r)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -92,10 +93,10 @@ func (a *App) observe(next http.Handler) http.Handler {
 		answer := &observedAnswer{ResponseWriter: w, status: http.StatusOK}
 		a.metrics.Arrived()
 		defer func() {
-			if answer.streamed.IsZero() {
-				answer.streamed = time.Now()
+			surface, took := surfaceOf(r.URL.Path), time.Since(arrived)
+			if streamed := answer.streamed.Load(); streamed != nil {
+				took = streamed.Sub(arrived)
 			}
-			surface, took := surfaceOf(r.URL.Path), answer.streamed.Sub(arrived)
 			a.metrics.Answered(surface, answer.status, took)
 			a.Logger.LogAttrs(ctx, slog.LevelDebug, "request",
 				slog.String("surface", surface), slog.Int("status", answer.status), slog.Int64("duration_us", took.Microseconds()))
@@ -109,7 +110,7 @@ type observedAnswer struct {
 
 	status   int
 	written  bool
-	streamed time.Time // when it was first flushed, as a stream is
+	streamed atomic.Pointer[time.Time] // when it was first flushed, as a stream is
 }
 
 func (o *observedAnswer) WriteHeader(status int) {
@@ -124,8 +125,8 @@ func (o *observedAnswer) Write(p []byte) (int, error) {
 
 // FlushError and Unwrap serve http.ResponseController.
 func (o *observedAnswer) FlushError() error {
-	if o.streamed.IsZero() {
-		o.streamed = time.Now()
+	if o.streamed.Load() == nil {
+		o.streamed.Store(new(time.Now()))
 	}
 	return http.NewResponseController(o.ResponseWriter).Flush()
 }
