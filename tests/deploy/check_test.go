@@ -31,11 +31,11 @@ func (s server) withPrograms(t *testing.T, dsn string) {
 		if service == "runtime" && project.Environment["GOCLAW_POSTGRES_DSN"] == "" {
 			env["GOCLAW_POSTGRES_DSN"] = dsn
 		}
-		script := "#!/bin/sh\nexec env -i"
+		words := []string{"#!/bin/sh\nexec env -i"}
 		for name, value := range env {
-			script += fmt.Sprintf(" '%s=%s'", name, value)
+			words = append(words, fmt.Sprintf("'%s=%s'", name, value))
 		}
-		write(t, filepath.Join(s.env["STATE"], "run-"+service), script+" "+program.Path(t)+` "$@"`)
+		write(t, filepath.Join(s.env["STATE"], "run-"+service), strings.Join(append(words, program.Path(t), `"$@"`), " "))
 	}
 }
 
