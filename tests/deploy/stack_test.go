@@ -34,7 +34,7 @@ func TestAHostWithNoIPv6StillDeploys(t *testing.T) {
 	output := server.deploy(t, "DOMAIN="+exampleDomain).Run(t)
 	assert.Equal(t, "the exit code", output.ExitCode, 0)
 	assert.Contains(t, output.Stderr, "IPv6 is off", server.env["NO_IPV6"])
-	assert.Equal(t, "IPv6 on the network", *server.project(t).Networks["front"].EnableIPv6, false)
+	assert.DeepEqual(t, "IPv6 on the network", server.project(t).Networks["front"].EnableIPv6, new(false))
 }
 
 func TestAnEngineThatRelaysIPv6IsNamed(t *testing.T) {
