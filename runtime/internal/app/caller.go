@@ -22,10 +22,11 @@ func serveCaller(next http.Handler, answer *observedAnswer, r *http.Request) {
 		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 		defer cancel()
 		defer context.AfterFunc(r.Context(), func() {
-			if answer.streamed.Load() == nil { // closing a stream is how its reader stops the work
-				time.Sleep(halfCloseGrace)
+			if answer.streamed.Load() != nil { // closing a stream is how its reader stops the work
+				cancel()
+			} else {
+				time.AfterFunc(halfCloseGrace, cancel)
 			}
-			cancel()
 		})()
 		r = r.WithContext(ctx)
 	}

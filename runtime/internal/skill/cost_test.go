@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -24,7 +23,6 @@ func bareDirectory() []byte {
 }
 
 func TestNoArchiveIsCostlyToUnpack(t *testing.T) {
-	const most = 100 << 20
 	deep, longNames := files{}.with("a", "Deep.", ""), files{}
 	for i := range MaxUploadFiles - 1 {
 		deep[fmt.Sprintf("a/%d/%sf", i, strings.Repeat("d/", 250))] = ""
@@ -46,14 +44,7 @@ func TestNoArchiveIsCostlyToUnpack(t *testing.T) {
 		"aliases":          withFrontMatter(strings.Join(aliases, "\n")),
 		"nesting":          withFrontMatter("n: " + strings.Repeat("[", 8000) + strings.Repeat("]", 8000)),
 	} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, _, err := unpack(t.Context(), archive)
-		runtime.ReadMemStats(&after)
-		t.Logf("%s: %d MiB (%.80v)", name, (after.TotalAlloc-before.TotalAlloc)>>20, err)
-		if after.TotalAlloc-before.TotalAlloc > most {
-			t.Errorf("%s took more than %d MiB", name, most>>20)
-		}
+		assert.AllocatesUnder(t, name, 105, func() { _, _, _ = unpack(t.Context(), archive) })
 	}
 }
 
