@@ -123,7 +123,7 @@ func TestFormsFromOtherSitesDoNothing(t *testing.T) {
 		forged.SignIn(harness.OwnerName, harness.Password).Want(http.StatusForbidden)
 		forged.PostForm("/app/sign-out", nil).Want(http.StatusForbidden)
 	}
-	owner.Page("/members/invite?user_id=" + eve).OK() // it only leads to the form's page
+	owner.Page("/members/invite?user_id=" + eve).Want(http.StatusNotFound)
 	owner.Page("/members").OK().Shows(harness.OwnerName).Lacks(eve)
 
 	owner.Client = owner.With("Origin", in.URL)

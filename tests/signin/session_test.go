@@ -94,8 +94,7 @@ func TestASessionOpensOnlyTheDashboardAndEndsOnSignOut(t *testing.T) {
 	}
 	in.Operator().Get("/app/w/default/keys").Want(http.StatusSeeOther)
 
-	copied.Get("/app/sign-out").Want(http.StatusSeeOther)
-	copied.Get("/app/w/default/keys").OK() // a link signs nobody out
+	copied.Get("/app/sign-out").Want(http.StatusNotFound)
 	copied.Post("/app/sign-out", nil).Want(http.StatusSeeOther)
 	copied.Get("/app/w/default/keys").Want(http.StatusSeeOther)
 }
