@@ -55,8 +55,11 @@ func (tab *Tab) DoublePress(text string) {
 	tab.t.Helper()
 	tab.Await("press twice", `wanted => {
 		const found = `+pressable+`.find(e => e.checkVisibility())
-		return found && setTimeout(() => { found.click(); setTimeout(() => found.click(), 150) })
+		const again = () => { window.clickIsDue = false; found.click() }
+		return (window.clickIsDue = !!found) && setTimeout(() => { found.click(); setTimeout(again, 150) })
 	}`, text)
+	// Otherwise the second click could fall into whatever the test does next.
+	tab.Await("finish pressing", `() => !window.clickIsDue`, text)
 }
 
 // Type types into the field that has the focus.

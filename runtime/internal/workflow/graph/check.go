@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"regexp"
@@ -56,7 +57,7 @@ func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, e
 		c.Source = source
 		return c.Graph, nil
 	}
-	if definition.Kind() == '"' {
+	if definition.Kind() == '"' && bytes.Count(compact, []byte(",")) < maxLocatedValues {
 		c.locate(source)
 	}
 	return nil, c.Problems

@@ -9,6 +9,10 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+// maxLocatedValues is the size past which problems get no lines. Finding them means
+// parsing the source again, which takes about a kilobyte for each value.
+const maxLocatedValues = 20_000
+
 var (
 	// JSON is YAML but for its surrogate escapes, whose values do not matter here.
 	withoutSurrogates = strings.NewReplacer(`\ud`, `\u0`, `\uD`, `\u0`)
