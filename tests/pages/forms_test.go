@@ -74,7 +74,7 @@ func TestEveryFormIsAppliedOnceAcrossReplicas(t *testing.T) {
 	}
 	first, second := s.admin, s.admin
 	first.Client, second.Client = first.At(s.Runtimes[0].URL), second.At(s.Runtimes[1].URL)
-	var applied string
+	var applied strings.Builder
 	for _, at := range append(places, removals...) {
 		forms := s.admin.Visit(at.page).Forms() // afresh, since earlier forms have moved the versions on
 		index := slices.IndexFunc(forms, func(f harness.Form) bool { return f.Action == at.action })
@@ -94,10 +94,10 @@ func TestEveryFormIsAppliedOnceAcrossReplicas(t *testing.T) {
 		if answer.Status == 200 {
 			answer.Lacks("more than once")
 			repeat.Shows("carried out only once").Lacks(`role="alert"`)
-			applied += strings.TrimPrefix(found.Action, s.admin.Base) + "\n"
+			applied.WriteString(strings.TrimPrefix(found.Action, s.admin.Base) + "\n")
 		}
 	}
-	assert.Contains(t, applied, "/keys\n", "/rotate\n", "/revoke\n", "/apps/clients\n", "/memory/document?", "/runs\n", "/publish\n", "/agents\n",
+	assert.Contains(t, applied.String(), "/keys\n", "/rotate\n", "/revoke\n", "/apps/clients\n", "/memory/document?", "/runs\n", "/publish\n", "/agents\n",
 		"/agents/default/settings\n", "/servers\n", "/tracker/settings\n", "/defaults\n", "/members/invite\n", "/account/password\n", "/brewing/delete\n")
 }
 

@@ -84,7 +84,17 @@ func fromJSON(source string) (jsontext.Value, error) {
 	})
 }
 
+// maxYAMLMarks bounds the values in YAML, since its parser takes over a kilobyte for each.
+const maxYAMLMarks = 40_000
+
 func fromYAML(source string) (jsontext.Value, error) {
+	marks := 0
+	for _, mark := range ",:-?[{" { // one of these comes with every value
+		marks += strings.Count(source, string(mark))
+	}
+	if marks > maxYAMLMarks {
+		return nil, fmt.Errorf("as YAML it may hold %d of the characters , : - ? [ and {, and it has %d; write it as JSON", maxYAMLMarks, marks)
+	}
 	var document, another yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(source))
 	err := decoder.Decode(&document)
