@@ -37,8 +37,8 @@ type API struct {
 }
 
 // New returns an API that serves only its own description so far.
-func New(authenticator *access.Authenticator, failures *limit.Failures, version string, logger *slog.Logger) *API {
-	a := &API{authenticator: authenticator, failures: failures, logger: logger, router: chi.NewRouter()}
+func New(authenticator *access.Authenticator, failures *limit.Failures, gate *limit.Gate, version string, logger *slog.Logger) *API {
+	a := &API{authenticator: authenticator, failures: failures, gate: gate, logger: logger, router: chi.NewRouter()}
 	a.router.NotFound(web.NotFound)
 	a.router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
 		web.Refuse(w, http.StatusMethodNotAllowed, web.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
@@ -47,9 +47,6 @@ func New(authenticator *access.Authenticator, failures *limit.Failures, version 
 	a.router.Get("/v1/openapi.json", a.describe)
 	return a
 }
-
-// Limit holds every key to the gate's limits. Call it before the first request.
-func (a *API) Limit(gate *limit.Gate) { a.gate = gate }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")

@@ -115,7 +115,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.connectRedis()
 	a.gate = limit.NewGate(a.config.API.RequestsPerMinute, a.config.API.MaxConcurrentRequests, a.redis)
 	a.apiFailures = limit.NewFailures(a.config.Public.FailuresPerMinute, a.config.Public.GlobalFailuresPerMinute)
-	a.api = api.New(a.authenticator, a.apiFailures, a.Version, a.Logger)
+	a.api = api.New(a.authenticator, a.apiFailures, a.gate, a.Version, a.Logger)
 	if a.dashboard, err = a.newDashboard(); err != nil {
 		return err
 	}

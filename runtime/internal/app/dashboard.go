@@ -20,7 +20,6 @@ func (a *App) newDashboard() (*dashboard.Dashboard, error) {
 
 // addAccounts adds signing in, and the pages that belong to no feature.
 func (a *App) addAccounts() {
-	a.api.Limit(a.gate)
 	a.accounts = account.New(a.db, a.tenants, account.Options{
 		PublicURL: a.config.PublicURL, GatewayToken: access.Secret(a.config.GatewayToken), OIDC: a.config.OIDC,
 	})
