@@ -32,7 +32,7 @@ func TestTheFirstSearchOfALargeDocumentIsCheap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := start(t)
 			in.Operator().PutDocument("default", harness.Document{Path: "large.md", Content: content + "\nzeppelin\n"})
-			wantCheap(t, in, func() {
+			in.WantCheap(t, func() {
 				assert.Contains(t, in.Operator().Post("/v1/agents/default/memory/search", object{"query": "zeppelin"}).OK().Body, "large.md")
 			})
 		})
@@ -63,7 +63,7 @@ func TestAConflictBetweenLargeTextsIsCheap(t *testing.T) {
 			assert.NoError(t, form.WriteField("version", "1"))
 			assert.NoError(t, form.WriteField("content", c.typed))
 			assert.NoError(t, form.Close())
-			wantCheap(t, in, func() {
+			in.WantCheap(t, func() {
 				page := owner.With("Content-Type", form.FormDataContentType()).Post(owner.Base+"/memory/document?agent=default&scope=shared&path=large.md", body.String())
 				t.Logf("the answer is %d, with %d KiB", page.Status, len(page.Body)>>10)
 				// The page gives back what was typed, and may add only a little to that.

@@ -31,13 +31,13 @@ func TestValidatingLargePatternsIsCheap(t *testing.T) {
 	t.Run("once", func(t *testing.T) {
 		in := start(t)
 		reader := in.Client().As(in.Operator().CreateKey("ann@example.test", "operator.read").Secret)
-		wantCheap(t, in, func() {
+		in.WantCheap(t, func() {
 			assert.Contains(t, reader.Post("/v1/workflows/validate", body).OK().Body, "the patterns are too large")
 		})
 	})
 	t.Run("twelve at once", func(t *testing.T) {
 		in := start(t)
-		wantCheap(t, in, func() {
+		in.WantCheap(t, func() {
 			var sent sync.WaitGroup
 			for range 12 {
 				sent.Go(func() {
@@ -70,7 +70,7 @@ func TestADryRunIsCheap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := start(t)
 			in.Operator().Post("/v1/workflows", object{"slug": "costly", "definition": c.definition}).OK()
-			wantCheap(t, in, func() {
+			in.WantCheap(t, func() {
 				if answer := in.Operator().Post("/v1/workflows/costly/dry-run", object{"input": c.input}).Body; !strings.Contains(answer, c.answer) {
 					t.Errorf("the answer %.300s lacks %q", answer, c.answer)
 				}

@@ -1,0 +1,36 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+)
+
+// maxRequestMegabytes is the most that one request may add to the runtime's memory.
+const maxRequestMegabytes = 150
+
+// WantCheap fails if send raises the runtime's resident memory by more than one request may.
+func (in *Instance) WantCheap(tb testing.TB, send func()) {
+	tb.Helper()
+	process := fmt.Sprintf("/proc/%d/", in.Runtimes[0].PID())
+	peakMegabytes := func() int {
+		_, line, _ := strings.Cut(string(assert.Must(os.ReadFile(process+"status"))), "VmHWM:")
+		var kibibytes int
+		assert.NoError(tb, assert.ErrorOf(fmt.Sscan(line, &kibibytes)))
+		return kibibytes << 10 / 1e6
+	}
+	const resetPeak = "5"
+	assert.NoError(tb, os.WriteFile(process+"clear_refs", []byte(resetPeak), 0))
+	before := peakMegabytes()
+	defer func() { // also if a check in send ends the test
+		added := peakMegabytes() - before
+		tb.Logf("it added %d MB to %d MB", added, before)
+		if added > maxRequestMegabytes {
+			tb.Errorf("that is more than %d MB", maxRequestMegabytes)
+		}
+	}()
+	send()
+}
