@@ -15,6 +15,10 @@ const maxRequestMegabytes = 150
 // WantCheap fails if send raises the runtime's resident memory by more than one request may.
 func (in *Instance) WantCheap(tb testing.TB, send func()) {
 	tb.Helper()
+	if WithRaceDetector() { // which takes several times the memory
+		send()
+		return
+	}
 	process := fmt.Sprintf("/proc/%d/", in.Runtimes[0].PID())
 	peakMegabytes := func() int {
 		_, line, _ := strings.Cut(string(assert.Must(os.ReadFile(process+"status"))), "VmHWM:")
@@ -26,6 +30,7 @@ func (in *Instance) WantCheap(tb testing.TB, send func()) {
 	assert.NoError(tb, os.WriteFile(process+"clear_refs", []byte(resetPeak), 0))
 	before := peakMegabytes()
 	defer func() { // also if a check in send ends the test
+		tb.Helper()
 		added := peakMegabytes() - before
 		tb.Logf("it added %d MB to %d MB", added, before)
 		if added > maxRequestMegabytes {

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 )
 
 const (
@@ -12,13 +12,24 @@ const (
 )
 
 // paceCollector keeps garbage from doubling a large heap. What makes it large is
-// indexes and open streams, which stay, while a call leaves little behind.
+// indexes and open streams, which stay, or one large request. It sets the pace
+// after every collection, since such a request is over in less than a second.
 func paceCollector() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for range time.Tick(time.Second) {
+	for percent := 100; ; {
+		waitForCollection()
 		metrics.Read(live)
-		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+		if next := gcPercent(live[0].Value.Uint64()); next != percent { // setting it stops the program for a moment
+			percent = next
+			debug.SetGCPercent(percent)
+		}
 	}
+}
+
+func waitForCollection() {
+	collected := make(chan struct{})
+	runtime.AddCleanup(new(*byte), func(done chan struct{}) { close(done) }, collected)
+	<-collected
 }
 
 // gcPercent lets the heap grow by livePercent plus spareHeap, and never by more than Go would.
