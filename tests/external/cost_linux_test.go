@@ -1,17 +1,19 @@
-//go:build !race
-
 package external
 
 import (
 	"archive/tar"
+	"encoding/base64"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
-	"os"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+	"github.com/dewee-mcp/dewee/runtime/testenv/modeltest"
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
@@ -19,18 +21,17 @@ import (
 func costs(t *testing.T, prepare func(admin harness.Client) (request func())) {
 	t.Helper()
 	in := harness.Start(t, harness.Options{Layout: harness.Serve, Env: allowLoopback})
-	peak := func() (kilobytes int) {
-		_, rest, _ := strings.Cut(string(assert.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", in.Runtimes[0].PID())))), "VmHWM:")
-		assert.Must(fmt.Sscan(rest, &kilobytes))
-		return kilobytes
-	}
+	in.WantCheap(t, prepare(in.Operator().For(t)))
+}
+
+// costsAfterRestart leaves no spare memory from preparing. It measures loading the stored servers, and then the request.
+func costsAfterRestart(t *testing.T, prepare func(admin harness.Client) (request func())) {
+	t.Helper()
+	in := harness.Start(t, harness.Options{Layout: harness.Serve, Env: allowLoopback})
 	request := prepare(in.Operator().For(t))
-	before := peak()
-	request()
-	added := (peak() - before) << 10 / 1e6
-	if t.Logf("it added %d MB", added); added > 150 {
-		t.Error("that is more than 150 MB")
-	}
+	in.Restart(nil)
+	in.WantCheap(t, func() { in.Operator().For(t).Get(harness.ServersPath).OK() })
+	in.WantCheap(t, request)
 }
 
 // items is a JSON list of about this many bytes.
@@ -47,35 +48,107 @@ func uncompressed(servers string) string {
 	return packed.String()
 }
 
-func TestTheCostOfAnImport(t *testing.T) {
-	const nearlyAll = 31 << 20
-	server := func(name, member string) string {
-		return fmt.Sprintf(`{"name":%q,"url":%q,%s}`+"\n", name, loopbackURL, member)
-	}
-	filledWith := func(toolSize int) (servers string) {
-		for name := range 2 {
-			var tools []string
-			for i := range nearlyAll / 2 / toolSize {
-				tools = append(tools, fmt.Sprintf(`{"name":"t%d","description":"%s"}`, i, strings.Repeat("x", toolSize)))
-			}
-			servers += server(fmt.Sprint("s", name), `"tools":[`+strings.Join(tools, ",")+`]`)
+// nearlyAnExport is just within the limits of an export, and of a workspace's tools.
+const nearlyAnExport = 31 << 20
+
+func serverLine(name, member string) string {
+	return fmt.Sprintf(`{"name":%q,"url":%q,%s}`+"\n", name, loopbackURL, member)
+}
+
+// filledWith is two servers with tools of this size, whose text hardly compresses.
+func filledWith(toolSize int) (servers string) {
+	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, toolSize/4*3)
+	for name := range 2 {
+		var tools []string
+		for i := range nearlyAnExport / 2 / toolSize {
+			_, _ = random.Read(noise) // it never fails
+			tools = append(tools, fmt.Sprintf(`{"name":"t%d","description":"%s"}`, i, base64.StdEncoding.EncodeToString(noise)))
 		}
-		return servers
+		servers += serverLine(fmt.Sprint("s", name), `"tools":[`+strings.Join(tools, ",")+`]`)
 	}
+	return servers
+}
+
+var toolSizes = map[string]int{"many real tools": 16 << 10, "a few huge ones": 7 << 20}
+
+func TestTheCostOfAnExport(t *testing.T) {
+	for name, size := range toolSizes {
+		t.Run(name, func(t *testing.T) {
+			costsAfterRestart(t, func(admin harness.Client) func() {
+				admin.Import(uncompressed(filledWith(size))).OK()
+				return func() { admin.Get("/v1/mcp/export").OK() }
+			})
+		})
+	}
+}
+
+func TestTheCostOfAnAgentsSearchForTools(t *testing.T) {
+	for name, size := range toolSizes {
+		t.Run(name, func(t *testing.T) {
+			costsAfterRestart(t, func(admin harness.Client) func() {
+				var searched atomic.Bool
+				model := modeltest.Start(t, func(modeltest.Request) modeltest.Reply {
+					if searched.Swap(true) {
+						return modeltest.Say("There is none.")
+					}
+					return modeltest.Use("mcp_tool_search", `{"query":"absent"}`)
+				})
+				admin.Post("/v1/providers", harness.Object{"name": "local", "type": "openai", "base_url": model.BaseURL}).OK()
+				admin.Do(http.MethodPut, "/v1/default-models", harness.Object{"models": []string{"local/m"}}).OK()
+				admin.Import(uncompressed(filledWith(size))).OK()
+				for _, server := range []string{"s0", "s1"} {
+					admin.Post(harness.ServersPath+"/"+server+"/grants/agent", harness.Object{"agent_id": "default"}).OK()
+				}
+				return func() {
+					assert.Contains(t, admin.Post("/v1/agents/default/turns", harness.Object{"message": "Find it."}).OK().Body, `"mcp_tool_search","status":"completed"`)
+				}
+			})
+		})
+	}
+}
+
+func TestTheCostOfListingGrants(t *testing.T) {
+	in := harness.Start(t, harness.Options{Layout: harness.Serve, Env: allowLoopback})
+	admin, owner := in.Operator(), in.Owner()
+	startTracker(t, "list_issues").add(admin, harness.Object{})
+	grant := func(agent int, names int) *harness.Response {
+		long := slices.Repeat([]string{strings.Repeat("'", 255) + "*"}, names)
+		return admin.Post(trackerPath+"/grants/agent", harness.Object{"agent_id": fmt.Sprint("a", agent), "tool_allow": long})
+	}
+	const fit = 16
+	for agent := range fit + 1 {
+		admin.CreateAgent(fmt.Sprint("a", agent))
+	}
+	for agent := range fit {
+		grant(agent, 1000).OK()
+	}
+	assert.Contains(t, grant(fit, 1000).Want(http.StatusConflict).Body, "more than 4 MiB")
+	in.Restart(nil)
+	in.WantCheap(t, func() { admin.Get(trackerPath + "/grants").OK() })
+	in.Restart(nil)
+	in.WantCheap(t, func() { owner.Get(owner.Base + "/servers/tracker/grants").OK() })
+	grant(0, 1).OK()
+	grant(fit, 1000).OK()
+}
+
+func TestTheCostOfAnImport(t *testing.T) {
 	gzipped := func(servers string) string { return retar(map[string]string{"servers.jsonl": servers}) }
 	for name, c := range map[string]struct {
 		file   func() string
 		status int
 	}{
-		"empty tools":     {func() string { return gzipped(server("a", `"tools":`+items("0", nearlyAll))) }, http.StatusRequestEntityTooLarge},
-		"empty arguments": {func() string { return uncompressed(server("a", `"args":`+items(`""`, nearlyAll))) }, http.StatusRequestEntityTooLarge},
-		"a long name":     {func() string { return uncompressed(server(strings.Repeat("N", nearlyAll), `"args":[]`)) }, http.StatusBadRequest},
+		"empty tools":     {func() string { return gzipped(serverLine("a", `"tools":`+items("0", nearlyAnExport))) }, http.StatusRequestEntityTooLarge},
+		"empty arguments": {func() string { return uncompressed(serverLine("a", `"args":`+items(`""`, nearlyAnExport))) }, http.StatusRequestEntityTooLarge},
+		"a long name":     {func() string { return uncompressed(serverLine(strings.Repeat("N", nearlyAnExport), `"args":[]`)) }, http.StatusBadRequest},
 		"a client's file": {func() string { return `{"mcpServers":{},"x":` + items("0", 2<<20-100) + "}" }, http.StatusRequestEntityTooLarge},
-		"many real tools": {func() string { return uncompressed(filledWith(16 << 10)) }, http.StatusOK},
-		"a few huge ones": {func() string { return uncompressed(filledWith(7 << 20)) }, http.StatusOK},
+		"many real tools": {func() string { return uncompressed(filledWith(toolSizes["many real tools"])) }, http.StatusOK},
+		"a few huge ones": {func() string { return uncompressed(filledWith(toolSizes["a few huge ones"])) }, http.StatusOK},
 	} {
 		t.Run(name, func(t *testing.T) {
 			costs(t, func(admin harness.Client) func() {
+				// With a connection open, the import also loads the tools that it has stored.
+				startTracker(t, "list_issues").add(admin, harness.Object{})
+				admin.Post(trackerPath+"/tools/list_issues/call", nil).OK()
 				return func() { assert.Equal(t, "the status", admin.Import(c.file()).Status, c.status) }
 			})
 		})

@@ -15,6 +15,9 @@ func TestAServerThatFailsIsShownAsFailing(t *testing.T) {
 		"in text": func(w http.ResponseWriter, _ string) {
 			http.Error(w, "the disk is gone", http.StatusInternalServerError)
 		},
+		"behind HTTP 200": func(w http.ResponseWriter, id string) {
+			reply(w, http.StatusOK, id, `"error":{"code":-32603,"message":"the disk is gone"}`)
+		},
 		"in JSON-RPC": func(w http.ResponseWriter, id string) {
 			reply(w, http.StatusInternalServerError, id, `"error":{"code":-32603,"message":"the disk is gone"}`)
 		},

@@ -23,6 +23,8 @@ const (
 	relayName          = "mcp_tool_call"
 	defaultToolResults = 5
 	maxToolResults     = 20
+	// maxIndexedBytes is shared by the descriptions that one search reads, since an index takes many times its text.
+	maxIndexedBytes = 1 << 20
 )
 
 // ExternalTool is a tool of an external server.
@@ -110,7 +112,7 @@ func rank(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
 			return tools[i : i+1]
 		}
 		index.Put(strconv.Itoa(i), search.Passage{Fields: []search.Field{
-			{Text: strings.ReplaceAll(t.Name, "_", " "), Weight: 3}, {Text: t.Description, Weight: 1},
+			{Text: strings.ReplaceAll(t.Name, "_", " "), Weight: 3}, {Text: text.Clip(t.Description, maxIndexedBytes/len(tools)), Weight: 1},
 		}})
 	}
 	for _, hit := range search.Search(search.Query{Text: strings.ReplaceAll(query, "_", " "), Limit: limit}, &index) {

@@ -113,7 +113,7 @@ func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oa
 	for name, pin := range e.pins {
 		pin.registryName = RegistryName(e.Name, name)
 		e.registered[pin.registryName] = pin
-		e.size += 4 * int64(pin.size()) // with its parts, and its parsed schema
+		e.size += 3 * int64(pin.size()) // with its parsed schema
 	}
 	e.index = sync.OnceValue(func() *toolIndex { return newToolIndex(e.Name, e.pins) })
 	e.grants, err = readGrants(ctx, q, e.ID, e.index)

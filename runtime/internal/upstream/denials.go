@@ -11,6 +11,16 @@ import (
 
 const maxWarnings = 10
 
+// The cost limit of matching one grant with its server's tools, which is about half a second.
+const (
+	// maxSteps counts comparisons of one part of a pattern with one tool's name.
+	maxSteps = 10_000_000
+	// guessSteps is what it takes to search one tool's name for a typo.
+	guessSteps = maxTypoWords * maxTypoWords
+
+	tooManyPatterns = "too many patterns for the number of its server's tools; use fewer, or whole names"
+)
+
 // plainPattern is a denial that may match nothing: it is for tools that come later.
 // One with other characters is likelier a regular expression, or several names run together.
 var plainPattern = regexp.MustCompile(`^[\pL\pN_.-]*\*[\pL\pN_.*-]*$`)
@@ -50,9 +60,20 @@ func (x *toolIndex) where(test func(*indexedTool) bool) (found []*indexedTool) {
 	return found
 }
 
+func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }
+
+// steps is the cost of matching a grant's lists with every tool as they are written.
+func (x *toolIndex) steps(r rule) int {
+	parts := 0
+	for _, entry := range slices.Concat(r.Allow, r.Deny) {
+		parts += len(strings.FieldsFunc(entry, isSeparator)) + strings.Count(entry, "*")
+	}
+	return parts * len(x.tools)
+}
+
 // split returns the names in one entry of a list. It is one name only if some tool has those separators in its own.
 func (x *toolIndex) split(entry string) []string {
-	names := strings.FieldsFunc(entry, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) })
+	names := strings.FieldsFunc(entry, isSeparator)
 	if len(names) == 0 || names[0] == entry {
 		return []string{entry}
 	}
@@ -78,7 +99,8 @@ func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool)
 	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
 	bare, wild := spellingOf(afterPrefix), strings.Contains(denial, "*")
 	return x.where(func(t *indexedTool) bool {
-		return qualified && pattern.matches(t.registry) || len(bare.words) > 0 && bare.matches(t.own) || wild && bare.nearlyMatches(t.own)
+		return qualified && pattern.matches(t.registry) ||
+			len(bare.words) > 0 && (bare.matches(t.own) || matches(bare.snake, t.own.joined)) || wild && bare.nearlyMatches(t.own)
 	}), true
 }
 
@@ -94,9 +116,12 @@ type effect struct {
 	// version changes with the grant and with what it withholds, so that an edit cannot release a tool unseen.
 	version  int64
 	warnings []string
+	steps    int
 }
 
-func (e *effect) suspended() bool { return len(e.unmatched) > 0 }
+func (e *effect) suspended() bool { return len(e.unmatched) > 0 || e.tooCostly() }
+
+func (e *effect) tooCostly() bool { return e.steps > maxSteps }
 
 func (e *effect) permits(tool string) bool {
 	return !e.suspended() && !slices.Contains(e.withheld, tool) && e.covers(tool)
@@ -114,7 +139,7 @@ func (e *effect) warn(format string, args ...any) {
 }
 
 func (x *toolIndex) effectOf(r rule) *effect {
-	e := &effect{allow: r.Allow, denied: map[string]bool{}, version: r.Version}
+	e := &effect{allow: r.Allow, denied: map[string]bool{}, version: r.Version, steps: x.steps(r)}
 	if len(x.tools) == 0 {
 		if len(r.Allow)+len(r.Deny) > 0 {
 			e.warn("%s has not listed its tools yet, so these names are not checked; if a denial then names no tool, the grant allows nothing", x.server)
@@ -123,8 +148,13 @@ func (x *toolIndex) effectOf(r rule) *effect {
 	}
 	for _, entry := range r.Deny {
 		for _, denial := range x.split(entry) {
-			x.deny(e, denial, r.Unchecked)
+			if !e.tooCostly() {
+				x.deny(e, denial, r.Unchecked)
+			}
 		}
+	}
+	if e.tooCostly() {
+		return &effect{version: r.Version, steps: e.steps, warnings: []string{"this grant allows nothing, because it has " + tooManyPatterns}}
 	}
 	x.withholdNewTools(e, r.ReviewedVersion)
 	for _, allowed := range r.Allow {
@@ -143,6 +173,9 @@ func (x *toolIndex) effectOf(r rule) *effect {
 // deny lets a pattern wait for a later tool only if its author could be told that it fits none so far.
 func (x *toolIndex) deny(e *effect, denial string, unchecked bool) {
 	tools, guessed := x.deniedBy(denial)
+	if guessed && strings.Contains(denial, "*") {
+		e.steps += guessSteps * len(x.tools)
+	}
 	for _, t := range tools {
 		e.denied[t.name] = true
 	}

@@ -1,10 +1,13 @@
 package upstream
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
@@ -42,6 +45,44 @@ func TestHowADenialIsRead(t *testing.T) {
 	} {
 		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
 	}
+}
+
+func TestADenialFindsWordsHoweverTheyAreJoined(t *testing.T) {
+	index := indexOf("DELETEUser", "delete_issue", "listURLs", "lists_endpoints", "send_mail")
+	for denial, want := range map[string]string{
+		"delete_*":     "listURLs,lists_endpoints,send_mail",
+		"deleteissue*": "DELETEUser,listURLs,lists_endpoints,send_mail",
+		"list_urls":    "DELETEUser,delete_issue,lists_endpoints,send_mail",
+		"*send*":       "DELETEUser,delete_issue,listURLs,lists_endpoints",
+	} {
+		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
+	}
+}
+
+// longNames are of words that are each one typo away from those of nearMiss.
+func longNames(count int) (names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprint(strings.Repeat(strings.Repeat("a", 29)+"b_", 8), i))
+	}
+	return names
+}
+
+var nearMiss = strings.Repeat(strings.Repeat("a", 29)+"c_", 8) + "*"
+
+func TestAGrantPastTheCostLimitAllowsNothing(t *testing.T) {
+	names := longNames(link.MaxTools)
+	index, manyStars := indexOf(append(names, "read")...), slices.Repeat(list{strings.Repeat("a*", 128)}, 100)
+	for name, r := range map[string]rule{
+		"near misses":    {Deny: slices.Repeat(list{nearMiss}, link.MaxTools)},
+		"denied stars":   {Deny: manyStars},
+		"allowed stars":  {Allow: append(list{"read"}, manyStars...)},
+		"names together": {Deny: slices.Repeat(list{strings.Repeat("a ", 128)}, 100)},
+	} {
+		assert.Equal(t, name, index.permitted(r), "")
+		assert.Contains(t, index.effectOf(r).warnings[0], "too many patterns")
+	}
+	assert.Equal(t, "every name in full", index.permitted(rule{Deny: names}), "read")
+	assert.Equal(t, "patterns that wait", index.permitted(rule{Allow: list{"read"}, Deny: slices.Repeat(list{"purge_*"}, 100)}), "read")
 }
 
 func TestADenialCoversAtLeastWhatItMatchesLiterally(t *testing.T) {

@@ -35,7 +35,7 @@ type Grant struct {
 
 	// The rest is only shown. It is ignored in a grant that is sent back.
 	Version   int64    `json:"version,omitzero"`
-	Suspended bool     `json:"suspended,omitzero" doc:"A denial names no tool, so the grant allows nothing."`
+	Suspended bool     `json:"suspended,omitzero" doc:"The grant allows nothing, as when a denial names no tool. The warnings say why."`
 	Withheld  []string `json:"withheld,omitempty" doc:"New tools that cannot be called, since one may be a denied tool under a new name."`
 	Warnings  []string `json:"warnings,omitempty"`
 }
@@ -58,6 +58,14 @@ type rule struct {
 	ReviewedVersion int64 `db:"reviewed_version"`
 	// Unchecked is set if the server had listed no tool when the grant was written.
 	Unchecked bool `db:"unchecked"`
+}
+
+// size is about how many bytes its lists take.
+func (r rule) size() (size int) {
+	for _, name := range slices.Concat(r.Allow, r.Deny) {
+		size += len(name) + len(`"",`)
+	}
+	return size
 }
 
 // grantEntry is a stored grant with its effect, which is worked out on first use.
@@ -153,6 +161,9 @@ func (s *Service) showGrants(ctx context.Context, e *entry) ([]Grant, error) {
 		WHERE g.server_id = $1 ORDER BY g.kind, agent_key, g.subject`, e.ID, KindAgent)
 	var grants []Grant
 	for _, stored := range rows {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		grants = append(grants, stored.show(stored.AgentKey, e.index()))
 	}
 	return grants, err
@@ -215,6 +226,9 @@ func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principa
 	if err := wanted.checkLists(); err != nil {
 		return Grant{}, err
 	}
+	if e.index().effectOf(rule{Allow: wanted.ToolAllow, Deny: wanted.ToolDeny}).tooCostly() {
+		return Grant{}, fault.Invalid("this grant has %s", tooManyPatterns)
+	}
 	for _, denial := range wanted.ToolDeny {
 		if err := e.checkDenial(denial); err != nil {
 			return Grant{}, err
@@ -231,7 +245,10 @@ func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principa
 	if dropped := slices.DeleteFunc(slices.Clone(before.Deny), func(denial string) bool { return slices.Contains(after.Deny, denial) }); len(dropped) > 0 {
 		made.Warnings = append(made.Warnings, "the grant that this replaces also denied "+quoteFew(dropped))
 	}
-	return made, storeGrant(ctx, tx, e.ID, after)
+	if err := storeGrant(ctx, tx, e.ID, after); err != nil || after.size() <= before.size() {
+		return made, err
+	}
+	return made, checkWorkspaceGrants(ctx, tx, e.TenantID)
 }
 
 // grantVersion is 0 if the holder has no grant.

@@ -10,6 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 )
 
@@ -44,6 +45,11 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 		for i := range bundles {
 			if err := s.importOne(ctx, tx, p, &bundles[i], &result); err != nil {
 				return about(bundles[i].Name, err)
+			}
+		}
+		if result.ServersImported > 0 {
+			if err := cmp.Or(checkWorkspacePins(ctx, tx, p.TenantID), checkWorkspaceGrants(ctx, tx, p.TenantID)); err != nil {
+				return err
 			}
 		}
 		if dryRun {
@@ -158,7 +164,7 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 		if len(definition) > link.MaxListingBytes {
 			return nil, fault.Invalid("tool %d has more than %d MiB", i+1, link.MaxListingBytes>>20)
 		}
-		if shape := link.ShapeOf(definition); shape.Check() != nil {
+		if link.CheckShape(text.ShapeOf(definition)) != nil {
 			return nil, fault.Invalid("tool %d is %v", i+1, link.ErrTooComplex)
 		}
 		approved, err := link.ParseTool(definition)

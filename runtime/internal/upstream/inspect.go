@@ -90,7 +90,7 @@ func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (re
 	for _, pin := range pins {
 		shown := found.showTool(pin)
 		if admin && shown.Held {
-			shown.Digest, shown.Difference = pin.pending.Digest, differences("", 0, pin.approved.Definition, pin.pending.Definition)
+			shown.Digest, shown.Difference = pin.pending.Digest, differences("", 0, pin.approved.Definition(), pin.pending.Definition())
 		}
 		result.Tools = append(result.Tools, shown)
 	}

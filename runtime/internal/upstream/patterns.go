@@ -13,11 +13,15 @@ const (
 	minTypoLength = 4
 	// maxTypoWords bounds how many words of a name are compared in search of a typo.
 	maxTypoWords = 8
+	// maxCorrections bounds how many of them are tried in the pattern.
+	maxCorrections = 4
 )
 
 var (
 	camelHump = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})`)
-	wordBreak = regexp.MustCompile(`[^\pL\pN*]+`)
+	// capitalsHump is the start of a word that follows one in capitals.
+	capitalsHump = regexp.MustCompile(`(\p{Lu})(\p{Lu}\p{Ll})`)
+	wordBreak    = regexp.MustCompile(`[^\pL\pN*]+`)
 )
 
 // matches has no special character but *, since a tool's name may hold any other.
@@ -36,31 +40,47 @@ func matches(pattern, name string) bool {
 	return false
 }
 
-// spelling is a name or a pattern in the two forms in which a denial compares them.
+// spelling is a name or a pattern in the forms in which a denial compares them.
 type spelling struct {
 	lower string
 	// snake is the same for deleteIssue, delete-issue and "Delete Issue".
 	snake string
-	words []string
+	// parted also parts DELETEUser. It cannot replace snake, since it cuts listURLs in the wrong place.
+	parted string
+	// joined has nothing between its words.
+	joined string
+	words  []string
 }
 
 func spellingOf(name string) spelling {
 	bare := strings.TrimFunc(name, func(r rune) bool { return r != '*' && r != '_' && !unicode.In(r, unicode.Letter, unicode.Number) })
-	snake := strings.ToLower(wordBreak.ReplaceAllString(camelHump.ReplaceAllString(bare, "${1}_${2}"), "_"))
+	snake := snakeCase(bare)
 	words := strings.FieldsFunc(snake, func(r rune) bool { return r == '_' || r == '*' })
-	return spelling{lower: strings.ToLower(name), snake: snake, words: slices.Clone(words[:min(len(words), maxTypoWords)])}
+	return spelling{
+		lower: strings.ToLower(name), snake: snake, parted: snakeCase(capitalsHump.ReplaceAllString(bare, "${1}_${2}")),
+		joined: strings.ReplaceAll(snake, "_", ""), words: slices.Clone(words[:min(len(words), maxTypoWords)]),
+	}
+}
+
+func snakeCase(name string) string {
+	return strings.ToLower(wordBreak.ReplaceAllString(camelHump.ReplaceAllString(name, "${1}_${2}"), "_"))
 }
 
 // matches reports whether a pattern fits a name, whatever their letter case and their way of joining words.
 func (pattern spelling) matches(name spelling) bool {
-	return matches(pattern.lower, name.lower) || matches(pattern.snake, name.snake)
+	return matches(pattern.lower, name.lower) || matches(pattern.snake, name.snake) || matches(pattern.parted, name.parted)
 }
 
 // nearlyMatches reports whether a pattern would fit a name but for one typo.
+// A name that offers too many corrections to try is taken to fit.
 func (pattern spelling) nearlyMatches(name spelling) bool {
+	corrections := 0
 	for _, typed := range pattern.words {
 		for _, meant := range name.words {
-			if isTypo(typed, meant) && matches(strings.Replace(pattern.snake, typed, meant, 1), name.snake) {
+			if typed == meant || !isTypo(typed, meant) {
+				continue
+			}
+			if corrections++; corrections > maxCorrections || matches(strings.Replace(pattern.snake, typed, meant, 1), name.snake) {
 				return true
 			}
 		}

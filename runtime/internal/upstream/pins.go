@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"database/sql"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/link"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
@@ -48,9 +50,9 @@ type pin struct {
 
 func (p *pin) size() int {
 	if p.pending != nil {
-		return len(p.approved.Definition) + len(p.pending.Definition)
+		return p.approved.Size + p.pending.Size
 	}
-	return len(p.approved.Definition)
+	return p.approved.Size
 }
 
 func (p *pin) seenByAnother(userID string) bool {
@@ -70,37 +72,36 @@ func (p *pin) same(other *pin) bool {
 		p.approved.Digest == other.approved.Digest && digestOf(p.pending) == digestOf(other.pending)
 }
 
+// readPins parses one row at a time, so that a server's tools are never in memory twice.
 func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*pin, error) {
-	var rows []struct {
-		Listed         bool   `db:"listed"`
-		ListingVersion int64  `db:"listing_version"`
-		SeenBy         string `db:"seen_by"`
-		Pinned         string `db:"pinned"`
-		Pending        string `db:"pending"`
-	}
-	err := q.SelectContext(ctx, &rows, `SELECT listed, listing_version, seen_by, pinned, pending FROM mcp_tools WHERE server_id = $1`, serverID)
+	rows, err := q.QueryContext(ctx, `SELECT listed, listing_version, seen_by, pinned, pending FROM mcp_tools WHERE server_id = $1`, serverID)
 	if err != nil {
 		return nil, err
 	}
-	pins := make(map[string]*pin, len(rows))
-	for _, stored := range rows {
-		read := &pin{listed: stored.Listed, listingVersion: stored.ListingVersion, seenBy: stored.SeenBy}
-		if read.approved, err = link.ParseTool(jsontext.Value(stored.Pinned)); err == nil && stored.Pending != "" {
-			read.pending, err = link.ParseTool(jsontext.Value(stored.Pending))
+	defer rows.Close()
+	pins := map[string]*pin{}
+	for rows.Next() {
+		var read pin
+		var approved, pending sql.RawBytes
+		if err := rows.Scan(&read.listed, &read.listingVersion, &read.seenBy, &approved, &pending); err != nil {
+			return nil, err
+		}
+		if read.approved, err = link.ParseTool(jsontext.Value(approved)); err == nil && len(pending) > 0 {
+			read.pending, err = link.ParseTool(jsontext.Value(pending))
 			read.heldSince = time.Now()
 		}
 		if err != nil {
 			return nil, err
 		}
 		read.input = sync.OnceValue(func() *jsonschema.Schema { return parseSchema(read.approved.InputSchema) })
-		pins[read.approved.Name] = read
+		pins[read.approved.Name] = &read
 	}
-	return pins, nil
+	return pins, rows.Err()
 }
 
 // parseSchema leaves the checking of arguments to the server, if its schema is too large or in a dialect that cannot be read.
 func parseSchema(written jsontext.Value) *jsonschema.Schema {
-	schema, shape := new(jsonschema.Schema), link.ShapeOf(written)
+	schema, shape := new(jsonschema.Schema), text.ShapeOf(written)
 	if len(written) > maxSchemaBytes || shape.Values > maxSchemaValues || shape.Depth > maxSchemaDepth || schema.UnmarshalJSON(written) != nil {
 		return &jsonschema.Schema{Type: "object"}
 	}
@@ -110,12 +111,12 @@ func parseSchema(written jsontext.Value) *jsonschema.Schema {
 func storePin(ctx context.Context, tx *writeTx, serverID string, p *pin) error {
 	var pending jsontext.Value
 	if p.pending != nil {
-		pending = p.pending.Definition
+		pending = p.pending.Definition()
 	}
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO mcp_tools (server_id, name, listed, seen_by, pinned, pending, listing_version) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (server_id, name) DO UPDATE SET listed = $3, seen_by = $4, pinned = $5, pending = $6, listing_version = $7`,
-		serverID, p.approved.Name, p.listed, p.seenBy, string(p.approved.Definition), string(pending), p.listingVersion)
+		serverID, p.approved.Name, p.listed, p.seenBy, string(p.approved.Definition()), string(pending), p.listingVersion)
 	return err
 }
 
@@ -177,7 +178,7 @@ func (s *Service) record(ctx context.Context, key link.Key, listing link.Listing
 			return err
 		}
 		var held []string
-		first := len(e.pins) == 0
+		first, bytesBefore := len(e.pins) == 0, e.pinnedBytes()
 		for _, after := range e.revised(by, listing) {
 			name := after.approved.Name
 			before := e.pins[name]
@@ -196,6 +197,11 @@ func (s *Service) record(ctx context.Context, key link.Key, listing link.Listing
 		}
 		if err := e.trimPins(ctx, tx); err != nil {
 			return err
+		}
+		if e.pinnedBytes() > bytesBefore {
+			if err := checkWorkspacePins(ctx, tx, e.TenantID); err != nil {
+				return err
+			}
 		}
 		if err := touch(ctx, tx.Tx, e.ID); err != nil || len(held) == 0 {
 			return err
@@ -219,17 +225,18 @@ func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverI
 	return s.load(ctx, tx, stored, tokens)
 }
 
+func (e *entry) pinnedBytes() (size int) {
+	for _, kept := range e.pins {
+		size += kept.size()
+	}
+	return size
+}
+
 // trimPins bounds what a server that invents names can make us keep. A granted
 // tool is never forgotten, or it could come back changed; nor is a denied one, or
 // it could come back under another name.
 func (e *entry) trimPins(ctx context.Context, tx *writeTx) error {
-	fits := func() bool {
-		size := 0
-		for _, kept := range e.pins {
-			size += kept.size()
-		}
-		return len(e.pins) <= maxPins && size <= maxPinnedBytes
-	}
+	fits := func() bool { return len(e.pins) <= maxPins && e.pinnedBytes() <= maxPinnedBytes }
 	if fits() {
 		return nil
 	}

@@ -95,9 +95,9 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 func (e *entry) exportPins() (pins Pins) {
 	for _, name := range slices.Sorted(maps.Keys(e.pins)) {
 		if kept := e.pins[name]; kept.listed {
-			pins.Listed = append(pins.Listed, kept.approved.Definition)
+			pins.Listed = append(pins.Listed, kept.approved.Definition())
 		} else {
-			pins.Unlisted = append(pins.Unlisted, kept.approved.Definition)
+			pins.Unlisted = append(pins.Unlisted, kept.approved.Definition())
 		}
 	}
 	return pins

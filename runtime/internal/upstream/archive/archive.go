@@ -8,6 +8,7 @@ package archive
 import (
 	"bytes"
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -55,16 +56,22 @@ func Import(ctx context.Context, servers *upstream.Service, p access.Principal, 
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return upstream.Imported{}, err
 	}
-	dryRun := upload.DryRun // a later use of upload would keep its file in memory
+	// A later use of upload or of found would keep the whole file in memory.
+	dryRun, large := upload.DryRun, len(upload.File) > maxClientFileBytes
 	found, err := read(ctx, upload)
 	if err != nil {
 		return upstream.Imported{}, err
+	}
+	remarks := found.remarks
+	if large {
+		// The collector last saw the file both packed and unpacked, and would allow garbage to match.
+		runtime.GC()
 	}
 	result, err := servers.Import(ctx, p, found.bundles, dryRun)
 	if err != nil {
 		return result, err
 	}
-	for _, remark := range found.remarks {
+	for _, remark := range remarks {
 		if !slices.Contains(result.Skipped, remark.server) {
 			result.Notes = append(result.Notes, remark.server+": "+remark.text)
 		}

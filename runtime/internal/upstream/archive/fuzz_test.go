@@ -54,7 +54,7 @@ func FuzzRecords(f *testing.F) {
 
 func export(tb testing.TB, servers, grants []byte) []byte {
 	tb.Helper()
-	packed, err := writeTar(map[string][]byte{serversFile: servers, grantsFile: grants})
+	packed, err := writeTar(map[string]fileWriter{serversFile: holding(servers), grantsFile: holding(grants)})
 	if err != nil {
 		tb.Fatal(err)
 	}

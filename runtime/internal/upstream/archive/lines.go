@@ -2,8 +2,8 @@ package archive
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,24 +20,27 @@ const (
 	maxConvertedBytes = 4 << 20
 )
 
-// writeLines keeps the first error in failure.
-func writeLines[Record any](records []Record, failure *error) []byte {
-	var lines bytes.Buffer
-	encoder := jsontext.NewEncoder(&lines)
-	for _, record := range records {
-		*failure = cmp.Or(*failure, json.MarshalEncode(encoder, record, json.Deterministic(true)))
+// linesOf writes a line for each record.
+func linesOf[Record any](records []Record) fileWriter {
+	return func(to io.Writer) error {
+		encoder := jsontext.NewEncoder(to)
+		for _, record := range records {
+			if err := json.MarshalEncode(encoder, record, json.Deterministic(true)); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return lines.Bytes()
 }
 
 // readLines refuses a field that it does not know: a misspelled tool_deny must not widen a grant.
 func readLines[Record any](name string, file []byte, maxRecords int) (records []Record, err error) {
 	if len(file) <= maxConvertedBytes {
-		content, err := text.Decode(name, file)
+		decoded, err := text.Decode(name, file)
 		if err != nil {
 			return nil, err
 		}
-		file = []byte(content)
+		file = []byte(decoded)
 	}
 	var decoder lineDecoder
 	options := decoder.options()

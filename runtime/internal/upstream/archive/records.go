@@ -44,13 +44,12 @@ func pack(ctx context.Context, bundles []upstream.Bundle, passphrase string) ([]
 			grants = append(grants, grantRecord{bundle.Name, grant.AgentKey, grant.UserID, grant.ToolAllow, grant.ToolDeny})
 		}
 	}
-	var err error
-	files := map[string][]byte{serversFile: writeLines(servers, &err), grantsFile: writeLines(grants, &err)}
-	if plain := writeLines(secrets, &err); err == nil && passphrase != "" {
-		files[secretsFile], err = seal(ctx, plain, passphrase)
-	}
-	if err != nil {
-		return nil, err
+	files := map[string]fileWriter{serversFile: linesOf(servers), grantsFile: linesOf(grants)}
+	if passphrase != "" {
+		var err error
+		if files[secretsFile], err = seal(ctx, linesOf(secrets), passphrase); err != nil {
+			return nil, err
+		}
 	}
 	return writeTar(files)
 }

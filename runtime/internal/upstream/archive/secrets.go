@@ -77,15 +77,14 @@ func checkPassphrase(passphrase string) error {
 	return secret.CheckPassphrase(passphrase)
 }
 
-func seal(ctx context.Context, plain []byte, passphrase string) ([]byte, error) {
+func seal(ctx context.Context, plain fileWriter, passphrase string) (fileWriter, error) {
 	var sealed bytes.Buffer
 	writer, err := secret.SealStream(ctx, &sealed, passphrase)
 	if err != nil {
 		return nil, err
 	}
-	_, err = writer.Write(plain)
-	err = cmp.Or(err, writer.Close())
-	return sealed.Bytes(), err
+	err = cmp.Or(plain(writer), writer.Close())
+	return holding(sealed.Bytes()), err
 }
 
 // CodePassphraseRequired marks a sealed export that came without its passphrase.

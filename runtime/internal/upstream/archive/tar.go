@@ -29,22 +29,48 @@ var (
 	errDamaged  = fault.Invalid("the archive is damaged or cut short")
 )
 
-func writeTar(files map[string][]byte) ([]byte, error) {
-	var packed bytes.Buffer
-	compressed := gzip.NewWriter(&packed)
-	writer, room := tar.NewWriter(compressed), MaxBytes-64<<10 // the rest is for headers
+// A fileWriter is called twice, first to learn the size, so that the file is never held unpacked.
+type fileWriter func(to io.Writer) error
+
+func holding(content []byte) fileWriter {
+	return func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	}
+}
+
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
+}
+
+func writeTar(files map[string]fileWriter) ([]byte, error) {
+	const headerBytes = 64 << 10
+	var headers []*tar.Header
+	total := byteCount(headerBytes)
 	for _, name := range fileNames {
-		content, ok := files[name]
-		if !ok {
-			continue
+		if write, ok := files[name]; ok {
+			var size byteCount
+			if err := write(&size); err != nil {
+				return nil, err
+			}
+			total += size
+			headers = append(headers, &tar.Header{Name: name, Size: int64(size), Mode: 0o600, ModTime: time.Now()})
 		}
-		if room -= len(content); room < 0 {
-			return nil, errTooLarge
-		}
-		if err := writer.WriteHeader(&tar.Header{Name: name, Size: int64(len(content)), Mode: 0o600, ModTime: time.Now()}); err != nil {
+	}
+	if total > MaxBytes {
+		return nil, errTooLarge
+	}
+	packed := bytes.NewBuffer(make([]byte, 0, total))
+	compressed := gzip.NewWriter(packed)
+	writer := tar.NewWriter(compressed)
+	for _, header := range headers {
+		if err := writer.WriteHeader(header); err != nil {
 			return nil, err
 		}
-		if _, err := writer.Write(content); err != nil {
+		if err := files[header.Name](writer); err != nil {
 			return nil, err
 		}
 	}

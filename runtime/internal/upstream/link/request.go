@@ -210,7 +210,7 @@ func (c *Conn) refused(method mcp.MCPMethod, refusal *mcp.JSONRPCErrorDetails, s
 	switch {
 	case status >= http.StatusInternalServerError:
 		return c.target.fail(kind, CodeError, "answered with HTTP %d and error %d: %s", status, refusal.Code, refusal.Message)
-	case method == mcp.MethodToolsCall && status <= http.StatusBadRequest:
+	case method == mcp.MethodToolsCall && status <= http.StatusBadRequest && refusal.Code != mcp.INTERNAL_ERROR:
 		return toolRefusalError{err}
 	}
 	return err

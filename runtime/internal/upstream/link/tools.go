@@ -32,18 +32,18 @@ const (
 	changePause = time.Second
 )
 
-// Tool is all that a model is told about a tool.
+// Tool is all that a model is told about a tool. Its fields are sorted, like every object in its Definition.
 type Tool struct {
-	Name         string         `json:"name"`
-	Title        string         `json:"title,omitzero"`
+	Annotations  jsontext.Value `json:"annotations,omitzero"`
 	Description  string         `json:"description,omitzero"`
 	InputSchema  jsontext.Value `json:"inputSchema,omitzero"`
+	Name         string         `json:"name"`
 	OutputSchema jsontext.Value `json:"outputSchema,omitzero"`
-	Annotations  jsontext.Value `json:"annotations,omitzero"`
+	Title        string         `json:"title,omitzero"`
 
-	// Definition is the above as JSON, spelled the same whatever the server's order and spacing.
-	Definition jsontext.Value `json:"-"`
-	Digest     string         `json:"-"`
+	// Digest and Size are those of Definition.
+	Digest string `json:"-"`
+	Size   int    `json:"-"`
 
 	mirrored *mcp.Tool
 }
@@ -57,14 +57,17 @@ func ParseTool(definition jsontext.Value) (*Tool, error) {
 	if tool.InputSchema.Kind() != '{' {
 		tool.InputSchema = jsontext.Value(`{"type":"object"}`)
 	}
-	var err error
-	if tool.Definition, err = json.Marshal(tool); err != nil {
-		return nil, err
-	}
-	err = tool.Definition.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
-	sum := sha256.Sum256(tool.Definition)
-	tool.Digest = hex.EncodeToString(sum[:16])
-	return tool, err
+	definition = tool.Definition()
+	sum := sha256.Sum256(definition)
+	tool.Digest, tool.Size = hex.EncodeToString(sum[:16]), len(definition)
+	return tool, nil
+}
+
+// Definition is the tool as JSON, spelled the same whatever the server's order and spacing.
+// It is written on demand, since keeping it would double the memory of every tool.
+func (t *Tool) Definition() jsontext.Value {
+	definition, _ := json.Marshal(t, jsontext.ReorderRawObjects(true)) // ParseTool has read every field as strict JSON
+	return definition
 }
 
 // Listing is a server's tools by name. It is never changed.
@@ -166,7 +169,7 @@ func (c *Conn) readTools(ctx context.Context) (Listing, error) {
 
 // readMirroring notes which arguments go in headers too. The specification rules out a tool that asks for that wrongly.
 func (c *Conn) readMirroring(tool *Tool) (valid bool) {
-	if !c.routesByHeader() || !bytes.Contains(tool.Definition, []byte(`"x-mcp-header"`)) {
+	if !c.routesByHeader() || !bytes.Contains(tool.Definition(), []byte(`"x-mcp-header"`)) {
 		return true
 	}
 	tool.mirrored = &mcp.Tool{Name: tool.Name, RawInputSchema: stdjson.RawMessage(tool.InputSchema)}

@@ -170,7 +170,7 @@ func (t *pipeTransport) read() error {
 	lines, noise := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(noisePerSecond, noisePerSecond)
 	lines.Buffer(nil, link.MaxMessageBytes)
 	for lines.Scan() {
-		if shape := link.ShapeOf(lines.Bytes()); shape.Check() != nil {
+		if link.CheckShape(text.ShapeOf(lines.Bytes())) != nil {
 			return fmt.Errorf("sent %w", link.ErrTooComplex)
 		}
 		if !t.receive(lines.Bytes()) {
