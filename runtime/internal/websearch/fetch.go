@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 )
 
 const maxReplyBytes = 2 << 20
@@ -80,6 +82,8 @@ func (r reply) decode(into any) error {
 		return errors.New("answered with a redirect, which is never followed")
 	case r.status != http.StatusOK:
 		return fmt.Errorf("answered with HTTP %d", r.status)
+	case text.ShapeOf(r.body).Values > text.MaxJSONValues:
+		return fmt.Errorf("sent a reply of more than %d names and values", text.MaxJSONValues)
 	// Providers cut snippets anywhere, even through a character.
 	case json.Unmarshal(r.body, into, jsontext.AllowInvalidUTF8(true)) != nil:
 		return errNotResults

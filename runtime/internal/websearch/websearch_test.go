@@ -168,6 +168,7 @@ func TestFailuresAreNamedAndHoldNoSecret(t *testing.T) {
 			failure{provider, answering(200, "<html>"+secret), "not search results"},
 			failure{provider, answering(200, `{"error":"`+secret+`"}`), "not search results"},
 			failure{provider, answering(200, oneResult[provider]+strings.Repeat(" ", maxReplyBytes)), "more than"},
+			failure{provider, answering(200, `{"results":[`+strings.Repeat("{},", 600_000)+"{}]}"), "names and values"},
 			failure{provider, answering(200, strings.Replace(oneResult[provider], `"url"`, `"link"`, 1)), "cannot be shown"},
 			failure{provider, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP, "redirect"},
 			failure{provider, func(w http.ResponseWriter, _ *http.Request) {

@@ -131,7 +131,9 @@ type asking struct {
 	attempt   Attempt
 	said      strings.Builder
 	toolCalls int
-	paused    bool // for a tool, since the last text
+	// unspokenBytes are of reasoning and tool calls, which go back to the model with each later request.
+	unspokenBytes int
+	paused        bool // for a tool, since the last text
 }
 
 var errTooLong = fail(CodeOutputTooLong, "wrote more than %d MiB", maxOutputBytes>>20)

@@ -88,7 +88,10 @@ func TestNoFallbackAfterTextOrASideEffect(t *testing.T) {
 		"side effect":          {[]modeltest.Reply{modeltest.Use("write", "{}"), down}, "", []string{CodeOverloaded}},
 		"only a read":          {[]modeltest.Reply{modeltest.Use("read", "{}"), down}, "hi", []string{CodeOverloaded, "ok"}},
 		"for ever":             {[]modeltest.Reply{modeltest.Use("read", "{}")}, "", []string{CodeTooManyToolCalls}},
-		"a flood":              {[]modeltest.Reply{modeltest.Say("a", strings.Repeat("a", maxOutputBytes))}, "a", []string{CodeOutputTooLong}},
+		"endless reasoning": {[]modeltest.Reply{body(200, `data: {"choices":[{"delta":{"reasoning_content":"`+strings.Repeat("a", 1<<20)+
+			`","tool_calls":[{"id":"1","function":{"name":"read"}}]},"finish_reason":"tool_calls"}]}`)}, "", []string{CodeOutputTooLong}},
+		"empty choices": {[]modeltest.Reply{body(200, `data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}`+strings.Repeat(",{}", 1<<20)+`]}`)}, "hi", []string{CodeBadOutput, "ok"}},
+		"a flood":       {[]modeltest.Reply{modeltest.Say("a", strings.Repeat("a", maxOutputBytes))}, "a", []string{CodeOutputTooLong}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t)

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/text"
 )
 
 // chatChunk is one event of a stream, or the whole reply of a server that does not stream.
@@ -50,7 +52,6 @@ type chatReply struct {
 	reasoned           bool // the server sends reasoning_content, be it empty
 	details            thoughts
 	calls              []*partialCall
-	unspokenBytes      int // of details and calls
 	input, output      int64
 	finished           bool
 }
@@ -62,8 +63,10 @@ type partialCall struct {
 }
 
 var (
-	errBrokenOff = fail(CodeUnreachable, "broke off its answer")
-	errDone      = errors.New("the stream has ended")
+	errBrokenOff       = fail(CodeUnreachable, "broke off its answer")
+	errTooManyValues   = fail(CodeBadOutput, "sent JSON of more than %d names and values", text.MaxJSONValues)
+	errTooMuchUnspoken = fail(CodeOutputTooLong, "wrote more than %d MiB of reasoning and tool calls", maxUnspokenBytes>>20)
+	errDone            = errors.New("the stream has ended")
 )
 
 func (r *chatReply) read(body io.Reader, contentType string) error {
@@ -108,6 +111,9 @@ func (r *chatReply) addLine(line []byte) error {
 }
 
 func (r *chatReply) add(data []byte) error {
+	if text.ShapeOf(data).Values > text.MaxJSONValues {
+		return errTooManyValues
+	}
 	chunk, err := decode[chatChunk](data)
 	if err != nil {
 		return err
@@ -158,6 +164,7 @@ func (r *chatReply) addDelta(delta *chatDelta) error {
 	if delta.Reasoning != nil {
 		r.reasoned = true
 		r.reasoning.WriteString(*delta.Reasoning)
+		r.unspokenBytes += len(*delta.Reasoning)
 	}
 	for _, part := range delta.Details {
 		r.unspokenBytes += r.details.add(part)
@@ -174,8 +181,8 @@ func (r *chatReply) addDelta(delta *chatDelta) error {
 		}
 		r.unspokenBytes += len(part.ID) + len(part.Function.Name) + len(part.Function.Arguments) + len(part.Extra)
 	}
-	if r.content.Len()+r.reasoning.Len()+r.unspokenBytes > maxLineBytes {
-		return errTooLong
+	if r.unspokenBytes > maxUnspokenBytes {
+		return errTooMuchUnspoken
 	}
 	return nil
 }

@@ -23,9 +23,10 @@ const (
 
 // What one model may do in one turn.
 const (
-	maxToolCalls   = 50
-	maxOutputBytes = 1 << 20
-	maxLineBytes   = 4 << 20
+	maxToolCalls     = 50
+	maxOutputBytes   = 1 << 20
+	maxUnspokenBytes = 4 << 20
+	maxLineBytes     = 4 << 20
 )
 
 // Options are what a Service needs from the instance.
