@@ -49,6 +49,16 @@ func TestValidatingLargePatternsIsCheap(t *testing.T) {
 	})
 }
 
+func TestYAMLWithALongTagPrefixIsCheap(t *testing.T) {
+	source := "%TAG ! " + strings.Repeat("a", 120_000) + "\n---\n[" + strings.Repeat("!a 1,", 20_000) + "]"
+	in := start(t)
+	for _, before := range []string{"", "# a comment\r", "# a comment\u2028", "# a comment\u0085", "\n\uFEFF"} {
+		in.WantCheap(t, func() {
+			assert.Contains(t, in.Operator().Post("/v1/workflows/validate", object{"definition": before + source}).OK().Body, "%TAG directive")
+		})
+	}
+}
+
 func TestADryRunIsCheap(t *testing.T) {
 	items, letters := make([]int, 90_000), strings.Repeat("a", 250_000)
 	slowPattern := strings.Repeat("[a-z]{1,1000}", 10) + "@"

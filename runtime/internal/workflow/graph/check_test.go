@@ -65,6 +65,7 @@ func TestEachMistakeHasItsPlace(t *testing.T) {
 		{around(search + "arguments: {query: a}, retries: 6"), "nodes[1].retries (it): 6 is out of range; use 0 to 5"},
 		{around(search + "arguments: {query: a}, retries: many"), "nodes[1].retries (it): it must be a whole number"},
 		{around("type: tool, tool: memory_write, arguments: {content: a, scope: '${input.scope}'}"), "takes this choice only written out"},
+		{around("type: approval, message: a, approvers: [" + strings.Repeat("ann,", 101) + "]"), "nodes[1].approvers (it): there are more than 100 approvers"},
 		{around("type: approval, message: a, role: viewer"), `nodes[1].role (it): "viewer" is not a role that can decide`},
 		{around("type: approval, message: a, approvers: ['${input.who}']"), "nodes[1].approvers[0] (it): an approver cannot be blank or computed"},
 

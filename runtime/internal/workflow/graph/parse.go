@@ -119,6 +119,9 @@ func (list *Problems) node(place string, fields object) *Node {
 	return node
 }
 
+// maxApprovers bounds what each waiting run stores, and each list of runs shows.
+const maxApprovers = 100
+
 func (list *Problems) deciders(node *Node) {
 	deciders := &node.Deciders
 	if deciders.Role == "" && len(deciders.Approvers) == 0 {
@@ -126,6 +129,10 @@ func (list *Problems) deciders(node *Node) {
 	}
 	if deciders.Role != "" && !deciders.Role.AtLeast(access.Member) {
 		list.addAt(node, "role", fmt.Sprintf("%q is not a role that can decide", deciders.Role), "use member, admin or owner")
+	}
+	if len(deciders.Approvers) > maxApprovers {
+		list.addAt(node, "approvers", fmt.Sprintf("there are more than %d approvers", maxApprovers), "name fewer, or give a role")
+		return
 	}
 	for i, typed := range deciders.Approvers {
 		userID, err := access.ParseUserID(typed)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -87,7 +88,13 @@ func fromJSON(source string) (jsontext.Value, error) {
 // maxYAMLMarks bounds the values in YAML, since its parser takes over a kilobyte for each.
 const maxYAMLMarks = 40_000
 
+// tagDirective declares a prefix, which the parser would copy into every value that uses it.
+var tagDirective = regexp.MustCompile(`(^|[\n\r\x{85}\x{2028}\x{2029}])\x{FEFF}*%TAG\s`)
+
 func fromYAML(source string) (jsontext.Value, error) {
+	if tagDirective.MatchString(source) {
+		return nil, errors.New("YAML's %TAG directive is not supported")
+	}
 	marks := 0
 	for _, mark := range ",:-?[{" { // one of these comes with every value
 		marks += strings.Count(source, string(mark))
