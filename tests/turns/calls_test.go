@@ -54,6 +54,23 @@ func TestEachToolCallKeepsItsOutcome(t *testing.T) {
 	})
 }
 
+func TestACallThatRunsAWorkflowHasTheOutcomeOfTheRun(t *testing.T) {
+	operator := start(t, harness.Options{}).Operator()
+	through := func(slug string, node object, edge object) string {
+		node["id"], edge["from"], edge["to"] = "it", "it", "end"
+		publish(operator, slug, object{
+			"nodes": []object{{"id": "start", "type": "start"}, node, {"id": "end", "type": "end"}},
+			"edges": []object{{"from": "start", "to": "it"}, edge},
+		})
+		return use("workflow", object{"action": "run", "slug": slug})
+	}
+	answer := ask(operator, "",
+		through("works", object{"type": "transform", "value": 1}, object{}),
+		through("fails", object{"type": "tool", "tool": "memory_get", "arguments": object{"path": "absent.md"}}, object{}),
+		through("waits", object{"type": "approval", "message": "May it?"}, object{"when": "approved"}))
+	assert.Equal(t, "the calls", answer.calls(), "workflow:completed* workflow:error* workflow:started*")
+}
+
 func TestATurnThatActsAndThenEndsEarlySaysWhatItDid(t *testing.T) {
 	// begin returns a turn whose note is written, and whose model now waits.
 	begin := func(t *testing.T, c harness.Client) events {

@@ -27,7 +27,22 @@ type Call struct {
 	// Paths and OwnPaths are what the tool returned. Admins see the first on
 	// the trace; only the caller sees the second.
 	Paths, OwnPaths []string
+	// Outcome is set by a tool that answers, although the work that it began is not done.
+	Outcome Outcome
 }
+
+// Outcome is how the work behind an answer stands.
+type Outcome int
+
+// The outcomes.
+const (
+	Done Outcome = iota
+	// Started work goes on after the call.
+	Started
+	Failed
+	// Uncertain work may or may not have had its effect.
+	Uncertain
+)
 
 // Progress tells a caller who asked how far the work is. done must grow with
 // each report; a total of 0 means unknown.

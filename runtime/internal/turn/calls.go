@@ -30,6 +30,8 @@ type CallStatus string
 const (
 	CallRunning   CallStatus = "running"
 	CallCompleted CallStatus = "completed"
+	// CallStarted is for a call whose work goes on after it, such as a run that waits for approval.
+	CallStarted CallStatus = "started"
 	// CallRefused is for a tool that this agent and user may not call, or that does not exist.
 	CallRefused CallStatus = "refused"
 	// CallHeld is for a tool that has changed, and waits for an admin's approval.
@@ -49,7 +51,7 @@ func (s CallStatus) Words() string {
 // ToolCall is one use of a tool in a turn.
 type ToolCall struct {
 	Tool      string     `json:"tool"`
-	Status    CallStatus `json:"status" enum:"running,completed,refused,held,error,cancelled,unknown"`
+	Status    CallStatus `json:"status" enum:"running,completed,started,refused,held,error,cancelled,unknown"`
 	Error     string     `json:"error,omitempty"`
 	Acted     bool       `json:"acted,omitzero" doc:"It had side effects, or may have had."`
 	Arguments string     `json:"arguments,omitempty" doc:"The start of each, for a tool with side effects."`
@@ -64,9 +66,9 @@ func (c ToolCall) String() string {
 }
 
 // end records how the call ended. The error is the tool's own, and stopped says whether the call had been told to stop.
-func (c *ToolCall) end(err error, stopped bool) {
+func (c *ToolCall) end(outcome tool.Outcome, err error, stopped bool) {
 	if err == nil {
-		c.Status = CallCompleted
+		c.Status = [...]CallStatus{tool.Done: CallCompleted, tool.Started: CallStarted, tool.Failed: CallFailed, tool.Uncertain: CallUnknown}[outcome]
 		return
 	}
 	failure, _ := db.Explain(err)

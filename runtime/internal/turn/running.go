@@ -123,7 +123,7 @@ func (t *turn) Call(ctx context.Context, asked *tool.Call, name string, argument
 	} else {
 		made.Acted = false
 	}
-	made.end(err, cmp.Or(ctx.Err(), t.ctx.Err()) != nil)
+	made.end(call.Outcome, err, cmp.Or(ctx.Err(), t.ctx.Err()) != nil)
 
 	failure := t.explain(err)
 	span := newSpan(spanTool, made.Tool, began, time.Now(), failure)

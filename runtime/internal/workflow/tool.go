@@ -16,6 +16,11 @@ import (
 // toolPageSize keeps a list within what a model reads with ease.
 const toolPageSize = 50
 
+// outcomes keep a conversation from showing a run as done when it is not.
+var outcomes = map[Status]tool.Outcome{
+	Completed: tool.Done, Running: tool.Started, WaitingApproval: tool.Started, UnknownOutcome: tool.Uncertain, Failed: tool.Failed, Cancelled: tool.Failed,
+}
+
 type request struct {
 	Action          string         `json:"action"`
 	Slug            string         `json:"slug,omitempty" jsonschema:"The workflow's name: lower-case letters, digits, - and _."`
@@ -129,6 +134,7 @@ func (s *Service) act(ctx context.Context, call *tool.Call, r request) (answer, 
 			wanted.ExpectedVersion = &r.ExpectedVersion
 		}
 		run, err := s.runForAgent(ctx, call, r.Slug, wanted)
+		call.Outcome = outcomes[run.Status]
 		return answer{Run: &run}, err
 	}
 	return answer{}, fault.Invalid("unknown action")
