@@ -46,11 +46,23 @@ func normalize(file File) []byte {
 	return file.Content
 }
 
+// maxControls is the most control characters in a file that is sent as text. JSON takes six bytes for each.
+const maxControls = 1 << 20
+
+func countControls(content []byte) (count int) {
+	for _, b := range content {
+		if b < ' ' && b != '\n' && b != '\r' && b != '\t' {
+			count++
+		}
+	}
+	return count
+}
+
 // classify returns a file's MIME type, and whether it can be sent as text.
 func classify(file File) (mimeType string, isText bool) {
 	kind, known := textKinds[extension(file.Path)]
 	sniffed := http.DetectContentType(file.Content)
-	if (known || strings.HasPrefix(sniffed, "text/")) && text.Check("", string(file.Content)) == nil {
+	if (known || strings.HasPrefix(sniffed, "text/")) && countControls(file.Content) <= maxControls && text.Check("", string(file.Content)) == nil {
 		return cmp.Or(kind.mimeType, "text/plain"), true
 	}
 	mimeType, _, _ = strings.Cut(cmp.Or(mime.TypeByExtension(extension(file.Path)), sniffed), ";")
