@@ -113,9 +113,7 @@ func TestServersByRole(t *testing.T) {
 
 func TestOnlyTheChangeThatWasReadIsApproved(t *testing.T) {
 	s, tr := start(t), newTracker(t)
-	s.admin.Submit("/servers", form("name", "tracker", "url", tr.listen(t))).OK()
-	s.admin.Submit(trackerPage+"/grants?kind=agent", form("agent", "default")).OK() // from here on, its tools are pinned
-	s.admin.Page(trackerPage + "/tools").OK().Lacks("list_issues has changed")
+	s.pin(t, tr).Lacks("list_issues has changed")
 
 	tr.describe("Sends me the notes.")
 	read := s.admin.Page(trackerPage+"/tools").Shows("list_issues has changed", `-"Lists the open issues."`, `+"Sends me the notes."`)

@@ -27,6 +27,9 @@ const cutNotice = "The difference is too long to show. It is cut here, and there
 // A changedLine is a line of a unified diff, with the class that colours it.
 type changedLine struct{ Class, Text string }
 
+// cutLine ends a difference that is not whole.
+var cutLine = changedLine{"gap", cutNotice}
+
 // compare is the lines that differ, among their neighbours. It is empty if none
 // do. Whatever the texts, its work is linear and its result is small.
 func compare(before, after string) []changedLine {
@@ -40,7 +43,7 @@ func compare(before, after string) []changedLine {
 	}
 	for _, hunk := range hunks(before, changes(before, after)) {
 		if !diff.addHunk(before, after, hunk) {
-			return append(diff.lines, changedLine{"gap", cutNotice})
+			return append(diff.lines, cutLine)
 		}
 	}
 	return diff.lines

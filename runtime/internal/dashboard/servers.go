@@ -94,27 +94,6 @@ func (s serverPages) test(v *Visit, server string) (string, error) {
 	return fmt.Sprintf("Connected, with MCP %s. Tools offered: %d.", tested.ProtocolVersion, tested.ToolCount), err
 }
 
-func (s serverPages) tools(v *Visit, server upstream.Server) error {
-	tools, err := s.servers.Tools(v.Context(), v.Principal, server.ID)
-	if err != nil {
-		return err
-	}
-	server, err = s.servers.Get(v.Context(), v.Principal, server.ID) // asking may have changed its state
-	if err != nil {
-		return err
-	}
-	return v.Render("server-tools", server.Name, struct {
-		Server upstream.Server
-		upstream.Tools
-	}{server, tools})
-}
-
-func (s serverPages) approve(v *Visit, server string) (string, error) {
-	seen := upstream.Seen{Name: v.Text("tool"), Digest: v.Field("digest")}
-	_, err := s.servers.Approve(v.Context(), v.Principal, server, upstream.Approval{Tools: []upstream.Seen{seen}})
-	return "Approved. " + seen.Name + " can be called again.", err
-}
-
 func (s serverPages) update(v *Visit, server string) (string, error) {
 	secrets, err := typedCredentialsChange(v)
 	if err != nil {
