@@ -75,9 +75,22 @@ func (v *Visit) termsIfSent() db.Terms {
 // overtaken words a conflict of versions for someone at a form.
 func overtaken(err error, message string) error {
 	if isOvertaken(err) {
-		return fault.Conflict("%s", message)
+		return errOvertaken(message)
 	}
 	return err
+}
+
+// overtakenIfConflict is for a change whose conflicts all mean that its page was out of date.
+func overtakenIfConflict(err error) error {
+	if told, ok := errors.AsType[*fault.Error](err); ok && told.Kind == fault.KindConflict {
+		return errOvertaken(told.Message)
+	}
+	return err
+}
+
+// errOvertaken refuses a form because what it showed has changed.
+func errOvertaken(message string) error {
+	return fault.New(fault.KindConflict, db.CodeVersionConflict, "%s", message)
 }
 
 func isOvertaken(err error) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
 )
@@ -73,8 +74,9 @@ func (m memoryPages) upload(v *Visit, c access.Caller) error {
 		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
 	}
 	done, err := m.memories.Upload(v.Context(), c.Principal, c.Agent, upload)
-	if len(done.Replaced) > 0 && !v.checked("replace") {
-		err = overtaken(err, "nothing was uploaded, because "+existing(done.Replaced)+" with other text; to overwrite that, tick Replace")
+	if isOvertaken(err) && len(done.Replaced) > 0 && !v.checked("replace") {
+		// This names no newer change, so the form must keep its version.
+		err = fault.Conflict("nothing was uploaded, because %s with other text; to overwrite that, tick Replace", existing(done.Replaced))
 	}
 	list, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared
 	if upload.UserID != "" {
@@ -100,7 +102,7 @@ type documentPage struct {
 	Agent string
 	// Typed is the text of a refused edit.
 	Typed string
-	// Overtaken is set if the stored text is no longer what the edit began from.
+	// Overtaken is set if it was refused because the stored text is no longer what the edit began from.
 	Overtaken bool
 }
 
@@ -113,7 +115,7 @@ func (m memoryPages) document(v *Visit, c access.Caller) (err error) {
 		}
 	}
 	if v.problem != nil && v.form.Has("content") {
-		page.Typed, page.Overtaken = v.Text("content"), int64(v.version()) != page.Version
+		page.Typed, page.Overtaken = v.Text("content"), isOvertaken(v.problem)
 	}
 	return v.Render("document", cmp.Or(page.Path, "New document"), page)
 }

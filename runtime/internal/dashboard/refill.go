@@ -46,7 +46,7 @@ func (v *Visit) refill(page *htmlform.Page, templates *template.Template) error 
 		htmlform.Filled
 
 		Page string // in the workspace, if the form is in one
-	}{form.Fill(v.form), v.d.pageFor(v.R.URL)})
+	}{form.Fill(v.form, isOvertaken(v.problem)), v.d.pageFor(v.R.URL)})
 	form.Append(notes.String())
 	return err
 }

@@ -57,7 +57,7 @@ func removeMember(v *Visit, tenants *tenant.Service) error {
 	removal, err := tenants.RemoveMember(v.Context(), v.Principal, v.Field("member"), options)
 	switch {
 	case err != nil:
-		return overtaken(err, "nothing was done, because this member has been changed or removed since the page was shown")
+		return overtakenIfConflict(overtaken(err, "nothing was done, because this member has been changed or removed since the page was shown"))
 	case removal.UserID == v.Principal.UserID:
 		return v.Redirect(v.home(), removalNotice("You have left "+v.Workspace.Name+".", removal))
 	}

@@ -45,7 +45,8 @@ func (w workflowPages) addRuns(d *Dashboard) {
 		return w.workflows.Cancel(v.Context(), v.Principal, id)
 	})
 	change("/resolve", "Settled.", func(v *Visit, id string) (workflow.Run, error) {
-		return w.workflows.Resolve(v.Context(), v.Principal, id, workflow.Resolution{Node: v.Field("node"), Action: v.Field("action"), Attempt: v.version()})
+		run, err := w.workflows.Resolve(v.Context(), v.Principal, id, workflow.Resolution{Node: v.Field("node"), Action: v.Field("action"), Attempt: v.version()})
+		return run, overtakenIfConflict(err)
 	})
 }
 

@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,6 +32,9 @@ func (s serverPages) addAccess(overview, settings serverTab) {
 			if err != nil {
 				return "", err
 			}
+			if err := s.checkPlace(v, server); err != nil {
+				return "", err
+			}
 			_, err = s.servers.ChangeCredentials(v.Context(), v.Principal, server, holder(v), change, v.terms())
 			return "Stored.", overtaken(err, "nothing was stored, because these credentials have changed meanwhile")
 		})
@@ -42,6 +47,26 @@ func (s serverPages) addAccess(overview, settings serverTab) {
 	credentials(settings, "/channel-credentials", func(v *Visit) upstream.Holder {
 		return upstream.Holder{Kind: upstream.KindChannel, Subject: v.Field("channel")}
 	})
+}
+
+// placeOf changes whenever a server is pointed elsewhere. For a member, who is
+// not shown where it is, it changes with any of the server's settings.
+func placeOf(server upstream.Server) string {
+	if server.URL == "" && server.Command == "" {
+		return fmt.Sprint(server.ID, ".", server.Version)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", server.ID, server.URL, server.Command, server.Args)))
+}
+
+// checkPlace keeps a secret that was typed for one address from going to another.
+// The version of the credentials cannot, since it is 0 wherever none are stored.
+func (s serverPages) checkPlace(v *Visit, name string) error {
+	server, err := s.servers.Get(v.Context(), v.Principal, name)
+	if shown := v.Field("expected_place"); err == nil && shown != "" && shown != placeOf(server) {
+		return errOvertaken("nothing was stored, because the server has been changed since you opened the page, and may now be somewhere else; " +
+			"if your secret is still meant for it, press Store again")
+	}
+	return err
 }
 
 func (s serverPages) grant(v *Visit, server string) (string, error) {

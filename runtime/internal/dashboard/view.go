@@ -88,7 +88,7 @@ func (w view) Next(cursor string) string {
 var functions = template.FuncMap{
 	"dict": dict, "join": strings.Join, "sentence": sentence, "pathescape": url.PathEscape, "tone": tone,
 	"number": number, "size": size, "duration": duration, "words": words, "indent": indent, "compare": compare,
-	"list": func(values ...string) []string { return values },
+	"place": placeOf, "list": func(values ...string) []string { return values },
 }
 
 // dict gives a shared template its arguments, as names and values in turn.

@@ -75,7 +75,10 @@ type Filled struct {
 // Fill puts what was sent in place of the stored values, and marks each field that
 // it changes with data-typed. Changed fields keep the preconditions that they were
 // typed under, so that sending them again cannot undo a change that nobody has seen.
-func (f *Form) Fill(sent url.Values) Filled {
+//
+// A precondition marked data-current moves on only if the form was overtaken: refused
+// because of a change, which the page then shows. data-typed-under keeps what was sent.
+func (f *Form) Fill(sent url.Values, overtaken bool) Filled {
 	filled := Filled{Stale: url.Values{}}
 	for _, field := range f.fields {
 		if field.isSecret() {
@@ -91,8 +94,13 @@ func (f *Form) Fill(sent url.Values) Filled {
 		if sent.Has(field.name) {
 			typedUnder = sent.Get(field.name)
 		}
-		stale := field.isPrecondition() && typedUnder != field.get("value")
-		if stale && (len(filled.Changes) > 0 || filled.LostSecret) && !field.has("data-current") {
+		switch {
+		case !field.isPrecondition() || typedUnder == field.get("value"):
+		case field.has("data-current") && overtaken:
+			field.set("data-typed-under", typedUnder)
+		case field.has("data-current"):
+			field.set("value", typedUnder)
+		case len(filled.Changes) > 0 || filled.LostSecret:
 			filled.Stale.Set(field.name, field.get("value"))
 			field.set("value", typedUnder)
 		}
