@@ -158,7 +158,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	tab.Shows("You said: One", "You said: Two", "Send")
 
 	// The server answers, and the answer is lost on its way. The page is then reloaded.
-	browser.Evaluate[bool](tab, `(send => !!(window.fetch = async (...request) => { await (await send(...request)).text(); throw new TypeError() }))(fetch)`)
+	loseAnswers(tab)
 	send("Three")
 	tab.Shows("The connection broke")
 	tab.Reload()
@@ -176,4 +176,34 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	tab.Shows("Deleted the conversation")
 	assert.Equal(t, "the box of a new conversation", tab.Value(box), "")
 	assert.Lacks(t, tab.Text("main"), "Restore")
+}
+
+func TestEachUnsentMessageHasItsOwnIDInChromium(t *testing.T) {
+	s := start(t)
+	model := s.giveModel(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Say("You said: ", lastQuestion(r)) })
+	const box = "[name=message]"
+	other := s.ann.Submit("/agents/default", form("message", "Shall I?")).OK().Path
+	tab := s.open(t, ann, "/agents/default")
+	tab.Fill(box, "Yes")
+	loseAnswers(tab)
+	tab.Press("Send")
+	tab.Shows("The connection broke")
+
+	// The same words in another conversation are another message.
+	tab.Go(s.URL + other)
+	tab.Fill(box, "Yes\r")
+	tab.Shows("You said: Yes", "Send")
+	assert.Equal(t, "requests to the model", len(model.Requests()), 3)
+
+	// The first is still known to have been sent.
+	tab.Next(func() { tab.Press("New conversation") })
+	tab.Holds(box, "Yes")
+	tab.Press("Send")
+	tab.Shows("You said: Yes", "Send")
+	assert.Equal(t, "requests to the model", len(model.Requests()), 3)
+}
+
+// loseAnswers lets the page's requests reach the server, and loses each answer on its way back.
+func loseAnswers(tab *browser.Tab) {
+	browser.Evaluate[bool](tab, `(send => !!(window.fetch = async (...request) => { await (await send(...request)).text(); throw new TypeError() }))(fetch)`)
 }

@@ -43,6 +43,51 @@ func TestAnUploadGoesToTheChosenAgent(t *testing.T) {
 	s.bob.Page("/memory").Lacks("answers.md")
 }
 
+func TestChoosingAnAgentKeepsTheUploadPersonal(t *testing.T) {
+	s := start(t)
+	s.Operator().CreateAgent("support")
+	tab := s.open(t, ann, "/memory")
+	tab.Choose("[name=scope]", "personal")
+	tab.Fill("[name=folder]", "private")
+	tab.Upload("[name=files]", fileWith(t, "salary.md", "My salary."))
+
+	tab.Next(func() { tab.Choose("[name=agent]", "support") })
+	assert.Equal(t, "the scope", tab.Value("[name=scope]"), "personal")
+	assert.Contains(t, tab.URL(), "agent=support")
+
+	tab.Offline(true)
+	tab.Choose("[name=agent]", "default")
+	tab.Shows("could not be opened")
+	tab.Holds("[name=agent]", "support")
+	tab.Offline(false)
+	tab.Press("Upload")
+	tab.Shows("personal documents of the agent support", "private/salary.md")
+	s.bob.Page("/memory?agent=support").Lacks("salary.md")
+}
+
+func TestOnlyAConflictRenewsAnUploadsVersion(t *testing.T) {
+	s := start(t)
+	s.writePlan("The first plan")
+	tab := s.open(t, ann, "/memory")
+	tab.Press("Upload files")
+	s.writePlan("Plan by Bob")
+	refused := func(cause string) {
+		t.Helper()
+		tab.Next(func() { tab.Press("Upload") })
+		assert.Contains(t, tab.Text("main"), cause)
+	}
+	tab.Upload("[name=files]", fileWith(t, "report.pdf", "%PDF-1.7"))
+	refused("it is a PDF")
+	tab.Upload("[name=files]", fileWith(t, "plan.md", "Plan by Ann"))
+	refused("tick Replace")
+	tab.Click("[name=replace]")
+	refused("newer change to plan.md")
+	s.bob.Page(planPage).Shows("Plan by Bob")
+
+	tab.Press("Upload")
+	tab.Shows("Replaced plan.md")
+}
+
 func TestASkillIsReplacedOnlyOnceItHasBeenNamed(t *testing.T) {
 	s := start(t)
 	upload(s.bob, "/skills", nil, "a.zip", skillZIP("brewing", "Brew coffee.", "By Bob.")).OK()

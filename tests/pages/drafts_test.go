@@ -117,6 +117,91 @@ func TestADraftIsOfferedAndNeverReachesAnotherPerson(t *testing.T) {
 	s.ann.Page("/memory").Lacks("diary.md")
 }
 
+func TestAConflictIsShownAgainAfterAReload(t *testing.T) {
+	s := start(t)
+	s.writePlan("The first plan")
+	tab := s.open(t, ann, planPage)
+	tab.Fill("[name=content]", "Plan by Ann")
+	s.writePlan("Plan by Bob")
+	tab.Next(func() { tab.Press("Save") })
+	tab.Reload()
+	tab.Holds("[name=content]", "Plan by Ann")
+	tab.Next(func() { tab.Press("Save") })
+	assert.Contains(t, tab.Text("main"), "-Plan by Bob")
+
+	tab.Press("Save")
+	tab.Shows("Saved.")
+	s.bob.Page(planPage).Shows("Plan by Ann")
+	assert.Lacks(t, tab.Text("main"), "earlier")
+}
+
+func TestADraftOutlivesWhatItWasAbout(t *testing.T) {
+	s := start(t)
+	s.writePlan("The first plan")
+	s.bob.Submit("/workflows", form("slug", "expenses", "definition", expenses)).OK()
+	tab := s.open(t, ann, planPage)
+	tab.Fill("[name=content]", hostile)
+	s.Operator().Do("DELETE", harness.DocumentPath("default", "plan.md"), nil).OK()
+	for range 2 {
+		tab.Reload()
+		assert.Contains(t, tab.Text("main"), "Not found", hostile)
+	}
+	tab.Screenshots("form-orphan")
+	tab.Press("Discard")
+	tab.Await("lose", `text => !document.body.innerText.includes(text)`, hostile)
+	tab.Reload()
+	assert.Lacks(t, tab.Text("main"), hostile)
+
+	tab.Go(s.URL + s.ann.Base + "/workflows/expenses")
+	tab.Press("Edit the definition")
+	tab.Fill("[name=definition]", "# By Ann")
+	tab.Next(func() { tab.Press("Keys") })
+	assert.Lacks(t, tab.Text("main"), "# By Ann")
+	s.admin.SendForm(s.admin.Page("/workflows/expenses").Form("/delete")).OK()
+	tab.Back()
+	assert.Contains(t, tab.Text("main"), "Not found", "# By Ann")
+}
+
+func TestAnOfferedDraftStaysUntilItIsTaken(t *testing.T) {
+	s := start(t)
+	tab := s.open(t, ann, "/memory/document?agent=default")
+	openAnew := func() {
+		tab.Next(func() { tab.Press("Memory") })
+		tab.Next(func() { tab.Press("New document") })
+	}
+	write := func(path, content string) {
+		tab.Fill("[name=path]", path)
+		tab.Fill("[name=content]", content)
+	}
+	restore := func(path string) {
+		t.Helper()
+		assert.Contains(t, tab.Text("main"), path)
+		tab.Await("restore", `path => ([...document.querySelectorAll(".draft")].find(bar => bar.innerText.includes(path)).querySelector("button").click(), true)`, path)
+	}
+
+	write("first.md", "Typed for an hour")
+	openAnew()
+	write("second.md", "Saved at once")
+	tab.Next(func() { tab.Press("Save") })
+	openAnew()
+	assert.Lacks(t, tab.Text("main"), "second.md")
+	tab.Fill("[name=path]", "third.md")
+	openAnew()
+	tab.Screenshots("form-drafts")
+
+	tab.Choose("[name=scope]", "personal")
+	restore("first.md")
+	tab.Holds("[name=content]", "Typed for an hour")
+	restore("third.md") // which puts the first on offer again
+	tab.Holds("[name=content]", "")
+	restore("first.md")
+	tab.Next(func() { tab.Press("Save") })
+	s.ann.Page("/memory/document?scope=personal&path=first.md").Shows("Typed for an hour")
+	openAnew()
+	assert.Lacks(t, tab.Text("main"), "first.md")
+	restore("third.md")
+}
+
 func TestASecretOutlivesAnEndedSessionWithoutBeingStored(t *testing.T) {
 	s, tr := start(t), newTracker(t)
 	tab := s.open(t, harness.OwnerName, "/servers")

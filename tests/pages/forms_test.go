@@ -115,13 +115,14 @@ const typeInEveryField = `(() => {
 			chosen.items.add(new File(["text"], "chosen.md"))
 			field.files = chosen.files
 		} else if (field.type === "password" || field.getAttribute("autocomplete") === "off") field.value = "typed-secret"
+		else if (field.type === "url") field.value = "https://example.test/typed-secret?api_key=typed-secret"
 		else field.value += (field.type === "textarea" ? "\n" : "") + "typed <é> & " + index
 	}
 	return forms.length
 })()`
 
 // typedIn lists what the forms hold. Unless asked for, it leaves out secrets, files, and forms that hold nothing else.
-const typedIn = `(secretsToo, open = "[name]:not(button, [type=hidden], [type=password], [type=file], [autocomplete=off])") =>
+const typedIn = `(secretsToo, open = "[name]:not(button, [type=hidden], [type=password], [type=file], [type=url], [autocomplete=off])") =>
 	[...document.querySelectorAll("main form[method=post] [name]:not(button, [name=_form])")]
 	.filter(field => secretsToo || field.matches(open) || field.type === "hidden" && field.form.querySelector(open))
 	.map(field => field.name + "=" + (["checkbox", "radio"].includes(field.type) ? field.checked : field.value)).join("\n")`

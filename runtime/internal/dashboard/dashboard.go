@@ -6,7 +6,7 @@
 // A page is a method that adds its routes, and a template of the same name.
 // Its forms show stored values and nothing more. Post, Upload and Public read a
 // form (body.go) and apply it once (once.go), Render puts back what a refused one
-// held (refill.go), and static/forms.js keeps what has not been sent.
+// held (refill.go), and static/drafts.js keeps what has not been sent.
 package dashboard
 
 import (

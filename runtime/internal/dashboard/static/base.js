@@ -1,5 +1,11 @@
 "use strict";
 
+const element = (name, properties, ...children) => {
+  const made = Object.assign(document.createElement(name), properties);
+  made.append(...children);
+  return made;
+};
+
 // Copy buttons. Over plain HTTP there is no clipboard, so the text is only selected.
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
@@ -13,14 +19,6 @@ document.addEventListener("click", async (event) => {
     button.textContent = "Selected";
   }
   setTimeout(() => (button.textContent = "Copy"), 2000);
-});
-
-// A choice that the whole page depends on opens its page at once. Until then nothing may be sent under the old one.
-document.addEventListener("change", (event) => {
-  if (!event.target.matches("[data-opens]")) return;
-  event.target.form.requestSubmit();
-  for (const form of document.querySelectorAll("main form")) form.inert = form !== event.target.form;
-  addEventListener("pageshow", () => location.reload());
 });
 
 // The phone's menu must not stay open over the wide layout.

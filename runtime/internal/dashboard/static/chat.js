@@ -1,21 +1,16 @@
 // The chat: sends its form, and shows the answer as it arrives. All that arrives is set as text.
 for (const form of document.querySelectorAll("[data-chat]")) {
-  const { message, conversation } = form.elements;
+  // The server answers a message once for each id. The form's token serves as that, since it stays with the unsent text.
+  const { message, conversation, _form: messageID } = form.elements;
   const [send, stop] = form.querySelectorAll("[data-send], [data-stop]");
   let running;
 
   const blank = (id) => document.getElementById(id).content.firstChild.cloneNode(true);
 
-  // A message keeps its id for as long as it is in the box, and the server answers it once.
-  // The id is stored as forms.js stores the unsent text, so that both outlast a reload.
-  const idKey = `${document.body.dataset.owner} message-id`;
-  const messageID = () => (sessionStorage[idKey] ??= crypto.getRandomValues(new Uint32Array(4)).join("-"));
-
   // Empties the box, once the server holds its text.
   const release = () => {
     [message.defaultValue, message.readOnly] = ["", false];
     form.reset();
-    delete sessionStorage[idKey];
   };
 
   const showCall = (element, { label, tone, detail }) => {
@@ -94,7 +89,7 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     event.preventDefault();
     if (running) return;
     running = new AbortController();
-    const body = new URLSearchParams([...new FormData(form), ["message_id", messageID()]]);
+    const body = new URLSearchParams([...new FormData(form), ["message_id", messageID.value]]);
     const [asked, state] = [message.value, { begun: false, calls: new Map() }];
     document.querySelector(".turns > [data-unsent]")?.remove();
     const turn = document.querySelector(".turns").appendChild(blank("turn"));
@@ -111,7 +106,7 @@ for (const form of document.querySelectorAll("[data-chat]")) {
       Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : explain(failure, state.begun, acted) });
       turn.toggleAttribute("data-unsent", !state.begun);
       // Enter must never repeat what a tool has done.
-      if (state.begun && !stopped && !acted && !message.value.trim()) [message.value, sessionStorage[idKey]] = [asked, body.get("message_id")];
+      if (state.begun && !stopped && !acted && !message.value.trim()) [message.value, messageID.value] = [asked, body.get("message_id")];
     }
     [running, message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [null, false, null, false, true];
     message.focus();

@@ -1,118 +1,16 @@
-// Sends every form once, and keeps what was typed in it until it is saved.
+// Sends every form once. The page stays until the answer is in, so a failure loses nothing.
 {
   const main = document.getElementById("main");
-  const managedForms = () => [...document.querySelectorAll("form[data-managed]")];
-  const forms = managedForms();
+  let interrupted = false; // a form was sent, so whatever else was typed has not been left on purpose
 
-  // A form's fields hide its own properties (one is named "action"), so forms are read by attribute.
-  const all = (form, selector) => [...form.querySelectorAll(selector)];
-  const token = 'input[name=_form]';
-  const precondition = '[type=hidden]:is([name=version], [name^=expected_])';
-  const isToggle = (field) => field.type === "checkbox" || field.type === "radio";
-  const isPrivate = (field) => field.matches("[type=password], [type=file], [autocomplete=off]");
-  const visibleFields = (form) => all(form, ":is(input, textarea, select)[name]:not([type=hidden])");
-  // Typed text belongs with the version that it was typed over, and with the token that it may have been sent under.
-  const companions = (form) => all(form, `${precondition}, ${token}`);
+  const { carrySecrets } = window; // left by showAnswer, if this page is such an answer
+  delete window.carrySecrets;
+  carrySecrets?.();
+  if (owner) showDrafts({ orphans: !carrySecrets }); // the answer to a form may be another page at the same address
 
-  const idOf = (field) => (isToggle(field) ? `${field.name}=${field.value}` : field.name);
-  const read = (field) => {
-    if (isToggle(field)) return field.checked;
-    return field.options ? [...field.selectedOptions].map((option) => option.value).join("\n") : field.value;
-  };
-  const write = (field, value) => {
-    if (isToggle(field)) field.checked = value;
-    else if (field.options) for (const option of field.options) option.selected = value.split("\n").includes(option.value);
-    else field.value = value;
-  };
-
-  // The same form has the same key on every load of its page.
-  const keyOf = (form) => {
-    const subject = all(form, `[type=hidden]:not(${precondition}, ${token})`).map((field) => [field.name, field.value]);
-    return JSON.stringify([form.getAttribute("action"), subject]);
-  };
-
-  const shown = new Map(forms.flatMap((form) => [...visibleFields(form), ...companions(form)]).map((field) => [field, read(field)]));
-  const typedFields = (form) => visibleFields(form).filter((field) => field.hasAttribute("data-typed") || read(field) !== shown.get(field));
-
-  const element = (name, properties, ...children) => {
-    const made = Object.assign(document.createElement(name), properties);
-    made.append(...children);
-    return made;
-  };
-
-  // Drafts. They last as long as the tab, belong to one person, and hold no secret and no file.
-
-  const owner = document.body.dataset.owner;
-  const draftKey = (form) => `${owner} ${keyOf(form)}`;
-  const finished = new Set(); // forms that were saved or discarded
-  const offered = new Set(); // forms whose draft waits for a press of Restore
-  let sending = false;
-
-  // Reports false if the browser refuses storage, or has no room left.
-  const withStorage = (use) => {
-    try {
-      use(sessionStorage);
-      return true;
-    } catch {
-      return false;
-    }
-  };
-
-  const keepDraft = (form) => {
-    const fields = finished.has(form) ? [] : typedFields(form).filter((field) => !isPrivate(field));
-    if (!fields.length && offered.has(form)) return true;
-    const values = Object.fromEntries([...fields, ...companions(form)].map((field) => [idOf(field), read(field)]));
-    const stored = withStorage((drafts) => {
-      drafts.removeItem(draftKey(form));
-      if (fields.length) drafts.setItem(draftKey(form), JSON.stringify({ values, interrupted: sending }));
-    });
-    return stored || !fields.length;
-  };
-  const keepDrafts = () => forms.map(keepDraft).every(Boolean);
-
-  const finish = (form) => {
-    finished.add(form);
-    offered.delete(form);
-  };
-
-  // A draft comes back by itself if the page was left by accident or by sending a form. After
-  // a link, the page shows what is stored, and offers the draft.
-  const offerDraft = (form, { values, interrupted }) => {
-    const drafted = (field) => Object.hasOwn(values, idOf(field));
-    const changed = visibleFields(form).filter((field) => drafted(field) && values[idOf(field)] !== read(field));
-    if (!changed.length) return;
-    const fields = [...changed, ...companions(form).filter(drafted)];
-    const bar = element("p", { className: "notice draft" });
-    const button = (textContent, onclick) => element("button", { type: "button", className: "small", textContent, onclick });
-    const discard = () => {
-      if (!offered.delete(form)) for (const field of fields) write(field, shown.get(field));
-      bar.remove();
-    };
-    const restore = () => {
-      offered.delete(form);
-      for (const field of fields) write(field, values[idOf(field)]);
-      bar.replaceChildren("This is what you typed earlier. It is not saved yet.", button("Discard", discard));
-    };
-    form.prepend(bar);
-    for (let folded = form; (folded = folded.parentElement?.closest("details")); ) folded.open = true;
-    if (interrupted || performance.getEntriesByType("navigation")[0]?.type !== "navigate") return restore();
-    offered.add(form);
-    bar.append("You typed something here earlier, and did not save it.", button("Restore", restore), button("Discard", discard));
-  };
-
-  if (owner) {
-    withStorage((drafts) => {
-      for (const key of Object.keys(drafts)) if (!key.startsWith(`${owner} `)) drafts.removeItem(key);
-      for (const form of forms) {
-        const draft = drafts.getItem(draftKey(form));
-        if (draft && !form.hasAttribute("data-refused")) offerDraft(form, JSON.parse(draft));
-      }
-    });
-  }
-
-  addEventListener("pagehide", keepDrafts);
+  addEventListener("pagehide", () => keepDrafts({ interrupted }));
   addEventListener("beforeunload", (event) => {
-    if (!keepDrafts()) event.preventDefault(); // the browser then asks before it leaves
+    if (!keepDrafts({ interrupted })) event.preventDefault(); // the browser then asks before it leaves
   });
   addEventListener("pageshow", (event) => {
     if (event.persisted && finished.size) location.reload(); // the browser's copy of the page is from before the save
@@ -124,14 +22,13 @@
     location.reload();
   });
 
-  // A form with a script of its own is reset once its text has been taken.
+  // A form with a script of its own is reset once its text has been taken. What is typed next is a new draft.
   document.addEventListener("reset", ({ target: form }) => {
-    offered.delete(form);
-    form.querySelector(".draft")?.remove();
-    withStorage((drafts) => drafts.removeItem(draftKey(form)));
+    if (!forms.includes(form)) return;
+    eraseTaken(form);
+    form.querySelector(".restored")?.remove();
+    form.querySelector(token).value = `${owner}.${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
   });
-
-  // Sending. The page stays until the answer is in, so a failure loses nothing.
 
   const warn = (...content) => {
     for (const earlier of main.querySelectorAll(":scope > .notice[role]")) earlier.remove();
@@ -139,32 +36,51 @@
     scrollTo(0, 0);
   };
 
-  const privateFields = (form) => typedFields(form).filter(isPrivate);
-
   // Leaving for the sign-in page would lose whatever a draft cannot hold.
   const signIn = (address) => {
-    if (keepDrafts() && !forms.some((form) => privateFields(form).length)) return location.assign(address);
+    if (keepDrafts({ interrupted }) && !forms.some((form) => privateFields(form).length)) return location.assign(address);
     const link = element("a", { href: address, target: "_blank" }, "Sign in in a new tab");
     warn("Your session has ended, so nothing was done. ", link, ", then send this form again.");
   };
 
-  // Shows the page that answered a form. The server never writes a secret or a file into a page, so they are carried over.
-  const showPage = (markup, sent, refused) => {
-    finish(sent);
-    keepDrafts();
+  // Gives null for anything but the page that was asked for.
+  const fetchPage = (address) =>
+    fetch(address, { redirect: "error", headers: { Accept: "text/html" } })
+      .then((response) => (response.ok ? response.text() : null))
+      .catch(() => null);
+
+  // Shows another page without leaving this one, so that its secrets and files are still at hand.
+  const replacePage = (markup, address) => {
+    keepDrafts({ interrupted });
+    if (address) history.replaceState(null, "", address);
     document.open(); // unlike a change of the body, this runs the page's script afresh
     document.write(markup);
     document.close();
     scrollTo(0, 0);
-    for (const form of managedForms()) {
-      const before = refused && form.hasAttribute("data-refused") ? sent : forms.find((old) => old !== sent && keyOf(old) === keyOf(form));
-      const carried = before ? privateFields(before) : [];
-      if (carried.length && before !== sent) carried.push(...all(before, precondition)); // the server has seen to the sent form's
-      for (const typed of carried) {
-        const field = all(form, "[name]").find(({ name }) => name === typed.name);
-        if (field) Object.assign(field, typed.files ? { files: typed.files } : { value: typed.value });
+  };
+
+  // Shows the page that answered a form. The server never writes a secret or a file into a page, so they are carried over.
+  const showAnswer = (markup, sent, { refused, address }) => {
+    finish(sent);
+    window.carrySecrets = () => {
+      for (const form of managedForms()) {
+        const before = refused && form.hasAttribute("data-refused") ? sent : forms.find((old) => old !== sent && keyOf(old) === keyOf(form));
+        const carried = before ? privateFields(before) : [];
+        if (carried.length && before !== sent) carried.push(...all(before, precondition)); // the server has seen to the sent form's
+        carry(carried, form);
       }
-    }
+    };
+    replacePage(markup, address);
+  };
+
+  // Goes where a form that was carried out leads. If that is this page again, the other forms keep their secrets.
+  const goOn = async (sent, address) => {
+    finish(sent);
+    const to = new URL(address, location.href);
+    const stays = to.origin === location.origin && to.pathname === location.pathname;
+    const markup = stays && forms.some((form) => form !== sent && privateFields(form).length) && (await fetchPage(to));
+    if (markup) showAnswer(markup, sent, { address });
+    else location.assign(to);
   };
 
   const send = async (form, button) => {
@@ -175,44 +91,67 @@
       headers: { Accept: "text/html", "X-Requested-With": "fetch" },
     });
     const next = response.headers.get("Location");
-    if (next && !response.ok) return signIn(next);
-    if (next) {
-      finish(form);
-      return location.assign(next);
-    }
+    if (next) return response.ok ? goOn(form, next) : signIn(next);
     const markup = await response.text();
     const page = new DOMParser().parseFromString(markup, "text/html");
     // A page without this form would take the typed text away.
     const fits = response.ok || page.querySelector("[data-refused]") || !typedFields(form).length;
-    if (page.getElementById("main") && fits) return showPage(markup, form, !response.ok);
+    if (page.getElementById("main") && fits) return showAnswer(markup, form, { refused: !response.ok });
     warn(page.querySelector("[role=alert]")?.textContent ?? "The server is not answering. What you typed is still here: send it again in a moment.");
   };
 
-  const explainFailure = async () => {
+  const explainFailure = async (message) => {
     // The server does not wait for a large form from someone who is signed out, and that looks like a broken connection.
     const probe = await fetch(location.href, { redirect: "manual" }).catch(() => null);
     if (probe?.type === "opaqueredirect") return signIn(location.href);
-    warn("No answer came, so check your connection. What you typed is still here. Sending it again is safe: it is carried out only once.");
+    warn(message);
   };
 
   document.addEventListener("submit", async (event) => {
     const form = event.target;
     if (!form.querySelector(token)) return;
     const question = form.getAttribute("data-confirm");
-    if (event.defaultPrevented) return (sending = true); // it has a script of its own
+    if (event.defaultPrevented) return (interrupted = true); // it has a script of its own
     if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
     form.ariaBusy = "true";
     if (!forms.includes(form)) {
       if (form.getAttribute("action")?.endsWith("/sign-out")) {
         forms.forEach(finish);
-        withStorage((drafts) => drafts.clear());
+        withStorage((storage) => storage.clear());
       }
       return setTimeout(() => (form.ariaBusy = null), 1000); // the browser sends this one, and may stay on the page
     }
     event.preventDefault();
-    sending = true;
-    await send(form, event.submitter).catch(explainFailure);
+    interrupted = true;
+    await send(form, event.submitter).catch(() =>
+      explainFailure("No answer came, so check your connection. What you typed is still here. Sending it again is safe: it is carried out only once."),
+    );
     if (!finished.has(form)) form.ariaBusy = null;
+  });
+
+  // A choice that the whole page depends on opens its page at once, and the forms come along as they are.
+  document.addEventListener("change", async ({ target: choice }) => {
+    if (!choice.matches("[data-opens]")) return;
+    const chosen = choice.value;
+    const address = `${choice.form.getAttribute("action")}?${new URLSearchParams(new FormData(choice.form))}`;
+    for (const form of forms) form.inert = true; // nothing may be sent under the old choice
+    const markup = await fetchPage(address);
+    if (choice.value !== chosen) return; // a later choice is on its way
+    if (!markup) {
+      for (const form of forms) form.inert = false;
+      choice.form.reset();
+      return explainFailure("That could not be opened, so the page is as it was. Try again in a moment.");
+    }
+    replacePage(markup, address);
+    const pathOf = (form) => form.getAttribute("action").split("?")[0];
+    for (const old of forms) {
+      const form = managedForms().find((form) => pathOf(form) === pathOf(old));
+      if (!form) continue;
+      carry(visibleFields(old), form);
+      if (old.closest("details")?.open) unfold(form);
+      eraseDraft(tokenOf(old));
+    }
+    document.querySelector("[data-opens]")?.focus();
   });
 
   // A refusal can turn the editor of a new document into that of an existing one. A reload must find its draft there.
