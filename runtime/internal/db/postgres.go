@@ -108,7 +108,12 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	}
 	silent := new(atomic.Bool)
 	migrator := server.pool(impatientDialer{migrationSilence, silent}, "")
-	err = retryWhileRefused(ctx, startWait, func() error { return migrate(ctx, migrator, postgresDialect, goose.DialectPostgres) })
+	err = retryWhileRefused(ctx, startWait, func() error {
+		if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
+			return err
+		}
+		return revokeDataAPI(ctx, migrator)
+	})
 	if err := errors.Join(err, migrator.Close()); err != nil {
 		return nil, err
 	}
