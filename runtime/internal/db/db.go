@@ -69,8 +69,8 @@ func (d *DB) Close() error {
 // updating it.
 func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	err := markWriteError(d.transact(ctx, d.writers, &sql.TxOptions{Isolation: d.dialect.write}, func(tx *Tx) error {
-		if d.dialect.beginWrite != "" {
-			if _, err := tx.ExecContext(ctx, d.dialect.beginWrite); err != nil {
+		if d.dialect.beginWrite != nil {
+			if err := d.dialect.beginWrite(ctx, tx); err != nil {
 				return err
 			}
 		}

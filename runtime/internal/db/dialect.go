@@ -1,6 +1,7 @@
 package db
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -17,8 +18,8 @@ type dialect struct {
 	name string
 	// write and snapshot are the isolation of those transactions, whatever the server's default.
 	write, snapshot sql.IsolationLevel
-	// beginWrite is the first statement of each write.
-	beginWrite string
+	// beginWrite, if set, is the first step of each write.
+	beginWrite func(context.Context, *Tx) error
 
 	// schema rewrites the few type names in migrations that the two do not share.
 	schema *strings.Replacer
@@ -43,11 +44,10 @@ type dialect struct {
 }
 
 var postgresDialect = dialect{
-	name:     "postgres",
-	write:    sql.LevelReadCommitted,
-	snapshot: sql.LevelRepeatableRead,
-	// The driver begins with READ WRITE, which overrides the setting by which hosts make a database read-only.
-	beginWrite: `SELECT set_config('transaction_read_only', current_setting('default_transaction_read_only'), true)`,
+	name:       "postgres",
+	write:      sql.LevelReadCommitted,
+	snapshot:   sql.LevelRepeatableRead,
+	beginWrite: obeyReadOnly,
 	// Byte order, as in SQLite: paging and prefix ranges then agree, and compare fast.
 	schema: strings.NewReplacer(" TEXT", ` TEXT COLLATE "C"`, " BLOB", " BYTEA", " WITHOUT ROWID", ""),
 	pairs: `SELECT n - 1 AS n, value->>0 AS name, value->>1 AS agent

@@ -230,3 +230,38 @@ func TestWritesDoNotTakeTheServersDefaultIsolation(t *testing.T) {
 	}))
 	assert.Equal(t, "the isolation", isolation, "read committed")
 }
+
+// The pooler's one session starts while the setting is on, and outlasts it.
+func TestThroughAPoolerReadOnlyEndsWithItsSetting(t *testing.T) {
+	for _, holder := range []string{"DATABASE %s", "ROLE CURRENT_USER IN DATABASE %s"} {
+		t.Run(holder, func(t *testing.T) {
+			direct := testenv.Postgres(t)
+			admin := assert.Must(sql.Open("postgres", direct))
+			defer admin.Close()
+			run := func(statement string) { assert.NoError(t, assert.ErrorOf(admin.Exec(statement))) }
+			alter := "ALTER " + fmt.Sprintf(holder, assert.Must(url.Parse(direct)).Path[1:])
+			dsn := testenv.PgBouncer(t, direct, "default_pool_size = 1")
+			database := openAt(t, dsn)
+
+			run(alter + ` SET default_transaction_read_only = yes`)
+			run(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+			told, _ := db.Explain(execute(t, database, `INSERT INTO instance VALUES ('a', 'b')`))
+			assert.Equal(t, "a write", told.Code, db.CodeReadOnly)
+			told, _ = db.Explain(assert.ErrorOf(db.Open(t.Context(), dsn, "")))
+			assert.Equal(t, "a start", told.Code, db.CodeReadOnly)
+
+			run(alter + ` RESET default_transaction_read_only`)
+			assert.NoError(t, execute(t, database, `INSERT INTO instance VALUES ('a', 'b')`))
+			openAt(t, dsn)
+		})
+	}
+}
+
+func TestReadOnlyThatTheURLSetsIsObeyed(t *testing.T) {
+	dsn := assert.Must(url.Parse(testenv.Postgres(t)))
+	query := dsn.Query()
+	query.Set("default_transaction_read_only", "on")
+	dsn.RawQuery = query.Encode()
+	told, _ := db.Explain(assert.ErrorOf(db.Open(t.Context(), dsn.String(), "")))
+	assert.Equal(t, "a start", told.Code, db.CodeReadOnly)
+}

@@ -14,7 +14,7 @@ const (
 	// connectionLifetime is well under the ten minutes after which Fly's proxy cuts a connection.
 	connectionLifetime = 5 * time.Minute
 	// readOnlyLifetime replaces it while the server is read-only. Only a new connection
-	// finds the new primary after a failover, or sees that the setting has been lifted.
+	// finds the new primary after a failover.
 	readOnlyLifetime = time.Second
 )
 

@@ -93,8 +93,11 @@ func (s *postgresServer) probe(ctx context.Context) (pooled bool, err error) {
 	defer pool.Close()
 	var readOnly bool
 	err = pool.QueryRowContext(ctx, `
-		SELECT reset_val <> $1, current_setting('transaction_read_only') = 'on' FROM pg_settings WHERE name = 'application_name'`,
+		SELECT reset_val <> $1, pg_is_in_recovery() FROM pg_settings WHERE name = 'application_name'`,
 		named.ApplicationName).Scan(&pooled, &readOnly)
+	if err == nil && !readOnly {
+		readOnly, err = isSetReadOnly(ctx, pool)
+	}
 	if readOnly {
 		err = outageError{CodeReadOnly, errors.New("the database is read-only: it is a standby, or default_transaction_read_only is on")}
 	}
