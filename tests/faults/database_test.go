@@ -28,6 +28,16 @@ func TestPostgresRestarted(t *testing.T) {
 	}
 }
 
+func TestPostgresRestartedBehindPgBouncer(t *testing.T) {
+	t.Parallel()
+	server := startCluster(t)
+	dsn := testenv.PgBouncer(t, server.dsn, "server_login_retry = 3")
+	rideOut(t, harness.Start(t, harness.Options{Layout: harness.Split, Env: outageSettings(dsn)}), func() (mend func()) {
+		server.run("pg_ctl", "stop", "-D", "data", "-m", "fast")
+		return server.start
+	})
+}
+
 func TestPostgresSilent(t *testing.T) {
 	t.Parallel()
 	dsn, err := url.Parse(testenv.Postgres(t))

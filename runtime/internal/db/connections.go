@@ -17,7 +17,8 @@ const (
 	minConnections     = 3
 	defaultConnections = 19
 
-	// connectionWait is how long a request waits for a server that allows no more connections.
+	// connectionWait is how long a request waits for a server that allows no more connections,
+	// or in a pooler's queue.
 	connectionWait = 10 * time.Second
 	// spareIdleTime is shorter, so that what another replica no longer uses is free in time.
 	spareIdleTime = 6 * time.Second

@@ -29,7 +29,7 @@ const (
 var outages = map[string]struct{ message, advice string }{
 	CodeUnreachable: {
 		"the database is not reachable; try again shortly",
-		"Check that the database is up, that the runtime reaches it, and that GOCLAW_POSTGRES_DSN is right.",
+		"Check that the database is up, that the runtime reaches it, and that GOCLAW_POSTGRES_DSN is right. If it has a pooler, check that the pool is large enough.",
 	},
 	CodeConnectionLimit: {
 		"the database allows no more connections; try again shortly",
@@ -61,7 +61,11 @@ func Explain(err error) (told *fault.Error, expected bool) {
 		return known, true
 	}
 	if code := outageCode(err); code != "" {
-		return &fault.Error{Kind: fault.KindUnavailable, Code: code, Message: outages[code].message, RetryAfter: time.Second}, false
+		told = &fault.Error{Kind: fault.KindUnavailable, Code: code, Message: outages[code].message, RetryAfter: time.Second}
+		if errors.Is(err, errPoolerTimeout) {
+			told.Message = "the database's pooler has no free connection, or the database is not reachable; try again shortly"
+		}
+		return told, false
 	}
 	return fault.New(fault.KindInternal, "internal_error", "the server failed; its log has the cause"), false
 }

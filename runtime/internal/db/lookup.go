@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -31,9 +32,10 @@ func (w Wanted) storable() bool {
 // query that started after it was asked for, so it is never stale; but callers
 // that arrive while one query is in flight all share the next.
 type Lookup[Row any] struct {
-	db     *DB
-	send   func(ctx context.Context, args ...any) (*sql.Rows, error)
-	fields func(*Row) []any
+	db      *DB
+	send    func(ctx context.Context, args ...any) (*sql.Rows, error)
+	fields  func(*Row) []any
+	timeout time.Duration
 
 	reading sync.Mutex // held while a query is in flight
 
@@ -58,10 +60,11 @@ type lookupAnswer[Row any] struct {
 // NewLookup prepares a query that joins on the table wanted(n, name, agent)
 // and selects wanted.n, then the columns that fields points at.
 func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*Row) []any) (*Lookup[Row], error) {
-	l := &Lookup[Row]{db: d, fields: fields}
+	l := &Lookup[Row]{db: d, fields: fields, timeout: lookupTimeout}
 	// A prepared statement stays in one session, and a pooler may give the next read another.
 	// The limit tells the planner how few rows to expect; it would assume 100, and scan whole tables.
 	if d.pooled {
+		l.timeout = connectionWait // it may have to wait in the pooler's queue
 		query = "WITH wanted AS (" + d.dialect.pairs + " LIMIT jsonb_array_length($1::jsonb)) " + query
 		l.send = func(ctx context.Context, args ...any) (*sql.Rows, error) {
 			return d.lookups.QueryContext(ctx, query, args...)
@@ -119,6 +122,9 @@ func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
 		batch.answers, err = l.query(batch.wanted)
 		return err
 	})
+	if l.db.pooled && errors.Is(batch.err, context.DeadlineExceeded) {
+		batch.err = errPoolerTimeout
+	}
 }
 
 func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
@@ -126,7 +132,7 @@ func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
 	defer cancel()
 	rows, err := l.send(ctx, string(pairs))
 	if err != nil {

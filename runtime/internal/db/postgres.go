@@ -40,7 +40,7 @@ func InspectPostgres(ctx context.Context, dsn string, read func(Querier) error) 
 	if err != nil {
 		return err
 	}
-	pool := server.pool(impatientDialer{server.ConnectTimeout, new(atomic.Bool)}, "")
+	pool := server.pool(impatientDialer{silence: server.ConnectTimeout, serverSilent: new(atomic.Bool)}, "")
 	defer pool.Close()
 	var migrated bool
 	err = retryWhileRefused(ctx, connectionWait, func() error {
@@ -89,7 +89,7 @@ func reachPostgres(ctx context.Context, dsn string, patience time.Duration) (ser
 func (s *postgresServer) probe(ctx context.Context) (pooled bool, err error) {
 	named := *s
 	named.ApplicationName = "dewee-" + rand.Text()
-	pool := named.pool(impatientDialer{s.ConnectTimeout, new(atomic.Bool)}, "")
+	pool := named.pool(impatientDialer{silence: s.ConnectTimeout, serverSilent: new(atomic.Bool)}, "")
 	defer pool.Close()
 	var readOnly bool
 	err = pool.QueryRowContext(ctx, `
@@ -110,7 +110,14 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 		return nil, err
 	}
 	silent := new(atomic.Bool)
-	migrator := server.pool(impatientDialer{migrationSilence, silent}, "")
+	dialer := func(silence time.Duration) impatientDialer {
+		d := impatientDialer{silence: silence, serverSilent: silent}
+		if pooled {
+			d.poolerQueues = server.poolerQueues
+		}
+		return d
+	}
+	migrator := server.pool(dialer(migrationSilence), "")
 	err = retryWhileRefused(ctx, startWait, func() error {
 		if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
 			return err
@@ -127,9 +134,9 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	}
 	d := &DB{
 		dialect:    postgresDialect,
-		readers:    server.pool(impatientDialer{statementSilence, silent}, statementSetup),
-		writers:    server.pool(impatientDialer{statementSilence, silent}, statementSetup),
-		lookups:    server.pool(impatientDialer{lookupTimeout, silent}, lookupSetup),
+		readers:    server.pool(dialer(statementSilence), statementSetup),
+		writers:    server.pool(dialer(statementSilence), statementSetup),
+		lookups:    server.pool(dialer(lookupTimeout), lookupSetup),
 		tryGrowing: tryGrowingPostgres,
 		pooled:     pooled,
 		unverified: server.unverified,

@@ -19,6 +19,8 @@ type impatientDialer struct {
 	// serverSilent tells a silent server from a slow statement. It is set when any
 	// connection gives up, and cleared when any hears from the server.
 	serverSilent *atomic.Bool
+	// poolerQueues is set behind a pooler. If it says so, a read waits for connectionWait at least.
+	poolerQueues func() bool
 }
 
 func (d impatientDialer) Dial(network, address string) (net.Conn, error) {
@@ -31,29 +33,42 @@ func (d impatientDialer) DialTimeout(network, address string, timeout time.Durat
 		d.serverSilent.Store(true)
 		return nil, err
 	}
-	return impatientConn{Conn: conn, silence: d.silence, serverSilent: d.serverSilent}, nil
+	return impatientConn{conn, d}, nil
 }
 
 type impatientConn struct {
 	net.Conn
-
-	silence      time.Duration
-	serverSilent *atomic.Bool
+	impatientDialer
 }
 
 func (c impatientConn) Read(p []byte) (int, error) {
-	for left := c.silence; ; left -= outageSilence {
+	began := time.Now()
+	n, err := c.readWithin(c.silence, p)
+	if isTimeout(err) && c.poolerQueues != nil {
+		if c.silence < connectionWait && !c.serverSilent.Load() && c.poolerQueues() {
+			n, err = c.readWithin(connectionWait-time.Since(began), p)
+		}
+		if isTimeout(err) {
+			err = errPoolerTimeout
+		}
+	}
+	c.serverSilent.Store(isTimeout(err))
+	return n, markSocketError("read", err)
+}
+
+func (c impatientConn) readWithin(silence time.Duration, p []byte) (int, error) {
+	for left := silence; ; left -= outageSilence {
 		if err := c.SetReadDeadline(time.Now().Add(min(left, outageSilence))); err != nil {
-			return 0, markSocketError("read", err)
+			return 0, err
 		}
 		n, err := c.Conn.Read(p)
-		timedOut := errors.Is(err, os.ErrDeadlineExceeded)
-		if !timedOut || left <= outageSilence || c.serverSilent.Load() {
-			c.serverSilent.Store(timedOut)
-			return n, markSocketError("read", err)
+		if !isTimeout(err) || left <= outageSilence || c.serverSilent.Load() {
+			return n, err
 		}
 	}
 }
+
+func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 func (c impatientConn) Write(p []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(c.silence)); err != nil {
@@ -70,8 +85,8 @@ func markSocketError(op string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &net.OpError{Op: op, Net: "postgres", Err: outageError{CodeUnreachable, os.ErrDeadlineExceeded}}
+	case isTimeout(err):
+		return &net.OpError{Op: op, Net: "postgres", Err: outageError{CodeUnreachable, err}}
 	default:
 		return io.EOF
 	}
