@@ -18,13 +18,15 @@ const (
 	readOnlyLifetime = time.Second
 )
 
-// Maintain watches whether the database takes writes, and tends the pools, until ctx ends.
+// Maintain watches whether the database takes writes, tends the pools and purges SQLite's log, until ctx ends.
 func (d *DB) Maintain(ctx context.Context, logger *slog.Logger) {
 	var reported error
-	for ticks := time.Tick(maintenanceInterval); ; {
+	for ticks, purges := time.Tick(maintenanceInterval), time.Tick(purgeInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-purges:
+			d.PurgeLog(ctx)
 		case <-ticks:
 		}
 		d.recheckWritable(ctx)

@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	sqliteReaders = 4
+	sqliteReaders    = 4
+	sqliteBusyMillis = "10000"
 
-	sqliteReading = "_busy_timeout=10000&_query_only=1"
+	sqliteReading = "_busy_timeout=" + sqliteBusyMillis + "&_query_only=1"
 	// FULL, so that an acknowledged write outlives a power cut. An immediate
 	// transaction waits its turn at the start, where a deferred one fails halfway.
-	sqliteWriting = "_busy_timeout=10000&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=1&_txlock=immediate" +
-		"&_pragma=journal_size_limit(67108864)"
+	// Without secure_delete, deleted text would stay in the file.
+	sqliteWriting = "_busy_timeout=" + sqliteBusyMillis + "&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=1&_txlock=immediate" +
+		"&_pragma=journal_size_limit(67108864)&_pragma=secure_delete(1)"
 )
 
 func openSQLite(ctx context.Context, dataDir string) (*DB, error) {

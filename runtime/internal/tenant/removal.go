@@ -67,6 +67,7 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 	if err != nil || options.DryRun {
 		return removal, err
 	}
+	s.db.PurgeLog(ctx)
 	// An issuer cannot take a revocation back, so it is asked only now that the removal stands.
 	for _, revoke := range removal.revocations {
 		removal.SignIns = append(removal.SignIns, revoke(ctx)...)
