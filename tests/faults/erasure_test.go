@@ -35,11 +35,9 @@ func TestAMembersDeletedTextLeavesSQLitesFiles(t *testing.T) {
 		t.Fatal("the text is not in the files to begin with")
 	}
 
-	operator.Do(http.MethodDelete, "/v1/members/"+member+"?delete_data=true", nil).OK()
-	// A read of the runtime's own may put the purge off until the next.
-	harness.Eventually(t, "no copy is left", func() bool {
-		t.Log(copies())
-		operator.Do(http.MethodDelete, "/v1/members/"+member+"?delete_data=true", nil)
-		return copies() == 0
-	})
+	// A slow read by the runtime can hold up a purge, so the removal gets three tries.
+	for try := 0; try < 3 && copies() > 0; try++ {
+		operator.Do(http.MethodDelete, "/v1/members/"+member+"?delete_data=true", nil).OK()
+	}
+	assert.Equal(t, "copies that are left", copies(), 0)
 }

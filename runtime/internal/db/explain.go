@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ const (
 	CodeFull            = "database_full"
 	CodeReadOnly        = "database_read_only"
 	CodeDiskError       = "database_disk_error"
+	CodeWrongFormat     = "database_wrong_format"
 )
 
 // outages has what a caller is told of each, and what the operator can do about it.
@@ -46,6 +48,10 @@ var outages = map[string]struct{ message, advice string }{
 	CodeDiskError: {
 		"the database's disk is failing or over its quota, so nothing can be stored",
 		"Check the disk, its quota and the system's log.",
+	},
+	CodeWrongFormat: {
+		"the database's tables are not in this release's format, as after a restore from before an upgrade",
+		"Once any restore has ended, restart the runtime, which upgrades an older format. Or run the release that the database was made by.",
 	},
 }
 
@@ -71,7 +77,7 @@ func Explain(err error) (told *fault.Error, expected bool) {
 }
 
 // IsUnavailable reports whether err, explained or not, means that the database is
-// down, silent, overloaded, full or read-only, so that the same request may succeed later.
+// down, silent, overloaded, full, read-only or in another format, so that the same request may succeed later.
 func IsUnavailable(err error) bool {
 	if told, ok := errors.AsType[*fault.Error](err); ok {
 		return outages[told.Code].message != ""
@@ -128,6 +134,7 @@ var sqliteOutages = map[int]string{
 // The classes of PostgreSQL's error codes.
 const (
 	classConnection = "08"
+	classStatement  = "42"
 	classResources  = "53"
 	classShutdown   = "57"
 	classInternal   = "XX"
@@ -141,6 +148,8 @@ func postgresOutage(failure *pq.Error) string {
 		return CodeReadOnly
 	case "io_error":
 		return CodeDiskError
+	case "undefined_table", "undefined_column":
+		return CodeWrongFormat
 	}
 	if slices.Contains([]string{classConnection, classResources, classShutdown}, string(failure.Code.Class())) {
 		return CodeUnreachable
@@ -160,6 +169,14 @@ func markConnectError(err error) error {
 		}
 	}
 	return orUnreachable(err)
+}
+
+// markLookupError takes any failure of a lookup for an outage, unless the server refused the statement itself.
+func markLookupError(err error) error {
+	if failure, ok := errors.AsType[*pq.Error](err); ok && failure.Code.Class() == classStatement {
+		return err
+	}
+	return orUnreachable(fmt.Errorf("the database did not answer: %w", err))
 }
 
 // markCopyError classifies the end of its input, which the driver passes on as it is during COPY.

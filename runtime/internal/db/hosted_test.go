@@ -265,3 +265,17 @@ func TestReadOnlyThatTheURLSetsIsObeyed(t *testing.T) {
 	told, _ := db.Explain(assert.ErrorOf(db.Open(t.Context(), dsn.String(), "")))
 	assert.Equal(t, "a start", told.Code, db.CodeReadOnly)
 }
+
+func TestALookupThatTheServerRefusesIsNotBlamedOnTheNetwork(t *testing.T) {
+	database := openAt(t, testenv.LimitedPostgres(t, 10))
+	lookup := valueLookup[string](t, database)
+	for _, step := range []struct{ change, code string }{
+		{`REVOKE SELECT ON instance FROM CURRENT_USER`, "internal_error"},
+		{`ALTER TABLE instance DROP COLUMN value`, db.CodeWrongFormat},
+		{`DROP TABLE instance`, db.CodeWrongFormat},
+	} {
+		assert.NoError(t, execute(t, database, step.change))
+		told, _ := db.Explain(assert.ErrorOf(lookup.Get(db.Wanted{"any"})))
+		assert.Equal(t, step.change, told.Code, step.code)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -104,7 +103,7 @@ func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
 	}
 	<-batch.done
 	if batch.err != nil {
-		return nil, orUnreachable(fmt.Errorf("the database did not answer: %w", batch.err))
+		return nil, markLookupError(batch.err)
 	}
 	return batch.answers[position].row, batch.answers[position].err
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"fmt"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
@@ -33,7 +32,7 @@ func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect g
 	if err != nil {
 		return err
 	}
-	if err := checkFormat(stored, migrations); err != nil {
+	if err := checkFormat(stored); err != nil {
 		return err
 	}
 	for {
@@ -41,13 +40,6 @@ func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect g
 			return err
 		}
 	}
-}
-
-func checkFormat(stored int64, migrations []*goose.Migration) error {
-	if known := migrations[len(migrations)-1].Version; stored > known {
-		return fmt.Errorf("the database has format %d, and this build knows only %d: run a newer Dewee", stored, known)
-	}
-	return nil
 }
 
 var errAppliedElsewhere = errors.New("another replica has applied this migration")

@@ -49,15 +49,11 @@ func InspectPostgres(ctx context.Context, dsn string, read func(Querier) error) 
 	if err != nil || !migrated {
 		return err
 	}
-	var stored int64
-	if err := pool.GetContext(ctx, &stored, `SELECT MAX(version_id) FROM goose_db_version`); err != nil {
-		return err
-	}
-	migrations, err := migrationsFor(postgresDialect)
+	stored, err := storedFormat(ctx, pool)
 	if err != nil {
 		return err
 	}
-	if err := checkFormat(stored, migrations); err != nil || read == nil {
+	if err := checkFormat(stored); err != nil || read == nil {
 		return err
 	}
 	return read(pool)
@@ -110,14 +106,7 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 		return nil, err
 	}
 	silent := new(atomic.Bool)
-	dialer := func(silence time.Duration) impatientDialer {
-		d := impatientDialer{silence: silence, serverSilent: silent}
-		if pooled {
-			d.poolerQueues = server.poolerQueues
-		}
-		return d
-	}
-	migrator := server.pool(dialer(migrationSilence), "")
+	migrator := server.pool(impatientDialer{silence: migrationSilence, serverSilent: silent}, "")
 	err = retryWhileRefused(ctx, startWait, func() error {
 		if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
 			return err
@@ -129,14 +118,16 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	}
 
 	statementSetup, lookupSetup := statementPlanning, lookupPlanning
-	if pooled { // a setting would stay with the session, and reach its next client
-		statementSetup, lookupSetup = "", ""
+	var poolerQueues func() bool
+	if pooled {
+		statementSetup, lookupSetup = "", "" // a setting would stay with the session, and reach its next client
+		poolerQueues = server.poolerQueues
 	}
 	d := &DB{
 		dialect:    postgresDialect,
-		readers:    server.pool(dialer(statementSilence), statementSetup),
-		writers:    server.pool(dialer(statementSilence), statementSetup),
-		lookups:    server.pool(dialer(lookupTimeout), lookupSetup),
+		readers:    server.pool(impatientDialer{statementSilence, silent, poolerQueues}, statementSetup),
+		writers:    server.pool(impatientDialer{statementSilence, silent, poolerQueues}, statementSetup),
+		lookups:    server.pool(impatientDialer{lookupTimeout, silent, poolerQueues}, lookupSetup),
 		tryGrowing: tryGrowingPostgres,
 		pooled:     pooled,
 		unverified: server.unverified,

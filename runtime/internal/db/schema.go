@@ -49,9 +49,11 @@ func (d *DB) Schema(ctx context.Context, q Querier) (Schema, error) {
 		}
 		references []struct{ Child, Parent string }
 	)
-	if err := q.GetContext(ctx, &schema.Version, `SELECT MAX(version_id) FROM goose_db_version`); err != nil {
+	format, err := storedFormat(ctx, q)
+	if err != nil {
 		return schema, err
 	}
+	schema.Version = format
 	if err := q.SelectContext(ctx, &columns, d.dialect.columns); err != nil {
 		return schema, err
 	}

@@ -19,7 +19,7 @@ type impatientDialer struct {
 	// serverSilent tells a silent server from a slow statement. It is set when any
 	// connection gives up, and cleared when any hears from the server.
 	serverSilent *atomic.Bool
-	// poolerQueues is set behind a pooler. If it says so, a read waits for connectionWait at least.
+	// poolerQueues is set behind a pooler. While it says so, a read waits, for connectionWait at least.
 	poolerQueues func() bool
 }
 
@@ -42,30 +42,31 @@ type impatientConn struct {
 }
 
 func (c impatientConn) Read(p []byte) (int, error) {
-	began := time.Now()
-	n, err := c.readWithin(c.silence, p)
-	if isTimeout(err) && c.poolerQueues != nil {
-		if c.silence < connectionWait && !c.serverSilent.Load() && c.poolerQueues() {
-			n, err = c.readWithin(connectionWait-time.Since(began), p)
-		}
-		if isTimeout(err) {
-			err = errPoolerTimeout
-		}
+	patience, pooled := c.silence, c.poolerQueues != nil
+	if pooled {
+		patience = max(patience, connectionWait)
 	}
-	c.serverSilent.Store(isTimeout(err))
-	return n, markSocketError("read", err)
-}
-
-func (c impatientConn) readWithin(silence time.Duration, p []byte) (int, error) {
-	for left := silence; ; left -= outageSilence {
-		if err := c.SetReadDeadline(time.Now().Add(min(left, outageSilence))); err != nil {
-			return 0, err
+	for began, left := time.Now(), patience; ; {
+		if err := c.SetReadDeadline(time.Now().Add(min(left, c.silence, outageSilence))); err != nil {
+			return 0, markSocketError("read", err)
 		}
 		n, err := c.Conn.Read(p)
-		if !isTimeout(err) || left <= outageSilence || c.serverSilent.Load() {
-			return n, err
+		if isTimeout(err) {
+			if left = patience - time.Since(began); left > 0 && c.mayAnswer() {
+				continue
+			}
+			if pooled {
+				err = errPoolerTimeout
+			}
 		}
+		c.serverSilent.Store(isTimeout(err))
+		return n, markSocketError("read", err)
 	}
+}
+
+// mayAnswer reports whether a silence may still be a slow statement's, or a queue's.
+func (c impatientConn) mayAnswer() bool {
+	return !c.serverSilent.Load() && (c.poolerQueues == nil || c.poolerQueues())
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }

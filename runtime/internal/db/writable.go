@@ -14,7 +14,7 @@ const (
 	recoveryDelay = 3 * time.Second
 )
 
-// writeHealth remembers that the database was full or read-only.
+// writeHealth remembers that the database was full, read-only or in the wrong format.
 type writeHealth struct {
 	last atomic.Pointer[writeFailure]
 }
@@ -26,13 +26,13 @@ type writeFailure struct {
 
 func (h *writeHealth) note(err error) {
 	switch outageCode(err) {
-	case CodeFull, CodeReadOnly, CodeDiskError:
+	case CodeFull, CodeReadOnly, CodeDiskError, CodeWrongFormat:
 		h.last.Store(&writeFailure{err, time.Now()})
 	}
 }
 
-// Writable returns the error of the last write that found the database full or
-// read-only, until Maintain has seen it recover. It asks the database nothing.
+// Writable returns the error of the last write that found the database full, read-only or
+// in the wrong format, until Maintain has seen it recover. It asks the database nothing.
 func (d *DB) Writable() error {
 	if failure := d.health.last.Load(); failure != nil {
 		return failure.err
@@ -49,9 +49,12 @@ func (d *DB) recheckWritable(ctx context.Context) {
 	}
 }
 
-// tryWrite changes no data. It finds a database that is read-only and, if grow is set, one that is full.
+// tryWrite changes no data. It finds a database that is read-only or outdated and, if grow is set, one that is full.
 func (d *DB) tryWrite(ctx context.Context, grow bool) error {
 	return d.Write(ctx, func(tx *Tx) error {
+		if err := requireMigrated(ctx, tx); err != nil {
+			return err
+		}
 		if _, err := tx.ExecContext(ctx, `UPDATE instance SET value = value WHERE name = ''`); err != nil || !grow {
 			return err
 		}
