@@ -34,36 +34,7 @@ type mirror struct {
 	source    string // the folder's own name, if empty
 	dryRun    bool
 	overwrite bool
-	force     bool // sync a commit that is older than the last
-}
-
-// A syncReport lists, by their paths in memory, the documents that changed or
-// would have. What is left out is listed by its path in the folder.
-type syncReport struct {
-	Source    string           `json:"source"`
-	DryRun    bool             `json:"dry_run"`
-	Added     []string         `json:"added"`
-	Updated   []string         `json:"updated"`
-	Deleted   []string         `json:"deleted"`
-	Unchanged int              `json:"unchanged"`
-	LeftOut   []folder.LeftOut `json:"left_out"`
-	// Conflicts and Overwritten are documents that someone else put there.
-	Conflicts   []conflict `json:"conflicts"`
-	Overwritten []conflict `json:"overwritten"`
-	// OtherSources synced some of the same files first, and so keep those
-	// documents. Most often one is this folder before it moved.
-	OtherSources []string `json:"other_sources"`
-	// Empty is set if the folder held no text, and so nothing was deleted.
-	Empty bool `json:"empty"`
-	// CommitUnknown is set if the folder is in a repository whose commit could not be read.
-	CommitUnknown bool `json:"commit_unknown,omitzero"`
-}
-
-type conflict struct {
-	Path   string `json:"path"`
-	Source string `json:"source"` // empty if it was written by hand
-	// Meanwhile is set if the document was changed or deleted while the sync ran.
-	Meanwhile bool `json:"meanwhile,omitzero"`
+	force     bool // sync a commit that does not follow the last
 }
 
 // A pass is one run of a mirror.
@@ -84,12 +55,14 @@ type pass struct {
 	bytes      int
 	// sending is the import under way. The next batch is read meanwhile, and sent only after it.
 	sending errgroup.Group
-	// refused belongs to sending, until that has been awaited.
-	refused map[string]memory.Conflict
+	// answered and refused belong to sending, until that has been awaited.
+	answered map[string]bool // the paths of the imports that succeeded
+	refused  map[string]memory.Conflict
 }
 
 func (m mirror) newPass(c *client, source string) *pass {
-	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}, refused: map[string]memory.Conflict{}}
+	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}}
+	p.answered, p.refused = map[string]bool{}, map[string]memory.Conflict{}
 	p.Source, p.DryRun = source, m.dryRun
 	return p
 }
@@ -102,15 +75,26 @@ func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step fu
 	if m.source == "" {
 		p.formerSource = label(scan.LocalSource)
 	}
-	var commit memory.Commit
+	wanted := p.newSync()
 	if scan.InRepository() {
 		if id, committed, err := scan.Commit(ctx); err == nil {
-			commit = memory.Commit{ID: id, Time: db.At(committed)}
+			wanted.Commit = memory.Commit{ID: id, Time: db.At(committed)}
 		}
-		p.CommitUnknown = commit.ID == ""
+		p.CommitUnknown = wanted.Commit.ID == ""
 	}
-	p.LeftOut = slices.Clone(scan.LeftOut)
-	return p.perform(ctx, commit, func() error {
+	if wanted.Commit.ID != "" && !m.force {
+		last, err := m.checkCommit(ctx, c, scan, wanted)
+		if err != nil {
+			return syncReport{}, err
+		}
+		wanted.ExpectedCommit = &last.ID
+	}
+	notCheckedOut, err := scan.NotCheckedOut(ctx)
+	if err != nil {
+		return syncReport{}, err
+	}
+	p.LeftOut = slices.Concat(scan.LeftOut, notCheckedOut)
+	return p.perform(ctx, wanted, func() error {
 		for file := range scan.Texts(memory.MaxDocumentBytes) {
 			p.consider(file)
 			step()
@@ -130,12 +114,16 @@ func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step fu
 func (m mirror) clear(ctx context.Context, c *client) (syncReport, error) {
 	m.force = true
 	p := m.newPass(c, m.source)
-	return p.perform(ctx, memory.Commit{}, func() error { return p.finish(ctx) })
+	return p.perform(ctx, p.newSync(), func() error { return p.finish(ctx) })
+}
+
+func (p *pass) newSync() memory.NewSync {
+	return memory.NewSync{Source: memory.Source{Source: p.Source, UserID: p.user}, Force: p.force}
 }
 
 // perform takes the turn, lists what is stored, and then makes the changes.
-func (p *pass) perform(ctx context.Context, commit memory.Commit, change func() error) (syncReport, error) {
-	wanted := memory.NewSync{Source: memory.Source{Source: p.Source, UserID: p.user}, Commit: commit, Force: p.force}
+// If it fails, the report has those that were made.
+func (p *pass) perform(ctx context.Context, wanted memory.NewSync, change func() error) (syncReport, error) {
 	err := p.inTurn(ctx, p.client, wanted, func(syncID string) error {
 		p.syncID = syncID
 		filter := memory.Filter{Prefix: p.prefix}
@@ -151,11 +139,8 @@ func (p *pass) perform(ctx context.Context, commit memory.Commit, change func() 
 		}
 		return cmp.Or(change(), p.sending.Wait())
 	})
-	if err != nil {
-		return syncReport{}, err
-	}
 	p.settle()
-	return p.syncReport, nil
+	return p.syncReport, err
 }
 
 func (p *pass) owns(stored memory.Info) bool {
@@ -231,13 +216,13 @@ func (p *pass) finish(ctx context.Context) error {
 }
 
 // settle corrects the report for the changes that the server refused, because
-// someone else had got to the document since it was listed.
+// someone else had got to the document since it was listed, or that it never got.
 func (p *pass) settle() {
-	wasRefused := func(path string) bool { return p.refused[path].Path != "" }
+	notMade := func(path string) bool { return !p.dryRun && (!p.answered[path] || p.refused[path].Path != "") }
 	for _, paths := range []*[]string{&p.Added, &p.Updated, &p.Deleted, &p.relabelled} {
-		*paths = slices.DeleteFunc(*paths, wasRefused)
+		*paths = slices.DeleteFunc(*paths, notMade)
 	}
-	p.Overwritten = slices.DeleteFunc(p.Overwritten, func(c conflict) bool { return wasRefused(c.Path) })
+	p.Overwritten = slices.DeleteFunc(p.Overwritten, func(c conflict) bool { return notMade(c.Path) })
 	p.Unchanged += len(p.relabelled)
 	for _, path := range slices.Sorted(maps.Keys(p.refused)) {
 		if now := p.refused[path]; now.SameText {
@@ -277,10 +262,19 @@ func (p *pass) flush(ctx context.Context) error {
 		batch.SyncID, batch.SkipConflicts = p.syncID, true
 		p.sending.Go(func() error {
 			imported, err := call[memory.Imported](ctx, p.client, http.MethodPost, p.route("import"), batch)
+			if err != nil {
+				return err
+			}
+			for _, document := range batch.Documents {
+				p.answered[document.Path] = true
+			}
+			for _, deletion := range batch.Deletions {
+				p.answered[deletion.Path] = true
+			}
 			for _, c := range imported.Conflicts {
 				p.refused[c.Path] = c
 			}
-			return err
+			return nil
 		})
 	}
 	p.batch, p.bytes = memory.Batch{}, 0

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 	"github.com/dewee-mcp/dewee/runtime/internal/web"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
@@ -40,4 +41,27 @@ func TestSyncSendsNothingAfterAFailedImport(t *testing.T) {
 		dewee(t, 6, "memory", "sync", dir, "--source", "wiki", "--server", server.URL, "--token", "any").says("memory is full")
 		assert.Equal(t, "imports", imports.Load(), failing+1)
 	}
+}
+
+// The first attempt makes its changes, and learns only at its end that it has lost the turn.
+func TestASyncReportsTheChangesOfAnAttemptThatFailed(t *testing.T) {
+	isolate(t)
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"new.md": "note"})
+	syncAgainst := func(exitCode int, refusal string) result {
+		var ended atomic.Bool
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.Method == http.MethodDelete && !ended.Swap(true):
+				web.Fail(w, fault.New(fault.KindConflict, refusal, "refused"))
+			case ended.Load():
+				fmt.Fprintf(w, `{"documents": [{"path": "new.md", "source": "wiki", "hash": %q}]}`, memory.Hash("note"))
+			default:
+				fmt.Fprint(w, `{"documents": [{"path": "old.md", "source": "wiki"}]}`)
+			}
+		}))
+		defer server.Close()
+		return dewee(t, exitCode, "memory", "sync", dir, "--source", "wiki", "--server", server.URL, "--token", "any")
+	}
+	syncAgainst(0, memory.CodeSyncExpired).prints("Deleted old.md\n1 added, 0 updated, 1 deleted, 0 unchanged")
+	syncAgainst(6, "other").says("Deleted old.md")
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
@@ -50,7 +48,7 @@ func (in *invocation) sync(s *shelf) *cobra.Command {
 	flags.StringVar(&m.prefix, "prefix", "", "the `folder` in memory to put the documents in")
 	flags.StringVar(&m.source, "source", "", "the `label` that marks this folder's documents (default its Git remote, or its machine and path)")
 	flags.BoolVar(&m.overwrite, "overwrite", false, "take over documents that a person or another source put at the same paths")
-	flags.BoolVar(&m.force, "force", false, "sync even if the source has been synced from a newer Git commit")
+	flags.BoolVar(&m.force, "force", false, "sync even if the source has been synced from a Git commit that this folder is behind")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "list what would change, and change nothing")
 	flags.BoolVar(&watch, "watch", false, "keep running, and sync each change")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "watch")
@@ -80,11 +78,16 @@ type syncJob struct {
 }
 
 func (j *syncJob) syncIfChanged(ctx context.Context) (syncReport, error) {
+	before := j.synced
 	report, err := j.in.awaitTurn(ctx, func() (syncReport, error) { return j.attempt(ctx) })
 	if hasCode(err, memory.CodeOlderCommit) {
 		err = fmt.Errorf("%w; pull first, or go back to this commit with `dewee memory sync --force`", err)
 	}
-	return report, err
+	if err != nil || j.synced == before {
+		return report, err
+	}
+	j.tell(report.notices())
+	return report, j.in.print(report, report.summary())
 }
 
 // attempt scans anew each time, since the folder may change during a wait for the turn.
@@ -102,12 +105,10 @@ func (j *syncJob) attempt(ctx context.Context) (syncReport, error) {
 	step, done := j.in.progress("Syncing", len(scan.Files))
 	report, err := j.run(ctx, j.client, scan, step)
 	done()
-	if err != nil {
-		return report, err
+	if err == nil {
+		j.synced = scan
 	}
-	j.synced = scan
-	j.tell(report.notices())
-	return report, j.in.print(report, report.summary())
+	return report, err
 }
 
 // watch syncs each change until ctx ends, and outlasts a server or a folder
@@ -140,54 +141,4 @@ func (j *syncJob) tell(notices []string) {
 		}
 	}
 	j.said = said
-}
-
-func (r syncReport) notices() (lines []string) {
-	for _, entry := range r.LeftOut {
-		lines = append(lines, "Left out "+entry.Path+": "+entry.Reason)
-	}
-	for _, c := range r.Conflicts {
-		reason := "memory has a different document there, from "
-		if c.Meanwhile {
-			reason = "it was changed in memory during this sync, by "
-		}
-		lines = append(lines, "Left out "+c.Path+": "+reason+c.author())
-	}
-	for _, c := range r.Overwritten {
-		lines = append(lines, "Taking over "+c.Path+" from "+c.author())
-	}
-	for _, source := range r.OtherSources {
-		lines = append(lines, "Some of these files were synced from "+source+", so this sync neither updates nor deletes them. "+
-			"If that was this folder, sync it with --source "+shellescape.Quote(source))
-	}
-	if r.CommitUnknown {
-		lines = append(lines, "The repository has no commit that can be read, so the folder's age was not checked.")
-	}
-	if r.Empty {
-		lines = append(lines, "The folder has no text to sync, so nothing was deleted.")
-	}
-	return lines
-}
-
-func (c conflict) author() string { return cmp.Or(c.Source, "a person or an API call") }
-
-// summary names every deletion, and in a dry run every change.
-func (r syncReport) summary() string {
-	var text strings.Builder
-	list := func(verb string, paths []string) {
-		for _, path := range paths {
-			fmt.Fprintln(&text, verb, path)
-		}
-	}
-	if r.DryRun {
-		list("Would add", r.Added)
-		list("Would update", r.Updated)
-		list("Would delete", r.Deleted)
-		text.WriteString("Dry run: ")
-	} else {
-		list("Deleted", r.Deleted)
-	}
-	fmt.Fprintf(&text, "%d added, %d updated, %d deleted, %d unchanged, %d left out.\n",
-		len(r.Added), len(r.Updated), len(r.Deleted), r.Unchanged, len(r.LeftOut)+len(r.Conflicts))
-	return text.String()
 }

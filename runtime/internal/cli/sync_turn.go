@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/folder"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 )
 
@@ -19,17 +20,26 @@ const (
 	giveUpTimeout = 2 * time.Second
 )
 
+// checkCommit refuses a folder that is behind the commit that its source was last
+// synced from, which it returns. The server can compare only their times.
+func (m mirror) checkCommit(ctx context.Context, c *client, scan *folder.Folder, wanted memory.NewSync) (memory.Commit, error) {
+	query := map[string]string{"source": wanted.Source.Source, "user_id": m.user}
+	synced, err := call[memory.LastSync](ctx, c, http.MethodGet, withQuery(m.route("syncs", "last"), query), nil)
+	last := synced.Commit
+	if err = cmp.Or(err, wanted.Commit.CheckFollows(last)); err != nil || last.ID == "" || last.ID == wanted.Commit.ID {
+		return last, err
+	}
+	if scan.MissedCommit(last.ID, last.Time.Std()) {
+		return last, fault.New(fault.KindConflict, memory.CodeOlderCommit,
+			"nothing was synced, because this folder is at commit %s, which does not include %s, from which its source has been synced", wanted.Commit, last)
+	}
+	return last, nil
+}
+
 // inTurn runs work while no other sync can, and gives it the id for its imports.
 // A dry run takes no turn, and so needs no right to write.
 func (m mirror) inTurn(ctx context.Context, c *client, wanted memory.NewSync, work func(syncID string) error) error {
 	if m.dryRun {
-		last, err := call[memory.LastSync](ctx, c, http.MethodGet, withQuery(m.route("syncs", "last"), map[string]string{"source": wanted.Source.Source, "user_id": m.user}), nil)
-		if err == nil && !wanted.Force {
-			err = wanted.Commit.CheckFollows(last.Commit)
-		}
-		if err != nil {
-			return err
-		}
 		return work("")
 	}
 	turn, err := call[memory.Sync](ctx, c, http.MethodPost, m.route("syncs"), wanted)
@@ -58,11 +68,20 @@ func (m mirror) renew(ctx context.Context, c *client, syncID string) {
 	}
 }
 
-// awaitTurn repeats an attempt until it has had the turn from start to end.
-func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport, error)) (syncReport, error) {
+// awaitTurn repeats an attempt until it has had the turn from start to end, and reports
+// the changes of all. If it fails, it names what has been deleted, which no later sync would.
+func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport, error)) (report syncReport, err error) {
+	defer func() {
+		if err != nil {
+			for _, path := range report.Deleted {
+				in.say("Deleted %s", path)
+			}
+		}
+	}()
 	for told := false; ; told = true {
-		started := time.Now()
-		report, err := attempt()
+		started, earlier := time.Now(), report
+		report, err = attempt()
+		report.include(earlier)
 		if !hasCode(err, memory.CodeSyncRunning) && !hasCode(err, memory.CodeSyncExpired) {
 			return report, err
 		}
@@ -71,7 +90,7 @@ func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport,
 		}
 		// An attempt begins with a scan, which in a large folder must not take a whole core.
 		if err := sleep(ctx, min(max(turnPollInterval, time.Since(started)), retryInterval)); err != nil {
-			return syncReport{}, err
+			return report, err
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package folder finds the text in a user's folder. It reads nothing outside
-// the folder but Git's ignore rules, remote and commit, and gives a reason for
+// the folder but Git's ignore rules, remote, index and commits, and gives a reason for
 // every file that it leaves out.
 package folder
 
@@ -30,6 +30,8 @@ type Folder struct {
 
 	dir  string
 	repo *repository
+	// workTrees are repo and those inside the folder, such as submodules.
+	workTrees []*repository
 }
 
 // File is a file that may hold text. Two scans give equal Files unless it changed.
@@ -83,6 +85,9 @@ func (f *Folder) walk(dir string, rules ignoreRules) error {
 		return err
 	}
 	for _, entry := range entries {
+		if entry.Name() == ".git" && dir != "" {
+			f.workTrees = append(f.workTrees, repositoryAt(filepath.Join(f.dir, dir)))
+		}
 		name := path.Join(dir, entry.Name())
 		if entry.IsDir() {
 			name += "/"

@@ -59,7 +59,7 @@ func (f *Folder) identify() (rules ignoreRules, err error) {
 	} else {
 		f.Source = localSource(filepath.Join(repo.clone(), filepath.Join(inner...)))
 	}
-	f.repo, f.Head = repo, repo.head()
+	f.repo, f.Head, f.workTrees = repo, repo.head(), []*repository{repo}
 	return rules, nil
 }
 
@@ -79,8 +79,12 @@ func findRepository(dir string) (repo *repository, inner []string) {
 		inner = slices.Insert(inner, 0, filepath.Base(dir))
 		dir = parent
 	}
-	gitDir := followPointer(filepath.Join(dir, ".git"), "gitdir: ", filepath.Join(dir, ".git"))
-	return &repository{top: dir, gitDir: gitDir, commonDir: followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)}, inner
+	return repositoryAt(dir), inner
+}
+
+func repositoryAt(top string) *repository {
+	gitDir := followPointer(filepath.Join(top, ".git"), "gitdir: ", filepath.Join(top, ".git"))
+	return &repository{top: top, gitDir: gitDir, commonDir: followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)}
 }
 
 // followPointer returns the folder that a file names after the prefix, or else
@@ -149,6 +153,15 @@ func (r *repository) head() string {
 	return head.Hash().String()
 }
 
+// git runs a command that only reads. It must neither fetch, as a partial clone
+// would, nor start a program that the repository's settings name.
+func (r *repository) git(ctx context.Context, args ...string) (string, error) {
+	git := exec.CommandContext(ctx, "git", append([]string{"--git-dir", r.gitDir, "-c", "core.fsmonitor="}, args...)...)
+	git.Dir, git.Env = r.top, []string{"GIT_ALLOW_PROTOCOL="}
+	output, err := git.Output()
+	return string(output), err
+}
+
 // InRepository reports whether the folder is part of a Git work tree.
 func (f *Folder) InRepository() bool { return f.repo != nil }
 
@@ -159,13 +172,11 @@ func (f *Folder) Commit(ctx context.Context) (id string, committed time.Time, er
 		return f.Head, commit.Committer.When, nil
 	}
 	// go-git needs no Git installed, but reads neither reftables nor SHA-256 repositories.
-	git := exec.CommandContext(ctx, "git", "--git-dir", f.repo.gitDir, "rev-list", "-1", "--timestamp", "HEAD", "--")
-	git.Env = []string{"GIT_ALLOW_PROTOCOL="} // a partial clone must not fetch
-	line, err := git.Output()
+	line, err := f.repo.git(ctx, "rev-list", "-1", "--timestamp", "HEAD", "--")
 	if err != nil {
 		return "", time.Time{}, err
 	}
 	var seconds int64
-	_, err = fmt.Sscan(string(line), &seconds, &id)
+	_, err = fmt.Sscan(line, &seconds, &id)
 	return id, time.Unix(seconds, 0), err
 }

@@ -65,6 +65,8 @@ type NewSync struct {
 
 	Commit Commit `json:"commit,omitzero" required:"false" doc:"Refuse with 409 if the source has been synced from a newer one."`
 	Force  bool   `json:"force,omitzero" doc:"Forget the commit that the source was last synced from."`
+	// ExpectedCommit lets a client that has checked the commit's ancestry rely on that check.
+	ExpectedCommit *string `json:"expected_commit,omitzero" maxLength:"64" doc:"Refuse with 409 unless the source was last synced from the commit with this id. Empty: from none."`
 }
 
 // Sync is a turn to sync. A sync takes many imports, so two at once would leave a
@@ -102,7 +104,7 @@ func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent acces
 		if err := takeTurn(ctx, tx, agent.ID, source, sync.ID); err != nil {
 			return err
 		}
-		return recordCommit(ctx, tx, agent.ID, source, wanted.Commit, wanted.Force)
+		return recordCommit(ctx, tx, agent.ID, source, wanted)
 	})
 	return sync, err
 }
@@ -121,7 +123,7 @@ func (s *Service) EndSync(ctx context.Context, p access.Principal, agent access.
 	})
 }
 
-// LastSync lets a dry run, which takes no turn, check its commit.
+// LastSync lets a client check its commit without taking a turn.
 func (s *Service) LastSync(ctx context.Context, p access.Principal, agent access.Agent, source Source) (last LastSync, err error) {
 	if err := s.checkReader(ctx, p, agent); err != nil {
 		return last, err
@@ -175,12 +177,16 @@ func lastCommit(ctx context.Context, q db.Querier, agentID string, source Source
 	return last, err
 }
 
-func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source, commit Commit, force bool) error {
+func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source, wanted NewSync) error {
+	commit := wanted.Commit
 	last, err := lastCommit(ctx, tx, agentID, source)
 	if err != nil || commit == last {
 		return err
 	}
-	if !force {
+	if wanted.ExpectedCommit != nil && *wanted.ExpectedCommit != last.ID {
+		return fault.New(fault.KindConflict, CodeSyncExpired, "the source has just been synced from another commit")
+	}
+	if !wanted.Force {
 		if err := commit.CheckFollows(last); err != nil || commit.ID == "" {
 			return err
 		}
