@@ -98,7 +98,7 @@ func TestAddingAHeaderKeepsTheKey(t *testing.T) {
 		set("--api-key", "own")
 		admin.Do(http.MethodPut, trackerPath+path, harness.Object{"headers": harness.Object{"X-Team": "blue"}}).OK()
 		assert.Equal(t, "after a PUT", sent(), "Bearer own/blue/")
-		set("--header", "X-Floor:2", "--api-key", "")
+		set("--header", "X-Floor:2")
 		assert.Equal(t, "after the command", sent(), "Bearer own/blue/2")
 		set("--unset-api-key", "--unset-header", "x-team")
 		assert.Equal(t, "after removing two", sent(), "Bearer shared//2")

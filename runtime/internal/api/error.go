@@ -51,13 +51,15 @@ func requestError(status int, summary string, causes ...error) huma.StatusError 
 	return &Error{Message: cmp.Or(describeProblems(causes), summary), Code: "invalid_input", status: status}
 }
 
+var plainerProblems = map[string]string{"expected length >= 1": "it is empty, perhaps from a variable that is not set"}
+
 // describeProblems names the places of the first problems, and never their values, which may be secrets.
 func describeProblems(causes []error) string {
 	const maxProblems, maxBytes = 50, 2000
 	var problems []string
 	for _, cause := range causes[:min(len(causes), maxProblems)] {
 		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok && detail.Location != "" {
-			problems = append(problems, detail.Location+": "+detail.Message)
+			problems = append(problems, detail.Location+": "+cmp.Or(plainerProblems[detail.Message], detail.Message))
 		}
 	}
 	return text.Clip(strings.Join(problems, "; "), maxBytes)

@@ -21,7 +21,7 @@ type DocumentContent struct {
 	db.Terms
 
 	Content string `json:"content"`
-	UserID  string `json:"user_id,omitempty" doc:"Whose personal document it is. Left out, it is shared."`
+	UserID  string `json:"user_id,omitempty" minLength:"1" doc:"Whose personal document it is. Left out, it is shared."`
 }
 
 // MemoryQuery is a search of an agent's memory.
@@ -63,7 +63,7 @@ func (a *API) Memory(memories *memory.Service) {
 		DeletionTerms
 
 		Body *struct {
-			UserID string `json:"user_id,omitempty"`
+			UserID string `json:"user_id,omitempty" minLength:"1"`
 		}
 	}
 	type listInput struct {

@@ -26,6 +26,7 @@ func (in *invocation) agents() *cobra.Command {
 	create.Flags().StringVar(&wanted.Key, "key", "", "the key, if not given as the argument")
 	create.Flags().StringVar(&wanted.Name, "name", "", "the name that people see (default the key)")
 	create.Flags().StringVar(&wanted.Description, "description", "", descriptionHelp)
+	allowEmpty(create, "description")
 
 	list := listVerb(in, "List agents", 0, func() listing[tenant.AgentList, tenant.Agent] {
 		return listing[tenant.AgentList, tenant.Agent]{
@@ -57,6 +58,7 @@ func (in *invocation) updateAgent() *cobra.Command {
 	cmd.Flags().Func("name", "the `text` that people see", func(name string) error { change.Name = &name; return nil })
 	cmd.Flags().Func("description", "`text` that says "+descriptionHelp, func(text string) error { change.Description = &text; return nil })
 	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
+	allowEmpty(cmd, "description")
 	cmd.MarkFlagsOneRequired("name", "description")
 	return cmd
 }
@@ -105,6 +107,7 @@ func (in *invocation) configureAgent() *cobra.Command {
 	cmd.Flags().Func("instructions", "the `text` that the model is given before every turn", func(text string) error { change.Instructions = &text; return nil })
 	cmd.Flags().StringVar(&file, "instructions-file", "", "a `file` that holds them, or - for standard input")
 	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
+	allowEmpty(cmd, "model", "instructions")
 	cmd.MarkFlagsMutuallyExclusive("instructions", "instructions-file")
 	return cmd
 }

@@ -42,12 +42,13 @@ type invocation struct {
 	server, token, tenant, configPath string
 	json                              bool
 
+	line    []string
 	started bool // the command line was understood
 }
 
 // Run runs one command line, and returns the exit code.
 func (p Program) Run(ctx context.Context, args []string) int {
-	in := &invocation{Program: p}
+	in := &invocation{Program: p, line: args}
 	root := in.root()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)
@@ -147,6 +148,9 @@ func (in *invocation) command(usage, summary string, run func(ctx context.Contex
 	return &cobra.Command{
 		Use: usage, Short: summary, Args: argumentsOf(usage),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmptyFlags(cmd, in.line); err != nil {
+				return err
+			}
 			in.started = true
 			return run(cmd.Context(), args)
 		},

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,13 +51,7 @@ func (in *invocation) memory() *cobra.Command {
 
 	cmd := noun("memory", "Manage and search an agent's documents", in.sync(s), in.putDocument(s), in.getDocument(s), list, in.search(s), in.deleteDocuments(s))
 	cmd.PersistentFlags().StringVar(&s.agent, "agent", access.Default, "the `agent` whose memory it is, by key or id")
-	// An unset variable in a script must not turn a personal note into a shared one.
-	cmd.PersistentFlags().Func("user", "this `user`'s personal memory, instead of the shared one", func(user string) error {
-		if s.user = strings.TrimSpace(user); s.user == "" {
-			return errors.New("it is empty")
-		}
-		return nil
-	})
+	cmd.PersistentFlags().StringVar(&s.user, "user", "", "this `user`'s personal memory, instead of the shared one")
 	return cmd
 }
 

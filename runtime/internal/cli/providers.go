@@ -96,6 +96,7 @@ func (in *invocation) updateProvider() *cobra.Command {
 	})
 	cmd.Flags().Func("base-url", providerURLHelp+"; give the key again with it", func(url string) error { change.BaseURL = &url; return nil })
 	cmd.Flags().Func("api-key", providerKeyHelp, func(key string) error { change.APIKey = &key; return nil })
+	unsetFlag(cmd, "api-key", "remove the key")
 	expectedVersionFlag(cmd, &change.ExpectedVersion, "change it only if it is at this `version`")
 	cmd.MarkFlagsOneRequired("base-url", "api-key")
 	return cmd

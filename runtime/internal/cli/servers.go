@@ -91,6 +91,7 @@ func (f *serverFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags.BoolVar(&f.typed.RequireUserCredentials, "require-user-credentials", false, "send only the caller's own credentials")
 	flags.BoolVar(&f.typed.RequireUserGrant, "require-user-grant", false, "refuse users who have no grant of their own")
 	flags.StringSliceVar(&f.typed.UserSettable, "user-settable", nil, "all the `names` of headers or variables, other than credentials, that users may set beside the server's secrets")
+	allowEmpty(cmd, "arg")
 	return cmd
 }
 
@@ -154,10 +155,6 @@ func (in *invocation) updateServer() *cobra.Command {
 			return err
 		}
 		given := flags.cmd.Flags().Changed
-		secrets := unset.change(d.Credentials)
-		if given("api-key") {
-			secrets.APIKey = &d.APIKey
-		}
 		changed, err := call[upstream.Server](ctx, c, http.MethodPatch, serverRoute(args[0]), upstream.Change{
 			Name: when(given("name"), name), Transport: when(given("transport"), d.Transport), URL: when(d.URL != "", d.URL),
 			Command: when(d.Command != "", d.Command), Args: when(d.Command != "" || given("arg"), d.Args),
@@ -165,7 +162,7 @@ func (in *invocation) updateServer() *cobra.Command {
 			RequireUserCredentials: when(given("require-user-credentials"), d.RequireUserCredentials),
 			RequireUserGrant:       when(given("require-user-grant"), d.RequireUserGrant),
 			UserSettable:           when(given("user-settable"), d.UserSettable),
-			CredentialsChange:      secrets, Terms: terms,
+			CredentialsChange:      unset.change(d.Credentials), Terms: terms,
 		})
 		if err != nil {
 			return err
@@ -178,6 +175,7 @@ func (in *invocation) updateServer() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&name, "name", "", "a new `name`, which renames its tools")
 	unset.addTo(cmd)
+	unsetFlag(cmd, "user-settable", "let users set only credentials")
 	expectedVersionFlag(cmd, &terms.ExpectedVersion, "refuse unless the server is at this `version`")
 	return flags.addTo(cmd)
 }

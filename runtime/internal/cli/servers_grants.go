@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
 )
 
@@ -33,16 +32,9 @@ func granteeKind(grant upstream.Grant) string {
 func (in *invocation) grantServer() *cobra.Command {
 	var (
 		wanted upstream.Grant
-		cmd    *cobra.Command
 		terms  db.Terms
 	)
-	cmd = in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
-		if cmd.Flags().Changed("allow") && len(wanted.ToolAllow) == 0 { // a script's unset variable
-			return fault.Invalid("--allow is empty; leave it out to allow every tool")
-		}
-		if cmd.Flags().Changed("deny") && len(wanted.ToolDeny) == 0 {
-			return fault.Invalid("--deny is empty; leave it out to deny no tool")
-		}
+	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
 		made, err := call[upstream.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
 			upstream.Grant
 			db.Terms

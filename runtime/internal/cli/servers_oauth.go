@@ -57,6 +57,9 @@ func (in *invocation) configureOAuth() *cobra.Command {
 	flags.StringVar(&typed.ClientSecret, "client-secret", "", "its `secret`, or - to read it from standard input")
 	flags.StringVar(&typed.Issuer, "issuer", "", "the `URL` of the only authorization server to use")
 	flags.StringSliceVar(&typed.Scopes, "scopes", nil, "scopes to ask for, in place of those that the server suggests")
+	unsetFlag(cmd, "client-id", "forget the client, with its secret")
+	unsetFlag(cmd, "issuer", "use the authorization server that the server names")
+	unsetFlag(cmd, "scopes", "ask for the scopes that the server suggests")
 	return cmd
 }
 

@@ -37,6 +37,7 @@ func (in *invocation) up() *cobra.Command {
 	cmd.Flags().StringVar(&start.notes, "notes", "", "keep this `folder` in sync with memory (implies --quickstart)")
 	cmd.Flags().StringVar(&start.docs, "docs", "", "load Dewee's manual from this `folder`, until there are notes (implies --quickstart)")
 	cmd.Flags().StringVar(&start.examples, "examples", "", "load the examples in this `folder` on the first start (implies --quickstart)")
+	allowEmpty(cmd, "notes") // as `make run` passes it when there are none
 	return cmd
 }
 

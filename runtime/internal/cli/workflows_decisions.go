@@ -57,6 +57,7 @@ func (in *invocation) decide(action, summary string) *cobra.Command {
 		return in.intervene(ctx, c, args[0], action, decision)
 	})
 	cmd.Flags().StringVar(&decision.Comment, "comment", "", "`text` for whoever started the run")
+	allowEmpty(cmd, "comment")
 	return cmd
 }
 

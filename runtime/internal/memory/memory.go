@@ -91,7 +91,7 @@ func New(database *db.DB, limits Limits) *Service {
 // Name identifies a document of an agent.
 type Name struct {
 	Path   string `json:"path" db:"path" doc:"Segments joined by /, as in ops/deploy.md."`
-	UserID string `json:"user_id,omitempty" db:"user_id" doc:"Whose personal document it is. Left out, it is shared."`
+	UserID string `json:"user_id,omitempty" db:"user_id" minLength:"1" doc:"Whose personal document it is. Left out, it is shared."`
 }
 
 // key is the document's primary key. A line feed sorts before anything that a

@@ -47,7 +47,7 @@ func (c Commit) CheckFollows(last Commit) error {
 // Source is a label in the shared memory, or in one user's.
 type Source struct {
 	Source string `json:"source" query:"source" required:"true" doc:"The label that the sync gives its documents."`
-	UserID string `json:"user_id,omitempty" query:"user_id" doc:"Whose personal memory it fills. Left out, the shared memory."`
+	UserID string `json:"user_id,omitempty" query:"user_id" minLength:"1" doc:"Whose personal memory it fills. Left out, the shared memory."`
 }
 
 func (s Source) parse(p access.Principal) (Source, error) {
