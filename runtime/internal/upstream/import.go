@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -180,6 +181,10 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 			return nil, err
 		}
 		index.add(approved.Name, imported)
+	}
+	if size > link.MaxListingBytes/2 {
+		// The collector last saw the file beside several copies of a large tool, and would allow garbage to match.
+		runtime.GC()
 	}
 	return index, nil
 }

@@ -8,7 +8,6 @@ package archive
 import (
 	"bytes"
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/access"
@@ -57,16 +56,12 @@ func Import(ctx context.Context, servers *upstream.Service, p access.Principal, 
 		return upstream.Imported{}, err
 	}
 	// A later use of upload or of found would keep the whole file in memory.
-	dryRun, large := upload.DryRun, len(upload.File) > maxClientFileBytes
+	dryRun := upload.DryRun
 	found, err := read(ctx, upload)
 	if err != nil {
 		return upstream.Imported{}, err
 	}
 	remarks := found.remarks
-	if large {
-		// The collector last saw the file both packed and unpacked, and would allow garbage to match.
-		runtime.GC()
-	}
 	result, err := servers.Import(ctx, p, found.bundles, dryRun)
 	if err != nil {
 		return result, err

@@ -48,6 +48,8 @@ type Tool struct {
 	mirrored *mcp.Tool
 }
 
+var oneSpelling = jsontext.ReorderRawObjects(true)
+
 // ParseTool reads the definition of a tool.
 func ParseTool(definition jsontext.Value) (*Tool, error) {
 	tool := new(Tool)
@@ -57,16 +59,17 @@ func ParseTool(definition jsontext.Value) (*Tool, error) {
 	if tool.InputSchema.Kind() != '{' {
 		tool.InputSchema = jsontext.Value(`{"type":"object"}`)
 	}
-	definition = tool.Definition()
-	sum := sha256.Sum256(definition)
-	tool.Digest, tool.Size = hex.EncodeToString(sum[:16]), len(definition)
-	return tool, nil
+	sum := sha256.New()
+	encoder := jsontext.NewEncoder(sum, oneSpelling)
+	err := json.MarshalEncode(encoder, tool)
+	tool.Digest, tool.Size = hex.EncodeToString(sum.Sum(nil)[:16]), int(encoder.OutputOffset())-len("\n")
+	return tool, err
 }
 
 // Definition is the tool as JSON, spelled the same whatever the server's order and spacing.
 // It is written on demand, since keeping it would double the memory of every tool.
 func (t *Tool) Definition() jsontext.Value {
-	definition, _ := json.Marshal(t, jsontext.ReorderRawObjects(true)) // ParseTool has read every field as strict JSON
+	definition, _ := json.Marshal(t, oneSpelling) // ParseTool has written it once
 	return definition
 }
 
