@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -156,23 +155,10 @@ func (in *invocation) showDifference(t upstream.Tool) {
 	for _, change := range t.Difference {
 		in.say("%s %s", t.Name, change.Path)
 		if change.Approved != nil {
-			in.say("  - %s", visible(string(change.Approved)))
+			in.say("  - %s", text.SpellOut(string(change.Approved)))
 		}
 		if change.Offered != nil {
-			in.say("  + %s", visible(string(change.Offered)))
+			in.say("  + %s", text.SpellOut(string(change.Offered)))
 		}
 	}
-}
-
-// visible spells out the characters that a model reads and a terminal does not show.
-func visible(s string) string {
-	var shown strings.Builder
-	for _, r := range s {
-		if unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			shown.WriteRune(r)
-		} else {
-			fmt.Fprintf(&shown, "<%U>", r)
-		}
-	}
-	return shown.String()
 }

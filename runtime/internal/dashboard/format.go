@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -48,19 +47,6 @@ func duration(ms trace.Duration) string {
 
 // words spells out a code such as waiting_approval.
 func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
-
-// spellOut names each character that a model reads and a browser does not show.
-func spellOut(s string) string {
-	var shown strings.Builder
-	for _, r := range s {
-		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			shown.WriteRune(r)
-		} else {
-			fmt.Fprintf(&shown, "<%U>", r)
-		}
-	}
-	return shown.String()
-}
 
 // indent lays JSON out for people. It leaves a value as it is if deep nesting
 // would make it many times longer.

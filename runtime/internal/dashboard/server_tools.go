@@ -104,11 +104,11 @@ func showChanges(tool upstream.Tool) (changes []toolChange, whole bool) {
 		return nil, false
 	}
 	for _, difference := range tool.Difference {
-		lines := compare(spellOut(indent(difference.Approved)), spellOut(indent(difference.Offered)))
+		lines := compare(text.SpellOut(indent(difference.Approved)), text.SpellOut(indent(difference.Offered)))
 		if slices.Contains(lines, cutLine) {
 			return nil, false
 		}
-		changes = append(changes, toolChange{spellOut(difference.Path), lines})
+		changes = append(changes, toolChange{text.SpellOut(difference.Path), lines})
 	}
 	return changes, true
 }
