@@ -99,8 +99,7 @@ func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool)
 	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
 	bare, wild := spellingOf(afterPrefix), strings.Contains(denial, "*")
 	return x.where(func(t *indexedTool) bool {
-		return qualified && pattern.matches(t.registry) ||
-			len(bare.words) > 0 && (bare.matches(t.own) || matches(bare.snake, t.own.joined)) || wild && bare.nearlyMatches(t.own)
+		return qualified && pattern.matches(t.registry) || len(bare.words) > 0 && bare.matches(t.own) || wild && bare.nearlyMatches(t.own)
 	}), true
 }
 

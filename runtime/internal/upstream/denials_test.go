@@ -48,12 +48,13 @@ func TestHowADenialIsRead(t *testing.T) {
 }
 
 func TestADenialFindsWordsHoweverTheyAreJoined(t *testing.T) {
-	index := indexOf("DELETEUser", "delete_issue", "listURLs", "lists_endpoints", "send_mail")
+	index := indexOf("DELETEUser", "deleteIssues", "delete_issue", "listURLs", "lists_endpoints", "send_mail")
 	for denial, want := range map[string]string{
-		"delete_*":     "listURLs,lists_endpoints,send_mail",
-		"deleteissue*": "DELETEUser,listURLs,lists_endpoints,send_mail",
-		"list_urls":    "DELETEUser,delete_issue,lists_endpoints,send_mail",
-		"*send*":       "DELETEUser,delete_issue,listURLs,lists_endpoints",
+		"delete_*":      "listURLs,lists_endpoints,send_mail",
+		"deleteissue*":  "DELETEUser,listURLs,lists_endpoints,send_mail",
+		"*deleteissue*": "DELETEUser,listURLs,lists_endpoints,send_mail",
+		"list_urls":     "DELETEUser,deleteIssues,delete_issue,lists_endpoints,send_mail",
+		"*send*":        "DELETEUser,deleteIssues,delete_issue,listURLs,lists_endpoints",
 	} {
 		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
 	}

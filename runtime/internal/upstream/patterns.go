@@ -68,7 +68,24 @@ func snakeCase(name string) string {
 
 // matches reports whether a pattern fits a name, whatever their letter case and their way of joining words.
 func (pattern spelling) matches(name spelling) bool {
-	return matches(pattern.lower, name.lower) || matches(pattern.snake, name.snake) || matches(pattern.parted, name.parted)
+	return matches(pattern.lower, name.lower) || matches(pattern.snake, name.snake) || matches(pattern.parted, name.parted) ||
+		pattern.matchesJoined(name)
+}
+
+// matchesJoined is for a pattern whose words are run together. It must begin where a word
+// does, or *edit* would fit get_updated_items.
+func (pattern spelling) matchesJoined(name spelling) bool {
+	if !matches(pattern.snake, name.joined) {
+		return false
+	}
+	fromWord, rest := strings.TrimLeft(pattern.snake, "*"), name.joined
+	for _, word := range name.words {
+		if matches(fromWord, rest) {
+			return true
+		}
+		rest = strings.TrimPrefix(rest, word)
+	}
+	return false
 }
 
 // nearlyMatches reports whether a pattern would fit a name but for one typo.
