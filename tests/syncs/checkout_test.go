@@ -9,17 +9,43 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
+func submodule(t *testing.T, dir string, args ...string) {
+	git(t, dir, nil, append([]string{"-c", "protocol.file.allow=always", "submodule"}, args...)...)
+}
+
+func TestASubmoduleThatAPullHasLeftBehindIsRefused(t *testing.T) {
+	t.Parallel()
+	in, wiki, handbook := harness.Start(t, served), newRepository(t), newRepository(t)
+	commit(t, handbook, 1, map[string]string{"leave.md": "old"})
+	submodule(t, wiki, "add", handbook, "handbook")
+	commit(t, wiki, 1, map[string]string{"a.md": "a"})
+	laptop := clone(t, wiki)
+	submodule(t, laptop, "update", "--init")
+
+	commit(t, handbook, 2, map[string]string{"leave.md": "new", "pay.md": "pay"})
+	submodule(t, wiki, "update", "--remote")
+	commit(t, wiki, 2, nil)
+	dewee(t, in, 0, "sync", wiki)
+
+	fetch(t, laptop, wiki)
+	git(t, laptop, nil, "rebase")
+	assert.Contains(t, dewee(t, in, 6, "sync", laptop), "handbook", "git submodule update")
+	assert.Contains(t, dewee(t, in, 0, "sync", laptop, "--dry-run", "--force"), "Would delete handbook/pay.md")
+	submodule(t, laptop, "update")
+	assert.Contains(t, dewee(t, in, 0, "sync", laptop), "0 added, 0 updated, 0 deleted")
+
+	commit(t, filepath.Join(laptop, "handbook"), 3, map[string]string{"pay.md": "more"})
+	assert.Contains(t, dewee(t, in, 0, "sync", laptop), "1 updated")
+}
+
 func TestASubmoduleThatIsNotCheckedOutKeepsItsDocuments(t *testing.T) {
 	t.Parallel()
 	in, wiki, handbook, legal := harness.Start(t, served), newRepository(t), newRepository(t), newRepository(t)
-	submodule := func(dir string, args ...string) {
-		git(t, dir, nil, append([]string{"-c", "protocol.file.allow=always", "submodule"}, args...)...)
-	}
 	commit(t, legal, 1, map[string]string{"terms.md": "terms"})
-	submodule(handbook, "add", legal, "legal")
+	submodule(t, handbook, "add", legal, "legal")
 	commit(t, handbook, 1, map[string]string{"leave.md": "leave"})
-	submodule(wiki, "add", handbook, "docs/handbook")
-	submodule(wiki, "update", "--init", "--recursive")
+	submodule(t, wiki, "add", handbook, "docs/handbook")
+	submodule(t, wiki, "update", "--init", "--recursive")
 	commit(t, wiki, 1, map[string]string{"docs/a.md": "a", "docs/gone.md": "gone"})
 	assert.Contains(t, dewee(t, in, 0, "sync", filepath.Join(wiki, "docs")), "4 added")
 
@@ -27,7 +53,7 @@ func TestASubmoduleThatIsNotCheckedOutKeepsItsDocuments(t *testing.T) {
 	docs := filepath.Join(plain, "docs")
 	assert.NoError(t, os.Remove(filepath.Join(docs, "gone.md")))
 	assert.Contains(t, dewee(t, in, 0, "sync", docs), "Left out handbook/: a submodule that is not checked out", "Deleted gone.md", "1 deleted")
-	submodule(plain, "update", "--init")
+	submodule(t, plain, "update", "--init")
 	assert.Contains(t, dewee(t, in, 0, "sync", docs), "Left out handbook/legal/: a submodule", "0 added, 0 updated, 0 deleted")
 
 	git(t, plain, nil, "rm", "docs/handbook")

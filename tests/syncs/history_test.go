@@ -26,6 +26,10 @@ func TestANewCommitOnAStaleCloneIsRefused(t *testing.T) {
 	assert.Contains(t, dewee(t, in, 0, "sync", stale, "--dry-run", "--force"), "Would update a.md")
 	fetch(t, stale, origin)
 	dewee(t, in, 6, "sync", stale)
+	// Having been at the commit, as during a rebase that is then aborted, does not put it in this branch.
+	git(t, stale, nil, "checkout", newID)
+	git(t, stale, nil, "checkout", "-")
+	dewee(t, in, 6, "sync", stale)
 	assert.Equal(t, "a.md", stored(in, "a.md").Content, "new")
 
 	git(t, stale, nil, "rebase")

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/folder"
 	"github.com/dewee-mcp/dewee/runtime/internal/memory"
 )
@@ -89,9 +90,13 @@ func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step fu
 		}
 		wanted.ExpectedCommit = &last.ID
 	}
-	notCheckedOut, err := scan.NotCheckedOut(ctx)
+	notCheckedOut, behind, err := scan.CheckoutGaps(ctx)
 	if err != nil {
 		return syncReport{}, err
+	}
+	if len(behind) > 0 && !m.force {
+		return syncReport{}, fault.Conflict("nothing was synced, because these submodules lack the commits that their repository names: %s; "+
+			"run `git submodule update --recursive`, or sync them as they are with --force", strings.Join(behind, ", "))
 	}
 	p.LeftOut = slices.Concat(scan.LeftOut, notCheckedOut)
 	return p.perform(ctx, wanted, func() error {

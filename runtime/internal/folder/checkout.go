@@ -8,18 +8,20 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// NotCheckedOut lists what Git tracks in the folder and has not put on the disk.
-// Those files are not deleted ones. A scan does not look for them, since that reads the whole index.
-func (f *Folder) NotCheckedOut(ctx context.Context) (missing []LeftOut, err error) {
+// CheckoutGaps finds where the folder lacks what Git tracks in it, although nobody has deleted that: what
+// is not on the disk, and submodules that a pull has left behind. A scan does not, since this reads the whole index.
+func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []string, err error) {
 	for _, repo := range f.workTrees {
 		entries, err := repo.optionalEntries(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell which files of %s are checked out, which in this repository takes git on the PATH: %w", repo.top, err)
+			return nil, nil, fmt.Errorf("cannot tell which files of %s are checked out, which in this repository takes git on the PATH: %w", repo.top, err)
 		}
 		for _, entry := range entries {
 			name, err := filepath.Rel(f.dir, filepath.Join(repo.top, entry.path))
@@ -31,14 +33,22 @@ func (f *Folder) NotCheckedOut(ctx context.Context) (missing []LeftOut, err erro
 			if last := len(missing) - 1; last >= 0 && strings.HasSuffix(missing[last].Path, "/") && strings.HasPrefix(name, missing[last].Path) {
 				continue
 			}
-			if absent := f.firstAbsent(name); entry.sparse && absent != "" {
+			switch absent, top := f.firstAbsent(name), filepath.Join(f.dir, name); {
+			case entry.sparse && absent != "":
 				missing = append(missing, LeftOut{Path: absent, Reason: "outside the sparse checkout"})
-			} else if entry.submodule && !exists(filepath.Join(f.dir, name, ".git")) {
+			case entry.submodule && !exists(filepath.Join(top, ".git")):
 				missing = append(missing, LeftOut{Path: name + "/", Reason: "a submodule that is not checked out"})
+			case entry.submodule && f.enters(top) && repositoryAt(top).isBehind(entry.hash):
+				behind = append(behind, name)
 			}
 		}
 	}
-	return missing, nil
+	return missing, behind, nil
+}
+
+// enters reports whether the scan went into a work tree, which it does not if that is hidden or ignored.
+func (f *Folder) enters(top string) bool {
+	return slices.ContainsFunc(f.workTrees, func(r *repository) bool { return r.top == top })
 }
 
 // firstAbsent returns the outermost part of a path that is not on the disk, if any.
@@ -56,19 +66,20 @@ func (f *Folder) firstAbsent(name string) (absent string) {
 // An optionalEntry is a tracked path that a work tree need not have.
 type optionalEntry struct {
 	path              string
+	hash              plumbing.Hash
 	sparse, submodule bool
 }
 
 func (r *repository) optionalEntries(ctx context.Context) (entries []optionalEntry, err error) {
-	add := func(name string, sparse, submodule bool) {
+	add := func(name string, hash plumbing.Hash, sparse, submodule bool) {
 		if sparse || submodule {
-			entries = append(entries, optionalEntry{name, sparse, submodule})
+			entries = append(entries, optionalEntry{name, hash, sparse, submodule})
 		}
 	}
 	// go-git reads neither a sparse index nor a split one, nor that of a SHA-256 repository.
 	if index, err := r.storage().Index(); err == nil {
 		for _, entry := range index.Entries {
-			add(entry.Name, entry.SkipWorktree, entry.Mode == filemode.Submodule)
+			add(entry.Name, entry.Hash, entry.SkipWorktree, entry.Mode == filemode.Submodule)
 		}
 		return entries, nil
 	}
@@ -77,8 +88,10 @@ func (r *repository) optionalEntries(ctx context.Context) (entries []optionalEnt
 		return nil, err
 	}
 	for line := range strings.SplitSeq(listing, "\x00") { // TAG MODE HASH STAGE\tPATH
-		fields, name, _ := strings.Cut(line, "\t")
-		add(name, strings.HasPrefix(fields, "S "), strings.Contains(fields, " 160000 "))
+		before, name, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(before); len(fields) > 2 {
+			add(name, plumbing.NewHash(fields[2]), fields[0] == "S", fields[1] == "160000")
+		}
 	}
 	return entries, nil
 }

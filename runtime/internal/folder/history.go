@@ -14,15 +14,15 @@ import (
 )
 
 // MissedCommit reports whether the folder's clone has made commits of its own on top of
-// something older than the given commit, which it has never had checked out.
+// something older than the given commit, on a branch that has never had it.
 //
-// A history that was rewritten on purpose has not missed it: the clone that rewrote it had
-// the commit, and any other got something newer from its remote. Nor has a clone that cannot
+// A history that was rewritten on purpose has not missed it: the branch that was rewritten had
+// the commit, and any other clone got something newer from its remote. Nor has a clone that cannot
 // tell, being shallow, detached as in CI, without a remote, or in a format that go-git does not read.
 func (f *Folder) MissedCommit(id string, committed time.Time) bool {
 	storage := f.repo.storage()
 	checkedOut, err := storage.Reference(plumbing.HEAD)
-	if err != nil || checkedOut.Type() != plumbing.SymbolicReference || exists(filepath.Join(f.repo.commonDir, "shallow")) {
+	if err != nil || checkedOut.Type() != plumbing.SymbolicReference || f.repo.isShallow() {
 		return false
 	}
 	head, remotes := plumbing.NewHash(f.Head), remoteBranches(storage)
@@ -40,15 +40,36 @@ func (f *Folder) MissedCommit(id string, committed time.Time) bool {
 		}
 	}
 
-	wanted := plumbing.NewHash(id)
-	if storage.HasEncodedObject(wanted) == nil {
-		for commit := range history(storage, time.Time{}, append(f.repo.formerHeads(), head)...) {
-			if commit == wanted {
-				return false
-			}
+	return !includes(storage, plumbing.NewHash(id), append(f.repo.formerTips(checkedOut.Target()), head)...)
+}
+
+// isBehind reports whether a submodule lacks the commit that its parent names. A repository that go-git does not read is not.
+func (r *repository) isBehind(named plumbing.Hash) bool {
+	storage := r.storage()
+	head, err := object.GetCommit(storage, plumbing.NewHash(r.head()))
+	if err != nil {
+		return false
+	}
+	if r.isShallow() { // its history may end before that commit
+		commit, err := object.GetCommit(storage, named)
+		return err == nil && head.Committer.When.Before(commit.Committer.When)
+	}
+	return !includes(storage, named, head.Hash)
+}
+
+func (r *repository) isShallow() bool { return exists(filepath.Join(r.commonDir, "shallow")) }
+
+// includes reports whether a commit is one of the tips, or an ancestor of one.
+func includes(storage *filesystem.Storage, wanted plumbing.Hash, tips ...plumbing.Hash) bool {
+	if storage.HasEncodedObject(wanted) != nil {
+		return false
+	}
+	for commit := range history(storage, time.Time{}, tips...) {
+		if commit == wanted {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // history yields the given commits and their ancestors, nearest first, and goes no further back than since.
@@ -61,7 +82,7 @@ func history(storage *filesystem.Storage, since time.Time, from ...plumbing.Hash
 			}
 			seen[queue[0]] = true
 			commit, err := object.GetCommit(storage, queue[0])
-			if err != nil || commit.Committer.When.Before(since) { // a former head may have been pruned
+			if err != nil || commit.Committer.When.Before(since) { // a former tip may have been pruned
 				continue
 			}
 			if !yield(commit.Hash) {
@@ -86,13 +107,14 @@ func remoteBranches(storage *filesystem.Storage) (tips []plumbing.Hash) {
 	return tips
 }
 
-// formerHeads returns what the work tree has had checked out, as far as its reflog goes.
-func (r *repository) formerHeads() (heads []plumbing.Hash) {
-	reflog, _ := os.ReadFile(filepath.Join(r.gitDir, "logs", "HEAD")) // it may be turned off
-	for line := range strings.Lines(string(reflog)) {                 // OLD NEW WHO WHEN WHY
+// formerTips returns where a branch has been, as far as its reflog goes. That of HEAD
+// would also have other branches, and a rebase that was aborted.
+func (r *repository) formerTips(branch plumbing.ReferenceName) (tips []plumbing.Hash) {
+	reflog, _ := os.ReadFile(filepath.Join(r.commonDir, "logs", branch.String())) // it may be turned off
+	for line := range strings.Lines(string(reflog)) {                             // OLD NEW WHO WHEN WHY
 		if fields := strings.Fields(line); len(fields) > 1 {
-			heads = append(heads, plumbing.NewHash(fields[0]), plumbing.NewHash(fields[1]))
+			tips = append(tips, plumbing.NewHash(fields[0]), plumbing.NewHash(fields[1]))
 		}
 	}
-	return heads
+	return tips
 }
