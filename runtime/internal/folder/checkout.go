@@ -38,7 +38,7 @@ func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []
 				missing = append(missing, LeftOut{Path: absent, Reason: "outside the sparse checkout"})
 			case entry.submodule && !exists(filepath.Join(top, ".git")):
 				missing = append(missing, LeftOut{Path: name + "/", Reason: "a submodule that is not checked out"})
-			case entry.submodule && f.enters(top) && repositoryAt(top).isBehind(entry.hash):
+			case entry.submodule && f.isBehind(top, entry.hash):
 				behind = append(behind, name)
 			}
 		}
@@ -46,9 +46,9 @@ func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []
 	return missing, behind, nil
 }
 
-// enters reports whether the scan went into a work tree, which it does not if that is hidden or ignored.
-func (f *Folder) enters(top string) bool {
-	return slices.ContainsFunc(f.workTrees, func(r *repository) bool { return r.top == top })
+// isBehind counts only a submodule that the scan went into, and so none that is hidden or ignored.
+func (f *Folder) isBehind(top string, named plumbing.Hash) bool {
+	return slices.ContainsFunc(f.workTrees, func(r *repository) bool { return r.top == top && r.isBehind(named) })
 }
 
 // firstAbsent returns the outermost part of a path that is not on the disk, if any.
