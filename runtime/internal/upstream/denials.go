@@ -11,7 +11,7 @@ import (
 
 const maxWarnings = 10
 
-// The cost limit of matching one grant with its server's tools, which is about half a second.
+// The cost limit of matching one grant with its server's tools, which is at most about a second.
 const (
 	// maxSteps counts comparisons of one part of a pattern with one tool's name.
 	maxSteps = 10_000_000
@@ -146,11 +146,7 @@ func (x *toolIndex) effectOf(r rule) *effect {
 		return e
 	}
 	for _, entry := range r.Deny {
-		for _, denial := range x.split(entry) {
-			if !e.tooCostly() {
-				x.deny(e, denial, r.Unchecked)
-			}
-		}
+		x.denyEntry(e, entry, r.Unchecked)
 	}
 	if e.tooCostly() {
 		return &effect{version: r.Version, steps: e.steps, warnings: []string{"this grant allows nothing, because it has " + tooManyPatterns}}
@@ -167,6 +163,18 @@ func (x *toolIndex) effectOf(r rule) *effect {
 			x.server, quoteFew(e.unmatched)))
 	}
 	return e
+}
+
+// denyEntry stops at the cost limit. Splitting an entry compares it with every tool too.
+func (x *toolIndex) denyEntry(e *effect, entry string, unchecked bool) {
+	if e.tooCostly() {
+		return
+	}
+	for _, denial := range x.split(entry) {
+		if x.deny(e, denial, unchecked); e.tooCostly() {
+			return
+		}
+	}
 }
 
 // deny lets a pattern wait for a later tool only if its author could be told that it fits none so far.

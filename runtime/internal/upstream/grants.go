@@ -222,12 +222,12 @@ func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principa
 	if err := tx.expect(terms, "the grant of "+cmp.Or(agentKey, holder.Subject), versionBefore); err != nil {
 		return Grant{}, err
 	}
+	if e.index().effectOf(rule{Allow: wanted.ToolAllow, Deny: wanted.ToolDeny}).tooCostly() {
+		return Grant{}, fault.Invalid("this grant has %s", tooManyPatterns)
+	}
 	wanted.ToolAllow, wanted.ToolDeny = e.splitAll(wanted.ToolAllow), e.splitAll(wanted.ToolDeny)
 	if err := wanted.checkLists(); err != nil {
 		return Grant{}, err
-	}
-	if e.index().effectOf(rule{Allow: wanted.ToolAllow, Deny: wanted.ToolDeny}).tooCostly() {
-		return Grant{}, fault.Invalid("this grant has %s", tooManyPatterns)
 	}
 	for _, denial := range wanted.ToolDeny {
 		if err := e.checkDenial(denial); err != nil {
