@@ -92,7 +92,7 @@ var warmCall = regexp.MustCompile(`(?m)^BenchmarkRegistryOverhead/(sqlite|postgr
 
 // measureRegistry runs a benchmark inside the runtime, where a server can take no time at all.
 func measureRegistry(tb testing.TB, results targets) {
-	benchmark := exec.Command("go", "test", "./runtime/internal/upstream", "-run=^$", "-bench=^BenchmarkRegistryOverhead$", "-benchtime="+duration.String())
+	benchmark := exec.Command("go", "test", "./runtime/internal/feature/mcpclient", "-run=^$", "-bench=^BenchmarkRegistryOverhead$", "-benchtime="+duration.String())
 	benchmark.Dir = harness.Root()
 	output, err := benchmark.CombinedOutput()
 	found := warmCall.FindAllStringSubmatch(string(output), -1)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/backup"
-	"github.com/dewee-mcp/dewee/runtime/internal/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/backup"
 )
 
 // settleKey changes the encryption key if the settings ask for that, and refuses a wrong one.

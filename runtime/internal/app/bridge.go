@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 // openBridge takes a loopback port for the bridge, if there is a Claude CLI to use

@@ -4,12 +4,12 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/account"
-	"github.com/dewee-mcp/dewee/runtime/internal/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/dashboard"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/oauth"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/oauth"
 )
 
 func (a *App) newDashboard() (*dashboard.Dashboard, error) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
 // Exporting a tool, an action or a resource is a decision about security, so it

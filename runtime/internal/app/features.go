@@ -3,10 +3,10 @@ package app
 import (
 	"context"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
-	"github.com/dewee-mcp/dewee/runtime/internal/skill"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/websearch"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/websearch"
 )
 
 // addFeatures lets each feature add its tools, routes and background work.

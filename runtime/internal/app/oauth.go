@@ -3,10 +3,10 @@ package app
 import (
 	"github.com/go-chi/chi/v5"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/egress"
-	"github.com/dewee-mcp/dewee/runtime/internal/grant"
-	"github.com/dewee-mcp/dewee/runtime/internal/oauth"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/oauth"
 )
 
 // addOAuth adds what is there whatever the switch says: the upkeep of grants, and the ways to end them.

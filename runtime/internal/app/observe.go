@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/metrics"
-	"github.com/dewee-mcp/dewee/runtime/internal/otlp"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/metrics"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/otlp"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 // NewLogger returns a logger whose lines name the request of their context.

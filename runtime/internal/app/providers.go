@@ -1,9 +1,9 @@
 package app
 
 import (
-	"github.com/dewee-mcp/dewee/runtime/internal/egress"
-	"github.com/dewee-mcp/dewee/runtime/internal/secret"
-	"github.com/dewee-mcp/dewee/runtime/internal/turn/provider"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
 func (a *App) addProviders() *provider.Service {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/grant"
-	"github.com/dewee-mcp/dewee/runtime/internal/limit"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 const instructions = `This server holds the team's own knowledge. Before you answer a question about the team's ` +

@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 // connectRedis adds no worker, since the calls that finish during a drain still hold slots.

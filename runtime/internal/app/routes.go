@@ -7,11 +7,11 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/account"
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 func (a *App) routes() http.Handler {

@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/child"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/sandbox"
 )
 
 // sandbox is where the runtime starts other programs.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/turn"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
 func (a *App) addTurns() error {

@@ -3,15 +3,15 @@ package app
 import (
 	"context"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/egress"
-	"github.com/dewee-mcp/dewee/runtime/internal/secret"
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream/oauth"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream/stdio"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/stdio"
 )
 
 func (a *App) addUpstream(ctx context.Context) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
 func (a *App) addWorkflows() {

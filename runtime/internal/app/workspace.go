@@ -1,13 +1,13 @@
 package app
 
 import (
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/grant"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/workspace"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/admintools"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 func (a *App) addWorkspaceTools() {

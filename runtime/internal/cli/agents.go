@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
-	"github.com/dewee-mcp/dewee/runtime/internal/turn/provider"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
 const descriptionHelp = "what this agent's memory holds, which MCP clients show to their model"

@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/backup"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/backup"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 const (

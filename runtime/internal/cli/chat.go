@@ -13,12 +13,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/text"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/turn"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 var (

@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/probe"
-	"github.com/dewee-mcp/dewee/runtime/internal/snippet"
-	"github.com/dewee-mcp/dewee/runtime/internal/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/check"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/clientconfig"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 const (

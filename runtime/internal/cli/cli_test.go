@@ -15,9 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/audit"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )

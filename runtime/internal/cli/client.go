@@ -15,12 +15,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/instance"
-	"github.com/dewee-mcp/dewee/runtime/internal/limit"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/localsocket"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
 const (

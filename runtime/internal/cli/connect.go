@@ -14,13 +14,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/instance"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
-	"github.com/dewee-mcp/dewee/runtime/internal/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/localsocket"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 var errNoToken = fault.New(fault.KindUnauthenticated, "no_token", "no credential: set DEWEE_API_KEY or GOCLAW_GATEWAY_TOKEN, or pass --token")

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/probe"
-	"github.com/dewee-mcp/dewee/runtime/internal/turn/provider"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/check"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 // testsAtOnce keeps a few silent servers from adding up their timeouts.

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/audit"
-	"github.com/dewee-mcp/dewee/runtime/internal/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
 // recentRows is how much of a list that grows without end is shown by default.

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/folder"
-	"github.com/dewee-mcp/dewee/runtime/internal/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
 // awaitInput gives up when ctx ends, which a read from a terminal does not heed.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 )
 
 func (in *invocation) keys() *cobra.Command {

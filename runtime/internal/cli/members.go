@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/account"
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
 func (in *invocation) members() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/folder"
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
 // An import stays far below the server's limits, so that it holds up no other

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
-	"github.com/dewee-mcp/dewee/runtime/internal/web"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )

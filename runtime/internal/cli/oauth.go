@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/grant"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
 )
 
 func (in *invocation) apps() *cobra.Command {

@@ -16,7 +16,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
 // print writes a result: the value under --json, or else the text for people.

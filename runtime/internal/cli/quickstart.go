@@ -16,13 +16,13 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/go-json-experiment/json"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
-	"github.com/dewee-mcp/dewee/runtime/internal/snippet"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/clientconfig"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
 func (in *invocation) serverVerbs() []*cobra.Command {

@@ -13,10 +13,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream"
-	"github.com/dewee-mcp/dewee/runtime/internal/upstream/archive"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/archive"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 func (in *invocation) exportServers() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/folder"
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
 // A syncReport lists, by their paths in memory, the documents that changed or

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/folder"
-	"github.com/dewee-mcp/dewee/runtime/internal/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
 func (in *invocation) tenants() *cobra.Command {

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/app"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/instance"
-	"github.com/dewee-mcp/dewee/runtime/internal/mcpserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/localsocket"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
 // gatewayExtraGrace lets the gateway pass on the last replies that the runtime makes.

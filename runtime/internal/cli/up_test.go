@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/websearch"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/websearch"
 )
 
 func (in *invocation) web() *cobra.Command {

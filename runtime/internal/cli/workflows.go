@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
 func workflowRoute(segments ...string) string {

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
 func (in *invocation) listApprovals() *cobra.Command {

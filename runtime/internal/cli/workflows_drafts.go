@@ -14,11 +14,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow"
-	"github.com/dewee-mcp/dewee/runtime/internal/workflow/graph"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 // A definitionFile is sent as text, so that each problem comes back with its line.

@@ -14,10 +14,10 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/app"
-	"github.com/dewee-mcp/dewee/runtime/internal/config"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
 var toReaders = tool.Exposure{tool.Public: access.ToolsRead}

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
 // internalDetail stands for what a failure may log and must not tell a caller.

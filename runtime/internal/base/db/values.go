@@ -1,0 +1,64 @@
+package db
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+)
+
+// Time is a moment as both databases store it: milliseconds since 1970, in a
+// BIGINT. Zero means never. In JSON it is RFC 3339.
+type Time int64
+
+// Now is the present moment.
+func Now() Time { return At(time.Now()) }
+
+// At converts a time.Time.
+func At(t time.Time) Time { return Time(t.UnixMilli()) }
+
+// Std converts to a time.Time in UTC.
+func (t Time) Std() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (t Time) MarshalText() ([]byte, error) { return t.Std().MarshalText() }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Time) UnmarshalText(text []byte) error {
+	var parsed time.Time
+	err := parsed.UnmarshalText(text)
+	*t = At(parsed)
+	return err
+}
+
+// NewID returns an id that sorts by the time of its making (a version 7 UUID).
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// FirstIDAt sorts after every id made before t, and before all the others.
+func FirstIDAt(t time.Time) string {
+	return fmt.Sprintf("%08x-%04x", t.UnixMilli()>>16, t.UnixMilli()&0xffff)
+}
+
+// In returns the condition "IN ($2, $3, …)" for some ids, and the arguments of a
+// statement whose only other parameter is $1.
+func In(first any, ids []string) (condition string, arguments []any) {
+	arguments = []any{first}
+	places := make([]string, len(ids))
+	for i, id := range ids {
+		arguments, places[i] = append(arguments, id), fmt.Sprint("$", i+2)
+	}
+	return "IN (" + strings.Join(places, ", ") + ")", arguments
+}
+
+// OrNotFound turns a query's lack of a row into a NotFound fault.
+func OrNotFound(err error, format string, args ...any) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return fault.NotFound(format, args...)
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+// Package folder finds the text in a user's folder. It reads nothing outside
+// the folder but Git's ignore rules, remote, index and commits, and gives a reason for
+// every file that it leaves out.
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+)
+
+// Folder is what one scan found.
+type Folder struct {
+	// Source names the folder: by its Git remote and its place in the repository,
+	// which every clone and worktree shares, or else by this machine and a path.
+	Source string
+	// LocalSource names it by this machine and its own path, whatever Git says.
+	LocalSource string
+	// Head differs between two scans if another commit was checked out. See Commit.
+	Head string
+
+	Files   []File
+	LeftOut []LeftOut
+
+	dir  string
+	repo *repository
+	// workTrees are repo and those inside the folder, such as submodules.
+	workTrees []*repository
+}
+
+// File is a file that may hold text. Two scans give equal Files unless it changed.
+type File struct {
+	Path string // from the folder, with forward slashes
+
+	size, modified int64
+	mode           fs.FileMode
+}
+
+// LeftOut is a file, or a whole subfolder if Path ends in a slash, that is not used.
+type LeftOut struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+	// Unwanted is set if a rule excludes it. Otherwise it could not be read,
+	// which says nothing about whether an earlier copy is still wanted.
+	Unwanted bool `json:"-"`
+}
+
+// Scan lists the files under dir, in order of their paths.
+func Scan(dir string) (*Folder, error) {
+	resolved, err := filepath.Abs(dir)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.NotFound("the folder %s does not exist", dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(resolved); err == nil && !info.IsDir() {
+		return nil, fault.Invalid("%s is a file; name the folder that holds it", dir)
+	}
+	f := &Folder{dir: resolved}
+	rules, err := f.identify()
+	if err == nil {
+		if err = f.walk("", rules); err == nil {
+			return f, nil
+		}
+	}
+	return nil, fault.Invalid("the folder %s cannot be read: %v", dir, err)
+}
+
+func (f *Folder) walk(dir string, rules ignoreRules) error {
+	entries, err := os.ReadDir(filepath.Join(f.dir, dir))
+	if err != nil {
+		return cause(err)
+	}
+	if rules, err = rules.with(filepath.Join(f.dir, dir, ".gitignore")); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() == ".git" && dir != "" {
+			f.workTrees = append(f.workTrees, repositoryAt(filepath.Join(f.dir, dir)))
+		}
+		name := path.Join(dir, entry.Name())
+		if entry.IsDir() {
+			name += "/"
+		}
+		if reason := excluded(entry, rules); reason != "" {
+			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: reason, Unwanted: true})
+		} else if err := f.add(name, entry, rules); err != nil {
+			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: err.Error()})
+		}
+	}
+	return nil
+}
+
+func excluded(entry fs.DirEntry, rules ignoreRules) (reason string) {
+	switch name := entry.Name(); {
+	case !entry.IsDir() && IsSecretName(name):
+		return "its name suggests a secret"
+	case strings.HasPrefix(name, "."):
+		return "hidden"
+	case rules.ignore(name, entry.IsDir()):
+		return "ignored by .gitignore"
+	case name == "node_modules":
+		return "installed packages"
+	case strings.HasSuffix(name, "~") || strings.HasPrefix(name, "~$"):
+		return "an editor's backup"
+	}
+	return ""
+}
+
+func (f *Folder) add(name string, entry fs.DirEntry, rules ignoreRules) error {
+	switch {
+	case entry.IsDir():
+		return f.walk(name, rules.into(entry.Name()))
+	case entry.Type()&fs.ModeSymlink != 0:
+		// Following even an inner link would get around the rules for its target.
+		target, err := filepath.EvalSymlinks(filepath.Join(f.dir, name))
+		if err != nil {
+			return errors.New("a broken link")
+		}
+		if inner, err := filepath.Rel(f.dir, target); err == nil && filepath.IsLocal(inner) {
+			return errors.New("a link to " + inner + ", which counts under its own name")
+		}
+		return errors.New("a link that leaves the folder")
+	case !entry.Type().IsRegular():
+		return errors.New("not a regular file")
+	}
+	info, err := entry.Info()
+	if err != nil {
+		return cause(err)
+	}
+	f.Files = append(f.Files, File{Path: name, size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()})
+	return nil
+}
+
+// cause drops the path from an error that is shown beside it.
+func cause(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("unreadable (%w)", failure.Err)
+	}
+	return err
+}

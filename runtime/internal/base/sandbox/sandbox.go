@@ -1,0 +1,176 @@
+package child
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+)
+
+// Sandbox says what children may reach. Beside the system's programs and their
+// own, they get a home, the paths among their arguments, and Shared.
+type Sandbox struct {
+	Homes   string   // the folder for children's homes, which they cannot see of one another
+	Private []string // files and folders that no child can open, whatever else it is given
+	Shared  []string // files and folders that every child may read and write
+	Off     bool     // children can do all that the runtime's user can
+}
+
+// Check returns a fault if no child can be started on this system.
+func (s *Sandbox) Check() error {
+	if s.Off || canConfine() {
+		return nil
+	}
+	return fault.New(fault.KindUnavailable, "sandbox_unavailable",
+		"this system cannot keep a process from Dewee's secrets, which takes Linux with Landlock; set GOCLAW_SANDBOX=off to run it all the same")
+}
+
+// access is all of the file system that a child can open. No path has a link in it.
+type access struct {
+	Read, Write []string
+	List        []string // folders that hold something private, and so are given entry by entry
+}
+
+// systemPaths names only parts of /etc, since service files there hold secrets,
+// and no part of /opt or /srv, where .env files do.
+var systemPaths = strings.Fields(`
+	/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap /proc /sys/devices/system /sys/fs/cgroup /sys/kernel/mm
+	/etc/ld.so.* /etc/ld-musl-* /etc/alternatives /etc/os-release /etc/*-release /etc/debian_version
+	/etc/passwd /etc/group /etc/nsswitch.conf /etc/localtime /etc/timezone /etc/locale.alias /etc/fonts
+	/etc/resolv.conf /run/systemd/resolve /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols
+	/etc/ssl /etc/pki /etc/ca-certificates /etc/crypto-policies /etc/mime.types /etc/*/mime.types
+	/etc/gitconfig /etc/npmrc /etc/pip.conf /etc/uv /etc/python* /etc/java* /etc/php*`)
+
+var (
+	devices    = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+	systemKeys = []string{"/etc/ssl/private", "/etc/pki/tls/private"}
+	// Through these, a child of root could read any disk or have a program run.
+	kernelPaths = []string{"/dev", "/proc", "/sys"}
+)
+
+func (s *Sandbox) access(program string, args []string, env variables, home string) *access {
+	read, write := installation(program), slices.Clone(s.Shared)
+	for _, pattern := range systemPaths {
+		matches, _ := filepath.Glob(pattern)
+		read = append(read, matches...)
+	}
+	for _, dir := range searchPath(env["PATH"]) {
+		read = append(read, withLibraries(dir)...)
+	}
+	for _, name := range certificateVariables {
+		// The runtime's own values: a child's may come from someone who must not choose paths.
+		read = append(read, searchPath(os.Getenv(name))...)
+	}
+	for _, path := range pathsAmong(args) {
+		if isFolder(path) {
+			write = append(write, path)
+		} else {
+			read = append(read, installation(path)...)
+		}
+	}
+
+	self, _ := os.Executable()
+	hidden := resolve(slices.Concat(s.Private, systemKeys, []string{s.Homes}))
+	fixed := slices.Concat(hidden, kernelPaths, resolve([]string{self}))
+	a := &access{Write: resolve(append([]string{home}, devices...))}
+	for _, path := range resolve(read) {
+		a.Read = append(a.Read, a.without(path, hidden)...)
+	}
+	for _, path := range resolve(write) {
+		a.Write = append(a.Write, a.without(path, fixed)...)
+	}
+	return a
+}
+
+// without returns the largest parts of path that hold none of the exceptions.
+// The kernel can only allow a folder with all that is in it.
+func (a *access) without(path string, exceptions []string) (parts []string) {
+	if slices.ContainsFunc(exceptions, func(exception string) bool { return within(path, exception) }) {
+		return nil
+	}
+	if !slices.ContainsFunc(exceptions, func(exception string) bool { return within(exception, path) }) {
+		return []string{path}
+	}
+	a.List = append(a.List, path)
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink == 0 {
+			parts = append(parts, a.without(filepath.Join(path, entry.Name()), exceptions)...)
+		}
+	}
+	return parts
+}
+
+// pathsAmong finds the absolute paths that exist, alone or as --flag=path.
+func pathsAmong(args []string) (paths []string) {
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			_, arg, _ = strings.Cut(arg, "=")
+		}
+		if _, err := os.Stat(arg); err == nil && filepath.IsAbs(arg) {
+			paths = append(paths, arg)
+		}
+	}
+	return paths
+}
+
+var projectMarks = []string{"package.json", "pyproject.toml", "pyvenv.cfg", "conda-meta", "deno.json", "Gemfile", "composer.json"}
+
+// installation returns what a program or script needs beside itself: its
+// folder, and the projects that it is part of. A home folder is neither.
+func installation(file string) (paths []string) {
+	userHome, _ := os.UserHomeDir()
+	tooWide := func(dir string) bool { return filepath.Dir(dir) == "/" || within(userHome, dir) }
+	for _, file := range append(resolve([]string{file}), file) {
+		paths = append(paths, file)
+		if dir := filepath.Dir(file); !tooWide(dir) {
+			paths = append(paths, withLibraries(dir)...)
+		}
+		for dir := filepath.Dir(file); dir != "/"; dir = filepath.Dir(dir) {
+			paths = append(paths, filepath.Join(dir, "node_modules"))
+			isProject := slices.ContainsFunc(projectMarks, func(mark string) bool { return exists(filepath.Join(dir, mark)) })
+			if isProject && !within(userHome, dir) {
+				paths = append(paths, dir)
+			}
+		}
+	}
+	return paths
+}
+
+// withLibraries adds to a bin folder the folders that its programs load from.
+func withLibraries(dir string) []string {
+	paths := []string{dir}
+	if filepath.Base(dir) == "bin" {
+		for _, sibling := range []string{"lib", "lib64", "libexec", "conf", "ssl"} {
+			paths = append(paths, filepath.Join(filepath.Dir(dir), sibling))
+		}
+	}
+	return paths
+}
+
+// resolve follows links, and leaves out what does not exist.
+func resolve(paths []string) (resolved []string) {
+	for _, path := range paths {
+		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(target) {
+			resolved = append(resolved, target)
+		}
+	}
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
+}
+
+func within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,90 @@
+// Package text turns what users bring into text that both databases can store:
+// valid UTF-8 without NUL.
+package text
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+)
+
+// Decode reads a file saved as UTF-8, or as UTF-16 with a byte order mark, and
+// normalizes it. An error calls the file by the given name.
+func Decode(name string, file []byte) (string, error) {
+	// UTF-8 stays away from the decoder, which would copy it, and replace its
+	// invalid bytes where Check names them.
+	if !bytes.HasPrefix(file, []byte("\xff\xfe")) && !bytes.HasPrefix(file, []byte("\xfe\xff")) {
+		return Normalize(name, strings.TrimPrefix(string(file), "\uFEFF"))
+	}
+	var decoded strings.Builder
+	decoded.Grow(len(file) / 2 * 3) // the most that it can take
+	if _, err := io.Copy(&decoded, transform.NewReader(bytes.NewReader(file), utf.BOMOverride(transform.Nop))); err != nil {
+		return "", fault.Invalid("%s is not valid UTF-16", name)
+	}
+	return Normalize(name, decoded.String())
+}
+
+// Normalize checks s, drops its byte order mark and ends its lines with "\n".
+func Normalize(name, s string) (string, error) {
+	if err := Check(name, s); err != nil {
+		return "", err
+	}
+	s = strings.TrimPrefix(s, "\uFEFF")
+	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n"), nil
+}
+
+// IsStorable reports whether a file would pass Check.
+func IsStorable(file []byte) bool { return utf8.Valid(file) && bytes.IndexByte(file, 0) < 0 }
+
+// NormalizeInPlace is Normalize for a storable file that is too large to copy.
+func NormalizeInPlace(file []byte) []byte {
+	kept := file[:0]
+	for rest := bytes.TrimPrefix(file, []byte("\uFEFF")); ; {
+		line, after, found := bytes.Cut(rest, []byte("\r"))
+		if kept = append(kept, line...); !found {
+			return kept
+		}
+		kept, rest = append(kept, '\n'), bytes.TrimPrefix(after, []byte("\n"))
+	}
+}
+
+// Check refuses invalid UTF-8 and NUL.
+func Check(name, s string) error {
+	if !utf8.ValidString(s) {
+		return fault.Invalid("%s is not valid UTF-8", name)
+	}
+	if strings.IndexByte(s, 0) >= 0 {
+		return fault.Invalid("%s holds a NUL character", name)
+	}
+	return nil
+}
+
+// CheckLine refuses anything but one line of at most limit characters.
+func CheckLine(name, s string, limit int) error {
+	if err := Check(name, s); err != nil {
+		return err
+	}
+	if strings.ContainsFunc(s, unicode.IsControl) {
+		return fault.Invalid("%s holds a line break or another control character", name)
+	}
+	if utf8.RuneCountInString(s) > limit {
+		return fault.Invalid("%s is longer than %d characters", name, limit)
+	}
+	return nil
+}
+
+// Clip makes any string storable and at most limit bytes long. It is for
+// records about a request, which must be kept however odd the request was.
+func Clip(s string, limit int) string {
+	if len(s) > limit {
+		s = strings.Clone(s[:limit]) // lets go of the rest
+	}
+	return strings.ReplaceAll(strings.ToValidUTF8(s, ""), "\x00", "")
+}

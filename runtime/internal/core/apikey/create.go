@@ -1,0 +1,141 @@
+package apikey
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+)
+
+const maxLifetimeSeconds = 100 * 365 * 24 * 60 * 60
+
+// NewKey is a key to create.
+type NewKey struct {
+	Name      string   `json:"name"`
+	Scopes    []string `json:"scopes"`
+	OwnerID   string   `json:"owner_id,omitempty" doc:"The member that the key acts as. The caller, if left out."`
+	ExpiresIn int64    `json:"expires_in,omitzero" doc:"Seconds until the key expires. Never, if left out."`
+}
+
+// Issued is a key with its secret, which cannot be read again.
+type Issued struct {
+	Key
+
+	Secret access.Secret `json:"key"`
+	// AddedMember is set if making the key made its owner a member.
+	AddedMember *tenant.Member `json:"added_member,omitzero"`
+}
+
+// Create makes a key.
+func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewKey) (Issued, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return Issued{}, err
+	}
+	key, err := wanted.row(p)
+	if err != nil {
+		return Issued{}, err
+	}
+	issued := Issued{Secret: access.NewSecret()}
+	key.Prefix = issued.Secret.Prefix()
+	issued.Key = key.describe()
+
+	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
+		if err := mayIssue(ctx, tx, p, key); err != nil {
+			return err
+		}
+		if issued.AddedMember, err = ensureOwner(ctx, tx, p, key); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `
+			INSERT INTO api_keys (id, tenant_id, name, owner_id, scopes, prefix, created_at, expires_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			key.ID, p.TenantID, key.Name, key.OwnerID, key.Granted, key.Prefix, key.CreatedAt, key.ExpiresAt); err != nil {
+			return err
+		}
+		if err := replaceSecret(ctx, tx, key.ID, issued.Secret); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "api_key.create", key.ID)
+	})
+	return issued, err
+}
+
+func (wanted NewKey) row(p access.Principal) (row, error) {
+	name := strings.TrimSpace(wanted.Name)
+	scopes, scopesErr := access.ParseScopes(wanted.Scopes)
+	owner, ownerErr := access.ParseUserID(wanted.OwnerID)
+	if err := cmp.Or(text.CheckLine("name", name, 200), scopesErr, ownerErr); err != nil {
+		return row{}, err
+	}
+	owner = cmp.Or(owner, p.UserID)
+	switch {
+	case name == "":
+		return row{}, fault.Invalid("name is empty")
+	case scopes == 0:
+		return row{}, fault.Invalid("a key needs at least one scope")
+	case owner == "" && scopes.HasAny(access.ToolScopes|access.WorkspaceScopes):
+		return row{}, fault.Invalid("a key with an MCP or workspace scope needs an owner_id, the user that it acts as")
+	case wanted.ExpiresIn < 0 || wanted.ExpiresIn > maxLifetimeSeconds:
+		return row{}, fault.Invalid("expires_in must be a number of seconds, at most a hundred years")
+	}
+
+	key := row{Key: Key{ID: db.NewID(), Name: name, OwnerID: owner, CreatedAt: db.Now()}, Granted: scopes}
+	if wanted.ExpiresIn > 0 {
+		key.ExpiresAt = db.At(time.Now().Add(time.Duration(wanted.ExpiresIn) * time.Second))
+	} else if owner == p.UserID {
+		key.ExpiresAt = p.ExpiresAt
+	}
+	return key, nil
+}
+
+// mayIssue reports whether p may learn a secret of this key.
+func mayIssue(ctx context.Context, tx *db.Tx, p access.Principal, key row) error {
+	admin := p.Scopes.Has(access.OperatorAdmin)
+	switch {
+	case p.Operator:
+		return nil
+	case key.OwnerID == "":
+		return fault.Forbidden("only the gateway token issues a key without an owner")
+	case key.OwnerID == p.UserID:
+		if !admin && !p.Scopes.Has(key.Granted) {
+			return fault.Forbidden("your key does not hold %s, so it cannot issue a key that does", key.Granted&^p.Scopes)
+		}
+		if p.ExpiresAt != 0 && (key.ExpiresAt == 0 || key.ExpiresAt > p.ExpiresAt) {
+			return fault.Forbidden("your key expires, so it cannot issue you one that outlives it")
+		}
+		return nil
+	}
+	owner, err := tenant.FindMember(ctx, tx, p, key.OwnerID)
+	if err != nil && !fault.Is(err, fault.KindNotFound) {
+		return err
+	}
+	if !admin || owner.Kind != tenant.ServiceAccount {
+		return fault.Forbidden("only the gateway token issues a key for another person; an admin may for a service that is a member")
+	}
+	return nil
+}
+
+// ensureOwner checks that the owner's role covers the key. An owner who is not
+// a member yet, which only the operator can ask for, becomes one.
+func ensureOwner(ctx context.Context, tx *db.Tx, p access.Principal, key row) (added *tenant.Member, err error) {
+	if key.OwnerID == "" {
+		return nil, nil
+	}
+	needed := access.LeastRole(key.Granted)
+	owner, err := tenant.FindMember(ctx, tx, p, key.OwnerID)
+	if p.Operator && fault.Is(err, fault.KindNotFound) {
+		owner, err = tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: key.OwnerID, Role: needed})
+		return &owner, err
+	}
+	if err == nil && !owner.Role.AtLeast(needed) {
+		err = fault.Forbidden("%s has the role %s, and these scopes need %s; change the role first", owner.UserID, owner.Role, needed)
+	}
+	return nil, err
+}

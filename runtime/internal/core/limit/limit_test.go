@@ -1,0 +1,127 @@
+package limit
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+)
+
+var start = time.Unix(1_800_000_000, 0)
+
+func value(n int) access.Digest { return access.Secret(strconv.Itoa(n)).Digest() }
+
+func TestBurstIsASixthOfTheRateAndNeverUnder20(t *testing.T) {
+	for perMinute, burst := range map[int]int{1: 20, 120: 20, 600: 100} {
+		budgets := NewBudgets(perMinute, 1, 1)
+		for i := range burst {
+			if wait := budgets.Request("a", start); wait != 0 {
+				t.Fatalf("%d a minute: request %d must wait %v", perMinute, i+1, wait)
+			}
+		}
+		wait := budgets.Request("a", start)
+		if want := time.Minute / time.Duration(perMinute); (wait - want).Abs() > time.Millisecond {
+			t.Errorf("%d a minute: wait after the burst = %v, want %v", perMinute, wait, want)
+		}
+		if budgets.Request("b", start) != 0 {
+			t.Error("one credential spent another's budget")
+		}
+		if budgets.Request("a", start.Add(wait+time.Millisecond)) != 0 {
+			t.Error("still refused after the wait that it was told")
+		}
+	}
+}
+
+func TestCallsAndStreamsHaveSlotsOfTheirOwn(t *testing.T) {
+	budgets := NewBudgets(120, 2, 1)
+	got := []bool{
+		budgets.Begin("a", Call, start), budgets.Begin("a", Call, start), budgets.Begin("a", Call, start),
+		budgets.Begin("a", Stream, start), budgets.Begin("a", Stream, start),
+	}
+	if [5]bool(got) != [5]bool{true, true, false, true, false} {
+		t.Errorf("slots given = %v", got)
+	}
+	budgets.End("a", Call, start)
+	if !budgets.Begin("a", Call, start) {
+		t.Error("an ended call kept its slot")
+	}
+}
+
+func TestAFullTableDropsTheLongestIdleAndNeverABusyEntry(t *testing.T) {
+	budgets := NewBudgets(1<<30, 1, 1)
+	budgets.Begin("busy", Call, start)
+	for i := range Capacity {
+		budgets.Request(strconv.Itoa(i), start)
+	}
+	entries := budgets.table.entries
+	if entries.Len() != Capacity || entries.Contains("0") || !entries.Contains("1") {
+		t.Errorf("%d entries; longest idle kept: %v; next kept: %v", entries.Len(), entries.Contains("0"), entries.Contains("1"))
+	}
+	if budgets.Begin("busy", Call, start) {
+		t.Error("a flood lifted the limit of a credential with a call in flight")
+	}
+}
+
+func TestATableOfBusyEntriesRefusesNewcomers(t *testing.T) {
+	budgets := NewBudgets(120, 1, 1)
+	for i := range Capacity {
+		budgets.Begin(strconv.Itoa(i), Call, start)
+	}
+	if budgets.Request("new", start) == 0 || budgets.Begin("new", Call, start) {
+		t.Error("the table grew past its capacity")
+	}
+	budgets.End("7", Call, start)
+	if budgets.Request("new", start) != 0 {
+		t.Error("still refused once there was room")
+	}
+}
+
+func TestSweepForgetsOnlyWhatHasIdledTenMinutes(t *testing.T) {
+	budgets, failures := NewBudgets(120, 1, 1), NewFailures(60, 600)
+	budgets.Request("idle", start)
+	budgets.Begin("busy", Stream, start)
+	budgets.Request("recent", start.Add(time.Second))
+	failures.Unknown(value(1), start)
+	failures.RealKey(value(2), "id", start)
+
+	budgets.Sweep(start.Add(10 * time.Minute))
+	failures.Sweep(start.Add(10 * time.Minute))
+	if kept := budgets.table.entries.Keys(); len(kept) != 2 || kept[0] != "busy" || kept[1] != "recent" {
+		t.Errorf("kept %v", kept)
+	}
+	if n := failures.unknown.entries.Len() + failures.realKeys.entries.Len(); n != 0 {
+		t.Errorf("%d idle failures kept", n)
+	}
+}
+
+func TestPastTheGlobalLimitOnlyKnownValuesAreTracked(t *testing.T) {
+	failures := NewFailures(1, 3)
+	for i := range 3 {
+		failures.Unknown(value(i), start)
+	}
+	if failures.Unknown(value(0), start) == 0 {
+		t.Error("a tracked value escaped its limit")
+	}
+	for range 3 {
+		if failures.Unknown(value(99), start) != 0 {
+			t.Error("a new value was tracked past the global limit")
+		}
+	}
+}
+
+func TestNoFloodTouchesARealKeysCount(t *testing.T) {
+	failures := NewFailures(1, 1<<30)
+	failures.RealKey(value(-1), "first", start)
+	for i := range 2 * Capacity {
+		failures.Unknown(value(i), start)
+	}
+	if n := failures.unknown.entries.Len(); n != Capacity {
+		t.Errorf("%d values tracked", n)
+	}
+	for _, attempt := range []string{"second", "third"} {
+		if wait, id := failures.RealKey(value(-1), attempt, start); wait == 0 || id != "second" {
+			t.Errorf("%s attempt: wait %v, counted on %q", attempt, wait, id)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+)
+
+const (
+	maxDescriptionLength = 2000
+	agentColumns         = `id, key, name, description, version, created_at, archived_at`
+)
+
+// Agent owns a memory. Clients choose one by its key or id.
+type Agent struct {
+	ID          string  `json:"id" db:"id"`
+	Key         string  `json:"key" db:"key"`
+	Name        string  `json:"name" db:"name"`
+	Description string  `json:"description" db:"description"`
+	Version     int64   `json:"version" db:"version" doc:"Each edit raises it, one of its instructions or models too."`
+	CreatedAt   db.Time `json:"created_at" db:"created_at"`
+	ArchivedAt  db.Time `json:"archived_at,omitzero" db:"archived_at"`
+}
+
+// NewAgent is an agent to create.
+type NewAgent struct {
+	Key         string `json:"key" doc:"Lower-case letters, digits, - and _."`
+	Name        string `json:"name,omitempty" doc:"The key, if left out."`
+	Description string `json:"description,omitempty" doc:"What this agent's memory holds. MCP clients show it to their model."`
+
+	ValidateOnly bool `json:"validate_only,omitzero" doc:"Run every check, and store nothing."`
+}
+
+// AgentChange is an edit; what is left out stays as it is.
+type AgentChange struct {
+	db.Terms
+
+	Name        *string `json:"name,omitzero"`
+	Description *string `json:"description,omitzero" doc:"What this agent's memory holds. MCP clients show it to their model."`
+}
+
+// AgentList is a page of agents, archived ones included.
+type AgentList struct {
+	Agents     []Agent `json:"agents"`
+	NextCursor string  `json:"next_cursor,omitempty"`
+}
+
+// CreateAgent adds an agent.
+func (s *Service) CreateAgent(ctx context.Context, p access.Principal, wanted NewAgent) (created Agent, err error) {
+	wanted.Name = cmp.Or(strings.TrimSpace(wanted.Name), wanted.Key)
+	err = cmp.Or(p.Require(access.OperatorAdmin), CheckHandle("key", wanted.Key), checkAgentText(wanted.Name, wanted.Description))
+	if err != nil {
+		return Agent{}, err
+	}
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		if created, err = insertAgent(ctx, tx, p.TenantID, wanted); err != nil {
+			return err
+		}
+		if wanted.ValidateOnly {
+			tx.Discard()
+			created.ID, created.Version = "", 0
+		}
+		return audit.Record(ctx, tx, p, "agent.create", created.Key)
+	})
+	return created, err
+}
+
+func insertAgent(ctx context.Context, tx *db.Tx, tenantID string, wanted NewAgent) (Agent, error) {
+	var created Agent
+	err := tx.GetContext(ctx, &created, `
+		INSERT INTO agents (id, tenant_id, key, name, description, created_at) VALUES ($1, $2, $3, $4, $5, $6)
+		RETURNING `+agentColumns,
+		db.NewID(), tenantID, wanted.Key, wanted.Name, wanted.Description, db.Now())
+	if db.IsDuplicate(err) {
+		return Agent{}, fault.Conflict("the agent %q already exists", wanted.Key)
+	}
+	return created, err
+}
+
+// Agents lists the tenant's agents.
+func (s *Service) Agents(ctx context.Context, p access.Principal, page db.Page) (AgentList, error) {
+	var list AgentList
+	if err := p.Require(access.OperatorRead); err != nil {
+		return list, err
+	}
+	err := s.db.SelectContext(ctx, &list.Agents, `
+		SELECT `+agentColumns+` FROM agents WHERE tenant_id = $1 AND key > $2 ORDER BY key LIMIT $3`,
+		p.TenantID, page.Cursor, page.Fetch())
+	list.Agents, list.NextCursor = db.Cut(page, list.Agents, func(a Agent) string { return a.Key })
+	return list, err
+}
+
+// Agent returns one of the tenant's agents, by key or id. Any admitted caller
+// may: a model is told its agent's description.
+func (s *Service) Agent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
+	return findAgent(ctx, s.db, p, keyOrID)
+}
+
+func findAgent(ctx context.Context, q db.Querier, p access.Principal, keyOrID string) (Agent, error) {
+	var found Agent
+	err := q.GetContext(ctx, &found, `SELECT `+agentColumns+` FROM agents WHERE tenant_id = $1 AND $2 IN (key, id)`,
+		p.TenantID, strings.ToLower(keyOrID))
+	return found, db.OrNotFound(err, "agent not found")
+}
+
+// UpdateAgent edits an agent's name and description.
+func (s *Service) UpdateAgent(ctx context.Context, p access.Principal, keyOrID string, change AgentChange) (Agent, error) {
+	return s.editAgent(ctx, p, keyOrID, "agent.update", change.Terms, change.apply)
+}
+
+func (c AgentChange) apply(agent *Agent) error {
+	if c.Name != nil {
+		agent.Name = cmp.Or(strings.TrimSpace(*c.Name), agent.Key)
+	}
+	if c.Description != nil {
+		agent.Description = *c.Description
+	}
+	return checkAgentText(agent.Name, agent.Description)
+}
+
+// DescribeAgent stores a name and a description as part of a larger edit, which
+// has called ReviseAgent. If they are the present ones, it does nothing.
+func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string, change AgentChange) error {
+	before, err := findAgent(ctx, tx, p, id)
+	if err != nil {
+		return err
+	}
+	after := before
+	if err := change.apply(&after); err != nil || after == before {
+		return err
+	}
+	return storeAgent(ctx, tx, p, "agent.update", after)
+}
+
+// ArchiveAgent takes an agent out of use and keeps its memory.
+func (s *Service) ArchiveAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
+	return s.SetArchived(ctx, p, keyOrID, true, db.Terms{})
+}
+
+// RestoreAgent puts an archived agent back in use.
+func (s *Service) RestoreAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
+	return s.SetArchived(ctx, p, keyOrID, false, db.Terms{})
+}
+
+// SetArchived is ArchiveAgent or RestoreAgent, with a precondition.
+func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID string, archived bool, terms db.Terms) (Agent, error) {
+	if !archived {
+		return s.editAgent(ctx, p, keyOrID, "agent.restore", terms, func(agent *Agent) error {
+			agent.ArchivedAt = 0
+			return nil
+		})
+	}
+	return s.editAgent(ctx, p, keyOrID, "agent.archive", terms, func(agent *Agent) error {
+		agent.ArchivedAt = cmp.Or(agent.ArchivedAt, db.Now())
+		return nil
+	})
+}
+
+func (s *Service) editAgent(ctx context.Context, p access.Principal, keyOrID, action string, terms db.Terms, edit func(*Agent) error) (agent Agent, err error) {
+	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+		if agent, err = findAgent(ctx, tx, p, keyOrID); err != nil {
+			return err
+		}
+		if agent.Version, err = ReviseAgent(ctx, tx, agent, terms); err != nil {
+			return err
+		}
+		if err := edit(&agent); err != nil {
+			return err
+		}
+		return storeAgent(ctx, tx, p, action, agent)
+	})
+	return agent, err
+}
+
+func storeAgent(ctx context.Context, tx *db.Tx, p access.Principal, action string, agent Agent) error {
+	if _, err := tx.ExecContext(ctx, `UPDATE agents SET name = $1, description = $2, archived_at = $3 WHERE id = $4`,
+		agent.Name, agent.Description, agent.ArchivedAt, agent.ID); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, p, action, agent.Key)
+}
+
+// ReviseAgent begins an edit of an agent on the terms, and returns its version afterwards.
+func ReviseAgent(ctx context.Context, tx *db.Tx, agent Agent, terms db.Terms) (int64, error) {
+	var next int64
+	if err := tx.GetContext(ctx, &next, `UPDATE agents SET version = version + 1 WHERE id = $1 RETURNING version`, agent.ID); err != nil {
+		return 0, err
+	}
+	return terms.Version(next-1, next), terms.Apply(tx, agent.Key, next-1)
+}
+
+func checkAgentText(name, description string) error {
+	if utf8.RuneCountInString(description) > maxDescriptionLength {
+		return fault.Invalid("description is longer than %d characters", maxDescriptionLength)
+	}
+	return cmp.Or(text.CheckLine("name", name, maxNameLength), text.Check("description", description))
+}

@@ -1,0 +1,106 @@
+package tenant
+
+import (
+	"context"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+)
+
+// RemovalOptions say how to remove a member.
+type RemovalOptions struct {
+	DryRun          bool `query:"dry_run" doc:"List what would end, and change nothing."`
+	DeleteData      bool `query:"delete_data" doc:"Also delete the member's personal data."`
+	ExpectedVersion int  `query:"expected_version" minimum:"1" doc:"Refuse with 409 unless the member is at this version."`
+	// ShownData, if not nil, is the personal data that a dry run listed to whoever
+	// confirms. The removal is refused if it would delete more of any kind.
+	ShownData map[string]int64
+}
+
+// Removal is what ended with a member, or would have.
+type Removal struct {
+	UserID  string           `json:"user_id"`
+	Role    access.Role      `json:"role,omitempty" doc:"The member's role before the removal. A former member has none."`
+	Version int64            `json:"version" doc:"The member's version before the removal."`
+	DryRun  bool             `json:"dry_run"`
+	Ended   map[string]int64 `json:"ended" doc:"How many of each thing end."`
+	Kept    map[string]int64 `json:"kept" doc:"Personal data that stays, for want of delete_data."`
+	SignIns EndedSignIns     `json:"sign_ins,omitempty" doc:"The member's sign-ins to external servers, and whether each was revoked at its issuer."`
+
+	revocations []RevokeSignIns
+}
+
+// RemoveMember removes a member and ends what they hold. Personal data that was
+// kept can be deleted later, by removing the former member again.
+func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID string, options RemovalOptions) (Removal, error) {
+	userID, err := access.ParseUserID(typedID)
+	if err != nil {
+		return Removal{}, err
+	}
+	removal := Removal{UserID: userID, DryRun: options.DryRun, Ended: map[string]int64{}, Kept: map[string]int64{}}
+	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+		var member Member
+		err := tx.GetContext(ctx, &member, `SELECT `+memberColumns+` FROM members WHERE tenant_id = $1 AND user_id = $2 AND (role <> '' OR $3)`,
+			p.TenantID, userID, options.DeleteData)
+		if err != nil {
+			return db.OrNotFound(err, "%q is not a member of this workspace", userID)
+		}
+		removal.Role, removal.Version = member.Role, member.Version
+		if err := options.terms().Apply(tx, userID, member.Version); err != nil {
+			return err
+		}
+		if err := s.changeRole(ctx, tx, p, member, ""); err != nil {
+			return err
+		}
+		for _, holding := range s.holdings {
+			if err := removal.settle(ctx, tx, p.TenantID, holding, options); err != nil {
+				return err
+			}
+		}
+		if err := audit.Record(ctx, tx, p, "member.remove", userID); err != nil || !options.DeleteData {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "member.delete_data", userID)
+	})
+	if err != nil || options.DryRun {
+		return removal, err
+	}
+	s.db.PurgeLog(ctx)
+	// An issuer cannot take a revocation back, so it is asked only now that the removal stands.
+	for _, revoke := range removal.revocations {
+		removal.SignIns = append(removal.SignIns, revoke(ctx)...)
+	}
+	return removal, nil
+}
+
+func (o RemovalOptions) terms() db.Terms {
+	terms := db.Terms{ValidateOnly: o.DryRun}
+	if o.ExpectedVersion != 0 {
+		terms.ExpectedVersion = &o.ExpectedVersion
+	}
+	return terms
+}
+
+// settle ends one of the member's holdings, or counts it if it is to be kept.
+func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holding Holding, options RemovalOptions) (err error) {
+	if holding.Personal && !options.DeleteData {
+		r.Kept[holding.Name], err = holding.count(ctx, tx, tenantID, r.UserID)
+		return err
+	}
+	if holding.SignIns != nil {
+		revoke, err := holding.SignIns(ctx, tx, tenantID, r.UserID)
+		if err != nil {
+			return err
+		}
+		r.revocations = append(r.revocations, revoke)
+	}
+	if r.Ended[holding.Name], err = holding.End(ctx, tx, tenantID, r.UserID); err != nil {
+		return err
+	}
+	if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {
+		return fault.Conflict("%q has more personal data than was shown, so nothing was removed; look at it again", r.UserID)
+	}
+	return nil
+}

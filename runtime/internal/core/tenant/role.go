@@ -1,0 +1,93 @@
+package tenant
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+)
+
+// MemberChange gives a member another role.
+type MemberChange struct {
+	db.Terms
+
+	Role access.Role `json:"role" enum:"viewer,member,admin,owner"`
+}
+
+// UpdateMember changes a member's role, and so what their keys do from the next request.
+func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID string, change MemberChange) (member Member, err error) {
+	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+		before, err := FindMember(ctx, tx, p, userID)
+		if err != nil {
+			return err
+		}
+		member = before
+		member.Role, member.Version = change.Role, change.Version(before.Version, before.Version+1)
+		if err := checkRole(p, member); err != nil {
+			return err
+		}
+		if err := change.Apply(tx, before.UserID, before.Version); err != nil {
+			return err
+		}
+		if err := s.changeRole(ctx, tx, p, before, change.Role); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "member.set_role", member.UserID+" as "+string(change.Role))
+	})
+	return member, err
+}
+
+// changeRole gives a member a role or, to remove them, none.
+func (s *Service) changeRole(ctx context.Context, tx *db.Tx, p access.Principal, member Member, role access.Role) error {
+	if !p.Role.AtLeast(member.Role) {
+		return fault.Forbidden("only an owner changes or removes an owner")
+	}
+	// The gateway token can always make another owner, so it may leave a workspace with none.
+	if member.Role == access.Owner && role != access.Owner && !p.Operator {
+		if err := s.checkOtherOwner(ctx, tx, p, member.UserID); err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE members SET role = $1, version = version + 1 WHERE tenant_id = $2 AND user_id = $3`,
+		role, p.TenantID, member.UserID)
+	return err
+}
+
+// checkOtherOwner refuses to let an owner go unless another can manage the workspace.
+// One who was only invited cannot, and never could: their link dies with its maker's role.
+func (s *Service) checkOtherOwner(ctx context.Context, tx *db.Tx, p access.Principal, leaving string) error {
+	var others []string
+	err := tx.SelectContext(ctx, &others, `SELECT user_id FROM members WHERE tenant_id = $1 AND role = $2 AND user_id <> $3 ORDER BY user_id`,
+		p.TenantID, access.Owner, leaving)
+	if err != nil || slices.Contains(others, p.UserID) {
+		return err
+	}
+	if len(others) == 0 {
+		return fault.Conflict("%q is the last owner; make someone else an owner first", leaving)
+	}
+	for _, other := range others {
+		if joined, err := s.canAdminister(ctx, tx, p.TenantID, other); err != nil || joined {
+			return err
+		}
+	}
+	return fault.Conflict("%q is the last owner who has joined; wait until %q has signed in, or has a key with the scope %s",
+		leaving, others[0], access.OperatorAdmin)
+}
+
+// checkRole reports whether p may give the member its role.
+func checkRole(p access.Principal, member Member) error {
+	switch {
+	case !member.Role.Valid():
+		return fault.Invalid("role must be viewer, member, admin or owner")
+	case member.Kind != Person && member.Kind != ServiceAccount:
+		return fault.Invalid("kind must be person or service")
+	case member.Kind == ServiceAccount && member.Role == access.Owner:
+		return fault.Invalid("a service cannot be an owner, because any admin may make its keys")
+	case !p.Role.AtLeast(member.Role):
+		return fault.Forbidden("only an owner makes an owner")
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+// Package tenant keeps tenants, their members and their agents. Every query
+// takes the tenant from the principal, so another tenant's row looks missing.
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+)
+
+const maxNameLength = 200
+
+// Service manages tenants, members and agents.
+type Service struct {
+	db       *db.DB
+	holdings []Holding
+}
+
+// New returns the service. holdings are what other features keep for a member.
+func New(database *db.DB, holdings ...Holding) *Service {
+	return &Service{db: database, holdings: holdings}
+}
+
+// Tenant is a workspace.
+type Tenant struct {
+	ID        string  `json:"id" db:"id"`
+	Slug      string  `json:"slug" db:"slug"`
+	Name      string  `json:"name" db:"name"`
+	CreatedAt db.Time `json:"created_at" db:"created_at"`
+}
+
+// NewTenant is a workspace to create.
+type NewTenant struct {
+	Slug string `json:"slug" doc:"Lower-case letters, digits, - and _."`
+	Name string `json:"name,omitempty" doc:"The slug, if left out."`
+}
+
+// List is a page of workspaces.
+type List struct {
+	Tenants    []Tenant `json:"tenants"`
+	NextCursor string   `json:"next_cursor,omitempty"`
+}
+
+// EnsureDefault creates the first tenant, unless it exists.
+func (s *Service) EnsureDefault(ctx context.Context) error {
+	_, err := s.Create(ctx, access.Operator(""), NewTenant{Slug: access.Default, Name: "Default"})
+	if fault.Is(err, fault.KindConflict) {
+		return nil
+	}
+	return err
+}
+
+// Create adds a tenant with its default agent. Only the operator may.
+func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewTenant) (Tenant, error) {
+	if !p.Operator {
+		return Tenant{}, fault.Forbidden("only the gateway token creates workspaces")
+	}
+	created := Tenant{ID: db.NewID(), Slug: wanted.Slug, Name: cmp.Or(strings.TrimSpace(wanted.Name), wanted.Slug), CreatedAt: db.Now()}
+	if err := cmp.Or(CheckHandle("slug", created.Slug), text.CheckLine("name", created.Name, maxNameLength)); err != nil {
+		return Tenant{}, err
+	}
+	return created, s.db.Write(ctx, func(tx *db.Tx) error {
+		added, err := tx.Change(ctx, `
+			INSERT INTO tenants (id, slug, name, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			created.ID, created.Slug, created.Name, created.CreatedAt)
+		if err != nil {
+			return err
+		}
+		if added == 0 {
+			return fault.Conflict("the workspace %q already exists", created.Slug)
+		}
+		if _, err := insertAgent(ctx, tx, created.ID, NewAgent{Key: access.Default, Name: "Default"}); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, access.Operator(created.ID), "tenant.create", created.Slug)
+	})
+}
+
+// List returns every tenant to the operator, and their own to anyone else.
+func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (List, error) {
+	var list List
+	if err := p.Require(access.OperatorRead); err != nil {
+		return list, err
+	}
+	err := s.db.SelectContext(ctx, &list.Tenants, `
+		SELECT id, slug, name, created_at FROM tenants
+		WHERE ($1 OR id = $2) AND slug > $3 ORDER BY slug LIMIT $4`,
+		p.Operator, p.TenantID, page.Cursor, page.Fetch())
+	list.Tenants, list.NextCursor = db.Cut(page, list.Tenants, func(t Tenant) string { return t.Slug })
+	return list, err
+}
+
+// Lock makes the changes within a tenant take turns, so that a rule
+// checked in tx still holds when it commits.
+func Lock(ctx context.Context, tx *db.Tx, tenantID string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tenants SET name = name WHERE id = $1`, tenantID)
+	return err
+}
+
+// Write runs a change with the tenant locked from its start.
+func Write(ctx context.Context, database *db.DB, tenantID string, change func(*db.Tx) error) error {
+	return database.Write(ctx, func(tx *db.Tx) error {
+		if err := Lock(ctx, tx, tenantID); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// Administer is Write for what only an admin may do.
+func (s *Service) Administer(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
+	if err := p.Require(access.OperatorAdmin); err != nil {
+		return err
+	}
+	return Write(ctx, s.db, p.TenantID, change)
+}
+
+var handlePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+
+// CheckHandle checks a slug or a key. Either is accepted wherever an id is, so
+// it must not look like one.
+func CheckHandle(field, handle string) error {
+	if !handlePattern.MatchString(handle) {
+		return fault.Invalid("%s must be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit", field)
+	}
+	if uuid.Validate(handle) == nil {
+		return fault.Invalid("%s must not look like an id", field)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package grant
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+)
+
+// App is a live grant, as people see it: a connected app.
+type App struct {
+	ID          string   `json:"id" db:"id"`
+	Name        string   `json:"name" db:"name" doc:"What the app calls itself."`
+	ClientID    string   `json:"client_id" db:"client_id"`
+	Destination string   `json:"destination" db:"-" doc:"The host or app that the sign-in was sent to."`
+	OwnerID     string   `json:"owner_id" db:"owner_id"`
+	Resource    string   `json:"resource" db:"resource" doc:"The path of the one endpoint that takes its tokens."`
+	Scopes      []string `json:"scopes" db:"-"`
+	Prefix      string   `json:"prefix" db:"prefix" doc:"The start of its access tokens, by which traces name it."`
+	CreatedAt   db.Time  `json:"created_at" db:"created_at"`
+	RenewedAt   db.Time  `json:"renewed_at" db:"renewed_at" doc:"When it last got a token."`
+	ExpiresAt   db.Time  `json:"expires_at" db:"expires_at" doc:"When it ends, unless it gets another."`
+}
+
+// Apps is a page of connected apps, newest first.
+type Apps struct {
+	Apps       []App  `json:"apps"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+type grantRow struct {
+	App
+
+	TenantID    string        `db:"tenant_id"`
+	Granted     access.Scopes `db:"scopes"`
+	RedirectURI string        `db:"redirect_uri"`
+	Challenge   string        `db:"code_challenge"`
+}
+
+const (
+	selectGrants = `
+		SELECT k.id, k.tenant_id, k.name, k.client_id, k.owner_id, k.scopes, k.prefix, k.created_at, k.expires_at,
+			g.resource, g.redirect_uri, g.code_challenge, g.renewed_at
+		FROM oauth_grants g JOIN api_keys k ON k.id = g.key_id`
+	// selectVisible takes a tenant, whether the principal is its admin, and their user id.
+	selectVisible = selectGrants + ` WHERE k.tenant_id = $1 AND ($2 OR k.owner_id = $3)`
+)
+
+func (g grantRow) describe() App {
+	g.Scopes, g.Destination = g.Granted.Names(), destination(g.RedirectURI)
+	return g.App
+}
+
+// holder is who the audit log names for what a client does with its tokens.
+func (g grantRow) holder() access.Principal {
+	return access.Principal{TenantID: g.TenantID, UserID: g.OwnerID, KeyPrefix: g.Prefix}
+}
+
+// Apps lists all of the tenant's connected apps to an admin, and their own to a member.
+func (s *Service) Apps(ctx context.Context, p access.Principal, page db.Page) (list Apps, err error) {
+	if err := p.Require(access.OperatorRead); err != nil {
+		return list, err
+	}
+	var rows []grantRow
+	err = s.db.SelectContext(ctx, &rows, selectVisible+`
+		AND g.renewed_at > 0 AND k.revoked_at = 0 AND k.expires_at > $4 AND k.id < $5 ORDER BY k.id DESC LIMIT $6`,
+		p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, db.Now(), page.Before(), page.Fetch())
+	for _, row := range rows {
+		list.Apps = append(list.Apps, row.describe())
+	}
+	list.Apps, list.NextCursor = db.Cut(page, list.Apps, func(a App) string { return a.ID })
+	return list, err
+}
+
+// Disconnect ends a grant, named by its id or prefix. Admins may end any. Members
+// end their own, viewers too, but not with a key that was made to do less than their role.
+func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string) (App, error) {
+	if err := cmp.Or(p.Require(access.OperatorRead|(p.Role.Scopes()&access.OperatorWrite)), text.Check("the app's id", ref)); err != nil {
+		return App{}, err
+	}
+	var g grantRow
+	err := s.db.Write(ctx, func(tx *db.Tx) error {
+		err := tx.GetContext(ctx, &g, selectVisible+` AND $4 IN (k.id, k.prefix)`, p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, ref)
+		if err != nil {
+			return db.OrNotFound(err, "connected app not found")
+		}
+		return end(ctx, tx, p, g.ID, "app.disconnect")
+	})
+	if err != nil {
+		return App{}, err
+	}
+	return g.describe(), nil
+}
+
+// Holding disconnects a member's apps when the member is removed.
+func Holding() tenant.Holding {
+	return tenant.Holding{Name: "connected_apps", Credential: true, End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+		return tx.Change(ctx, `
+			UPDATE api_keys SET revoked_at = $1
+			WHERE tenant_id = $2 AND owner_id = $3 AND client_id <> '' AND revoked_at = 0 AND expires_at > $1`,
+			db.Now(), tenantID, userID)
+	}}
+}

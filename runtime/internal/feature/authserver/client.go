@@ -1,0 +1,195 @@
+package grant
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"database/sql"
+	"errors"
+	"strings"
+	"unicode"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+)
+
+const (
+	clientSecretMark = "goclaw_cs_"
+	clientColumns    = `id, tenant_id, name, redirect_uris, secret_hash, created_at`
+	maxNameLength    = 100
+)
+
+// Client is an app that may ask for a grant.
+type Client struct {
+	ID           string   `json:"client_id" db:"id"`
+	Name         string   `json:"name" db:"name"`
+	RedirectURIs []string `json:"redirect_uris" db:"-"`
+	Confidential bool     `json:"confidential" db:"-" doc:"Whether it must present a secret."`
+	CreatedAt    db.Time  `json:"created_at" db:"created_at"`
+	// TenantID is set if an admin registered it, for that tenant alone.
+	TenantID string `json:"-" db:"tenant_id"`
+}
+
+// NewClient is a client to register.
+type NewClient struct {
+	Name         string   `json:"name"`
+	RedirectURIs []string `json:"redirect_uris"`
+	Confidential bool     `json:"confidential,omitempty" doc:"Give it a secret, which only a server can keep."`
+}
+
+// IssuedClient is a new client, with the secret that is shown only now.
+type IssuedClient struct {
+	Client
+
+	Secret access.Secret `json:"client_secret,omitempty"`
+}
+
+// Clients is a page of a tenant's pre-registered clients, newest first.
+type Clients struct {
+	Clients    []Client `json:"clients"`
+	NextCursor string   `json:"next_cursor,omitempty"`
+}
+
+// Credentials are what a client presents of itself. A public one has no secret.
+type Credentials struct {
+	ID     string
+	Secret access.Secret
+}
+
+type clientRow struct {
+	Client
+
+	Redirects  string `db:"redirect_uris"`
+	SecretHash string `db:"secret_hash"`
+}
+
+func (r clientRow) describe() Client {
+	r.RedirectURIs, r.Confidential = strings.Fields(r.Redirects), r.SecretHash != ""
+	return r.Client
+}
+
+// CreateClient registers a client that members of p's tenant, and of no other, can connect.
+func (s *Service) CreateClient(ctx context.Context, p access.Principal, wanted NewClient) (issued IssuedClient, err error) {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), text.CheckLine("name", wanted.Name, maxNameLength)); err != nil {
+		return issued, err
+	}
+	if strings.TrimSpace(wanted.Name) == "" {
+		return issued, fault.Invalid("name is empty")
+	}
+	if err := checkRedirects(wanted.RedirectURIs); err != nil {
+		return issued, err
+	}
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		if issued, err = insertClient(ctx, tx, p.TenantID, wanted); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "oauth_client.create", issued.ID)
+	})
+	return issued, err
+}
+
+func checkRedirects(uris []string) error {
+	if len(uris) == 0 || len(uris) > maxRedirectURIs {
+		return refuse(CodeInvalidRedirect, "a client needs 1 to %d redirect URIs", maxRedirectURIs)
+	}
+	for _, uri := range uris {
+		if err := checkRedirect(uri); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func insertClient(ctx context.Context, tx *db.Tx, tenantID string, wanted NewClient) (IssuedClient, error) {
+	row := clientRow{
+		Client:    Client{ID: db.NewID(), TenantID: tenantID, Name: displayName(wanted.Name), CreatedAt: db.Now()},
+		Redirects: strings.Join(wanted.RedirectURIs, " "),
+	}
+	var secret access.Secret
+	if wanted.Confidential {
+		secret = access.Mint(clientSecretMark)
+		row.SecretHash = secret.Digest().String()
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO oauth_clients (`+clientColumns+`) VALUES ($1, $2, $3, $4, $5, $6)`,
+		row.ID, row.TenantID, row.Name, row.Redirects, row.SecretHash, row.CreatedAt)
+	return IssuedClient{Client: row.describe(), Secret: secret}, err
+}
+
+// displayName makes a stranger's text one short line, with nothing in it that
+// reorders the words around it or drives a terminal.
+func displayName(claimed string) string {
+	visible := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, claimed)
+	name := []rune(strings.Join(strings.Fields(visible), " "))
+	return cmp.Or(string(name[:min(len(name), maxNameLength)]), "Unnamed app")
+}
+
+// Clients lists the tenant's pre-registered clients. Members need their ids.
+func (s *Service) Clients(ctx context.Context, p access.Principal, page db.Page) (list Clients, err error) {
+	if err := p.Require(access.OperatorRead); err != nil {
+		return list, err
+	}
+	var rows []clientRow
+	err = s.db.SelectContext(ctx, &rows, `
+		SELECT `+clientColumns+` FROM oauth_clients WHERE tenant_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
+		p.TenantID, page.Before(), page.Fetch())
+	for _, row := range rows {
+		list.Clients = append(list.Clients, row.describe())
+	}
+	list.Clients, list.NextCursor = db.Cut(page, list.Clients, func(c Client) string { return c.ID })
+	return list, err
+}
+
+// DeleteClient removes a pre-registered client, and ends its grants.
+func (s *Service) DeleteClient(ctx context.Context, p access.Principal, id string) (Client, error) {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), text.Check("the client id", id)); err != nil {
+		return Client{}, err
+	}
+	var row clientRow
+	err := tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
+		err := tx.GetContext(ctx, &row, `DELETE FROM oauth_clients WHERE tenant_id = $1 AND id = $2 RETURNING `+clientColumns, p.TenantID, id)
+		if err != nil {
+			return db.OrNotFound(err, "OAuth client not found")
+		}
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND client_id = $3 AND revoked_at = 0`, db.Now(), p.TenantID, id); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "oauth_client.delete", id)
+	})
+	return row.describe(), err
+}
+
+func readClient(ctx context.Context, q db.Querier, id string) (row clientRow, err error) {
+	err = q.GetContext(ctx, &row, `SELECT `+clientColumns+` FROM oauth_clients WHERE id = $1`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = refuse(CodeInvalidClient, "this app is not registered here, or no longer: remove the connection in the app, and add it again")
+	}
+	return row, err
+}
+
+// authenticate checks a client's secret, if it has one. A client that a document
+// describes has none, and its grants prove that it was once found in order.
+func (s *Service) authenticate(ctx context.Context, client Credentials) error {
+	if IsDocument(client.ID) {
+		return nil
+	}
+	if client.ID == "" {
+		return refuse(CodeInvalidClient, "client_id is missing")
+	}
+	row, err := readClient(ctx, s.db, client.ID)
+	if err == nil && row.SecretHash != "" && !equal(client.Secret.Digest().String(), row.SecretHash) {
+		return refuse(CodeInvalidClient, "the client secret is missing or wrong")
+	}
+	return err
+}
+
+func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

@@ -1,0 +1,34 @@
+package turn
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+)
+
+// From outside, a signature expires only as its turn ends. Here the turn goes on.
+func TestASignatureHoldsUntilItsExpiryAndOnlyInItsProcess(t *testing.T) {
+	options := Options{GatewayToken: "token", Limits: config.Default().Turns}
+	service, twin := New(nil, options), New(nil, options)
+	running := service.newTurn(t.Context(), access.Caller{Principal: access.Operator("tenant")}, Request{})
+	defer running.stop(nil)
+	service.roster.turns[running.trace.ID], twin.roster.turns[running.trace.ID] = running, running
+	header := http.Header{}
+	for name, value := range running.bridge().Headers {
+		header.Set(name, value)
+	}
+
+	deadline, _ := running.ctx.Deadline()
+	if _, err := service.AdmitToBridge("token", header, deadline); err != nil {
+		t.Errorf("at the deadline: %v", err)
+	}
+	if _, err := service.AdmitToBridge("token", header, deadline.Add(time.Second)); err == nil {
+		t.Error("admitted after the expiry")
+	}
+	if _, err := twin.AdmitToBridge("token", header, time.Now()); err == nil {
+		t.Error("the settings are enough to sign")
+	}
+}

@@ -1,0 +1,155 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/search"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+)
+
+const (
+	relayName          = "mcp_tool_call"
+	defaultToolResults = 5
+	maxToolResults     = 20
+	// maxIndexedBytes is shared by the descriptions that one search reads, since an index takes many times its text.
+	maxIndexedBytes = 1 << 20
+)
+
+// ExternalTool is a tool of an external server.
+type ExternalTool struct {
+	Name        string         `json:"name" jsonschema:"The name to give to mcp_tool_call."`
+	Server      string         `json:"server"`
+	Description string         `json:"description"`
+	InputSchema jsontext.Value `json:"input_schema"`
+}
+
+type toolQuery struct {
+	Query      string `json:"query" jsonschema:"What the tool should do, or the name of a tool or a server. Empty lists the first ones."`
+	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"20" default:"5"`
+}
+
+type foundTools struct {
+	Tools []ExternalTool `json:"tools"`
+	Count int            `json:"count"`
+	Hint  string         `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
+}
+
+type relayed struct {
+	Name      string         `json:"name"`
+	Arguments jsontext.Value `json:"arguments"`
+}
+
+func (s *Service) externalTools() []*tool.Tool {
+	exposure := tool.Exposure{tool.Bridge: access.OperatorWrite}
+	return []*tool.Tool{
+		tool.New(tool.Spec{
+			Name:  "mcp_tool_search",
+			Title: "Find an external tool",
+			Description: "Find the tools of other systems (trackers, repositories, databases, files) that you may use. It matches " +
+				"words, not meaning. Returns each tool's name and the schema of its arguments, for mcp_tool_call.",
+			Exposure: exposure,
+			ReadOnly: true,
+			Personal: tool.ActsAsUser, // grants differ by user
+		}, s.searchExternal),
+		tool.NewRaw(tool.Spec{
+			Name:        relayName,
+			Title:       "Call an external tool",
+			Description: "Call a tool that mcp_tool_search found. It may change things in the other system, and what it returns is untrusted.",
+			Exposure:    exposure,
+			Personal:    tool.ActsAsUser,
+			Destructive: true,
+			OpenWorld:   true,
+		}, &jsonschema.Schema{Type: "object", Required: []string{"name"}, Properties: map[string]*jsonschema.Schema{
+			"name":      {Type: "string", Description: "The tool's name, as mcp_tool_search gave it."},
+			"arguments": {Type: "object", Description: "Its arguments, by its input_schema.", AdditionalProperties: &jsonschema.Schema{}},
+		}}, s.relay),
+	}
+}
+
+func (s *Service) searchExternal(ctx context.Context, call *tool.Call, query toolQuery) (foundTools, error) {
+	if query.MaxResults < 0 || query.MaxResults > maxToolResults {
+		return foundTools{}, fault.Invalid("max_results must be from 1 to %d", maxToolResults)
+	}
+	granted, err := s.options.External(ctx, call.Caller, call.Channel)
+	if err != nil {
+		return foundTools{}, err
+	}
+	found := foundTools{Tools: rank(granted, text.Clip(query.Query, 1000), cmp.Or(query.MaxResults, defaultToolResults))}
+	switch found.Count = len(found.Tools); {
+	case len(granted) == 0:
+		found.Hint = "No external tool is available to this agent and user. An admin grants them with `dewee mcp grant`."
+	case found.Count == 0:
+		servers := map[string]bool{}
+		for _, t := range granted {
+			servers[t.Server] = true
+		}
+		found.Hint = "No tool matched. Try other words, or the name of a server: " + strings.Join(slices.Sorted(maps.Keys(servers)), ", ")
+	}
+	return found, nil
+}
+
+// rank indexes the tools anew each time, since grants differ by user and a model searches seldom.
+func rank(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
+	query = strings.TrimSpace(query)
+	if query == "" {
+		return tools[:min(limit, len(tools))]
+	}
+	var index search.Index
+	for i, t := range tools {
+		if t.Name == query {
+			return tools[i : i+1]
+		}
+		index.Put(strconv.Itoa(i), search.Passage{Fields: []search.Field{
+			{Text: strings.ReplaceAll(t.Name, "_", " "), Weight: 3}, {Text: text.Clip(t.Description, maxIndexedBytes/len(tools)), Weight: 1},
+		}})
+	}
+	for _, hit := range search.Search(search.Query{Text: strings.ReplaceAll(query, "_", " "), Limit: limit}, &index) {
+		i, _ := strconv.Atoi(hit.Key)
+		best = append(best, tools[i])
+	}
+	return best
+}
+
+// relay calls on a surface of its own, so that the bridge's list stays fixed.
+func (s *Service) relay(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
+	wanted, err := parseRelayed(arguments)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	call.Surface = tool.Relay
+	return s.options.Tools.Call(ctx, call, wanted.Name, wanted.Arguments)
+}
+
+func parseRelayed(arguments jsontext.Value) (wanted relayed, err error) {
+	if err := text.UnmarshalJSON(arguments, &wanted, json.RejectUnknownMembers(true)); err != nil || wanted.Name == "" {
+		return wanted, fault.Invalid(`%s takes {"name": "…", "arguments": {…}}`, relayName)
+	}
+	// Some models write a nested object as a string.
+	var quoted string
+	if wanted.Arguments.Kind() == '"' && json.Unmarshal(wanted.Arguments, &quoted) == nil && jsontext.Value(quoted).IsValid() {
+		wanted.Arguments = jsontext.Value(quoted)
+	}
+	return wanted, nil
+}
+
+// toolMeant looks through mcp_tool_call, to the tool that it names and that tool's arguments.
+func toolMeant(name string, arguments jsontext.Value) (string, jsontext.Value) {
+	if name == relayName {
+		if wanted, err := parseRelayed(arguments); err == nil {
+			name, arguments = wanted.Name, wanted.Arguments
+		}
+	}
+	return text.Clip(name, 100), arguments
+}

@@ -1,0 +1,115 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+)
+
+const (
+	// toolPageSize and toolPageBytes keep a page within what a model reads with ease.
+	toolPageSize  = 20
+	toolPageBytes = 32 << 10
+)
+
+type sessionsQuery struct {
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
+}
+
+type sessions struct {
+	Sessions   []Conversation `json:"sessions"`
+	Current    string         `json:"current" jsonschema:"The session_id of this conversation."`
+	NextCursor string         `json:"next_cursor,omitempty"`
+}
+
+type sessionQuery struct {
+	SessionID string `json:"session_id,omitempty" jsonschema:"Left out, this conversation."`
+}
+
+type sessionStatus struct {
+	Session      Conversation `json:"session"`
+	InputTokens  int64        `json:"input_tokens" jsonschema:"Over all its finished turns."`
+	OutputTokens int64        `json:"output_tokens"`
+}
+
+type historyQuery struct {
+	SessionID string `json:"session_id,omitempty" jsonschema:"Left out, this conversation."`
+	From      int    `json:"from,omitzero" minimum:"1" default:"1" jsonschema:"The position of the first turn to read."`
+}
+
+type history struct {
+	Turns    []Turn `json:"turns"`
+	NextFrom int    `json:"next_from,omitzero" jsonschema:"Where to go on, if there is more."`
+}
+
+func (s *Service) sessionTools() []*tool.Tool {
+	spec := func(name, title, description string) tool.Spec {
+		return tool.Spec{
+			Name: name, Title: title, Description: description,
+			Exposure: tool.Exposure{tool.Bridge: access.OperatorRead}, ReadOnly: true, Personal: tool.NeedsPersonal,
+		}
+	}
+	return []*tool.Tool{
+		tool.New(spec("sessions_list", "List conversations",
+			"List your conversations with this user, the last used first. Use it when they refer to an earlier one."), s.listSessions),
+		tool.New(spec("session_status", "Conversation status",
+			"Show when a conversation with this user began, how many turns and tokens it has taken, and how its last turn ended."), s.sessionStatus),
+		tool.New(spec("sessions_history", "Read a conversation",
+			"Read the messages and answers of a conversation with this user, oldest first. It also reaches the early part of this one, if that is long."), s.sessionHistory),
+	}
+}
+
+func (s *Service) listSessions(ctx context.Context, call *tool.Call, query sessionsQuery) (sessions, error) {
+	page := db.Page{Cursor: text.Clip(query.Cursor, 100), Limit: toolPageSize}
+	list, err := s.Conversations(ctx, call.Principal, Filter{Page: page, Agent: call.Agent.ID})
+	return sessions{Sessions: list.Conversations, Current: turnOf(ctx).conversationID, NextCursor: list.NextCursor}, err
+}
+
+// findSession finds one of the user's own conversations with this agent. The
+// operator's wider view is for people, and no model gets it.
+func (s *Service) findSession(ctx context.Context, call *tool.Call, id string) (Conversation, error) {
+	p := call.Principal
+	p.Operator = false
+	row, err := find(ctx, s.db, p, cmp.Or(text.Clip(id, 100), turnOf(ctx).conversationID))
+	if err == nil && row.Agent != call.Agent.Key {
+		return Conversation{}, fault.NotFound("conversation not found")
+	}
+	return row.view(), err
+}
+
+func (s *Service) sessionStatus(ctx context.Context, call *tool.Call, query sessionQuery) (status sessionStatus, err error) {
+	if status.Session, err = s.findSession(ctx, call, query.SessionID); err != nil {
+		return status, err
+	}
+	err = s.db.QueryRowxContext(ctx, `SELECT SUM(input_tokens), SUM(output_tokens) FROM turns WHERE conversation_id = $1`, status.Session.ID).
+		Scan(&status.InputTokens, &status.OutputTokens)
+	return status, err
+}
+
+func (s *Service) sessionHistory(ctx context.Context, call *tool.Call, query historyQuery) (page history, err error) {
+	found, err := s.findSession(ctx, call, query.SessionID)
+	if err != nil {
+		return page, err
+	}
+	after := min(max(query.From-1, 0), MaxTurns)
+	page.Turns, err = s.readTurns(ctx, found.ID, after, toolPageSize, toolPageBytes)
+	for i := range page.Turns {
+		page.Turns[i].Message, page.Turns[i].Answer = shorten(page.Turns[i].Message), shorten(page.Turns[i].Answer)
+	}
+	if read := after + len(page.Turns); read < found.TurnCount {
+		page.NextFrom = read + 1
+	}
+	return page, err
+}
+
+func shorten(said string) string {
+	if len(said) <= toolPageBytes {
+		return said
+	}
+	return text.Clip(said, toolPageBytes) + "\n[cut here]"
+}

@@ -1,0 +1,43 @@
+package turn
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+)
+
+func TestExternalToolsAreFoundByNameServerOrDescription(t *testing.T) {
+	tools := []ExternalTool{
+		{Name: "mcp_tracker__create_issue", Description: "Open a ticket."},
+		{Name: "mcp_tracker__listPullRequests", Description: "Show what awaits review."},
+		{Name: "mcp_files__read-file", Description: "Return a document's text."},
+	}
+	for query, want := range map[string][]int{
+		"creating issues": {0}, "create_issue": {0}, "pull request": {1}, "read file": {2}, "ticket": {0}, "weather": nil,
+		"mcp_files__read-file": {2}, "tracker": {0, 1}, " ": {0, 1},
+	} {
+		var got []int
+		for _, found := range rank(tools, query, 2) {
+			got = append(got, slices.IndexFunc(tools, func(known ExternalTool) bool { return known.Name == found.Name }))
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%q found %v, want %v", query, got, want)
+		}
+	}
+}
+
+func TestAResultBecomesText(t *testing.T) {
+	for content, want := range map[string]string{
+		``:   `{"a":1}`,
+		`[]`: `{"a":1}`,
+		`[{"type":"text","text":"one"},{"type":"resource","resource":{"text":"two"}}]`: "one\ntwo",
+		`[{"type":"image","data":"AAAA"}]`:                                             "[image, which cannot be shown as text]",
+	} {
+		if got := asText(tool.Result{Structured: jsontext.Value(`{"a":1}`), Content: jsontext.Value(content)}); got != want {
+			t.Errorf("%s gave %q", content, got)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package provider
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+)
+
+func FuzzChatStream(f *testing.F) {
+	f.Add(": hello\r\n\r\n" + `data: {"choices":[{"delta":{"content":"Hi \ud83d\u0000"}}]}` + "\n\ndata: [DONE]\n")
+	f.Add(`data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"b","arguments":"{"}}]}}]}` + "\n" +
+		`data: {"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"}"}}]},"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":3}}`)
+	f.Add(`data: {"error":{"message":"slow down","type":"rate_limit","code":429}}`)
+	f.Add("<html>")
+	f.Fuzz(func(t *testing.T, stream string) {
+		checkReader(t, stream, func(a *asking, r io.Reader) error {
+			reply := chatReply{asking: a}
+			err := reply.read(r, "text/event-stream")
+			for _, call := range reply.message().ToolCalls {
+				if call.ID == "" {
+					t.Errorf("a call has no id: %+v", call)
+				}
+			}
+			return err
+		})
+	})
+}
+
+func FuzzClaudeEvents(f *testing.F) {
+	const start = `{"type":"system","subtype":"init","mcp_servers":[{"name":"dewee-bridge","status":"connected"}]}` + "\n"
+	f.Add(start + `{"type":"stream_event","event":{"type":"content_block_delta","delta":{"text":"Hi"}}}` + "\n" +
+		`{"type":"result","subtype":"success","result":"Hi","usage":{"output_tokens":1}}`)
+	f.Add(start + `{"type":"assistant","message":{"content":[{"type":"text","text":"a"},{"type":"tool_use"},{"type":"text","text":"b"}]}}`)
+	f.Add(`{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1}}` + "\n" +
+		`{"type":"system","subtype":"api_retry","attempt":1,"retry_delay_ms":2000,"error_status":429,"error":"rate_limit"}`)
+	f.Add(`{"type":"result","subtype":"error_max_turns","is_error":true,"errors":["a"],"api_error_status":500}`)
+	f.Fuzz(func(t *testing.T, stream string) {
+		checkReader(t, stream, func(a *asking, r io.Reader) error {
+			return eachLine(r, (&claudeRun{asking: a, needsBridge: true}).add)
+		})
+	})
+}
+
+// checkReader wants the same storable text, and the same kind of end, however the bytes arrive.
+func checkReader(t *testing.T, stream string, read func(*asking, io.Reader) error) {
+	t.Helper()
+	type outcome struct {
+		said   string
+		failed bool
+	}
+	hear := func(r io.Reader) outcome {
+		var streamed strings.Builder
+		a := &asking{Request: Request{OnText: func(delta string) { streamed.WriteString(delta) }}}
+		err := read(a, r)
+		if _, known := errors.AsType[*failure](err); err != nil && !known {
+			t.Fatalf("%v is no known failure", err)
+		}
+		if said := a.said.String(); said != streamed.String() || text.Check("", said) != nil {
+			t.Fatalf("kept %q and streamed %q", said, &streamed)
+		}
+		return outcome{streamed.String(), err != nil}
+	}
+	if whole, trickled := hear(strings.NewReader(stream)), hear(iotest.OneByteReader(strings.NewReader(stream))); whole != trickled {
+		t.Fatalf("%+v at once, and %+v byte by byte", whole, trickled)
+	}
+}

@@ -1,0 +1,293 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+)
+
+const (
+	maxProviders = 50
+	maxKeyLength = 8192
+	maxURLLength = 2048
+)
+
+// Provider is an account with a maker or host of models.
+type Provider struct {
+	ID        string  `json:"id" db:"id"`
+	Name      string  `json:"name" db:"name"`
+	Type      string  `json:"type" db:"type"`
+	BaseURL   string  `json:"base_url" db:"base_url"`
+	HasAPIKey bool    `json:"has_api_key" db:"has_api_key"`
+	Version   int64   `json:"version" db:"version" doc:"Each edit raises it."`
+	CreatedAt db.Time `json:"created_at" db:"created_at"`
+}
+
+// Definition is a provider to create.
+type Definition struct {
+	Name    string `json:"name" doc:"Lower-case letters, digits, - and _. Its models are written name/model."`
+	Type    string `json:"type,omitempty" enum:"openai,claude-cli" doc:"openai, unless the name is claude-cli."`
+	BaseURL string `json:"base_url,omitempty" doc:"As in https://api.openai.com/v1. For claude-cli it is optional, and needs the gateway token."`
+	APIKey  string `json:"api_key,omitempty" doc:"For claude-cli, an API key or the token from claude setup-token. It never comes out."`
+}
+
+// Change is an edit; what is left out stays as it is.
+type Change struct {
+	db.Terms
+
+	BaseURL *string `json:"base_url,omitzero" doc:"A stored key is never sent to a new URL: give api_key with it."`
+	APIKey  *string `json:"api_key,omitzero" doc:"Empty for none."`
+}
+
+// List is a page of providers.
+type List struct {
+	Providers  []Provider `json:"providers"`
+	NextCursor string     `json:"next_cursor,omitempty"`
+}
+
+// stored is a provider with what is never shown.
+type stored struct {
+	Provider
+
+	SealedKey string `db:"api_key"`
+}
+
+const (
+	shownColumns  = `id, name, type, base_url, api_key <> '' AS has_api_key, version, created_at`
+	storedColumns = shownColumns + `, api_key`
+)
+
+func (s *Service) seal(providerID, key string) string {
+	if key == "" {
+		return ""
+	}
+	return s.options.Box.Seal([]byte(key), "providers/"+providerID)
+}
+
+func (s *Service) open(provider stored) (string, error) {
+	if provider.SealedKey == "" {
+		return "", nil
+	}
+	key, err := s.options.Box.Open(provider.SealedKey, "providers/"+provider.ID)
+	return string(key), err
+}
+
+// Create adds a provider.
+func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definition) (Provider, error) {
+	created := Provider{ID: db.NewID(), Name: strings.ToLower(strings.TrimSpace(wanted.Name)), Type: wanted.Type, Version: 1, CreatedAt: db.Now()}
+	if created.Name == TypeClaudeCLI {
+		created.Type = cmp.Or(created.Type, TypeClaudeCLI)
+	}
+	created.Type = cmp.Or(created.Type, TypeOpenAI)
+	if err := cmp.Or(p.Require(access.OperatorAdmin), tenant.CheckHandle("name", created.Name), s.checkType(created.Name, created.Type)); err != nil {
+		return Provider{}, err
+	}
+	key, keyErr := parseKey(created.Type, wanted.APIKey)
+	baseURL, urlErr := s.parseBaseURL(ctx, p, created.Type, wanted.BaseURL)
+	if err := cmp.Or(urlErr, keyErr); err != nil {
+		return Provider{}, err
+	}
+	created.BaseURL, created.HasAPIKey = baseURL, key != ""
+
+	return created, s.administer(ctx, p, func(tx *db.Tx) error {
+		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+			return err
+		}
+		var count int
+		if err := tx.GetContext(ctx, &count, `SELECT count(*) FROM providers WHERE tenant_id = $1`, p.TenantID); err != nil {
+			return err
+		}
+		if count >= maxProviders {
+			return fault.Conflict("a workspace can have %d providers", maxProviders)
+		}
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO providers (id, tenant_id, name, type, base_url, api_key, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			created.ID, p.TenantID, created.Name, created.Type, baseURL, s.seal(created.ID, key), created.CreatedAt)
+		if db.IsDuplicate(err) {
+			return fault.Conflict("the provider %q already exists", created.Name)
+		} else if err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "provider.create", created.Name)
+	})
+}
+
+// List returns the tenant's providers.
+func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (List, error) {
+	var list List
+	if err := p.Require(access.OperatorRead); err != nil {
+		return list, err
+	}
+	err := s.db.SelectContext(ctx, &list.Providers, `
+		SELECT `+shownColumns+` FROM providers WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`,
+		p.TenantID, page.Cursor, page.Fetch())
+	list.Providers, list.NextCursor = db.Cut(page, list.Providers, func(p Provider) string { return p.Name })
+	return list, err
+}
+
+// Get returns one provider, by name or id.
+func (s *Service) Get(ctx context.Context, p access.Principal, nameOrID string) (Provider, error) {
+	if err := p.Require(access.OperatorRead); err != nil {
+		return Provider{}, err
+	}
+	found, err := find(ctx, s.db, p, nameOrID)
+	return found.Provider, err
+}
+
+func find(ctx context.Context, q db.Querier, p access.Principal, nameOrID string) (found stored, err error) {
+	err = q.GetContext(ctx, &found, `SELECT `+storedColumns+` FROM providers WHERE tenant_id = $1 AND $2 IN (name, id)`,
+		p.TenantID, text.Clip(strings.ToLower(nameOrID), 100))
+	return found, db.OrNotFound(err, "provider not found")
+}
+
+// Update changes a provider's URL or key, and ends its cooldowns on every replica.
+func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID string, change Change) (Provider, error) {
+	if err := p.Require(access.OperatorAdmin); err != nil {
+		return Provider{}, err
+	}
+	// The URL's check may wait for DNS, so it is made before the transaction.
+	edited, err := find(ctx, s.db, p, nameOrID)
+	if err != nil {
+		return Provider{}, err
+	}
+	invalid := s.apply(ctx, p, &edited, change)
+	err = s.administer(ctx, p, func(tx *db.Tx) error {
+		current, err := find(ctx, tx, p, edited.ID)
+		if err != nil {
+			return err
+		}
+		// A conflict comes first: an edit of an older version may be invalid only because of what has changed.
+		if err := cmp.Or(change.Apply(tx, current.Name, current.Version), invalid, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
+			return err
+		}
+		if current.Version != edited.Version {
+			return fault.New(fault.KindConflict, db.CodeVersionConflict, "someone else changed the provider just now; look at it and try again")
+		}
+		// A key that was not given is left alone, since the encryption key may have been rotated meanwhile.
+		if _, err := tx.ExecContext(ctx, `
+			UPDATE providers SET base_url = $1, api_key = CASE WHEN $2 THEN $3 ELSE api_key END, version = version + 1 WHERE id = $4`,
+			edited.BaseURL, change.APIKey != nil, edited.SealedKey, edited.ID); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "provider.update", edited.Name)
+	})
+	edited.Version = change.Version(edited.Version, edited.Version+1)
+	return edited.Provider, err
+}
+
+func (s *Service) apply(ctx context.Context, p access.Principal, provider *stored, change Change) error {
+	if change.BaseURL != nil && *change.BaseURL != provider.BaseURL {
+		baseURL, err := s.parseBaseURL(ctx, p, provider.Type, *change.BaseURL)
+		if err != nil {
+			return err
+		}
+		if baseURL != provider.BaseURL && provider.HasAPIKey && change.APIKey == nil {
+			return fault.Invalid("the stored key is never sent to a new URL; give the API key again with it, or an empty one for none")
+		}
+		provider.BaseURL = baseURL
+	}
+	if change.APIKey != nil {
+		key, err := parseKey(provider.Type, *change.APIKey)
+		if err != nil {
+			return err
+		}
+		provider.SealedKey, provider.HasAPIKey = s.seal(provider.ID, key), key != ""
+	}
+	return nil
+}
+
+// Delete removes a provider that no list of models names, and returns it.
+func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, terms db.Terms) (Provider, error) {
+	var found stored
+	err := s.administer(ctx, p, func(tx *db.Tx) (err error) {
+		if found, err = find(ctx, tx, p, nameOrID); err != nil {
+			return err
+		}
+		if err := cmp.Or(terms.Apply(tx, found.Name, found.Version), checkUnused(ctx, tx, p, found.Name)); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM providers WHERE id = $1`, found.ID); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "provider.delete", found.Name)
+	})
+	return found.Provider, err
+}
+
+func checkUnused(ctx context.Context, q db.Querier, p access.Principal, name string) error {
+	var lists []struct {
+		Owner  string    `db:"owner"`
+		Models modelList `db:"models"`
+	}
+	err := q.SelectContext(ctx, &lists, `
+		SELECT 'the default models' AS owner, default_models AS models FROM tenants WHERE id = $1
+		UNION ALL SELECT 'the models of the agent ' || key, models FROM agents WHERE tenant_id = $1 AND models <> ''`, p.TenantID)
+	for _, list := range lists {
+		if slices.ContainsFunc(list.Models, func(model string) bool { return providerOf(model) == name }) {
+			return fault.Conflict("%s is among %s; take it out of them first", name, list.Owner)
+		}
+	}
+	return err
+}
+
+// administer runs an admin's change with the tenant locked.
+func (s *Service) administer(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
+	return tenant.New(s.db).Administer(ctx, p, change)
+}
+
+func (s *Service) checkType(name, kind string) error {
+	switch {
+	case kind != TypeOpenAI && kind != TypeClaudeCLI:
+		return fault.Invalid("type must be %s or %s", TypeOpenAI, TypeClaudeCLI)
+	case name == TypeClaudeCLI && kind != TypeClaudeCLI:
+		return fault.Invalid("the name %s is kept for that type of provider", name)
+	case kind == TypeClaudeCLI && s.options.ClaudeCLI == "":
+		return fault.Invalid("this provider %s", claudeIsOff)
+	}
+	return nil
+}
+
+// parseKey takes a key as it is pasted.
+func parseKey(kind, typed string) (string, error) {
+	key := strings.TrimPrefix(strings.TrimSpace(typed), "Bearer ")
+	switch {
+	case key == "" && kind == TypeClaudeCLI:
+		return "", fault.Invalid("the Claude CLI needs this workspace's own API key, or a token from `claude setup-token`")
+	case len(key) > maxKeyLength:
+		return "", fault.Invalid("the API key is longer than %d characters", maxKeyLength)
+	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return "", fault.Invalid("the API key holds a space, a line break or a character outside ASCII")
+	}
+	return key, nil
+}
+
+// parseBaseURL also takes the URL of the endpoint itself.
+func (s *Service) parseBaseURL(ctx context.Context, p access.Principal, kind, typed string) (string, error) {
+	base := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(typed), "/"), chatPath)
+	if kind == TypeClaudeCLI {
+		if base = strings.TrimSuffix(strings.TrimSuffix(base, "/v1/messages"), "/v1"); base == "" {
+			return "", nil
+		}
+		if !p.Operator { // the CLI makes its own connections, which the guard cannot check
+			return "", fault.Forbidden("only the gateway token may point the Claude CLI at a URL")
+		}
+	}
+	switch {
+	case base == "":
+		return "", fault.Invalid("give the provider's base URL, as in https://api.openai.com/v1")
+	case strings.ContainsAny(base, "?#"):
+		return "", fault.Invalid("the base URL must have no query or fragment; give a key as the API key")
+	}
+	if err := text.CheckLine("the base URL", base, maxURLLength); err != nil {
+		return "", err
+	}
+	return base, s.options.Guard.CheckURL(ctx, base)
+}

@@ -1,0 +1,107 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+)
+
+// serverRecord is a line of servers.jsonl.
+type serverRecord struct {
+	upstream.Definition
+	upstream.Pins
+
+	OAuth *oauth.Config `json:"oauth,omitzero"`
+	// Secrets names what has to be entered again, unless it is sealed.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// grantRecord is a line of grants.jsonl.
+type grantRecord struct {
+	Server    string   `json:"server_name"`
+	AgentKey  string   `json:"agent_key,omitempty"`
+	UserID    string   `json:"user_id,omitempty"`
+	ToolAllow []string `json:"tool_allow,omitempty"`
+	ToolDeny  []string `json:"tool_deny,omitempty"`
+}
+
+func pack(ctx context.Context, bundles []upstream.Bundle, passphrase string) ([]byte, error) {
+	var (
+		servers []serverRecord
+		grants  []grantRecord
+		secrets []secretRecord
+	)
+	for _, bundle := range bundles {
+		secrets = append(secrets, takeSecrets(&bundle))
+		servers = append(servers, serverRecord{bundle.Definition, bundle.Pins, bundle.OAuth, bundle.SecretNames})
+		for _, grant := range bundle.Grants {
+			grants = append(grants, grantRecord{bundle.Name, grant.AgentKey, grant.UserID, grant.ToolAllow, grant.ToolDeny})
+		}
+	}
+	files := map[string]fileWriter{serversFile: linesOf(servers), grantsFile: linesOf(grants)}
+	if passphrase != "" {
+		var err error
+		if files[secretsFile], err = seal(ctx, linesOf(secrets), passphrase); err != nil {
+			return nil, err
+		}
+	}
+	return writeTar(files)
+}
+
+func unpack(ctx context.Context, upload Upload) (found contents, err error) {
+	files, err := readTar(upload.File)
+	if err != nil {
+		return found, err
+	}
+	if _, ok := files[serversFile]; !ok {
+		return found, fault.Invalid("the archive has no %s", serversFile)
+	}
+	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile], upstream.MaxServers)
+	grants, grantsErr := readLines[grantRecord](grantsFile, files[grantsFile], maxLines)
+	if err := cmp.Or(serversErr, grantsErr); err != nil {
+		return found, err
+	}
+	sealed, restores := files[secretsFile]
+	restores = restores && !upload.SkipSecrets
+	for _, server := range servers {
+		found.bundles = append(found.bundles, upstream.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
+		if !restores && len(server.Secrets) > 0 {
+			found.remarks = append(found.remarks, note{server.Name, "enter its secrets again: " + listOf(server.Secrets)})
+		}
+	}
+	for _, grant := range grants {
+		bundle := found.server(grant.Server)
+		if bundle == nil {
+			return found, fault.Invalid("%s names the server %.100q, which is not in %s", grantsFile, grant.Server, serversFile)
+		}
+		bundle.Grants = append(bundle.Grants, upstream.Grant{AgentKey: grant.AgentKey, UserID: grant.UserID, ToolAllow: grant.ToolAllow, ToolDeny: grant.ToolDeny})
+	}
+	if restores {
+		err = found.restoreSecrets(ctx, sealed, upload.Passphrase)
+	}
+	return found, err
+}
+
+// listOf joins names for a note, and leaves out what would make it too long to read.
+func listOf(names []string) string {
+	const maxNames, maxLength = 200, 300
+	var shown []string
+	for _, name := range names[:min(len(names), maxNames)] {
+		shown = append(shown, text.Clip(name, maxLength))
+	}
+	return strings.Join(shown, ", ")
+}
+
+func (c *contents) server(name string) *upstream.Bundle {
+	i := slices.IndexFunc(c.bundles, func(bundle upstream.Bundle) bool { return strings.EqualFold(bundle.Name, name) })
+	if i < 0 {
+		return nil
+	}
+	return &c.bundles[i]
+}

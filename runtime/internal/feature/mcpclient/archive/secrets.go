@@ -1,0 +1,106 @@
+package archive
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+)
+
+// secretRecord is a line of secrets.age. It has where the server is, unmasked, also
+// since servers.jsonl can be edited without the passphrase.
+type secretRecord struct {
+	Server  string   `json:"server_name"`
+	URL     string   `json:"url,omitempty"`
+	Command string   `json:"command,omitempty"`
+	Args    []string `json:"args,omitempty"`
+	Issuer  string   `json:"oauth_issuer,omitempty"`
+
+	upstream.Credentials
+
+	Scoped       []upstream.Scoped `json:"credentials,omitempty"`
+	ClientSecret string            `json:"oauth_client_secret,omitempty"`
+}
+
+// takeSecrets leaves none in the bundle.
+func takeSecrets(bundle *upstream.Bundle) secretRecord {
+	taken := secretRecord{Server: bundle.Name, URL: bundle.URL, Command: bundle.Command, Args: bundle.Args, Credentials: bundle.Credentials, Scoped: bundle.Scoped}
+	bundle.Definition = bundle.Masked()
+	bundle.Credentials, bundle.Scoped = upstream.Credentials{}, nil
+	if bundle.OAuth != nil {
+		bundle.OAuth = new(*bundle.OAuth)
+		taken.Issuer, taken.ClientSecret, bundle.OAuth.ClientSecret = bundle.OAuth.Issuer, bundle.OAuth.ClientSecret, ""
+	}
+	return taken
+}
+
+func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase string) error {
+	plain, err := unseal(ctx, sealed, passphrase)
+	if err != nil {
+		return err
+	}
+	records, err := readLines[secretRecord](secretsFile, plain, upstream.MaxServers)
+	if err != nil {
+		return err
+	}
+	for _, secrets := range records {
+		bundle := c.server(secrets.Server)
+		if bundle == nil {
+			c.remarks = append(c.remarks, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
+			continue
+		}
+		sealedFor := upstream.Definition{URL: secrets.URL, Args: secrets.Args}
+		if masked := sealedFor.Masked(); bundle.URL == masked.URL && slices.Equal(bundle.Args, masked.Args) {
+			bundle.URL, bundle.Args = secrets.URL, secrets.Args
+		}
+		if now := takeSecrets(new(*bundle)); now.URL != secrets.URL || now.Command != secrets.Command || !slices.Equal(now.Args, secrets.Args) || now.Issuer != secrets.Issuer {
+			c.remarks = append(c.remarks, note{bundle.Name, "it leads elsewhere than when it was exported, so enter its secrets again"})
+			continue
+		}
+		bundle.Credentials, bundle.Scoped = secrets.Credentials, secrets.Scoped
+		if bundle.OAuth != nil {
+			bundle.OAuth.ClientSecret = secrets.ClientSecret
+		}
+	}
+	return nil
+}
+
+func checkPassphrase(passphrase string) error {
+	if passphrase == "" {
+		return nil
+	}
+	return secret.CheckPassphrase(passphrase)
+}
+
+func seal(ctx context.Context, plain fileWriter, passphrase string) (fileWriter, error) {
+	var sealed bytes.Buffer
+	writer, err := secret.SealStream(ctx, &sealed, passphrase)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(plain(writer), writer.Close())
+	return holding(sealed.Bytes()), err
+}
+
+// CodePassphraseRequired marks a sealed export that came without its passphrase.
+const CodePassphraseRequired = "passphrase_required"
+
+func unseal(ctx context.Context, sealed []byte, passphrase string) ([]byte, error) {
+	if passphrase == "" {
+		return nil, fault.New(fault.KindInvalid, CodePassphraseRequired, "this export has sealed secrets; give its passphrase, or skip the secrets")
+	}
+	reader, err := secret.OpenStream(ctx, bytes.NewReader(sealed), passphrase)
+	opened := bytes.NewBuffer(make([]byte, 0, len(sealed)+bytes.MinRead))
+	if err == nil {
+		_, err = opened.ReadFrom(reader)
+	}
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), fault.New(fault.KindInvalid, "wrong_passphrase", "the passphrase is wrong, or %s is damaged", secretsFile))
+	}
+	return opened.Bytes(), nil
+}

@@ -1,0 +1,67 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db/dbtest"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
+)
+
+// instant is a server with 100 tools that costs nothing, so that all that is timed is ours.
+type instant struct {
+	*children
+	link.Child
+}
+
+func (instant) Open(Process) (link.Child, error)                                { return instant{}, nil }
+func (instant) Start(context.Context) error                                     { return nil }
+func (instant) Close() error                                                    { return nil }
+func (instant) Done() <-chan struct{}                                           { return nil }
+func (instant) GetSessionId() string                                            { return "" } //nolint:revive // mcp-go's name
+func (instant) SetNotificationHandler(func(mcp.JSONRPCNotification))            {}
+func (instant) SendNotification(context.Context, mcp.JSONRPCNotification) error { return nil }
+
+func (instant) SendRequest(_ context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	result := `{"content":[{"type":"text","text":"done"}]}`
+	switch request.Method {
+	case "server/discover":
+		result = `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
+	case "tools/list":
+		var tools []string
+		for i := range 100 {
+			tools = append(tools, definitionOf(fmt.Sprint("tool", i), strings.Repeat("Words. ", 50)))
+		}
+		result = `{"tools":[` + strings.Join(tools, ",") + `]}`
+	}
+	return transport.NewJSONRPCResultResponse(request.ID, []byte(result)), nil
+}
+
+// BenchmarkRegistryOverhead is all that the registry adds to a call, with 50 servers of
+// 100 tools: the read of the version, the grant, the pin, the pool and the encoding.
+func BenchmarkRegistryOverhead(b *testing.B) {
+	for name, open := range map[string]func(testing.TB) *db.DB{"sqlite": dbtest.SQLite, "postgres": dbtest.Postgres} {
+		b.Run(name, func(b *testing.B) {
+			w := newWorld(b, open(b), func(o *Options) { o.Stdio, o.MaxProcesses = instant{}, 50 })
+			for i := range 50 {
+				w.addGranted(Definition{Name: fmt.Sprint("peer", i), Command: "npx"})
+			}
+			call := &tool.Call{Caller: w.caller(w.operator), Surface: tool.Workflow, Channel: trace.ChannelWorkflow}
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := w.registry.Call(w.ctx, call, "mcp_peer25__tool50", []byte(`{"path":"notes.md"}`)); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "overhead-ms")
+		})
+	}
+}

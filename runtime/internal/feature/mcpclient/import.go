@@ -1,0 +1,190 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
+)
+
+// Imported is what an import did, or would do.
+type Imported struct {
+	ServersImported int      `json:"servers_imported"`
+	ServersSkipped  int      `json:"servers_skipped"`
+	GrantsApplied   int      `json:"grants_applied"`
+	Skipped         []string `json:"skipped,omitempty" doc:"The servers whose names are taken. They and their grants are left as they are."`
+	Notes           []string `json:"notes,omitempty"`
+}
+
+// Import adds servers under the rules for creating them: all of them, or none.
+func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result Imported, err error) {
+	if err := p.Require(access.OperatorAdmin); err != nil {
+		return result, err
+	}
+	if len(bundles) > MaxServers {
+		return result, fault.Invalid("a workspace has at most %d servers", MaxServers)
+	}
+	bundles = slices.Clone(bundles)
+	for i := range bundles {
+		bundle := &bundles[i]
+		if err := s.admit(ctx, p, &bundle.Definition, &Definition{}); err != nil {
+			return result, about(bundle.Name, err)
+		}
+		if slices.ContainsFunc(bundles[:i], func(other Bundle) bool { return other.Name == bundle.Name }) {
+			return result, fault.Invalid("two servers are named %q", bundle.Name)
+		}
+	}
+	signIns, err := s.write(ctx, p.TenantID, func(tx *writeTx) error {
+		for i := range bundles {
+			if err := s.importOne(ctx, tx, p, &bundles[i], &result); err != nil {
+				return about(bundles[i].Name, err)
+			}
+		}
+		if result.ServersImported > 0 {
+			if err := cmp.Or(checkWorkspacePins(ctx, tx, p.TenantID), checkWorkspaceGrants(ctx, tx, p.TenantID)); err != nil {
+				return err
+			}
+		}
+		if dryRun {
+			return errUndo
+		}
+		return nil
+	})
+	if err != nil {
+		return Imported{}, err
+	}
+	if len(signIns) > 0 { // of a server that had left the config file, and whose name was taken
+		result.Notes = append(result.Notes, signIns.Summary())
+	}
+	return result, nil
+}
+
+// about says which server a refusal is for.
+func about(name string, err error) error {
+	if told, ok := errors.AsType[*fault.Error](err); ok {
+		return fault.New(told.Kind, told.Code, "the server %.100q: %s", name, told.Message)
+	}
+	return err
+}
+
+func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal, bundle *Bundle, result *Imported) error {
+	if _, err := s.findRow(ctx, tx, p.TenantID, bundle.Name); !fault.Is(err, fault.KindNotFound) {
+		result.ServersSkipped++
+		result.Skipped = append(result.Skipped, bundle.Name)
+		return err
+	}
+	// A server that was for some users stays so, even if none of them is a member here.
+	bundle.RequireUserGrant = bundle.RequireUserGrant || slices.ContainsFunc(bundle.Grants, func(g Grant) bool { return g.UserID != "" })
+	created, err := s.insert(ctx, tx, p, &bundle.Definition)
+	if err != nil {
+		return err
+	}
+	result.ServersImported++
+
+	index, err := importPins(ctx, tx, created, bundle.Pins)
+	if err != nil {
+		return err
+	}
+	if err := importGrants(ctx, tx, p, created, bundle.Grants, index, result); err != nil {
+		return err
+	}
+	for _, scoped := range bundle.Scoped {
+		holder, err := reach(p, Holder{scoped.Kind, scoped.Subject})
+		if err == nil {
+			err = s.setScoped(ctx, tx, p, created.ID, holder, &scoped.Credentials, Credentials{})
+		}
+		if err := result.leaveOut(created.Name, "a user's credentials", err); err != nil {
+			return err
+		}
+	}
+	if bundle.OAuth == nil {
+		return nil
+	}
+	return s.options.OAuth.Import(ctx, tx.Tx, created.forOAuth(), *bundle.OAuth)
+}
+
+// leaveOut turns the refusal of an agent or a member into a note. They differ
+// between instances, which is no reason to refuse a backup.
+func (result *Imported) leaveOut(server, what string, err error) error {
+	if !fault.Is(err, fault.KindNotFound) && !fault.Is(err, fault.KindForbidden) {
+		return err
+	}
+	result.Notes = append(result.Notes, fmt.Sprintf("%s: left out %s: %v", server, what, err))
+	return nil
+}
+
+// importGrants stores the lists as they are. A denial that misses its tool fails closed at the call, and gets a note.
+func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *row, grants []Grant, index *toolIndex, result *Imported) error {
+	granted := map[Holder]bool{}
+	for _, grant := range grants {
+		if err := grant.checkLists(); err != nil {
+			return err
+		}
+		holder, agentKey, err := identify(ctx, tx, p, grant.holder())
+		if err != nil {
+			if err := result.leaveOut(server.Name, "a grant", err); err != nil {
+				return err
+			}
+			continue
+		}
+		name := cmp.Or(agentKey, holder.Subject)
+		if granted[holder] {
+			return fault.Invalid("it has two grants for %s, and the second would erase the first; make them one", name)
+		}
+		granted[holder] = true
+		stored := rule{Holder: holder, Allow: grant.ToolAllow, Deny: grant.ToolDeny, Version: tx.version}
+		if err := storeGrant(ctx, tx, server.ID, stored); err != nil {
+			return err
+		}
+		made := stored.show(agentKey, index)
+		for _, warning := range made.Warnings {
+			result.Notes = append(result.Notes, fmt.Sprintf("%s: the grant of %s: %s", server.Name, name, warning))
+		}
+		result.GrantsApplied++
+		if err := audit.Record(ctx, tx.Tx, p, "mcp_server.grant", server.Name+" "+made.describe()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*toolIndex, error) {
+	index, size := &toolIndex{server: server.Name}, 0
+	for i, definition := range slices.Concat(pins.Listed, pins.Unlisted) {
+		if size += len(definition); i >= maxPins || size > maxPinnedBytes {
+			return nil, fault.Invalid("it has more than %d tools, or %d MiB of them", maxPins, maxPinnedBytes>>20)
+		}
+		if len(definition) > link.MaxListingBytes {
+			return nil, fault.Invalid("tool %d has more than %d MiB", i+1, link.MaxListingBytes>>20)
+		}
+		if link.CheckShape(text.ShapeOf(definition)) != nil {
+			return nil, fault.Invalid("tool %d is %v", i+1, link.ErrTooComplex)
+		}
+		approved, err := link.ParseTool(definition)
+		if err != nil {
+			return nil, fault.Invalid("tool %d: %v", i+1, err)
+		}
+		imported := &pin{approved: approved, listed: i < len(pins.Listed)}
+		if len(pins.Unlisted) > 0 {
+			// An export does not say which tools came after one went, so any of them may have.
+			imported.listingVersion = tx.version
+		}
+		if err := storePin(ctx, tx, server.ID, imported); err != nil {
+			return nil, err
+		}
+		index.add(approved.Name, imported)
+	}
+	if size > link.MaxListingBytes/2 {
+		// The collector last saw the file beside several copies of a large tool, and would allow garbage to match.
+		runtime.GC()
+	}
+	return index, nil
+}

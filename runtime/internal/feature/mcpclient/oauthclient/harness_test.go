@@ -1,0 +1,215 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db/dbtest"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant/tenanttest"
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+	"github.com/dewee-mcp/dewee/runtime/testenv/oauthtest"
+)
+
+const (
+	publicURL   = "https://dewee.test"
+	redirectURI = publicURL + CallbackPath
+)
+
+// A replica is one Service, in a workspace with one server behind an issuer of its own.
+type replica struct {
+	*Service
+
+	t        *testing.T
+	admin    access.Principal
+	server   Server
+	issuer   *oauthtest.Issuer
+	resource *oauthtest.Resource
+}
+
+func each(t *testing.T, test func(t *testing.T, r replica)) {
+	t.Helper()
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(t, newWorkspace(t, database, oauthtest.Options{})) })
+}
+
+// eachCase gives every case a workspace of its own, on both databases.
+func eachCase[Case any](t *testing.T, cases map[string]Case, test func(t *testing.T, database *db.DB, c Case)) {
+	t.Helper()
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) { test(t, database, c) })
+		}
+	})
+}
+
+func newWorkspace(t *testing.T, database *db.DB, options oauthtest.Options) replica {
+	operator := tenanttest.New(t, database, "w"+db.NewID()[24:])
+	r := replica{Service: &Service{db: database}, t: t, issuer: oauthtest.NewIssuer(t, options)}
+	r.admin = tenanttest.Member(t, database, operator, "ann", access.Admin)
+	r.resource = r.issuer.Protect(t, http.HandlerFunc(echo))
+	r.server = Server{TenantID: operator.TenantID, ID: db.NewID(), Name: "wiki", URL: r.resource.URL}
+	r.exec(`INSERT INTO mcp_servers (id, tenant_id, name, transport) VALUES ($1, $2, 'wiki', 'sse')`, r.server.ID, r.server.TenantID)
+	return r.another()
+}
+
+func echo(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }
+
+// another returns a new replica on the same database.
+func (r replica) another() replica {
+	guard := egress.New(egress.Options{AllowedHosts: []string{"127.0.0.1"}, Resolver: privateNames{}, Dial: r.dial})
+	r.t.Cleanup(guard.CloseIdleConnections)
+	r.Service = New(r.db, Options{
+		Box: secret.NewBox("key"), Guard: guard, PublicURL: publicURL, Logger: slog.New(slog.DiscardHandler),
+		Changed: func(ctx context.Context, tx *db.Tx, _, serverID string) error {
+			_, err := tx.ExecContext(ctx, `UPDATE mcp_servers SET version = version + 1 WHERE id = $1`, serverID)
+			return err
+		},
+	})
+	return r
+}
+
+// privateNames resolves every name to a private address.
+type privateNames struct{}
+
+func (privateNames) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
+	return []netip.Addr{netip.MustParseAddr("10.0.0.7")}, nil
+}
+
+// dial connects to the test's own servers, and to nothing else whatever the guard lets through.
+func (r replica) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if !strings.HasPrefix(address, "127.0.0.1:") {
+		r.t.Errorf("the guard let %s through", address)
+		return nil, errors.ErrUnsupported
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+func (r replica) exec(statement string, args ...any) {
+	r.t.Helper()
+	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error {
+		_, err := tx.ExecContext(r.t.Context(), statement, args...)
+		return err
+	}))
+}
+
+func (r replica) version() (version int64) {
+	r.t.Helper()
+	assert.NoError(r.t, r.db.GetContext(r.t.Context(), &version, `SELECT version FROM mcp_servers WHERE id = $1`, r.server.ID))
+	return version
+}
+
+func (r replica) configure(config Config) Configured {
+	r.t.Helper()
+	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config, db.Terms{})
+	assert.NoError(r.t, err)
+	return configured
+}
+
+func (r replica) tryStart() error {
+	_, err := r.Start(r.t.Context(), r.admin, r.server)
+	return err
+}
+
+// approved starts a sign-in, and returns the answer that the browser would bring back.
+func (r replica) approved() (Started, url.Values) {
+	r.t.Helper()
+	started, err := r.Start(r.t.Context(), r.admin, r.server)
+	assert.NoError(r.t, err)
+	return started, oauthtest.Approve(r.t, started.AuthorizationURL).Query()
+}
+
+func (r replica) finish(answer url.Values) error {
+	_, err := r.Finish(r.t.Context(), answer, "")
+	return err
+}
+
+func (r replica) signIn() Started {
+	r.t.Helper()
+	started, answer := r.approved()
+	assert.NoError(r.t, r.finish(answer))
+	return started
+}
+
+func (r replica) status() Status {
+	r.t.Helper()
+	status, err := r.Status(r.t.Context(), r.admin, r.server)
+	assert.NoError(r.t, err)
+	return status
+}
+
+func (r replica) revoke() Revoked {
+	r.t.Helper()
+	revoked, err := r.Revoke(r.t.Context(), r.admin, r.server)
+	assert.NoError(r.t, err)
+	return revoked
+}
+
+func (r replica) forget() {
+	r.t.Helper()
+	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error {
+		_, err := r.Forget(r.t.Context(), tx, r.server)
+		return err
+	}))
+}
+
+// remove ends what a member holds, and returns how many tokens that was.
+func (r replica) remove(userID string) (ended int64) {
+	r.t.Helper()
+	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) (err error) {
+		ended, err = r.Holding().End(r.t.Context(), tx, r.server.TenantID, userID)
+		return err
+	}))
+	return ended
+}
+
+// edit changes the stored token, in place of waiting for it to age.
+func (r replica) edit(change func(*token)) {
+	r.t.Helper()
+	stored, err := r.readToken(r.t.Context(), r.db, r.server, Shared)
+	assert.NoError(r.t, err)
+	change(stored)
+	_, err = r.replace(r.t.Context(), r.server, Shared, stored, stored)
+	assert.NoError(r.t, err)
+}
+
+func nearlyOver(t *token) { t.RenewAt = 1 }
+
+func over(t *token) { t.RenewAt, t.ExpiresAt = 1, 1 }
+
+// A connection stands for one of the manager's: a Transport that is kept between calls.
+type connection struct {
+	client *http.Client
+	url    string
+}
+
+func (r replica) connect() connection { return r.connectAs(Shared) }
+
+func (r replica) connectAs(owner string) connection {
+	return connection{&http.Client{Transport: r.Transport(r.server, owner, r.options.Guard.Transport())}, r.server.URL}
+}
+
+// call fails unless the server has received the whole request.
+func (c connection) call() error {
+	response, err := c.client.Post(c.url, "text/plain", strings.NewReader("hello"))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); string(body) != "hello" {
+		return errors.New(response.Status)
+	}
+	return nil
+}

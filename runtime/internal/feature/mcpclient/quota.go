@@ -1,0 +1,36 @@
+package upstream
+
+import (
+	"context"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
+)
+
+// The most that all of a workspace's servers may store, since its first request loads them together.
+// Only a write that adds something is checked, so a workspace that is past a limit can still shrink.
+const (
+	maxWorkspacePinnedBytes = 32 << 20
+	maxWorkspaceGrantBytes  = 4 << 20
+)
+
+const ofVisibleServers = ` WHERE server_id IN (SELECT id FROM mcp_servers ` + visible + `)`
+
+func checkWorkspacePins(ctx context.Context, tx *writeTx, tenantID string) error {
+	var size int64
+	err := tx.GetContext(ctx, &size, `SELECT COALESCE(SUM(OCTET_LENGTH(pinned) + OCTET_LENGTH(pending)), 0) FROM mcp_tools`+ofVisibleServers, tenantID)
+	if err == nil && size > maxWorkspacePinnedBytes {
+		return fault.New(fault.KindConflict, link.CodeError, "the tools of this workspace's servers would take more than %d MiB; remove a server first",
+			maxWorkspacePinnedBytes>>20)
+	}
+	return err
+}
+
+func checkWorkspaceGrants(ctx context.Context, tx *writeTx, tenantID string) error {
+	var size int64
+	err := tx.GetContext(ctx, &size, `SELECT COALESCE(SUM(OCTET_LENGTH(tool_allow) + OCTET_LENGTH(tool_deny)), 0) FROM mcp_grants`+ofVisibleServers, tenantID)
+	if err == nil && size > maxWorkspaceGrantBytes {
+		return fault.Conflict("the names in this workspace's grants would take more than %d MiB; use patterns, or revoke some", maxWorkspaceGrantBytes>>20)
+	}
+	return err
+}

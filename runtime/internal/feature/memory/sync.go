@@ -1,0 +1,210 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+)
+
+// SyncLease is how long a silent sync keeps the next one waiting.
+const SyncLease = 10 * time.Second
+
+// The codes with which a sync is refused.
+const (
+	CodeSyncRunning = "sync_running" // another has the turn
+	CodeSyncExpired = "sync_expired" // this one lost its turn
+	CodeOlderCommit = "older_commit"
+)
+
+const maxIDLength = 64
+
+// Commit is the Git commit that a folder has checked out.
+type Commit struct {
+	ID   string  `json:"id" db:"commit_id" minLength:"1" maxLength:"64"`
+	Time db.Time `json:"time" db:"committed_at" doc:"The committer's time."`
+}
+
+func (c Commit) String() string {
+	return text.Clip(c.ID, 12) + " (" + c.Time.Std().Format(time.RFC3339) + ")"
+}
+
+// CheckFollows refuses a commit that is older than the last one synced. It goes
+// by time, since a shallow checkout knows no ancestors. The zero Commit always passes.
+func (c Commit) CheckFollows(last Commit) error {
+	if c.ID == "" || last.ID == "" || c.Time >= last.Time {
+		return nil
+	}
+	return fault.New(fault.KindConflict, CodeOlderCommit, "nothing was synced, because this folder is at commit %s, and its source has been synced from the newer %s", c, last)
+}
+
+// Source is a label in the shared memory, or in one user's.
+type Source struct {
+	Source string `json:"source" query:"source" required:"true" doc:"The label that the sync gives its documents."`
+	UserID string `json:"user_id,omitempty" query:"user_id" minLength:"1" doc:"Whose personal memory it fills. Left out, the shared memory."`
+}
+
+func (s Source) parse(p access.Principal) (Source, error) {
+	if s.Source == "" {
+		return s, fault.Invalid("a sync needs a source")
+	}
+	var err error
+	s.UserID, err = parseOwner(p, s.UserID)
+	return s, cmp.Or(err, checkSource(s.Source))
+}
+
+// NewSync asks for a turn to sync.
+type NewSync struct {
+	Source
+
+	Commit Commit `json:"commit,omitzero" required:"false" doc:"Refuse with 409 if the source has been synced from a newer one."`
+	Force  bool   `json:"force,omitzero" doc:"Forget the commit that the source was last synced from."`
+	// ExpectedCommit lets a client that has checked the commit's ancestry rely on that check.
+	ExpectedCommit *string `json:"expected_commit,omitzero" maxLength:"64" doc:"Refuse with 409 unless the source was last synced from the commit with this id. Empty: from none."`
+}
+
+// Sync is a turn to sync. A sync takes many imports, so two at once would leave a
+// mix of both; even two sources may hold the same paths. So the syncs into one
+// agent's shared memory, or into one user's, run one at a time. Other writes never wait.
+type Sync struct {
+	ID string `json:"id" doc:"Pass it as sync_id in each import. One with no documents keeps the turn."`
+}
+
+// LastSync is what is known of a source's last sync.
+type LastSync struct {
+	Commit Commit `json:"commit,omitzero" required:"false" doc:"Left out if no sync has named one."`
+}
+
+// BeginSync takes the turn, unless another sync has it. The commit counts as synced
+// from now, since even a sync that is interrupted leaves some of its text.
+func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent access.Agent, wanted NewSync) (Sync, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return Sync{}, err
+	}
+	source, err := wanted.parse(p)
+	if err = cmp.Or(err, text.CheckLine("the commit's id", wanted.Commit.ID, maxIDLength)); err != nil {
+		return Sync{}, err
+	}
+	sync := Sync{ID: db.NewID()}
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		if _, err := lockAgent(ctx, tx, agentID{p.TenantID, agent.ID}); err != nil {
+			return err
+		}
+		if source.UserID != "" {
+			if err := requireMember(ctx, tx, p); err != nil {
+				return err
+			}
+		}
+		if err := takeTurn(ctx, tx, agent.ID, source, sync.ID); err != nil {
+			return err
+		}
+		return recordCommit(ctx, tx, agent.ID, source, wanted)
+	})
+	return sync, err
+}
+
+// EndSync gives up the turn. It fails if the sync had lost it, since another may
+// then have changed what this one found to be up to date.
+func (s *Service) EndSync(ctx context.Context, p access.Principal, agent access.Agent, syncID string) error {
+	if err := cmp.Or(p.Require(access.OperatorWrite), checkSyncID(syncID)); err != nil {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		if _, err := lockAgent(ctx, tx, agentID{p.TenantID, agent.ID}); err != nil {
+			return err
+		}
+		return stillHeld(tx.Change(ctx, `DELETE FROM memory_syncs WHERE agent_id = $1 AND id = $2`, agent.ID, syncID))
+	})
+}
+
+// LastSync lets a client check its commit without taking a turn.
+func (s *Service) LastSync(ctx context.Context, p access.Principal, agent access.Agent, source Source) (last LastSync, err error) {
+	if err := s.checkReader(ctx, p, agent); err != nil {
+		return last, err
+	}
+	if source, err = source.parse(p); err != nil {
+		return last, err
+	}
+	last.Commit, err = lastCommit(ctx, s.db, agent.ID, source)
+	return last, err
+}
+
+func takeTurn(ctx context.Context, tx *db.Tx, agentID string, source Source, syncID string) error {
+	var running []string
+	err := tx.SelectContext(ctx, &running, `SELECT source FROM memory_syncs WHERE agent_id = $1 AND user_id = $2 AND expires_at > $3`, agentID, source.UserID, db.Now())
+	if err != nil {
+		return err
+	}
+	if len(running) > 0 {
+		return fault.New(fault.KindConflict, CodeSyncRunning, "another sync is running, from %s", running[0])
+	}
+	_, err = tx.ExecContext(ctx, `
+		INSERT INTO memory_syncs (agent_id, user_id, id, source, expires_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (agent_id, user_id) DO UPDATE SET id = excluded.id, source = excluded.source, expires_at = excluded.expires_at`,
+		agentID, source.UserID, syncID, source.Source, leaseEnd())
+	return err
+}
+
+// extendSync renews a lease, even one that has run out, unless another sync has taken its place.
+func extendSync(ctx context.Context, tx *db.Tx, agentID, syncID string) error {
+	return stillHeld(tx.Change(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, leaseEnd()))
+}
+
+func leaseEnd() db.Time { return db.At(time.Now().Add(SyncLease)) }
+
+func stillHeld(rows int64, err error) error {
+	if err == nil && rows == 0 {
+		return fault.New(fault.KindConflict, CodeSyncExpired, "this sync has ended, or was silent for so long that another took its turn")
+	}
+	return err
+}
+
+func checkSyncID(id string) error { return text.CheckLine("the sync's id", id, maxIDLength) }
+
+func lastCommit(ctx context.Context, q db.Querier, agentID string, source Source) (last Commit, err error) {
+	err = q.GetContext(ctx, &last, `
+		SELECT commit_id, committed_at FROM memory_source_commits WHERE agent_id = $1 AND user_id = $2 AND source_hash = $3`,
+		agentID, source.UserID, Hash(source.Source))
+	if errors.Is(err, sql.ErrNoRows) {
+		return Commit{}, nil
+	}
+	return last, err
+}
+
+func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source, wanted NewSync) error {
+	commit := wanted.Commit
+	last, err := lastCommit(ctx, tx, agentID, source)
+	if err != nil || commit == last {
+		return err
+	}
+	if wanted.ExpectedCommit != nil && *wanted.ExpectedCommit != last.ID {
+		return fault.New(fault.KindConflict, CodeSyncExpired, "the source has just been synced from another commit")
+	}
+	if !wanted.Force {
+		if err := commit.CheckFollows(last); err != nil || commit.ID == "" {
+			return err
+		}
+	}
+	_, err = tx.ExecContext(ctx, `
+		INSERT INTO memory_source_commits (agent_id, user_id, source_hash, commit_id, committed_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (agent_id, user_id, source_hash) DO UPDATE SET commit_id = excluded.commit_id, committed_at = excluded.committed_at`,
+		agentID, source.UserID, Hash(source.Source), commit.ID, commit.Time)
+	return err
+}
+
+// forgetSyncs deletes what is kept about the syncs into a user's personal memory.
+// One that is running loses its turn.
+func forgetSyncs(ctx context.Context, tx *db.Tx, agentID, userID string) error {
+	for _, table := range []string{"memory_syncs", "memory_source_commits"} {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE agent_id = $1 AND user_id = $2`, agentID, userID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package memory
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+)
+
+// Upload is files to store as documents, each under its name.
+type Upload struct {
+	Folder string // empty for the top
+	UserID string // empty for shared memory
+	Files  []File
+	// Terms name the version of the agent's memory that the uploader saw, as in db.Terms.ApplyAll.
+	Terms db.Terms
+}
+
+// Uploaded is what an upload did.
+type Uploaded struct {
+	Counts
+
+	Replaced []string // paths, in order
+}
+
+// File is a file as a user saved it.
+type File struct {
+	Name    string
+	Content io.Reader
+}
+
+// Upload stores all of the files, or none. It refuses those that a sync would leave out.
+func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.Agent, upload Upload) (Uploaded, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return Uploaded{}, err
+	}
+	if len(upload.Files) == 0 {
+		return Uploaded{}, fault.Invalid("choose at least one file")
+	}
+	if len(upload.Files) > MaxImportDocuments {
+		return Uploaded{}, fault.TooLarge("that is %d files, and the limit is %d; upload them in parts", len(upload.Files), MaxImportDocuments)
+	}
+	var batch Batch
+	var size int
+	for _, file := range upload.Files {
+		content, err := folder.ReadText(file.Content, MaxDocumentBytes)
+		switch {
+		case err != nil:
+			return Uploaded{}, fault.Invalid("nothing was uploaded, because of %s: %v", file.Name, err)
+		case folder.IsSecretName(file.Name) || folder.HoldsSecret([]byte(content)):
+			return Uploaded{}, fault.Invalid("nothing was uploaded, because %s seems to hold a secret", file.Name)
+		}
+		if size += len(content); size > MaxImportBytes {
+			return Uploaded{}, fault.TooLarge("the files hold more than %d MiB of text; upload them in parts", MaxImportBytes>>20)
+		}
+		path := strings.TrimPrefix(strings.Trim(upload.Folder, "/")+"/"+file.Name, "/")
+		batch.Documents = append(batch.Documents, NewDocument{Name: Name{Path: path, UserID: upload.UserID}, Content: content})
+	}
+	c, err := batch.parse(p)
+	if err != nil {
+		return Uploaded{}, err
+	}
+	replaced := map[string]int64{}
+	c.prepare = func(tx *db.Tx, stored map[Name]Info, latest int64) error {
+		for _, document := range c.puts {
+			if old, exists := stored[document.Name]; exists && old.Hash != document.Hash {
+				replaced[old.Path] = old.Version
+			}
+		}
+		return upload.Terms.ApplyAll(tx, replaced, latest)
+	}
+	err = s.commit(ctx, p, agent, &c, "memory.import", func() string { return fmt.Sprintf("%d created, %d updated", c.Created, c.Updated) })
+	return Uploaded{Counts: c.Counts, Replaced: slices.Sorted(maps.Keys(replaced))}, err
+}

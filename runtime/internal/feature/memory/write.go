@@ -1,0 +1,107 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+)
+
+// Put stores a document, and clears any source label that it had.
+func (s *Service) Put(ctx context.Context, p access.Principal, agent access.Agent, name Name, content string, terms db.Terms) (Info, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return Info{}, err
+	}
+	document, err := NewDocument{Name: name, Content: content}.parse(p)
+	if err != nil {
+		return Info{}, err
+	}
+	var before int64
+	c := change{puts: []Document{document}, prepare: func(tx *db.Tx, stored map[Name]Info, _ int64) error {
+		before = stored[document.Name].Version
+		return terms.Apply(tx, document.Path, before)
+	}}
+	info, err := s.commitPut(ctx, p, agent, &c)
+	info.Version = terms.Version(before, info.Version)
+	return info, err
+}
+
+// commitPut commits a change that stores one document.
+func (s *Service) commitPut(ctx context.Context, p access.Principal, agent access.Agent, c *change) (Info, error) {
+	err := s.commit(ctx, p, agent, c, "memory.put", func() string { return auditName(c.puts[0].Name) })
+	return c.puts[0].Info, err
+}
+
+// Delete removes a document.
+func (s *Service) Delete(ctx context.Context, p access.Principal, agent access.Agent, name Name, terms db.Terms) error {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return err
+	}
+	name, err := name.parse(p)
+	if err != nil {
+		return err
+	}
+	c := change{deletions: []Deletion{{Name: name}}, prepare: func(tx *db.Tx, stored map[Name]Info, _ int64) error {
+		old, exists := stored[name]
+		if !exists {
+			return fault.NotFound(noDocument, name.scope(), name.Path)
+		}
+		return terms.Apply(tx, name.Path, old.Version)
+	}}
+	return s.commit(ctx, p, agent, &c, "memory.delete", func() string { return auditName(name) })
+}
+
+// commit applies a change together with its audit entry. target builds the
+// entry's text from the counts.
+func (s *Service) commit(ctx context.Context, p access.Principal, agent access.Agent, c *change, action string, target func() string) error {
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		changed, err := c.apply(ctx, tx, agentID{p.TenantID, agent.ID}, s.quota)
+		if err != nil || !changed {
+			return err
+		}
+		if slices.ContainsFunc(c.puts, func(d Document) bool { return d.UserID != "" }) {
+			if err := requireMember(ctx, tx, p); err != nil {
+				return err
+			}
+		}
+		return audit.Record(ctx, tx, p, action, agent.Key+": "+target())
+	})
+}
+
+// auditName keeps personal paths from the admins who read the audit log.
+func auditName(name Name) string {
+	if name.UserID != "" {
+		return "a personal document of " + name.UserID
+	}
+	return name.Path
+}
+
+func (d NewDocument) parse(p access.Principal) (Document, error) {
+	name, err := d.Name.parse(p)
+	if err != nil {
+		return Document{}, err
+	}
+	content, err := ParseContent(name.Path, d.Content)
+	return newDocument(name, content, d.Source), cmp.Or(err, checkSource(d.Source))
+}
+
+func newDocument(name Name, content, source string) Document {
+	return Document{Info: Info{Name: name, Size: int64(len(content)), Hash: Hash(content), Source: source}, Content: content}
+}
+
+// ParseContent checks a document's text and returns it as it is stored. An
+// error names the path.
+func ParseContent(path, typed string) (string, error) {
+	content, err := text.Normalize(path, typed)
+	if len(content) > MaxDocumentBytes {
+		return "", fault.TooLarge("%s is larger than %d MiB, the limit for a document", path, MaxDocumentBytes>>20)
+	}
+	return content, err
+}
+
+func checkSource(source string) error { return text.CheckLine("the source", source, MaxSourceLength) }

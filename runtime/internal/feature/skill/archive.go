@@ -1,0 +1,156 @@
+package skill
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+)
+
+// entryMark begins each entry in the directory of a ZIP.
+const entryMark = "PK\x01\x02"
+
+var absolute = regexp.MustCompile(`^(/|[A-Za-z]:)`)
+
+// FromZIP finds the skills in an archive, and unpacks none of them yet. It
+// refuses the whole archive for one entry that is a link or leaves its folder.
+func FromZIP(archive io.ReaderAt, size int64) (*Set, error) {
+	return fromZIP(archive, size, math.MaxInt)
+}
+
+// unpack reads a ZIP that is within the limits of one upload.
+func unpack(ctx context.Context, archive []byte) (skills []Skill, leftOut []folder.LeftOut, err error) {
+	// archive/zip holds every entry before they can be counted, whatever number the
+	// ZIP declares. Marks may also belong to ZIPs inside it, hence the looser limit.
+	if bytes.Count(archive, []byte(entryMark)) > 4*maxArchiveEntries {
+		return nil, nil, fault.TooLarge("the ZIP has more entries than the limit of %d", maxArchiveEntries)
+	}
+	set, err := fromZIP(bytes.NewReader(archive), int64(len(archive)), maxArchiveEntries)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkUpload(set.Len(), set.files, set.size); err != nil {
+		return nil, nil, about("the ZIP is too large for one request", err)
+	}
+	err = set.each(func(skill Skill) error {
+		skills = append(skills, skill)
+		return ctx.Err()
+	})
+	return skills, set.LeftOut, err
+}
+
+func fromZIP(archive io.ReaderAt, size int64, maxEntries int) (*Set, error) {
+	reader, err := zip.NewReader(archive, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // such paths are named below
+		return nil, fault.Invalid("this is not a ZIP archive, or it is cut short")
+	}
+	if len(reader.File) > maxEntries {
+		return nil, fault.TooLarge("the ZIP has %d entries, and the limit is %d", len(reader.File), maxEntries)
+	}
+	var entries []entry
+	for _, file := range reader.File {
+		const encrypted = 1
+		name := entryName(file)
+		switch mode := file.Mode(); {
+		case len(name) > maxEntryPathBytes:
+			return nil, pathTooLong(name)
+		case absolute.MatchString(name) || slices.Contains(strings.Split(name, "/"), ".."):
+			return nil, fault.Invalid("the ZIP's entry %.200q leaves its folder", name)
+		case mode&fs.ModeSymlink != 0:
+			return nil, fault.Invalid("the ZIP's entry %.200q is a link; pack the file itself", name)
+		case mode.IsDir() || strings.HasSuffix(name, "/"):
+			continue
+		case !mode.IsRegular():
+			return nil, fault.Invalid("the ZIP's entry %.200q is not a regular file", name)
+		case file.Flags&encrypted != 0:
+			return nil, fault.Invalid("the ZIP is encrypted; pack it without a password")
+		case file.Method != zip.Store && file.Method != zip.Deflate:
+			return nil, fault.Invalid("the ZIP's entry %.200q has an unusual compression; pack it with Deflate", name)
+		}
+		// archive/zip fails a read that goes past the declared size.
+		declared := int64(min(file.UncompressedSize64, 1<<40))
+		entries = append(entries, entry{path: path.Clean(name), size: declared, mode: file.Mode(), open: file.Open})
+	}
+	return newSet(entries)
+}
+
+// entryName undoes two habits of Windows: backslashes, and the format's old
+// character set. Finder writes UTF-8 without saying so.
+func entryName(file *zip.File) string {
+	name := file.Name
+	if !utf8.ValidString(name) {
+		name, _ = charmap.CodePage437.NewDecoder().String(name) // every byte is a character
+	}
+	return strings.ReplaceAll(name, `\`, "/")
+}
+
+// Uploads checks every skill, and packs them into ZIPs that each fit one upload.
+// It calls step for each skill.
+func (s *Set) Uploads(step func()) (archives [][]byte, err error) {
+	if s.size > MaxTenantBytes {
+		return nil, fault.TooLarge("the skills unpack to %d bytes, and a workspace may hold %d", s.size, MaxTenantBytes)
+	}
+	var batch []Skill
+	var files int
+	var size int64
+	flush := func() error {
+		archive, err := pack(batch...)
+		archives, batch, files, size = append(archives, archive), nil, 0, 0
+		return err
+	}
+	err = s.each(func(skill Skill) (err error) {
+		if checkUpload(len(batch)+1, files+len(skill.Files), size+skill.Size()) != nil {
+			err = flush()
+		}
+		batch, files, size = append(batch, skill), files+len(skill.Files), size+skill.Size()
+		step()
+		return err
+	})
+	if err == nil {
+		err = flush()
+	}
+	return archives, err
+}
+
+// pack writes skills as a ZIP, each in a folder of its name. The same skills
+// give the same bytes.
+func pack(skills ...Skill) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	for _, skill := range skills {
+		for _, file := range skill.Files {
+			header := &zip.FileHeader{Name: skill.Name + "/" + file.Path, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+			header.SetMode(file.mode())
+			content, err := writer.CreateHeader(header)
+			if err == nil {
+				_, err = content.Write(file.Content)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	err := writer.Close()
+	return archive.Bytes(), err
+}
+
+func (f File) mode() fs.FileMode {
+	if f.Executable {
+		return 0o755
+	}
+	return 0o644
+}

@@ -1,0 +1,174 @@
+package skill
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+)
+
+// Change is an edit of some of a skill's files; the others stay as they are.
+type Change struct {
+	db.Terms
+
+	Files  []TextFile `json:"files,omitempty" doc:"Files to add or replace. A new skill needs a SKILL.md."`
+	Remove []string   `json:"remove,omitempty" doc:"The paths of files to remove."`
+}
+
+// TextFile is a file of a skill, as text.
+type TextFile struct {
+	Path    string  `json:"path" jsonschema:"From the skill's folder, as in SKILL.md or scripts/check.sh."`
+	Content *string `json:"content" jsonschema:"The file's whole text."`
+}
+
+// Edited is a skill after a Change.
+type Edited struct {
+	Name    string `json:"name"`
+	Version int64  `json:"version"`
+}
+
+// Edit changes or creates one skill. The result passes every check of an upload.
+func (s *Service) Edit(ctx context.Context, p access.Principal, name string, change Change) (Edited, error) {
+	if err := p.Require(access.OperatorWrite); err != nil {
+		return Edited{}, err
+	}
+	if err := checkUpload(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
+		return Edited{}, about("the change is too large", err)
+	}
+	edited := Edited{Name: storedName(name)}
+	err := s.db.Write(ctx, func(tx *db.Tx) error {
+		w, err := beginWrite(ctx, tx, p)
+		if err != nil {
+			return err
+		}
+		if edited.Version, err = w.versionOf(ctx, edited.Name); err != nil {
+			return err
+		}
+		if err := change.Apply(tx, edited.Name, edited.Version); err != nil {
+			return err
+		}
+		entries, err := w.merge(ctx, edited.Name, change)
+		if err != nil {
+			return err
+		}
+		skill, err := skillOf(edited.Name, entries)
+		if err != nil {
+			return err
+		}
+		changed, _, err := w.compare(ctx, []Skill{skill}, new(Uploaded))
+		if err != nil || len(changed) == 0 {
+			return err
+		}
+		if err := w.replace(ctx, changed, s.quota); err != nil {
+			return err
+		}
+		edited.Version = change.Version(edited.Version, w.version)
+		return w.finish(ctx, "skill.edit", namesOf(changed))
+	})
+	return edited, err
+}
+
+// size is the bytes in the files that the change writes.
+func (c Change) size() (size int64) {
+	for _, file := range c.Files {
+		if file.Content != nil {
+			size += int64(len(*file.Content))
+		}
+	}
+	return size
+}
+
+// skillOf checks the files of an edited skill as those of an upload.
+func skillOf(name string, entries []entry) (Skill, error) {
+	if !slices.ContainsFunc(entries, func(e entry) bool { return e.path == MainFile }) {
+		return Skill{}, fault.Invalid("a skill needs a file named %s", MainFile)
+	}
+	set, err := newSet(entries)
+	if err != nil {
+		return Skill{}, err
+	}
+	skill, err := set.read("")
+	switch {
+	case err != nil:
+		return Skill{}, err
+	case len(set.LeftOut) > 0: // an upload passes over such a file, but this one was asked for by name
+		return Skill{}, fault.Invalid("%s cannot be stored: %s", set.LeftOut[0].Path, set.LeftOut[0].Reason)
+	case skill.Name != name:
+		return Skill{}, fault.Invalid("%s names the skill %q, not %.100q; to rename one, create the new and delete the old", MainFile, skill.Name, name)
+	}
+	return skill, nil
+}
+
+// merge returns the files that a skill has after a change. It reads the contents
+// of only those that stay, and only if all fit in one skill.
+func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error) {
+	stored, err := listFiles(ctx, w.tx, w.by.TenantID, name)
+	if err != nil {
+		return nil, err
+	}
+	entries, kept, err := c.split(stored)
+	if err != nil || len(kept) == 0 {
+		return entries, err
+	}
+	size := c.size()
+	for _, file := range kept {
+		size += file.Size
+	}
+	if err := checkUpload(1, len(entries)+len(kept), size); err != nil {
+		return nil, about("the skill", err)
+	}
+	var files []File
+	among, args := db.In(w.by.TenantID, slices.Collect(maps.Keys(kept)))
+	err = w.tx.SelectContext(ctx, &files, `SELECT path, size, executable, content FROM skill_files
+		WHERE tenant_id = $1 AND path `+among+` AND skill = $`+strconv.Itoa(len(args)+1), append(args, name)...)
+	for _, file := range files {
+		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(file.Content)), nil }
+		entries = append(entries, entry{path: file.Path, size: file.Size, mode: file.mode(), open: open})
+	}
+	return entries, err
+}
+
+// split returns the files that the change writes, and the stored ones that it leaves, by path.
+func (c Change) split(stored []File) (entries []entry, kept map[string]File, err error) {
+	if len(c.Files)+len(c.Remove) == 0 {
+		return nil, nil, fault.Invalid("give files to write, or paths to remove")
+	}
+	kept = map[string]File{}
+	for _, file := range stored {
+		kept[file.Path] = file
+	}
+	named := map[string]bool{}
+	for _, typed := range c.Remove {
+		named[storedName(typed)] = true
+	}
+	for _, typed := range c.Files {
+		path := storedName(typed.Path)
+		switch {
+		case !fs.ValidPath(path) || path == "." || absolute.MatchString(path):
+			return nil, nil, fault.Invalid("the path %.200q must lead from the skill's folder to a file inside it", path)
+		case named[path]:
+			return nil, nil, fault.Invalid("%.200q is in the change twice", path)
+		case typed.Content == nil: // taking it as empty would wipe the file
+			return nil, nil, fault.Invalid("%.200q has no content", path)
+		}
+		open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(*typed.Content)), nil }
+		entries = append(entries, entry{path: path, size: int64(len(*typed.Content)), mode: kept[path].mode(), open: open})
+		named[path] = true
+		delete(kept, path)
+	}
+	for _, typed := range c.Remove {
+		if _, exists := kept[storedName(typed)]; !exists {
+			return nil, nil, fault.NotFound("the skill has no file %.200q to remove", typed)
+		}
+		delete(kept, storedName(typed))
+	}
+	return entries, kept, nil
+}

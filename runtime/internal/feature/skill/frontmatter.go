@@ -1,0 +1,112 @@
+package skill
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+)
+
+// The format's limits, in characters.
+const (
+	maxNameLength          = 64
+	maxDescriptionLength   = 1024
+	maxCompatibilityLength = 500
+)
+
+const maxFrontMatterBytes = 16 << 10
+
+var (
+	opening = regexp.MustCompile(`\A\s*---[ \t]*\n`)
+	closing = regexp.MustCompile(`(?m)^---[ \t]*$`)
+	// Letters that have no case are as good as small ones.
+	validName = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{Lm}\p{N}][\p{Ll}\p{Lo}\p{Lm}\p{N}\p{M}]*(-[\p{Ll}\p{Lo}\p{Lm}\p{N}\p{M}]+)*$`)
+)
+
+// split parts a SKILL.md. The front matter keeps its first line, so that YAML
+// counts lines as the file does.
+func split(document string) (front, body string, err error) {
+	start := len(opening.FindString(document))
+	if start == 0 {
+		return "", "", fault.Invalid("it must start with front matter: a line ---, a name and a description, and another line ---")
+	}
+	end := closing.FindStringIndex(document[start:])
+	if end == nil {
+		return "", "", fault.Invalid("its front matter has no closing line ---")
+	}
+	return document[:start+end[0]], document[start+end[1]:], nil
+}
+
+// parseFrontMatter reads the name and description in a SKILL.md. Fields that
+// the format does not define are for the clients that know them.
+func parseFrontMatter(document string) (name, description string, err error) {
+	front, _, err := split(document)
+	if err != nil {
+		return "", "", err
+	}
+	if len(front) > maxFrontMatterBytes {
+		return "", "", fault.TooLarge("its front matter is larger than %d bytes", maxFrontMatterBytes)
+	}
+	// Nodes leave aliases unexpanded, and scalars as they were typed.
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(front), &root); err != nil {
+		return "", "", fault.Invalid(`its front matter is not valid YAML (%.200s); indent with spaces, and put quotes around a value that holds ": "`, err.Error())
+	}
+	fields, err := fieldsOf(root)
+	if err != nil {
+		return "", "", err
+	}
+	name, nameErr := fields.text("name", maxNameLength)
+	description, descriptionErr := fields.text("description", maxDescriptionLength)
+	_, compatibilityErr := fields.text("compatibility", maxCompatibilityLength)
+	switch err := cmp.Or(nameErr, descriptionErr, compatibilityErr); {
+	case err != nil:
+		return "", "", err
+	case name == "":
+		return "", "", fault.Invalid("its front matter has no name")
+	case !validName.MatchString(name):
+		return "", "", fault.Invalid("the name %q must be small letters and digits, with single hyphens between them", name)
+	case description == "":
+		return "", "", fault.Invalid("its front matter has no description")
+	}
+	return name, description, nil
+}
+
+type fields map[string]*yaml.Node
+
+func fieldsOf(root yaml.Node) (fields, error) {
+	if len(root.Content) == 0 || root.Content[0].Kind != yaml.MappingNode {
+		return nil, fault.Invalid(`its front matter must be lines such as "name: my-skill" and "description: What it does"`)
+	}
+	found := fields{}
+	for pairs := root.Content[0].Content; len(pairs) >= 2; pairs = pairs[2:] {
+		key, value := pairs[0], pairs[1]
+		if found[key.Value] != nil {
+			return nil, fault.Invalid("line %d gives %.100q a second time", key.Line, key.Value)
+		}
+		found[key.Value] = cmp.Or(value.Alias, value)
+	}
+	return found, nil
+}
+
+// text returns a field as one line, which is empty if the field is absent.
+func (f fields) text(key string, limit int) (string, error) {
+	node := f[key]
+	if node == nil || node.ShortTag() == "!!null" {
+		return "", nil
+	}
+	value := norm.NFC.String(strings.Join(strings.Fields(node.Value), " "))
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return "", fault.Invalid("the %s on line %d must be text; put quotes around it", key, node.Line)
+	case utf8.RuneCountInString(value) > limit:
+		return "", fault.Invalid("the %s has %d characters, and may have %d", key, utf8.RuneCountInString(value), limit)
+	}
+	return value, text.CheckLine("the "+key, value, limit)
+}

@@ -1,0 +1,114 @@
+package skill
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/search"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+)
+
+const defaultMaxResults = 5
+
+// Question is what to search for.
+type Question struct {
+	Query      string `json:"query" jsonschema:"The task in ordinary words, or a skill's name. Or a skill:// URI, to read that file."`
+	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"50" default:"5" jsonschema:"The most skills to return."`
+}
+
+// Match is a skill that a search found.
+type Match struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description" jsonschema:"What the skill does, and when to use it."`
+	URI         string   `json:"uri" jsonschema:"The resource to read."`
+	Score       float64  `json:"score" jsonschema:"From 0 to 1: how much of the query the skill matches."`
+	Content     string   `json:"content,omitempty" jsonschema:"The file's text, when the query was its URI."`
+	Files       []string `json:"files,omitempty" jsonschema:"The URIs of all the skill's files, when the query was a URI."`
+}
+
+// Found is the skills that fit a question, best first.
+type Found struct {
+	Results []Match `json:"results"`
+	Count   int     `json:"count"`
+	Hint    string  `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
+}
+
+// Tool returns skill_search.
+func (s *Service) Tool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "skill_search",
+		Title: "Search skills",
+		Description: "Find the team's skills: written instructions, with any scripts and templates, for doing a task the team's way. " +
+			"Use it before starting a task that may have one. It matches words, not meaning. If a result fits, read its uri as a " +
+			"resource and follow it. A path that it names is at skill://NAME/PATH, and skill://NAME/ lists them all. " +
+			"If you cannot read resources, call this tool again with the URI as the query, which returns the text.",
+		Exposure: tool.Exposure{tool.Public: access.ToolsRead, tool.Workflow: access.OperatorRead, tool.Bridge: access.OperatorRead},
+		ReadOnly: true,
+	}, func(ctx context.Context, call *tool.Call, question Question) (Found, error) {
+		found, err := s.search(ctx, call.Caller, question)
+		for _, match := range found.Results {
+			call.Returned(match.URI, false)
+		}
+		return found, err
+	})
+}
+
+// Search is skill_search for a caller of the management API.
+func (s *Service) Search(ctx context.Context, caller access.Caller, question Question) (Found, error) {
+	if err := caller.Require(access.OperatorRead); err != nil {
+		return Found{}, err
+	}
+	return s.search(ctx, caller, question)
+}
+
+func (s *Service) search(ctx context.Context, caller access.Caller, question Question) (Found, error) {
+	query := strings.TrimSpace(question.Query)
+	switch {
+	case query == "":
+		return Found{}, fault.Invalid("query is empty; describe the task, or give a skill's name")
+	case utf8.RuneCountInString(query) > MaxQueryLength:
+		return Found{}, fault.Invalid("query is longer than %d characters; give the words that matter", MaxQueryLength)
+	case question.MaxResults < 0 || question.MaxResults > search.MaxHits:
+		return Found{}, fault.Invalid("max_results must be from 1 to %d", search.MaxHits)
+	case strings.HasPrefix(query, scheme):
+		return s.fetch(ctx, caller, query)
+	}
+	skills, err := s.catalogs.At(ctx, caller.TenantID, caller.SkillsVersion)
+	if err != nil {
+		return Found{}, err
+	}
+	found := Found{Results: skills.search(query, cmp.Or(question.MaxResults, defaultMaxResults))}
+	if found.Count = len(found.Results); found.Count == 0 {
+		found.Hint = "No skill matched. Search goes by words, not meaning: try synonyms, or the name of the tool or document involved. " +
+			"If none fits, go on without one."
+	}
+	return found, nil
+}
+
+// fetch reads a resource for a client that cannot.
+func (s *Service) fetch(ctx context.Context, caller access.Caller, uri string) (Found, error) {
+	name, _, err := parseURI(uri)
+	if err != nil {
+		return Found{}, err
+	}
+	details, err := s.details(ctx, caller.TenantID, name)
+	if err != nil {
+		return Found{}, err
+	}
+	contents, err := s.readResource(ctx, caller, uri)
+	if err != nil {
+		return Found{}, err
+	}
+	if contents.Text == nil || len(*contents.Text) > MaxMainFileBytes {
+		return Found{}, fault.Invalid("that file is binary or larger than %d bytes, so it can only be read as a resource", MaxMainFileBytes)
+	}
+	match := Match{Name: name, Description: details.Description, URI: uri, Score: 1, Content: *contents.Text}
+	for _, file := range details.Files {
+		match.Files = append(match.Files, uriOf(name, file.Path))
+	}
+	return Found{Results: []Match{match}, Count: 1}, nil
+}

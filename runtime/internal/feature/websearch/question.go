@@ -1,0 +1,125 @@
+package websearch
+
+import (
+	"cmp"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/language"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+)
+
+// Limits on a question. Those on the query are the strictest of any provider's.
+const (
+	MaxQueryLength = 400
+	MaxQueryWords  = 50
+	MaxCount       = 10
+	defaultCount   = 5
+)
+
+// Question is what to search for.
+type Question struct {
+	Query      string `json:"query" jsonschema:"What to search for, in at most 50 words and 400 characters."`
+	Count      int    `json:"count,omitzero" minimum:"1" maximum:"10" default:"5" jsonschema:"The most results to return."`
+	Country    string `json:"country,omitempty" jsonschema:"Favour results from this country: a two-letter code such as US or DE."`
+	SearchLang string `json:"search_lang,omitempty" jsonschema:"The language of the results: a code such as en, vi or pt-BR."`
+	Freshness  string `json:"freshness,omitempty" jsonschema:"Only pages from the past day, week, month or year (that word), or between two dates, as in 2026-01-01to2026-03-31."`
+}
+
+// The filters, as Found.IgnoredFilters names them.
+const (
+	countryFilter   = "country"
+	languageFilter  = "search_lang"
+	freshnessFilter = "freshness"
+)
+
+// A query is a checked Question, in no provider's terms.
+type query struct {
+	text     string
+	count    int
+	country  string       // ISO 3166-1 alpha-2, or empty
+	language language.Tag // language.Und for any
+	period   string       // day, week, month, year, or empty
+	from, to string       // dates, in place of a period
+}
+
+func (question Question) parse() (query, error) {
+	words := strings.FieldsFunc(question.Query, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	q := query{text: strings.Join(words, " "), count: cmp.Or(question.Count, defaultCount)}
+	switch {
+	case q.text == "":
+		return q, fault.Invalid("query is empty; give a question or some keywords")
+	case len(words) > MaxQueryWords || utf8.RuneCountInString(q.text) > MaxQueryLength:
+		return q, fault.Invalid("query is longer than %d words or %d characters; give the words that matter", MaxQueryWords, MaxQueryLength)
+	case q.count < 1 || q.count > MaxCount:
+		return q, fault.Invalid("count must be from 1 to %d", MaxCount)
+	}
+	err := cmp.Or(
+		text.Check("query", q.text),
+		q.setCountry(strings.ToUpper(strings.TrimSpace(question.Country))),
+		q.setLanguage(strings.ToLower(strings.TrimSpace(question.SearchLang))),
+		q.setFreshness(strings.ToLower(strings.TrimSpace(question.Freshness))))
+	return q, err
+}
+
+func (q *query) setCountry(typed string) error {
+	if typed == "" || typed == "ALL" {
+		return nil
+	}
+	region, err := language.ParseRegion(typed)
+	if region = region.Canonicalize(); err != nil || !region.IsCountry() {
+		return fault.Invalid("country must be a two-letter code, such as US or DE")
+	}
+	q.country = region.String()
+	return nil
+}
+
+func (q *query) setLanguage(typed string) (err error) {
+	switch typed {
+	case "", "all":
+		return nil
+	case "jp": // how Brave writes it
+		typed = "ja"
+	}
+	q.language, err = language.Parse(typed)
+	if base, _, _ := q.language.Raw(); err != nil || base == (language.Base{}) {
+		return fault.Invalid("search_lang must be a language code, such as en, vi or pt-BR")
+	}
+	return nil
+}
+
+func (q *query) setFreshness(typed string) error {
+	if typed == "" {
+		return nil
+	}
+	for _, period := range []string{"day", "week", "month", "year"} {
+		if typed == period || typed == bravePeriod(period) {
+			q.period = period
+			return nil
+		}
+	}
+	from, to, _ := strings.Cut(typed, "to")
+	q.from, q.to = strings.TrimSpace(from), strings.TrimSpace(to)
+	if !isDate(q.from) || !isDate(q.to) || q.from > q.to {
+		return fault.Invalid("freshness must be day, week, month, year, or two dates in order, as in 2026-01-01to2026-03-31")
+	}
+	return nil
+}
+
+func isDate(s string) bool {
+	_, err := time.Parse(time.DateOnly, s)
+	return err == nil
+}
+
+// baseLanguage is the language without its script and region, or empty.
+func (q query) baseLanguage() string {
+	if q.language == language.Und {
+		return ""
+	}
+	base, _ := q.language.Base()
+	return base.String()
+}

@@ -1,0 +1,138 @@
+package graph
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
+)
+
+var (
+	idPattern    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+	agentPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{0,64}$`)
+)
+
+type checker struct {
+	*Graph
+	Problems
+
+	meter       *cost.Meter // for all the patterns of the definition
+	tools       []tool.Offer
+	external    func(name string) (tool.Offer, bool)
+	byID        map[string]*Node
+	leaving     map[*Node][]Edge  // only those that lead to a node
+	before      map[*Node][]*Node // the nodes with an edge to each node
+	inputFields []string          // nil if the input may have any
+	celBytes    int
+	misspelt    int // references to nothing, repeated ones included
+}
+
+// Check reads a definition, which is an object or a string of JSON or YAML, for a
+// workspace whose workflows may call the tools, and those that external finds by
+// name. It returns the graph, or else every problem that it can find. If ctx
+// ends it stops early, with a problem that says so.
+func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, external func(name string) (tool.Offer, bool)) (*Graph, Problems) {
+	source, compact, err := read(definition)
+	if err != nil {
+		return nil, Problems{unreadable(err)}
+	}
+	c := checker{
+		meter: cost.NewMeter(ctx), tools: tools, external: external,
+		byID: map[string]*Node{}, leaving: map[*Node][]Edge{}, before: map[*Node][]*Node{},
+	}
+	if c.Graph, c.Problems = parse(compact); c.Graph != nil {
+		c.checkGraph()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, Problems{{Place: "definition", Message: "it was not checked to the end: " + err.Error(), Fix: "send it again"}}
+	}
+	if len(c.Problems) == 0 {
+		c.Source = source
+		return c.Graph, nil
+	}
+	if definition.Kind() == '"' && bytes.Count(compact, []byte(",")) < maxLocatedValues {
+		c.locate(source)
+	}
+	return nil, c.Problems
+}
+
+func (c *checker) checkGraph() {
+	c.checkLabels()
+	c.checkInput()
+	c.checkIDs()
+	c.checkEdges()
+	c.checkPaths()
+	for _, node := range c.Nodes {
+		if !c.done() {
+			c.checkNode(node)
+		}
+	}
+}
+
+// done reports whether to stop looking for problems: there is no room for more,
+// the caller has left, or the patterns have been reported as too large.
+func (c *checker) done() bool { return c.full() || c.misspelt >= maxProblems || c.meter.Err() != nil }
+
+func (c *checker) checkLabels() {
+	if err := text.CheckLine("the name", c.Name, 200); err != nil {
+		c.add("name", err.Error(), "write one short line")
+	}
+	if utf8.RuneCountInString(c.Description) > 2000 {
+		c.add("description", "it is longer than 2000 characters", "shorten it")
+	}
+}
+
+func (c *checker) checkIDs() {
+	for _, node := range c.Nodes {
+		if !idPattern.MatchString(node.ID) {
+			c.addAt(node, "id", fmt.Sprintf("%q is not an id", node.ID), "use 1 to 64 letters, digits or _, not starting with a digit")
+		}
+		if first := c.byID[node.ID]; first != nil {
+			c.addAt(node, "id", first.place+" has the same id", "give each node its own")
+			continue
+		}
+		c.byID[node.ID] = node
+	}
+}
+
+func (c *checker) checkNode(node *Node) {
+	switch node.Type {
+	case Condition:
+		c.checkCondition(node)
+	case End:
+		c.checkTemplate(node, "output")
+	case Transform:
+		c.checkTemplate(node, "value")
+	case Tool:
+		c.checkAttempts(node)
+		c.checkCall(node)
+		c.checkTemplate(node, "arguments")
+	case Agent:
+		c.checkAttempts(node)
+		if !agentPattern.MatchString(node.Agent) {
+			c.addAt(node, "agent", fmt.Sprintf("%.80q is not an agent's key", node.Agent), "write the key out; it cannot be computed")
+		}
+		c.checkTemplate(node, "message")
+	case Approval:
+		c.checkRange(node, "expires_hours", node.ExpiresHours, 1, 90*24)
+		c.checkTemplate(node, "message")
+	}
+}
+
+func (c *checker) checkAttempts(node *Node) {
+	c.checkRange(node, "retries", node.Retries, 0, 5)
+	c.checkRange(node, "timeout_sec", node.TimeoutSec, 1, 600)
+}
+
+func (c *checker) checkRange(node *Node, field string, value, least, most int) {
+	if value < least || value > most {
+		c.addAt(node, field, fmt.Sprintf("%d is out of range", value), fmt.Sprintf("use %d to %d", least, most))
+	}
+}

@@ -1,0 +1,113 @@
+package graph
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
+)
+
+func (c *checker) checkCondition(node *Node) {
+	const field = "expression"
+	if strings.HasPrefix(strings.TrimSpace(node.Expression), "${") {
+		c.addAt(node, field, "a condition is CEL already", "remove the ${ } around it")
+		return
+	}
+	if c.reported(node, field) {
+		return
+	}
+	if compiled, ok := c.checkExpression(node, field, node.Expression); ok && !compiled.MayBeBool() {
+		c.addAt(node, field, "it does not give true or false", "compare it with something")
+	}
+}
+
+func (c *checker) checkTemplate(node *Node, field string) {
+	err := expression.Walk(node.Template, func(token jsontext.Token, path []string, dynamic bool) error {
+		if !dynamic || c.done() {
+			return nil
+		}
+		place := placeBelow(field, path)
+		parts, err := expression.Split(token.String())
+		if err != nil {
+			c.addAt(node, place, err.Error(), `close its quotes and braces, or write "$${" for a plain "${"`)
+		}
+		for _, part := range parts {
+			if part.IsCEL && !c.done() {
+				c.checkExpression(node, place, part.Text)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		c.addAt(node, field, err.Error(), "change the value")
+	}
+}
+
+func (c *checker) checkExpression(node *Node, place, source string) (expression.Expression, bool) {
+	if c.celBytes += max(len(source), 1); c.celBytes > MaxCELBytes {
+		c.add("nodes", fmt.Sprintf("the expressions come to more than %d KiB", MaxCELBytes>>10), "split the workflow")
+		return expression.Expression{}, false
+	}
+	compiled, err := expression.Compile(c.meter, source)
+	if err != nil {
+		c.addAt(node, place, fmt.Sprintf("in %.80q: %v", source, err), "write CEL over input, steps.<id> and run")
+		return compiled, false
+	}
+	for _, path := range compiled.References() {
+		if !c.done() {
+			c.checkReference(node, place, path)
+		}
+	}
+	return compiled, true
+}
+
+func (c *checker) checkReference(node *Node, place string, path []string) {
+	var fields []string
+	switch variable, depth := path[0], len(path); {
+	case variable == expression.Input && depth == 2:
+		fields = c.inputFields
+	case variable == expression.Run && depth == 2:
+		fields = []string{"id", "started_at", "user"}
+	case variable == expression.Steps && depth == 2:
+		c.checkStepReference(node, place, path[1])
+	case variable == expression.Steps && depth == 3:
+		fields = c.resultFields(c.byID[path[1]])
+	}
+	if last := len(path) - 1; fields != nil && !slices.Contains(fields, path[last]) {
+		c.misspelt++
+		c.addAt(node, place, fmt.Sprintf("%s has no field %q", strings.Join(path[:last], "."), path[last]), choose(path[last], fields))
+	}
+}
+
+func (c *checker) checkStepReference(node *Node, place, id string) {
+	switch earlier := c.byID[id]; {
+	case earlier == nil:
+		c.misspelt++
+		c.addAt(node, place, fmt.Sprintf("steps.%s names no node", id), choose(id, c.ids()))
+	case earlier.Type == Start:
+		c.addAt(node, place, "the start node has no result", "read the run's input as input.<field>")
+	case !c.precedes(earlier, node, map[*Node]bool{}):
+		c.addAt(node, place, fmt.Sprintf("%q cannot have run before this node", id), "use an earlier node, or change the edges")
+	}
+}
+
+// resultFields names the fields of a node's result, or is nil if they are not known.
+func (c *checker) resultFields(node *Node) []string {
+	if node == nil {
+		return nil
+	}
+	if node.Type == Approval {
+		return []string{"approved", "by", "comment"}
+	}
+	if node.Type == Agent {
+		return []string{"session_id", "text", "trace_id"}
+	}
+	if offer, ok := find(c.tools, node.Tool); ok && offer.Output() != nil && closed(offer.Output()) {
+		return slices.Sorted(maps.Keys(offer.Output().Properties))
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+// Package graph reads and checks workflow definitions. A graph that Check finds
+// valid has one start and no cycle, and every path through it ends; a run
+// follows one path, so it takes each node at most once.
+package graph
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
+)
+
+// Limits on a definition.
+const (
+	MaxBytes = 256 << 10
+	MaxNodes = 100
+	MaxDepth = 32
+	// MaxCELBytes is for all the expressions together, and bounds the time that checking takes.
+	MaxCELBytes = 32 << 10
+)
+
+// Graph is a workflow's definition.
+type Graph struct {
+	Name        string
+	Description string
+	Nodes       []*Node
+	Edges       []Edge
+
+	// Source is the text as its author wrote it, and JSON is what it says.
+	Source string
+	JSON   jsontext.Value
+
+	input jsontext.Value // a JSON Schema, or nil
+}
+
+// Node is one step. Which fields it has depends on its Type; see Types.
+type Node struct {
+	ID   string
+	Type Type
+
+	// Expression is a condition's CEL.
+	Expression string
+	// Template gives an end's output, a transform's value, a tool's arguments
+	// or the message to an agent or an approver.
+	Template jsontext.Value
+
+	Tool       string
+	Agent      string
+	Personal   bool
+	Retries    int
+	TimeoutSec int
+
+	Deciders     Deciders
+	ExpiresHours int
+
+	place string
+}
+
+// Deciders says who may decide an approval.
+type Deciders struct {
+	Approvers []string    `json:"approvers,omitempty"`
+	Role      access.Role `json:"role,omitempty"`
+	AllowSelf bool        `json:"allow_self,omitzero"`
+}
+
+func (d Deciders) String() string {
+	who := strings.Join(d.Approvers, ", ")
+	switch {
+	case d.Role == "":
+		return who
+	case who == "":
+		return "any " + string(d.Role)
+	default:
+		return who + " or any " + string(d.Role)
+	}
+}
+
+// Edge leads from one node to the next. When is set if From has two ways out.
+type Edge struct {
+	From, To, When string
+
+	place string
+}
+
+// The values of Edge.When.
+const (
+	True     = "true"
+	False    = "false"
+	Approved = "approved"
+	Rejected = "rejected"
+)
+
+// Node returns the node with the id, or nil.
+func (g *Graph) Node(id string) *Node {
+	for _, node := range g.Nodes {
+		if node.ID == id {
+			return node
+		}
+	}
+	return nil
+}
+
+// Start returns the start node, or nil.
+func (g *Graph) Start() *Node {
+	for _, node := range g.Nodes {
+		if node.Type == Start {
+			return node
+		}
+	}
+	return nil
+}
+
+// Next returns the node that follows on a branch, or nil.
+func (g *Graph) Next(from *Node, when string) *Node {
+	for _, edge := range g.Edges {
+		if edge.From == from.ID && from.branch(edge) == when {
+			return g.Node(edge.To)
+		}
+	}
+	return nil
+}
+
+// branch lets the edge that follows an approval go without a label.
+func (n *Node) branch(edge Edge) string {
+	if n.Type == Approval {
+		return cmp.Or(edge.When, Approved)
+	}
+	return edge.When
+}
+
+// Calls reports whether the node calls a tool or an agent.
+func (n *Node) Calls() bool { return n.Type == Tool || n.Type == Agent }
+
+// Callee names what such a node calls, for people.
+func (n *Node) Callee() string {
+	if n.Type == Agent {
+		return strings.TrimSpace("the agent " + n.Agent)
+	}
+	return n.Tool
+}
+
+// Timeout is how long one attempt at such a node may take.
+func (n *Node) Timeout() time.Duration { return time.Duration(n.TimeoutSec) * time.Second }
+
+// Evaluate works out the node's expression or template. It gives nil for a node
+// that has neither. Its error is for whoever started the run.
+func (n *Node) Evaluate(ctx context.Context, variables expression.Variables) (jsontext.Value, error) {
+	ctx, cancel := expression.WithDeadline(ctx)
+	defer cancel()
+	if n.Type == Transform {
+		return expression.Compute(ctx, n.Template, variables)
+	}
+	if n.Type != Condition {
+		return expression.Render(ctx, n.Template, variables)
+	}
+	compiled, err := expression.Compile(cost.NewMeter(ctx), n.Expression)
+	if err != nil {
+		return nil, err
+	}
+	value, err := compiled.Evaluate(ctx, variables)
+	if err == nil && string(value) != True && string(value) != False {
+		return nil, fmt.Errorf("the condition gave %.80s, not true or false", value)
+	}
+	return value, err
+}

@@ -1,0 +1,107 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
+)
+
+// Limits on a schema with its references written out, since those can fan out exponentially.
+const (
+	maxSchemaValues = 2000
+	// The compiler keeps the whole path to each value, so a long name counts once for each value below it.
+	maxSchemaPathBytes = 2 << 20
+)
+
+var (
+	errTooManyValues = fmt.Errorf("the schema refers to itself, or has more than %d values with its references written out", maxSchemaValues)
+	errLongPaths     = fmt.Errorf("the schema's names are too long: the paths to its values come to more than %d MiB", maxSchemaPathBytes>>20)
+)
+
+// compileSchema gives a schema whose patterns are counted by the meter.
+func compileSchema(meter *cost.Meter, written jsontext.Value) (*jsonschema.Schema, error) {
+	document, err := expression.Decode(written)
+	if err != nil {
+		return nil, err
+	}
+	if err := (&schemaSize{root: document, values: 1}).add(document, 0, false); err != nil {
+		return nil, err
+	}
+	const name = "dewee:///input"
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return meter.Compile(source) })
+	compiler.AssertFormat()
+	if err := compiler.AddResource(name, document); err != nil {
+		return nil, err
+	}
+	schema, err := compiler.Compile(name)
+	switch stopped := meter.Err(); {
+	case errors.Is(stopped, cost.ErrExceeded):
+		return nil, cost.ErrLargePatterns
+	case stopped != nil:
+		return nil, stopped
+	}
+	return schema, err
+}
+
+// schemaSize measures a schema before it is compiled.
+type schemaSize struct {
+	root              any
+	values, pathBytes int
+}
+
+// add counts what a value holds, following each reference. An inner id would
+// change where references lead; draft 4 spells it without the $.
+func (s *schemaSize) add(value any, pathBytes int, draft4 bool) error {
+	items, _ := value.([]any)
+	fields, _ := value.(map[string]any)
+	if s.values += len(items) + len(fields); s.values > maxSchemaValues {
+		return errTooManyValues
+	}
+	if s.pathBytes += pathBytes; s.pathBytes > maxSchemaPathBytes {
+		return errLongPaths
+	}
+	for _, item := range items {
+		if err := s.add(item, pathBytes+1, draft4); err != nil {
+			return err
+		}
+	}
+	dialect, _ := fields["$schema"].(string)
+	draft4 = draft4 || strings.Contains(dialect, "draft-04")
+	for name, child := range fields {
+		childPathBytes := pathBytes + 1 + len(name)
+		if target, ok := child.(string); ok {
+			switch isRoot := pathBytes == 0; {
+			case name == "$ref":
+				if child, childPathBytes = resolve(s.root, target), len(target); child == nil {
+					return fmt.Errorf("the $ref %q does not point into this schema, as #/$defs/name would", target)
+				}
+			case name == "$dynamicRef", name == "$recursiveRef", !isRoot && (name == "$id" || draft4 && name == "id"):
+				return fmt.Errorf("%s is not supported here", name)
+			}
+		}
+		if err := s.add(child, childPathBytes, draft4); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resolve(value any, reference string) any {
+	pointer, local := strings.CutPrefix(reference, "#")
+	if !local || !jsontext.Pointer(pointer).IsValid() || strings.Contains(pointer, "%") {
+		return nil
+	}
+	for name := range jsontext.Pointer(pointer).Tokens() {
+		fields, _ := value.(map[string]any)
+		value = fields[name]
+	}
+	return value
+}

@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+)
+
+// tracePageSize is small because a trace is long.
+const tracePageSize = 20
+
+type serversRequest struct {
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
+}
+
+type serversAnswer struct {
+	Servers    []server `json:"servers"`
+	NextCursor string   `json:"next_cursor,omitempty"`
+}
+
+// server names each field that a model may see, so that none reaches it by being added to upstream.Server.
+type server struct {
+	Name                   string `json:"name"`
+	Transport              string `json:"transport"`
+	Status                 string `json:"status" jsonschema:"Of the user's connection: idle, connecting, connected, failed or disabled."`
+	ToolCount              int    `json:"tool_count" jsonschema:"As last listed."`
+	HeldCount              int    `json:"held_count" jsonschema:"Tools that have changed, and cannot be called until an admin approves that."`
+	RequireUserCredentials bool   `json:"require_user_credentials"`
+	RequireUserGrant       bool   `json:"require_user_grant"`
+}
+
+func serverOf(s upstream.Server) server {
+	return server{s.Name, s.Transport, string(s.Status), s.ToolCount, s.HeldCount, s.RequireUserCredentials, s.RequireUserGrant}
+}
+
+func (t *tools) serversTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "external_servers",
+		Title: "Look at external servers",
+		Description: "List the external MCP servers whose tools the workspace's agents and workflows use, with their state. " +
+			"It connects to none, and shows no address, command or credential.",
+		Exposure: reading,
+		ReadOnly: true,
+		Personal: tool.ActsAsUser, // a status is that of the user's own connection
+	}, func(ctx context.Context, call *tool.Call, r serversRequest) (serversAnswer, error) {
+		list, err := t.Servers.List(ctx, reader(call), pageAt(r.Cursor))
+		answer := serversAnswer{NextCursor: list.NextCursor}
+		for _, s := range list.Servers {
+			answer.Servers = append(answer.Servers, serverOf(s))
+		}
+		return answer, err
+	})
+}
+
+type tracesRequest struct {
+	ID      string       `json:"id,omitempty" jsonschema:"A trace, to get it with its steps."`
+	Channel string       `json:"channel,omitempty" jsonschema:"Only calls on this channel, such as mcp_public, mcp_workspace, workflow or api."`
+	Status  trace.Status `json:"status,omitempty" enum:"running,completed,error,cancelled,refused"`
+	Cursor  string       `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
+}
+
+type tracesAnswer struct {
+	Traces     []trace.Trace `json:"traces,omitzero"`
+	NextCursor string        `json:"next_cursor,omitempty"`
+	Trace      *trace.Detail `json:"trace,omitzero"`
+}
+
+func (t *tools) tracesTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "traces",
+		Title: "Look at traces",
+		Description: "List recent calls, runs and refusals, newest first, or get one with its steps. Use it to learn why something failed. " +
+			"Admins see that anyone's call happened; only its own user sees what it said.",
+		Exposure: reading,
+		ReadOnly: true,
+		Personal: tool.NeedsPersonal,
+	}, t.traces)
+}
+
+func (t *tools) traces(ctx context.Context, call *tool.Call, r tracesRequest) (tracesAnswer, error) {
+	switch {
+	case !slices.Contains([]trace.Status{"", trace.Running, trace.Completed, trace.Failed, trace.Cancelled, trace.Refused}, r.Status):
+		return tracesAnswer{}, fault.Invalid("status must be running, completed, error, cancelled or refused")
+	case r.ID != "":
+		found, err := t.Traces.Get(ctx, reader(call), r.ID)
+		return tracesAnswer{Trace: &found}, err
+	}
+	filter := trace.Filter{Page: db.Page{Cursor: r.Cursor, Limit: tracePageSize}, Channel: r.Channel, Status: r.Status}
+	list, err := t.Traces.List(ctx, reader(call), filter)
+	return tracesAnswer{Traces: listed(list.Traces), NextCursor: list.NextCursor}, err
+}
+
+type usageRequest struct {
+	Days int `json:"days,omitzero" minimum:"1" default:"1" jsonschema:"How many days to look back."`
+}
+
+type usageAnswer struct {
+	Days int `json:"days" jsonschema:"The days counted: no more than traces are kept for."`
+
+	trace.Usage
+
+	Memory memory.Storage `json:"memory" jsonschema:"What the whole workspace's memory takes now."`
+}
+
+func (t *tools) usageTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "usage",
+		Title: "Sum up usage",
+		Description: "Count recent calls, errors and refusals, in all and for the busiest tools, and show how full memory is. " +
+			"For an admin it counts the workspace's calls, and for anyone else their own.",
+		Exposure: reading,
+		ReadOnly: true,
+		Personal: tool.NeedsPersonal,
+	}, func(ctx context.Context, call *tool.Call, r usageRequest) (answer usageAnswer, err error) {
+		if r.Days < 0 {
+			return answer, fault.Invalid("days must be 1 or more")
+		}
+		answer.Days = min(cmp.Or(r.Days, 1), t.settings.TraceRetentionDays)
+		if answer.Usage, err = t.Traces.Usage(ctx, reader(call), time.Now().AddDate(0, 0, -answer.Days)); err != nil {
+			return answer, err
+		}
+		answer.Memory, err = t.Memory.Storage(ctx, reader(call))
+		return answer, err
+	})
+}

@@ -1,0 +1,132 @@
+package workspace
+
+import (
+	"context"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+)
+
+// ofAgent is the argument of every memory tool that chooses the agent.
+type ofAgent struct {
+	Agent string `json:"agent,omitempty" jsonschema:"Whose memory, by key or id. Left out, the agent of this connection."`
+}
+
+type memoryRequest struct {
+	Action string       `json:"action"`
+	Query  string       `json:"query,omitempty" jsonschema:"A question or a few keywords. Search matches words, not meaning."`
+	Path   string       `json:"path,omitempty" jsonschema:"The document to get, or the start of the paths to list."`
+	Scope  memory.Scope `json:"scope,omitempty" enum:"shared,personal" jsonschema:"Get or list only shared documents, or only the user's notes. Left out, get prefers the note."`
+	From   int          `json:"from,omitzero" minimum:"1" jsonschema:"The next_from of a text that was cut."`
+	Offset int          `json:"offset,omitzero" minimum:"0" jsonschema:"The next_offset of a text that was cut."`
+	Cursor string       `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
+
+	ofAgent
+}
+
+type memoryAnswer struct {
+	Results    []memory.Passage `json:"results,omitzero"`
+	Hint       string           `json:"hint,omitempty"`
+	Documents  []listedDocument `json:"documents,omitzero"`
+	NextCursor string           `json:"next_cursor,omitempty"`
+	Document   *document        `json:"document,omitzero"`
+}
+
+type listedDocument struct {
+	Path      string       `json:"path"`
+	Scope     memory.Scope `json:"scope"`
+	Version   int64        `json:"version"`
+	Size      int64        `json:"size" jsonschema:"In bytes."`
+	UpdatedAt db.Time      `json:"updated_at"`
+}
+
+type document struct {
+	memory.Excerpt
+
+	Scope   memory.Scope `json:"scope"`
+	Version int64        `json:"version" jsonschema:"Pass it as expected_version."`
+	Synced  bool         `json:"synced,omitzero" jsonschema:"It came from a folder, so the place to edit it is there."`
+}
+
+func (t *tools) memoryTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "memory",
+		Title: "Look at memory",
+		Description: "Search, list and read an agent's memory: the team's shared documents and the user's own personal notes. " +
+			"A long text is cut, and next_from then says where to go on; read all of it before you replace it.",
+		Actions: []tool.Action{
+			{Name: "search", Description: "the passages that best match query.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "list", Description: "the documents, those under path if given.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "get", Description: "the text and version of path.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+		},
+	}, t.readMemory)
+}
+
+func (t *tools) readMemory(ctx context.Context, call *tool.Call, r memoryRequest) (memoryAnswer, error) {
+	agent, err := t.agent(ctx, call, r.Agent)
+	switch {
+	case err != nil:
+		return memoryAnswer{}, err
+	case r.Action == "search":
+		return t.searchMemory(ctx, call, agent, r.Query)
+	case r.Action == "list":
+		return t.listMemory(ctx, call, agent, r)
+	default:
+		return t.getDocument(ctx, call, agent, r)
+	}
+}
+
+func (t *tools) searchMemory(ctx context.Context, call *tool.Call, agent access.Agent, query string) (memoryAnswer, error) {
+	found, err := t.Memory.Search(ctx, reader(call), agent, "", memory.Question{Query: query})
+	answer := memoryAnswer{Results: listed(found.Results)}
+	for _, passage := range found.Results {
+		call.Returned(passage.Path, passage.Scope == memory.Personal)
+	}
+	if found.Count == 0 {
+		answer.Hint = "Nothing matched. Try synonyms or other keywords, or list the documents."
+	}
+	return answer, err
+}
+
+func (t *tools) listMemory(ctx context.Context, call *tool.Call, agent access.Agent, r memoryRequest) (memoryAnswer, error) {
+	// No stored path starts with a slash, but a model calls the top folder that.
+	filter := memory.Filter{Prefix: strings.TrimPrefix(r.Path, "/"), Scope: r.Scope}
+	list, err := t.Memory.List(ctx, reader(call), agent, filter, pageAt(r.Cursor))
+	answer := memoryAnswer{Documents: []listedDocument{}, NextCursor: list.NextCursor}
+	for _, d := range list.Documents {
+		answer.Documents = append(answer.Documents, listedDocument{d.Path, scopeOf(d.Name), d.Version, d.Size, d.UpdatedAt})
+	}
+	return answer, err
+}
+
+func (t *tools) getDocument(ctx context.Context, call *tool.Call, agent access.Agent, r memoryRequest) (memoryAnswer, error) {
+	name := memory.Name{Path: r.Path, UserID: call.UserID}
+	switch r.Scope {
+	case memory.Shared:
+		name.UserID = ""
+	case memory.Personal, "":
+	default:
+		return memoryAnswer{}, fault.Invalid("scope must be shared or personal")
+	}
+	found, err := t.Memory.Get(ctx, reader(call), agent, name)
+	if r.Scope == "" && fault.Is(err, fault.KindNotFound) {
+		found, err = t.Memory.Get(ctx, reader(call), agent, memory.Name{Path: r.Path})
+	}
+	if err != nil {
+		return memoryAnswer{}, err
+	}
+	excerpt, err := found.Excerpt(r.From, r.Offset)
+	call.Returned(found.Path, found.UserID != "")
+	return memoryAnswer{Document: &document{excerpt, scopeOf(found.Name), found.Version, found.Source != ""}}, err
+}
+
+func scopeOf(name memory.Name) memory.Scope {
+	if name.UserID == "" {
+		return memory.Shared
+	}
+	return memory.Personal
+}

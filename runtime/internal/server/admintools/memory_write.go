@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"context"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+)
+
+// No request here has a user or a scope: remember and forget reach only the
+// caller's own notes, and memory_edit only shared documents.
+
+type rememberRequest struct {
+	Path    string `json:"path" jsonschema:"A name for the note by its topic, as in notes/coffee.md."`
+	Content string `json:"content" jsonschema:"The note's whole text. Use the words that a later search would."`
+
+	ofAgent
+	terms
+}
+
+func (t *tools) rememberTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "remember",
+		Title: "Remember",
+		Description: "Save a personal note when the user asks you to remember something. No one else in the workspace can read it, " +
+			"and the user's other AI clients can find it at once. To change a note, get it with the memory tool, " +
+			"then send its whole new text with its version as expected_version.",
+		Exposure:    noting,
+		Personal:    tool.ActsAsUser,
+		Destructive: true,
+	}, t.remember)
+}
+
+func (t *tools) remember(ctx context.Context, call *tool.Call, r rememberRequest) (outcome, error) {
+	if strings.TrimSpace(r.Content) == "" {
+		return outcome{}, fault.Invalid("content is empty; give the note's whole text, or delete it with forget")
+	}
+	agent, err := t.agent(ctx, call, r.Agent)
+	if err != nil {
+		return outcome{}, err
+	}
+	shared, sharedErr := t.Memory.Get(ctx, reader(call), agent, memory.Name{Path: r.Path})
+	saved, err := t.put(ctx, call, agent, memory.Name{Path: r.Path, UserID: call.UserID}, r.Content, r.terms)
+	if sharedErr == nil {
+		saved.Note = "For this user, the note takes the place of the team's document " + shared.Path +
+			". If that was not meant, forget it and use another path."
+	}
+	return saved, err
+}
+
+type forgetRequest struct {
+	Path            string `json:"path" jsonschema:"The note's path, as the memory tool gives it."`
+	ExpectedVersion *int   `json:"expected_version,omitzero" minimum:"1" jsonschema:"Delete it only if it is still at this version."`
+	ValidateOnly    bool   `json:"validate_only,omitzero" jsonschema:"Run every check, and delete nothing."`
+
+	ofAgent
+}
+
+func (t *tools) forgetTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:        "forget",
+		Title:       "Forget",
+		Description: "Delete one of the user's personal notes for good, when they ask you to forget it. It never touches a shared document.",
+		Exposure:    noting,
+		Personal:    tool.ActsAsUser,
+		Destructive: true,
+	}, func(ctx context.Context, call *tool.Call, r forgetRequest) (outcome, error) {
+		agent, err := t.agent(ctx, call, r.Agent)
+		if err != nil {
+			return outcome{}, err
+		}
+		name := memory.Name{Path: r.Path, UserID: call.UserID}
+		return t.delete(ctx, call, agent, name, db.Terms{ExpectedVersion: r.ExpectedVersion, ValidateOnly: r.ValidateOnly})
+	})
+}
+
+type memoryEdit struct {
+	Action  string  `json:"action"`
+	Path    string  `json:"path" jsonschema:"Segments joined by /, as in decisions/database.md."`
+	Content *string `json:"content,omitzero" jsonschema:"The document's whole text."`
+
+	ofAgent
+	terms
+}
+
+func (t *tools) memoryEditTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "memory_edit",
+		Title: "Edit shared memory",
+		Description: "Write or delete a shared document, which the whole team and its AI clients read. " +
+			"Get it first with the memory tool and the scope shared. There is no undo.",
+		Destructive: true,
+		Actions: []tool.Action{
+			{Name: "write", Description: "store content at path, as a new document or in place of the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove path, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+		},
+	}, t.editMemory)
+}
+
+func (t *tools) editMemory(ctx context.Context, call *tool.Call, r memoryEdit) (outcome, error) {
+	agent, err := t.agent(ctx, call, r.Agent)
+	switch {
+	case err != nil:
+		return outcome{}, err
+	case (r.Action == "write") != (r.Content != nil):
+		return outcome{}, fault.Invalid("write needs content, and delete takes none")
+	case r.Action == "write":
+		return t.put(ctx, call, agent, memory.Name{Path: r.Path}, *r.Content, r.terms)
+	}
+	if err := r.needVersion(r.Action); err != nil {
+		return outcome{}, err
+	}
+	return t.delete(ctx, call, agent, memory.Name{Path: r.Path}, r.strict())
+}
+
+func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, on terms) (outcome, error) {
+	stored, err := t.Memory.Put(ctx, borrow(call, access.OperatorWrite), agent, name, content, on.strict())
+	call.Returned(stored.Path, name.UserID != "")
+	return on.outcome(stored.Path, stored.Version), err
+}
+
+func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, on db.Terms) (outcome, error) {
+	err := t.Memory.Delete(ctx, borrow(call, access.OperatorWrite), agent, name, on)
+	call.Returned(name.Path, name.UserID != "")
+	return outcome{Name: name.Path, Applied: !on.ValidateOnly}, err
+}

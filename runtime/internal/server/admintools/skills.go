@@ -1,0 +1,104 @@
+package workspace
+
+import (
+	"context"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
+)
+
+type skillsRequest struct {
+	Name   string `json:"name,omitempty" jsonschema:"A skill, to get its SKILL.md, its version and the paths of its files."`
+	File   string `json:"file,omitempty" jsonschema:"One of those paths, to get that file as content instead."`
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
+}
+
+type skillsAnswer struct {
+	Skills     []listedSkill `json:"skills,omitzero"`
+	NextCursor string        `json:"next_cursor,omitempty"`
+	Skill      *skillDetails `json:"skill,omitzero"`
+}
+
+type listedSkill struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Version     int64  `json:"version" jsonschema:"Pass it as expected_version."`
+}
+
+type skillDetails struct {
+	listedSkill
+
+	Files   []skill.File `json:"files"`
+	Content string       `json:"content" jsonschema:"The whole SKILL.md, or the file that was asked for."`
+}
+
+func (t *tools) skillsTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "skills",
+		Title: "Look at skills",
+		Description: "List the workspace's skills, or read one. A skill is a folder of instructions for doing a task the team's way: " +
+			"a SKILL.md, with any scripts and templates.",
+		Exposure: reading,
+		ReadOnly: true,
+	}, t.skills)
+}
+
+func (t *tools) skills(ctx context.Context, call *tool.Call, r skillsRequest) (skillsAnswer, error) {
+	if r.Name == "" && r.File == "" {
+		list, err := t.Skills.List(ctx, access.Caller{Principal: reader(call)}, pageAt(r.Cursor))
+		answer := skillsAnswer{Skills: []listedSkill{}, NextCursor: list.NextCursor}
+		for _, s := range list.Skills {
+			answer.Skills = append(answer.Skills, listedSkill{s.Name, s.Description, s.Version})
+		}
+		return answer, err
+	}
+	if r.Name == "" {
+		return skillsAnswer{}, fault.Invalid("file needs the name of its skill")
+	}
+	found, err := t.Skills.Get(ctx, reader(call), r.Name)
+	if err == nil && r.File != "" {
+		found.Content, err = t.Skills.Text(ctx, reader(call), r.Name, r.File)
+	}
+	call.Returned(found.URI, false)
+	return skillsAnswer{Skill: &skillDetails{listedSkill{found.Name, found.Description, found.Version}, found.Files, found.Content}}, err
+}
+
+type skillEdit struct {
+	Action string           `json:"action"`
+	Name   string           `json:"name" jsonschema:"The skill's name, the same as in the front matter of its SKILL.md."`
+	Files  []skill.TextFile `json:"files,omitempty" jsonschema:"Files to add or replace. The others stay as they are."`
+	Remove []string         `json:"remove,omitempty" jsonschema:"The paths of files to remove."`
+
+	terms
+}
+
+func (t *tools) skillEditTool() *tool.Tool {
+	return tool.New(tool.Spec{
+		Name:  "skill_edit",
+		Title: "Edit a skill",
+		Description: "Create, change or delete a skill, which the whole team's AI clients follow. Get it with the skills tool first. " +
+			"A SKILL.md starts with YAML front matter between --- lines, with a name and a description that says when to use it. There is no undo.",
+		Destructive: true,
+		Actions: []tool.Action{
+			{Name: "write", Description: "store files, in a new skill or in the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove the whole skill, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+		},
+	}, t.editSkill)
+}
+
+func (t *tools) editSkill(ctx context.Context, call *tool.Call, r skillEdit) (outcome, error) {
+	writer := borrow(call, access.OperatorWrite)
+	switch {
+	case r.Action == "write":
+		edited, err := t.Skills.Edit(ctx, writer, r.Name, skill.Change{Terms: r.strict(), Files: r.Files, Remove: r.Remove})
+		return r.outcome(edited.Name, edited.Version), err
+	case len(r.Files)+len(r.Remove) > 0:
+		return outcome{}, fault.Invalid("delete removes the whole skill; to remove only some files, use write with remove")
+	}
+	if err := r.needVersion(r.Action); err != nil {
+		return outcome{}, err
+	}
+	return r.outcome(r.Name, 0), t.Skills.Delete(ctx, writer, r.Name, r.strict())
+}

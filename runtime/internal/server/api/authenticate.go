@@ -1,0 +1,74 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+)
+
+// TenantHeader lets the gateway token, and nothing else, choose a tenant.
+const TenantHeader = "X-GoClaw-Tenant-Id"
+
+type callerKey struct{}
+
+// authenticate runs after routing and before the body is read. It resolves the
+// route's {agent} in the same read as the credential.
+func (a *API) authenticate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		secret := access.Bearer(r)
+		if secret == "" {
+			web.AskForToken(w, r, nil)
+			return
+		}
+		caller, err := a.authenticator.API(secret, r.Header.Get(TenantHeader), chi.URLParam(r, "agent"))
+		if _, refused := errors.AsType[*access.Refusal](err); refused {
+			a.refuse(w, r, secret)
+			return
+		}
+		if err == nil {
+			err = cmp.Or(web.CheckText(r), checkQuery(r))
+		}
+		if err != nil {
+			web.Fail(w, a.explain(r.Context(), err))
+			return
+		}
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+	})
+}
+
+// checkQuery refuses a parameter that would be passed over in silence. Without
+// its dry_run or its user_id, a request deletes what it was not meant to.
+func checkQuery(r *http.Request) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return fault.Invalid("the query is malformed: join its parameters with &, and percent-encode their values")
+	}
+	for name, values := range query {
+		switch {
+		case len(values) > 1:
+			return fault.Invalid("the query has %.100q more than once", name)
+		case values[0] == "" && r.Method != http.MethodGet:
+			return fault.Invalid("the query has %.100q with no value; give it one, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+func (a *API) refuse(w http.ResponseWriter, r *http.Request, secret access.Secret) {
+	wait := a.failures.Unknown(secret.Digest(), time.Now())
+	if wait == 0 {
+		web.RefuseToken(w, r, nil)
+		return
+	}
+	web.RetryAfter(w, wait)
+	web.Refuse(w, http.StatusTooManyRequests, web.Problem{Error: "this token has failed too often", Code: "too_many_failures"})
+}

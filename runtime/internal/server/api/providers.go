@@ -1,0 +1,84 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
+)
+
+// ProviderPath is the part of a route that names a provider.
+type ProviderPath struct {
+	Provider string `path:"provider" doc:"The provider's name or id."`
+}
+
+// Providers adds the routes for model providers, and for the choice among their models.
+func (a *API) Providers(providers *provider.Service) {
+	const one = "/v1/providers/{provider}"
+	type changeInput struct {
+		ProviderPath
+
+		Body provider.Change
+	}
+	type deleteInput struct {
+		ProviderPath
+		DeletionTerms
+	}
+	type testInput struct {
+		ProviderPath
+
+		Body *provider.Trial
+	}
+	handle(a, route{method: http.MethodPost, path: "/v1/providers", summary: "Add a provider", status: http.StatusCreated},
+		func(ctx context.Context, c access.Caller, in *body[provider.Definition]) (provider.Provider, error) {
+			return providers.Create(ctx, c.Principal, in.Body)
+		})
+	handle(a, route{method: http.MethodGet, path: "/v1/providers", summary: "List providers"},
+		func(ctx context.Context, c access.Caller, page *db.Page) (provider.List, error) {
+			return providers.List(ctx, c.Principal, *page)
+		})
+	handle(a, route{method: http.MethodGet, path: one, summary: "Get a provider"},
+		func(ctx context.Context, c access.Caller, in *ProviderPath) (provider.Provider, error) {
+			return providers.Get(ctx, c.Principal, in.Provider)
+		})
+	handle(a, route{method: http.MethodPatch, path: one, summary: "Edit a provider"},
+		func(ctx context.Context, c access.Caller, in *changeInput) (provider.Provider, error) {
+			return providers.Update(ctx, c.Principal, in.Provider, in.Body)
+		})
+	handleRaw(a, route{method: http.MethodDelete, path: one, summary: "Remove a provider", status: http.StatusNoContent},
+		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
+			_, err := providers.Delete(ctx, c.Principal, in.Provider, in.terms())
+			return nil, err
+		})
+	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},
+		func(ctx context.Context, c access.Caller, in *testInput) (provider.Tested, error) {
+			return providers.Test(ctx, c.Principal, in.Provider, orEmpty(in.Body))
+		})
+	a.modelChoices(providers)
+}
+
+func (a *API) modelChoices(providers *provider.Service) {
+	type behaviorInput struct {
+		AgentPath
+
+		Body provider.BehaviorChange
+	}
+	handle(a, route{method: http.MethodGet, path: "/v1/default-models", summary: "Get the default models"},
+		func(ctx context.Context, c access.Caller, _ *struct{}) (provider.Defaults, error) {
+			return providers.Defaults(ctx, c.Principal)
+		})
+	handle(a, route{method: http.MethodPut, path: "/v1/default-models", summary: "Set the default models"},
+		func(ctx context.Context, c access.Caller, in *body[provider.DefaultsChange]) (provider.Defaults, error) {
+			return providers.SetDefaults(ctx, c.Principal, in.Body)
+		})
+	handle(a, route{method: http.MethodGet, path: "/v1/agents/{agent}/behavior", summary: "Get the instructions and models of an agent"},
+		func(ctx context.Context, c access.Caller, in *AgentPath) (provider.Behavior, error) {
+			return providers.Behavior(ctx, c.Principal, in.Agent)
+		})
+	handle(a, route{method: http.MethodPatch, path: "/v1/agents/{agent}/behavior", summary: "Edit the instructions and models of an agent"},
+		func(ctx context.Context, c access.Caller, in *behaviorInput) (provider.Behavior, error) {
+			return providers.SetBehavior(ctx, c.Principal, in.Agent, in.Body)
+		})
+}

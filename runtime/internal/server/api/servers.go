@@ -1,0 +1,145 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+)
+
+const (
+	serversPath = "/v1/mcp/servers"
+	serverPath  = serversPath + "/{server}"
+)
+
+// ServerRef names an external server in a path. huma fills only exported embedded types.
+type ServerRef struct {
+	Server string `path:"server" doc:"The server's id or name."`
+}
+
+// Resolve implements huma.Resolver. It gives the reply as long as a server may take.
+func (*ServerRef) Resolve(ctx huma.Context) []error {
+	_, w := humachi.Unwrap(ctx)
+	deadline := time.Now().Add(upstream.MaxTimeoutSec*time.Second + time.Minute)
+	http.NewResponseController(w).SetWriteDeadline(deadline) //nolint:errcheck // the usual deadline stays
+	return nil
+}
+
+// serverRemoval is 204, unless there are sign-ins to report.
+type serverRemoval struct {
+	Status int
+	Body   upstream.Removal
+}
+
+// Servers adds the routes for external MCP servers.
+func (a *API) Servers(servers *upstream.Service) {
+	type changeInput struct {
+		ServerRef
+		Body upstream.Change
+	}
+	type removalInput struct {
+		ServerRef
+		DeletionTerms
+	}
+	handle(a, route{method: http.MethodGet, path: serversPath, summary: "List external servers"},
+		func(ctx context.Context, c access.Caller, page *db.Page) (upstream.List, error) {
+			return servers.List(ctx, c.Principal, *page)
+		})
+	handle(a, route{method: http.MethodPost, path: serversPath, summary: "Add an external server", status: http.StatusCreated},
+		func(ctx context.Context, c access.Caller, in *body[upstream.Definition]) (upstream.Server, error) {
+			return servers.Create(ctx, c.Principal, in.Body)
+		})
+	handle(a, route{method: http.MethodPost, path: serversPath + "/test", summary: "Test a server without saving it"},
+		func(ctx context.Context, c access.Caller, in *body[upstream.Definition]) (upstream.Tested, error) {
+			return servers.Try(ctx, c.Principal, in.Body)
+		})
+	for method, summary := range map[string]string{http.MethodPatch: "Change an external server", http.MethodPut: "Update an external server"} {
+		handle(a, route{method: method, path: serverPath, summary: summary},
+			func(ctx context.Context, c access.Caller, in *changeInput) (upstream.Server, error) {
+				return servers.Update(ctx, c.Principal, in.Server, in.Body)
+			})
+	}
+	handleRaw(a, route{method: http.MethodDelete, path: serverPath, summary: "Remove an external server"},
+		func(ctx context.Context, c access.Caller, in *removalInput) (*serverRemoval, error) {
+			removal, err := servers.Delete(ctx, c.Principal, in.Server, in.terms())
+			if len(removal.SignIns) == 0 {
+				return &serverRemoval{Status: http.StatusNoContent}, err
+			}
+			return &serverRemoval{Status: http.StatusOK, Body: removal}, err
+		})
+	handleServer(a, route{method: http.MethodGet, path: serverPath, summary: "Get an external server"}, servers.Get)
+	handleServer(a, route{method: http.MethodPost, path: serverPath + "/test", summary: "Test an external server"}, servers.Test)
+	handleServer(a, route{method: http.MethodPost, path: serverPath + "/reconnect", summary: "Reconnect to an external server"}, servers.Reconnect)
+
+	a.serverTools(servers)
+	a.serverGrants(servers)
+	a.serverCredentials(servers)
+}
+
+// handleServer adds a route that takes nothing but a server.
+func handleServer[Out any](a *API, r route, run func(context.Context, access.Principal, string) (Out, error)) {
+	handle(a, r, func(ctx context.Context, c access.Caller, in *ServerRef) (Out, error) {
+		return run(ctx, c.Principal, in.Server)
+	})
+}
+
+func (a *API) serverTools(servers *upstream.Service) {
+	type callInput struct {
+		ServerRef
+		Name string `path:"name" doc:"The server's name for the tool, or its registry name."`
+		Body *struct {
+			Arguments jsontext.Value `json:"arguments,omitzero" required:"false"`
+		}
+	}
+	type approvalInput struct {
+		ServerRef
+		Body upstream.Approval
+	}
+	handleServer(a, route{method: http.MethodGet, path: serverPath + "/tools", summary: "List the tools of a server"}, servers.Tools)
+	handle(a, route{method: http.MethodPost, path: serverPath + "/tools/{name}/call", summary: "Call a tool of a server"},
+		func(ctx context.Context, c access.Caller, in *callInput) (upstream.Result, error) {
+			var arguments jsontext.Value
+			if in.Body != nil {
+				arguments = in.Body.Arguments
+			}
+			return servers.Call(ctx, c.Principal, in.Server, in.Name, arguments)
+		})
+	handle(a, route{method: http.MethodPost, path: serverPath + "/approve", summary: "Approve the changed tools of a server"},
+		func(ctx context.Context, c access.Caller, in *approvalInput) (upstream.Approved, error) {
+			return servers.Approve(ctx, c.Principal, in.Server, in.Body)
+		})
+}
+
+func (a *API) serverGrants(servers *upstream.Service) {
+	type grantInput struct {
+		ServerRef
+		Body struct {
+			upstream.Grant
+			db.Terms
+		}
+	}
+	type revokeInput struct {
+		ServerRef
+		DeletionTerms
+		Holder string `path:"holder" doc:"An agent's id or key, or a user's id."`
+	}
+	handleServer(a, route{method: http.MethodGet, path: serverPath + "/grants", summary: "List the grants of a server"}, servers.Grants)
+	for kind, whom := range map[string]string{upstream.KindAgent: "an agent", upstream.KindUser: "a user"} {
+		path := serverPath + "/grants/" + kind
+		handle(a, route{method: http.MethodPost, path: path, summary: "Grant a server to " + whom},
+			func(ctx context.Context, c access.Caller, in *grantInput) (upstream.Grant, error) {
+				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body.Grant, in.Body.Terms)
+			})
+		handleRaw(a, route{method: http.MethodDelete, path: path + "/{holder}", summary: "Revoke the grant of " + whom, status: http.StatusNoContent},
+			func(ctx context.Context, c access.Caller, in *revokeInput) (*struct{}, error) {
+				return nil, servers.Revoke(ctx, c.Principal, in.Server, upstream.Holder{Kind: kind, Subject: in.Holder}, in.terms())
+			})
+	}
+}

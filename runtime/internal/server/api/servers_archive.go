@@ -1,0 +1,107 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/archive"
+)
+
+// Sealing asks for a backup, or an export with secrets. It is a body, to keep the passphrase out of logs.
+type Sealing struct {
+	Passphrase string `json:"passphrase" minLength:"1" doc:"At least 12 characters."`
+}
+
+// ServerArchive adds the routes that export and import external servers.
+func (a *API) ServerArchive(servers *upstream.Service) {
+	type importInput struct {
+		DryRun      bool   `query:"dry_run" doc:"Check and count, and change nothing."`
+		SkipSecrets bool   `query:"skip_secrets" doc:"Leave out an export's sealed secrets."`
+		Type        string `header:"Content-Type" hidden:"true"`
+		RawBody     []byte `contentType:"multipart/form-data"`
+	}
+	export := func(ctx context.Context, c access.Caller, passphrase string) (*download, error) {
+		packed, err := archive.Export(ctx, servers, c.Principal, passphrase)
+		return newDownload("mcp-servers.tar.gz", "application/gzip", packed), err
+	}
+	handleRaw(a, route{method: http.MethodGet, path: "/v1/mcp/export", summary: "Export external servers"},
+		func(ctx context.Context, c access.Caller, _ *struct{}) (*download, error) { return export(ctx, c, "") })
+	handleRaw(a, route{method: http.MethodPost, path: "/v1/mcp/export", summary: "Export external servers with sealed secrets"},
+		func(ctx context.Context, c access.Caller, in *body[Sealing]) (*download, error) {
+			return export(ctx, c, in.Body.Passphrase)
+		})
+	handle(a, route{method: http.MethodPost, path: "/v1/mcp/import", summary: "Import external servers", maxBody: archive.MaxBytes + defaultMaxBody},
+		func(ctx context.Context, c access.Caller, in *importInput) (upstream.Imported, error) {
+			upload := archive.Upload{DryRun: in.DryRun, SkipSecrets: in.SkipSecrets, Variables: map[string]string{}}
+			if err := readUpload(in.Type, in.RawBody, &upload); err != nil {
+				return upstream.Imported{}, err
+			}
+			in.RawBody = nil // so that it can be freed once it is unpacked
+			return archive.Import(ctx, servers, c.Principal, upload)
+		})
+}
+
+// The limits of an import's form, apart from its file.
+const maxUploadFields, maxUploadFieldBytes = 1000, 1 << 20
+
+// readUpload reads the form in memory. net/http would spill it, secrets and all, to a temporary file.
+func readUpload(contentType string, form []byte, upload *archive.Upload) error {
+	parts := multipart.NewReader(bytes.NewReader(form), boundaryOf(contentType))
+	// The values overwrite the part of the form that has been read, which spares a copy of the file.
+	values := bytes.NewBuffer(form[:0])
+	for range maxUploadFields {
+		start := values.Len()
+		part, err := parts.NextPart()
+		if err == nil {
+			_, err = io.Copy(struct{ io.Writer }{values}, part) // without ReadFrom, which would grow the buffer ahead of need
+		}
+		switch value := values.Bytes()[start:]; {
+		case errors.Is(err, io.EOF) && upload.File != nil:
+			return nil
+		case err != nil:
+			return fault.Invalid("send a multipart form with the field file")
+		case part.FormName() == "file" && upload.File == nil:
+			upload.File = value
+		case len(value) > maxUploadFieldBytes:
+			return fault.TooLarge("the form takes one file, and other fields of at most %d MiB", maxUploadFieldBytes>>20)
+		default:
+			if err := setField(upload, part.FormName(), value); err != nil {
+				return err
+			}
+		}
+	}
+	return fault.TooLarge("the form must have fewer than %d fields", maxUploadFields)
+}
+
+// boundaryOf is empty for a type that is no form, which then fails to read as one.
+func boundaryOf(contentType string) string {
+	_, parameters, _ := mime.ParseMediaType(contentType)
+	return parameters["boundary"]
+}
+
+func setField(upload *archive.Upload, name string, value []byte) error {
+	switch on, err := strconv.ParseBool(string(value)); {
+	case name == "passphrase":
+		upload.Passphrase = string(value)
+	case name == "dry_run" && err == nil:
+		upload.DryRun = upload.DryRun || on
+	case name == "skip_secrets" && err == nil:
+		upload.SkipSecrets = upload.SkipSecrets || on
+	case name == "set" && bytes.Contains(value, []byte("=")):
+		variable, given, _ := strings.Cut(string(value), "=")
+		upload.Variables[variable] = given
+	default:
+		return fault.Invalid("the field %.50q cannot be used; the form takes one file, a passphrase, dry_run and skip_secrets (true or false), and set (NAME=VALUE)", name)
+	}
+	return nil
+}

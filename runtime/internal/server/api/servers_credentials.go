@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+)
+
+// UserCredentialsRef names a user's credentials for a server.
+type UserCredentialsRef struct {
+	ServerRef
+	UserID string `query:"user_id" doc:"The caller, if absent. Only the gateway token may name another."`
+}
+
+func (r UserCredentialsRef) holder() (string, upstream.Holder) {
+	return r.Server, upstream.Holder{Kind: upstream.KindUser, Subject: r.UserID}
+}
+
+// ChannelCredentialsRef names a channel's credentials for a server.
+type ChannelCredentialsRef struct {
+	ServerRef
+	Channel string `path:"channel" enum:"api,dashboard,workflow"`
+}
+
+func (r ChannelCredentialsRef) holder() (string, upstream.Holder) {
+	return r.Server, upstream.Holder{Kind: upstream.KindChannel, Subject: r.Channel}
+}
+
+type credentialsRef interface {
+	holder() (server string, holder upstream.Holder)
+}
+
+type credentialsBody struct {
+	upstream.Credentials
+	db.Terms
+}
+
+type credentialsChangeBody struct {
+	upstream.CredentialsChange
+	db.Terms
+}
+
+// A request about credentials names whose they are, and carries a payload.
+type credentialsRequest[Payload any] interface {
+	credentialsRef
+	payload() Payload
+}
+
+type userCredentials[Body any] struct {
+	UserCredentialsRef
+	Body Body
+}
+
+func (r userCredentials[Body]) payload() Body { return r.Body }
+
+type channelCredentials[Body any] struct {
+	ChannelCredentialsRef
+	Body Body
+}
+
+func (r channelCredentials[Body]) payload() Body { return r.Body }
+
+type userCredentialsDeletion struct {
+	UserCredentialsRef
+	DeletionTerms
+}
+
+type channelCredentialsDeletion struct {
+	ChannelCredentialsRef
+	DeletionTerms
+}
+
+type credentialsDeletion interface {
+	credentialsRef
+	terms() db.Terms
+}
+
+func (a *API) serverCredentials(servers *upstream.Service) {
+	handleCredentials[UserCredentialsRef, userCredentials[credentialsBody], userCredentials[credentialsChangeBody], userCredentialsDeletion](
+		a, servers, serverPath+"/user-credentials", "a user", access.OperatorWrite)
+	handleCredentials[ChannelCredentialsRef, channelCredentials[credentialsBody], channelCredentials[credentialsChangeBody], channelCredentialsDeletion](
+		a, servers, serverPath+"/context-credentials/{channel}", "a channel", access.OperatorAdmin)
+}
+
+// handleCredentials adds the routes for one kind of holder, given the input of each method.
+func handleCredentials[
+	Get credentialsRef, Put credentialsRequest[credentialsBody], Patch credentialsRequest[credentialsChangeBody], Delete credentialsDeletion,
+](a *API, servers *upstream.Service, path, whose string, needs access.Scopes) {
+	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Get) (upstream.StoredCredentials, error) {
+			server, holder := (*in).holder()
+			return servers.Credentials(ctx, c.Principal, server, holder)
+		})
+	handle(a, route{method: http.MethodPut, path: path, summary: "Set the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Put) (upstream.StoredCredentials, error) {
+			server, holder := (*in).holder()
+			given := (*in).payload()
+			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Terms)
+		})
+	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, needs: needs},
+		func(ctx context.Context, c access.Caller, in *Patch) (upstream.StoredCredentials, error) {
+			server, holder := (*in).holder()
+			given := (*in).payload()
+			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Terms)
+		})
+	handleRaw(a, route{method: http.MethodDelete, path: path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
+		func(ctx context.Context, c access.Caller, in *Delete) (*struct{}, error) {
+			server, holder := (*in).holder()
+			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder, (*in).terms())
+		})
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+)
+
+const conversationPath = "/v1/conversations/{id}"
+
+// The events that end a turn's stream. The others are those of turn.EventKind.
+const (
+	EventDone  = "done"
+	EventError = "error"
+)
+
+// TurnFailure is the error of a turn. One that began has the ids, and any text that was streamed.
+type TurnFailure struct {
+	Message   string `json:"error"`
+	Code      string `json:"code"`
+	Text      string `json:"text,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	TraceID   string `json:"trace_id,omitempty"`
+
+	ToolCalls turn.ToolCalls `json:"tool_calls,omitempty"`
+	Acted     bool           `json:"acted,omitzero" doc:"A call had side effects, or may have had, so sending the message again may repeat them."`
+}
+
+// Turns adds the routes for turns and conversations.
+func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
+	type turnInput struct {
+		AgentPath
+
+		Body turn.Question
+	}
+	handleRaw(a, a.turnRoute(), func(_ context.Context, c access.Caller, in *turnInput) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(exchange huma.Context) {
+			r, w := humachi.Unwrap(exchange)
+			a.takeTurn(w, r, turns, c, turn.Request{
+				Question: in.Body, Channel: trace.ChannelAPI, Address: proxies.CallerAddress(r), Client: r.UserAgent(),
+			})
+		}}, nil
+	})
+
+	type ConversationPath struct {
+		ID string `path:"id" doc:"The session_id."`
+	}
+	type deleteInput struct {
+		ConversationPath
+		DeletionTerms
+	}
+	type transcriptInput struct {
+		ConversationPath
+		db.Page
+	}
+	handle(a, route{method: http.MethodGet, path: "/v1/conversations", summary: "List conversations"},
+		func(ctx context.Context, c access.Caller, filter *turn.Filter) (turn.List, error) {
+			return turns.Conversations(ctx, c.Principal, *filter)
+		})
+	handle(a, route{method: http.MethodGet, path: conversationPath, summary: "Get a conversation"},
+		func(ctx context.Context, c access.Caller, in *transcriptInput) (turn.Transcript, error) {
+			return turns.Transcript(ctx, c.Principal, in.ID, in.Page)
+		})
+	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", needs: access.OperatorWrite, status: http.StatusNoContent},
+		func(ctx context.Context, c access.Caller, in *ConversationPath) (*struct{}, error) {
+			return nil, turns.Cancel(ctx, c.Principal, in.ID)
+		})
+	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", needs: access.OperatorWrite, status: http.StatusNoContent},
+		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
+			return nil, turns.Delete(ctx, c.Principal, in.ID, in.terms())
+		})
+}
+
+func (a *API) turnRoute() route {
+	schemas := a.huma.OpenAPI().Components.Schemas
+	responses := map[string]*huma.Response{
+		"200": {Description: "The answer or, if Accept asks for them, the events start, text and tool, and then done or error.", Content: map[string]*huma.MediaType{
+			"application/json":  {Schema: schemas.Schema(reflect.TypeFor[turn.Answer](), true, "")},
+			"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}},
+		}},
+		"default": {Description: "Error", Content: map[string]*huma.MediaType{
+			"application/json": {Schema: schemas.Schema(reflect.TypeFor[TurnFailure](), true, "")},
+		}},
+	}
+	return route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite, lasting: true, responses: responses}
+}
+
+func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *turn.Service, caller access.Caller, request turn.Request) {
+	events := web.NewStream(w)
+	defer events.End()
+	if web.AcceptsEvents(r) {
+		request.OnEvent = func(event turn.Event) { events.Send(string(event.Kind), event) }
+	}
+	// A turn has its own deadline, which may be later than the server's for a reply.
+	http.NewResponseController(w).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
+	answer, err := turns.Take(r.Context(), caller, request)
+	if err == nil {
+		finishTurn(w, events, EventDone, http.StatusOK, answer)
+		return
+	}
+	told := a.explain(r.Context(), err)
+	maps.Copy(w.Header(), web.Headers(told))
+	finishTurn(w, events, EventError, web.Status(told.Kind), TurnFailure{
+		Message: told.Message, Code: told.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
+		ToolCalls: answer.ToolCalls, Acted: answer.ToolCalls.Acted(),
+	})
+}
+
+// finishTurn answers with one JSON body or, if events have been sent, with the last of them.
+func finishTurn(w http.ResponseWriter, events *web.Stream, event string, status int, value any) {
+	if events.Begun() {
+		events.Send(event, value)
+		return
+	}
+	http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // only a client that has gone fails it
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	json.MarshalWrite(w, value, jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // likewise
+}

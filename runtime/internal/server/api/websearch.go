@@ -1,0 +1,17 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/websearch"
+)
+
+// WebSearch adds the route that searches the web.
+func (a *API) WebSearch(searches *websearch.Service) {
+	handle(a, route{method: http.MethodPost, path: "/v1/web/search", summary: "Search the web", needs: access.OperatorRead},
+		func(ctx context.Context, c access.Caller, in *body[websearch.Question]) (websearch.Found, error) {
+			return searches.Search(ctx, c, in.Body)
+		})
+}

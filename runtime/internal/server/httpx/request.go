@@ -1,0 +1,61 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+)
+
+// CheckText refuses a request whose path, query or headers are not text.
+func CheckText(r *http.Request) error {
+	for name, values := range r.Header {
+		for _, value := range values {
+			if text.Check("", value) != nil {
+				return text.Check("the header "+name, value)
+			}
+		}
+	}
+	query, err := url.QueryUnescape(r.URL.RawQuery)
+	if err != nil {
+		return fault.Invalid("the query is not percent-encoded correctly")
+	}
+	return cmp.Or(text.Check("the path", r.URL.Path), text.Check("the query", query))
+}
+
+// AnswerEarly lets a refusal leave before a large or open-ended body has
+// arrived. To keep the connection, net/http would wait for that body first.
+func AnswerEarly(next http.Handler) http.Handler {
+	const largeBody = 32 << 10
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength < 0 || r.ContentLength > largeBody {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// ReadBody appends the request's body to the buffer. One declared larger than
+// limit is refused unread, and one that grows past it as soon as it does.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, into *bytes.Buffer) error {
+	var err error = &http.MaxBytesError{}
+	if r.ContentLength <= limit {
+		_, err = into.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+	}
+	if err == nil {
+		delete(w.Header(), "Connection") // see AnswerEarly
+		return nil
+	}
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return fault.TooLarge("the request body is larger than %d bytes", limit)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.New(fault.KindTooSlow, "too_slow", "the request body arrived too slowly")
+	}
+	return fault.Invalid("the request body ended early")
+}

@@ -1,0 +1,151 @@
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+)
+
+// ProtocolVersions are the revisions of MCP that are served, newest first.
+var ProtocolVersions = []string{
+	mcp.ProtocolVersion20260728, mcp.ProtocolVersion20251125, mcp.ProtocolVersion20250618, mcp.ProtocolVersion20250326,
+}
+
+// message is a JSON-RPC request or notification, with the parameters of every
+// method that is served.
+type message struct {
+	JSONRPC string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  mcp.MCPMethod  `json:"method"`
+	Params  struct {
+		Meta            meta                   `json:"_meta"`
+		Name            string                 `json:"name"`
+		Arguments       jsontext.Value         `json:"arguments"`
+		URI             string                 `json:"uri"`
+		Cursor          string                 `json:"cursor"`
+		ProtocolVersion string                 `json:"protocolVersion"`
+		Notifications   mcp.SubscriptionFilter `json:"notifications"`
+	} `json:"params"`
+}
+
+type meta struct {
+	Version       string         `json:"io.modelcontextprotocol/protocolVersion"`
+	Client        clientInfo     `json:"io.modelcontextprotocol/clientInfo"`
+	Capabilities  *struct{}      `json:"io.modelcontextprotocol/clientCapabilities"`
+	ProgressToken jsontext.Value `json:"progressToken"`
+	Traceparent   string         `json:"traceparent"`
+}
+
+type clientInfo struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (c clientInfo) String() string { return strings.TrimSpace(c.Name + " " + c.Version) }
+
+// rpcError is a JSON-RPC error.
+type rpcError mcp.JSONRPCErrorDetails
+
+func (e *rpcError) Error() string { return e.Message }
+
+func newRPCError(code int, format string, args ...any) *rpcError {
+	return &rpcError{Code: code, Message: text.Clip(fmt.Sprintf(format, args...), 500)}
+}
+
+// parse reads one message. The id is kept only if it can be echoed.
+func (m *message) parse(body []byte) *rpcError {
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		return newRPCError(mcp.INVALID_REQUEST, "batches are not supported; send one message per request")
+	}
+	err := text.UnmarshalJSON(body, m)
+	if err != nil {
+		m.ID = idOf(body) // so that the client can tell which of its calls failed
+	}
+	if hasID := len(m.ID) > 0; hasID && !isToken(m.ID) {
+		m.ID = nil
+		if err == nil {
+			return newRPCError(mcp.INVALID_REQUEST, `"id" must be a string or a number`)
+		}
+	}
+	failure, failed := errors.AsType[*fault.Error](err)
+	switch {
+	case failed && failure.Code == text.CodeMalformedJSON:
+		return newRPCError(mcp.PARSE_ERROR, "%s", failure.Message)
+	case failed && strings.HasPrefix(failure.Message, `"params`):
+		return newRPCError(mcp.INVALID_PARAMS, "%s", failure.Message)
+	case failed:
+		return newRPCError(mcp.INVALID_REQUEST, "%s", failure.Message)
+	case m.JSONRPC != mcp.JSONRPC_VERSION:
+		return newRPCError(mcp.INVALID_REQUEST, `"jsonrpc" must be "2.0"`)
+	case m.Method == "":
+		return newRPCError(mcp.INVALID_REQUEST, `"method" is missing`)
+	}
+	return nil
+}
+
+// idOf finds what id it can in a message that was refused.
+func idOf(body []byte) jsontext.Value {
+	var envelope struct {
+		ID jsontext.Value `json:"id"`
+	}
+	if json.Unmarshal(body, &envelope) != nil {
+		return nil
+	}
+	return envelope.ID
+}
+
+// isToken reports whether a value can be a request id or a progress token.
+func isToken(value jsontext.Value) bool {
+	kind := value.Kind()
+	return kind == '"' || kind == '0'
+}
+
+// checkVersion tells which era a request speaks, and holds it to that era's
+// rules. In 2026 the routing headers must agree with the body; before, they
+// mean nothing. Either way, only the body decides what is done.
+func (m *message) checkVersion(header http.Header) (modern bool, failure *rpcError) {
+	inHeader, inBody := header.Get(mcp.HeaderProtocolVersion), m.Params.Meta.Version
+	if inBody == "" && m.Method == mcp.MethodInitialize && inHeader != mcp.ProtocolVersion20260728 {
+		return false, nil // negotiation itself
+	}
+	modern = mcp.IsModernProtocol(inHeader) || mcp.IsModernProtocol(inBody)
+	version := cmp.Or(inBody, inHeader, mcp.ProtocolVersion20250326)
+	switch {
+	case inBody != "" && inBody != inHeader && (modern || inHeader != ""):
+		return true, newRPCError(mcp.HEADER_MISMATCH, "the %s header is %q, and must equal the version in _meta, %q", mcp.HeaderProtocolVersion, inHeader, inBody)
+	case !slices.Contains(ProtocolVersions, version):
+		details := mcp.UnsupportedProtocolVersionError{Version: text.Clip(version, 100), Supported: ProtocolVersions}.JSONRPCError().Error
+		return true, (*rpcError)(&details)
+	case !modern:
+		return false, nil
+	case inBody == "":
+		return true, newRPCError(mcp.INVALID_PARAMS, "_meta lacks %s", mcp.MetaKeyProtocolVersion)
+	case m.Params.Meta.Capabilities == nil:
+		return true, newRPCError(mcp.INVALID_PARAMS, "_meta lacks %s", mcp.MetaKeyClientCapabilities)
+	}
+	// Joined, a repeated header matches nothing, where proxies could disagree on which one counts.
+	sent := func(name string) string { return strings.Join(header[name], ",") }
+	if err := mcp.ValidateStandardHeadersFunc(sent, version, m.Method, m.target); err != nil {
+		return true, newRPCError(mcp.HEADER_MISMATCH, "%v", err)
+	}
+	return true, nil
+}
+
+// target is what the Mcp-Name header mirrors.
+func (m *message) target() (name string, ok bool) {
+	if m.Method == mcp.MethodResourcesRead {
+		return m.Params.URI, true
+	}
+	return m.Params.Name, true
+}

@@ -1,0 +1,133 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	stdjson "encoding/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+)
+
+func (e *Endpoint) listTools(x *exchange) error {
+	if x.message.Params.Cursor != "" {
+		return newRPCError(mcp.INVALID_PARAMS, "the list of tools has one page, and takes no cursor")
+	}
+	tools, err := e.encodedTools(x.caller.Scopes)
+	if err != nil {
+		return err
+	}
+	x.sendFields(x.modernFields, x.cacheHints(listLifetime), tools)
+	return nil
+}
+
+// encodedTools is the "tools" field for a set of scopes, of which there are few.
+func (e *Endpoint) encodedTools(scopes access.Scopes) ([]byte, error) {
+	if encoded, ok := e.toolLists.Load(scopes); ok {
+		return encoded.([]byte), nil
+	}
+	list := mcp.ListToolsResult{Tools: []mcp.Tool{}}
+	for _, offer := range e.Tools.List(e.Surface, scopes) {
+		described, err := describe(offer)
+		if err != nil {
+			return nil, err
+		}
+		if e.Surface == tool.Bridge {
+			// Claude Code moves a longer result to a file, which a turn's model cannot open.
+			described.Meta = &mcp.Meta{AdditionalFields: map[string]any{"anthropic/maxResultSizeChars": tool.MaxTurnResultBytes}}
+		}
+		list.Tools = append(list.Tools, described)
+	}
+	encoded, err := stdjson.Marshal(list)
+	if err != nil {
+		return nil, err
+	}
+	e.toolLists.Store(scopes, fieldsOf(encoded))
+	return fieldsOf(encoded), nil
+}
+
+func describe(offer tool.Offer) (described mcp.Tool, err error) {
+	spec, readOnly := offer.Spec(), offer.ReadOnly()
+	described = mcp.Tool{
+		Name: spec.Name, Title: spec.Title, Description: spec.Description,
+		Annotations: mcp.ToolAnnotation{
+			Title:           spec.Title,
+			ReadOnlyHint:    &readOnly,
+			IdempotentHint:  &readOnly,
+			DestructiveHint: new(spec.Destructive && !readOnly),
+			OpenWorldHint:   &spec.OpenWorld,
+		},
+	}
+	if described.RawInputSchema, err = stdjson.Marshal(offer.Input()); err == nil && offer.Output() != nil {
+		described.RawOutputSchema, err = stdjson.Marshal(offer.Output())
+	}
+	return described, err
+}
+
+func (e *Endpoint) callTool(x *exchange) error {
+	params := &x.message.Params
+	call := &tool.Call{Caller: x.caller.Caller, Surface: e.Surface}
+	if token := params.Meta.ProgressToken; isToken(token) && web.AcceptsEvents(x.r) {
+		call.OnProgress = func(done, total float64, message string) {
+			x.notify(mcp.MethodNotificationProgress, progress{Token: token, Done: done, Total: total, Message: message})
+		}
+	}
+	tools := cmp.Or[tool.Runner](x.caller.Tools, e.Tools)
+	var result tool.Result
+	failure, answered := e.perform(x, params.Name, call, func(ctx context.Context) (err error) {
+		result, err = tools.Call(ctx, call, params.Name, params.Arguments)
+		return err
+	})
+	switch {
+	case answered:
+	case failure == nil:
+		x.sendToolResult(result)
+	case failure.Code == tool.CodeUnknownTool:
+		return failure
+	default:
+		// As a result, not a protocol error, so that the model sees it and can try again.
+		return x.sendToolError(failure)
+	}
+	return nil
+}
+
+type progress struct {
+	Token   jsontext.Value `json:"progressToken"`
+	Done    float64        `json:"progress"`
+	Total   float64        `json:"total,omitzero"`
+	Message string         `json:"message,omitempty"`
+}
+
+func (r *reply) sendToolError(failure *fault.Error) error {
+	encoded, err := stdjson.Marshal(mcp.NewToolResultError(failure.Message))
+	if err != nil {
+		return err
+	}
+	r.sendFields(r.modernFields, fieldsOf(encoded))
+	return nil
+}
+
+func (r *reply) sendToolResult(result tool.Result) {
+	fields := takeBuffer()
+	defer returnBuffer(fields)
+	fields.WriteString(`"content":`)
+	if len(result.Content) > 0 {
+		result.Content.Compact() //nolint:errcheck // a line break would end an event; invalid JSON is the tool's own fault
+		fields.Write(result.Content)
+	} else {
+		fields.WriteString(`[{"type":"text","text":`)
+		quoted, _ := jsontext.AppendQuote(fields.AvailableBuffer(), result.Structured) // encoded JSON is valid UTF-8
+		fields.Write(quoted)
+		fields.WriteString(`}]`)
+	}
+	if len(result.Structured) > 0 {
+		fields.WriteString(`,"structuredContent":`)
+		fields.Write(result.Structured)
+	}
+	r.sendFields(r.modernFields, fields.Bytes())
+}

@@ -1,0 +1,118 @@
+package oauth
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
+)
+
+var (
+	authMethods   = []string{grant.AuthNone, grant.AuthBasic, grant.AuthPost}
+	grantTypes    = []string{"authorization_code", "refresh_token"}
+	responseTypes = []string{"code"}
+)
+
+// serverMetadata is that of RFC 8414.
+type serverMetadata struct {
+	Issuer                string   `json:"issuer"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	RegistrationEndpoint  string   `json:"registration_endpoint"`
+	RevocationEndpoint    string   `json:"revocation_endpoint"`
+	Scopes                []string `json:"scopes_supported"`
+	ResponseTypes         []string `json:"response_types_supported"`
+	ResponseModes         []string `json:"response_modes_supported"`
+	GrantTypes            []string `json:"grant_types_supported"`
+	ChallengeMethods      []string `json:"code_challenge_methods_supported"`
+	TokenAuthMethods      []string `json:"token_endpoint_auth_methods_supported"`
+	RevocationAuthMethods []string `json:"revocation_endpoint_auth_methods_supported"`
+	SendsIssuer           bool     `json:"authorization_response_iss_parameter_supported"`
+	ReadsDocuments        bool     `json:"client_id_metadata_document_supported"`
+}
+
+// resourceMetadata is that of RFC 9728.
+type resourceMetadata struct {
+	Resource      string   `json:"resource"`
+	Name          string   `json:"resource_name"`
+	Servers       []string `json:"authorization_servers"`
+	Scopes        []string `json:"scopes_supported"`
+	BearerMethods []string `json:"bearer_methods_supported"`
+}
+
+func (s *Server) describeServer(w http.ResponseWriter, _ *http.Request) error {
+	var scopes access.Scopes
+	for _, resource := range s.grants.Resources() {
+		scopes |= resource.Scopes
+	}
+	issuer := s.grants.Issuer()
+	answer(w, http.StatusOK, serverMetadata{
+		Issuer:                issuer,
+		AuthorizationEndpoint: issuer + AuthorizePath,
+		TokenEndpoint:         issuer + TokenPath,
+		RegistrationEndpoint:  issuer + RegisterPath,
+		RevocationEndpoint:    issuer + RevokePath,
+		Scopes:                scopes.Names(),
+		ResponseTypes:         responseTypes,
+		ResponseModes:         []string{"query"},
+		GrantTypes:            grantTypes,
+		ChallengeMethods:      []string{"S256"},
+		TokenAuthMethods:      authMethods,
+		RevocationAuthMethods: authMethods,
+		SendsIssuer:           true,
+		ReadsDocuments:        true,
+	})
+	return nil
+}
+
+// DocumentPath is where an endpoint is described. Only the public one has the well-known place.
+func DocumentPath(endpointPath string) string {
+	if endpointPath == mcpserver.Path {
+		return "/.well-known/oauth-protected-resource" + endpointPath
+	}
+	return "/oauth/protected-resource" + endpointPath
+}
+
+func (s *Server) describeResource(resource grant.Resource) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		answer(w, http.StatusOK, resourceMetadata{
+			Resource:      s.grants.Issuer() + resource.Path + queryOf(r),
+			Name:          "Dewee",
+			Servers:       []string{s.grants.Issuer()},
+			Scopes:        resource.Scopes.Names(),
+			BearerMethods: []string{"header"},
+		})
+		return nil
+	}
+}
+
+// Challenge tells a client of the resource where to sign in. It says nothing on
+// an alias, whose URL the document would not match.
+func Challenge(issuer string, resource grant.Resource) web.SignIn {
+	document, scopes := issuer+DocumentPath(resource.Path), resource.Scopes.String()
+	return func(r *http.Request) string {
+		if r.URL.Path != resource.Path {
+			return ""
+		}
+		return `, resource_metadata="` + document + queryOf(r) + `", scope="` + scopes + `"`
+	}
+}
+
+// queryOf carries a query such as ?agent= from the endpoint's URL into its
+// document, since a client compares the two (RFC 9728, 3.3). One that may hold a
+// misplaced key is not repeated, since clients show, log and fetch that URL.
+func queryOf(r *http.Request) string {
+	if !grant.IsURIText(r.URL.RawQuery) {
+		return ""
+	}
+	for parameter := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if len(parameter) >= config.MinSecretLength && !strings.HasPrefix(parameter, "agent=") {
+			return ""
+		}
+	}
+	return "?" + r.URL.RawQuery
+}

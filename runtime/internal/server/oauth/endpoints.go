@@ -1,0 +1,132 @@
+package oauth
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
+)
+
+const maxFormBytes = 16 << 10
+
+// registration is the answer of RFC 7591: the metadata as it was accepted.
+type registration struct {
+	grant.Metadata
+
+	ResponseTypes []string      `json:"response_types"`
+	IssuedAt      int64         `json:"client_id_issued_at"`
+	Secret        access.Secret `json:"client_secret,omitempty"`
+	SecretExpiry  *int64        `json:"client_secret_expires_at,omitzero"` // 0, for never
+}
+
+func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
+	if wait := s.registrations.Request(limit.Network(s.proxies.CallerAddress(r)), time.Now()); wait > 0 {
+		web.RetryAfter(w, wait)
+		refuse(w, http.StatusTooManyRequests, "too_many_requests", "this address has registered too many clients")
+		return nil
+	}
+	var body bytes.Buffer
+	if err := web.ReadBody(w, r, grant.MaxMetadataBytes, &body); err != nil {
+		return err
+	}
+	asked, err := grant.ParseMetadata(body.Bytes())
+	if err != nil {
+		return err
+	}
+	client, err := s.grants.Register(r.Context(), asked)
+	if err != nil {
+		return err
+	}
+	accepted := registration{
+		Metadata:      grant.Metadata{ID: client.ID, Name: client.Name, RedirectURIs: client.RedirectURIs, AuthMethod: grant.AuthNone, GrantTypes: grantTypes},
+		ResponseTypes: responseTypes,
+		IssuedAt:      client.CreatedAt.Std().Unix(),
+	}
+	if client.Confidential {
+		accepted.AuthMethod, accepted.Secret, accepted.SecretExpiry = asked.AuthMethod, client.Secret, new(int64)
+	}
+	answer(w, http.StatusCreated, accepted)
+	return nil
+}
+
+func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
+	form, client, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	var tokens grant.Tokens
+	switch form.Get("grant_type") {
+	case "authorization_code":
+		if err := require(form, "code", "code_verifier"); err != nil {
+			return err
+		}
+		tokens, err = s.grants.Exchange(r.Context(), client, grant.Exchange{
+			Code: access.Secret(form.Get("code")), Verifier: form.Get("code_verifier"),
+			RedirectURI: form.Get("redirect_uri"), Resource: form.Get("resource"),
+		})
+	case "refresh_token":
+		if err := require(form, "refresh_token"); err != nil {
+			return err
+		}
+		tokens, err = s.grants.Refresh(r.Context(), client, access.Secret(form.Get("refresh_token")), form.Get("resource"))
+	case "":
+		err = fault.Invalid("grant_type is missing; send the parameters in the body, as application/x-www-form-urlencoded")
+	default:
+		err = fault.New(fault.KindInvalid, grant.CodeUnsupportedGrant, "grant_type must be authorization_code or refresh_token")
+	}
+	if err == nil {
+		answer(w, http.StatusOK, tokens)
+	}
+	return err
+}
+
+func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
+	form, client, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	if err := require(form, "token"); err != nil {
+		return err
+	}
+	return s.grants.Revoke(r.Context(), client, access.Secret(form.Get("token")))
+}
+
+// require tells a faulty request from a dead grant, which a client would answer by signing in again.
+func require(form url.Values, names ...string) error {
+	for _, name := range names {
+		if form.Get(name) == "" {
+			return fault.Invalid("%s is missing", name)
+		}
+	}
+	return nil
+}
+
+// readForm reads the body alone, never the query, which proxies log.
+func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client grant.Credentials, err error) {
+	var body bytes.Buffer
+	if err := web.ReadBody(w, r, maxFormBytes, &body); err != nil {
+		return nil, client, err
+	}
+	if form, err = grant.Parameters(body.String()); err != nil {
+		return nil, client, err
+	}
+	client = grant.Credentials{ID: form.Get("client_id"), Secret: access.Secret(form.Get("client_secret"))}
+	encodedID, secret, basic := r.BasicAuth()
+	if !basic {
+		return form, client, nil
+	}
+	// Only the id can need decoding: our secrets are letters, digits and _.
+	id, err := url.QueryUnescape(encodedID)
+	if err != nil || text.Check("", id) != nil || cmp.Or(client.ID, id) != id {
+		return nil, client, fault.Invalid("the Authorization header must name the same client as the body, form-encoded")
+	}
+	return form, grant.Credentials{ID: id, Secret: access.Secret(secret)}, nil
+}
