@@ -39,47 +39,27 @@ linters:
           files: ["**/gateway/*.go", "**/caddymodule/**"]
           deny:
             - { pkg: github.com/dewee-mcp/dewee/runtime, desc: the gateway imports nothing of the runtime }
-        # The layers of docs/architecture.md. Each rule keeps one from those below it.
-        command-and-wiring:
-          files: ["**/internal/{config,db,child,egress,cache,secret,text,fault,tenant,account,apikey,access,audit,limit,trace,metrics,otlp,tool,search,memory,skill,websearch,workflow,upstream,turn,backup,grant,mcpserver,api,oauth,dashboard,web,snippet,workspace}/**", "!$test"]
+        # The layers of docs/architecture.md. A package may import its own layer and those below it.
+        below-cli:
+          files: ["**/internal/{app,server,feature,core,base}/**", "!$test"]
           deny:
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/app$, desc: &down imports point down only }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/cli$, desc: *down }
-        surfaces:
-          files: ["**/internal/{config,db,child,egress,cache,secret,text,fault,tenant,account,apikey,access,audit,limit,trace,metrics,otlp,tool,search,memory,skill,websearch,workflow,upstream,turn,backup,grant}/**", "!$test"]
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/cli, desc: &down imports point down only }
+        below-app:
+          files: ["**/internal/{server,feature,core,base}/**", "!$test"]
           deny:
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/mcpserver$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/api$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/oauth$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/dashboard$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/web$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/snippet$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/workspace$, desc: *down }
-        features:
-          files: ["**/internal/{config,db,child,egress,cache,secret,text,fault,tenant,account,apikey,access,audit,limit,trace,metrics,otlp,tool,search,memory,skill,websearch,workflow,upstream,turn,backup,grant}/**", "!**/internal/upstream/{archive,stdio}/**", "!$test"]
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/app, desc: *down }
+        below-server:
+          files: ["**/internal/{feature,core,base}/**", "!$test"]
           deny:
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/memory$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/skill$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/websearch$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/workflow$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/upstream$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/turn$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/grant$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/backup$, desc: *down }
-        core:
-          files: ["**/internal/{config,db,child,egress,cache,secret,text,fault}/**", "!$test"]
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/server/, desc: *down }
+        below-feature:
+          files: ["**/internal/{core,base}/**", "!$test"]
           deny:
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/tenant$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/account$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/apikey$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/access$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/audit$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/limit$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/trace$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/metrics$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/otlp$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/tool$, desc: *down }
-            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/search$, desc: *down }
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/feature/, desc: *down }
+        below-core:
+          files: ["**/internal/base/**", "!$test"]
+          deny:
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/core/, desc: *down }
   exclusions:
     presets: [std-error-handling, common-false-positives]
 

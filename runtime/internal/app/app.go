@@ -16,8 +16,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/metrics"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/otlp"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/telemetry"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
@@ -49,8 +48,8 @@ type App struct {
 	db            *db.DB
 	authenticator *access.Authenticator
 	traces        *trace.Recorder
-	metrics       *metrics.Metrics
-	exporter      *otlp.Exporter // nil without a collector
+	metrics       *telemetry.Metrics
+	exporter      *telemetry.Exporter // nil without a collector
 	tenants       *tenant.Service
 	accounts      *account.Service
 	apiFailures   *limit.Failures
@@ -63,12 +62,12 @@ type App struct {
 
 	// What features add.
 	api         *api.API
-	grants      *grant.Service
-	servers     *upstream.Service
-	serverOAuth *oauth.Service
-	turns       *turn.Service
+	grants      *authserver.Service
+	servers     *mcpclient.Service
+	serverOAuth *oauthclient.Service
+	turns       *chat.Service
 	dashboard   *dashboard.Dashboard
-	managed     workspace.Features
+	managed     admintools.Features
 	tools       tool.Registry
 	resources   []tool.Resources
 	holdings    []tenant.Holding

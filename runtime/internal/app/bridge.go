@@ -44,9 +44,9 @@ func (a *App) serveBridge(failed chan<- error) (stop func()) {
 		Version: a.Version,
 		Logger:  a.Logger,
 	})
-	handler := web.Origins{}.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := httpx.Origins{}.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.EscapedPath() != mcpserver.BridgePath {
-			web.NotFound(w, r)
+			httpx.NotFound(w, r)
 			return
 		}
 		endpoint.ServeHTTP(w, r)

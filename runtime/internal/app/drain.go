@@ -36,12 +36,12 @@ func (d *drain) guard(next http.Handler) http.Handler {
 		case "/readyz":
 			d.watched.Store(true)
 			if d.begun.Load() {
-				web.Fail(w, errDraining)
+				httpx.Fail(w, errDraining)
 				return
 			}
 		default:
 			if !d.requests.TryRLock() {
-				web.Fail(w, errDraining)
+				httpx.Fail(w, errDraining)
 				return
 			}
 			defer d.requests.RUnlock()

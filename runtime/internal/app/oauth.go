@@ -11,15 +11,15 @@ import (
 
 // addOAuth adds what is there whatever the switch says: the upkeep of grants, and the ways to end them.
 func (a *App) addOAuth() {
-	a.grants = grant.New(a.db, a.config.PublicURL, egress.New(egress.Options{AllowedHosts: a.config.AllowedHosts}))
-	a.holdings = append(a.holdings, grant.Holding())
+	a.grants = authserver.New(a.db, a.config.PublicURL, egress.New(egress.Options{AllowedHosts: a.config.AllowedHosts}))
+	a.holdings = append(a.holdings, authserver.Holding())
 	a.chores = append(a.chores, a.grants.Prune)
 	a.api.OAuth(a.grants)
 	a.dashboard.Apps(a.grants, a.config.OAuth)
 }
 
 // protect lets clients sign in to an endpoint, if it and OAuth are both on, and returns its challenge.
-func (a *App) protect(resource grant.Resource, on bool) web.SignIn {
+func (a *App) protect(resource authserver.Resource, on bool) httpx.SignIn {
 	if !on || !a.config.OAuth {
 		return nil
 	}
@@ -28,7 +28,7 @@ func (a *App) protect(resource grant.Resource, on bool) web.SignIn {
 }
 
 // oauthRoutes comes after every call of protect.
-func (a *App) oauthRoutes(router chi.Router, origins web.Origins) {
+func (a *App) oauthRoutes(router chi.Router, origins httpx.Origins) {
 	if !a.config.OAuth {
 		return
 	}

@@ -11,8 +11,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/metrics"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/otlp"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/telemetry"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
@@ -48,7 +47,7 @@ func (h withRequestID) WithGroup(name string) slog.Handler {
 
 // addTelemetry has stored traces counted and, if there is a collector, exported.
 func (a *App) addTelemetry() {
-	a.metrics = metrics.New(a.Version, a.tools.Has)
+	a.metrics = telemetry.NewMetrics(a.Version, a.tools.Has)
 	a.traces.Watch(a.metrics.Count)
 	a.metrics.Gauge("dewee_traces_queued", "Traces that wait to be stored.", func() float64 { return float64(a.traces.Queued()) })
 	a.metrics.Up("dewee_database_up", "1 if the database answers, else 0.", func() bool { return a.authenticator.Ping() == nil })
@@ -61,7 +60,7 @@ func (a *App) addTelemetry() {
 	if a.config.Telemetry.URL() == "" {
 		return
 	}
-	a.exporter = otlp.Start(otlp.Options{Telemetry: a.config.Telemetry, Outline: a.traces.Outline, Version: a.Version, Logger: a.Logger})
+	a.exporter = telemetry.StartExporter(telemetry.ExporterOptions{Telemetry: a.config.Telemetry, Outline: a.traces.Outline, Version: a.Version, Logger: a.Logger})
 	a.closers = append(a.closers, a.exporter.Close)
 	a.traces.Watch(a.exporter.Offer)
 	a.metrics.Counter("dewee_otlp_traces_sent_total", "Traces that the collector took.", a.exporter.Sent)
@@ -74,9 +73,9 @@ func (a *App) serveMetrics() http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch secret := access.Bearer(r); {
 		case secret == "":
-			web.AskForToken(w, r, nil)
+			httpx.AskForToken(w, r, nil)
 		case !secret.Is(access.Secret(a.config.GatewayToken)):
-			web.RefuseToken(w, r, nil)
+			httpx.RefuseToken(w, r, nil)
 		default:
 			page.ServeHTTP(w, r)
 		}
@@ -87,8 +86,8 @@ func (a *App) serveMetrics() http.HandlerFunc {
 // secret, so only the surface is told.
 func (a *App) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := trace.Origin{RequestID: web.RequestID(r), Parent: trace.ParseParent(r.Header.Get("Traceparent"))}
-		w.Header().Set(web.RequestIDHeader, origin.RequestID)
+		origin := trace.Origin{RequestID: httpx.RequestID(r), Parent: trace.ParseParent(r.Header.Get("Traceparent"))}
+		w.Header().Set(httpx.RequestIDHeader, origin.RequestID)
 		ctx, arrived := trace.WithOrigin(r.Context(), origin), time.Now()
 		answer := &observedAnswer{ResponseWriter: w, status: http.StatusOK}
 		a.metrics.Arrived()

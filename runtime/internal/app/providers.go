@@ -6,9 +6,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
-func (a *App) addProviders() *provider.Service {
+func (a *App) addProviders() *llm.Service {
 	guard := egress.New(egress.Options{AllowedHosts: a.config.AllowedHosts})
-	providers := provider.New(a.db, provider.Options{
+	providers := llm.New(a.db, llm.Options{
 		Box: secret.NewBox(a.config.EncryptionKey), Guard: guard, Silence: seconds(a.config.Models.TimeoutSeconds),
 		ClaudeCLI: a.config.Models.ClaudeCLIPath, MaxProcesses: a.config.Models.ClaudeCLIMaxProcesses, Sandbox: a.sandbox(),
 	})

@@ -21,7 +21,7 @@ const instructions = `This server holds the team's own knowledge. Before you ans
 func (a *App) publicEndpoint() *mcpserver.Endpoint {
 	return mcpserver.New(mcpserver.Options{
 		Authenticate: mcpserver.ByBearer(a.authenticator.PublicMCP),
-		SignIn:       a.protect(grant.Resource{Path: mcpserver.Path, Alias: mcpserver.LegacyPath, Scopes: access.ToolScopes}, a.config.Public.Enabled),
+		SignIn:       a.protect(authserver.Resource{Path: mcpserver.Path, Alias: mcpserver.LegacyPath, Scopes: access.ToolScopes}, a.config.Public.Enabled),
 		Instructions: a.instructions,
 		Surface:      tool.Public,
 		Tools:        &a.tools,

@@ -16,18 +16,18 @@ import (
 
 func (a *App) routes() http.Handler {
 	page := a.mcpPage()
-	origins := append(web.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
+	origins := append(httpx.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
 
 	router := chi.NewRouter()
-	router.Use(web.AnswerEarly, a.mcpPaths(origins, page))
-	router.NotFound(web.NotFound)
-	router.MethodNotAllowed(web.NotFound)
+	router.Use(httpx.AnswerEarly, a.mcpPaths(origins, page))
+	router.NotFound(httpx.NotFound)
+	router.MethodNotAllowed(httpx.NotFound)
 	router.Handle("/app/*", a.dashboard)
 	if a.config.OIDC.Issuer != "" {
 		router.Method(http.MethodGet, account.CallbackPath, a.dashboard.OIDCCallback())
 	}
 	router.Handle("/v1/*", origins.Guard(a.api))
-	router.Method(http.MethodGet, oauth.CallbackPath, a.dashboard.ServerCallback(a.serverOAuth)) // browsers come to it from other sites
+	router.Method(http.MethodGet, oauthclient.CallbackPath, a.dashboard.ServerCallback(a.serverOAuth)) // browsers come to it from other sites
 	router.Get("/metrics", a.serveMetrics())
 	a.oauthRoutes(router, origins)
 	for path, handler := range map[string]http.HandlerFunc{"/": page.ServeHTTP, "/health": healthy, "/readyz": a.ready} {
@@ -39,13 +39,13 @@ func (a *App) routes() http.Handler {
 
 // mcpPaths serves the MCP paths ahead of the router, for every method there is.
 // It compares the path as it was sent, so no other spelling reaches them.
-func (a *App) mcpPaths(origins web.Origins, page http.Handler) func(http.Handler) http.Handler {
-	var canonical, legacy http.Handler = http.HandlerFunc(web.NotFound), http.HandlerFunc(web.NotFound)
+func (a *App) mcpPaths(origins httpx.Origins, page http.Handler) func(http.Handler) http.Handler {
+	var canonical, legacy http.Handler = http.HandlerFunc(httpx.NotFound), http.HandlerFunc(httpx.NotFound)
 	if a.config.Public.Enabled {
 		canonical = origins.Guard(a.public)
 		legacy = mcpserver.Deprecated(canonical)
 	}
-	var workspace http.Handler = http.HandlerFunc(web.NotFound)
+	var workspace http.Handler = http.HandlerFunc(httpx.NotFound)
 	if a.config.Workspace.Enabled {
 		workspace = origins.Guard(a.workspace)
 	}
@@ -76,7 +76,7 @@ func healthy(w http.ResponseWriter, _ *http.Request) {
 func (a *App) ready(w http.ResponseWriter, r *http.Request) {
 	if err := cmp.Or(a.authenticator.Ping(), a.db.Writable(), a.traces.Failure()); err != nil {
 		told, _ := db.Explain(err)
-		web.Fail(w, told)
+		httpx.Fail(w, told)
 		return
 	}
 	healthy(w, r)

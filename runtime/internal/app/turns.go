@@ -15,7 +15,7 @@ func (a *App) addTurns() error {
 	if err != nil {
 		return err
 	}
-	a.turns = turn.New(a.db, turn.Options{
+	a.turns = chat.New(a.db, chat.Options{
 		Answer:       a.addProviders().Answer,
 		Guidance:     a.instructions,
 		Tools:        &a.tools,
@@ -27,7 +27,7 @@ func (a *App) addTurns() error {
 		Logger:       a.Logger,
 	})
 	a.tools.Add(a.turns.Tools()...)
-	a.holdings = append(a.holdings, turn.Holding())
+	a.holdings = append(a.holdings, chat.Holding())
 	a.workers = append(a.workers, a.turns.Work)
 	a.chores = append(a.chores, func(ctx context.Context) error {
 		return a.turns.Prune(ctx, time.Now().Add(-workflow.Retention))
@@ -36,11 +36,11 @@ func (a *App) addTurns() error {
 	return nil
 }
 
-func (a *App) externalTools(ctx context.Context, caller access.Caller, channel string) (tools []turn.ExternalTool, err error) {
+func (a *App) externalTools(ctx context.Context, caller access.Caller, channel string) (tools []chat.ExternalTool, err error) {
 	granted, err := a.servers.Granted(ctx, caller, channel)
 	for _, t := range granted {
 		if !t.Held {
-			tools = append(tools, turn.ExternalTool{Name: t.RegistryName, Server: t.Server, Description: t.Description, InputSchema: t.InputSchema})
+			tools = append(tools, chat.ExternalTool{Name: t.RegistryName, Server: t.Server, Description: t.Description, InputSchema: t.InputSchema})
 		}
 	}
 	return tools, err
@@ -48,8 +48,8 @@ func (a *App) externalTools(ctx context.Context, caller access.Caller, channel s
 
 // askAgent takes the turn of a workflow's agent node.
 func (a *App) askAgent(ctx context.Context, caller access.Caller, question workflow.Question) (workflow.Answer, error) {
-	answer, err := a.turns.Take(ctx, caller, turn.Request{
-		Question: turn.Question{Message: question.Message},
+	answer, err := a.turns.Take(ctx, caller, chat.Request{
+		Question: chat.Question{Message: question.Message},
 		Channel:  trace.ChannelWorkflow, Impersonal: !question.Personal, Nesting: question.Nesting,
 	})
 	return workflow.Answer{Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID, Acted: answer.ToolCalls.Acted()}, err

@@ -17,16 +17,16 @@ import (
 func (a *App) addUpstream(ctx context.Context) error {
 	box, guard := secret.NewBox(a.config.EncryptionKey), egress.New(egress.Options{AllowedHosts: a.config.AllowedHosts})
 	signIn := a.newServerOAuth(box, guard)
-	servers, err := upstream.New(ctx, a.db, upstream.Options{
+	servers, err := mcpclient.New(ctx, a.db, mcpclient.Options{
 		Box: box, Guard: guard, OAuth: signIn, Traces: a.traces, Logger: a.Logger,
 		Stdio: stdio.Runner{Sandbox: a.sandbox()}, Version: a.Version, MaxProcesses: a.config.MaxProcesses,
 	})
 	if err != nil {
 		return err
 	}
-	a.tools.AddSource(upstream.Prefix, tool.Exposure{tool.Workflow: access.OperatorWrite, tool.Relay: access.OperatorWrite}, servers)
+	a.tools.AddSource(mcpclient.Prefix, tool.Exposure{tool.Workflow: access.OperatorWrite, tool.Relay: access.OperatorWrite}, servers)
 	a.servers, a.serverOAuth = servers, signIn
-	a.holdings = append(a.holdings, upstream.Holdings()...)
+	a.holdings = append(a.holdings, mcpclient.Holdings()...)
 	a.workers = append(a.workers, servers.Work)
 	a.closers = append(a.closers, servers.Close)
 	a.api.Servers(servers)
@@ -40,21 +40,21 @@ func (a *App) addUpstream(ctx context.Context) error {
 	return servers.Configure(ctx, configured(a.config.Servers))
 }
 
-func configured(servers []config.Server) []upstream.Configured {
-	var result []upstream.Configured
+func configured(servers []config.Server) []mcpclient.Configured {
+	var result []mcpclient.Configured
 	for _, s := range servers {
-		result = append(result, upstream.Configured{Tenant: s.Tenant, Definition: upstream.Definition{
+		result = append(result, mcpclient.Configured{Tenant: s.Tenant, Definition: mcpclient.Definition{
 			Name: s.Name, Transport: s.Transport, Command: s.Command, Args: s.Args, URL: s.URL,
 			TimeoutSec: s.TimeoutSec, Enabled: s.Enabled, RequireUserCredentials: s.RequireUserCredentials, UserSettable: s.UserSettable,
-			Credentials: upstream.Credentials{APIKey: s.APIKey, Headers: s.Headers, Env: s.Env},
+			Credentials: mcpclient.Credentials{APIKey: s.APIKey, Headers: s.Headers, Env: s.Env},
 		}})
 	}
 	return result
 }
 
 // newServerOAuth builds the OAuth client for external servers.
-func (a *App) newServerOAuth(box *secret.Box, guard *egress.Guard) *oauth.Service {
-	service := oauth.New(a.db, oauth.Options{Box: box, Guard: guard, PublicURL: a.config.PublicURL, Logger: a.Logger, Changed: upstream.Renew})
+func (a *App) newServerOAuth(box *secret.Box, guard *egress.Guard) *oauthclient.Service {
+	service := oauthclient.New(a.db, oauthclient.Options{Box: box, Guard: guard, PublicURL: a.config.PublicURL, Logger: a.Logger, Changed: mcpclient.Renew})
 	a.holdings = append(a.holdings, service.Holding())
 	a.closers = append(a.closers, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), unwindTimeout)

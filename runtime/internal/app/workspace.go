@@ -12,7 +12,7 @@ import (
 
 func (a *App) addWorkspaceTools() {
 	a.managed.DB, a.managed.Tenants, a.managed.Servers, a.managed.Traces = a.db, a.tenants, a.servers, a.traces
-	a.tools.Add(workspace.Tools(a.managed, a.config)...)
+	a.tools.Add(admintools.Tools(a.managed, a.config)...)
 }
 
 func (a *App) workspaceEndpoint() *mcpserver.Endpoint {
@@ -22,8 +22,8 @@ func (a *App) workspaceEndpoint() *mcpserver.Endpoint {
 	limits.TenantRequestsPerMinute, limits.TenantMaxConcurrentToolCalls = 0, 0
 	return mcpserver.New(mcpserver.Options{
 		Authenticate: mcpserver.ByBearer(a.admitToWorkspace),
-		Instructions: workspace.Instructions,
-		SignIn:       a.protect(grant.Resource{Path: mcpserver.WorkspacePath, Scopes: a.workspaceScopes()}, a.config.Workspace.Enabled),
+		Instructions: admintools.Instructions,
+		SignIn:       a.protect(authserver.Resource{Path: mcpserver.WorkspacePath, Scopes: a.workspaceScopes()}, a.config.Workspace.Enabled),
 		Surface:      tool.Workspace,
 		Tools:        &a.tools,
 		Limits:       limits,

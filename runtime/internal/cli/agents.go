@@ -73,7 +73,7 @@ func agentDetails(a tenant.Agent) []field {
 
 func (in *invocation) configureAgent() *cobra.Command {
 	var (
-		change provider.BehaviorChange
+		change llm.BehaviorChange
 		models []string
 		file   string
 	)
@@ -95,7 +95,7 @@ func (in *invocation) configureAgent() *cobra.Command {
 		if change.Models == nil && change.Instructions == nil {
 			method, body = http.MethodGet, nil
 		}
-		now, err := call[provider.Behavior](ctx, c, method, route("agents", args[0], "behavior"), body)
+		now, err := call[llm.Behavior](ctx, c, method, route("agents", args[0], "behavior"), body)
 		if err != nil {
 			return err
 		}

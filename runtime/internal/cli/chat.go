@@ -22,12 +22,12 @@ import (
 )
 
 var (
-	errLongMessage = fault.TooLarge("the message is larger than %d KiB", turn.MaxMessageBytes>>10)
+	errLongMessage = fault.TooLarge("the message is larger than %d KiB", chat.MaxMessageBytes>>10)
 	errCutOff      = errors.New("the connection closed before the answer ended")
 )
 
-// A chat is one conversation at the command line.
-type chat struct {
+// A chatCommand is one conversation at the command line.
+type chatCommand struct {
 	*invocation
 
 	client    *client
@@ -41,7 +41,7 @@ func (in *invocation) chatWithAgent() *cobra.Command {
 	var sessionID string
 	var resume bool
 	cmd := in.verb("chat [AGENT]", "Talk with an agent, a message on each line", func(ctx context.Context, c *client, args []string) error {
-		talk := &chat{invocation: in, client: c, agent: cmp.Or(nameFromEither(args, ""), access.Default), sessionID: sessionID}
+		talk := &chatCommand{invocation: in, client: c, agent: cmp.Or(nameFromEither(args, ""), access.Default), sessionID: sessionID}
 		if resume {
 			if err := talk.findLast(ctx); err != nil {
 				return err
@@ -60,8 +60,8 @@ func (in *invocation) chatWithAgent() *cobra.Command {
 	return cmd
 }
 
-func (c *chat) findLast(ctx context.Context) error {
-	list, err := call[turn.List](ctx, c.client, http.MethodGet, withQuery(route("conversations"), map[string]string{"agent": c.agent}), nil)
+func (c *chatCommand) findLast(ctx context.Context) error {
+	list, err := call[chat.List](ctx, c.client, http.MethodGet, withQuery(route("conversations"), map[string]string{"agent": c.agent}), nil)
 	if err != nil {
 		return err
 	}
@@ -74,15 +74,15 @@ func (c *chat) findLast(ctx context.Context) error {
 	return fault.NotFound("you have no recent conversation with the agent %q to continue", c.agent)
 }
 
-func (c *chat) sayHowToGoOn() {
+func (c *chatCommand) sayHowToGoOn() {
 	if c.sessionID != "" && !c.json && isTerminal(c.Stderr) {
 		c.say("To go on: dewee agent chat %s --session %s", c.agent, c.sessionID)
 	}
 }
 
-func (c *chat) askOnce(ctx context.Context, message string) error {
+func (c *chatCommand) askOnce(ctx context.Context, message string) error {
 	if message == "-" {
-		const room = 4 * turn.MaxMessageBytes // for UTF-16 and CRLF; the server has the last word
+		const room = 4 * chat.MaxMessageBytes // for UTF-16 and CRLF; the server has the last word
 		piped, err := io.ReadAll(io.LimitReader(c.Stdin, room+1))
 		if err != nil {
 			return err
@@ -98,13 +98,13 @@ func (c *chat) askOnce(ctx context.Context, message string) error {
 }
 
 // converse takes a turn for each line. At a terminal it goes on after a turn that fails.
-func (c *chat) converse(ctx context.Context) error {
+func (c *chatCommand) converse(ctx context.Context) error {
 	atTerminal := isTerminal(c.Stdin)
 	if atTerminal {
 		c.say("Talking with %s. /new begins another conversation; /exit or Ctrl-D ends.", c.agent)
 	}
 	lines := bufio.NewScanner(c.Stdin)
-	lines.Buffer(nil, 2*turn.MaxMessageBytes)
+	lines.Buffer(nil, 2*chat.MaxMessageBytes)
 	for {
 		if atTerminal {
 			fmt.Fprint(c.Stderr, "\n> ")
@@ -143,8 +143,8 @@ func nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
 }
 
 // ask takes one turn, and prints the answer as it arrives.
-func (c *chat) ask(ctx context.Context, message string) error {
-	question, err := json.Marshal(turn.Question{Message: message, SessionID: c.sessionID})
+func (c *chatCommand) ask(ctx context.Context, message string) error {
+	question, err := json.Marshal(chat.Question{Message: message, SessionID: c.sessionID})
 	if err != nil {
 		return fault.Invalid("the message is not valid UTF-8")
 	}
@@ -163,7 +163,7 @@ func (c *chat) ask(ctx context.Context, message string) error {
 	return err
 }
 
-func (c *chat) listen(stream io.Reader) error {
+func (c *chatCommand) listen(stream io.Reader) error {
 	defer c.endLine()
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, maxReplyBytes)
@@ -180,10 +180,10 @@ func (c *chat) listen(stream io.Reader) error {
 	return errCutOff
 }
 
-func (c *chat) hear(name string, data []byte) (ended bool, err error) {
+func (c *chatCommand) hear(name string, data []byte) (ended bool, err error) {
 	var event struct {
-		turn.ToolCall // its Error is also that of the event error
-		turn.Answer
+		chat.ToolCall // its Error is also that of the event error
+		chat.Answer
 
 		Code string `json:"code"`
 	}
@@ -191,15 +191,15 @@ func (c *chat) hear(name string, data []byte) (ended bool, err error) {
 		return true, fmt.Errorf("%s did not answer as Dewee does", c.client.origin)
 	}
 	switch {
-	case name == string(turn.Started):
+	case name == string(chat.Started):
 		c.sessionID = event.SessionID
 	case name == api.EventError:
 		return true, fmt.Errorf("%s (%s; `dewee traces get %s`)", event.Error, event.Code, event.TraceID)
 	case name == api.EventDone:
 		return true, c.print(event.Answer, "")
-	case name == string(turn.Used):
+	case name == string(chat.Used):
 		c.tellOf(event.ToolCall)
-	case name == string(turn.Said) && event.Text != "" && !c.json:
+	case name == string(chat.Said) && event.Text != "" && !c.json:
 		c.midLine = !strings.HasSuffix(event.Text, "\n")
 		return false, c.print(nil, event.Text)
 	}
@@ -208,8 +208,8 @@ func (c *chat) hear(name string, data []byte) (ended bool, err error) {
 
 // tellOf says how a call ended. A person at a terminal hears of every call, and a
 // log of those that changed something or did not succeed.
-func (c *chat) tellOf(call turn.ToolCall) {
-	if call.Status == turn.CallRunning || (call.Status == turn.CallCompleted && !call.Acted && !isTerminal(c.Stderr)) {
+func (c *chatCommand) tellOf(call chat.ToolCall) {
+	if call.Status == chat.CallRunning || (call.Status == chat.CallCompleted && !call.Acted && !isTerminal(c.Stderr)) {
 		return
 	}
 	if isTerminal(c.Stdout) {
@@ -218,7 +218,7 @@ func (c *chat) tellOf(call turn.ToolCall) {
 	c.say("%s", callLine(call))
 }
 
-func (c *chat) endLine() {
+func (c *chatCommand) endLine() {
 	if c.midLine {
 		c.midLine = false
 		fmt.Fprintln(c.Stdout)

@@ -14,7 +14,7 @@ func FuzzChatEvents(f *testing.F) {
 	f.Add(opening + "event: error\ndata: {\"error\":\"no model\",\"code\":\"no_model\"}\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		var printed strings.Builder
-		talk := &chat{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: &client{}}
+		talk := &chatCommand{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: &client{}}
 		if err := talk.listen(strings.NewReader(stream)); err == nil && !strings.Contains(stream, "event: done") {
 			t.Error("a stream with no end passed for a whole answer")
 		}

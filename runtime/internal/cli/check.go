@@ -33,7 +33,7 @@ func (in *invocation) check() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report := probe.Run(ctx, target)
+		report := check.Run(ctx, target)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -51,8 +51,8 @@ also makes a tool call and opens an event stream. The exit code is 1 if anything
 }
 
 // checkTarget never falls back to the management credentials, which the URL may not deserve.
-func (in *invocation) checkTarget(typed, caFile string) (target probe.Target, err error) {
-	target = probe.Target{Token: cmp.Or(strings.TrimSpace(in.token), variable(snippet.TokenVariable)), Version: in.Version}
+func (in *invocation) checkTarget(typed, caFile string) (target check.Target, err error) {
+	target = check.Target{Token: cmp.Or(strings.TrimSpace(in.token), variable(clientconfig.TokenVariable)), Version: in.Version}
 	if target.Origin, target.Agent, err = parseCheckURL(typed); err != nil {
 		return target, err
 	}
@@ -61,7 +61,7 @@ func (in *invocation) checkTarget(typed, caFile string) (target probe.Target, er
 			return target, err
 		}
 	}
-	return target, text.CheckLine(snippet.TokenVariable, target.Token, 4096)
+	return target, text.CheckLine(clientconfig.TokenVariable, target.Token, 4096)
 }
 
 // parseCheckURL takes an origin, or the URL that an MCP client was given.
@@ -108,12 +108,12 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 }
 
 // describeReport is a table of the checks, then what to change.
-func describeReport(report probe.Report) string {
+func describeReport(report check.Report) string {
 	var out strings.Builder
-	out.WriteString(table(report.Checks, func(r probe.Result) []field {
+	out.WriteString(table(report.Checks, func(r check.Result) []field {
 		return []field{{"check", r.Name}, {"status", string(r.Status)}, {"detail", r.Detail}}
 	}))
-	counts := map[probe.Status]int{}
+	counts := map[check.Status]int{}
 	for _, r := range report.Checks {
 		counts[r.Status]++
 		if r.Advice == "" {
@@ -128,6 +128,6 @@ func describeReport(report probe.Report) string {
 		}
 	}
 	fmt.Fprintf(&out, "\n%s: %d passed, %d failed, %d warned, %d skipped\n",
-		report.URL, counts[probe.Pass], counts[probe.Fail], counts[probe.Warn], counts[probe.Skip])
+		report.URL, counts[check.Pass], counts[check.Fail], counts[check.Warn], counts[check.Skip])
 	return out.String()
 }

@@ -49,7 +49,7 @@ func newClient(origin, token string, transport http.RoundTripper) *client {
 // localClient speaks only through the data directory's socket.
 func localClient(dataDir, token string) *client {
 	return newClient("http://localhost", token, &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return instance.Dial(ctx, dataDir) },
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return localsocket.Dial(ctx, dataDir) },
 	})
 }
 
@@ -130,7 +130,9 @@ func (c *client) within(timeout time.Duration) *client {
 }
 
 // patient returns a client that outwaits the longest timeout that an external server may have.
-func (c *client) patient() *client { return c.within(upstream.MaxTimeoutSec*time.Second + time.Minute) }
+func (c *client) patient() *client {
+	return c.within(mcpclient.MaxTimeoutSec*time.Second + time.Minute)
+}
 
 func (c *client) open(ctx context.Context, method, path string, header http.Header, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.origin+path, body)
@@ -150,9 +152,9 @@ func (c *client) open(ctx context.Context, method, path string, header http.Head
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	var problem web.Problem
+	var problem httpx.Problem
 	if json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &problem) != nil || problem.Error == "" {
 		return nil, fmt.Errorf("%s answered %s, and not as Dewee does: check the URL and its scheme", c.origin, response.Status)
 	}
-	return nil, fault.New(web.Kind(response.StatusCode), problem.Code, "%s", cmp.Or(problem.Message, problem.Error))
+	return nil, fault.New(httpx.Kind(response.StatusCode), problem.Code, "%s", cmp.Or(problem.Message, problem.Error))
 }

@@ -72,12 +72,12 @@ func (in *invocation) serverOrigin() (string, error) {
 }
 
 func findLocal(ctx context.Context, settings config.Config, token string) (*client, error) {
-	conn, err := instance.Dial(ctx, settings.DataDir)
+	conn, err := localsocket.Dial(ctx, settings.DataDir)
 	switch {
-	case errors.Is(err, instance.ErrNotRunning) && settings.StorageBackend == config.Postgres:
+	case errors.Is(err, localsocket.ErrNotRunning) && settings.StorageBackend == config.Postgres:
 		// Such a runtime may have no data directory, and its token is never read from one.
 		return newClient("http://"+reachable(settings.Host, strconv.Itoa(settings.Port)), token, nil), nil
-	case errors.Is(err, instance.ErrNotRunning):
+	case errors.Is(err, localsocket.ErrNotRunning):
 		return nil, fmt.Errorf("%w in %s: start one with `dewee up`, or name one with --server", err, settings.DataDir)
 	case err != nil:
 		return nil, err

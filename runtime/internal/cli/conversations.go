@@ -14,12 +14,12 @@ import (
 )
 
 func (in *invocation) conversations() *cobra.Command {
-	var filter turn.Filter
-	list := listVerb(in, "List your conversations, the last used first", recentRows, func() listing[turn.List, turn.Conversation] {
-		return listing[turn.List, turn.Conversation]{
+	var filter chat.Filter
+	list := listVerb(in, "List your conversations, the last used first", recentRows, func() listing[chat.List, chat.Conversation] {
+		return listing[chat.List, chat.Conversation]{
 			path:  route("conversations"),
 			query: map[string]string{"agent": filter.Agent, "user_id": filter.UserID},
-			parts: func(l *turn.List) (*[]turn.Conversation, *string) { return &l.Conversations, &l.NextCursor },
+			parts: func(l *chat.List) (*[]chat.Conversation, *string) { return &l.Conversations, &l.NextCursor },
 		}
 	}, conversationFields)
 	list.Flags().StringVar(&filter.Agent, "agent", "", "only those with this agent")
@@ -47,9 +47,9 @@ func (in *invocation) conversations() *cobra.Command {
 	return cmd
 }
 
-func readTranscript(ctx context.Context, c *client, id string) (whole turn.Transcript, err error) {
+func readTranscript(ctx context.Context, c *client, id string) (whole chat.Transcript, err error) {
 	for cursor := ""; ; {
-		page, err := call[turn.Transcript](ctx, c, http.MethodGet, withQuery(route("conversations", id), map[string]string{"cursor": cursor}), nil)
+		page, err := call[chat.Transcript](ctx, c, http.MethodGet, withQuery(route("conversations", id), map[string]string{"cursor": cursor}), nil)
 		whole.Conversation, whole.Turns, cursor = page.Conversation, append(whole.Turns, page.Turns...), page.NextCursor
 		if err != nil || cursor == "" {
 			return whole, err
@@ -57,14 +57,14 @@ func readTranscript(ctx context.Context, c *client, id string) (whole turn.Trans
 	}
 }
 
-func conversationFields(c turn.Conversation) []field {
+func conversationFields(c chat.Conversation) []field {
 	return []field{
 		{"ID", c.ID}, {"Agent", c.Agent}, {"Used", moment(c.UpdatedAt)}, {"Turns", strconv.Itoa(c.TurnCount)},
 		{"Status", string(c.Status)}, {"Title", c.Title},
 	}
 }
 
-func dialogue(turns []turn.Turn) string {
+func dialogue(turns []chat.Turn) string {
 	var all strings.Builder
 	for _, t := range turns {
 		fmt.Fprintf(&all, "\n> %s\n", strings.ReplaceAll(strings.TrimRight(t.Message, "\n"), "\n", "\n> "))
@@ -82,7 +82,7 @@ func dialogue(turns []turn.Turn) string {
 }
 
 // callLine keeps to one line, so that a tool's error cannot pass for another call.
-func callLine(call turn.ToolCall) string {
+func callLine(call chat.ToolCall) string {
 	line := call.String()
 	if call.Error != "" {
 		line += ": " + call.Error

@@ -28,7 +28,7 @@ func (in *invocation) doctor() *cobra.Command {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		report.OK = !slices.ContainsFunc(report.Checks, func(r probe.Result) bool { return r.Status == probe.Fail })
+		report.OK = !slices.ContainsFunc(report.Checks, func(r check.Result) bool { return r.Status == check.Fail })
 		if err := in.print(report, describeReport(report)); err != nil || report.OK {
 			return err
 		}
@@ -41,13 +41,13 @@ With --server, it leaves out this machine's settings. The exit code is 1 if anyt
 	return cmd
 }
 
-func failed(name string, err error, advice string) probe.Result {
-	return probe.Result{Name: name, Status: probe.Fail, Detail: err.Error(), Advice: advice}
+func failed(name string, err error, advice string) check.Result {
+	return check.Result{Name: name, Status: check.Fail, Detail: err.Error(), Advice: advice}
 }
 
-func (in *invocation) examine(ctx context.Context) probe.Report {
+func (in *invocation) examine(ctx context.Context) check.Report {
 	origin, err := in.serverOrigin()
-	report := probe.Report{URL: cmp.Or(origin, "this machine")}
+	report := check.Report{URL: cmp.Or(origin, "this machine")}
 	var local config.Config
 	if origin == "" && err == nil {
 		local, report.Checks = in.examineConfiguration()
@@ -61,7 +61,7 @@ func (in *invocation) examine(ctx context.Context) probe.Report {
 	}
 	switch {
 	case fault.Is(err, fault.KindForbidden):
-		report.Checks = append(report.Checks, probe.Result{Name: "instance", Status: probe.Skip, Detail: err.Error()})
+		report.Checks = append(report.Checks, check.Result{Name: "instance", Status: check.Skip, Detail: err.Error()})
 	case err != nil:
 		report.Checks = append(report.Checks, failed("instance", err, adviseOnInstance(err)))
 		if local.PostgresDSN != "" {
@@ -70,7 +70,7 @@ func (in *invocation) examine(ctx context.Context) probe.Report {
 		return report
 	}
 	for _, f := range diagnosis.Checks {
-		report.Checks = append(report.Checks, probe.Result{Name: f.Name, Status: probe.Status(f.Status), Detail: f.Detail, Advice: f.Advice})
+		report.Checks = append(report.Checks, check.Result{Name: f.Name, Status: check.Status(f.Status), Detail: f.Detail, Advice: f.Advice})
 	}
 	report.Checks = slices.Concat(report.Checks,
 		examineEach(ctx, c, "providers", examineProvider, providerListing()),
@@ -78,15 +78,15 @@ func (in *invocation) examine(ctx context.Context) probe.Report {
 	return report
 }
 
-func (in *invocation) examineConfiguration() (config.Config, []probe.Result) {
+func (in *invocation) examineConfiguration() (config.Config, []check.Result) {
 	const name, advice = "configuration", "Correct the setting, in the environment or the config file, and restart."
 	settings, warnings, err := config.Load(in.configPath)
-	results := []probe.Result{{Name: name, Status: probe.Pass, Detail: "valid"}}
+	results := []check.Result{{Name: name, Status: check.Pass, Detail: "valid"}}
 	if err != nil {
 		results[0] = failed(name, err, advice)
 	}
 	for _, warning := range warnings {
-		results = append(results, probe.Result{Name: name, Status: probe.Warn, Detail: warning, Advice: advice})
+		results = append(results, check.Result{Name: name, Status: check.Warn, Detail: warning, Advice: advice})
 	}
 	return settings, results
 }
@@ -106,26 +106,26 @@ func adviseOnInstance(err error) string {
 }
 
 // reachDatabase is for when no runtime can say. It changes nothing.
-func reachDatabase(ctx context.Context, dsn string) probe.Result {
+func reachDatabase(ctx context.Context, dsn string) check.Result {
 	if err := db.InspectPostgres(ctx, dsn, nil); err != nil {
 		if told, _ := db.Explain(err); db.IsUnavailable(told) {
 			return failed("database", err, db.Advice(told.Code))
 		}
 		return failed("database", err, "Correct GOCLAW_POSTGRES_DSN.")
 	}
-	return probe.Result{Name: "database", Status: probe.Pass, Detail: "PostgreSQL answers"}
+	return check.Result{Name: "database", Status: check.Pass, Detail: "PostgreSQL answers"}
 }
 
-func examineEach[Page, Row any](ctx context.Context, c *client, what string, examine func(context.Context, *client, Row) probe.Result, list listing[Page, Row]) []probe.Result {
+func examineEach[Page, Row any](ctx context.Context, c *client, what string, examine func(context.Context, *client, Row) check.Result, list listing[Page, Row]) []check.Result {
 	page, err := list.fetch(ctx, c, 0)
 	if err != nil {
-		return []probe.Result{failed(what, err, adviceOnAccess)}
+		return []check.Result{failed(what, err, adviceOnAccess)}
 	}
 	rows, _ := list.parts(&page)
 	if len(*rows) == 0 {
-		return []probe.Result{{Name: what, Status: probe.Skip, Detail: "this workspace has none"}}
+		return []check.Result{{Name: what, Status: check.Skip, Detail: "this workspace has none"}}
 	}
-	results := make([]probe.Result, len(*rows))
+	results := make([]check.Result, len(*rows))
 	var tests errgroup.Group
 	tests.SetLimit(testsAtOnce)
 	for i, row := range *rows {
@@ -140,40 +140,40 @@ func examineEach[Page, Row any](ctx context.Context, c *client, what string, exa
 
 const adviceOnAccess = "Run this with the gateway token, or a key with operator.admin."
 
-func examineProvider(ctx context.Context, c *client, p provider.Provider) probe.Result {
+func examineProvider(ctx context.Context, c *client, p llm.Provider) check.Result {
 	name := "provider " + p.Name
-	tested, err := call[provider.Tested](ctx, c, http.MethodPost, route("providers", p.ID, "test"), provider.Trial{})
+	tested, err := call[llm.Tested](ctx, c, http.MethodPost, route("providers", p.ID, "test"), llm.Trial{})
 	switch {
 	case fault.Is(err, fault.KindInvalid):
-		return probe.Result{Name: name, Status: probe.Warn, Detail: "not tested: none of its models is a default one",
+		return check.Result{Name: name, Status: check.Warn, Detail: "not tested: none of its models is a default one",
 			Advice: fmt.Sprintf("Test it with `dewee providers test %s/MODEL`.", p.Name)}
 	case err != nil:
 		return failed(name, err, adviceOnAccess)
 	case !tested.Success:
-		return probe.Result{Name: name, Status: probe.Fail, Detail: tested.Error,
+		return check.Result{Name: name, Status: check.Fail, Detail: tested.Error,
 			Advice: fmt.Sprintf("Check its URL, its key and the model's name, then run `dewee providers test %s`.", p.Name)}
 	}
-	return probe.Result{Name: name, Status: probe.Pass, Detail: fmt.Sprintf("%s answered in %d ms", tested.Model, tested.DurationMS)}
+	return check.Result{Name: name, Status: check.Pass, Detail: fmt.Sprintf("%s answered in %d ms", tested.Model, tested.DurationMS)}
 }
 
-func examineServer(ctx context.Context, c *client, s upstream.Server) probe.Result {
+func examineServer(ctx context.Context, c *client, s mcpclient.Server) check.Result {
 	name := "server " + s.Name
 	if !s.Enabled {
-		return probe.Result{Name: name, Status: probe.Skip, Detail: "disabled"}
+		return check.Result{Name: name, Status: check.Skip, Detail: "disabled"}
 	}
 	if s.RequireUserCredentials {
-		return probe.Result{Name: name, Status: probe.Skip, Detail: "only its users have credentials for it"}
+		return check.Result{Name: name, Status: check.Skip, Detail: "only its users have credentials for it"}
 	}
-	tested, err := call[upstream.Tested](ctx, c, http.MethodPost, serverRoute(s.ID, "test"), nil)
+	tested, err := call[mcpclient.Tested](ctx, c, http.MethodPost, serverRoute(s.ID, "test"), nil)
 	switch {
 	case err != nil:
 		return failed(name, err, adviceOnAccess)
 	case !tested.Success:
-		return probe.Result{Name: name, Status: probe.Fail, Detail: tested.Error,
+		return check.Result{Name: name, Status: check.Fail, Detail: tested.Error,
 			Advice: fmt.Sprintf("Check its URL or command and its credentials, then run `dewee mcp test %s`.", s.Name)}
 	case s.HeldCount > 0:
-		return probe.Result{Name: name, Status: probe.Warn, Detail: fmt.Sprintf("changed tools are held back: %d", s.HeldCount),
+		return check.Result{Name: name, Status: check.Warn, Detail: fmt.Sprintf("changed tools are held back: %d", s.HeldCount),
 			Advice: fmt.Sprintf("Review them with `dewee mcp approve %s`.", s.Name)}
 	}
-	return probe.Result{Name: name, Status: probe.Pass, Detail: fmt.Sprintf("connected; tools: %d", tested.ToolCount)}
+	return check.Result{Name: name, Status: check.Pass, Detail: fmt.Sprintf("connected; tools: %d", tested.ToolCount)}
 }

@@ -28,11 +28,11 @@ type mcpEndpoint struct {
 
 var mcpEndpoints = map[string]mcpEndpoint{
 	"public": {
-		mcpserver.Path, snippet.TokenVariable, "an MCP scope", publicIsOff,
+		mcpserver.Path, clientconfig.TokenVariable, "an MCP scope", publicIsOff,
 		func(s api.PublicStatus) (string, bool) { return s.URL, s.Enabled },
 	},
 	"workspace": {
-		mcpserver.WorkspacePath, snippet.WorkspaceTokenVariable, "a workspace scope",
+		mcpserver.WorkspacePath, clientconfig.WorkspaceTokenVariable, "a workspace scope",
 		"Workspace MCP is off. Start the instance with GOCLAW_MCP_WORKSPACE_ENABLED=1 to turn it on.",
 		func(s api.PublicStatus) (string, bool) { return s.Workspace.URL, s.Workspace.Enabled },
 	},
@@ -97,34 +97,34 @@ func exportedNames(tools []api.ExportedTool) string {
 }
 
 func (in *invocation) connectConfig() *cobra.Command {
-	clientName, endpointName, auth, agent := "generic", "public", string(snippet.Key), ""
+	clientName, endpointName, auth, agent := "generic", "public", string(clientconfig.Key), ""
 	cmd := in.command("connect-config", "Print the configuration that connects an MCP client", func(ctx context.Context, _ []string) error {
-		endpoint, auth := mcpEndpoints[endpointName], snippet.Auth(auth)
+		endpoint, auth := mcpEndpoints[endpointName], clientconfig.Auth(auth)
 		url, err := in.endpointURL(ctx, endpoint, auth)
 		if err != nil {
 			return err
 		}
-		chosen, err := snippet.For(clientName, url, agent, auth)
+		chosen, err := clientconfig.For(clientName, url, agent, auth)
 		if err != nil {
 			return err
 		}
-		if place := cmp.Or(chosen.File, "your client's settings"); auth == snippet.OAuth {
+		if place := cmp.Or(chosen.File, "your client's settings"); auth == clientconfig.OAuth {
 			in.say("Add this to %s, then sign in when the client asks.", place)
 		} else {
 			in.say("Add this to %s, and set %s to a key with %s.", place, endpoint.variable, endpoint.scope)
 		}
 		return in.print(chosen, chosen.Text)
 	})
-	choiceFlag(cmd, &clientName, "client", "the client", snippet.Clients()...)
+	choiceFlag(cmd, &clientName, "client", "the client", clientconfig.Clients()...)
 	choiceFlag(cmd, &endpointName, "endpoint", "the endpoint", "public", "workspace")
-	choiceFlag(cmd, &auth, "auth", "how the client gets in", string(snippet.Key), string(snippet.OAuth))
+	choiceFlag(cmd, &auth, "auth", "how the client gets in", string(clientconfig.Key), string(clientconfig.OAuth))
 	cmd.Flags().StringVar(&agent, "agent", "", "the `agent` whose memory the client uses, by key or id")
 	return cmd
 }
 
 // endpointURL asks the instance if it can. A user of an MCP client may have no
 // credential that is allowed to, and then the server's URL is enough.
-func (in *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, auth snippet.Auth) (string, error) {
+func (in *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, auth clientconfig.Auth) (string, error) {
 	origin, err := in.serverOrigin()
 	if err != nil {
 		return "", err
@@ -138,7 +138,7 @@ func (in *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, aut
 			if !enabled {
 				in.say("%s", endpoint.isOff)
 			}
-			if auth == snippet.OAuth && !status.OAuth {
+			if auth == clientconfig.OAuth && !status.OAuth {
 				in.say("OAuth is off. Start the instance with GOCLAW_MCP_PUBLIC_OAUTH_ENABLED=1 to turn it on.")
 			}
 			return url, nil

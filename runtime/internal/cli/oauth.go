@@ -11,14 +11,14 @@ import (
 )
 
 func (in *invocation) apps() *cobra.Command {
-	list := func() listing[grant.Apps, grant.App] {
-		return listing[grant.Apps, grant.App]{
+	list := func() listing[authserver.Apps, authserver.App] {
+		return listing[authserver.Apps, authserver.App]{
 			path:  route("oauth", "apps"),
-			parts: func(l *grant.Apps) (*[]grant.App, *string) { return &l.Apps, &l.NextCursor },
+			parts: func(l *authserver.Apps) (*[]authserver.App, *string) { return &l.Apps, &l.NextCursor },
 		}
 	}
 	disconnect := in.verb("disconnect APP", "End an app's access, named by its id or prefix", func(ctx context.Context, c *client, args []string) error {
-		app, err := call[grant.App](ctx, c, http.MethodPost, route("oauth", "apps", args[0], "disconnect"), nil)
+		app, err := call[authserver.App](ctx, c, http.MethodPost, route("oauth", "apps", args[0], "disconnect"), nil)
 		if err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (in *invocation) apps() *cobra.Command {
 	return noun("apps", "Manage the AI clients that have signed in", listVerb(in, "List connected apps", 0, list, appFields), disconnect)
 }
 
-func appFields(a grant.App) []field {
+func appFields(a authserver.App) []field {
 	return []field{
 		{"ID", a.ID}, {"Name", a.Name}, {"Sent to", a.Destination}, {"Prefix", a.Prefix}, {"Owner", a.OwnerID},
 		{"Endpoint", a.Resource}, {"Scopes", strings.Join(a.Scopes, ",")}, {"Renewed", moment(a.RenewedAt)},
@@ -36,14 +36,14 @@ func appFields(a grant.App) []field {
 }
 
 func (in *invocation) oauthClients() *cobra.Command {
-	list := func() listing[grant.Clients, grant.Client] {
-		return listing[grant.Clients, grant.Client]{
+	list := func() listing[authserver.Clients, authserver.Client] {
+		return listing[authserver.Clients, authserver.Client]{
 			path:  route("oauth", "clients"),
-			parts: func(l *grant.Clients) (*[]grant.Client, *string) { return &l.Clients, &l.NextCursor },
+			parts: func(l *authserver.Clients) (*[]authserver.Client, *string) { return &l.Clients, &l.NextCursor },
 		}
 	}
 	remove := in.verb("delete CLIENT_ID", "Delete a client, and disconnect everyone who uses it", func(ctx context.Context, c *client, args []string) error {
-		deleted, err := call[grant.Client](ctx, c, http.MethodDelete, route("oauth", "clients", args[0]), nil)
+		deleted, err := call[authserver.Client](ctx, c, http.MethodDelete, route("oauth", "clients", args[0]), nil)
 		if err != nil {
 			return err
 		}
@@ -55,10 +55,10 @@ func (in *invocation) oauthClients() *cobra.Command {
 }
 
 func (in *invocation) createOAuthClient() *cobra.Command {
-	var wanted grant.NewClient
+	var wanted authserver.NewClient
 	cmd := in.verb("create NAME", "Register a client, and print its id", func(ctx context.Context, c *client, args []string) error {
 		wanted.Name = args[0]
-		issued, err := call[grant.IssuedClient](ctx, c, http.MethodPost, route("oauth", "clients"), wanted)
+		issued, err := call[authserver.IssuedClient](ctx, c, http.MethodPost, route("oauth", "clients"), wanted)
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (in *invocation) createOAuthClient() *cobra.Command {
 	return cmd
 }
 
-func oauthClientFields(c grant.Client) []field {
+func oauthClientFields(c authserver.Client) []field {
 	kind := "public"
 	if c.Confidential {
 		kind = "confidential"

@@ -36,14 +36,14 @@ func (in *invocation) providers() *cobra.Command {
 	return cmd
 }
 
-func providerListing() listing[provider.List, provider.Provider] {
-	return listing[provider.List, provider.Provider]{
+func providerListing() listing[llm.List, llm.Provider] {
+	return listing[llm.List, llm.Provider]{
 		path:  route("providers"),
-		parts: func(l *provider.List) (*[]provider.Provider, *string) { return &l.Providers, &l.NextCursor },
+		parts: func(l *llm.List) (*[]llm.Provider, *string) { return &l.Providers, &l.NextCursor },
 	}
 }
 
-func providerFields(p provider.Provider) []field {
+func providerFields(p llm.Provider) []field {
 	key := "none"
 	if p.HasAPIKey {
 		key = "stored"
@@ -60,18 +60,18 @@ func (in *invocation) readKey(ctx context.Context, key *string) (err error) {
 }
 
 func (in *invocation) addProvider() *cobra.Command {
-	var wanted provider.Definition
+	var wanted llm.Definition
 	cmd := in.verb("add NAME", "Add a provider", func(ctx context.Context, c *client, args []string) error {
 		wanted.Name = args[0]
 		if err := in.readKey(ctx, &wanted.APIKey); err != nil {
 			return err
 		}
-		added, err := call[provider.Provider](ctx, c, http.MethodPost, route("providers"), wanted)
+		added, err := call[llm.Provider](ctx, c, http.MethodPost, route("providers"), wanted)
 		if err != nil {
 			return err
 		}
 		model := added.Name
-		if added.Type == provider.TypeOpenAI {
+		if added.Type == llm.TypeOpenAI {
 			model += "/MODEL"
 		}
 		defer in.say("Try it with `dewee providers test %s`, and use it with `dewee providers default %[1]s`.", model)
@@ -80,14 +80,14 @@ func (in *invocation) addProvider() *cobra.Command {
 	cmd.Aliases = []string{"create"}
 	cmd.Example = `  dewee providers add openai --base-url https://api.openai.com/v1 --api-key -
   dewee providers add claude-cli --api-key -`
-	choiceFlag(cmd, &wanted.Type, "type", "openai, unless the name is claude-cli", provider.TypeOpenAI, provider.TypeClaudeCLI)
+	choiceFlag(cmd, &wanted.Type, "type", "openai, unless the name is claude-cli", llm.TypeOpenAI, llm.TypeClaudeCLI)
 	cmd.Flags().StringVar(&wanted.BaseURL, "base-url", "", providerURLHelp)
 	cmd.Flags().StringVar(&wanted.APIKey, "api-key", "", providerKeyHelp)
 	return cmd
 }
 
 func (in *invocation) updateProvider() *cobra.Command {
-	var change provider.Change
+	var change llm.Change
 	cmd := in.verb("update PROVIDER", "Change a provider's URL or key", func(ctx context.Context, c *client, args []string) error {
 		if err := in.readKey(ctx, change.APIKey); err != nil {
 			return err
@@ -105,7 +105,7 @@ func (in *invocation) updateProvider() *cobra.Command {
 func (in *invocation) testProvider() *cobra.Command {
 	return in.verb("test PROVIDER[/MODEL]", "Ask a model for one word", func(ctx context.Context, c *client, args []string) error {
 		name, model, _ := strings.Cut(args[0], "/")
-		tested, err := call[provider.Tested](ctx, c.patient(), http.MethodPost, route("providers", name, "test"), provider.Trial{Model: model})
+		tested, err := call[llm.Tested](ctx, c.patient(), http.MethodPost, route("providers", name, "test"), llm.Trial{Model: model})
 		if err != nil {
 			return err
 		}
@@ -118,8 +118,8 @@ func (in *invocation) testProvider() *cobra.Command {
 
 func (in *invocation) defaultModels() *cobra.Command {
 	var none bool
-	var change provider.DefaultsChange
-	fields := func(d provider.Defaults) []field {
+	var change llm.DefaultsChange
+	fields := func(d llm.Defaults) []field {
 		return []field{{"Default models", cmp.Or(strings.Join(d.Models, ", "), "none")}, {"Version", strconv.FormatInt(d.Version, 10)}}
 	}
 	cmd := in.verb("default [PROVIDER/MODEL]...", "Show or set the models of agents that have none of their own", func(ctx context.Context, c *client, args []string) error {

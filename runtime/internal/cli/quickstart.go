@@ -202,7 +202,7 @@ Try a search:
   curl -s %[5]s -H "Authorization: Bearer $%[2]s" -H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream' -d %[6]s
 
 Press Ctrl-C to stop.
-`, origin+mcpserver.Path, snippet.TokenVariable, shellescape.Quote(keyFile), origin, shellescape.Quote(origin+mcpserver.Path), shellescape.Quote(request))
+`, origin+mcpserver.Path, clientconfig.TokenVariable, shellescape.Quote(keyFile), origin, shellescape.Quote(origin+mcpserver.Path), shellescape.Quote(request))
 }
 
 // check refuses, before anything starts, what would leave the printed commands broken.

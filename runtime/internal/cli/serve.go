@@ -48,7 +48,7 @@ func (in *invocation) runRuntime(ctx context.Context) error {
 	// Of several replicas on one machine the first gets the socket, and a
 	// container may have nowhere to put one. Neither stops a runtime.
 	listeners := []net.Listener{listener}
-	if socket, err := instance.Claim(settings.DataDir); err == nil {
+	if socket, err := localsocket.Claim(settings.DataDir); err == nil {
 		defer socket.Release()
 		listeners = append(listeners, socket)
 	}

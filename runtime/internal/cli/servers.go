@@ -23,7 +23,7 @@ func (in *invocation) serverVerbs() []*cobra.Command {
 		return show(ctx, in, c, http.MethodGet, serverRoute(args[0]), nil, serverFields)
 	})
 	remove := in.verb("remove SERVER", "Remove a server, with its grants, credentials and sign-ins", func(ctx context.Context, c *client, args []string) error {
-		removal, err := call[upstream.Removal](ctx, c, http.MethodDelete, serverRoute(args[0]), nil)
+		removal, err := call[mcpclient.Removal](ctx, c, http.MethodDelete, serverRoute(args[0]), nil)
 		if err != nil {
 			return err
 		}
@@ -52,10 +52,10 @@ func (in *invocation) reportSignIns(signIns tenant.EndedSignIns) {
 	}
 }
 
-func serverListing() listing[upstream.List, upstream.Server] {
-	return listing[upstream.List, upstream.Server]{
+func serverListing() listing[mcpclient.List, mcpclient.Server] {
+	return listing[mcpclient.List, mcpclient.Server]{
 		path:  serverRoute(),
-		parts: func(page *upstream.List) (*[]upstream.Server, *string) { return &page.Servers, &page.NextCursor },
+		parts: func(page *mcpclient.List) (*[]mcpclient.Server, *string) { return &page.Servers, &page.NextCursor },
 	}
 }
 
@@ -66,7 +66,7 @@ func serverRoute(segments ...string) string {
 // serverFlags are what add, update and test are told of a server.
 type serverFlags struct {
 	cmd     *cobra.Command
-	typed   upstream.Definition
+	typed   mcpclient.Definition
 	timeout lifetime
 	enabled bool
 	secrets secretFlags
@@ -81,7 +81,7 @@ func (f *serverFlags) addTo(cmd *cobra.Command) *cobra.Command {
 		}
 		return err
 	})
-	choiceFlag(cmd, &f.typed.Transport, "transport", "how to reach it, if not as its URL or command suggests", upstream.TransportStdio, upstream.TransportSSE, upstream.TransportHTTP, "http")
+	choiceFlag(cmd, &f.typed.Transport, "transport", "how to reach it, if not as its URL or command suggests", mcpclient.TransportStdio, mcpclient.TransportSSE, mcpclient.TransportHTTP, "http")
 	flags := cmd.Flags()
 	flags.StringVar(&f.typed.URL, "url", "", "its `URL`")
 	flags.StringVar(&f.typed.Command, "command", "", "the `program` to run, if not given after --")
@@ -96,7 +96,7 @@ func (f *serverFlags) addTo(cmd *cobra.Command) *cobra.Command {
 }
 
 // definition joins the flags to the words that follow the name: a URL, or a command line.
-func (f *serverFlags) definition(ctx context.Context, in *invocation, place []string) (d upstream.Definition, err error) {
+func (f *serverFlags) definition(ctx context.Context, in *invocation, place []string) (d mcpclient.Definition, err error) {
 	d = f.typed
 	d.TimeoutSec, d.Enabled = int(f.timeout), &f.enabled
 	switch {
@@ -155,7 +155,7 @@ func (in *invocation) updateServer() *cobra.Command {
 			return err
 		}
 		given := flags.cmd.Flags().Changed
-		changed, err := call[upstream.Server](ctx, c, http.MethodPatch, serverRoute(args[0]), upstream.Change{
+		changed, err := call[mcpclient.Server](ctx, c, http.MethodPatch, serverRoute(args[0]), mcpclient.Change{
 			Name: when(given("name"), name), Transport: when(given("transport"), d.Transport), URL: when(d.URL != "", d.URL),
 			Command: when(d.Command != "", d.Command), Args: when(d.Command != "" || given("arg"), d.Args),
 			TimeoutSec: when(given("timeout"), d.TimeoutSec), Enabled: when(given("enabled"), flags.enabled),
@@ -210,7 +210,7 @@ func (in *invocation) testServer() *cobra.Command {
 }
 
 func (in *invocation) reportTest(ctx context.Context, c *client, path string, body any) error {
-	tested, err := call[upstream.Tested](ctx, c.patient(), http.MethodPost, path, body)
+	tested, err := call[mcpclient.Tested](ctx, c.patient(), http.MethodPost, path, body)
 	if err != nil {
 		return err
 	}
@@ -220,25 +220,25 @@ func (in *invocation) reportTest(ctx context.Context, c *client, path string, bo
 	return in.print(tested, fmt.Sprintf("Connected with MCP %s. Tools: %d.\n", tested.ProtocolVersion, tested.ToolCount))
 }
 
-func placeOf(s upstream.Server) string {
+func placeOf(s mcpclient.Server) string {
 	if s.Command == "" {
 		return s.URL
 	}
 	return shellescape.QuoteCommand(append([]string{s.Command}, s.Args...))
 }
 
-func toolCount(s upstream.Server) string {
+func toolCount(s mcpclient.Server) string {
 	if s.HeldCount > 0 {
 		return fmt.Sprintf("%d (%d held)", s.ToolCount, s.HeldCount)
 	}
 	return strconv.Itoa(s.ToolCount)
 }
 
-func serverRow(s upstream.Server) []field {
+func serverRow(s mcpclient.Server) []field {
 	return []field{{"Name", s.Name}, {"Transport", s.Transport}, {"Status", string(s.Status)}, {"Tools", toolCount(s)}, {"Target", placeOf(s)}}
 }
 
-func serverFields(s upstream.Server) []field {
+func serverFields(s mcpclient.Server) []field {
 	var needs []string
 	if s.RequireUserGrant {
 		needs = append(needs, "a grant")

@@ -94,7 +94,7 @@ func (in *invocation) importServers() *cobra.Command {
 	return cmd
 }
 
-func sendUpload(ctx context.Context, c *client, upload archive.Upload) (result upstream.Imported, err error) {
+func sendUpload(ctx context.Context, c *client, upload archive.Upload) (result mcpclient.Imported, err error) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	fields := []field{

@@ -14,7 +14,7 @@ import (
 )
 
 // granteeFlags makes a command take one agent or one user.
-func granteeFlags(cmd *cobra.Command, grant *upstream.Grant) *cobra.Command {
+func granteeFlags(cmd *cobra.Command, grant *mcpclient.Grant) *cobra.Command {
 	cmd.Flags().StringVar(&grant.AgentID, "agent", "", "an `agent`, by key or id")
 	cmd.Flags().StringVar(&grant.UserID, "user", "", "a `user`")
 	cmd.MarkFlagsOneRequired("agent", "user")
@@ -22,21 +22,21 @@ func granteeFlags(cmd *cobra.Command, grant *upstream.Grant) *cobra.Command {
 	return cmd
 }
 
-func granteeKind(grant upstream.Grant) string {
+func granteeKind(grant mcpclient.Grant) string {
 	if grant.UserID != "" {
-		return upstream.KindUser
+		return mcpclient.KindUser
 	}
-	return upstream.KindAgent
+	return mcpclient.KindAgent
 }
 
 func (in *invocation) grantServer() *cobra.Command {
 	var (
-		wanted upstream.Grant
+		wanted mcpclient.Grant
 		terms  db.Terms
 	)
 	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
-		made, err := call[upstream.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
-			upstream.Grant
+		made, err := call[mcpclient.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
+			mcpclient.Grant
 			db.Terms
 		}{wanted, terms})
 		if err != nil {
@@ -52,7 +52,7 @@ func (in *invocation) grantServer() *cobra.Command {
 	return granteeFlags(cmd, &wanted)
 }
 
-func (in *invocation) warnOfGrants(grants ...upstream.Grant) {
+func (in *invocation) warnOfGrants(grants ...mcpclient.Grant) {
 	for _, grant := range grants {
 		for _, warning := range grant.Warnings {
 			in.say("Warning for %s: %s.", cmp.Or(grant.AgentKey, grant.UserID), warning)
@@ -61,7 +61,7 @@ func (in *invocation) warnOfGrants(grants ...upstream.Grant) {
 }
 
 func (in *invocation) revokeServer() *cobra.Command {
-	var grant upstream.Grant
+	var grant mcpclient.Grant
 	return granteeFlags(in.verb("revoke SERVER", "Take away an agent's or a user's grant", func(ctx context.Context, c *client, args []string) error {
 		return in.remove(ctx, c, serverRoute(args[0], "grants", granteeKind(grant), cmp.Or(grant.UserID, grant.AgentID)), "Revoked.")
 	}), &grant)
@@ -69,7 +69,7 @@ func (in *invocation) revokeServer() *cobra.Command {
 
 func (in *invocation) serverGrants() *cobra.Command {
 	return in.verb("grants SERVER", "List who may use a server's tools", func(ctx context.Context, c *client, args []string) error {
-		listed, err := call[upstream.Grants](ctx, c, http.MethodGet, serverRoute(args[0], "grants"), nil)
+		listed, err := call[mcpclient.Grants](ctx, c, http.MethodGet, serverRoute(args[0], "grants"), nil)
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (in *invocation) serverGrants() *cobra.Command {
 	})
 }
 
-func grantFields(g upstream.Grant) []field {
+func grantFields(g mcpclient.Grant) []field {
 	return []field{
 		{"Agent", g.AgentKey}, {"User", g.UserID},
 		{"Allow", cmp.Or(strings.Join(g.ToolAllow, ", "), "*")}, {"Deny", strings.Join(g.ToolDeny, ", ")},

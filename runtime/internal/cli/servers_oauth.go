@@ -25,12 +25,12 @@ func oauthRoute(server, last string) string { return serverRoute(server, "oauth"
 
 func (in *invocation) configureOAuth() *cobra.Command {
 	var (
-		typed oauth.Config
+		typed oauthclient.Config
 		cmd   *cobra.Command
 	)
 	cmd = in.verb("config SERVER", "Show or change how to sign in to a server", func(ctx context.Context, c *client, args []string) error {
 		path := oauthRoute(args[0], "config")
-		stored, err := call[oauth.Configured](ctx, c, http.MethodGet, path, nil)
+		stored, err := call[oauthclient.Configured](ctx, c, http.MethodGet, path, nil)
 		if err != nil {
 			return err
 		}
@@ -45,13 +45,13 @@ func (in *invocation) configureOAuth() *cobra.Command {
 		}
 		// The fields that no flag names are sent back as they were read, which must not undo a change made since.
 		return show(ctx, in, c, http.MethodPut, path, struct {
-			oauth.Config
+			oauthclient.Config
 			db.Terms
 		}{config, db.Terms{ExpectedVersion: new(int(stored.Version))}}, oauthConfigFields)
 	})
 	cmd.Example = "  dewee mcp oauth config github-tools --registration-mode pre_registered --client-id ID --client-secret - < secret.txt"
-	choiceFlag(cmd, &typed.RegistrationMode, "registration-mode", "how to get a client id", oauth.Modes...)
-	choiceFlag(cmd, &typed.AuthMethod, "auth-method", "how the client proves itself, if not as the issuer declares", oauth.AuthMethods...)
+	choiceFlag(cmd, &typed.RegistrationMode, "registration-mode", "how to get a client id", oauthclient.Modes...)
+	choiceFlag(cmd, &typed.AuthMethod, "auth-method", "how the client proves itself, if not as the issuer declares", oauthclient.AuthMethods...)
 	flags := cmd.Flags()
 	flags.StringVar(&typed.ClientID, "client-id", "", "a pre-registered client's `id` or, for cimd, the URL of a metadata document hosted elsewhere")
 	flags.StringVar(&typed.ClientSecret, "client-secret", "", "its `secret`, or - to read it from standard input")
@@ -64,10 +64,10 @@ func (in *invocation) configureOAuth() *cobra.Command {
 }
 
 // overlayOAuth changes what the flags name. A new mode or client does not inherit what belonged to the old client.
-func overlayOAuth(config, typed oauth.Config, given func(flag string) bool) (_ oauth.Config, changed bool) {
-	newMode := given("registration-mode") && typed.RegistrationMode != config.RegistrationMode && typed.RegistrationMode != oauth.ModePreRegistered
+func overlayOAuth(config, typed oauthclient.Config, given func(flag string) bool) (_ oauthclient.Config, changed bool) {
+	newMode := given("registration-mode") && typed.RegistrationMode != config.RegistrationMode && typed.RegistrationMode != oauthclient.ModePreRegistered
 	if config.ClientID != "" && (newMode || (given("client-id") && typed.ClientID != config.ClientID)) {
-		config = oauth.Config{RegistrationMode: config.RegistrationMode, Scopes: config.Scopes}
+		config = oauthclient.Config{RegistrationMode: config.RegistrationMode, Scopes: config.Scopes}
 	}
 	for flag, apply := range map[string]func(){
 		"registration-mode": func() { config.RegistrationMode = typed.RegistrationMode },
@@ -88,7 +88,7 @@ func overlayOAuth(config, typed oauth.Config, given func(flag string) bool) (_ o
 func (in *invocation) startOAuth() *cobra.Command {
 	var wait bool
 	cmd := in.verb("start SERVER", "Print the link at which an admin signs in to a server", func(ctx context.Context, c *client, args []string) error {
-		started, err := call[oauth.Started](ctx, c, http.MethodPost, oauthRoute(args[0], "start"), nil)
+		started, err := call[oauthclient.Started](ctx, c, http.MethodPost, oauthRoute(args[0], "start"), nil)
 		if err != nil {
 			return err
 		}
@@ -103,9 +103,9 @@ func (in *invocation) startOAuth() *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) awaitSignIn(ctx context.Context, c *client, server string, started oauth.Started) error {
+func (in *invocation) awaitSignIn(ctx context.Context, c *client, server string, started oauthclient.Started) error {
 	for {
-		status, err := call[oauth.Status](ctx, c, http.MethodGet, oauthRoute(server, "status"), nil)
+		status, err := call[oauthclient.Status](ctx, c, http.MethodGet, oauthRoute(server, "status"), nil)
 		switch {
 		case err != nil:
 			return err
@@ -125,7 +125,7 @@ func (in *invocation) awaitSignIn(ctx context.Context, c *client, server string,
 
 func (in *invocation) revokeOAuth() *cobra.Command {
 	return in.verb("revoke SERVER", "Delete a server's token, and ask its issuer to end it", func(ctx context.Context, c *client, args []string) error {
-		revoked, err := call[oauth.Revoked](ctx, c, http.MethodDelete, oauthRoute(args[0], "token"), nil)
+		revoked, err := call[oauthclient.Revoked](ctx, c, http.MethodDelete, oauthRoute(args[0], "token"), nil)
 		switch {
 		case err != nil:
 			return err
@@ -140,12 +140,12 @@ func (in *invocation) revokeOAuth() *cobra.Command {
 	})
 }
 
-func oauthConfigFields(c oauth.Configured) []field {
+func oauthConfigFields(c oauthclient.Configured) []field {
 	var secret, document string
 	if c.HasClientSecret {
 		secret = "stored"
 	}
-	if c.RegistrationMode == oauth.ModeCIMD && c.ClientID == "" {
+	if c.RegistrationMode == oauthclient.ModeCIMD && c.ClientID == "" {
 		document = c.ClientMetadataURL
 	}
 	return []field{
@@ -154,7 +154,7 @@ func oauthConfigFields(c oauth.Configured) []field {
 	}
 }
 
-func oauthStatusFields(s oauth.Status) []field {
+func oauthStatusFields(s oauthclient.Status) []field {
 	expires, pending := moment(s.ExpiresAt), ""
 	if s.Refreshable && expires != "" {
 		expires += " (refreshed automatically)"

@@ -29,7 +29,7 @@ func (f *secretFlags) addTo(cmd *cobra.Command) {
 
 func (f *secretFlags) given() bool { return f.apiKey != "" || len(f.headers)+len(f.env) > 0 }
 
-func (f *secretFlags) read(ctx context.Context, in *invocation) (c upstream.Credentials, err error) {
+func (f *secretFlags) read(ctx context.Context, in *invocation) (c mcpclient.Credentials, err error) {
 	if c.APIKey = f.apiKey; c.APIKey == "-" {
 		if c.APIKey, err = in.readSecret(ctx, "API key"); err != nil {
 			return c, err
@@ -66,8 +66,8 @@ func (f *unsetFlags) addTo(cmd *cobra.Command) {
 }
 
 // change sets the given secrets, removes those that the flags name, and keeps the rest.
-func (f *unsetFlags) change(given upstream.Credentials) upstream.CredentialsChange {
-	return upstream.CredentialsChange{
+func (f *unsetFlags) change(given mcpclient.Credentials) mcpclient.CredentialsChange {
+	return mcpclient.CredentialsChange{
 		APIKey: when(f.apiKey || given.APIKey != "", given.APIKey), Headers: patch(given.Headers, f.headers), Env: patch(given.Env, f.env),
 	}
 }
@@ -98,7 +98,7 @@ func assignments(flag string, typed []string) (map[string]string, error) {
 	return values, nil
 }
 
-func secretFields(names upstream.SecretNames) []field {
+func secretFields(names mcpclient.SecretNames) []field {
 	key := ""
 	if names.HasAPIKey {
 		key = "stored"
@@ -119,7 +119,7 @@ func (in *invocation) serverCredentials() *cobra.Command {
 		return withQuery(serverRoute(server, "user-credentials"), map[string]string{"user_id": user})
 	}
 	get := in.verb("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client, args []string) error {
-		names, err := call[upstream.StoredCredentials](ctx, c, http.MethodGet, path(args[0]), nil)
+		names, err := call[mcpclient.StoredCredentials](ctx, c, http.MethodGet, path(args[0]), nil)
 		if err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (in *invocation) serverCredentials() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPatch, path(args[0]), unset.change(wanted), func(stored upstream.StoredCredentials) []field {
+		return show(ctx, in, c, http.MethodPatch, path(args[0]), unset.change(wanted), func(stored mcpclient.StoredCredentials) []field {
 			return secretFields(stored.SecretNames)
 		})
 	})

@@ -18,8 +18,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-func fetchTools(ctx context.Context, c *client, server string) (upstream.Tools, error) {
-	return call[upstream.Tools](ctx, c.patient(), http.MethodGet, serverRoute(server, "tools"), nil)
+func fetchTools(ctx context.Context, c *client, server string) (mcpclient.Tools, error) {
+	return call[mcpclient.Tools](ctx, c.patient(), http.MethodGet, serverRoute(server, "tools"), nil)
 }
 
 func (in *invocation) serverTools() *cobra.Command {
@@ -28,14 +28,14 @@ func (in *invocation) serverTools() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = in.print(listed, table(listed.Tools, func(t upstream.Tool) []field {
+		err = in.print(listed, table(listed.Tools, func(t mcpclient.Tool) []field {
 			summary, _, _ := strings.Cut(strings.TrimSpace(t.Description), "\n")
 			if t.Held {
 				summary = "[held] " + summary
 			}
 			return []field{{"Tool", t.Name}, {"Registry name", t.RegistryName}, {"Description", fmt.Sprintf("%.80s", summary)}}
 		}))
-		if slices.ContainsFunc(listed.Tools, func(t upstream.Tool) bool { return t.Held }) {
+		if slices.ContainsFunc(listed.Tools, func(t mcpclient.Tool) bool { return t.Held }) {
 			in.say("Held tools have changed. See how with `dewee mcp approve %s`.", args[0])
 		}
 		if listed.Error != "" {
@@ -52,7 +52,7 @@ func (in *invocation) callServerTool() *cobra.Command {
 			return err
 		}
 		body := map[string]jsontext.Value{"arguments": arguments}
-		result, err := call[upstream.Result](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "tools", args[1], "call"), body)
+		result, err := call[mcpclient.Result](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "tools", args[1], "call"), body)
 		switch {
 		case err != nil:
 			return err
@@ -81,7 +81,7 @@ func (in *invocation) toolArguments(typed string) (arguments jsontext.Value, err
 	return arguments, nil
 }
 
-func resultText(result upstream.Result) string {
+func resultText(result mcpclient.Result) string {
 	var blocks []struct {
 		Type string `json:"type"`
 		Text string `json:"text"`
@@ -115,19 +115,19 @@ func (in *invocation) approveTools() *cobra.Command {
 		}
 		if len(held) == 0 {
 			in.say("No tool of %s is held.", args[0])
-			return in.print(upstream.Approved{}, "")
+			return in.print(mcpclient.Approved{}, "")
 		}
-		var approval upstream.Approval
+		var approval mcpclient.Approval
 		for _, t := range held {
 			in.showDifference(t)
-			approval.Tools = append(approval.Tools, upstream.Seen{Name: t.Name, Digest: t.Digest})
+			approval.Tools = append(approval.Tools, mcpclient.Seen{Name: t.Name, Digest: t.Digest})
 		}
 		if !yes {
 			if yes, err = in.confirm(ctx, "Approve?"); !yes {
 				return cmp.Or(err, fault.Invalid("nothing was approved; --yes approves without asking"))
 			}
 		}
-		return show(ctx, in, c, http.MethodPost, serverRoute(args[0], "approve"), approval, func(a upstream.Approved) []field {
+		return show(ctx, in, c, http.MethodPost, serverRoute(args[0], "approve"), approval, func(a mcpclient.Approved) []field {
 			return []field{{"Approved", strings.Join(a.Approved, ", ")}}
 		})
 	})
@@ -136,13 +136,13 @@ func (in *invocation) approveTools() *cobra.Command {
 }
 
 // heldAmong returns the named tools, or all that are held if none is named.
-func heldAmong(tools []upstream.Tool, names []string) (held []upstream.Tool, err error) {
-	tools = slices.DeleteFunc(tools, func(t upstream.Tool) bool { return !t.Held })
+func heldAmong(tools []mcpclient.Tool, names []string) (held []mcpclient.Tool, err error) {
+	tools = slices.DeleteFunc(tools, func(t mcpclient.Tool) bool { return !t.Held })
 	if len(names) == 0 {
 		return tools, nil
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(tools, func(t upstream.Tool) bool { return t.Name == name || t.RegistryName == name })
+		i := slices.IndexFunc(tools, func(t mcpclient.Tool) bool { return t.Name == name || t.RegistryName == name })
 		if i < 0 {
 			return nil, fault.NotFound("no tool named %q is held", name)
 		}
@@ -151,7 +151,7 @@ func heldAmong(tools []upstream.Tool, names []string) (held []upstream.Tool, err
 	return held, nil
 }
 
-func (in *invocation) showDifference(t upstream.Tool) {
+func (in *invocation) showDifference(t mcpclient.Tool) {
 	for _, change := range t.Difference {
 		in.say("%s %s", t.Name, change.Path)
 		if change.Approved != nil {

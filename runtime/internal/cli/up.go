@@ -75,8 +75,8 @@ func (in *invocation) runBoth(ctx context.Context, whenReady func(context.Contex
 	if err != nil {
 		return err
 	}
-	socket, err := instance.Claim(settings.DataDir)
-	if errors.Is(err, instance.ErrRunning) {
+	socket, err := localsocket.Claim(settings.DataDir)
+	if errors.Is(err, localsocket.ErrRunning) {
 		return fault.Conflict("Dewee is already running in %s; stop it, or set another GOCLAW_DATA_DIR", settings.DataDir)
 	}
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package child runs programs that the runtime does not trust. A child has a
+// Package sandbox runs programs that the runtime does not trust. A child has a
 // minimal environment and a home that is thrown away. It cannot read the
 // runtime's secrets, or it is not started. Nothing that it starts outlives it,
 // nor the runtime, however the runtime ends.
-package child
+package sandbox
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package child
+package sandbox
 
 import (
 	"bytes"

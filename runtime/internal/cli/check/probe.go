@@ -1,4 +1,4 @@
-// Package probe examines an instance from outside, as its clients reach it.
+// Package check examines an instance from outside, as its clients reach it.
 //
 // It guarantees that:
 //   - every request goes to the one origin given, through no proxy, and no
@@ -7,7 +7,7 @@
 //     loopback, at most three times, and only once if it is refused;
 //   - nothing is changed, and no made-up credential is tried;
 //   - a run is bounded in requests, bytes and time.
-package probe
+package check
 
 import (
 	"context"

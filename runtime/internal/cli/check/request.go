@@ -1,4 +1,4 @@
-package probe
+package check
 
 import (
 	"bytes"
@@ -68,7 +68,7 @@ type answer struct {
 
 // problem is a refusal by either of Dewee's programs.
 type problem struct {
-	web.Problem
+	httpx.Problem
 
 	Source string `json:"source"` // set by the gateway alone
 }

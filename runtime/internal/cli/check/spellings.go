@@ -1,4 +1,4 @@
-package probe
+package check
 
 import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"

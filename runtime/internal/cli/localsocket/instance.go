@@ -1,7 +1,7 @@
-// Package instance lets commands find the runtime that uses a data directory.
+// Package localsocket lets commands find the runtime that uses a data directory.
 // They meet on a Unix socket that only the directory's owner can have made, so
 // what a command sends cannot reach a program that later takes a TCP port.
-package instance
+package localsocket
 
 import (
 	"context"

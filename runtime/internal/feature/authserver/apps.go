@@ -1,4 +1,4 @@
-package grant
+package authserver
 
 import (
 	"cmp"

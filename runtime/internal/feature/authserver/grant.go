@@ -1,4 +1,4 @@
-// Package grant keeps what members have allowed AI clients to do: the rules and
+// Package authserver keeps what members have allowed AI clients to do: the rules and
 // the storage of the OAuth 2.1 authorization server.
 //
 // A grant is one member's consent for one client at one endpoint. It is stored as
@@ -6,7 +6,7 @@
 // holds for it: the member's present role caps it, limits count against it however
 // often it is refreshed, and its end holds on the next request. Only hashes of
 // codes, tokens and client secrets are stored.
-package grant
+package authserver
 
 import (
 	"context"

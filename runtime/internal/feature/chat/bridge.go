@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"crypto/hmac"
@@ -49,7 +49,7 @@ func (s signer) verify(header http.Header, now time.Time) bool {
 }
 
 // bridge is how a Claude CLI reaches this turn's tools.
-func (t *turn) bridge() provider.Bridge {
+func (t *turn) bridge() llm.Bridge {
 	deadline, _ := t.ctx.Deadline()
 	headers := map[string]string{
 		"Authorization": "Bearer " + t.service.options.GatewayToken,
@@ -62,7 +62,7 @@ func (t *turn) bridge() provider.Bridge {
 		headerExpiry:       strconv.FormatInt(deadline.Unix(), 10),
 	}
 	headers[headerSignature] = t.service.signer.sign(func(header string) string { return headers[header] })
-	return provider.Bridge{URL: t.service.options.BridgeURL, Headers: headers}
+	return llm.Bridge{URL: t.service.options.BridgeURL, Headers: headers}
 }
 
 // Pass is what signed headers give their holder: the tools of one running turn.

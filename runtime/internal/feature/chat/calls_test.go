@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 // lastSaid takes another turn, and returns what its model was told that it said last.
 func lastSaid(t *testing.T, s *Service, caller access.Caller, sessionID string) (said string) {
 	t.Helper()
-	s.options.Answer = func(_ context.Context, r provider.Request) (string, error) {
+	s.options.Answer = func(_ context.Context, r llm.Request) (string, error) {
 		for _, message := range r.History {
 			said = message.Text
 		}
@@ -35,7 +35,7 @@ func addPay(s *Service, during func(context.Context)) {
 			during(ctx)
 			return tool.Result{}, nil
 		}))
-	s.options.Answer = func(ctx context.Context, r provider.Request) (string, error) {
+	s.options.Answer = func(ctx context.Context, r llm.Request) (string, error) {
 		r.CallTool(ctx, "pay", jsontext.Value(`{"amount": 5}`))
 		return "", nil
 	}

@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"context"
@@ -25,17 +25,17 @@ func (s *Service) Tools() []*tool.Tool {
 }
 
 // functions is what the bridge would list, for a provider that speaks no MCP.
-func (s *Service) functions(scopes access.Scopes) ([]provider.Tool, error) {
+func (s *Service) functions(scopes access.Scopes) ([]llm.Tool, error) {
 	if known, ok := s.toolLists.Load(scopes); ok {
-		return known.([]provider.Tool), nil
+		return known.([]llm.Tool), nil
 	}
-	var list []provider.Tool
+	var list []llm.Tool
 	for _, offer := range s.options.Tools.List(tool.Bridge, scopes) {
 		schema, err := offer.Input().MarshalJSON()
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, provider.Tool{Name: offer.Spec().Name, Description: offer.Spec().Description, InputSchema: schema})
+		list = append(list, llm.Tool{Name: offer.Spec().Name, Description: offer.Spec().Description, InputSchema: schema})
 	}
 	s.toolLists.Store(scopes, list)
 	return list, nil

@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"cmp"
@@ -195,7 +195,7 @@ func union(known, more []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(append(known, more...))))
 }
 
-func (t *turn) noteAttempt(attempt provider.Attempt) {
+func (t *turn) noteAttempt(attempt llm.Attempt) {
 	failure := attempt.Err
 	if failure != nil && t.ctx.Err() != nil {
 		failure = t.explain(failure)

@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"cmp"
@@ -33,7 +33,7 @@ var (
 func leaseEnd() db.Time { return db.At(time.Now().Add(lease)) }
 
 // begin stores the turn as its conversation's running one, and returns what was said before.
-func (t *turn) begin(ctx context.Context) (history []provider.Message, err error) {
+func (t *turn) begin(ctx context.Context) (history []llm.Message, err error) {
 	err = t.service.db.Write(ctx, func(tx *db.Tx) error {
 		if err := t.lockMember(ctx, tx); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (t *turn) resume(ctx context.Context, tx *db.Tx) (position int, err error) 
 }
 
 // readHistory returns the last turns that acted or gave an answer, be it part of one.
-func readHistory(ctx context.Context, q db.Querier, conversationID string) (history []provider.Message, err error) {
+func readHistory(ctx context.Context, q db.Querier, conversationID string) (history []llm.Message, err error) {
 	var earlier []Turn
 	err = q.SelectContext(ctx, &earlier, `
 		SELECT message, answer, status, tool_calls FROM turns
@@ -117,7 +117,7 @@ func readHistory(ctx context.Context, q db.Querier, conversationID string) (hist
 	for _, turn := range earlier {
 		turn.ToolCalls.settle()
 		said := recap(text.Clip(turn.Answer, historyBytes), turn.Status == trace.Completed, turn.ToolCalls)
-		history = append(history, provider.Message{Role: provider.User, Text: turn.Message}, provider.Message{Role: provider.Assistant, Text: said})
+		history = append(history, llm.Message{Role: llm.User, Text: turn.Message}, llm.Message{Role: llm.Assistant, Text: said})
 	}
 	return history, err
 }

@@ -1,4 +1,4 @@
-package turn
+package chat
 
 import (
 	"context"
@@ -24,7 +24,7 @@ import (
 func onBothDatabases(t *testing.T, test func(*testing.T, *Service, access.Caller)) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		s := New(database, Options{
-			Answer:   func(context.Context, provider.Request) (string, error) { return "Yes.", nil },
+			Answer:   func(context.Context, llm.Request) (string, error) { return "Yes.", nil },
 			Guidance: func(context.Context, access.Caller) (string, error) { return "", nil },
 			Tools:    &tool.Registry{}, Limits: config.Default().Turns, Logger: slog.New(slog.DiscardHandler),
 		})
@@ -55,7 +55,7 @@ func TestPruningTakesOnlyAChannelsUnusedConversations(t *testing.T) {
 func TestStoredConversationsAreBounded(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, operator access.Caller) {
 		s.options.Limits.StoredMiBPerUser, s.options.Limits.StoredMiBPerTenant = 1, 2
-		s.options.Answer = func(context.Context, provider.Request) (string, error) { return strings.Repeat("a", 600<<10), nil }
+		s.options.Answer = func(context.Context, llm.Request) (string, error) { return strings.Repeat("a", 600<<10), nil }
 		member := func(name string) access.Caller {
 			return tenanttest.Caller(t, s.db, tenanttest.Member(t, s.db, operator.Principal, name, access.Member))
 		}

@@ -1,11 +1,11 @@
-// Package turn lets an agent answer a user: it keeps their conversations, offers
+// Package chat lets an agent answer a user: it keeps their conversations, offers
 // the model a fixed list of tools, and traces what happened.
 //
 // A turn acts as whoever asked, and they are admitted again before each tool
 // call. A conversation takes one turn at a time, on whichever replica, and is for
 // its owner and the operator alone. Every turn that began ends with a stored
 // outcome, even if its replica dies.
-package turn
+package chat
 
 import (
 	"cmp"
@@ -35,7 +35,7 @@ const (
 // Options are what turns need of the rest of the runtime.
 type Options struct {
 	// Answer has the agent's models answer.
-	Answer func(context.Context, provider.Request) (string, error)
+	Answer func(context.Context, llm.Request) (string, error)
 	// Guidance tells a model how to use its tools.
 	Guidance func(context.Context, access.Caller) (string, error)
 
@@ -188,12 +188,12 @@ func (q Question) check() error {
 	return cmp.Or(text.Check("the message", q.Message), text.CheckLine("session_id", q.SessionID, 100), text.CheckLine("message_id", q.MessageID, 200))
 }
 
-func (t *turn) answer(guidance string, history []provider.Message) (string, error) {
+func (t *turn) answer(guidance string, history []llm.Message) (string, error) {
 	tools, err := t.service.functions(t.caller.Scopes)
 	if err != nil {
 		return "", err
 	}
-	return t.service.options.Answer(t.ctx, provider.Request{
+	return t.service.options.Answer(t.ctx, llm.Request{
 		TenantID: t.caller.TenantID, AgentID: t.caller.Agent.ID,
 		Guidance: guidance + "\n\n" + turnGuidance, History: history, Message: t.Message,
 		Tools: tools, CallTool: t.callFunction, Bridge: t.bridge, Acted: t.acted,

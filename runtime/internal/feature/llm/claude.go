@@ -1,4 +1,4 @@
-package provider
+package llm
 
 import (
 	"context"
@@ -49,7 +49,7 @@ func (s *Service) askClaude(ctx context.Context, a *asking) error {
 			a.bridgeSecrets = append(a.bridgeSecrets, strings.TrimPrefix(value, "Bearer "))
 		}
 	}
-	process, err := s.options.Sandbox.Start(child.Command{
+	process, err := s.options.Sandbox.Start(sandbox.Command{
 		Path: s.options.ClaudeCLI, Args: claudeArgs, Env: claudeEnv(a), Hasty: true,
 		Files: map[string]string{serversFile: claudeServers(bridge), instructionsFile: a.Guidance},
 	})
@@ -68,7 +68,7 @@ func (s *Service) askClaude(ctx context.Context, a *asking) error {
 }
 
 // follow reads the CLI's events until it exits, or until one ends the attempt.
-func (s *Service) follow(run *claudeRun, process *child.Process) error {
+func (s *Service) follow(run *claudeRun, process *sandbox.Process) error {
 	watch := func() error {
 		if run.openCalls > 0 { // a tool has a deadline of its own
 			return process.Stdout.SetReadDeadline(time.Time{})

@@ -1,4 +1,4 @@
-package provider
+package llm
 
 import (
 	"context"
@@ -38,7 +38,7 @@ func newWorkspace(t *testing.T) workspace { return workspaceOn(t, dbtest.SQLite(
 func workspaceOn(t *testing.T, database *db.DB) workspace {
 	guard := egress.New(egress.Options{AllowedHosts: []string{"127.0.0.1"}})
 	t.Cleanup(guard.CloseIdleConnections)
-	service := New(database, Options{Box: secret.NewBox("a key for tests"), Guard: guard, Sandbox: &child.Sandbox{Homes: t.TempDir(), Off: true}})
+	service := New(database, Options{Box: secret.NewBox("a key for tests"), Guard: guard, Sandbox: &sandbox.Sandbox{Homes: t.TempDir(), Off: true}})
 	return workspace{Service: service, t: t}.neighbor(access.Default)
 }
 

@@ -1,8 +1,8 @@
-// Package provider gets an agent's answer from its models. A tenant's turn is
+// Package llm gets an agent's answer from its models. A tenant's turn is
 // paid for by that tenant's own stored key, which never comes out and never
 // follows a changed URL. Failures of every kind of provider fall into one set
 // of classes, and the next model is tried only while nothing has been said or done.
-package provider
+package llm
 
 import (
 	"cmp"
@@ -39,7 +39,7 @@ type Options struct {
 	// ClaudeCLI is the program's absolute path. Without it, that type of provider is off.
 	ClaudeCLI    string
 	MaxProcesses int
-	Sandbox      *child.Sandbox
+	Sandbox      *sandbox.Sandbox
 }
 
 // Service keeps providers and asks their models. It is safe for concurrent use.

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -19,10 +19,10 @@ import (
 // instant is a server with 100 tools that costs nothing, so that all that is timed is ours.
 type instant struct {
 	*children
-	link.Child
+	connection.Child
 }
 
-func (instant) Open(Process) (link.Child, error)                                { return instant{}, nil }
+func (instant) Open(Process) (connection.Child, error)                          { return instant{}, nil }
 func (instant) Start(context.Context) error                                     { return nil }
 func (instant) Close() error                                                    { return nil }
 func (instant) Done() <-chan struct{}                                           { return nil }

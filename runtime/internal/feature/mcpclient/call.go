@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 const CodeToolError = tool.CodeToolError
 
 // Result is a tool's answer, as MCP has it.
-type Result = link.Result
+type Result = connection.Result
 
 // Call calls a tool for an admin, who needs no grant, and leaves a trace. name is
 // the server's own for the tool, or its registry name.
@@ -75,11 +75,11 @@ func (e *entry) call(ctx context.Context, userID, channel, name string, argument
 	}
 	ctx, cancel := target.WithTimeout(ctx)
 	defer cancel()
-	err = e.service.pool.Use(ctx, target, func(conn *link.Conn) error {
+	err = e.service.pool.Use(ctx, target, func(conn *connection.Conn) error {
 		offered, err := e.verify(ctx, conn, ownerOf(target.Key), name)
 		if err == nil {
 			result, err = conn.Call(ctx, offered, arguments)
-			sent = !link.Untouched(err)
+			sent = !connection.Untouched(err)
 		}
 		return err
 	})
@@ -87,7 +87,7 @@ func (e *entry) call(ctx context.Context, userID, channel, name string, argument
 }
 
 // verify returns a tool as the connection offers it, if that is as it was approved.
-func (e *entry) verify(ctx context.Context, conn *link.Conn, by owner, name string) (*link.Tool, error) {
+func (e *entry) verify(ctx context.Context, conn *connection.Conn, by owner, name string) (*connection.Tool, error) {
 	began, pinned := time.Now(), e.tool(name)
 	var since time.Time
 	if pinned != nil {
@@ -123,7 +123,7 @@ func (e *entry) verify(ctx context.Context, conn *link.Conn, by owner, name stri
 }
 
 // matching returns the listing's tool if it is the approved one, and no replica has seen it change since.
-func (p *pin) matching(listing link.Listing, by owner) *link.Tool {
+func (p *pin) matching(listing connection.Listing, by owner) *connection.Tool {
 	if p == nil || (p.pending != nil && p.seenBy == by.String()) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -29,7 +29,7 @@ type entry struct {
 	service     *Service
 	loadedAt    int64 // the load of its first catalog
 	credentials map[Holder]heldCredentials
-	tokens      oauth.Holders
+	tokens      oauthclient.Holders
 	grants      map[Holder]grantEntry
 	pins        map[string]*pin // by the server's own name for the tool
 	registered  map[string]*pin // by registry name
@@ -79,7 +79,7 @@ func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State
 		if err != nil {
 			return err
 		}
-		tokens, err := oauth.ReadHolders(ctx, q, tenantID)
+		tokens, err := oauthclient.ReadHolders(ctx, q, tenantID)
 		if err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State
 	return cache.State[*catalog]{Copy: next, Version: version, Size: size}, err
 }
 
-func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oauth.Holders) (e *entry, err error) {
+func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oauthclient.Holders) (e *entry, err error) {
 	e = &entry{row: *stored, service: s, tokens: tokens, registered: map[string]*pin{}, size: 4 << 10}
 	if e.credentials, err = s.readCredentials(ctx, q, e.ID); err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"fmt"
@@ -71,10 +71,10 @@ func longNames(count int) (names []string) {
 var nearMiss = strings.Repeat(strings.Repeat("a", 29)+"c_", 8) + "*"
 
 func TestAGrantPastTheCostLimitAllowsNothing(t *testing.T) {
-	names := longNames(link.MaxTools)
+	names := longNames(connection.MaxTools)
 	index, manyStars := indexOf(append(names, "read")...), slices.Repeat(list{strings.Repeat("a*", 128)}, 100)
 	for name, r := range map[string]rule{
-		"near misses":    {Deny: slices.Repeat(list{nearMiss}, link.MaxTools)},
+		"near misses":    {Deny: slices.Repeat(list{nearMiss}, connection.MaxTools)},
 		"denied stars":   {Deny: manyStars},
 		"allowed stars":  {Allow: append(list{"read"}, manyStars...)},
 		"names together": {Deny: slices.Repeat(list{strings.Repeat("a ", 128)}, 100)},

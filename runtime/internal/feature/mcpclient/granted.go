@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -58,7 +58,7 @@ func (s *Service) Granted(ctx context.Context, caller access.Caller, channel str
 // listedFor leaves out what only another user's credentials were offered. That may
 // be theirs alone, and words that they can choose must not reach this user's model.
 func (e *entry) listedFor(userID, channel string) []*pin {
-	var own link.Listing
+	var own connection.Listing
 	if target, err := e.target(userID, channel); err == nil {
 		own = e.service.pool.Listed(target.Key)
 	}
@@ -87,7 +87,7 @@ func (s *Service) discover(ctx context.Context, userID, channel string, servers 
 			continue
 		}
 		state, _ := s.pool.State(target.Key)
-		if state == link.Connecting {
+		if state == connection.Connecting {
 			continue
 		}
 		done := make(chan struct{})
@@ -95,7 +95,7 @@ func (s *Service) discover(ctx context.Context, userID, channel string, servers 
 			defer close(done)
 			e.read(context.WithoutCancel(ctx), s.pool.Use, userID, channel, time.Time{}) //nolint:errcheck // a call will meet it again
 		}()
-		if state == link.Idle {
+		if state == connection.Idle {
 			asked = true
 			waiting.Go(func() {
 				select {

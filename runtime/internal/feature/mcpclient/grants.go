@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -260,8 +260,8 @@ func (e *entry) grantVersion(holder Holder) int64 {
 }
 
 func (g Grant) checkLists() error {
-	if len(g.ToolAllow)+len(g.ToolDeny) > link.MaxTools {
-		return fault.Invalid("a grant names at most %d tools", link.MaxTools)
+	if len(g.ToolAllow)+len(g.ToolDeny) > connection.MaxTools {
+		return fault.Invalid("a grant names at most %d tools", connection.MaxTools)
 	}
 	for _, pattern := range slices.Concat(g.ToolAllow, g.ToolDeny) {
 		if pattern = strings.TrimSpace(pattern); pattern == "" {

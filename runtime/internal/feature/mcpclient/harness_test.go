@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -60,7 +60,7 @@ func start(tb testing.TB, database *db.DB, operator access.Principal, adjust ...
 	for _, change := range adjust {
 		change(&options)
 	}
-	options.OAuth = oauth.New(database, oauth.Options{Box: options.Box, Guard: options.Guard, Changed: Renew})
+	options.OAuth = oauthclient.New(database, oauthclient.Options{Box: options.Box, Guard: options.Guard, Changed: Renew})
 	w.Service = assert.Must(New(w.ctx, database, options))
 	tb.Cleanup(w.Close)
 	w.registry.AddSource(Prefix, tool.Exposure{tool.Workflow: access.OperatorWrite}, w.Service)

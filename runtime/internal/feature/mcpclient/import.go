@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -162,13 +162,13 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 		if size += len(definition); i >= maxPins || size > maxPinnedBytes {
 			return nil, fault.Invalid("it has more than %d tools, or %d MiB of them", maxPins, maxPinnedBytes>>20)
 		}
-		if len(definition) > link.MaxListingBytes {
-			return nil, fault.Invalid("tool %d has more than %d MiB", i+1, link.MaxListingBytes>>20)
+		if len(definition) > connection.MaxListingBytes {
+			return nil, fault.Invalid("tool %d has more than %d MiB", i+1, connection.MaxListingBytes>>20)
 		}
-		if link.CheckShape(text.ShapeOf(definition)) != nil {
-			return nil, fault.Invalid("tool %d is %v", i+1, link.ErrTooComplex)
+		if connection.CheckShape(text.ShapeOf(definition)) != nil {
+			return nil, fault.Invalid("tool %d is %v", i+1, connection.ErrTooComplex)
 		}
-		approved, err := link.ParseTool(definition)
+		approved, err := connection.ParseTool(definition)
 		if err != nil {
 			return nil, fault.Invalid("tool %d: %v", i+1, err)
 		}
@@ -182,7 +182,7 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 		}
 		index.add(approved.Name, imported)
 	}
-	if size > link.MaxListingBytes/2 {
+	if size > connection.MaxListingBytes/2 {
 		// The collector last saw the file beside several copies of a large tool, and would allow garbage to match.
 		runtime.GC()
 	}

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -106,7 +106,7 @@ type Tested struct {
 }
 
 // using is Pool.Use or Pool.UseOnce.
-type using func(context.Context, *link.Target, func(*link.Conn) error) error
+type using func(context.Context, *connection.Target, func(*connection.Conn) error) error
 
 // read has the server's tools listed, and so recorded, at some moment after since.
 func (e *entry) read(ctx context.Context, use using, userID, channel string, since time.Time) (tested Tested, err error) {
@@ -116,7 +116,7 @@ func (e *entry) read(ctx context.Context, use using, userID, channel string, sin
 	}
 	ctx, cancel := target.WithTimeout(ctx)
 	defer cancel()
-	err = use(ctx, target, func(conn *link.Conn) error {
+	err = use(ctx, target, func(conn *connection.Conn) error {
 		listing, err := conn.Tools(ctx, since)
 		tested = Tested{Success: err == nil, ToolCount: len(listing), ProtocolVersion: conn.Version()}
 		return err

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -215,7 +215,7 @@ func (c *child) Close() error {
 	return c.Stdio.Close()
 }
 
-func (all *children) Open(process Process) (link.Child, error) {
+func (all *children) Open(process Process) (connection.Child, error) {
 	requests, toServer := io.Pipe()
 	fromServer, replies := io.Pipe()
 	c := &child{Stdio: transport.NewIO(fromServer, toServer, io.NopCloser(strings.NewReader(""))), done: make(chan struct{})}

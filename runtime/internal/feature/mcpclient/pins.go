@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -26,7 +26,7 @@ import (
 const CodeHeld = tool.CodeHeld
 
 // What is kept of one server's tools, those that it no longer lists included.
-const maxPins, maxPinnedBytes = 2 * link.MaxTools, 2 * link.MaxListingBytes
+const maxPins, maxPinnedBytes = 2 * connection.MaxTools, 2 * connection.MaxListingBytes
 
 // The largest schema that is parsed. Each empty object in one takes about a kilobyte,
 // and the parser reads each level of nesting again.
@@ -34,8 +34,8 @@ const maxSchemaValues, maxSchemaDepth, maxSchemaBytes = 1500, 64, 64 << 10
 
 // pin is a tool as callers are shown it, whatever its server says by now.
 type pin struct {
-	approved *link.Tool
-	pending  *link.Tool // a different definition that awaits approval, or nil
+	approved *connection.Tool
+	pending  *connection.Tool // a different definition that awaits approval, or nil
 	listed   bool
 	// listingVersion is the tenant's version when the tool last came or went, and 0 for the server's first tools.
 	listingVersion int64
@@ -60,7 +60,7 @@ func (p *pin) seenByAnother(userID string) bool {
 	return personal && user != userID
 }
 
-func digestOf(definition *link.Tool) string {
+func digestOf(definition *connection.Tool) string {
 	if definition == nil {
 		return ""
 	}
@@ -86,8 +86,8 @@ func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*p
 		if err := rows.Scan(&read.listed, &read.listingVersion, &read.seenBy, &approved, &pending); err != nil {
 			return nil, err
 		}
-		if read.approved, err = link.ParseTool(jsontext.Value(approved)); err == nil && len(pending) > 0 {
-			read.pending, err = link.ParseTool(jsontext.Value(pending))
+		if read.approved, err = connection.ParseTool(jsontext.Value(approved)); err == nil && len(pending) > 0 {
+			read.pending, err = connection.ParseTool(jsontext.Value(pending))
 			read.heldSince = time.Now()
 		}
 		if err != nil {
@@ -121,7 +121,7 @@ func storePin(ctx context.Context, tx *writeTx, serverID string, p *pin) error {
 }
 
 // revised returns the pins that differ once an owner's connection has given this listing.
-func (e *entry) revised(by string, listing link.Listing) (changed []*pin) {
+func (e *entry) revised(by string, listing connection.Listing) (changed []*pin) {
 	for name, offered := range listing {
 		before, after := e.pins[name], pin{approved: offered, listed: true, seenBy: by}
 		switch {
@@ -163,7 +163,7 @@ func (e *entry) connects(seenBy string) bool {
 }
 
 // record brings the stored tools up to date with what a connection has listed.
-func (s *Service) record(ctx context.Context, key link.Key, listing link.Listing) error {
+func (s *Service) record(ctx context.Context, key connection.Key, listing connection.Listing) error {
 	by := ownerOf(key).String()
 	current, err := s.catalog(ctx, key.Tenant)
 	if err != nil {
@@ -218,7 +218,7 @@ func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverI
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := oauth.ReadHolders(ctx, tx, tenantID)
+	tokens, err := oauthclient.ReadHolders(ctx, tx, tenantID)
 	if err != nil {
 		return nil, err
 	}
@@ -249,7 +249,7 @@ func (e *entry) trimPins(ctx context.Context, tx *writeTx) error {
 		}
 	}
 	if !fits() {
-		return fault.New(fault.KindConflict, link.CodeError, "%s has offered more tools over time than can be kept (%d, or %d MiB); remove it and add it again",
+		return fault.New(fault.KindConflict, connection.CodeError, "%s has offered more tools over time than can be kept (%d, or %d MiB); remove it and add it again",
 			e.Name, maxPins, maxPinnedBytes>>20)
 	}
 	return nil

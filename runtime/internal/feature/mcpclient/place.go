@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"regexp"
@@ -36,7 +36,7 @@ func (d Definition) Masked() Definition {
 
 // lacksSecret reports whether a URL or an argument is still as Masked left it.
 func lacksSecret(url string, args []string) bool {
-	return slices.ContainsFunc(append([]string{url}, args...), func(value string) bool { return strings.Contains(value, link.Mask) })
+	return slices.ContainsFunc(append([]string{url}, args...), func(value string) bool { return strings.Contains(value, connection.Mask) })
 }
 
 func maskPlace(url string, args []string) (maskedURL string, maskedArgs, secrets []string) {
@@ -58,7 +58,7 @@ type masker []string
 
 func (m *masker) take(secret string) string {
 	*m = append(*m, secret)
-	return link.Mask
+	return connection.Mask
 }
 
 func (m *masker) within(value string) string {

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -129,7 +129,7 @@ func TestAServerOfThe2026ProtocolAloneIsNotTakenForAnOldOne(t *testing.T) {
 		peer.on("server/discover", probe)
 		return assert.Must(w.Try(w.ctx, w.operator, Definition{URL: peer.url}))
 	}
-	if got := try(func(x *exchange) { x.WriteHeader(http.StatusUnauthorized) }); got.Code != oauth.CodeRequired {
+	if got := try(func(x *exchange) { x.WriteHeader(http.StatusUnauthorized) }); got.Code != oauthclient.CodeRequired {
 		t.Errorf("asked for a sign-in: %+v", got)
 	}
 	if got := try(func(x *exchange) { x.WriteHeader(http.StatusTooManyRequests) }); !strings.Contains(got.Error, "HTTP 429") {
@@ -188,7 +188,7 @@ func TestACallThatWasSentIsNotSentAgain(t *testing.T) {
 				peer.on(http.MethodGet, func(x *exchange) { x.WriteHeader(http.StatusNotFound) })
 				drop(x)
 			})
-			w.fails(link.CodeUnavailable, "peer gave no answer")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__pay"))
+			w.fails(connection.CodeUnavailable, "peer gave no answer")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__pay"))
 			if n := peer.count("tools/call"); n != 1 {
 				t.Fatalf("sent %d times", n)
 			}
@@ -233,7 +233,7 @@ func TestACallThatWasPutOffDoesNotBeginAgainInANewSession(t *testing.T) {
 		peer.restart()
 		x.reply(`{"resultType":"input_required","requestState":"half done"}`)
 	})
-	w.fails(link.CodeUnavailable, "session")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__write"))
+	w.fails(connection.CodeUnavailable, "session")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__write"))
 	if begun.Load() != 1 {
 		t.Errorf("it began %d times", begun.Load())
 	}

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func checkWorkspacePins(ctx context.Context, tx *writeTx, tenantID string) error
 	var size int64
 	err := tx.GetContext(ctx, &size, `SELECT COALESCE(SUM(OCTET_LENGTH(pinned) + OCTET_LENGTH(pending)), 0) FROM mcp_tools`+ofVisibleServers, tenantID)
 	if err == nil && size > maxWorkspacePinnedBytes {
-		return fault.New(fault.KindConflict, link.CodeError, "the tools of this workspace's servers would take more than %d MiB; remove a server first",
+		return fault.New(fault.KindConflict, connection.CodeError, "the tools of this workspace's servers would take more than %d MiB; remove a server first",
 			maxWorkspacePinnedBytes>>20)
 	}
 	return err

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"fmt"
@@ -20,7 +20,7 @@ func TestAWorkspacesToolsHaveALimitTogether(t *testing.T) {
 		for i := range 5 {
 			bundles = append(bundles, Bundle{Definition: Definition{Name: fmt.Sprint("s", i), URL: peer.url}, Pins: Pins{Listed: []jsontext.Value{large}}})
 		}
-		w.fails(link.CodeError, "more than 32 MiB")(w.Import(w.ctx, w.operator, bundles, false))
+		w.fails(connection.CodeError, "more than 32 MiB")(w.Import(w.ctx, w.operator, bundles, false))
 		assert.Equal(t, "imported", assert.Must(w.Import(w.ctx, w.operator, bundles[:4], false)).ServersImported, 4)
 		w.answers("read")(w.call("peer", "read", ""))
 

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -34,29 +34,29 @@ func TestABadAnswerFailsOnlyItsOwnCall(t *testing.T) {
 		answer      func(*exchange)
 		code, words string
 	}{
-		"silence":         {(*exchange).hang, link.CodeTimeout, "peer did not answer within 3s"},
-		"notifications":   {func(x *exchange) { x.flood("data: {\"method\":\"notifications/message\"}\n\n") }, link.CodeTimeout, "within 3s"},
-		"requests":        {func(x *exchange) { x.flood("data: {\"id\":1,\"method\":\"ping\"}\n\n") }, link.CodeError, "flood of requests"},
-		"endless JSON":    {endless("application/json", `{"result":"`), link.CodeError, "more than 16 MiB"},
-		"an endless line": {endless("text/event-stream", "data: "), link.CodeError, "more than 16 MiB"},
-		"a web page":      {func(x *exchange) { fmt.Fprint(x, "<html>") }, link.CodeUnavailable, "text/html"},
-		"a refused key":   {func(x *exchange) { x.WriteHeader(http.StatusUnauthorized) }, link.CodeUnavailable, "refuses the API key"},
-		"no result":       {func(x *exchange) { x.reply(`[]`) }, link.CodeError, "not a result"},
-		"odd content":     {func(x *exchange) { x.reply(`{"content":7}`) }, link.CodeError, "no list of content"},
-		"a question":      {func(x *exchange) { x.reply(`{"resultType":"input_required","inputRequests":{"a":{}}}`) }, link.CodeError, "more input"},
-		"putting off":     {func(x *exchange) { x.reply(`{"resultType":"input_required","requestState":"a"}`) }, link.CodeError, "put the call off"},
+		"silence":         {(*exchange).hang, connection.CodeTimeout, "peer did not answer within 3s"},
+		"notifications":   {func(x *exchange) { x.flood("data: {\"method\":\"notifications/message\"}\n\n") }, connection.CodeTimeout, "within 3s"},
+		"requests":        {func(x *exchange) { x.flood("data: {\"id\":1,\"method\":\"ping\"}\n\n") }, connection.CodeError, "flood of requests"},
+		"endless JSON":    {endless("application/json", `{"result":"`), connection.CodeError, "more than 16 MiB"},
+		"an endless line": {endless("text/event-stream", "data: "), connection.CodeError, "more than 16 MiB"},
+		"a web page":      {func(x *exchange) { fmt.Fprint(x, "<html>") }, connection.CodeUnavailable, "text/html"},
+		"a refused key":   {func(x *exchange) { x.WriteHeader(http.StatusUnauthorized) }, connection.CodeUnavailable, "refuses the API key"},
+		"no result":       {func(x *exchange) { x.reply(`[]`) }, connection.CodeError, "not a result"},
+		"odd content":     {func(x *exchange) { x.reply(`{"content":7}`) }, connection.CodeError, "no list of content"},
+		"a question":      {func(x *exchange) { x.reply(`{"resultType":"input_required","inputRequests":{"a":{}}}`) }, connection.CodeError, "more input"},
+		"putting off":     {func(x *exchange) { x.reply(`{"resultType":"input_required","requestState":"a"}`) }, connection.CodeError, "put the call off"},
 		"our own key": {
 			func(x *exchange) {
 				http.Error(x, "bad key "+x.request.Header.Get("Authorization")[7:], http.StatusBadGateway)
 			},
-			link.CodeUnavailable, "502: bad key [secret]",
+			connection.CodeUnavailable, "502: bad key [secret]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, peer := sqliteWorld(t), script(t, "read")
 			wanted := Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: "a-long-secret"}}
-			if bad.code == link.CodeTimeout {
+			if bad.code == connection.CodeTimeout {
 				wanted.TimeoutSec = 3
 			}
 			w.add(wanted)
@@ -86,7 +86,7 @@ func TestAServerThatHangsHoldsUpNoOther(t *testing.T) {
 	w.answers("connecting")(string(assert.Must(w.Get(w.ctx, w.operator, "hung")).Status), nil)
 
 	assert.Must(w.Delete(w.ctx, w.operator, "hung", db.Terms{}))
-	w.fails(link.CodeUnavailable, "removed")(nil, <-failed)
+	w.fails(connection.CodeUnavailable, "removed")(nil, <-failed)
 }
 
 func TestAServerThatIsDownIsLeftAloneAndThenTriedAgain(t *testing.T) {
@@ -98,7 +98,7 @@ func TestAServerThatIsDownIsLeftAloneAndThenTriedAgain(t *testing.T) {
 	for range calls {
 		w.fails(tool.CodeNotSent, "503: starting")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 	}
-	if shown, attempts := assert.Must(w.Get(w.ctx, w.operator, "peer")), peer.count("initialize"); attempts > calls/10 || shown.Status != link.Failed || shown.Error == "" {
+	if shown, attempts := assert.Must(w.Get(w.ctx, w.operator, "peer")), peer.count("initialize"); attempts > calls/10 || shown.Status != connection.Failed || shown.Error == "" {
 		t.Errorf("%d attempts, %+v", attempts, shown)
 	}
 	peer.on("initialize", nil)
@@ -126,7 +126,7 @@ func TestCallsShareOneConnectionUntilItIsIdle(t *testing.T) {
 	if kept := w.pool.Expire(time.Now()); len(kept) != 1 || peer.count("initialize") != 1 {
 		t.Fatalf("%d sessions, kept for %v", peer.count("initialize"), kept)
 	}
-	w.pool.Expire(time.Now().Add(link.IdleTimeout + time.Second))
+	w.pool.Expire(time.Now().Add(connection.IdleTimeout + time.Second))
 	eventually(t, "the session was ended, with its key", func() bool { return peer.open() == 0 })
 }
 
@@ -149,7 +149,7 @@ func TestACallerWhoLeavesCancelsTheCall(t *testing.T) {
 func TestAProcessThatCrashesIsStartedAgain(t *testing.T) {
 	w := sqliteWorld(t)
 	w.add(Definition{Name: "local", Command: "npx"})
-	w.fails(link.CodeUnavailable, "local stopped: exit status 3: out of cheese")(w.call("local", "crash", ""))
+	w.fails(connection.CodeUnavailable, "local stopped: exit status 3: out of cheese")(w.call("local", "crash", ""))
 	w.answers("{}")(w.call("local", "echo", ""))
 }
 
@@ -171,7 +171,7 @@ func TestProcessesAreCapped(t *testing.T) {
 		w.add(Definition{Name: name, Command: "npx"})
 		w.answers("{}")(w.call(name, "echo", ""))
 	}
-	if running, first := w.children.running.Load(), assert.Must(w.Get(w.ctx, w.operator, "a")); running != 2 || first.Status != link.Idle {
+	if running, first := w.children.running.Load(), assert.Must(w.Get(w.ctx, w.operator, "a")); running != 2 || first.Status != connection.Idle {
 		t.Fatalf("%d are running, and the longest idle is %s", running, first.Status)
 	}
 	var busy sync.WaitGroup
@@ -183,7 +183,7 @@ func TestProcessesAreCapped(t *testing.T) {
 		})
 	}
 	eventually(t, "both were busy", func() bool { return w.children.holding.Load() == 2 })
-	w.fails(link.CodeBusy, "GOCLAW_MCP_MAX_PROCESSES")(w.call("a", "echo", ""))
+	w.fails(connection.CodeBusy, "GOCLAW_MCP_MAX_PROCESSES")(w.call("a", "echo", ""))
 	close(w.children.hold)
 	busy.Wait()
 	w.answers("{}")(w.call("a", "echo", ""))

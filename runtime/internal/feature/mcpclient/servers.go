@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -40,10 +40,10 @@ type Server struct {
 	SecretsDropped bool                `json:"secrets_dropped,omitzero" doc:"This change led elsewhere, so stored credentials were deleted."`
 	SignIns        tenant.EndedSignIns `json:"sign_ins,omitempty" doc:"The sign-ins that this change deleted, and whether each was revoked at its issuer."`
 
-	ToolCount int        `json:"tool_count" doc:"As last listed."`
-	HeldCount int        `json:"held_count" doc:"Tools whose change awaits approval."`
-	Status    link.State `json:"status" enum:"idle,connecting,connected,failed,disabled" doc:"Of the caller's connection, on the replica that answers."`
-	Error     string     `json:"error,omitempty"`
+	ToolCount int              `json:"tool_count" doc:"As last listed."`
+	HeldCount int              `json:"held_count" doc:"Tools whose change awaits approval."`
+	Status    connection.State `json:"status" enum:"idle,connecting,connected,failed,disabled" doc:"Of the caller's connection, on the replica that answers."`
+	Error     string           `json:"error,omitempty"`
 
 	CreatedAt db.Time `json:"created_at"`
 	UpdatedAt db.Time `json:"updated_at"`
@@ -59,7 +59,7 @@ func (s *Service) show(p access.Principal, e *entry) Server {
 	shown := Server{
 		ID: e.ID, Name: e.Name, Version: e.SettingsVersion, Source: e.Source, Transport: e.Transport, TimeoutSec: e.TimeoutSec, Enabled: e.Enabled,
 		RequireUserCredentials: e.RequireUserCredentials, RequireUserGrant: e.RequireUserGrant, UserSettable: e.UserSettable,
-		Secrets: e.credentials[serverItself].names(), Status: link.Idle, CreatedAt: e.CreatedAt, UpdatedAt: e.UpdatedAt,
+		Secrets: e.credentials[serverItself].names(), Status: connection.Idle, CreatedAt: e.CreatedAt, UpdatedAt: e.UpdatedAt,
 	}
 	for _, pin := range e.listed() {
 		shown.ToolCount++
@@ -120,16 +120,16 @@ func (s *Service) get(ctx context.Context, p access.Principal, ref string) (Serv
 }
 
 // ForOAuth finds a server for the OAuth client, which decides what p may do with it.
-func (s *Service) ForOAuth(ctx context.Context, p access.Principal, ref string) (oauth.Server, error) {
+func (s *Service) ForOAuth(ctx context.Context, p access.Principal, ref string) (oauthclient.Server, error) {
 	found, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
-		return oauth.Server{}, err
+		return oauthclient.Server{}, err
 	}
 	return found.forOAuth(), nil
 }
 
-func (r *row) forOAuth() oauth.Server {
-	return oauth.Server{TenantID: r.TenantID, ID: r.ID, Name: r.Name, URL: r.URL}
+func (r *row) forOAuth() oauthclient.Server {
+	return oauthclient.Server{TenantID: r.TenantID, ID: r.ID, Name: r.Name, URL: r.URL}
 }
 
 // Create adds a server, and does not connect to it.
@@ -230,7 +230,7 @@ func (s *Service) admitChange(ctx context.Context, p access.Principal, server *r
 		return err
 	}
 	if !wanted.samePlace(stored) && lacksSecret(wanted.URL, wanted.Args) {
-		return fault.Invalid("the new URL or command has %s in it; write the secret itself there", link.Mask)
+		return fault.Invalid("the new URL or command has %s in it; write the secret itself there", connection.Mask)
 	}
 	return s.admit(ctx, p, &wanted, stored)
 }

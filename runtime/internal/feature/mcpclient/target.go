@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -34,7 +34,7 @@ func (o owner) String() string {
 	return ""
 }
 
-func ownerOf(key link.Key) owner { return owner{key.User, key.Channel} }
+func ownerOf(key connection.Key) owner { return owner{key.User, key.Channel} }
 
 func (e *entry) ownerFor(userID, channel string) (o owner) {
 	if _, has := e.credentials[Holder{KindUser, userID}]; has || e.hasOwnToken(userID) {
@@ -48,7 +48,7 @@ func (e *entry) ownerFor(userID, channel string) (o owner) {
 
 func (e *entry) hasOwnToken(userID string) bool {
 	holder, _ := e.tokens.Owner(e.ID, userID)
-	return holder != oauth.Shared
+	return holder != oauthclient.Shared
 }
 
 func (e *entry) signedIn(userID string) bool {
@@ -57,10 +57,10 @@ func (e *entry) signedIn(userID string) bool {
 }
 
 // target is how a user's call on a channel reaches the server.
-func (e *entry) target(userID, channel string) (*link.Target, error) {
+func (e *entry) target(userID, channel string) (*connection.Target, error) {
 	o := e.ownerFor(userID, channel)
 	if made, ok := e.targets.Load(o); ok {
-		return made.(*link.Target), nil
+		return made.(*connection.Target), nil
 	}
 	made, err := e.makeTarget(o)
 	if err == nil {
@@ -70,7 +70,7 @@ func (e *entry) target(userID, channel string) (*link.Target, error) {
 }
 
 // wants reports whether a connection with this key is what the settings now call for.
-func (e *entry) wants(key link.Key) bool {
+func (e *entry) wants(key connection.Key) bool {
 	target, err := e.target(key.User, key.Channel)
 	return err == nil && target.Key == key
 }
@@ -82,16 +82,16 @@ func (r *row) checkEnabled() error {
 	return nil
 }
 
-func (e *entry) makeTarget(o owner) (*link.Target, error) {
+func (e *entry) makeTarget(o owner) (*connection.Target, error) {
 	if lacksSecret(e.URL, e.Args) {
-		return nil, fault.Conflict("the URL or command of %s has %s in place of a secret; enter it again with `dewee mcp update %[1]s`", e.Name, link.Mask)
+		return nil, fault.Conflict("the URL or command of %s has %s in place of a secret; enter it again with `dewee mcp update %[1]s`", e.Name, connection.Mask)
 	}
 	m, err := e.merge(o)
 	if err != nil {
 		return nil, err
 	}
 	// The shared token must not stand in for a caller's own key, nor where only their own is allowed.
-	tokenOwner, signsIn := oauth.Shared, !m.overrides()
+	tokenOwner, signsIn := oauthclient.Shared, !m.overrides()
 	if e.hasOwnToken(o.user) || e.RequireUserCredentials {
 		tokenOwner, signsIn = o.user, true
 	}
@@ -104,14 +104,14 @@ func (e *entry) makeTarget(o owner) (*link.Target, error) {
 	fingerprint := sha256.Sum256(settings)
 
 	// A connection outlives this entry, so nothing below may refer to it.
-	s, key := e.service, link.Key{Tenant: e.TenantID, Server: e.ID, User: o.user, Channel: o.channel, Fingerprint: string(fingerprint[:])}
-	target := &link.Target{Key: key, Version: e.loadedAt, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
+	s, key := e.service, connection.Key{Tenant: e.TenantID, Server: e.ID, User: o.user, Channel: o.channel, Fingerprint: string(fingerprint[:])}
+	target := &connection.Target{Key: key, Version: e.loadedAt, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
 	if e.ID != "" {
-		target.Listed = func(ctx context.Context, listing link.Listing) error { return s.record(ctx, key, listing) }
+		target.Listed = func(ctx context.Context, listing connection.Listing) error { return s.record(ctx, key, listing) }
 	}
 	if e.Transport == TransportStdio {
 		process := Process{Command: e.Command, Args: e.Args, Env: m.values, Trusted: e.Source == sourceConfig}
-		target.Spawn = func() (link.Child, error) { return s.options.Stdio.Open(process) }
+		target.Spawn = func() (connection.Child, error) { return s.options.Stdio.Open(process) }
 		return target, nil
 	}
 	server := e.forOAuth()

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -24,7 +24,7 @@ type Bundle struct {
 	Grants []Grant  `json:"grants,omitempty"`
 	Scoped []Scoped `json:"credentials,omitempty"`
 	// OAuth is how to sign in. Tokens stay behind: a refresh token works in one place only.
-	OAuth *oauth.Config `json:"oauth,omitzero"`
+	OAuth *oauthclient.Config `json:"oauth,omitzero"`
 	// SecretNames tell people what an export without secrets lacks.
 	SecretNames []string `json:"secrets,omitempty"`
 }
@@ -114,7 +114,7 @@ func (e *entry) scopedFor(p access.Principal) (scoped []Scoped) {
 
 func (e *entry) secretNames(p access.Principal) (names []string) {
 	if _, _, inPlace := maskPlace(e.URL, e.Args); len(inPlace) > 0 {
-		names = append(names, "each "+link.Mask+" in its URL or command")
+		names = append(names, "each "+connection.Mask+" in its URL or command")
 	}
 	own := e.credentials[serverItself].names()
 	if own.HasAPIKey {

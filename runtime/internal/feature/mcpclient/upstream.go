@@ -1,10 +1,10 @@
-// Package upstream makes the tools of external MCP servers usable by a tenant's
+// Package mcpclient makes the tools of external MCP servers usable by a tenant's
 // agents and workflows. Nothing is usable until it is granted, and a granted tool
 // that changes is held back until it is approved. Secrets are sealed at rest, go
 // only to the place that they were entered for, and never on another user's
 // connection. Every call starts with a read of the tenant's version, so a change
 // holds on every replica from the next call.
-package upstream
+package mcpclient
 
 import (
 	"cmp"
@@ -37,7 +37,7 @@ type Stdio interface {
 	CheckEnvKey(key string) error
 	// Open returns a transport that is not started. Unless the process is
 	// trusted, it drops the variables that CheckEnvKey refuses.
-	Open(process Process) (link.Child, error)
+	Open(process Process) (connection.Child, error)
 }
 
 // Process is a stdio server to run.
@@ -53,7 +53,7 @@ type Process struct {
 type Options struct {
 	Box    *secret.Box
 	Guard  *egress.Guard
-	OAuth  *oauth.Service
+	OAuth  *oauthclient.Service
 	Stdio  Stdio
 	Traces *trace.Recorder
 	Logger *slog.Logger // slog.Default, if nil
@@ -70,7 +70,7 @@ type Service struct {
 	versions *db.Lookup[db.Version]
 	catalogs *cache.Copies[string, *catalog]
 	loads    atomic.Int64 // of catalogs
-	pool     *link.Pool
+	pool     *connection.Pool
 
 	// waiting are the config file's servers whose tenant does not exist yet.
 	waiting     []Configured
@@ -85,7 +85,7 @@ func New(ctx context.Context, database *db.DB, options Options) (*Service, error
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	s := &Service{db: database, options: options, versions: versions, pool: link.NewPool(options.Version, options.MaxProcesses)}
+	s := &Service{db: database, options: options, versions: versions, pool: connection.NewPool(options.Version, options.MaxProcesses)}
 	s.catalogs = cache.New(catalogBudget, s.refresh)
 	return s, nil
 }
@@ -120,14 +120,14 @@ func (s *Service) review(ctx context.Context, tenantID string) {
 	if err != nil {
 		return // no call can be made either, and the next review will do it
 	}
-	s.pool.Review(tenantID, func(target *link.Target) link.Verdict {
+	s.pool.Review(tenantID, func(target *connection.Target) connection.Verdict {
 		switch server := current.byID[target.Server]; {
 		case target.Version > current.load, server != nil && server.Enabled && server.wants(target.Key):
-			return link.Keep
+			return connection.Keep
 		case server == nil || !server.Enabled:
-			return link.Cut
+			return connection.Cut
 		}
-		return link.Retire
+		return connection.Retire
 	})
 }
 

@@ -1,4 +1,4 @@
-package upstream
+package mcpclient
 
 import (
 	"context"
@@ -24,7 +24,7 @@ type writeTx struct {
 	version      int64
 	validateOnly bool
 	// deletedSignIns are revoked at their issuers after the commit.
-	deletedSignIns []oauth.SignIn
+	deletedSignIns []oauthclient.SignIn
 }
 
 // expect holds the write to a caller's precondition, given the version of what it replaces.

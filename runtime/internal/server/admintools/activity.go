@@ -1,4 +1,4 @@
-package workspace
+package admintools
 
 import (
 	"cmp"
@@ -37,7 +37,7 @@ type server struct {
 	RequireUserGrant       bool   `json:"require_user_grant"`
 }
 
-func serverOf(s upstream.Server) server {
+func serverOf(s mcpclient.Server) server {
 	return server{s.Name, s.Transport, string(s.Status), s.ToolCount, s.HeldCount, s.RequireUserCredentials, s.RequireUserGrant}
 }
 

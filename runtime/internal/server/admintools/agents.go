@@ -1,4 +1,4 @@
-package workspace
+package admintools
 
 import (
 	"cmp"
@@ -95,7 +95,7 @@ func (t *tools) editAgent(ctx context.Context, call *tool.Call, r agentEdit) (ou
 		updated, err := t.Tenants.UpdateAgent(ctx, admin, r.Agent, tenant.AgentChange{Terms: r.strict(), Name: r.Name, Description: r.Description})
 		return r.outcome(updated.Key, updated.Version), err
 	default:
-		now, err := t.Providers.SetBehavior(ctx, admin, r.Agent, provider.BehaviorChange{Terms: r.strict(), Instructions: r.Instructions, Models: r.Models})
+		now, err := t.Providers.SetBehavior(ctx, admin, r.Agent, llm.BehaviorChange{Terms: r.strict(), Instructions: r.Instructions, Models: r.Models})
 		return r.outcome(r.Agent, now.Version), err
 	}
 }

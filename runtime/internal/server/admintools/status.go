@@ -1,4 +1,4 @@
-package workspace
+package admintools
 
 import (
 	"context"
@@ -84,7 +84,7 @@ func (t *tools) checkKeys(ctx context.Context, call *tool.Call, s *status) error
 func (t *tools) checkServers(ctx context.Context, call *tool.Call, s *status) error {
 	list, err := t.Servers.List(ctx, reader(call), everything)
 	for _, server := range list.Servers {
-		if server.Status == link.Failed {
+		if server.Status == connection.Failed {
 			s.add("server_failed", "An admin sees why with `dewee mcp test "+server.Name+"`.", "The external server %s cannot be reached.", server.Name)
 		}
 		if server.HeldCount > 0 {

@@ -1,11 +1,11 @@
-// Package workspace is the tools of /mcp/workspace. Like the API, it only
+// Package admintools is the tools of /mcp/workspace. Like the API, it only
 // translates: each tool hands its caller to a feature, which decides what is
 // allowed, hides what is private and audits what changes.
 //
 // A tool borrows the one API scope that its work needs, and only if the caller's
 // role has it. Reads borrow operator.read whoever calls, so nothing that the API
 // keeps for operator.admin, such as a server's URL, is ever shown to a model.
-package workspace
+package admintools
 
 import (
 	"context"
@@ -38,11 +38,11 @@ var (
 type Features struct {
 	DB        *db.DB
 	Tenants   *tenant.Service
-	Providers *provider.Service
+	Providers *llm.Service
 	Memory    *memory.Service
 	Skills    *skill.Service
 	Workflows *workflow.Service
-	Servers   *upstream.Service
+	Servers   *mcpclient.Service
 	Traces    *trace.Recorder
 }
 

@@ -39,9 +39,9 @@ type API struct {
 // New returns an API that serves only its own description so far.
 func New(authenticator *access.Authenticator, failures *limit.Failures, gate *limit.Gate, version string, logger *slog.Logger) *API {
 	a := &API{authenticator: authenticator, failures: failures, gate: gate, logger: logger, router: chi.NewRouter()}
-	a.router.NotFound(web.NotFound)
+	a.router.NotFound(httpx.NotFound)
 	a.router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
-		web.Refuse(w, http.StatusMethodNotAllowed, web.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
+		httpx.Refuse(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
 	})
 	a.huma = humachi.New(restOfPathRouter{a.router.With(a.authenticate)}, humaConfig(version))
 	a.router.Get("/v1/openapi.json", a.describe)
@@ -120,7 +120,7 @@ func orEmpty[T any](body *T) (value T) {
 }
 
 func (a *API) explain(ctx context.Context, err error) *fault.Error {
-	return web.Explain(ctx, a.logger, "API", err)
+	return httpx.Explain(ctx, a.logger, "API", err)
 }
 
 // restOfPathRouter gives chi a wildcard where OpenAPI has the parameter {path}.

@@ -26,7 +26,7 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := access.Bearer(r)
 		if secret == "" {
-			web.AskForToken(w, r, nil)
+			httpx.AskForToken(w, r, nil)
 			return
 		}
 		caller, err := a.authenticator.API(secret, r.Header.Get(TenantHeader), chi.URLParam(r, "agent"))
@@ -35,10 +35,10 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 			return
 		}
 		if err == nil {
-			err = cmp.Or(web.CheckText(r), checkQuery(r))
+			err = cmp.Or(httpx.CheckText(r), checkQuery(r))
 		}
 		if err != nil {
-			web.Fail(w, a.explain(r.Context(), err))
+			httpx.Fail(w, a.explain(r.Context(), err))
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
@@ -66,9 +66,9 @@ func checkQuery(r *http.Request) error {
 func (a *API) refuse(w http.ResponseWriter, r *http.Request, secret access.Secret) {
 	wait := a.failures.Unknown(secret.Digest(), time.Now())
 	if wait == 0 {
-		web.RefuseToken(w, r, nil)
+		httpx.RefuseToken(w, r, nil)
 		return
 	}
-	web.RetryAfter(w, wait)
-	web.Refuse(w, http.StatusTooManyRequests, web.Problem{Error: "this token has failed too often", Code: "too_many_failures"})
+	httpx.RetryAfter(w, wait)
+	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: "this token has failed too often", Code: "too_many_failures"})
 }

@@ -99,7 +99,7 @@ func (t *transfer) fail(told *fault.Error) {
 	if t.begun {
 		panic(http.ErrAbortHandler)
 	}
-	web.Fail(t.w, told)
+	httpx.Fail(t.w, told)
 }
 
 // form reads up to the file's first byte.

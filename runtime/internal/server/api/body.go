@@ -90,7 +90,7 @@ func (in *request) readBody(most int64) ([]byte, error) {
 	if size := in.longestBody(most); size > defaultMaxBody && size <= most {
 		data.Grow(int(size) + bytes.MinRead) // growing by steps would take twice the room
 	}
-	if err := web.ReadBody(in.w, in.r, most, &data); err != nil {
+	if err := httpx.ReadBody(in.w, in.r, most, &data); err != nil {
 		return nil, err
 	}
 	return data.Bytes(), connection.SetReadDeadline(time.Time{})

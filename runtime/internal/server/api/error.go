@@ -31,7 +31,7 @@ func (e *Error) GetStatus() int { return e.status }
 func (e *Error) GetHeaders() http.Header { return e.headers }
 
 func newError(told *fault.Error) *Error {
-	return &Error{Message: strings.ToValidUTF8(told.Message, "?"), Code: told.Code, status: web.Status(told.Kind), headers: web.Headers(told)}
+	return &Error{Message: strings.ToValidUTF8(told.Message, "?"), Code: told.Code, status: httpx.Status(told.Kind), headers: httpx.Headers(told)}
 }
 
 // huma takes these two settings only as variables.

@@ -15,12 +15,12 @@ type ProviderPath struct {
 }
 
 // Providers adds the routes for model providers, and for the choice among their models.
-func (a *API) Providers(providers *provider.Service) {
+func (a *API) Providers(providers *llm.Service) {
 	const one = "/v1/providers/{provider}"
 	type changeInput struct {
 		ProviderPath
 
-		Body provider.Change
+		Body llm.Change
 	}
 	type deleteInput struct {
 		ProviderPath
@@ -29,22 +29,22 @@ func (a *API) Providers(providers *provider.Service) {
 	type testInput struct {
 		ProviderPath
 
-		Body *provider.Trial
+		Body *llm.Trial
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/providers", summary: "Add a provider", status: http.StatusCreated},
-		func(ctx context.Context, c access.Caller, in *body[provider.Definition]) (provider.Provider, error) {
+		func(ctx context.Context, c access.Caller, in *body[llm.Definition]) (llm.Provider, error) {
 			return providers.Create(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/providers", summary: "List providers"},
-		func(ctx context.Context, c access.Caller, page *db.Page) (provider.List, error) {
+		func(ctx context.Context, c access.Caller, page *db.Page) (llm.List, error) {
 			return providers.List(ctx, c.Principal, *page)
 		})
 	handle(a, route{method: http.MethodGet, path: one, summary: "Get a provider"},
-		func(ctx context.Context, c access.Caller, in *ProviderPath) (provider.Provider, error) {
+		func(ctx context.Context, c access.Caller, in *ProviderPath) (llm.Provider, error) {
 			return providers.Get(ctx, c.Principal, in.Provider)
 		})
 	handle(a, route{method: http.MethodPatch, path: one, summary: "Edit a provider"},
-		func(ctx context.Context, c access.Caller, in *changeInput) (provider.Provider, error) {
+		func(ctx context.Context, c access.Caller, in *changeInput) (llm.Provider, error) {
 			return providers.Update(ctx, c.Principal, in.Provider, in.Body)
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: one, summary: "Remove a provider", status: http.StatusNoContent},
@@ -53,32 +53,32 @@ func (a *API) Providers(providers *provider.Service) {
 			return nil, err
 		})
 	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},
-		func(ctx context.Context, c access.Caller, in *testInput) (provider.Tested, error) {
+		func(ctx context.Context, c access.Caller, in *testInput) (llm.Tested, error) {
 			return providers.Test(ctx, c.Principal, in.Provider, orEmpty(in.Body))
 		})
 	a.modelChoices(providers)
 }
 
-func (a *API) modelChoices(providers *provider.Service) {
+func (a *API) modelChoices(providers *llm.Service) {
 	type behaviorInput struct {
 		AgentPath
 
-		Body provider.BehaviorChange
+		Body llm.BehaviorChange
 	}
 	handle(a, route{method: http.MethodGet, path: "/v1/default-models", summary: "Get the default models"},
-		func(ctx context.Context, c access.Caller, _ *struct{}) (provider.Defaults, error) {
+		func(ctx context.Context, c access.Caller, _ *struct{}) (llm.Defaults, error) {
 			return providers.Defaults(ctx, c.Principal)
 		})
 	handle(a, route{method: http.MethodPut, path: "/v1/default-models", summary: "Set the default models"},
-		func(ctx context.Context, c access.Caller, in *body[provider.DefaultsChange]) (provider.Defaults, error) {
+		func(ctx context.Context, c access.Caller, in *body[llm.DefaultsChange]) (llm.Defaults, error) {
 			return providers.SetDefaults(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/agents/{agent}/behavior", summary: "Get the instructions and models of an agent"},
-		func(ctx context.Context, c access.Caller, in *AgentPath) (provider.Behavior, error) {
+		func(ctx context.Context, c access.Caller, in *AgentPath) (llm.Behavior, error) {
 			return providers.Behavior(ctx, c.Principal, in.Agent)
 		})
 	handle(a, route{method: http.MethodPatch, path: "/v1/agents/{agent}/behavior", summary: "Edit the instructions and models of an agent"},
-		func(ctx context.Context, c access.Caller, in *behaviorInput) (provider.Behavior, error) {
+		func(ctx context.Context, c access.Caller, in *behaviorInput) (llm.Behavior, error) {
 			return providers.SetBehavior(ctx, c.Principal, in.Agent, in.Body)
 		})
 }

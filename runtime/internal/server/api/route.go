@@ -141,7 +141,7 @@ func (a *API) admit(r route) func(huma.Context, func(huma.Context)) {
 			err = r.authorize(admitted.Principal)
 		}
 		if err != nil {
-			web.Fail(admitted.w, a.explain(exchange.Context(), err))
+			httpx.Fail(admitted.w, a.explain(exchange.Context(), err))
 			return
 		}
 		next(huma.WithValue(exchange, requestKey{}, admitted))

@@ -27,7 +27,7 @@ type ServerRef struct {
 // Resolve implements huma.Resolver. It gives the reply as long as a server may take.
 func (*ServerRef) Resolve(ctx huma.Context) []error {
 	_, w := humachi.Unwrap(ctx)
-	deadline := time.Now().Add(upstream.MaxTimeoutSec*time.Second + time.Minute)
+	deadline := time.Now().Add(mcpclient.MaxTimeoutSec*time.Second + time.Minute)
 	http.NewResponseController(w).SetWriteDeadline(deadline) //nolint:errcheck // the usual deadline stays
 	return nil
 }
@@ -35,34 +35,34 @@ func (*ServerRef) Resolve(ctx huma.Context) []error {
 // serverRemoval is 204, unless there are sign-ins to report.
 type serverRemoval struct {
 	Status int
-	Body   upstream.Removal
+	Body   mcpclient.Removal
 }
 
 // Servers adds the routes for external MCP servers.
-func (a *API) Servers(servers *upstream.Service) {
+func (a *API) Servers(servers *mcpclient.Service) {
 	type changeInput struct {
 		ServerRef
-		Body upstream.Change
+		Body mcpclient.Change
 	}
 	type removalInput struct {
 		ServerRef
 		DeletionTerms
 	}
 	handle(a, route{method: http.MethodGet, path: serversPath, summary: "List external servers"},
-		func(ctx context.Context, c access.Caller, page *db.Page) (upstream.List, error) {
+		func(ctx context.Context, c access.Caller, page *db.Page) (mcpclient.List, error) {
 			return servers.List(ctx, c.Principal, *page)
 		})
 	handle(a, route{method: http.MethodPost, path: serversPath, summary: "Add an external server", status: http.StatusCreated},
-		func(ctx context.Context, c access.Caller, in *body[upstream.Definition]) (upstream.Server, error) {
+		func(ctx context.Context, c access.Caller, in *body[mcpclient.Definition]) (mcpclient.Server, error) {
 			return servers.Create(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodPost, path: serversPath + "/test", summary: "Test a server without saving it"},
-		func(ctx context.Context, c access.Caller, in *body[upstream.Definition]) (upstream.Tested, error) {
+		func(ctx context.Context, c access.Caller, in *body[mcpclient.Definition]) (mcpclient.Tested, error) {
 			return servers.Try(ctx, c.Principal, in.Body)
 		})
 	for method, summary := range map[string]string{http.MethodPatch: "Change an external server", http.MethodPut: "Update an external server"} {
 		handle(a, route{method: method, path: serverPath, summary: summary},
-			func(ctx context.Context, c access.Caller, in *changeInput) (upstream.Server, error) {
+			func(ctx context.Context, c access.Caller, in *changeInput) (mcpclient.Server, error) {
 				return servers.Update(ctx, c.Principal, in.Server, in.Body)
 			})
 	}
@@ -90,7 +90,7 @@ func handleServer[Out any](a *API, r route, run func(context.Context, access.Pri
 	})
 }
 
-func (a *API) serverTools(servers *upstream.Service) {
+func (a *API) serverTools(servers *mcpclient.Service) {
 	type callInput struct {
 		ServerRef
 		Name string `path:"name" doc:"The server's name for the tool, or its registry name."`
@@ -100,11 +100,11 @@ func (a *API) serverTools(servers *upstream.Service) {
 	}
 	type approvalInput struct {
 		ServerRef
-		Body upstream.Approval
+		Body mcpclient.Approval
 	}
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/tools", summary: "List the tools of a server"}, servers.Tools)
 	handle(a, route{method: http.MethodPost, path: serverPath + "/tools/{name}/call", summary: "Call a tool of a server"},
-		func(ctx context.Context, c access.Caller, in *callInput) (upstream.Result, error) {
+		func(ctx context.Context, c access.Caller, in *callInput) (mcpclient.Result, error) {
 			var arguments jsontext.Value
 			if in.Body != nil {
 				arguments = in.Body.Arguments
@@ -112,16 +112,16 @@ func (a *API) serverTools(servers *upstream.Service) {
 			return servers.Call(ctx, c.Principal, in.Server, in.Name, arguments)
 		})
 	handle(a, route{method: http.MethodPost, path: serverPath + "/approve", summary: "Approve the changed tools of a server"},
-		func(ctx context.Context, c access.Caller, in *approvalInput) (upstream.Approved, error) {
+		func(ctx context.Context, c access.Caller, in *approvalInput) (mcpclient.Approved, error) {
 			return servers.Approve(ctx, c.Principal, in.Server, in.Body)
 		})
 }
 
-func (a *API) serverGrants(servers *upstream.Service) {
+func (a *API) serverGrants(servers *mcpclient.Service) {
 	type grantInput struct {
 		ServerRef
 		Body struct {
-			upstream.Grant
+			mcpclient.Grant
 			db.Terms
 		}
 	}
@@ -131,15 +131,15 @@ func (a *API) serverGrants(servers *upstream.Service) {
 		Holder string `path:"holder" doc:"An agent's id or key, or a user's id."`
 	}
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/grants", summary: "List the grants of a server"}, servers.Grants)
-	for kind, whom := range map[string]string{upstream.KindAgent: "an agent", upstream.KindUser: "a user"} {
+	for kind, whom := range map[string]string{mcpclient.KindAgent: "an agent", mcpclient.KindUser: "a user"} {
 		path := serverPath + "/grants/" + kind
 		handle(a, route{method: http.MethodPost, path: path, summary: "Grant a server to " + whom},
-			func(ctx context.Context, c access.Caller, in *grantInput) (upstream.Grant, error) {
+			func(ctx context.Context, c access.Caller, in *grantInput) (mcpclient.Grant, error) {
 				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body.Grant, in.Body.Terms)
 			})
 		handleRaw(a, route{method: http.MethodDelete, path: path + "/{holder}", summary: "Revoke the grant of " + whom, status: http.StatusNoContent},
 			func(ctx context.Context, c access.Caller, in *revokeInput) (*struct{}, error) {
-				return nil, servers.Revoke(ctx, c.Principal, in.Server, upstream.Holder{Kind: kind, Subject: in.Holder}, in.terms())
+				return nil, servers.Revoke(ctx, c.Principal, in.Server, mcpclient.Holder{Kind: kind, Subject: in.Holder}, in.terms())
 			})
 	}
 }

@@ -23,7 +23,7 @@ type Sealing struct {
 }
 
 // ServerArchive adds the routes that export and import external servers.
-func (a *API) ServerArchive(servers *upstream.Service) {
+func (a *API) ServerArchive(servers *mcpclient.Service) {
 	type importInput struct {
 		DryRun      bool   `query:"dry_run" doc:"Check and count, and change nothing."`
 		SkipSecrets bool   `query:"skip_secrets" doc:"Leave out an export's sealed secrets."`
@@ -41,10 +41,10 @@ func (a *API) ServerArchive(servers *upstream.Service) {
 			return export(ctx, c, in.Body.Passphrase)
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/mcp/import", summary: "Import external servers", maxBody: archive.MaxBytes + defaultMaxBody},
-		func(ctx context.Context, c access.Caller, in *importInput) (upstream.Imported, error) {
+		func(ctx context.Context, c access.Caller, in *importInput) (mcpclient.Imported, error) {
 			upload := archive.Upload{DryRun: in.DryRun, SkipSecrets: in.SkipSecrets, Variables: map[string]string{}}
 			if err := readUpload(in.Type, in.RawBody, &upload); err != nil {
-				return upstream.Imported{}, err
+				return mcpclient.Imported{}, err
 			}
 			in.RawBody = nil // so that it can be freed once it is unpacked
 			return archive.Import(ctx, servers, c.Principal, upload)

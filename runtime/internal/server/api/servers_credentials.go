@@ -15,8 +15,8 @@ type UserCredentialsRef struct {
 	UserID string `query:"user_id" doc:"The caller, if absent. Only the gateway token may name another."`
 }
 
-func (r UserCredentialsRef) holder() (string, upstream.Holder) {
-	return r.Server, upstream.Holder{Kind: upstream.KindUser, Subject: r.UserID}
+func (r UserCredentialsRef) holder() (string, mcpclient.Holder) {
+	return r.Server, mcpclient.Holder{Kind: mcpclient.KindUser, Subject: r.UserID}
 }
 
 // ChannelCredentialsRef names a channel's credentials for a server.
@@ -25,21 +25,21 @@ type ChannelCredentialsRef struct {
 	Channel string `path:"channel" enum:"api,dashboard,workflow"`
 }
 
-func (r ChannelCredentialsRef) holder() (string, upstream.Holder) {
-	return r.Server, upstream.Holder{Kind: upstream.KindChannel, Subject: r.Channel}
+func (r ChannelCredentialsRef) holder() (string, mcpclient.Holder) {
+	return r.Server, mcpclient.Holder{Kind: mcpclient.KindChannel, Subject: r.Channel}
 }
 
 type credentialsRef interface {
-	holder() (server string, holder upstream.Holder)
+	holder() (server string, holder mcpclient.Holder)
 }
 
 type credentialsBody struct {
-	upstream.Credentials
+	mcpclient.Credentials
 	db.Terms
 }
 
 type credentialsChangeBody struct {
-	upstream.CredentialsChange
+	mcpclient.CredentialsChange
 	db.Terms
 }
 
@@ -78,7 +78,7 @@ type credentialsDeletion interface {
 	terms() db.Terms
 }
 
-func (a *API) serverCredentials(servers *upstream.Service) {
+func (a *API) serverCredentials(servers *mcpclient.Service) {
 	handleCredentials[UserCredentialsRef, userCredentials[credentialsBody], userCredentials[credentialsChangeBody], userCredentialsDeletion](
 		a, servers, serverPath+"/user-credentials", "a user", access.OperatorWrite)
 	handleCredentials[ChannelCredentialsRef, channelCredentials[credentialsBody], channelCredentials[credentialsChangeBody], channelCredentialsDeletion](
@@ -88,20 +88,20 @@ func (a *API) serverCredentials(servers *upstream.Service) {
 // handleCredentials adds the routes for one kind of holder, given the input of each method.
 func handleCredentials[
 	Get credentialsRef, Put credentialsRequest[credentialsBody], Patch credentialsRequest[credentialsChangeBody], Delete credentialsDeletion,
-](a *API, servers *upstream.Service, path, whose string, needs access.Scopes) {
+](a *API, servers *mcpclient.Service, path, whose string, needs access.Scopes) {
 	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, needs: needs},
-		func(ctx context.Context, c access.Caller, in *Get) (upstream.StoredCredentials, error) {
+		func(ctx context.Context, c access.Caller, in *Get) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			return servers.Credentials(ctx, c.Principal, server, holder)
 		})
 	handle(a, route{method: http.MethodPut, path: path, summary: "Set the credentials of " + whose, needs: needs},
-		func(ctx context.Context, c access.Caller, in *Put) (upstream.StoredCredentials, error) {
+		func(ctx context.Context, c access.Caller, in *Put) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
 			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Terms)
 		})
 	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, needs: needs},
-		func(ctx context.Context, c access.Caller, in *Patch) (upstream.StoredCredentials, error) {
+		func(ctx context.Context, c access.Caller, in *Patch) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
 			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Terms)

@@ -13,23 +13,23 @@ import (
 )
 
 // ServerFinder returns the caller's external server that has an id or a name.
-type ServerFinder func(ctx context.Context, p access.Principal, ref string) (oauth.Server, error)
+type ServerFinder func(ctx context.Context, p access.Principal, ref string) (oauthclient.Server, error)
 
 // ServerOAuth adds the routes for signing in to external servers.
-func (a *API) ServerOAuth(service *oauth.Service, find ServerFinder) {
+func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 	const path = "/v1/mcp/servers/{server}/oauth/"
 	type configInput struct {
 		Server string `path:"server" doc:"The server's id or name."`
 		Body   struct {
-			oauth.Config
+			oauthclient.Config
 			db.Terms
 		}
 	}
 	handle(a, route{method: http.MethodPut, path: path + "config", summary: "Configure OAuth for a server"},
-		func(ctx context.Context, c access.Caller, in *configInput) (oauth.Configured, error) {
+		func(ctx context.Context, c access.Caller, in *configInput) (oauthclient.Configured, error) {
 			server, err := find(ctx, c.Principal, in.Server)
 			if err != nil {
-				return oauth.Configured{}, err
+				return oauthclient.Configured{}, err
 			}
 			return service.Configure(ctx, c.Principal, server, in.Body.Config, in.Body.Terms)
 		})
@@ -39,11 +39,11 @@ func (a *API) ServerOAuth(service *oauth.Service, find ServerFinder) {
 	handleOAuth(a, route{method: http.MethodDelete, path: path + "token", summary: "Revoke the OAuth token of a server"}, find, service.Revoke)
 
 	// An issuer has no credential of ours.
-	a.router.Get(oauth.MetadataPath+"{tenant:[0-9a-f-]{36}}", oauthClientMetadata(service))
+	a.router.Get(oauthclient.MetadataPath+"{tenant:[0-9a-f-]{36}}", oauthClientMetadata(service))
 }
 
 // handleOAuth adds a route that takes nothing but a server.
-func handleOAuth[Out any](a *API, r route, find ServerFinder, run func(context.Context, access.Principal, oauth.Server) (Out, error)) {
+func handleOAuth[Out any](a *API, r route, find ServerFinder, run func(context.Context, access.Principal, oauthclient.Server) (Out, error)) {
 	type input struct {
 		Server string `path:"server" doc:"The server's id or name."`
 	}
@@ -56,7 +56,7 @@ func handleOAuth[Out any](a *API, r route, find ServerFinder, run func(context.C
 	})
 }
 
-func oauthClientMetadata(service *oauth.Service) http.HandlerFunc {
+func oauthClientMetadata(service *oauthclient.Service) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "public, max-age=3600")

@@ -35,21 +35,21 @@ type TurnFailure struct {
 	SessionID string `json:"session_id,omitempty"`
 	TraceID   string `json:"trace_id,omitempty"`
 
-	ToolCalls turn.ToolCalls `json:"tool_calls,omitempty"`
+	ToolCalls chat.ToolCalls `json:"tool_calls,omitempty"`
 	Acted     bool           `json:"acted,omitzero" doc:"A call had side effects, or may have had, so sending the message again may repeat them."`
 }
 
 // Turns adds the routes for turns and conversations.
-func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
+func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
 	type turnInput struct {
 		AgentPath
 
-		Body turn.Question
+		Body chat.Question
 	}
 	handleRaw(a, a.turnRoute(), func(_ context.Context, c access.Caller, in *turnInput) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(exchange huma.Context) {
 			r, w := humachi.Unwrap(exchange)
-			a.takeTurn(w, r, turns, c, turn.Request{
+			a.takeTurn(w, r, turns, c, chat.Request{
 				Question: in.Body, Channel: trace.ChannelAPI, Address: proxies.CallerAddress(r), Client: r.UserAgent(),
 			})
 		}}, nil
@@ -67,11 +67,11 @@ func (a *API) Turns(turns *turn.Service, proxies web.Proxies) {
 		db.Page
 	}
 	handle(a, route{method: http.MethodGet, path: "/v1/conversations", summary: "List conversations"},
-		func(ctx context.Context, c access.Caller, filter *turn.Filter) (turn.List, error) {
+		func(ctx context.Context, c access.Caller, filter *chat.Filter) (chat.List, error) {
 			return turns.Conversations(ctx, c.Principal, *filter)
 		})
 	handle(a, route{method: http.MethodGet, path: conversationPath, summary: "Get a conversation"},
-		func(ctx context.Context, c access.Caller, in *transcriptInput) (turn.Transcript, error) {
+		func(ctx context.Context, c access.Caller, in *transcriptInput) (chat.Transcript, error) {
 			return turns.Transcript(ctx, c.Principal, in.ID, in.Page)
 		})
 	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", needs: access.OperatorWrite, status: http.StatusNoContent},
@@ -88,7 +88,7 @@ func (a *API) turnRoute() route {
 	schemas := a.huma.OpenAPI().Components.Schemas
 	responses := map[string]*huma.Response{
 		"200": {Description: "The answer or, if Accept asks for them, the events start, text and tool, and then done or error.", Content: map[string]*huma.MediaType{
-			"application/json":  {Schema: schemas.Schema(reflect.TypeFor[turn.Answer](), true, "")},
+			"application/json":  {Schema: schemas.Schema(reflect.TypeFor[chat.Answer](), true, "")},
 			"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}},
 		}},
 		"default": {Description: "Error", Content: map[string]*huma.MediaType{
@@ -98,11 +98,11 @@ func (a *API) turnRoute() route {
 	return route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite, lasting: true, responses: responses}
 }
 
-func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *turn.Service, caller access.Caller, request turn.Request) {
-	events := web.NewStream(w)
+func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *chat.Service, caller access.Caller, request chat.Request) {
+	events := httpx.NewStream(w)
 	defer events.End()
-	if web.AcceptsEvents(r) {
-		request.OnEvent = func(event turn.Event) { events.Send(string(event.Kind), event) }
+	if httpx.AcceptsEvents(r) {
+		request.OnEvent = func(event chat.Event) { events.Send(string(event.Kind), event) }
 	}
 	// A turn has its own deadline, which may be later than the server's for a reply.
 	http.NewResponseController(w).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
@@ -112,15 +112,15 @@ func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *turn.Servi
 		return
 	}
 	told := a.explain(r.Context(), err)
-	maps.Copy(w.Header(), web.Headers(told))
-	finishTurn(w, events, EventError, web.Status(told.Kind), TurnFailure{
+	maps.Copy(w.Header(), httpx.Headers(told))
+	finishTurn(w, events, EventError, httpx.Status(told.Kind), TurnFailure{
 		Message: told.Message, Code: told.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
 		ToolCalls: answer.ToolCalls, Acted: answer.ToolCalls.Acted(),
 	})
 }
 
 // finishTurn answers with one JSON body or, if events have been sent, with the last of them.
-func finishTurn(w http.ResponseWriter, events *web.Stream, event string, status int, value any) {
+func finishTurn(w http.ResponseWriter, events *httpx.Stream, event string, status int, value any) {
 	if events.Begun() {
 		events.Send(event, value)
 		return

@@ -1,7 +1,7 @@
-// Package snippet writes the configuration that connects an MCP client to
+// Package clientconfig writes the configuration that connects an MCP client to
 // Dewee. A snippet never holds a key: it names the variable that does. The URL
 // and the agent are data in every format, whatever characters they contain.
-package snippet
+package clientconfig
 
 import (
 	"encoding/json"

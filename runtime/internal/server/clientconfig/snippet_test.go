@@ -1,4 +1,4 @@
-package snippet
+package clientconfig
 
 import (
 	"encoding/json"

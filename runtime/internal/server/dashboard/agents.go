@@ -14,7 +14,7 @@ import (
 )
 
 // Agents adds the list of agents, and each one's settings.
-func (d *Dashboard) Agents(tenants *tenant.Service, providers *provider.Service) {
+func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
 	list := func(v *Visit) error {
 		agents, err := tenants.Agents(v.Context(), v.Principal, v.Page())
 		if err != nil {
@@ -30,7 +30,7 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *provider.Service)
 		}
 		return v.Render("agent", agent.Name, struct {
 			Agent    tenant.Agent
-			Behavior provider.Behavior
+			Behavior llm.Behavior
 		}{agent, behavior})
 	}
 	d.Get("/agents", list)
@@ -47,7 +47,7 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *provider.Service)
 		}, settings)
 	}
 	change("/settings", "Saved.", func(v *Visit, agent string) error {
-		behavior := provider.BehaviorChange{Terms: v.terms(), Instructions: v.sentText("instructions")}
+		behavior := llm.BehaviorChange{Terms: v.terms(), Instructions: v.sentText("instructions")}
 		if models := v.sentText("models"); models != nil {
 			behavior.Models = new(lines(*models))
 		}

@@ -8,18 +8,18 @@ import (
 )
 
 type appsPage struct {
-	grant.Apps
+	authserver.Apps
 
 	On      bool
 	URLs    []string
-	Clients []grant.Client
-	Issued  *grant.IssuedClient
+	Clients []authserver.Client
+	Issued  *authserver.IssuedClient
 }
 
 // Apps adds the page of connected apps and pre-registered clients. It is there
 // with OAuth off too, so that an app can be disconnected before it works again.
-func (d *Dashboard) Apps(grants *grant.Service, on bool) {
-	render := func(v *Visit, issued *grant.IssuedClient) (err error) {
+func (d *Dashboard) Apps(grants *authserver.Service, on bool) {
+	render := func(v *Visit, issued *authserver.IssuedClient) (err error) {
 		page := appsPage{On: on, URLs: grants.ResourceURLs(), Issued: issued}
 		if page.Apps, err = grants.Apps(v.Context(), v.Principal, v.Page()); err != nil {
 			return err
@@ -39,7 +39,7 @@ func (d *Dashboard) Apps(grants *grant.Service, on bool) {
 		return v.finish(err, "/apps", "Disconnected "+app.Name+".")
 	}, show)
 	d.Post("/apps/clients", func(v *Visit) error {
-		issued, err := grants.CreateClient(v.Context(), v.Principal, grant.NewClient{
+		issued, err := grants.CreateClient(v.Context(), v.Principal, authserver.NewClient{
 			Name: v.Field("name"), RedirectURIs: strings.Fields(v.Field("redirect_uris")), Confidential: v.checked("confidential"),
 		})
 		if err != nil {

@@ -20,17 +20,17 @@ import (
 const listedConversations = 15
 
 type chatPages struct {
-	turns     *turn.Service
+	turns     *chat.Service
 	tenants   *tenant.Service
-	providers *provider.Service
+	providers *llm.Service
 }
 
 type chatPage struct {
 	Agent   tenant.Agent
 	Models  []string
-	Earlier turn.List
+	Earlier chat.List
 	// Open is zero for a new conversation.
-	Open turn.Transcript
+	Open chat.Transcript
 }
 
 // A shownCall is a tool call as the page shows it, whether the template or the script puts it there.
@@ -40,19 +40,19 @@ type shownCall struct {
 	Detail string `json:"detail"`
 }
 
-var callTones = map[turn.CallStatus]string{
-	turn.CallCompleted: "good", turn.CallHeld: "warn", turn.CallUnknown: "warn", turn.CallRefused: "bad", turn.CallFailed: "bad",
+var callTones = map[chat.CallStatus]string{
+	chat.CallCompleted: "good", chat.CallHeld: "warn", chat.CallUnknown: "warn", chat.CallRefused: "bad", chat.CallFailed: "bad",
 }
 
 // Call is showCall for the template.
-func (chatPage) Call(call turn.ToolCall) shownCall { return showCall(call) }
+func (chatPage) Call(call chat.ToolCall) shownCall { return showCall(call) }
 
-func showCall(call turn.ToolCall) shownCall {
+func showCall(call chat.ToolCall) shownCall {
 	return shownCall{Label: call.Tool + ": " + call.Status.Words(), Tone: callTones[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
 }
 
 // Warning says what a turn that did not complete had done, if anything.
-func (chatPage) Warning(calls turn.ToolCalls) string {
+func (chatPage) Warning(calls chat.ToolCalls) string {
 	if !calls.Acted() {
 		return ""
 	}
@@ -60,7 +60,7 @@ func (chatPage) Warning(calls turn.ToolCalls) string {
 }
 
 // Chat adds a member's conversations with each agent.
-func (d *Dashboard) Chat(turns *turn.Service, tenants *tenant.Service, providers *provider.Service) {
+func (d *Dashboard) Chat(turns *chat.Service, tenants *tenant.Service, providers *llm.Service) {
 	c := chatPages{turns, tenants, providers}
 	d.Get("/agents/{agent}", c.show)
 	d.Post("/agents/{agent}", throughAgent(c.send), c.show)
@@ -79,7 +79,7 @@ func (c chatPages) show(v *Visit) error {
 	}
 	behavior, behaviorErr := c.providers.Behavior(ctx, p, agent.Key)
 	defaults, defaultsErr := c.providers.Defaults(ctx, p)
-	earlier, err := c.turns.Conversations(ctx, p, turn.Filter{Page: db.Page{Cursor: v.Field("before"), Limit: listedConversations}, Agent: agent.Key})
+	earlier, err := c.turns.Conversations(ctx, p, chat.Filter{Page: db.Page{Cursor: v.Field("before"), Limit: listedConversations}, Agent: agent.Key})
 	if err := cmp.Or(err, behaviorErr, defaultsErr); err != nil {
 		return err
 	}
@@ -100,13 +100,13 @@ func (c chatPages) show(v *Visit) error {
 
 // send streams a turn to the page's script. A plain form waits for its end.
 func (c chatPages) send(v *Visit, caller access.Caller) error {
-	request := turn.Request{
-		Question: turn.Question{Message: v.Text("message"), SessionID: v.Field("conversation"), MessageID: v.Field("message_id")},
+	request := chat.Request{
+		Question: chat.Question{Message: v.Text("message"), SessionID: v.Field("conversation"), MessageID: v.Field("message_id")},
 		Channel:  trace.ChannelDashboard, Address: v.address(), Client: v.R.UserAgent(),
 	}
 	// A turn has its own deadline, which may be later than the server's for a reply.
 	http.NewResponseController(v.W).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
-	if !web.AcceptsEvents(v.R) {
+	if !httpx.AcceptsEvents(v.R) {
 		answer, err := c.turns.Take(v.Context(), caller, request)
 		if answer.ToolCalls.Acted() {
 			err = nil // the conversation shows the failure; a refusal would offer the message to be sent again
@@ -114,27 +114,27 @@ func (c chatPages) send(v *Visit, caller access.Caller) error {
 		return v.finish(err, agentPath(caller.Agent.Key)+"?conversation="+answer.SessionID, "")
 	}
 
-	events := web.NewStream(v.W)
+	events := httpx.NewStream(v.W)
 	defer events.End()
-	request.OnEvent = func(event turn.Event) { sendEvent(events, event) }
+	request.OnEvent = func(event chat.Event) { sendEvent(events, event) }
 	switch answer, err := c.turns.Take(v.Context(), caller, request); {
 	case err == nil:
-		events.Send("done", turn.Event{Text: answer.Text})
-	case errors.Is(err, turn.ErrAlreadySent):
-		events.Send("sent", turn.Event{SessionID: answer.SessionID})
+		events.Send("done", chat.Event{Text: answer.Text})
+	case errors.Is(err, chat.ErrAlreadySent):
+		events.Send("sent", chat.Event{SessionID: answer.SessionID})
 	default:
-		events.Send("error", turn.Event{Text: sentence(v.explain(err).Message)})
+		events.Send("error", chat.Event{Text: sentence(v.explain(err).Message)})
 	}
 	return nil
 }
 
-func sendEvent(events *web.Stream, event turn.Event) {
-	if event.Kind != turn.Used {
+func sendEvent(events *httpx.Stream, event chat.Event) {
+	if event.Kind != chat.Used {
 		events.Send(string(event.Kind), event)
 		return
 	}
 	cutOff := *event.ToolCall
-	if cutOff.Status == turn.CallRunning {
+	if cutOff.Status == chat.CallRunning {
 		cutOff.Status = cutOff.Unanswered()
 	}
 	events.Send(string(event.Kind), struct {

@@ -31,7 +31,7 @@ func permissionsIn(scopes access.Scopes) []permission {
 
 // consent is a request as it is put to one person.
 type consent struct {
-	*grant.Request
+	*authserver.Request
 
 	Workspaces      []account.Workspace
 	Given, Optional []permission
@@ -44,14 +44,14 @@ func (c consent) Link() template.URL { return template.URL(c.Refusal()) }
 
 // Consent is the authorization endpoint. It asks every time: anyone can use a
 // public client's id, so an earlier yes proves nothing about who asks now.
-func (d *Dashboard) Consent(grants *grant.Service) http.Handler {
+func (d *Dashboard) Consent(grants *authserver.Service) http.Handler {
 	return d.Public(func(v *Visit) error {
-		query, err := grant.Parameters(v.R.URL.RawQuery)
+		query, err := authserver.Parameters(v.R.URL.RawQuery)
 		if err != nil {
 			return err
 		}
 		signedIn := v.Session.LoginID != ""
-		if !signedIn && grant.IsDocument(query.Get("client_id")) {
+		if !signedIn && authserver.IsDocument(query.Get("client_id")) {
 			return v.SignIn() // a stranger cannot make this instance fetch a URL
 		}
 		request, err := grants.ReadRequest(v.Context(), query)
@@ -76,12 +76,12 @@ func (d *Dashboard) Consent(grants *grant.Service) http.Handler {
 
 // sendsBack reports whether a faulty request goes back to its client unasked. That
 // of a document may come straight from the sign-in form, whose policy would stop it.
-func sendsBack(v *Visit, request *grant.Request) bool {
-	return !grant.IsDocument(request.Client.ID) &&
+func sendsBack(v *Visit, request *authserver.Request) bool {
+	return !authserver.IsDocument(request.Client.ID) &&
 		slices.ContainsFunc(v.Session.Workspaces, func(w account.Workspace) bool { return request.SafeToRedirect(w.ID) })
 }
 
-func askConsent(v *Visit, request *grant.Request) error {
+func askConsent(v *Visit, request *authserver.Request) error {
 	page := consent{Request: request, Given: permissionsIn(request.Required), Self: v.R.URL.RequestURI()}
 	page.Chosen = v.lastWorkspace().Slug
 	var mostAllowed access.Scopes
@@ -100,7 +100,7 @@ func askConsent(v *Visit, request *grant.Request) error {
 }
 
 // decide reads the posted fields alone: the query is the client's to write.
-func decide(v *Visit, grants *grant.Service, request *grant.Request) error {
+func decide(v *Visit, grants *authserver.Service, request *authserver.Request) error {
 	answers := v.R.PostForm
 	if answers.Get("decision") != "allow" {
 		return v.Redirect(request.Refusal(), "")

@@ -35,7 +35,7 @@ const workspaces = "/app/w/"
 type Options struct {
 	DB        *db.DB
 	PublicURL string
-	Proxies   web.Proxies
+	Proxies   httpx.Proxies
 	Gate      *limit.Gate
 	Logger    *slog.Logger
 }
@@ -157,7 +157,7 @@ func (v *Visit) admit() (err error) {
 	if v.d.forms.Check(v.R) != nil {
 		return fault.Forbidden("this form was sent from another site, so nothing was done")
 	}
-	if err := web.CheckText(v.R); err != nil {
+	if err := httpx.CheckText(v.R); err != nil {
 		return err
 	}
 	v.Session, err = v.d.accounts.Session(v.Context(), v.sessionSecret())
@@ -204,8 +204,8 @@ func (d *Dashboard) elsewhere(v *Visit) error {
 	case d.served[path]:
 		return v.Redirect((&url.URL{Path: workspaces + v.lastWorkspace().Slug + path, RawQuery: v.R.URL.RawQuery}).String(), "")
 	}
-	if !web.Accepts(v.R, "text/html") {
-		web.NotFound(v.W, v.R) // a program gets the answer that it would on any other path
+	if !httpx.Accepts(v.R, "text/html") {
+		httpx.NotFound(v.W, v.R) // a program gets the answer that it would on any other path
 		return nil
 	}
 	return fault.NotFound("there is no page at this address")

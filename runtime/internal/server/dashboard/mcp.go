@@ -33,9 +33,9 @@ func (d *Dashboard) MCP(about MCP) http.Handler {
 		return v.Render("mcp", "MCP", struct {
 			MCP
 
-			Snippets, SignInSnippets []snippet.Snippet
+			Snippets, SignInSnippets []clientconfig.Snippet
 			Offers                   []tool.Offer
-		}{about, snippet.All(about.URL, "", snippet.Key), snippet.All(about.URL, "", snippet.OAuth), about.Tools.List(tool.Public, v.Principal.Scopes)})
+		}{about, clientconfig.All(about.URL, "", clientconfig.Key), clientconfig.All(about.URL, "", clientconfig.OAuth), about.Tools.List(tool.Public, v.Principal.Scopes)})
 	}
 	d.Get("/", show)
 	return d.Public(func(v *Visit) error {

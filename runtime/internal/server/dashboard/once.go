@@ -74,7 +74,7 @@ func once(change Action) Action {
 			return change(v)
 		}
 		// A stream has no answer to keep, and closing it is how its reader stops the work.
-		if v.R.PostForm.Get(tokenField) == "" || web.AcceptsEvents(v.R) {
+		if v.R.PostForm.Get(tokenField) == "" || httpx.AcceptsEvents(v.R) {
 			return checked()
 		}
 		ctx, cancel := outlast(v.Context(), finishTime)

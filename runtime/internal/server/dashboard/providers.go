@@ -9,7 +9,7 @@ import (
 )
 
 // Providers adds the page for model providers and the default models.
-func (d *Dashboard) Providers(providers *provider.Service) {
+func (d *Dashboard) Providers(providers *llm.Service) {
 	const path = "/providers"
 	show := func(v *Visit) error {
 		list, err := providers.List(v.Context(), v.Principal, v.Page())
@@ -18,32 +18,32 @@ func (d *Dashboard) Providers(providers *provider.Service) {
 			return err
 		}
 		return v.Render("providers", "Providers", struct {
-			provider.List
-			provider.Defaults
+			llm.List
+			llm.Defaults
 		}{list, defaults})
 	}
 	d.Get(path, show)
 	d.Post(path, func(v *Visit) error {
-		created, err := providers.Create(v.Context(), v.Principal, provider.Definition{
-			Name: v.Field("name"), Type: provider.TypeOpenAI, BaseURL: v.Field("base_url"), APIKey: v.Field("api_key"),
+		created, err := providers.Create(v.Context(), v.Principal, llm.Definition{
+			Name: v.Field("name"), Type: llm.TypeOpenAI, BaseURL: v.Field("base_url"), APIKey: v.Field("api_key"),
 		})
 		return v.finish(err, path, "Added "+created.Name+". Test one of its models, and then make that a default.")
 	}, show)
 	d.Post(path+"/defaults", func(v *Visit) error {
-		_, err := providers.SetDefaults(v.Context(), v.Principal, provider.DefaultsChange{Terms: v.terms(), Models: lines(v.Text("models"))})
+		_, err := providers.SetDefaults(v.Context(), v.Principal, llm.DefaultsChange{Terms: v.terms(), Models: lines(v.Text("models"))})
 		err = overtaken(err, "nothing was saved, because the default models have changed meanwhile")
 		return v.finish(err, path, "Saved the default models.")
 	}, show)
 	// The forms give a provider's id, since another of the same name would start at the same version.
 	d.Post(path+"/{provider}/edit", func(v *Visit) error {
-		saved, err := providers.Update(v.Context(), v.Principal, v.Param("provider"), provider.Change{
+		saved, err := providers.Update(v.Context(), v.Principal, v.Param("provider"), llm.Change{
 			Terms: v.terms(), BaseURL: v.filled("base_url"), APIKey: v.filled("api_key"),
 		})
 		err = overtaken(err, "nothing was saved, because the provider has changed meanwhile")
 		return v.finish(err, path, "Saved "+saved.Name+".")
 	}, show)
 	d.Post(path+"/{provider}/test", func(v *Visit) error {
-		tested, err := providers.Test(v.Context(), v.Principal, v.Param("provider"), provider.Trial{Model: v.Field("model")})
+		tested, err := providers.Test(v.Context(), v.Principal, v.Param("provider"), llm.Trial{Model: v.Field("model")})
 		if err == nil && !tested.Success {
 			return fault.Conflict("the test failed: %s (%s)", tested.Error, tested.Code)
 		}

@@ -117,8 +117,8 @@ func (v *Visit) writePage(page *htmlform.Page) {
 	header.Set("Content-Security-Policy", policy+v.formPolicy())
 	status := http.StatusOK
 	if v.problem != nil {
-		status = web.Status(v.problem.Kind)
-		maps.Copy(header, web.Headers(v.problem))
+		status = httpx.Status(v.problem.Kind)
+		maps.Copy(header, httpx.Headers(v.problem))
 	}
 	v.W.WriteHeader(status)
 	page.Write(v.W, v.longTexts) //nolint:errcheck // only a client that has gone fails it

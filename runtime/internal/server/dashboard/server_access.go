@@ -15,18 +15,18 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-var ownCredentials = upstream.Holder{Kind: upstream.KindUser}
+var ownCredentials = mcpclient.Holder{Kind: mcpclient.KindUser}
 
 // addAccess adds the grants, and the forms for a member's and a channel's credentials.
 func (s serverPages) addAccess(overview, settings serverTab) {
 	grants := s.tab("/grants", s.grants)
 	grants.post("/grants", s.grant)
 	grants.post("/grants/revoke", func(v *Visit, server string) (string, error) {
-		err := s.servers.Revoke(v.Context(), v.Principal, server, upstream.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")}, v.terms())
+		err := s.servers.Revoke(v.Context(), v.Principal, server, mcpclient.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")}, v.terms())
 		return "Revoked.", overtaken(err, "nothing was revoked, because the grant has changed meanwhile")
 	})
 
-	credentials := func(tab serverTab, path string, holder func(*Visit) upstream.Holder) {
+	credentials := func(tab serverTab, path string, holder func(*Visit) mcpclient.Holder) {
 		tab.post(path, func(v *Visit, server string) (string, error) {
 			change, err := typedCredentialsChange(v)
 			if err != nil {
@@ -43,15 +43,15 @@ func (s serverPages) addAccess(overview, settings serverTab) {
 			return "Deleted.", overtaken(err, "nothing was deleted, because these credentials have changed meanwhile")
 		})
 	}
-	credentials(overview, "/credentials", func(*Visit) upstream.Holder { return ownCredentials })
-	credentials(settings, "/channel-credentials", func(v *Visit) upstream.Holder {
-		return upstream.Holder{Kind: upstream.KindChannel, Subject: v.Field("channel")}
+	credentials(overview, "/credentials", func(*Visit) mcpclient.Holder { return ownCredentials })
+	credentials(settings, "/channel-credentials", func(v *Visit) mcpclient.Holder {
+		return mcpclient.Holder{Kind: mcpclient.KindChannel, Subject: v.Field("channel")}
 	})
 }
 
 // placeOf changes whenever a server is pointed elsewhere. For a member, who is
 // not shown where it is, it changes with any of the server's settings.
-func placeOf(server upstream.Server) string {
+func placeOf(server mcpclient.Server) string {
 	if server.URL == "" && server.Command == "" {
 		return fmt.Sprint(server.ID, ".", server.Version)
 	}
@@ -71,7 +71,7 @@ func (s serverPages) checkPlace(v *Visit, name string) error {
 
 func (s serverPages) grant(v *Visit, server string) (string, error) {
 	names := func(field string) []string { return lines(strings.ReplaceAll(v.Field(field), ",", "\n")) }
-	_, err := s.servers.Grant(v.Context(), v.Principal, server, v.Field("kind"), upstream.Grant{
+	_, err := s.servers.Grant(v.Context(), v.Principal, server, v.Field("kind"), mcpclient.Grant{
 		AgentID: v.Field("agent"), UserID: v.Field("user_id"), ToolAllow: names("allow"), ToolDeny: names("deny"),
 	}, v.terms())
 	if v.version() == 0 {
@@ -81,7 +81,7 @@ func (s serverPages) grant(v *Visit, server string) (string, error) {
 }
 
 // typedCredentialsChange keeps each stored secret that is neither typed anew nor ticked for deletion.
-func typedCredentialsChange(v *Visit) (upstream.CredentialsChange, error) {
+func typedCredentialsChange(v *Visit) (mcpclient.CredentialsChange, error) {
 	typed, err := typedCredentials(v)
 	merged := func(values map[string]string, forgotten string) map[string]*string {
 		changes := map[string]*string{}
@@ -93,17 +93,17 @@ func typedCredentialsChange(v *Visit) (upstream.CredentialsChange, error) {
 		}
 		return changes
 	}
-	change := upstream.CredentialsChange{Headers: merged(typed.Headers, "forget_header"), Env: merged(typed.Env, "forget_env")}
+	change := mcpclient.CredentialsChange{Headers: merged(typed.Headers, "forget_header"), Env: merged(typed.Env, "forget_env")}
 	if typed.APIKey != "" || v.checked("forget_key") {
 		change.APIKey = &typed.APIKey
 	}
 	return change, err
 }
 
-func typedCredentials(v *Visit) (upstream.Credentials, error) {
+func typedCredentials(v *Visit) (mcpclient.Credentials, error) {
 	headers, headersErr := pairs(v.Text("headers"), ":", "each header is a line of the form Name: value")
 	env, envErr := pairs(v.Text("env"), "=", "each variable is a line of the form NAME=value")
-	return upstream.Credentials{APIKey: v.Field("api_key"), Headers: headers, Env: env}, cmp.Or(headersErr, envErr)
+	return mcpclient.Credentials{APIKey: v.Field("api_key"), Headers: headers, Env: env}, cmp.Or(headersErr, envErr)
 }
 
 // pairs reads a name and a value from each line. Its error quotes none, since they are secrets.
@@ -119,16 +119,16 @@ func pairs(typed, separator, rule string) (map[string]string, error) {
 	return found, nil
 }
 
-func (s serverPages) overview(v *Visit, server upstream.Server) (err error) {
+func (s serverPages) overview(v *Visit, server mcpclient.Server) (err error) {
 	page := struct {
-		Server  upstream.Server
-		Secrets upstream.StoredCredentials
-		SignIn  oauth.Status
+		Server  mcpclient.Server
+		Secrets mcpclient.StoredCredentials
+		SignIn  oauthclient.Status
 	}{Server: server}
 	if v.Principal.Scopes.Has(access.OperatorWrite) {
 		page.Secrets, err = s.servers.Credentials(v.Context(), v.Principal, server.ID, ownCredentials)
 	}
-	if err == nil && server.Transport != upstream.TransportStdio {
+	if err == nil && server.Transport != mcpclient.TransportStdio {
 		page.SignIn, err = withServer(v, s.servers, s.signIn.OwnStatus)
 	}
 	if err != nil {
@@ -137,35 +137,35 @@ func (s serverPages) overview(v *Visit, server upstream.Server) (err error) {
 	return v.Render("server", server.Name, page)
 }
 
-func (s serverPages) grants(v *Visit, server upstream.Server) error {
+func (s serverPages) grants(v *Visit, server mcpclient.Server) error {
 	grants, err := s.servers.Grants(v.Context(), v.Principal, server.ID)
 	agents, agentsErr := v.agents()
 	if err := cmp.Or(err, agentsErr); err != nil {
 		return err
 	}
 	ungranted := slices.DeleteFunc(slices.Clone(agents), func(agent tenant.Agent) bool {
-		return slices.ContainsFunc(grants.Grants, func(grant upstream.Grant) bool { return grant.AgentID == agent.ID })
+		return slices.ContainsFunc(grants.Grants, func(grant mcpclient.Grant) bool { return grant.AgentID == agent.ID })
 	})
 	return v.Render("server-grants", server.Name, struct {
-		Server    upstream.Server
-		Grants    []upstream.Grant
+		Server    mcpclient.Server
+		Grants    []mcpclient.Grant
 		Ungranted []tenant.Agent
 	}{server, grants.Grants, ungranted})
 }
 
-func (s serverPages) settings(v *Visit, server upstream.Server) (err error) {
+func (s serverPages) settings(v *Visit, server mcpclient.Server) (err error) {
 	page := struct {
-		Server   upstream.Server
-		Channels map[string]upstream.StoredCredentials
-		SignIn   oauth.Status
-		OAuth    oauth.Configured
-	}{Server: server, Channels: map[string]upstream.StoredCredentials{}}
+		Server   mcpclient.Server
+		Channels map[string]mcpclient.StoredCredentials
+		SignIn   oauthclient.Status
+		OAuth    oauthclient.Configured
+	}{Server: server, Channels: map[string]mcpclient.StoredCredentials{}}
 	for _, channel := range []string{trace.ChannelAPI, trace.ChannelDashboard, trace.ChannelWorkflow} {
-		if page.Channels[channel], err = s.servers.Credentials(v.Context(), v.Principal, server.ID, upstream.Holder{Kind: upstream.KindChannel, Subject: channel}); err != nil {
+		if page.Channels[channel], err = s.servers.Credentials(v.Context(), v.Principal, server.ID, mcpclient.Holder{Kind: mcpclient.KindChannel, Subject: channel}); err != nil {
 			return err
 		}
 	}
-	if server.Transport != upstream.TransportStdio {
+	if server.Transport != mcpclient.TransportStdio {
 		if page.SignIn, err = withServer(v, s.servers, s.signIn.Status); err != nil {
 			return err
 		}

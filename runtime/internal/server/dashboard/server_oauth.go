@@ -11,7 +11,7 @@ import (
 )
 
 // withServer calls a method of the OAuth client on the server that the path names.
-func withServer[Result any](v *Visit, servers *upstream.Service, call func(context.Context, access.Principal, oauth.Server) (Result, error)) (none Result, err error) {
+func withServer[Result any](v *Visit, servers *mcpclient.Service, call func(context.Context, access.Principal, oauthclient.Server) (Result, error)) (none Result, err error) {
 	server, err := servers.ForOAuth(v.Context(), v.Principal, v.Param("server"))
 	if err != nil {
 		return none, err
@@ -22,11 +22,11 @@ func withServer[Result any](v *Visit, servers *upstream.Service, call func(conte
 // addSignIn adds connecting and disconnecting a member's own account, and the shared one.
 func (s serverPages) addSignIn(overview, settings serverTab) {
 	account := func(tab serverTab, path string,
-		start func(context.Context, access.Principal, oauth.Server, string) (oauth.Started, error),
-		revoke func(context.Context, access.Principal, oauth.Server) (oauth.Revoked, error),
+		start func(context.Context, access.Principal, oauthclient.Server, string) (oauthclient.Started, error),
+		revoke func(context.Context, access.Principal, oauthclient.Server) (oauthclient.Revoked, error),
 	) {
 		s.Post("/servers/{server}"+path+"/connect", func(v *Visit) error {
-			started, err := withServer(v, s.servers, func(ctx context.Context, p access.Principal, server oauth.Server) (oauth.Started, error) {
+			started, err := withServer(v, s.servers, func(ctx context.Context, p access.Principal, server oauthclient.Server) (oauthclient.Started, error) {
 				return start(ctx, p, server, v.Session.ID)
 			})
 			if err != nil {
@@ -47,7 +47,7 @@ func (s serverPages) addSignIn(overview, settings serverTab) {
 }
 
 // ServerCallback is where an issuer sends a browser back, signed in or not.
-func (d *Dashboard) ServerCallback(signIn *oauth.Service) http.Handler {
+func (d *Dashboard) ServerCallback(signIn *oauthclient.Service) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The query is for the OAuth client alone, which ends the sign-in even if the issuer's words are not text.
 		answer, bare := r.URL.Query(), r.Clone(r.Context())
@@ -56,7 +56,7 @@ func (d *Dashboard) ServerCallback(signIn *oauth.Service) http.Handler {
 	})
 }
 
-func finishSignIn(v *Visit, signIn *oauth.Service, answer url.Values) error {
+func finishSignIn(v *Visit, signIn *oauthclient.Service, answer url.Values) error {
 	v.W.Header().Set("Referrer-Policy", "no-referrer") // the URL holds a code
 	finished, err := signIn.Finish(v.Context(), answer, v.Session.ID)
 	var back string

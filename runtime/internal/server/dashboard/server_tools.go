@@ -16,9 +16,9 @@ const (
 )
 
 type toolsPage struct {
-	upstream.Failure
+	mcpclient.Failure
 
-	Server     upstream.Server
+	Server     mcpclient.Server
 	Tools      []shownTool
 	NextCursor string
 }
@@ -43,7 +43,7 @@ type toolChange struct {
 	Lines []changedLine
 }
 
-func (s serverPages) tools(v *Visit, server upstream.Server) error {
+func (s serverPages) tools(v *Visit, server mcpclient.Server) error {
 	tools, err := s.servers.Tools(v.Context(), v.Principal, server.ID)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (s serverPages) tools(v *Visit, server upstream.Server) error {
 }
 
 // toolCursor orders tools by name, with the held ones first.
-func toolCursor(tool upstream.Tool) string {
+func toolCursor(tool mcpclient.Tool) string {
 	if tool.Held {
 		return "0" + tool.Name
 	}
@@ -66,9 +66,9 @@ func toolCursor(tool upstream.Tool) string {
 }
 
 // pageOfTools shows the tools that follow a cursor, as far as there is room.
-func pageOfTools(tools []upstream.Tool, cursor string) (page []shownTool, next string) {
-	tools = slices.DeleteFunc(tools, func(tool upstream.Tool) bool { return toolCursor(tool) <= cursor })
-	slices.SortFunc(tools, func(a, b upstream.Tool) int { return strings.Compare(toolCursor(a), toolCursor(b)) })
+func pageOfTools(tools []mcpclient.Tool, cursor string) (page []shownTool, next string) {
+	tools = slices.DeleteFunc(tools, func(tool mcpclient.Tool) bool { return toolCursor(tool) <= cursor })
+	slices.SortFunc(tools, func(a, b mcpclient.Tool) int { return strings.Compare(toolCursor(a), toolCursor(b)) })
 	room := maxToolsPage
 	for i, tool := range tools {
 		if i == pageSize || room <= 0 {
@@ -80,7 +80,7 @@ func pageOfTools(tools []upstream.Tool, cursor string) (page []shownTool, next s
 	return page, ""
 }
 
-func showTool(tool upstream.Tool) shownTool {
+func showTool(tool mcpclient.Tool) shownTool {
 	shown := shownTool{
 		Name: tool.Name, RegistryName: tool.RegistryName, Held: tool.Held,
 		Description: text.Clip(tool.Description, maxToolText), Cut: max(len(tool.Description), len(tool.InputSchema)) > maxToolText,
@@ -99,7 +99,7 @@ func showTool(tool upstream.Tool) shownTool {
 }
 
 // showChanges gives all of a held tool's change, or none of it.
-func showChanges(tool upstream.Tool) (changes []toolChange, whole bool) {
+func showChanges(tool mcpclient.Tool) (changes []toolChange, whole bool) {
 	if changeSize(tool) > maxToolChange {
 		return nil, false
 	}
@@ -113,7 +113,7 @@ func showChanges(tool upstream.Tool) (changes []toolChange, whole bool) {
 	return changes, true
 }
 
-func changeSize(tool upstream.Tool) (size int) {
+func changeSize(tool mcpclient.Tool) (size int) {
 	for _, difference := range tool.Difference {
 		size += len(difference.Path) + len(difference.Approved) + len(difference.Offered)
 	}
@@ -121,7 +121,7 @@ func changeSize(tool upstream.Tool) (size int) {
 }
 
 func (s serverPages) approve(v *Visit, server string) (string, error) {
-	seen := upstream.Seen{Name: v.Text("tool"), Digest: v.Field("digest")}
-	_, err := s.servers.Approve(v.Context(), v.Principal, server, upstream.Approval{Tools: []upstream.Seen{seen}})
+	seen := mcpclient.Seen{Name: v.Text("tool"), Digest: v.Field("digest")}
+	_, err := s.servers.Approve(v.Context(), v.Principal, server, mcpclient.Approval{Tools: []mcpclient.Seen{seen}})
 	return "Approved. " + seen.Name + " can be called again.", err
 }

@@ -15,12 +15,12 @@ import (
 type serverPages struct {
 	*Dashboard
 
-	servers *upstream.Service
-	signIn  *oauth.Service
+	servers *mcpclient.Service
+	signIn  *oauthclient.Service
 }
 
 // Servers adds the pages for external servers. Only a server's tools page asks that server anything.
-func (d *Dashboard) Servers(servers *upstream.Service, signIn *oauth.Service) {
+func (d *Dashboard) Servers(servers *mcpclient.Service, signIn *oauthclient.Service) {
 	s := serverPages{d, servers, signIn}
 	d.Get("/servers", s.list)
 	d.Post("/servers", s.create, s.list)
@@ -44,7 +44,7 @@ type serverTab struct {
 	show Action
 }
 
-func (s serverPages) tab(path string, render func(*Visit, upstream.Server) error) serverTab {
+func (s serverPages) tab(path string, render func(*Visit, mcpclient.Server) error) serverTab {
 	show := func(v *Visit) error {
 		server, err := s.servers.Get(v.Context(), v.Principal, v.Param("server"))
 		if err != nil {
@@ -79,7 +79,7 @@ func (s serverPages) create(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	created, err := s.servers.Create(v.Context(), v.Principal, upstream.Definition{
+	created, err := s.servers.Create(v.Context(), v.Principal, mcpclient.Definition{
 		Name: v.Field("name"), Transport: v.Field("transport"), URL: v.Field("url"),
 		RequireUserCredentials: v.checked("require_user_credentials"), Credentials: credentials,
 	})
@@ -103,7 +103,7 @@ func (s serverPages) update(v *Visit, server string) (string, error) {
 	if err != nil {
 		return "", fault.Invalid("the timeout must be a whole number of seconds")
 	}
-	saved, err := s.servers.Update(v.Context(), v.Principal, server, upstream.Change{
+	saved, err := s.servers.Update(v.Context(), v.Principal, server, mcpclient.Change{
 		URL: v.filled("url"), TimeoutSec: &seconds, Enabled: new(v.checked("enabled")),
 		RequireUserCredentials: new(v.checked("require_user_credentials")), RequireUserGrant: new(v.checked("require_user_grant")),
 		CredentialsChange: secrets, Terms: v.terms(),

@@ -118,7 +118,7 @@ func (v *Visit) Redirect(path, notice string) error {
 	case !v.scripted():
 		v.W.WriteHeader(http.StatusSeeOther)
 	case v.problem != nil:
-		v.W.WriteHeader(web.Status(v.problem.Kind))
+		v.W.WriteHeader(httpx.Status(v.problem.Kind))
 	default:
 		v.W.WriteHeader(http.StatusNoContent)
 	}

@@ -1,5 +1,5 @@
-// Package web holds the HTTP rules that every surface shares.
-package web
+// Package httpx holds the HTTP rules that every surface shares.
+package httpx
 
 import (
 	"cmp"

@@ -45,7 +45,7 @@ func (e *Endpoint) admit(x *exchange) bool {
 	w, r := x.w, x.r
 	secret := access.Bearer(r)
 	if secret == "" {
-		web.AskForToken(w, r, e.SignIn)
+		httpx.AskForToken(w, r, e.SignIn)
 		return false
 	}
 	var err error
@@ -55,7 +55,7 @@ func (e *Endpoint) admit(x *exchange) bool {
 		return false
 	}
 	if err != nil {
-		web.Fail(w, e.explain(x, err))
+		httpx.Fail(w, e.explain(x, err))
 		return false
 	}
 	if spent, wait := e.budgets.Request(x.spender(), x.arrived); spent != "" {
@@ -64,15 +64,15 @@ func (e *Endpoint) admit(x *exchange) bool {
 	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
-		web.Refuse(w, http.StatusMethodNotAllowed, web.Problem{Error: "this server is stateless, and takes only POST", Code: "method_not_allowed"})
+		httpx.Refuse(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this server is stateless, and takes only POST", Code: "method_not_allowed"})
 		return false
 	}
-	if err := web.CheckText(r); err != nil {
-		web.Fail(w, e.explain(x, err))
+	if err := httpx.CheckText(r); err != nil {
+		httpx.Fail(w, e.explain(x, err))
 		return false
 	}
 	if x.caller.Agent.ID == "" {
-		web.Refuse(w, http.StatusNotFound, web.Problem{Error: "agent not found"})
+		httpx.Refuse(w, http.StatusNotFound, httpx.Problem{Error: "agent not found"})
 		return false
 	}
 	return true
@@ -107,10 +107,10 @@ func (e *Endpoint) refuseCredential(x *exchange, secret access.Secret, refusal *
 		overLimit(x.w, "too_many_failures", wait, "this token has failed too often")
 		return
 	}
-	web.RefuseToken(x.w, x.r, e.SignIn)
+	httpx.RefuseToken(x.w, x.r, e.SignIn)
 }
 
 func overLimit(w http.ResponseWriter, code string, wait time.Duration, why string) {
-	web.RetryAfter(w, wait)
-	web.Refuse(w, http.StatusTooManyRequests, web.Problem{Error: code, Code: code, Message: why})
+	httpx.RetryAfter(w, wait)
+	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: code, Code: code, Message: why})
 }

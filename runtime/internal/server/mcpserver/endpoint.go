@@ -29,7 +29,7 @@ import (
 // Options say what an endpoint serves, and to whom.
 type Options struct {
 	Authenticate Authenticator
-	SignIn       web.SignIn
+	SignIn       httpx.SignIn
 	// Instructions, if set, tell the caller's model how to use this server.
 	Instructions func(context.Context, access.Caller) (string, error)
 
@@ -43,7 +43,7 @@ type Options struct {
 	// Traces gets each call on Channel. It is nil if the calls are steps of work that traces them itself.
 	Traces  *trace.Recorder
 	Channel string
-	Proxies web.Proxies
+	Proxies httpx.Proxies
 	Version string
 	Logger  *slog.Logger
 }
@@ -109,8 +109,8 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body := bufferFor(r)
 	defer returnBuffer(body)
-	if err := web.ReadBody(w, r, int64(e.Limits.MaxBodyBytes), body); err != nil {
-		web.Fail(w, e.explain(x, err))
+	if err := httpx.ReadBody(w, r, int64(e.Limits.MaxBodyBytes), body); err != nil {
+		httpx.Fail(w, e.explain(x, err))
 		return
 	}
 	e.serve(x, body.Bytes())
@@ -132,5 +132,5 @@ func (e *Endpoint) record(finished *trace.Trace) {
 }
 
 func (e *Endpoint) explain(x *exchange, err error) *fault.Error {
-	return web.Explain(x.r.Context(), e.Logger, "MCP", err)
+	return httpx.Explain(x.r.Context(), e.Logger, "MCP", err)
 }

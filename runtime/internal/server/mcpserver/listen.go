@@ -55,7 +55,7 @@ func (e *Endpoint) listen(x *exchange) error {
 	}
 	x.tell(mcp.MethodNotificationSubscriptionsAcknowledged, subscriptionEvent{Notifications: &agreed})
 
-	keepAlives := time.Tick(web.KeepAliveEvery)
+	keepAlives := time.Tick(httpx.KeepAliveEvery)
 	for e.closing.Err() == nil {
 		// Streams wake on the same beat, so that they share one read.
 		recheck := time.After(time.Until(time.Now().Truncate(recheckEvery).Add(recheckEvery)))

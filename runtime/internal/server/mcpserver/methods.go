@@ -15,7 +15,7 @@ import (
 // serve answers the message in an admitted request's body.
 func (e *Endpoint) serve(x *exchange, body []byte) {
 	if !isJSON(x.r.Header.Get("Content-Type")) {
-		web.Refuse(x.w, http.StatusUnsupportedMediaType, web.Problem{Error: "send Content-Type: application/json", Code: "unsupported_media_type"})
+		httpx.Refuse(x.w, http.StatusUnsupportedMediaType, httpx.Problem{Error: "send Content-Type: application/json", Code: "unsupported_media_type"})
 		return
 	}
 	failure := x.message.parse(body)
@@ -82,7 +82,7 @@ func (e *Endpoint) fail(x *exchange, err error) {
 	if !ok {
 		told := e.explain(x, err)
 		if told.Kind == fault.KindUnavailable && !x.isStreaming() {
-			web.Fail(x.w, told)
+			httpx.Fail(x.w, told)
 			return
 		}
 		failure = newRPCError(mcp.INVALID_PARAMS, "%s", told.Message)

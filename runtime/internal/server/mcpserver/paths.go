@@ -40,5 +40,5 @@ func IsPageLoad(r *http.Request) bool {
 			return false
 		}
 	}
-	return web.Accepts(r, "text/html") && !web.AcceptsEvents(r) && access.Bearer(r) == ""
+	return httpx.Accepts(r, "text/html") && !httpx.AcceptsEvents(r) && access.Bearer(r) == ""
 }

@@ -20,7 +20,7 @@ const codeTooManyCalls = "too_many_concurrent_calls"
 func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(context.Context) error) (failure *fault.Error, answered bool) {
 	if e.Traces != nil {
 		if err := e.Traces.Admit(x.r.Context()); err != nil {
-			web.Fail(x.w, e.explain(x, err))
+			httpx.Fail(x.w, e.explain(x, err))
 			return nil, true
 		}
 	}
@@ -38,8 +38,8 @@ func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(
 	deadline := time.Duration(e.Limits.ToolCallTimeoutSeconds) * time.Second
 	ctx, cancel := context.WithTimeout(x.r.Context(), deadline)
 	defer cancel()
-	if web.AcceptsEvents(x.r) {
-		keepAlives := time.AfterFunc(web.KeepAliveEvery, func() { x.keepAliveUntil(ctx.Done()) })
+	if httpx.AcceptsEvents(x.r) {
+		keepAlives := time.AfterFunc(httpx.KeepAliveEvery, func() { x.keepAliveUntil(ctx.Done()) })
 		defer keepAlives.Stop()
 	}
 	err := work(ctx)
@@ -63,7 +63,7 @@ func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(
 	e.record(record)
 
 	if failure != nil && db.IsUnavailable(failure) && !x.isStreaming() {
-		web.Fail(x.w, failure)
+		httpx.Fail(x.w, failure)
 		return nil, true
 	}
 	return failure, answered
@@ -78,7 +78,7 @@ func statusOf(failure *fault.Error) trace.Status {
 
 // keepAliveUntil sends a keep-alive now, and then at intervals.
 func (r *reply) keepAliveUntil(done <-chan struct{}) {
-	for ticks := time.Tick(web.KeepAliveEvery); ; {
+	for ticks := time.Tick(httpx.KeepAliveEvery); ; {
 		r.keepAlive()
 		select {
 		case <-done:

@@ -120,7 +120,7 @@ func (r *reply) finish(status int, response []byte) {
 	defer r.mu.Unlock()
 	r.finished = true
 	if r.streaming {
-		web.SendEvent(r.w, eventName, response)
+		httpx.SendEvent(r.w, eventName, response)
 		return
 	}
 	header := r.w.Header()
@@ -148,11 +148,11 @@ func (r *reply) notify(method mcp.MCPMethod, params any) {
 		Params  any           `json:"params"`
 	}{mcp.JSONRPC_VERSION, method, params})
 	if err == nil {
-		r.stream(func(w http.ResponseWriter) { web.SendEvent(w, eventName, notification) })
+		r.stream(func(w http.ResponseWriter) { httpx.SendEvent(w, eventName, notification) })
 	}
 }
 
-func (r *reply) keepAlive() { r.stream(web.KeepAlive) }
+func (r *reply) keepAlive() { r.stream(httpx.KeepAlive) }
 
 func (r *reply) stream(send func(http.ResponseWriter)) {
 	r.mu.Lock()
@@ -162,7 +162,7 @@ func (r *reply) stream(send func(http.ResponseWriter)) {
 	}
 	if !r.streaming {
 		r.streaming = true
-		web.BeginEvents(r.w)
+		httpx.BeginEvents(r.w)
 	}
 	send(r.w)
 }

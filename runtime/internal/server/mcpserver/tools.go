@@ -72,7 +72,7 @@ func describe(offer tool.Offer) (described mcp.Tool, err error) {
 func (e *Endpoint) callTool(x *exchange) error {
 	params := &x.message.Params
 	call := &tool.Call{Caller: x.caller.Caller, Surface: e.Surface}
-	if token := params.Meta.ProgressToken; isToken(token) && web.AcceptsEvents(x.r) {
+	if token := params.Meta.ProgressToken; isToken(token) && httpx.AcceptsEvents(x.r) {
 		call.OnProgress = func(done, total float64, message string) {
 			x.notify(mcp.MethodNotificationProgress, progress{Token: token, Done: done, Total: total, Message: message})
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	authMethods   = []string{grant.AuthNone, grant.AuthBasic, grant.AuthPost}
+	authMethods   = []string{authserver.AuthNone, authserver.AuthBasic, authserver.AuthPost}
 	grantTypes    = []string{"authorization_code", "refresh_token"}
 	responseTypes = []string{"code"}
 )
@@ -77,7 +77,7 @@ func DocumentPath(endpointPath string) string {
 	return "/oauth/protected-resource" + endpointPath
 }
 
-func (s *Server) describeResource(resource grant.Resource) handler {
+func (s *Server) describeResource(resource authserver.Resource) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		answer(w, http.StatusOK, resourceMetadata{
 			Resource:      s.grants.Issuer() + resource.Path + queryOf(r),
@@ -92,7 +92,7 @@ func (s *Server) describeResource(resource grant.Resource) handler {
 
 // Challenge tells a client of the resource where to sign in. It says nothing on
 // an alias, whose URL the document would not match.
-func Challenge(issuer string, resource grant.Resource) web.SignIn {
+func Challenge(issuer string, resource authserver.Resource) httpx.SignIn {
 	document, scopes := issuer+DocumentPath(resource.Path), resource.Scopes.String()
 	return func(r *http.Request) string {
 		if r.URL.Path != resource.Path {
@@ -106,7 +106,7 @@ func Challenge(issuer string, resource grant.Resource) web.SignIn {
 // document, since a client compares the two (RFC 9728, 3.3). One that may hold a
 // misplaced key is not repeated, since clients show, log and fetch that URL.
 func queryOf(r *http.Request) string {
-	if !grant.IsURIText(r.URL.RawQuery) {
+	if !authserver.IsURIText(r.URL.RawQuery) {
 		return ""
 	}
 	for parameter := range strings.SplitSeq(r.URL.RawQuery, "&") {

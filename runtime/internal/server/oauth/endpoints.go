@@ -19,7 +19,7 @@ const maxFormBytes = 16 << 10
 
 // registration is the answer of RFC 7591: the metadata as it was accepted.
 type registration struct {
-	grant.Metadata
+	authserver.Metadata
 
 	ResponseTypes []string      `json:"response_types"`
 	IssuedAt      int64         `json:"client_id_issued_at"`
@@ -29,15 +29,15 @@ type registration struct {
 
 func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 	if wait := s.registrations.Request(limit.Network(s.proxies.CallerAddress(r)), time.Now()); wait > 0 {
-		web.RetryAfter(w, wait)
+		httpx.RetryAfter(w, wait)
 		refuse(w, http.StatusTooManyRequests, "too_many_requests", "this address has registered too many clients")
 		return nil
 	}
 	var body bytes.Buffer
-	if err := web.ReadBody(w, r, grant.MaxMetadataBytes, &body); err != nil {
+	if err := httpx.ReadBody(w, r, authserver.MaxMetadataBytes, &body); err != nil {
 		return err
 	}
-	asked, err := grant.ParseMetadata(body.Bytes())
+	asked, err := authserver.ParseMetadata(body.Bytes())
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	accepted := registration{
-		Metadata:      grant.Metadata{ID: client.ID, Name: client.Name, RedirectURIs: client.RedirectURIs, AuthMethod: grant.AuthNone, GrantTypes: grantTypes},
+		Metadata:      authserver.Metadata{ID: client.ID, Name: client.Name, RedirectURIs: client.RedirectURIs, AuthMethod: authserver.AuthNone, GrantTypes: grantTypes},
 		ResponseTypes: responseTypes,
 		IssuedAt:      client.CreatedAt.Std().Unix(),
 	}
@@ -62,13 +62,13 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var tokens grant.Tokens
+	var tokens authserver.Tokens
 	switch form.Get("grant_type") {
 	case "authorization_code":
 		if err := require(form, "code", "code_verifier"); err != nil {
 			return err
 		}
-		tokens, err = s.grants.Exchange(r.Context(), client, grant.Exchange{
+		tokens, err = s.grants.Exchange(r.Context(), client, authserver.Exchange{
 			Code: access.Secret(form.Get("code")), Verifier: form.Get("code_verifier"),
 			RedirectURI: form.Get("redirect_uri"), Resource: form.Get("resource"),
 		})
@@ -80,7 +80,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	case "":
 		err = fault.Invalid("grant_type is missing; send the parameters in the body, as application/x-www-form-urlencoded")
 	default:
-		err = fault.New(fault.KindInvalid, grant.CodeUnsupportedGrant, "grant_type must be authorization_code or refresh_token")
+		err = fault.New(fault.KindInvalid, authserver.CodeUnsupportedGrant, "grant_type must be authorization_code or refresh_token")
 	}
 	if err == nil {
 		answer(w, http.StatusOK, tokens)
@@ -110,15 +110,15 @@ func require(form url.Values, names ...string) error {
 }
 
 // readForm reads the body alone, never the query, which proxies log.
-func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client grant.Credentials, err error) {
+func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client authserver.Credentials, err error) {
 	var body bytes.Buffer
-	if err := web.ReadBody(w, r, maxFormBytes, &body); err != nil {
+	if err := httpx.ReadBody(w, r, maxFormBytes, &body); err != nil {
 		return nil, client, err
 	}
-	if form, err = grant.Parameters(body.String()); err != nil {
+	if form, err = authserver.Parameters(body.String()); err != nil {
 		return nil, client, err
 	}
-	client = grant.Credentials{ID: form.Get("client_id"), Secret: access.Secret(form.Get("client_secret"))}
+	client = authserver.Credentials{ID: form.Get("client_id"), Secret: access.Secret(form.Get("client_secret"))}
 	encodedID, secret, basic := r.BasicAuth()
 	if !basic {
 		return form, client, nil
@@ -128,5 +128,5 @@ func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client g
 	if err != nil || text.Check("", id) != nil || cmp.Or(client.ID, id) != id {
 		return nil, client, fault.Invalid("the Authorization header must name the same client as the body, form-encoded")
 	}
-	return form, grant.Credentials{ID: id, Secret: access.Secret(secret)}, nil
+	return form, authserver.Credentials{ID: id, Secret: access.Secret(secret)}, nil
 }

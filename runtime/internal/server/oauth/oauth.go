@@ -32,14 +32,14 @@ const registrationsPerMinute = 120
 
 // Server answers OAuth clients.
 type Server struct {
-	grants        *grant.Service
-	proxies       web.Proxies
+	grants        *authserver.Service
+	proxies       httpx.Proxies
 	logger        *slog.Logger
 	registrations *limit.Budgets
 }
 
 // New returns the server.
-func New(grants *grant.Service, proxies web.Proxies, logger *slog.Logger) *Server {
+func New(grants *authserver.Service, proxies httpx.Proxies, logger *slog.Logger) *Server {
 	return &Server{grants: grants, proxies: proxies, logger: logger, registrations: limit.NewBudgets(registrationsPerMinute, 0, 0)}
 }
 
@@ -63,7 +63,7 @@ func (s *Server) endpoint(method string, serve handler) http.HandlerFunc {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if allowed := r.Method == method || (r.Method == http.MethodHead && method == http.MethodGet); !allowed {
 			w.Header().Set("Allow", method)
-			refuse(w, http.StatusMethodNotAllowed, grant.CodeInvalidRequest, "this endpoint takes only "+method)
+			refuse(w, http.StatusMethodNotAllowed, authserver.CodeInvalidRequest, "this endpoint takes only "+method)
 		} else if err := serve(w, r); err != nil {
 			s.fail(w, r, err)
 		}
@@ -72,19 +72,19 @@ func (s *Server) endpoint(method string, serve handler) http.HandlerFunc {
 
 // fail is the one place where an error becomes an OAuth error response.
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	told := web.Explain(r.Context(), s.logger, "OAuth", err)
-	status, code := web.Status(told.Kind), told.Code
+	told := httpx.Explain(r.Context(), s.logger, "OAuth", err)
+	status, code := httpx.Status(told.Kind), told.Code
 	switch {
-	case code == grant.CodeInvalidClient:
+	case code == authserver.CodeInvalidClient:
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", `Basic realm="dewee"`)
 	case told.Kind == fault.KindUnavailable:
-		code = grant.CodeUnavailable
-		web.RetryAfter(w, time.Second)
+		code = authserver.CodeUnavailable
+		httpx.RetryAfter(w, time.Second)
 	case told.Kind == fault.KindInternal:
 		code = "server_error"
 	case told.Kind != fault.KindInvalid, code == "invalid_input":
-		code = grant.CodeInvalidRequest
+		code = authserver.CodeInvalidRequest
 	}
 	refuse(w, status, code, told.Message)
 }

@@ -19,7 +19,7 @@ import (
 const MaxBytes = 32 << 20
 
 // Export packs the workspace's servers and grants as a .tar.gz, with their secrets if there is a passphrase.
-func Export(ctx context.Context, servers *upstream.Service, p access.Principal, passphrase string) ([]byte, error) {
+func Export(ctx context.Context, servers *mcpclient.Service, p access.Principal, passphrase string) ([]byte, error) {
 	if err := checkPassphrase(passphrase); err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ type Upload struct {
 
 // contents are what a file holds, in either format.
 type contents struct {
-	bundles []upstream.Bundle
+	bundles []mcpclient.Bundle
 	remarks []note
 }
 
@@ -51,15 +51,15 @@ type contents struct {
 type note struct{ server, text string }
 
 // Import adds the servers of an export or of a client's config file. One whose name is taken is skipped.
-func Import(ctx context.Context, servers *upstream.Service, p access.Principal, upload Upload) (upstream.Imported, error) {
+func Import(ctx context.Context, servers *mcpclient.Service, p access.Principal, upload Upload) (mcpclient.Imported, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
-		return upstream.Imported{}, err
+		return mcpclient.Imported{}, err
 	}
 	// A later use of upload or of found would keep the whole file in memory.
 	dryRun := upload.DryRun
 	found, err := read(ctx, upload)
 	if err != nil {
-		return upstream.Imported{}, err
+		return mcpclient.Imported{}, err
 	}
 	remarks := found.remarks
 	result, err := servers.Import(ctx, p, found.bundles, dryRun)

@@ -78,7 +78,7 @@ func readClientFile(file []byte, variables map[string]string) (contents, error) 
 		if err != nil {
 			return contents{}, fault.Invalid("the server %.100q: %v", name, err)
 		}
-		all.bundles = append(all.bundles, upstream.Bundle{Definition: definition})
+		all.bundles = append(all.bundles, mcpclient.Bundle{Definition: definition})
 		for _, remark := range t.remarks {
 			all.remarks = append(all.remarks, note{definition.Name, remark})
 		}
@@ -122,8 +122,8 @@ func findEntries(file []byte) (entries, error) {
 	switch {
 	case len(found) == 0:
 		return nil, fault.Invalid(`the file has no servers under "mcpServers" or "servers"`)
-	case len(found) > upstream.MaxServers:
-		return nil, fault.Invalid("a workspace has at most %d servers", upstream.MaxServers)
+	case len(found) > mcpclient.MaxServers:
+		return nil, fault.Invalid("a workspace has at most %d servers", mcpclient.MaxServers)
 	}
 	return found, nil
 }
@@ -139,7 +139,7 @@ func (t *translation) remark(format string, args ...any) {
 	t.remarks = append(t.remarks, fmt.Sprintf(format, args...))
 }
 
-func (t *translation) translate(name string, entry jsontext.Value) (d upstream.Definition, err error) {
+func (t *translation) translate(name string, entry jsontext.Value) (d mcpclient.Definition, err error) {
 	var server clientServer
 	var fields entries
 	if err := cmp.Or(text.UnmarshalJSON(entry, &server), text.UnmarshalJSON(entry, &fields)); err != nil {

@@ -14,10 +14,10 @@ import (
 
 // serverRecord is a line of servers.jsonl.
 type serverRecord struct {
-	upstream.Definition
-	upstream.Pins
+	mcpclient.Definition
+	mcpclient.Pins
 
-	OAuth *oauth.Config `json:"oauth,omitzero"`
+	OAuth *oauthclient.Config `json:"oauth,omitzero"`
 	// Secrets names what has to be entered again, unless it is sealed.
 	Secrets []string `json:"secrets,omitempty"`
 }
@@ -31,7 +31,7 @@ type grantRecord struct {
 	ToolDeny  []string `json:"tool_deny,omitempty"`
 }
 
-func pack(ctx context.Context, bundles []upstream.Bundle, passphrase string) ([]byte, error) {
+func pack(ctx context.Context, bundles []mcpclient.Bundle, passphrase string) ([]byte, error) {
 	var (
 		servers []serverRecord
 		grants  []grantRecord
@@ -62,7 +62,7 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 	if _, ok := files[serversFile]; !ok {
 		return found, fault.Invalid("the archive has no %s", serversFile)
 	}
-	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile], upstream.MaxServers)
+	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile], mcpclient.MaxServers)
 	grants, grantsErr := readLines[grantRecord](grantsFile, files[grantsFile], maxLines)
 	if err := cmp.Or(serversErr, grantsErr); err != nil {
 		return found, err
@@ -70,7 +70,7 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 	sealed, restores := files[secretsFile]
 	restores = restores && !upload.SkipSecrets
 	for _, server := range servers {
-		found.bundles = append(found.bundles, upstream.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
+		found.bundles = append(found.bundles, mcpclient.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
 		if !restores && len(server.Secrets) > 0 {
 			found.remarks = append(found.remarks, note{server.Name, "enter its secrets again: " + listOf(server.Secrets)})
 		}
@@ -80,7 +80,7 @@ func unpack(ctx context.Context, upload Upload) (found contents, err error) {
 		if bundle == nil {
 			return found, fault.Invalid("%s names the server %.100q, which is not in %s", grantsFile, grant.Server, serversFile)
 		}
-		bundle.Grants = append(bundle.Grants, upstream.Grant{AgentKey: grant.AgentKey, UserID: grant.UserID, ToolAllow: grant.ToolAllow, ToolDeny: grant.ToolDeny})
+		bundle.Grants = append(bundle.Grants, mcpclient.Grant{AgentKey: grant.AgentKey, UserID: grant.UserID, ToolAllow: grant.ToolAllow, ToolDeny: grant.ToolDeny})
 	}
 	if restores {
 		err = found.restoreSecrets(ctx, sealed, upload.Passphrase)
@@ -98,8 +98,8 @@ func listOf(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
-func (c *contents) server(name string) *upstream.Bundle {
-	i := slices.IndexFunc(c.bundles, func(bundle upstream.Bundle) bool { return strings.EqualFold(bundle.Name, name) })
+func (c *contents) server(name string) *mcpclient.Bundle {
+	i := slices.IndexFunc(c.bundles, func(bundle mcpclient.Bundle) bool { return strings.EqualFold(bundle.Name, name) })
 	if i < 0 {
 		return nil
 	}

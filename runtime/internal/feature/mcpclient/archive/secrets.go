@@ -21,17 +21,17 @@ type secretRecord struct {
 	Args    []string `json:"args,omitempty"`
 	Issuer  string   `json:"oauth_issuer,omitempty"`
 
-	upstream.Credentials
+	mcpclient.Credentials
 
-	Scoped       []upstream.Scoped `json:"credentials,omitempty"`
-	ClientSecret string            `json:"oauth_client_secret,omitempty"`
+	Scoped       []mcpclient.Scoped `json:"credentials,omitempty"`
+	ClientSecret string             `json:"oauth_client_secret,omitempty"`
 }
 
 // takeSecrets leaves none in the bundle.
-func takeSecrets(bundle *upstream.Bundle) secretRecord {
+func takeSecrets(bundle *mcpclient.Bundle) secretRecord {
 	taken := secretRecord{Server: bundle.Name, URL: bundle.URL, Command: bundle.Command, Args: bundle.Args, Credentials: bundle.Credentials, Scoped: bundle.Scoped}
 	bundle.Definition = bundle.Masked()
-	bundle.Credentials, bundle.Scoped = upstream.Credentials{}, nil
+	bundle.Credentials, bundle.Scoped = mcpclient.Credentials{}, nil
 	if bundle.OAuth != nil {
 		bundle.OAuth = new(*bundle.OAuth)
 		taken.Issuer, taken.ClientSecret, bundle.OAuth.ClientSecret = bundle.OAuth.Issuer, bundle.OAuth.ClientSecret, ""
@@ -44,7 +44,7 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 	if err != nil {
 		return err
 	}
-	records, err := readLines[secretRecord](secretsFile, plain, upstream.MaxServers)
+	records, err := readLines[secretRecord](secretsFile, plain, mcpclient.MaxServers)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 			c.remarks = append(c.remarks, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
 			continue
 		}
-		sealedFor := upstream.Definition{URL: secrets.URL, Args: secrets.Args}
+		sealedFor := mcpclient.Definition{URL: secrets.URL, Args: secrets.Args}
 		if masked := sealedFor.Masked(); bundle.URL == masked.URL && slices.Equal(bundle.Args, masked.Args) {
 			bundle.URL, bundle.Args = secrets.URL, secrets.Args
 		}

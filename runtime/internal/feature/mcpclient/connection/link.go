@@ -1,8 +1,8 @@
-// Package link keeps the connections to external MCP servers, over any transport
+// Package connection keeps the connections to external MCP servers, over any transport
 // and either era of the protocol. A connection is made on demand and serves one
 // set of credentials. Whatever a server does costs a bounded time and memory and
 // holds up no other, and a call that may have been carried out is never sent again.
-package link
+package connection
 
 import (
 	"context"

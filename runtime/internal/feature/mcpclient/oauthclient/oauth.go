@@ -1,8 +1,8 @@
-// Package oauth signs in to external MCP servers with OAuth 2.1, and keeps the
+// Package oauthclient signs in to external MCP servers with OAuth 2.1, and keeps the
 // tokens fresh. A token goes only to the server that it was issued for, and a
 // client secret only to its issuer. Everything that a sign-in needs is stored,
 // sealed, so any replica can finish one; and only one refreshes at a time.
-package oauth
+package oauthclient
 
 import (
 	"cmp"

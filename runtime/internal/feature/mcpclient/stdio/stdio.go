@@ -12,14 +12,14 @@ import (
 )
 
 // Runner is what package upstream needs for stdio servers.
-type Runner struct{ Sandbox *child.Sandbox }
+type Runner struct{ Sandbox *sandbox.Sandbox }
 
 // Open returns a transport whose Start spawns the process. Variables that were
 // stored before they came to be refused are dropped here.
-func (r Runner) Open(process upstream.Process) (link.Child, error) {
+func (r Runner) Open(process mcpclient.Process) (connection.Child, error) {
 	env := maps.Clone(process.Env)
 	if !process.Trusted {
 		maps.DeleteFunc(env, func(key, _ string) bool { return r.CheckEnvKey(key) != nil })
 	}
-	return newTransport(r.Sandbox, child.Command{Path: process.Command, Args: process.Args, Env: env}), nil
+	return newTransport(r.Sandbox, sandbox.Command{Path: process.Command, Args: process.Args, Env: env}), nil
 }

@@ -32,9 +32,9 @@ const (
 // pipeTransport speaks JSON-RPC, a message to a line, with one child. mcp-go's
 // own reads lines of any length, and its writes outlast their context.
 type pipeTransport struct {
-	sandbox *child.Sandbox
-	command child.Command
-	process *child.Process
+	sandbox *sandbox.Sandbox
+	command sandbox.Command
+	process *sandbox.Process
 
 	// One goroutine writes, so a caller who gives up never leaves half a line.
 	outgoing, answers chan []byte
@@ -46,7 +46,7 @@ type pipeTransport struct {
 	notify  func(mcp.JSONRPCNotification)
 }
 
-func newTransport(sandbox *child.Sandbox, command child.Command) *pipeTransport {
+func newTransport(sandbox *sandbox.Sandbox, command sandbox.Command) *pipeTransport {
 	return &pipeTransport{
 		sandbox: sandbox, command: command,
 		outgoing: make(chan []byte), answers: make(chan []byte, maxOwedAnswers), done: make(chan struct{}),
@@ -168,17 +168,17 @@ func (t *pipeTransport) write() {
 // read returns when the server's output ends, with an error if it had to be cut off.
 func (t *pipeTransport) read() error {
 	lines, noise := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(noisePerSecond, noisePerSecond)
-	lines.Buffer(nil, link.MaxMessageBytes)
+	lines.Buffer(nil, connection.MaxMessageBytes)
 	for lines.Scan() {
-		if link.CheckShape(text.ShapeOf(lines.Bytes())) != nil {
-			return fmt.Errorf("sent %w", link.ErrTooComplex)
+		if connection.CheckShape(text.ShapeOf(lines.Bytes())) != nil {
+			return fmt.Errorf("sent %w", connection.ErrTooComplex)
 		}
 		if !t.receive(lines.Bytes()) {
 			time.Sleep(noise.ReserveN(time.Now(), 1+len(lines.Bytes())>>10).Delay())
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("sent a line of more than %d MiB", link.MaxMessageBytes>>20)
+		return fmt.Errorf("sent a line of more than %d MiB", connection.MaxMessageBytes>>20)
 	}
 	return nil
 }

@@ -19,11 +19,11 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // serve runs a shell script as a server, in which `reply JSON` answers request 1.
-func serve(t *testing.T, process upstream.Process, script string) link.Child {
+func serve(t *testing.T, process mcpclient.Process, script string) connection.Child {
 	t.Helper()
 	process.Command = "sh"
 	process.Args = []string{"-c", `reply() { printf '{"jsonrpc":"2.0","id":1,"result":%s}\r\n' "$1"; }; ` + script}
-	server, err := Runner{Sandbox: &child.Sandbox{Homes: t.TempDir(), Off: true}}.Open(process)
+	server, err := Runner{Sandbox: &sandbox.Sandbox{Homes: t.TempDir(), Off: true}}.Open(process)
 	if err == nil {
 		err = server.Start(t.Context())
 	}
@@ -34,7 +34,7 @@ func serve(t *testing.T, process upstream.Process, script string) link.Child {
 	return server
 }
 
-func ask(ctx context.Context, server link.Child, params string) (string, error) {
+func ask(ctx context.Context, server connection.Child, params string) (string, error) {
 	response, err := server.SendRequest(ctx, transport.JSONRPCRequest{JSONRPC: "2.0", ID: mcp.NewRequestId(int64(1)), Method: "m", Params: params})
 	switch {
 	case err != nil:
@@ -58,7 +58,7 @@ func TestUnrulyServers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			got, err := ask(t.Context(), serve(t, upstream.Process{}, c.script), "")
+			got, err := ask(t.Context(), serve(t, mcpclient.Process{}, c.script), "")
 			if err != nil {
 				got = err.Error()
 			}
@@ -70,7 +70,7 @@ func TestUnrulyServers(t *testing.T) {
 }
 
 func TestAServerThatDoesNotReadHoldsNoCaller(t *testing.T) {
-	server := serve(t, upstream.Process{}, `sleep 600`)
+	server := serve(t, mcpclient.Process{}, `sleep 600`)
 	for range 2 { // one is stuck in the pipe, and one behind it
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		_, err := ask(ctx, server, strings.Repeat("x", 1<<20))
@@ -84,7 +84,7 @@ func TestAServerThatDoesNotReadHoldsNoCaller(t *testing.T) {
 func TestRefusedKeysAreDroppedAtSpawn(t *testing.T) {
 	env := map[string]string{"NODE_OPTIONS": "a", "git_dir": "b", "TOKEN": "c"}
 	for trusted, want := range map[bool]string{false: `"c"`, true: `"abc"`} {
-		server := serve(t, upstream.Process{Env: env, Trusted: trusted}, `read a; reply "\"$NODE_OPTIONS$git_dir$TOKEN\""`)
+		server := serve(t, mcpclient.Process{Env: env, Trusted: trusted}, `read a; reply "\"$NODE_OPTIONS$git_dir$TOKEN\""`)
 		if got, err := ask(t.Context(), server, ""); got != want {
 			t.Errorf("from the config file: %v; got %s, %v", trusted, got, err)
 		}

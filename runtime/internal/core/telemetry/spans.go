@@ -1,4 +1,4 @@
-package otlp
+package telemetry
 
 import (
 	"crypto/rand"

@@ -1,7 +1,4 @@
-// Package metrics counts what a runtime does, for Prometheus. The value of every
-// label comes from a list that is fixed at build time, so no caller can add a
-// series or put text in one, and no tenant, user or key is named.
-package metrics
+package telemetry
 
 import (
 	"net/http"
@@ -30,8 +27,8 @@ type Metrics struct {
 	answering, works *prometheus.HistogramVec
 }
 
-// New returns counters at zero. isTool knows the tools that are built in.
-func New(version string, isTool func(name string) bool) *Metrics {
+// NewMetrics returns counters at zero. isTool knows the tools that are built in.
+func NewMetrics(version string, isTool func(name string) bool) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)

@@ -1,12 +1,4 @@
-// Package otlp sends stored traces to an OpenTelemetry collector, as protobuf over HTTP.
-//
-// It guarantees that:
-//   - no call waits for the collector: what does not fit the queue is dropped, and counted;
-//   - nothing that a caller wrote or was told is sent, and no user, address or path.
-//
-// It uses the protocol's types without the SDK, whose exporter links gRPC and
-// whose spans would repeat, on the path of each call, what a trace already holds.
-package otlp
+package telemetry
 
 import (
 	"bytes"
@@ -38,8 +30,8 @@ const (
 // retryable are the statuses after which the protocol allows another try.
 var retryable = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
-// Options say where traces go, and where their steps come from.
-type Options struct {
+// ExporterOptions say where traces go, and where their steps come from.
+type ExporterOptions struct {
 	config.Telemetry
 
 	Outline func(context.Context, *trace.Trace) ([]trace.Span, error)
@@ -49,7 +41,7 @@ type Options struct {
 
 // Exporter sends the traces that it is offered, until Close.
 type Exporter struct {
-	options Options
+	options ExporterOptions
 	client  *http.Client
 	queue   chan *trace.Trace
 
@@ -60,8 +52,8 @@ type Exporter struct {
 	failing       bool
 }
 
-// Start returns a running exporter.
-func Start(options Options) *Exporter {
+// StartExporter returns a running exporter.
+func StartExporter(options ExporterOptions) *Exporter {
 	ctx, abort := context.WithCancel(context.Background())
 	e := &Exporter{
 		options: options, queue: make(chan *trace.Trace, queueLength),
