@@ -39,7 +39,7 @@ linters:
           files: ["**/gateway/*.go", "**/caddymodule/**"]
           deny:
             - { pkg: github.com/dewee-mcp/dewee/runtime, desc: the gateway imports nothing of the runtime }
-        # The layers of docs/architecture.md. A package may import its own layer and those below it.
+        # The layers of docs/developing/architecture.md. A package may import its own layer and those below it.
         below-cli:
           files: ["**/internal/{app,server,feature,core,base}/**", "!$test"]
           deny:

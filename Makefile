@@ -22,7 +22,7 @@ lint:
 	go vet $(MODULES:%=./%/...)
 	golangci-lint run --allow-serial-runners $(MODULES:%=./%/...)
 
-## bench: compare with the usual stacks; see docs/benchmarks.md for ARGS
+## bench: compare with the usual stacks; see docs/developing/benchmarks.md for ARGS
 bench:
 	@scripts/with-postgres go test ./tests/bench -run '^$$' -bench SideBySide -benchtime 1x -timeout 1h $(ARGS)
 

@@ -1,4 +1,4 @@
-# For Coolify's Docker Compose build pack; see docs/platforms.md.
+# For Coolify's Docker Compose build pack; see docs/running/platforms.md.
 #
 # Coolify generates the SERVICE_* values, resolves paths from the repository's
 # root, and gives every variable of the resource to every container. So any other

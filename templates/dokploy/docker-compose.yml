@@ -1,4 +1,4 @@
-# For Dokploy, with template.toml; see docs/platforms.md. Dokploy writes the
+# For Dokploy, with template.toml; see docs/running/platforms.md. Dokploy writes the
 # service's Environment tab to .env.
 x-confined: &confined
   restart: unless-stopped

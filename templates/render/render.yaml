@@ -1,4 +1,4 @@
-# A Render Blueprint; see docs/platforms.md. Add any other setting on a service's
+# A Render Blueprint; see docs/running/platforms.md. Add any other setting on a service's
 # Environment page, where a later sync leaves it alone.
 services:
   - type: web

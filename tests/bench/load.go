@@ -1,4 +1,4 @@
-// Package bench measures Dewee beside other stacks in one run; docs/benchmarks.md
+// Package bench measures Dewee beside other stacks in one run; docs/developing/benchmarks.md
 // has the method. A call is counted only if its reply holds the expected result.
 package bench
 

@@ -39,7 +39,7 @@ func TestRelease(t *testing.T) {
 
 		folder := t.TempDir()
 		harness.Command{Path: tool(t, "tar"), Args: []string{"-xzf", archive}, Dir: folder, Env: harness.Env{"PATH": os.Getenv("PATH")}}.MustRun(t)
-		for _, file := range []string{"docs/install.md", "packaging/systemd/dewee.service", "packaging/launchd/dewee.plist"} {
+		for _, file := range []string{"docs/running/install.md", "packaging/systemd/dewee.service", "packaging/launchd/dewee.plist"} {
 			assert.Equal(t, file, read(t, filepath.Join(folder, file)), read(t, inRepository(file)))
 		}
 		runFrom(t, folder)

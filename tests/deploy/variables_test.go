@@ -120,7 +120,7 @@ func TestEveryVariableNamedExists(t *testing.T) {
 	for _, pattern := range []string{
 		"compose/.env.example", "compose/compose.yaml", "compose/Dockerfile", "scripts/deploy", "packaging/*/*", ".github/*/*.yml",
 		"templates/*/*.*", "templates/fly/deploy", "templates/helm/*/*.*", "templates/helm/*/templates/*",
-		"docs/deploy.md", "docs/platforms.md", "docs/kubernetes.md", "docs/install.md",
+		"docs/running/deploy.md", "docs/running/platforms.md", "docs/running/kubernetes.md", "docs/running/install.md",
 	} {
 		files, _ := filepath.Glob(inRepository(pattern))
 		if len(files) == 0 {

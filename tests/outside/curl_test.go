@@ -41,7 +41,7 @@ func TestCurlExamples(t *testing.T) {
 		}
 	}
 	readme, _ := filepath.Glob(filepath.Join(harness.Root(), "README.md"))
-	docs, _ := filepath.Glob(filepath.Join(harness.Root(), "docs", "*.md"))
+	docs, _ := filepath.Glob(filepath.Join(harness.Root(), "docs", "*", "*.md"))
 	total := 0
 	for _, path := range append(readme, docs...) {
 		page, err := os.ReadFile(path)

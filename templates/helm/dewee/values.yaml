@@ -14,7 +14,7 @@ gateway:
   # With a tag or a digest. Required.
   image: ""
   replicas: 2
-  # Any variable of docs/gateway.md.
+  # Any variable of docs/running/gateway.md.
   env:
     DEWEE_GATEWAY_TRUSTED_PROXIES: private_ranges
   resources:
@@ -27,7 +27,7 @@ runtime:
   image: ""
   # Each counts the limits by itself, unless the Secret has GOCLAW_REDIS_URL.
   replicas: 1
-  # Any variable of docs/configuration.md, such as GOCLAW_MCP_PUBLIC_ENABLED: true.
+  # Any variable of docs/reference/configuration.md, such as GOCLAW_MCP_PUBLIC_ENABLED: true.
   env:
     GOCLAW_TRUSTED_PROXIES: private_ranges
   # For a config file, or secrets as files.

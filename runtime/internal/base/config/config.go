@@ -19,7 +19,7 @@ const (
 // MinSecretLength is the length of the shortest token or key that is accepted.
 const MinSecretLength = 32
 
-// Config holds every setting. docs/configuration.md describes them.
+// Config holds every setting. docs/reference/configuration.md describes them.
 type Config struct {
 	Host           string
 	Port           int

@@ -139,7 +139,7 @@ func TestRacingStartsShareTheirSecrets(t *testing.T) {
 }
 
 func TestTheManualNamesEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/configuration.md")
+	manual, err := os.ReadFile("../../../../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +149,7 @@ func TestTheManualNamesEverySetting(t *testing.T) {
 	}
 	for _, name := range names {
 		if !strings.Contains(string(manual), "`"+name+"`") {
-			t.Errorf("docs/configuration.md does not name %s", name)
+			t.Errorf("docs/reference/configuration.md does not name %s", name)
 		}
 	}
 }
