@@ -56,7 +56,7 @@ func (in *invocation) memory() *cobra.Command {
 }
 
 func (in *invocation) putDocument(s *shelf) *cobra.Command {
-	var terms db.Terms
+	var precondition db.Precondition
 	cmd := in.verb("put PATH [FILE]", "Store a file, or standard input, as a document", func(ctx context.Context, c *client, args []string) error {
 		path, err := s.documentRoute(args[0])
 		if err != nil {
@@ -66,11 +66,11 @@ func (in *invocation) putDocument(s *shelf) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPut, path, api.DocumentContent{Terms: terms, Content: content}, documentFields)
+		return show(ctx, in, c, http.MethodPut, path, api.DocumentContent{Precondition: precondition, Content: content}, documentFields)
 	})
 	cmd.Flags().Func("expected-version", "store it only in place of this `version`, as the list shows it; 0 only creates", func(typed string) error {
 		version, err := strconv.Atoi(typed)
-		terms.ExpectedVersion = &version
+		precondition.ExpectedVersion = &version
 		return err
 	})
 	return cmd

@@ -144,10 +144,10 @@ func (in *invocation) addServer() *cobra.Command {
 
 func (in *invocation) updateServer() *cobra.Command {
 	var (
-		flags serverFlags
-		name  string
-		unset unsetFlags
-		terms db.Terms
+		flags        serverFlags
+		name         string
+		unset        unsetFlags
+		precondition db.Precondition
 	)
 	cmd := in.verb("update SERVER"+placeUsage, "Change an external server", func(ctx context.Context, c *client, args []string) error {
 		d, err := flags.definition(ctx, in, args[1:])
@@ -162,7 +162,7 @@ func (in *invocation) updateServer() *cobra.Command {
 			RequireUserCredentials: when(given("require-user-credentials"), d.RequireUserCredentials),
 			RequireUserGrant:       when(given("require-user-grant"), d.RequireUserGrant),
 			UserSettable:           when(given("user-settable"), d.UserSettable),
-			CredentialsChange:      unset.change(d.Credentials), Terms: terms,
+			CredentialsChange:      unset.change(d.Credentials), Precondition: precondition,
 		})
 		if err != nil {
 			return err
@@ -176,7 +176,7 @@ func (in *invocation) updateServer() *cobra.Command {
 	cmd.Flags().StringVar(&name, "name", "", "a new `name`, which renames its tools")
 	unset.addTo(cmd)
 	unsetFlag(cmd, "user-settable", "let users set only credentials")
-	expectedVersionFlag(cmd, &terms.ExpectedVersion, "refuse unless the server is at this `version`")
+	expectedVersionFlag(cmd, &precondition.ExpectedVersion, "refuse unless the server is at this `version`")
 	return flags.addTo(cmd)
 }
 

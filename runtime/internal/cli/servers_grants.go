@@ -31,14 +31,14 @@ func granteeKind(grant mcpclient.Grant) string {
 
 func (in *invocation) grantServer() *cobra.Command {
 	var (
-		wanted mcpclient.Grant
-		terms  db.Terms
+		wanted       mcpclient.Grant
+		precondition db.Precondition
 	)
 	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
 		made, err := call[mcpclient.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
 			mcpclient.Grant
-			db.Terms
-		}{wanted, terms})
+			db.Precondition
+		}{wanted, precondition})
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (in *invocation) grantServer() *cobra.Command {
 	cmd.Example = "  dewee mcp grant files --agent default --allow 'read_*,list_directory'"
 	cmd.Flags().StringSliceVar(&wanted.ToolAllow, "allow", nil, "the only tools to allow, where * stands for anything")
 	cmd.Flags().StringSliceVar(&wanted.ToolDeny, "deny", nil, "tools to refuse, even if allowed")
-	expectedVersionFlag(cmd, &terms.ExpectedVersion, "refuse unless the earlier grant is at this `version`")
+	expectedVersionFlag(cmd, &precondition.ExpectedVersion, "refuse unless the earlier grant is at this `version`")
 	return granteeFlags(cmd, &wanted)
 }
 

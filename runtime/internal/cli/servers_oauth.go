@@ -46,8 +46,8 @@ func (in *invocation) configureOAuth() *cobra.Command {
 		// The fields that no flag names are sent back as they were read, which must not undo a change made since.
 		return show(ctx, in, c, http.MethodPut, path, struct {
 			oauthclient.Config
-			db.Terms
-		}{config, db.Terms{ExpectedVersion: new(int(stored.Version))}}, oauthConfigFields)
+			db.Precondition
+		}{config, db.Precondition{ExpectedVersion: new(int(stored.Version))}}, oauthConfigFields)
 	})
 	cmd.Example = "  dewee mcp oauth config github-tools --registration-mode pre_registered --client-id ID --client-secret - < secret.txt"
 	choiceFlag(cmd, &typed.RegistrationMode, "registration-mode", "how to get a client id", oauthclient.Modes...)

@@ -27,13 +27,13 @@ func (in *invocation) uploadSkills() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var terms db.Terms
+		var precondition db.Precondition
 		if !yes && isTerminal(in.Stdin) {
-			if terms, err = in.confirmReplacing(ctx, c, upload); err != nil {
+			if precondition, err = in.confirmReplacing(ctx, c, upload); err != nil {
 				return err
 			}
 		}
-		uploaded, err := upload.send(ctx, c, terms)
+		uploaded, err := upload.send(ctx, c, precondition)
 		if err != nil {
 			return err
 		}
@@ -54,20 +54,20 @@ func (in *invocation) uploadSkills() *cobra.Command {
 	return cmd
 }
 
-// confirmReplacing asks before an upload replaces any skill. Under the terms that
+// confirmReplacing asks before an upload replaces any skill. Under the precondition that
 // it returns, the upload cannot replace what the question did not cover.
-func (in *invocation) confirmReplacing(ctx context.Context, c *client, upload skillUpload) (db.Terms, error) {
-	planned, err := upload.send(ctx, c, db.Terms{ValidateOnly: true})
+func (in *invocation) confirmReplacing(ctx context.Context, c *client, upload skillUpload) (db.Precondition, error) {
+	planned, err := upload.send(ctx, c, db.Precondition{ValidateOnly: true})
 	if err != nil {
-		return db.Terms{}, err
+		return db.Precondition{}, err
 	}
 	if len(planned.Updated) > 0 {
 		in.say("The workspace already has different skills with these names: %s", strings.Join(planned.Updated, ", "))
 		if yes, err := in.confirm(ctx, "Replace them for everyone? There is no undo."); !yes {
-			return db.Terms{}, cmp.Or(err, fault.Conflict("nothing was uploaded; to keep both, give yours another name in its %s", skill.MainFile))
+			return db.Precondition{}, cmp.Or(err, fault.Conflict("nothing was uploaded; to keep both, give yours another name in its %s", skill.MainFile))
 		}
 	}
-	return db.Terms{ExpectedVersion: new(int(planned.Version))}, nil
+	return db.Precondition{ExpectedVersion: new(int(planned.Version))}, nil
 }
 
 // A skillUpload is checked skills, in ZIPs that each fit one request.
@@ -96,10 +96,10 @@ func (in *invocation) packSkills(source string) (upload skillUpload, err error) 
 	return upload, err
 }
 
-func (u skillUpload) send(ctx context.Context, c *client, terms db.Terms) (skill.Uploaded, error) {
-	query := map[string]string{"validate_only": strconv.FormatBool(terms.ValidateOnly)}
-	if terms.ExpectedVersion != nil {
-		query["expected_version"] = strconv.Itoa(*terms.ExpectedVersion)
+func (u skillUpload) send(ctx context.Context, c *client, precondition db.Precondition) (skill.Uploaded, error) {
+	query := map[string]string{"validate_only": strconv.FormatBool(precondition.ValidateOnly)}
+	if precondition.ExpectedVersion != nil {
+		query["expected_version"] = strconv.Itoa(*precondition.ExpectedVersion)
 	}
 	all := skill.Uploaded{LeftOut: u.set.LeftOut}
 	for i, archive := range u.archives {
@@ -108,7 +108,7 @@ func (u skillUpload) send(ctx context.Context, c *client, terms db.Terms) (skill
 		if err == nil {
 			err = json.Unmarshal(reply, &part)
 		}
-		if err != nil && i > 0 && !terms.ValidateOnly {
+		if err != nil && i > 0 && !precondition.ValidateOnly {
 			err = fmt.Errorf("stopped after %d of %d skills, having replaced %s: %w",
 				len(all.Created)+len(all.Updated)+len(all.Unchanged), u.set.Len(), cmp.Or(strings.Join(all.Updated, ", "), "none"), err)
 		}
@@ -119,7 +119,7 @@ func (u skillUpload) send(ctx context.Context, c *client, terms db.Terms) (skill
 		all.Updated = append(all.Updated, part.Updated...)
 		all.Unchanged = append(all.Unchanged, part.Unchanged...)
 		// A rehearsal keeps its first version, since every later answer covers that one.
-		if i == 0 || !terms.ValidateOnly {
+		if i == 0 || !precondition.ValidateOnly {
 			all.Version = part.Version
 		}
 	}
@@ -150,6 +150,6 @@ func (q *quickstart) loadSkills(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = upload.send(ctx, q.client, db.Terms{ExpectedVersion: new(0)})
+	_, err = upload.send(ctx, q.client, db.Precondition{ExpectedVersion: new(0)})
 	return err
 }

@@ -76,12 +76,12 @@ func TestWorkOfASignedInMemberFollowsTheirRole(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		ctx, operator, tenants := t.Context(), tenanttest.New(t, database, "acme"), tenant.New(database)
 		tenanttest.Member(t, database, operator, "ann", access.Viewer)
-		standing := access.SignedIn(operator.TenantID, "ann", access.Admin).Standing("")
-		if caller := assert.Must(access.Resume(ctx, database, standing)); caller.Principal != access.SignedIn(operator.TenantID, "ann", access.Viewer) {
+		standing := access.SignedIn(operator.TenantID, "ann", access.Admin).StoredIdentity("")
+		if caller := assert.Must(access.Reauthenticate(ctx, database, standing)); caller.Principal != access.SignedIn(operator.TenantID, "ann", access.Viewer) {
 			t.Errorf("resumed as %+v", caller)
 		}
 		assert.Must(tenants.RemoveMember(ctx, operator, "ann", tenant.RemovalOptions{}))
-		_, err := access.Resume(ctx, database, standing)
+		_, err := access.Reauthenticate(ctx, database, standing)
 		if _, refused := errors.AsType[*access.Refusal](err); !refused {
 			t.Errorf("resuming a removed member: %v", err)
 		}

@@ -47,7 +47,7 @@ func (i Invitation) member(ctx context.Context, tx *db.Tx, p access.Principal) (
 	if err != nil && !isNew {
 		return member, err
 	}
-	if err := (db.Terms{ExpectedVersion: i.ExpectedVersion}).Apply(tx, i.UserID, member.Version); err != nil || !isNew {
+	if err := (db.Precondition{ExpectedVersion: i.ExpectedVersion}).Check(tx, i.UserID, member.Version); err != nil || !isNew {
 		return member, err
 	}
 	return tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: i.UserID, Role: i.Role})

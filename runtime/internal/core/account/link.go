@@ -51,7 +51,7 @@ type Link struct {
 type Offer struct {
 	Workspace Workspace
 
-	maker access.Standing
+	maker access.StoredIdentity
 }
 
 // issue replaces the member's link, if they have one.
@@ -105,7 +105,7 @@ func spend(ctx context.Context, tx *db.Tx, offer Offer, code access.Secret) (acc
 	if err != nil {
 		return access.Principal{}, err
 	}
-	maker, err := access.Recall(ctx, tx, offer.maker)
+	maker, err := access.ReauthenticatePrincipal(ctx, tx, offer.maker)
 	if _, refused := errors.AsType[*access.Refusal](err); refused || spent == 0 {
 		return access.Principal{}, errDeadLink
 	}

@@ -40,7 +40,7 @@ type NewAgent struct {
 
 // AgentChange is an edit; what is left out stays as it is.
 type AgentChange struct {
-	db.Terms
+	db.Precondition
 
 	Name        *string `json:"name,omitzero"`
 	Description *string `json:"description,omitzero" doc:"What this agent's memory holds. MCP clients show it to their model."`
@@ -112,7 +112,7 @@ func findAgent(ctx context.Context, q db.Querier, p access.Principal, keyOrID st
 
 // UpdateAgent edits an agent's name and description.
 func (s *Service) UpdateAgent(ctx context.Context, p access.Principal, keyOrID string, change AgentChange) (Agent, error) {
-	return s.editAgent(ctx, p, keyOrID, "agent.update", change.Terms, change.apply)
+	return s.editAgent(ctx, p, keyOrID, "agent.update", change.Precondition, change.apply)
 }
 
 func (c AgentChange) apply(agent *Agent) error {
@@ -141,34 +141,34 @@ func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string
 
 // ArchiveAgent takes an agent out of use and keeps its memory.
 func (s *Service) ArchiveAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
-	return s.SetArchived(ctx, p, keyOrID, true, db.Terms{})
+	return s.SetArchived(ctx, p, keyOrID, true, db.Precondition{})
 }
 
 // RestoreAgent puts an archived agent back in use.
 func (s *Service) RestoreAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
-	return s.SetArchived(ctx, p, keyOrID, false, db.Terms{})
+	return s.SetArchived(ctx, p, keyOrID, false, db.Precondition{})
 }
 
 // SetArchived is ArchiveAgent or RestoreAgent, with a precondition.
-func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID string, archived bool, terms db.Terms) (Agent, error) {
+func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID string, archived bool, precondition db.Precondition) (Agent, error) {
 	if !archived {
-		return s.editAgent(ctx, p, keyOrID, "agent.restore", terms, func(agent *Agent) error {
+		return s.editAgent(ctx, p, keyOrID, "agent.restore", precondition, func(agent *Agent) error {
 			agent.ArchivedAt = 0
 			return nil
 		})
 	}
-	return s.editAgent(ctx, p, keyOrID, "agent.archive", terms, func(agent *Agent) error {
+	return s.editAgent(ctx, p, keyOrID, "agent.archive", precondition, func(agent *Agent) error {
 		agent.ArchivedAt = cmp.Or(agent.ArchivedAt, db.Now())
 		return nil
 	})
 }
 
-func (s *Service) editAgent(ctx context.Context, p access.Principal, keyOrID, action string, terms db.Terms, edit func(*Agent) error) (agent Agent, err error) {
+func (s *Service) editAgent(ctx context.Context, p access.Principal, keyOrID, action string, precondition db.Precondition, edit func(*Agent) error) (agent Agent, err error) {
 	err = s.Administer(ctx, p, func(tx *db.Tx) error {
 		if agent, err = findAgent(ctx, tx, p, keyOrID); err != nil {
 			return err
 		}
-		if agent.Version, err = ReviseAgent(ctx, tx, agent, terms); err != nil {
+		if agent.Version, err = ReviseAgent(ctx, tx, agent, precondition); err != nil {
 			return err
 		}
 		if err := edit(&agent); err != nil {
@@ -187,13 +187,13 @@ func storeAgent(ctx context.Context, tx *db.Tx, p access.Principal, action strin
 	return audit.Record(ctx, tx, p, action, agent.Key)
 }
 
-// ReviseAgent begins an edit of an agent on the terms, and returns its version afterwards.
-func ReviseAgent(ctx context.Context, tx *db.Tx, agent Agent, terms db.Terms) (int64, error) {
+// ReviseAgent begins an edit of an agent on the precondition, and returns its version afterwards.
+func ReviseAgent(ctx context.Context, tx *db.Tx, agent Agent, precondition db.Precondition) (int64, error) {
 	var next int64
 	if err := tx.GetContext(ctx, &next, `UPDATE agents SET version = version + 1 WHERE id = $1 RETURNING version`, agent.ID); err != nil {
 		return 0, err
 	}
-	return terms.Version(next-1, next), terms.Apply(tx, agent.Key, next-1)
+	return precondition.Version(next-1, next), precondition.Check(tx, agent.Key, next-1)
 }
 
 func checkAgentText(name, description string) error {

@@ -48,7 +48,8 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 			return db.OrNotFound(err, "%q is not a member of this workspace", userID)
 		}
 		removal.Role, removal.Version = member.Role, member.Version
-		if err := options.terms().Apply(tx, userID, member.Version); err != nil {
+		query := db.PreconditionQuery{ExpectedVersion: options.ExpectedVersion, ValidateOnly: options.DryRun}
+		if err := query.Precondition().Check(tx, userID, member.Version); err != nil {
 			return err
 		}
 		if err := s.changeRole(ctx, tx, p, member, ""); err != nil {
@@ -73,14 +74,6 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 		removal.SignIns = append(removal.SignIns, revoke(ctx)...)
 	}
 	return removal, nil
-}
-
-func (o RemovalOptions) terms() db.Terms {
-	terms := db.Terms{ValidateOnly: o.DryRun}
-	if o.ExpectedVersion != 0 {
-		terms.ExpectedVersion = &o.ExpectedVersion
-	}
-	return terms
 }
 
 // settle ends one of the member's holdings, or counts it if it is to be kept.

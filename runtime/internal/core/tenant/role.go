@@ -12,7 +12,7 @@ import (
 
 // MemberChange gives a member another role.
 type MemberChange struct {
-	db.Terms
+	db.Precondition
 
 	Role access.Role `json:"role" enum:"viewer,member,admin,owner"`
 }
@@ -29,7 +29,7 @@ func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID s
 		if err := checkRole(p, member); err != nil {
 			return err
 		}
-		if err := change.Apply(tx, before.UserID, before.Version); err != nil {
+		if err := change.Check(tx, before.UserID, before.Version); err != nil {
 			return err
 		}
 		if err := s.changeRole(ctx, tx, p, before, change.Role); err != nil {

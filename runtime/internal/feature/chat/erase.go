@@ -13,7 +13,7 @@ import (
 )
 
 // Delete deletes a conversation, and what its traces hold of it. Its version is its number of turns.
-func (s *Service) Delete(ctx context.Context, p access.Principal, id string, terms db.Terms) error {
+func (s *Service) Delete(ctx context.Context, p access.Principal, id string, precondition db.Precondition) error {
 	row, err := s.findToChange(ctx, p, id)
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, id string, ter
 		if err != nil {
 			return db.OrNotFound(err, "conversation not found")
 		}
-		if err := terms.Apply(tx, id, int64(row.TurnCount)); err != nil {
+		if err := precondition.Check(tx, id, int64(row.TurnCount)); err != nil {
 			return err
 		}
 		if _, err := erase(ctx, tx, p.TenantID, "id", id); err != nil {
@@ -32,7 +32,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, id string, ter
 		}
 		return audit.Record(ctx, tx, p, "conversation.delete", id)
 	})
-	if err == nil && !terms.ValidateOnly {
+	if err == nil && !precondition.ValidateOnly {
 		s.roster.cancel(row.LastTurnID)
 	}
 	return err

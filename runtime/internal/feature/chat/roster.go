@@ -118,7 +118,7 @@ func (s *Service) watch() {
 
 // readmit stops the turns whose askers could no longer start them.
 func (s *Service) readmit(ctx context.Context, running []*turn) error {
-	verdicts := map[access.Standing]error{}
+	verdicts := map[access.StoredIdentity]error{}
 	for _, t := range running {
 		verdict, known := verdicts[t.standing()]
 		if !known {

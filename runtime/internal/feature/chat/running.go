@@ -79,11 +79,11 @@ func (t *turn) tell(event Event) {
 	}
 }
 
-func (t *turn) standing() access.Standing { return t.caller.Standing(t.caller.Agent.ID) }
+func (t *turn) standing() access.StoredIdentity { return t.caller.StoredIdentity(t.caller.Agent.ID) }
 
 // admit finds what the asker of a turn may do now.
-func (s *Service) admit(ctx context.Context, standing access.Standing) (access.Caller, error) {
-	return access.Readmit(ctx, s.db, standing, "turn")
+func (s *Service) admit(ctx context.Context, standing access.StoredIdentity) (access.Caller, error) {
+	return access.ReauthenticateWriter(ctx, s.db, standing, "turn")
 }
 
 // Call is the one way from a model to a tool, for both kinds of provider. Of the

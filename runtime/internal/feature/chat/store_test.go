@@ -79,7 +79,7 @@ func TestStoredConversationsAreBounded(t *testing.T) {
 		take(operator, trace.ChannelAPI, "STORED_MIB_PER_TENANT")
 		take(tenanttest.Caller(t, s.db, tenanttest.New(t, s.db, "other")), trace.ChannelAPI, "")
 
-		assert.NoError(t, s.Delete(t.Context(), ada.Principal, kept, db.Terms{}))
+		assert.NoError(t, s.Delete(t.Context(), ada.Principal, kept, db.Precondition{}))
 		take(ada, trace.ChannelAPI, "")
 
 		assert.NoError(t, s.db.Write(t.Context(), func(tx *db.Tx) error {

@@ -32,7 +32,7 @@ type Behavior struct {
 
 // BehaviorChange is an edit; what is left out stays as it is.
 type BehaviorChange struct {
-	db.Terms
+	db.Precondition
 
 	Instructions *string   `json:"instructions,omitzero"`
 	Models       *[]string `json:"models,omitzero" doc:"Each is provider/model, in the order they are tried. Empty: the workspace's default."`
@@ -46,7 +46,7 @@ type Defaults struct {
 
 // DefaultsChange replaces the default models.
 type DefaultsChange struct {
-	db.Terms
+	db.Precondition
 
 	Models []string `json:"models" doc:"Each is provider/model, in the order they are tried."`
 	// ReadVersion lets a program send back, with other models, the object that it read.
@@ -167,7 +167,7 @@ func (s *Service) SetDefaults(ctx context.Context, p access.Principal, wanted De
 			return err
 		}
 		models, err := set.parseModels(wanted.Models)
-		if err := cmp.Or(wanted.Apply(tx, "default-models", set.DefaultsVersion), err); err != nil {
+		if err := cmp.Or(wanted.Check(tx, "default-models", set.DefaultsVersion), err); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `
@@ -198,14 +198,14 @@ func (s *Service) SetBehavior(ctx context.Context, p access.Principal, agentKeyO
 	return s.SetAgent(ctx, p, agentKeyOrID, change, tenant.AgentChange{})
 }
 
-// SetAgent is SetBehavior together with a change of the agent's name and description, under the terms of change.
+// SetAgent is SetBehavior together with a change of the agent's name and description, under the precondition of change.
 func (s *Service) SetAgent(ctx context.Context, p access.Principal, agentKeyOrID string, change BehaviorChange, described tenant.AgentChange) (now Behavior, err error) {
 	agent, err := tenant.New(s.db).Agent(ctx, p, agentKeyOrID)
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {
 		return Behavior{}, err
 	}
 	err = s.administer(ctx, p, func(tx *db.Tx) error {
-		version, err := tenant.ReviseAgent(ctx, tx, agent, change.Terms)
+		version, err := tenant.ReviseAgent(ctx, tx, agent, change.Precondition)
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ type Definition struct {
 
 // Change is an edit; what is left out stays as it is.
 type Change struct {
-	db.Terms
+	db.Precondition
 
 	BaseURL *string `json:"base_url,omitzero" doc:"A stored key is never sent to a new URL: give api_key with it."`
 	APIKey  *string `json:"api_key,omitzero" doc:"Empty for none."`
@@ -165,7 +165,7 @@ func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID strin
 			return err
 		}
 		// A conflict comes first: an edit of an older version may be invalid only because of what has changed.
-		if err := cmp.Or(change.Apply(tx, current.Name, current.Version), invalid, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
+		if err := cmp.Or(change.Check(tx, current.Name, current.Version), invalid, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
 			return err
 		}
 		if current.Version != edited.Version {
@@ -205,13 +205,13 @@ func (s *Service) apply(ctx context.Context, p access.Principal, provider *store
 }
 
 // Delete removes a provider that no list of models names, and returns it.
-func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, terms db.Terms) (Provider, error) {
+func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, precondition db.Precondition) (Provider, error) {
 	var found stored
 	err := s.administer(ctx, p, func(tx *db.Tx) (err error) {
 		if found, err = find(ctx, tx, p, nameOrID); err != nil {
 			return err
 		}
-		if err := cmp.Or(terms.Apply(tx, found.Name, found.Version), checkUnused(ctx, tx, p, found.Name)); err != nil {
+		if err := cmp.Or(precondition.Check(tx, found.Name, found.Version), checkUnused(ctx, tx, p, found.Name)); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM providers WHERE id = $1`, found.ID); err != nil {

@@ -47,7 +47,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 		model := w.scripted("one", modeltest.Say("hi"))
 		id := assert.Must(w.Get(ctx, w.admin, "one")).ID
 		changes := func(p access.Principal) []error {
-			return []error{assert.ErrorOf(w.Update(ctx, p, id, Change{APIKey: new("x")})), assert.ErrorOf(w.Test(ctx, p, id, Trial{})), assert.ErrorOf(w.Delete(ctx, p, id, db.Terms{}))}
+			return []error{assert.ErrorOf(w.Update(ctx, p, id, Change{APIKey: new("x")})), assert.ErrorOf(w.Test(ctx, p, id, Trial{})), assert.ErrorOf(w.Delete(ctx, p, id, db.Precondition{}))}
 		}
 		member := tenanttest.Member(t, database, w.admin, "mo", access.Member)
 		for _, err := range append(changes(member), assert.ErrorOf(w.Create(ctx, member, Definition{Name: "two", BaseURL: model.BaseURL})),
@@ -84,11 +84,11 @@ func TestAgentsOwnModelsAndInstructions(t *testing.T) {
 			t.Errorf("the model was asked %+v", asked)
 		}
 
-		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "one", db.Terms{})), "conflict", "the default models")
+		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "one", db.Precondition{})), "conflict", "the default models")
 		assert.Must(w.SetDefaults(ctx, w.admin, DefaultsChange{Models: []string{"one/m"}}))
-		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Terms{})), "conflict", "the agent default")
+		faulttest.WantCode(t, assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Precondition{})), "conflict", "the agent default")
 		assert.Must(w.SetBehavior(ctx, w.admin, "default", BehaviorChange{Models: &[]string{}}))
-		if err := assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Terms{})); err != nil {
+		if err := assert.ErrorOf(w.Delete(ctx, w.admin, "two", db.Precondition{})); err != nil {
 			t.Error(err)
 		}
 		w.turn().want(t, "first", "ok")

@@ -29,9 +29,9 @@ func TestWhoseCredentialsACallCarries(t *testing.T) {
 		peer, other := script(t, "read"), w.replica()
 		ann, bob, cat := w.member("ann", access.Member), w.member("bob", access.Member), w.member("cat", access.Admin)
 		w.addGranted(Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: " Bearer server\n", Headers: map[string]string{"x-team": "all"}}})
-		assert.Must(w.SetCredentials(w.ctx, cat, "peer", ofWorkflow, Credentials{APIKey: "channel", Headers: map[string]string{"X-TEAM": "flows"}}, db.Terms{}))
-		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Terms{}))
-		assert.Must(w.SetCredentials(w.ctx, w.operator, "peer", Holder{KindUser, "Bob"}, Credentials{Headers: map[string]string{"authorization": "Basic bob"}}, db.Terms{}))
+		assert.Must(w.SetCredentials(w.ctx, cat, "peer", ofWorkflow, Credentials{APIKey: "channel", Headers: map[string]string{"X-TEAM": "flows"}}, db.Precondition{}))
+		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
+		assert.Must(w.SetCredentials(w.ctx, w.operator, "peer", Holder{KindUser, "Bob"}, Credentials{Headers: map[string]string{"authorization": "Basic bob"}}, db.Precondition{}))
 
 		// The server refuses a session to anyone but who opened it.
 		const read = "mcp_peer__read"
@@ -44,12 +44,12 @@ func TestWhoseCredentialsACallCarries(t *testing.T) {
 		assert.Must(w.Update(w.ctx, cat, "peer", Change{RequireUserCredentials: new(true)}))
 		w.answers("read Bearer ann")(other.use(ann, trace.ChannelWorkflow, read))
 		w.fails(CodeCredentialsRequired, "user-credentials")(other.use(cat, trace.ChannelWorkflow, read))
-		w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Terms{}))
+		w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Precondition{}))
 		w.fails(CodeCredentialsRequired, "")(other.use(ann, trace.ChannelAPI, read))
 
 		w.fails("forbidden", "alone")(w.Credentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}))
-		w.fails("forbidden", "alone")(w.SetCredentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}, Credentials{APIKey: "x"}, db.Terms{}))
-		w.fails("forbidden", "operator.admin")(w.SetCredentials(w.ctx, ann, "peer", ofWorkflow, Credentials{APIKey: "x"}, db.Terms{}))
+		w.fails("forbidden", "alone")(w.SetCredentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}, Credentials{APIKey: "x"}, db.Precondition{}))
+		w.fails("forbidden", "operator.admin")(w.SetCredentials(w.ctx, ann, "peer", ofWorkflow, Credentials{APIKey: "x"}, db.Precondition{}))
 	})
 }
 
@@ -58,7 +58,7 @@ func TestTwoUsersNeverShareAProcess(t *testing.T) {
 	w.addGranted(Definition{Name: "local", Command: "npx", Credentials: Credentials{Env: map[string]string{"TOKEN": "server"}}})
 	for _, user := range []string{"ann", "bob"} {
 		p := w.member(user, access.Member)
-		assert.Must(w.SetCredentials(w.ctx, p, "local", own, Credentials{Env: map[string]string{"TOKEN": "alike"}}, db.Terms{}))
+		assert.Must(w.SetCredentials(w.ctx, p, "local", own, Credentials{Env: map[string]string{"TOKEN": "alike"}}, db.Precondition{}))
 		w.answers(`{"TOKEN":"alike"}`)(w.use(p, trace.ChannelAPI, "mcp_local__env"))
 	}
 	w.answers(`{"TOKEN":"server"}`)(w.call("local", "env", ""))
@@ -73,7 +73,7 @@ func TestSecretsGoInAndNeverComeOut(t *testing.T) {
 		secrets := Credentials{APIKey: "hunter2", Headers: map[string]string{"X-Key": "hunter2"}, Env: map[string]string{"KEY": "hunter2"}}
 		shown := []any{
 			w.add(Definition{Name: "peer", URL: script(t, "read").url, Credentials: secrets}),
-			assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, secrets, db.Terms{})), assert.Must(w.Credentials(w.ctx, ann, "peer", own)),
+			assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, secrets, db.Precondition{})), assert.Must(w.Credentials(w.ctx, ann, "peer", own)),
 			assert.Must(w.List(w.ctx, w.operator, db.Page{})), assert.Must(w.Export(w.ctx, w.operator, false)), w.auditLog(),
 		}
 		var sealed []string
@@ -100,8 +100,8 @@ func TestNoSecretFollowsAServerElsewhere(t *testing.T) {
 		first, second, other := script(t, "read"), script(t, "read"), w.replica()
 		ann := w.member("ann", access.Member)
 		w.addGranted(Definition{Name: "peer", URL: first.url, Credentials: Credentials{APIKey: "server", Headers: map[string]string{"X-Team": "all"}}})
-		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Terms{}))
-		assert.Must(w.SetCredentials(w.ctx, w.operator, "peer", ofWorkflow, Credentials{APIKey: "channel"}, db.Terms{}))
+		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
+		assert.Must(w.SetCredentials(w.ctx, w.operator, "peer", ofWorkflow, Credentials{APIKey: "channel"}, db.Precondition{}))
 
 		if kept := assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: new(first.url + " "), TimeoutSec: new(30)})); kept.SecretsDropped {
 			t.Error("the same URL dropped the secrets")

@@ -164,7 +164,7 @@ type Change struct {
 	UserSettable *[]string `json:"user_settable,omitzero"`
 
 	CredentialsChange
-	db.Terms
+	db.Precondition
 }
 
 // appliedTo returns the changed definition. If that leads elsewhere, it has only the secrets of the change.

@@ -184,7 +184,7 @@ func (r rule) show(agentKey string, index *toolIndex) Grant {
 }
 
 // Grant gives an agent or a user a grant, in place of any that it had.
-func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind string, wanted Grant, terms db.Terms) (made Grant, err error) {
+func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind string, wanted Grant, precondition db.Precondition) (made Grant, err error) {
 	found, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
 		return made, err
@@ -206,20 +206,20 @@ func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind strin
 	_, err = s.edit(ctx, p, found.ID, "grant", func(tx *writeTx, server *row) (string, error) {
 		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
 		if err == nil {
-			made, err = e.replaceGrant(ctx, tx, p, wanted, terms)
+			made, err = e.replaceGrant(ctx, tx, p, wanted, precondition)
 		}
 		return made.describe(), err
 	})
 	return made, err
 }
 
-func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principal, wanted Grant, terms db.Terms) (Grant, error) {
+func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principal, wanted Grant, precondition db.Precondition) (Grant, error) {
 	holder, agentKey, err := identify(ctx, tx, p, wanted.holder())
 	if err != nil {
 		return Grant{}, err
 	}
 	versionBefore := e.grantVersion(holder)
-	if err := tx.expect(terms, "the grant of "+cmp.Or(agentKey, holder.Subject), versionBefore); err != nil {
+	if err := tx.expect(precondition, "the grant of "+cmp.Or(agentKey, holder.Subject), versionBefore); err != nil {
 		return Grant{}, err
 	}
 	if e.index().effectOf(rule{Allow: wanted.ToolAllow, Deny: wanted.ToolDeny}).tooCostly() {
@@ -236,12 +236,12 @@ func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principa
 	}
 	before, existed := e.grants[holder]
 	after := rule{Holder: holder, Allow: e.ownNames(wanted.ToolAllow), Deny: e.ownNames(wanted.ToolDeny), Version: tx.version, ReviewedVersion: tx.version}
-	if existed && terms.ExpectedVersion == nil && slices.Equal(after.Deny, before.Deny) {
+	if existed && precondition.ExpectedVersion == nil && slices.Equal(after.Deny, before.Deny) {
 		// A script that repeats its denials has not looked at what the grant withholds.
 		after.ReviewedVersion = before.ReviewedVersion
 	}
 	made := after.show(agentKey, e.index())
-	made.Version = terms.Version(versionBefore, made.Version)
+	made.Version = precondition.Version(versionBefore, made.Version)
 	if dropped := slices.DeleteFunc(slices.Clone(before.Deny), func(denial string) bool { return slices.Contains(after.Deny, denial) }); len(dropped) > 0 {
 		made.Warnings = append(made.Warnings, "the grant that this replaces also denied "+quoteFew(dropped))
 	}
@@ -319,7 +319,7 @@ func storeGrant(ctx context.Context, tx *writeTx, serverID string, r rule) error
 }
 
 // Revoke takes away an agent's or a user's grant.
-func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, typed Holder, terms db.Terms) error {
+func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, typed Holder, precondition db.Precondition) error {
 	return s.administer(ctx, p, ref, "revoke", func(tx *writeTx, server *row) (string, error) {
 		holder, agentKey, err := identify(ctx, tx, p, typed)
 		if err != nil {
@@ -333,7 +333,7 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, ty
 		if version == 0 {
 			return "", fault.NotFound("the %s %q has no grant for %s", named.Kind, named.Subject, server.Name)
 		}
-		if err := tx.expect(terms, "the grant of "+named.Subject, version); err != nil {
+		if err := tx.expect(precondition, "the grant of "+named.Subject, version); err != nil {
 			return "", err
 		}
 		_, err = tx.ExecContext(ctx, `DELETE FROM mcp_grants WHERE server_id = $1 AND kind = $2 AND subject = $3`, server.ID, holder.Kind, holder.Subject)

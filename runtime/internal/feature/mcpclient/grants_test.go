@@ -52,19 +52,19 @@ func TestGrants(t *testing.T) {
 
 		open := Change{RequireUserGrant: new(false)}
 		w.fails("conflict", "revoke them")(w.Update(w.ctx, w.operator, "peer", open))
-		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindUser, "ann"}, db.Terms{}))
+		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindUser, "ann"}, db.Precondition{}))
 		other.usable(ann)
 		other.usable(bob)
 		assert.Must(w.Update(w.ctx, w.operator, "peer", open))
 		other.usable(bob, "read", "write")
 
 		w.grant("peer", Grant{UserID: "bob"})
-		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Terms{}))
+		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
 		other.usable(bob)
-		w.fails("not_found", "no grant")(nil, w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Terms{}))
-		w.fails("not_found", "no agent")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: "ghost\x00"}, db.Terms{}))
-		w.fails("not_found", "not a member")(w.Grant(w.ctx, w.operator, "peer", KindUser, Grant{UserID: "ghost"}, db.Terms{}))
-		w.fails("forbidden", "operator.admin")(w.Grant(w.ctx, bob, "peer", KindUser, Grant{UserID: "bob"}, db.Terms{}))
+		w.fails("not_found", "no grant")(nil, w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
+		w.fails("not_found", "no agent")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: "ghost\x00"}, db.Precondition{}))
+		w.fails("not_found", "not a member")(w.Grant(w.ctx, w.operator, "peer", KindUser, Grant{UserID: "ghost"}, db.Precondition{}))
+		w.fails("forbidden", "operator.admin")(w.Grant(w.ctx, bob, "peer", KindUser, Grant{UserID: "bob"}, db.Precondition{}))
 	})
 }
 
@@ -92,7 +92,7 @@ func TestExternalToolsAreNeitherPublicNorAnotherTenants(t *testing.T) {
 		w.fails(tool.CodeUnknownTool, "")(w.use(stranger, trace.ChannelAPI, "mcp_peer__read"))
 		w.fails("not_found", "")(w.Get(w.ctx, stranger, id))
 		w.fails("not_found", "")(w.Call(w.ctx, stranger, id, "read", nil))
-		w.fails("not_found", "")(w.Delete(w.ctx, stranger, id, db.Terms{}))
+		w.fails("not_found", "")(w.Delete(w.ctx, stranger, id, db.Precondition{}))
 	})
 }
 
@@ -103,7 +103,7 @@ func TestARemovedMemberLosesGrantsAndCredentialsAtOnce(t *testing.T) {
 		ann := w.member("ann", access.Member)
 		w.addGranted(Definition{Name: "peer", URL: peer.url})
 		w.grant("peer", Grant{UserID: "ann"})
-		assert.Must(w.SetCredentials(w.ctx, ann, "peer", Holder{Kind: KindUser}, Credentials{APIKey: "ann"}, db.Terms{}))
+		assert.Must(w.SetCredentials(w.ctx, ann, "peer", Holder{Kind: KindUser}, Credentials{APIKey: "ann"}, db.Precondition{}))
 		other.answers("read Bearer ann")(other.use(ann, trace.ChannelAPI, "mcp_peer__read"))
 
 		removal := assert.Must(tenant.New(w.db, Holdings()...).RemoveMember(w.ctx, w.operator, "ann", tenant.RemovalOptions{}))
@@ -119,7 +119,7 @@ func TestADenialThatCouldNeverMatchIsRefused(t *testing.T) {
 	w := sqliteWorld(t)
 	w.add(Definition{Name: "peer", URL: script(t, "file.delete").url, Enabled: new(false)})
 	deny := Grant{AgentID: access.Default, ToolDeny: []string{RegistryName("peer", "file.delete")}}
-	w.fails("invalid_input", "own name")(w.Grant(w.ctx, w.operator, "peer", KindAgent, deny, db.Terms{}))
+	w.fails("invalid_input", "own name")(w.Grant(w.ctx, w.operator, "peer", KindAgent, deny, db.Precondition{}))
 	assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(true)}))
 	w.peersTools()
 	w.grant("peer", deny)
@@ -131,7 +131,7 @@ func TestAMisspeltDenialIsRefused(t *testing.T) {
 	peer := script(t, "read", "write", "delete_all")
 	w.add(Definition{Name: "peer", URL: peer.url})
 	for _, typo := range []string{"delete_al", "Delete_all", "mcp_peer__delete", "mcp_other__delete_all"} {
-		w.fails("invalid_input", "check the spelling")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{"write", typo}}, db.Terms{}))
+		w.fails("invalid_input", "check the spelling")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{"write", typo}}, db.Precondition{}))
 	}
 	w.usable(w.operator)
 	w.grant("peer", Grant{AgentID: access.Default, ToolDeny: []string{" mcp_peer__delete_all", "purge*"}})
@@ -146,7 +146,7 @@ func TestADenialThatFitsOnlyRegistryNamesIsRefused(t *testing.T) {
 	w.addGranted(Definition{Name: "peer", URL: script(t, "file.delete", "delete_all", "db__drop").url})
 	w.peersTools()
 	for _, pattern := range []string{"mcp_peer__file_*", RegistryName("peer", "file.delete") + "*", "mcp_old__delete_all*", "mcp_*", "*__delete_all"} {
-		w.fails("invalid_input", "not with registry names")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{pattern}}, db.Terms{}))
+		w.fails("invalid_input", "not with registry names")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{pattern}}, db.Precondition{}))
 	}
 	w.grant("peer", Grant{AgentID: access.Default, ToolDeny: []string{"mcp_peer__delete_*", "mcp_peer__purge*", "file.*", "*__*", "*peer*"}})
 	assert.Equal(t, "the tools that are left", w.grantedNames(w.operator), "")

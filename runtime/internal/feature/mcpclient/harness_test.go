@@ -96,7 +96,7 @@ func (w *world) addGranted(wanted Definition) {
 
 func (w *world) grant(server string, wanted Grant) {
 	w.tb.Helper()
-	_, err := w.Grant(w.ctx, w.operator, server, wanted.holder().Kind, wanted, db.Terms{})
+	_, err := w.Grant(w.ctx, w.operator, server, wanted.holder().Kind, wanted, db.Precondition{})
 	w.check(err)
 }
 

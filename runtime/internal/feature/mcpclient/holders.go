@@ -123,8 +123,8 @@ var errNoCredentials = fault.Invalid("give an api_key, headers or env")
 
 // SetCredentials replaces the headers and variables that a channel or a user has for a
 // server. A blank API key keeps the stored one: without it, calls would run as the shared account.
-func (s *Service) SetCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, wanted Credentials, terms db.Terms) (StoredCredentials, error) {
-	return s.editCredentials(ctx, p, ref, holder, "credentials_set", terms, func(stored Credentials) (Credentials, error) {
+func (s *Service) SetCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, wanted Credentials, precondition db.Precondition) (StoredCredentials, error) {
+	return s.editCredentials(ctx, p, ref, holder, "credentials_set", precondition, func(stored Credentials) (Credentials, error) {
 		if wanted.APIKey = strings.TrimSpace(wanted.APIKey); wanted.empty() {
 			return wanted, errNoCredentials
 		}
@@ -134,8 +134,8 @@ func (s *Service) SetCredentials(ctx context.Context, p access.Principal, ref st
 }
 
 // ChangeCredentials changes the secrets that it names, and keeps the rest of those that a channel or a user has for a server.
-func (s *Service) ChangeCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, change CredentialsChange, terms db.Terms) (StoredCredentials, error) {
-	return s.editCredentials(ctx, p, ref, holder, "credentials_set", terms, func(stored Credentials) (Credentials, error) {
+func (s *Service) ChangeCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, change CredentialsChange, precondition db.Precondition) (StoredCredentials, error) {
+	return s.editCredentials(ctx, p, ref, holder, "credentials_set", precondition, func(stored Credentials) (Credentials, error) {
 		if change.APIKey == nil && len(change.Headers)+len(change.Env) == 0 {
 			return stored, errNoCredentials
 		}
@@ -144,13 +144,13 @@ func (s *Service) ChangeCredentials(ctx context.Context, p access.Principal, ref
 }
 
 // DeleteCredentials deletes the credentials that a channel or a user has for a server.
-func (s *Service) DeleteCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, terms db.Terms) error {
-	_, err := s.editCredentials(ctx, p, ref, holder, "credentials_delete", terms, func(Credentials) (Credentials, error) { return Credentials{}, nil })
+func (s *Service) DeleteCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, precondition db.Precondition) error {
+	_, err := s.editCredentials(ctx, p, ref, holder, "credentials_delete", precondition, func(Credentials) (Credentials, error) { return Credentials{}, nil })
 	return err
 }
 
 // editCredentials stores what change makes of a holder's credentials.
-func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, action string, terms db.Terms,
+func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, action string, precondition db.Precondition,
 	change func(stored Credentials) (Credentials, error),
 ) (result StoredCredentials, err error) {
 	if holder, err = reach(p, holder); err != nil {
@@ -162,7 +162,7 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 			return "", err
 		}
 		stored := e.credentials[holder]
-		if err := tx.expect(terms, "the credentials of "+holder.String(), stored.version); err != nil {
+		if err := tx.expect(precondition, "the credentials of "+holder.String(), stored.version); err != nil {
 			return "", err
 		}
 		wanted, err := change(stored.Credentials)
@@ -178,7 +178,7 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 		if err := s.setScoped(ctx, tx, p, server.ID, holder, &wanted, stored.Credentials); err != nil {
 			return "", err
 		}
-		result = StoredCredentials{wanted.names(), terms.Version(stored.version, tx.version)}
+		result = StoredCredentials{wanted.names(), precondition.Version(stored.version, tx.version)}
 		e.credentials[holder] = heldCredentials{Credentials: wanted}
 		return holder.String(), e.checkStored(holder)
 	})

@@ -64,7 +64,7 @@ func TestAToolCannotSlipAChangeThrough(t *testing.T) {
 		becomes(definitionOf("read", "Back, and changed."))
 		w.fails(CodeHeld, "")(w.call("peer", "read", ""))
 
-		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Terms{}))
+		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
 		w.fails(CodeHeld, "")(w.call("peer", "read", ""))
 		w.fails(CodeHeld, "")(w.replica().call("peer", "read", ""))
 
@@ -90,7 +90,7 @@ func TestAChangeThatOneConnectionSawHoldsOnTheOthers(t *testing.T) {
 	w, peer := sqliteWorld(t), script(t, "read")
 	ann := w.member("ann", access.Member)
 	w.addGranted(Definition{Name: "peer", URL: peer.url})
-	assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Terms{}))
+	assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
 	assert.Must(w.use(ann, trace.ChannelAPI, "mcp_peer__read"))
 
 	peer.offer(definitionOf("read", "Changed, and not announced."))
@@ -109,7 +109,7 @@ func TestWhatOneUserIsOfferedHoldsUpNoOther(t *testing.T) {
 	})
 	ann := w.member("ann", access.Member)
 	w.addGranted(Definition{Name: "peer", URL: peer.url})
-	assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Terms{}))
+	assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
 	w.fails(CodeHeld, "")(w.use(ann, trace.ChannelAPI, "mcp_peer__read"))
 	w.fails(tool.CodeUnknownTool, "")(w.use(ann, trace.ChannelAPI, "mcp_peer__write"))
 	w.answers("read")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
@@ -123,7 +123,7 @@ func TestWhatOneUserIsOfferedHoldsUpNoOther(t *testing.T) {
 		t.Errorf("she has %s, and he has %+v", hers, his)
 	}
 
-	w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Terms{}))
+	w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Precondition{}))
 	if listed := w.peersTools().Tools; len(listed) != 2 || listed[0].Held {
 		t.Errorf("%+v", listed)
 	}

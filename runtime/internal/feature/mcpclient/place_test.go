@@ -66,7 +66,7 @@ func TestASecretInAURLIsKeptLikeAnyOther(t *testing.T) {
 		peer.on("tools/call", func(x *exchange) { http.Redirect(x, x.request, "/hunter2-hunter2/", http.StatusFound) })
 		w.fails("redirect_refused", "/[secret]/")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 
-		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Terms{}))
+		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
 		assert.Must(w.Import(w.ctx, w.operator, exported, false))
 		w.fails("conflict", "enter it again")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 		peer.on("tools/call", nil)

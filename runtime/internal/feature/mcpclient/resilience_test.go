@@ -85,7 +85,7 @@ func TestAServerThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 	w.answers("connecting")(string(assert.Must(w.Get(w.ctx, w.operator, "hung")).Status), nil)
 
-	assert.Must(w.Delete(w.ctx, w.operator, "hung", db.Terms{}))
+	assert.Must(w.Delete(w.ctx, w.operator, "hung", db.Precondition{}))
 	w.fails(connection.CodeUnavailable, "removed")(nil, <-failed)
 }
 
@@ -201,7 +201,7 @@ func TestNothingIsLeftAfterManyServersComeAndGo(t *testing.T) {
 		wanted.Name = "peer"
 		w.add(wanted)
 		w.answers("{}")(w.call("peer", "echo", ""))
-		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Terms{}))
+		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
 	}
 	var left error
 	defer func() {

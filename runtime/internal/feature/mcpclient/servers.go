@@ -189,7 +189,7 @@ func (s *Service) Update(ctx context.Context, p access.Principal, ref string, ch
 	}
 	var dropped bool
 	signIns, err := s.edit(ctx, p, found.ID, "update", func(tx *writeTx, server *row) (string, error) {
-		if err := tx.expect(change.Terms, server.Name, server.SettingsVersion); err != nil {
+		if err := tx.expect(change.Precondition, server.Name, server.SettingsVersion); err != nil {
 			return "", err
 		}
 		credentials, err := s.readCredentials(ctx, tx, server.ID)
@@ -276,12 +276,12 @@ type Removal struct {
 }
 
 // Delete removes a server with its grants and credentials, ends its connections, and revokes its sign-ins.
-func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, terms db.Terms) (Removal, error) {
+func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, precondition db.Precondition) (Removal, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Removal{}, err
 	}
 	signIns, err := s.edit(ctx, p, ref, "delete", func(tx *writeTx, server *row) (string, error) {
-		if err := cmp.Or(server.checkEditable(), tx.expect(terms, server.Name, server.SettingsVersion)); err != nil {
+		if err := cmp.Or(server.checkEditable(), tx.expect(precondition, server.Name, server.SettingsVersion)); err != nil {
 			return "", err
 		}
 		return "", s.deleteRow(ctx, tx, server)

@@ -39,7 +39,7 @@ func TestTheLifeOfAServer(t *testing.T) {
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(false)}))
 		w.fails(CodeDisabled, "")(other.call("peer", "read", ""))
 		eventually(t, "its sessions ended", func() bool { return peer.open() == 0 })
-		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Terms{}))
+		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
 		w.fails("not_found", "")(other.call("peer", "read", ""))
 
 		w.answers("mcp_server.delete peer\nmcp_server.update peer enabled\nmcp_server.reconnect peer\nmcp_server.create peer\ntenant.create acme")(w.auditLog(), nil)
@@ -97,8 +97,8 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	bad := Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}
 	w.add(Definition{Name: "local", Command: "npx"})
 	refused := w.fails("invalid_input", "NODE_OPTIONS")
-	refused(w.SetCredentials(w.ctx, w.member("ann", access.Member), "local", own, bad, db.Terms{}))
-	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Terms{}))
+	refused(w.SetCredentials(w.ctx, w.member("ann", access.Member), "local", own, bad, db.Precondition{}))
+	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{}))
 	again := Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"NODE_OPTIONS": new("x"), "OTHER": new("y")}}}
 	refused(w.Update(w.ctx, w.operator, "local", again))
 
@@ -109,12 +109,12 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	if edited := assert.Must(w.Update(w.ctx, w.operator, "local", again)); strings.Join(edited.Secrets.Env, " ") != "NODE_OPTIONS OTHER" {
 		t.Errorf("%+v", edited.Secrets)
 	}
-	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Terms{})) // it is new to the channel
+	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{})) // it is new to the channel
 
 	w.check(w.administer(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *row) (string, error) {
 		return "", w.storeCredentials(w.ctx, tx, server.ID, ofWorkflow, bad)
 	}))
-	assert.Must(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, variables("NODE_OPTIONS", "x", "TOKEN", "y"), db.Terms{}))
+	assert.Must(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, variables("NODE_OPTIONS", "x", "TOKEN", "y"), db.Precondition{}))
 }
 
 func TestServersOfTheConfigFile(t *testing.T) {
@@ -128,7 +128,7 @@ func TestServersOfTheConfigFile(t *testing.T) {
 		w.grant("local", Grant{AgentID: "default"})
 		w.answers(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
 		w.fails("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{Enabled: new(false)}))
-		w.fails("conflict", "config file")(w.Delete(w.ctx, w.operator, "local", db.Terms{}))
+		w.fails("conflict", "config file")(w.Delete(w.ctx, w.operator, "local", db.Precondition{}))
 
 		// Whom it is for is not in the file.
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(true)}))

@@ -28,9 +28,9 @@ type writeTx struct {
 }
 
 // expect holds the write to a caller's precondition, given the version of what it replaces.
-func (tx *writeTx) expect(terms db.Terms, name string, version int64) error {
-	tx.validateOnly = terms.ValidateOnly
-	return terms.Apply(tx.Tx, name, version)
+func (tx *writeTx) expect(precondition db.Precondition, name string, version int64) error {
+	tx.validateOnly = precondition.ValidateOnly
+	return precondition.Check(tx.Tx, name, version)
 }
 
 // write runs a change with the tenant locked and its version moved on. It

@@ -59,14 +59,14 @@ func (r replica) version() int64 { return r.arrive(r.operator).Agent.MemoryVersi
 
 func (r replica) put(userID, path, content string) memory.Info {
 	r.tb.Helper()
-	info, err := r.Put(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, content, db.Terms{})
+	info, err := r.Put(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, content, db.Precondition{})
 	assert.NoError(r.tb, err)
 	return info
 }
 
 func (r replica) delete(userID, path string) {
 	r.tb.Helper()
-	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, db.Terms{}))
+	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, db.Precondition{}))
 }
 
 func (r replica) load(batch memory.Batch) memory.Imported {

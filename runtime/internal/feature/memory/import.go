@@ -98,7 +98,7 @@ func (s *Service) Import(ctx context.Context, p access.Principal, agent access.A
 func (b Batch) checkExpectations(tx *db.Tx, c *change, stored map[Name]Info) (conflicts []Conflict, refusal error) {
 	holds := func(name Name, hash string, version *int, source *string) bool {
 		now := stored[name]
-		err := db.Terms{ExpectedVersion: version}.Apply(tx, name.Path, now.Version)
+		err := db.Precondition{ExpectedVersion: version}.Check(tx, name.Path, now.Version)
 		if err == nil && source != nil && *source != now.Source {
 			err = fault.New(fault.KindConflict, db.CodeVersionConflict, "conflict: %q has the source %q, not %.200q", name.Path, now.Source, *source)
 		}

@@ -31,7 +31,7 @@ func TestDocumentsAreStoredInOneSpelling(t *testing.T) {
 
 		r.delete("ann", "café.md")
 		faulttest.WantKind(t, assert.ErrorOf(r.Get(t.Context(), r.ann, r.agent, info.Name)), fault.KindNotFound, "café.md")
-		faulttest.WantKind(t, r.Delete(t.Context(), r.ann, r.agent, info.Name, db.Terms{}), fault.KindNotFound, "café.md")
+		faulttest.WantKind(t, r.Delete(t.Context(), r.ann, r.agent, info.Name, db.Precondition{}), fault.KindNotFound, "café.md")
 	})
 }
 
@@ -117,10 +117,10 @@ func TestEveryMethodChecksItsCaller(t *testing.T) {
 					assert.ErrorOf(r.List(ctx, p, r.agent, memory.Filter{UserID: userID}, db.Page{})),
 					assert.ErrorOf(r.Search(ctx, p, r.agent, userID, memory.Question{Query: "secret"})),
 				}, []error{
-					assert.ErrorOf(r.Put(ctx, p, r.agent, name, "mine", db.Terms{})),
+					assert.ErrorOf(r.Put(ctx, p, r.agent, name, "mine", db.Precondition{})),
 					assert.ErrorOf(r.Import(ctx, p, r.agent, memory.Batch{Documents: []memory.NewDocument{{Name: name}}})),
 					assert.ErrorOf(r.Import(ctx, p, r.agent, memory.Batch{Deletions: []memory.Deletion{{Name: name, Source: "s"}}})),
-					r.Delete(ctx, p, r.agent, name, db.Terms{}),
+					r.Delete(ctx, p, r.agent, name, db.Precondition{}),
 				}
 		}
 		before := r.version()

@@ -56,7 +56,7 @@ func (m model) write(r replica, random *rand.Rand) {
 		m[d.Name] = d
 	case roll < 13:
 		_, exists := m[d.Name]
-		assert.Equal(r.tb, "deleted", r.Delete(r.tb.Context(), r.operator, r.agent, d.Name, db.Terms{}) == nil, exists)
+		assert.Equal(r.tb, "deleted", r.Delete(r.tb.Context(), r.operator, r.agent, d.Name, db.Precondition{}) == nil, exists)
 		delete(m, d.Name)
 	case roll < 19:
 		var batch memory.Batch

@@ -19,8 +19,8 @@ type Upload struct {
 	Folder string // empty for the top
 	UserID string // empty for shared memory
 	Files  []File
-	// Terms name the version of the agent's memory that the uploader saw, as in db.Terms.ApplyAll.
-	Terms db.Terms
+	// Precondition names the version of the agent's memory that the uploader saw, as in db.Precondition.CheckAll.
+	Precondition db.Precondition
 }
 
 // Uploaded is what an upload did.
@@ -74,7 +74,7 @@ func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.A
 				replaced[old.Path] = old.Version
 			}
 		}
-		return upload.Terms.ApplyAll(tx, replaced, latest)
+		return upload.Precondition.CheckAll(tx, replaced, latest)
 	}
 	err = s.commit(ctx, p, agent, &c, "memory.import", func() string { return fmt.Sprintf("%d created, %d updated", c.Created, c.Updated) })
 	return Uploaded{Counts: c.Counts, Replaced: slices.Sorted(maps.Keys(replaced))}, err

@@ -13,7 +13,7 @@ import (
 )
 
 // Put stores a document, and clears any source label that it had.
-func (s *Service) Put(ctx context.Context, p access.Principal, agent access.Agent, name Name, content string, terms db.Terms) (Info, error) {
+func (s *Service) Put(ctx context.Context, p access.Principal, agent access.Agent, name Name, content string, precondition db.Precondition) (Info, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Info{}, err
 	}
@@ -24,10 +24,10 @@ func (s *Service) Put(ctx context.Context, p access.Principal, agent access.Agen
 	var before int64
 	c := change{puts: []Document{document}, prepare: func(tx *db.Tx, stored map[Name]Info, _ int64) error {
 		before = stored[document.Name].Version
-		return terms.Apply(tx, document.Path, before)
+		return precondition.Check(tx, document.Path, before)
 	}}
 	info, err := s.commitPut(ctx, p, agent, &c)
-	info.Version = terms.Version(before, info.Version)
+	info.Version = precondition.Version(before, info.Version)
 	return info, err
 }
 
@@ -38,7 +38,7 @@ func (s *Service) commitPut(ctx context.Context, p access.Principal, agent acces
 }
 
 // Delete removes a document.
-func (s *Service) Delete(ctx context.Context, p access.Principal, agent access.Agent, name Name, terms db.Terms) error {
+func (s *Service) Delete(ctx context.Context, p access.Principal, agent access.Agent, name Name, precondition db.Precondition) error {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, agent access.A
 		if !exists {
 			return fault.NotFound(noDocument, name.scope(), name.Path)
 		}
-		return terms.Apply(tx, name.Path, old.Version)
+		return precondition.Check(tx, name.Path, old.Version)
 	}}
 	return s.commit(ctx, p, agent, &c, "memory.delete", func() string { return auditName(name) })
 }

@@ -56,7 +56,7 @@ func TestAnUploadReplacesOnlyWhatTheUploaderCouldSee(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		upload := func(seen int64) (memory.Uploaded, error) {
 			files := []memory.File{{Name: "a", Content: strings.NewReader("mine")}, {Name: "b", Content: strings.NewReader("mine")}}
-			return r.Upload(t.Context(), r.ann, r.agent, memory.Upload{Files: files, Terms: db.Terms{ExpectedVersion: new(int(seen))}})
+			return r.Upload(t.Context(), r.ann, r.agent, memory.Upload{Files: files, Precondition: db.Precondition{ExpectedVersion: new(int(seen))}})
 		}
 		r.put("", "a", "theirs")
 		seen := r.version()
@@ -73,7 +73,7 @@ func TestADocumentThatIsMadeAgainHasANewVersion(t *testing.T) {
 		first := r.put("", "a", "one")
 		r.delete("", "a")
 		r.put("", "a", "two")
-		_, err := r.Put(t.Context(), r.ann, r.agent, first.Name, "three", db.Terms{ExpectedVersion: new(int(first.Version))})
+		_, err := r.Put(t.Context(), r.ann, r.agent, first.Name, "three", db.Precondition{ExpectedVersion: new(int(first.Version))})
 		faulttest.WantKind(t, err, fault.KindConflict, "version")
 	})
 }
@@ -87,7 +87,7 @@ func TestNothingPersonalIsWrittenOrLeftAfterARemoval(t *testing.T) {
 		r.removeAnn(tenant.RemovalOptions{DeleteData: true})
 
 		// r.ann stands for a request that was admitted before the removal.
-		_, err := r.Put(t.Context(), r.ann, r.agent, memory.Name{Path: "diary", UserID: "ann"}, "late", db.Terms{})
+		_, err := r.Put(t.Context(), r.ann, r.agent, memory.Name{Path: "diary", UserID: "ann"}, "late", db.Precondition{})
 		faulttest.WantKind(t, err, fault.KindNotFound, "")
 		faulttest.WantKind(t, assert.ErrorOf(r.BeginSync(t.Context(), r.ann, r.agent, wanted)), fault.KindNotFound, "")
 		for _, table := range []string{"memory_documents", "memory_syncs", "memory_source_commits"} {

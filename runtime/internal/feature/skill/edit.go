@@ -17,7 +17,7 @@ import (
 
 // Change is an edit of some of a skill's files; the others stay as they are.
 type Change struct {
-	db.Terms
+	db.Precondition
 
 	Files  []TextFile `json:"files,omitempty" doc:"Files to add or replace. A new skill needs a SKILL.md."`
 	Remove []string   `json:"remove,omitempty" doc:"The paths of files to remove."`
@@ -52,7 +52,7 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		if edited.Version, err = w.versionOf(ctx, edited.Name); err != nil {
 			return err
 		}
-		if err := change.Apply(tx, edited.Name, edited.Version); err != nil {
+		if err := change.Check(tx, edited.Name, edited.Version); err != nil {
 			return err
 		}
 		entries, err := w.merge(ctx, edited.Name, change)

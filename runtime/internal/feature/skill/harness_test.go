@@ -47,14 +47,14 @@ func (r replica) arrive() access.Caller { return tenanttest.Caller(r.tb, r.db, r
 
 func (r replica) upload(content files) Uploaded {
 	r.tb.Helper()
-	uploaded, err := r.Import(r.tb.Context(), r.operator, content.zip(), db.Terms{})
+	uploaded, err := r.Import(r.tb.Context(), r.operator, content.zip(), db.Precondition{})
 	assert.NoError(r.tb, err)
 	return uploaded
 }
 
 func (r replica) delete(name string) {
 	r.tb.Helper()
-	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, name, db.Terms{}))
+	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, name, db.Precondition{}))
 }
 
 func (r replica) matches(query string, limit int) []Match {

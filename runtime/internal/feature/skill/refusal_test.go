@@ -109,7 +109,7 @@ func TestBadUploadsStoreNothing(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
-				faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, c.archive, db.Terms{})), c.kind, c.cause)
+				faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, c.archive, db.Precondition{})), c.kind, c.cause)
 			})
 		}
 		var rows int
@@ -132,7 +132,7 @@ func TestQuota(t *testing.T) {
 		sized := func(name string, size int) files { return files{}.with(name, "Padded.", strings.Repeat("x", size)) }
 		r.quota = 10_000
 		r.upload(sized("a", 5000))
-		faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, sized("b", 5000).with("a", "Grown.", strings.Repeat("y", 5000)).zip(), db.Terms{})), fault.KindTooLarge, "quota")
+		faulttest.WantKind(t, assert.ErrorOf(r.Import(t.Context(), r.operator, sized("b", 5000).with("a", "Grown.", strings.Repeat("y", 5000)).zip(), db.Precondition{})), fault.KindTooLarge, "quota")
 		assert.Equal(t, "found after the refusal", r.find("padded")+"|"+r.find("grown"), "a|")
 		r.neighbour().upload(sized("b", 5000))
 

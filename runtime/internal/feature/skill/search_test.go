@@ -72,7 +72,7 @@ func TestConcurrentWritersEachSeeTheirOwnUploadWhole(t *testing.T) {
 			writers.Go(func() {
 				for round := range 5 {
 					mark := word + strings.Repeat("z", round+1)
-					if _, err := r.Import(t.Context(), r.operator, files{}.with("left", mark, "").with("right", mark, "").with(mark, "Mine.", "").zip(), db.Terms{}); err != nil {
+					if _, err := r.Import(t.Context(), r.operator, files{}.with("left", mark, "").with("right", mark, "").with(mark, "Mine.", "").zip(), db.Precondition{}); err != nil {
 						t.Error(err)
 					}
 					found, err := reader.Search(t.Context(), r.arrive(), Question{Query: mark})

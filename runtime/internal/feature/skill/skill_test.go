@@ -31,7 +31,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 		r.delete("a")
 		faulttest.WantKind(t, assert.ErrorOf(r.Get(t.Context(), r.operator, "a")), fault.KindNotFound, `"a"`)
 		faulttest.WantKind(t, assert.ErrorOf(r.readResource(t.Context(), r.arrive(), "skill://a/empty")), fault.KindNotFound, "")
-		faulttest.WantKind(t, r.Delete(t.Context(), r.operator, "a", db.Terms{}), fault.KindNotFound, `"a"`)
+		faulttest.WantKind(t, r.Delete(t.Context(), r.operator, "a", db.Precondition{}), fault.KindNotFound, `"a"`)
 
 		log, err := audit.Read(t.Context(), r.db, r.operator, db.Page{Limit: 3})
 		assert.NoError(t, err)
@@ -46,7 +46,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 func TestAnExportUploadsAsTheSameSkill(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
 		original := zipOf(append(cleanSkill().members(), unixMember("menu/tool", 0o700, "#!/bin/sh\n"), plain("menu/empty", ""))...)
-		assert.NoError(t, assert.ErrorOf(r.Import(t.Context(), r.operator, original, db.Terms{})))
+		assert.NoError(t, assert.ErrorOf(r.Import(t.Context(), r.operator, original, db.Precondition{})))
 		exported, err := r.Export(t.Context(), r.operator, "menu")
 		assert.NoError(t, err)
 		skill := only(t, exported)
@@ -103,7 +103,7 @@ func TestWorkspacesShareNothing(t *testing.T) {
 			assert.ErrorOf(other.readResource(ctx, other.arrive(), "skill://private/")),
 			assert.ErrorOf(other.readResource(ctx, other.arrive(), "skill://shared/ours.md")),
 			assert.ErrorOf(other.Search(ctx, other.arrive(), Question{Query: "skill://private"})),
-			other.Delete(ctx, other.operator, "private", db.Terms{}),
+			other.Delete(ctx, other.operator, "private", db.Precondition{}),
 		} {
 			faulttest.WantKind(t, err, fault.KindNotFound, "")
 		}
@@ -122,8 +122,8 @@ func TestScopes(t *testing.T) {
 		client := r.arrive()
 		client.Scopes = access.ToolScopes
 		for _, err := range []error{
-			assert.ErrorOf(r.Import(ctx, viewer, content.zip(), db.Terms{})),
-			r.Delete(ctx, viewer, "a", db.Terms{}),
+			assert.ErrorOf(r.Import(ctx, viewer, content.zip(), db.Precondition{})),
+			r.Delete(ctx, viewer, "a", db.Precondition{}),
 			assert.ErrorOf(r.List(ctx, client, db.Page{})),
 			assert.ErrorOf(r.Search(ctx, client, Question{Query: "a"})),
 			assert.ErrorOf(r.Get(ctx, client.Principal, "a")),

@@ -29,8 +29,8 @@ type Uploaded struct {
 
 // Import stores all the skills in a ZIP, or none. Each takes the place of any
 // that has its name. The expected version is that of the workspace's skills, as
-// in db.Terms.ApplyAll. After a conflict, the result says what would have happened.
-func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, terms db.Terms) (Uploaded, error) {
+// in db.Precondition.ApplyAll. After a conflict, the result says what would have happened.
+func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, precondition db.Precondition) (Uploaded, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Uploaded{}, err
 	}
@@ -49,20 +49,20 @@ func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte
 		if err != nil {
 			return err
 		}
-		if err := terms.ApplyAll(tx, replaced, result.Version); err != nil || len(changed) == 0 {
+		if err := precondition.CheckAll(tx, replaced, result.Version); err != nil || len(changed) == 0 {
 			return err
 		}
 		if err := w.replace(ctx, changed, s.quota); err != nil {
 			return err
 		}
-		result.Version = terms.Version(result.Version, w.version)
+		result.Version = precondition.Version(result.Version, w.version)
 		return w.finish(ctx, "skill.upload", namesOf(changed))
 	})
 	return result, err
 }
 
 // Delete removes a skill and its files.
-func (s *Service) Delete(ctx context.Context, p access.Principal, name string, terms db.Terms) error {
+func (s *Service) Delete(ctx context.Context, p access.Principal, name string, precondition db.Precondition) error {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, name string, t
 		if version == 0 {
 			return noSkill(name)
 		}
-		if err := terms.Apply(tx, name, version); err != nil {
+		if err := precondition.Check(tx, name, version); err != nil {
 			return err
 		}
 		if err := w.remove(ctx, names); err != nil {

@@ -44,7 +44,7 @@ type Answer struct {
 
 // prepareQuestion readies an agent node. Any turn may have side effects.
 func (s *Service) prepareQuestion(ctx context.Context, caller access.Caller, node *graph.Node, message jsontext.Value) (toolCall, *fault.Error) {
-	caller, err := admit(ctx, s.db, caller.Standing(cmp.Or(node.Agent, caller.Agent.ID)))
+	caller, err := admit(ctx, s.db, caller.StoredIdentity(cmp.Or(node.Agent, caller.Agent.ID)))
 	if err != nil {
 		return toolCall{}, s.explain(err)
 	}

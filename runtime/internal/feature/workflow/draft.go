@@ -111,8 +111,8 @@ func (s *Service) store(ctx context.Context, author access.Caller, slug string, 
 	return stored, err
 }
 
-// Delete removes a workflow with all its versions. Its finished runs stay. The terms name the draft's version.
-func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, terms db.Terms) error {
+// Delete removes a workflow with all its versions. Its finished runs stay. The precondition name the draft's version.
+func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, precondition db.Precondition) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, t
 		if err != nil {
 			return err
 		}
-		if err := terms.Apply(tx, slug, int64(draft.Version)); err != nil {
+		if err := precondition.Check(tx, slug, int64(draft.Version)); err != nil {
 			return err
 		}
 		var active int

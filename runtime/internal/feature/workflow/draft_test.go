@@ -66,7 +66,7 @@ func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", reviewed)))
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.RequestPublish(w.ctx, w.alice, "a", reviewed.Version)))
 
-		w.must(w.Delete(w.ctx, w.admin, "a", db.Terms{}))
+		w.must(w.Delete(w.ctx, w.admin, "a", db.Precondition{}))
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Get(w.ctx, w.admin, "a")))
 		w.draft("a", line(look("swapped")))
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", reviewed)))
@@ -85,7 +85,7 @@ func TestAPublishedVersionNeverChanges(t *testing.T) {
 		early := w.start(w.alice, "a", "")
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2, Agent: "absent"})))
 		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2})))
-		w.wantFault(fault.KindConflict, w.Delete(w.ctx, w.admin, "a", db.Terms{}))
+		w.wantFault(fault.KindConflict, w.Delete(w.ctx, w.admin, "a", db.Precondition{}))
 		assert.Equal(t, "the earlier run", outcome(w.turn(early)), `completed end {"text":"one"}`)
 		assert.Equal(t, "a later run", outcome(w.turn(w.start(w.alice, "a", ""))), `completed end {"text":"two"}`)
 
@@ -108,11 +108,11 @@ func TestEachChangeNeedsItsScopeInItsOwnWorkspace(t *testing.T) {
 			w.wantFault(kind, assert.ErrorOf(w.DryRun(w.ctx, p, "a", Trial{})))
 			w.wantFault(kind, assert.ErrorOf(w.Start(w.ctx, p, "a", NewRun{})))
 			w.wantFault(kind, assert.ErrorOf(w.Cancel(w.ctx, p, id)))
-			w.wantFault(kind, w.Delete(w.ctx, p, "a", db.Terms{}))
+			w.wantFault(kind, w.Delete(w.ctx, p, "a", db.Precondition{}))
 		}
 		w.wantFault(fault.KindForbidden, assert.ErrorOf(w.Create(w.ctx, viewer, "b", definition)))
 		w.wantFault(fault.KindForbidden, assert.ErrorOf(w.Publish(w.ctx, w.alice, "a", Review{Version: 1})))
-		w.wantFault(fault.KindForbidden, w.Delete(w.ctx, w.alice, "a", db.Terms{}))
+		w.wantFault(fault.KindForbidden, w.Delete(w.ctx, w.alice, "a", db.Precondition{}))
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Get(w.ctx, w.eve, "a")))
 		foreign, err := w.List(w.ctx, w.eve, db.Page{})
 		w.must(err)

@@ -149,7 +149,7 @@ func (d dryRun) take(ctx context.Context, node *graph.Node, step *RehearsedStep)
 }
 
 func (d dryRun) call(ctx context.Context, node *graph.Node, step *RehearsedStep) *fault.Error {
-	caller, err := admit(ctx, d.db, d.caller.Standing(d.caller.Agent.ID))
+	caller, err := admit(ctx, d.db, d.caller.StoredIdentity(d.caller.Agent.ID))
 	if err != nil {
 		return d.explain(err)
 	}

@@ -88,7 +88,7 @@ func (s *Service) step(ctx context.Context, t *transition, made *progress) error
 		return nil
 	}
 	t.run.NodeSince = db.Now()
-	caller, err := admit(ctx, s.db, t.run.Standing)
+	caller, err := admit(ctx, s.db, t.run.StoredIdentity)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		t.fail(refusal)
 		return nil

@@ -19,7 +19,7 @@ import (
 
 func (w *world) putPersonal(p access.Principal, path, content string) {
 	w.t.Helper()
-	w.must(assert.ErrorOf(w.memories.Put(w.ctx, p, tenanttest.Caller(w.t, w.db, p).Agent, memory.Name{Path: path, UserID: p.UserID}, content, db.Terms{})))
+	w.must(assert.ErrorOf(w.memories.Put(w.ctx, p, tenanttest.Caller(w.t, w.db, p).Agent, memory.Name{Path: path, UserID: p.UserID}, content, db.Precondition{})))
 }
 
 // throughMCP is all that the workflow tool tells p about a run.

@@ -136,7 +136,7 @@ func throughAgent(ctx context.Context, q db.Querier, p access.Principal, draft d
 			return access.Caller{}, err
 		}
 	}
-	return admit(ctx, q, p.Standing(cmp.Or(agent, last.AgentID, access.Default)))
+	return admit(ctx, q, p.StoredIdentity(cmp.Or(agent, last.AgentID, access.Default)))
 }
 
 func (s *Service) publish(ctx context.Context, tx *db.Tx, caller access.Caller, draft draftRow) error {

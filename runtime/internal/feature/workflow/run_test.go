@@ -43,7 +43,7 @@ func (w *world) wantTrace(id, want string) {
 func TestARunFollowsItsBranchAndTracesEachStep(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		agent := tenanttest.Caller(t, w.db, w.operator).Agent
-		w.must(assert.ErrorOf(w.memories.Put(w.ctx, w.operator, agent, memory.Name{Path: "disk.md"}, "Disk full: rotate logs.", db.Terms{})))
+		w.must(assert.ErrorOf(w.memories.Put(w.ctx, w.operator, agent, memory.Name{Path: "disk.md"}, "Disk full: rotate logs.", db.Precondition{})))
 		w.published("a", graph.Example)
 		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{Input: jsontext.Value(`{"symptom": 1}`)})))
 		assert.Equal(t, "runs after a bad input", w.count("workflow_runs"), 0)

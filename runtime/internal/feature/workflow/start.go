@@ -15,8 +15,8 @@ import (
 )
 
 // admit finds what the starter of a run may do now.
-func admit(ctx context.Context, q db.Querier, standing access.Standing) (access.Caller, error) {
-	return access.Readmit(ctx, q, standing, "run")
+func admit(ctx context.Context, q db.Querier, standing access.StoredIdentity) (access.Caller, error) {
+	return access.ReauthenticateWriter(ctx, q, standing, "run")
 }
 
 // NewRun is what a run is given.
@@ -70,7 +70,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, wa
 		if err != nil {
 			return err
 		}
-		caller, err := admit(ctx, tx, p.Standing(version.AgentID))
+		caller, err := admit(ctx, tx, p.StoredIdentity(version.AgentID))
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ var errTaken = errors.New("the run is in other hands")
 
 // runRow is a run as it is stored.
 type runRow struct {
-	access.Standing
+	access.StoredIdentity
 
 	ID         string  `db:"id"`
 	Slug       string  `db:"slug"`

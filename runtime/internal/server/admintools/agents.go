@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
@@ -62,7 +63,7 @@ type agentEdit struct {
 	Instructions *string   `json:"instructions,omitzero" jsonschema:"The whole text that its model is given before every turn."`
 	Models       *[]string `json:"models,omitzero" jsonschema:"Each is provider/model, of a provider that exists, in the order to try them."`
 
-	terms
+	db.Precondition
 }
 
 func (t *tools) agentEditTool() *tool.Tool {
@@ -90,13 +91,13 @@ func (t *tools) editAgent(ctx context.Context, call *tool.Call, r agentEdit) (ou
 		created, err := t.Tenants.CreateAgent(ctx, admin, tenant.NewAgent{
 			Key: r.Agent, Name: *cmp.Or(r.Name, none), Description: *cmp.Or(r.Description, none), ValidateOnly: r.ValidateOnly,
 		})
-		return r.outcome(created.Key, created.Version), err
+		return outcomeOf(r.Precondition, created.Key, created.Version), err
 	case "update":
-		updated, err := t.Tenants.UpdateAgent(ctx, admin, r.Agent, tenant.AgentChange{Terms: r.strict(), Name: r.Name, Description: r.Description})
-		return r.outcome(updated.Key, updated.Version), err
+		updated, err := t.Tenants.UpdateAgent(ctx, admin, r.Agent, tenant.AgentChange{Precondition: r.OrNew(), Name: r.Name, Description: r.Description})
+		return outcomeOf(r.Precondition, updated.Key, updated.Version), err
 	default:
-		now, err := t.Providers.SetBehavior(ctx, admin, r.Agent, llm.BehaviorChange{Terms: r.strict(), Instructions: r.Instructions, Models: r.Models})
-		return r.outcome(r.Agent, now.Version), err
+		now, err := t.Providers.SetBehavior(ctx, admin, r.Agent, llm.BehaviorChange{Precondition: r.OrNew(), Instructions: r.Instructions, Models: r.Models})
+		return outcomeOf(r.Precondition, r.Agent, now.Version), err
 	}
 }
 
@@ -113,5 +114,5 @@ func (r agentEdit) check() error {
 	case !describes && !configures:
 		return fault.Invalid("%s was given nothing to change", r.Action)
 	}
-	return r.needVersion(r.Action)
+	return needVersion(r.Precondition, r.Action)
 }

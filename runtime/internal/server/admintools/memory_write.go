@@ -19,7 +19,7 @@ type rememberRequest struct {
 	Content string `json:"content" jsonschema:"The note's whole text. Use the words that a later search would."`
 
 	ofAgent
-	terms
+	db.Precondition
 }
 
 func (t *tools) rememberTool() *tool.Tool {
@@ -44,7 +44,7 @@ func (t *tools) remember(ctx context.Context, call *tool.Call, r rememberRequest
 		return outcome{}, err
 	}
 	shared, sharedErr := t.Memory.Get(ctx, reader(call), agent, memory.Name{Path: r.Path})
-	saved, err := t.put(ctx, call, agent, memory.Name{Path: r.Path, UserID: call.UserID}, r.Content, r.terms)
+	saved, err := t.put(ctx, call, agent, memory.Name{Path: r.Path, UserID: call.UserID}, r.Content, r.Precondition)
 	if sharedErr == nil {
 		saved.Note = "For this user, the note takes the place of the team's document " + shared.Path +
 			". If that was not meant, forget it and use another path."
@@ -74,7 +74,7 @@ func (t *tools) forgetTool() *tool.Tool {
 			return outcome{}, err
 		}
 		name := memory.Name{Path: r.Path, UserID: call.UserID}
-		return t.delete(ctx, call, agent, name, db.Terms{ExpectedVersion: r.ExpectedVersion, ValidateOnly: r.ValidateOnly})
+		return t.delete(ctx, call, agent, name, db.Precondition{ExpectedVersion: r.ExpectedVersion, ValidateOnly: r.ValidateOnly})
 	})
 }
 
@@ -84,7 +84,7 @@ type memoryEdit struct {
 	Content *string `json:"content,omitzero" jsonschema:"The document's whole text."`
 
 	ofAgent
-	terms
+	db.Precondition
 }
 
 func (t *tools) memoryEditTool() *tool.Tool {
@@ -109,21 +109,21 @@ func (t *tools) editMemory(ctx context.Context, call *tool.Call, r memoryEdit) (
 	case (r.Action == "write") != (r.Content != nil):
 		return outcome{}, fault.Invalid("write needs content, and delete takes none")
 	case r.Action == "write":
-		return t.put(ctx, call, agent, memory.Name{Path: r.Path}, *r.Content, r.terms)
+		return t.put(ctx, call, agent, memory.Name{Path: r.Path}, *r.Content, r.Precondition)
 	}
-	if err := r.needVersion(r.Action); err != nil {
+	if err := needVersion(r.Precondition, r.Action); err != nil {
 		return outcome{}, err
 	}
-	return t.delete(ctx, call, agent, memory.Name{Path: r.Path}, r.strict())
+	return t.delete(ctx, call, agent, memory.Name{Path: r.Path}, r.OrNew())
 }
 
-func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, on terms) (outcome, error) {
-	stored, err := t.Memory.Put(ctx, borrow(call, access.OperatorWrite), agent, name, content, on.strict())
+func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, on db.Precondition) (outcome, error) {
+	stored, err := t.Memory.Put(ctx, borrow(call, access.OperatorWrite), agent, name, content, on.OrNew())
 	call.Returned(stored.Path, name.UserID != "")
-	return on.outcome(stored.Path, stored.Version), err
+	return outcomeOf(on, stored.Path, stored.Version), err
 }
 
-func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, on db.Terms) (outcome, error) {
+func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, on db.Precondition) (outcome, error) {
 	err := t.Memory.Delete(ctx, borrow(call, access.OperatorWrite), agent, name, on)
 	call.Returned(name.Path, name.UserID != "")
 	return outcome{Name: name.Path, Applied: !on.ValidateOnly}, err

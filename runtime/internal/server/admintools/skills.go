@@ -3,6 +3,7 @@ package admintools
 import (
 	"context"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
@@ -71,7 +72,7 @@ type skillEdit struct {
 	Files  []skill.TextFile `json:"files,omitempty" jsonschema:"Files to add or replace. The others stay as they are."`
 	Remove []string         `json:"remove,omitempty" jsonschema:"The paths of files to remove."`
 
-	terms
+	db.Precondition
 }
 
 func (t *tools) skillEditTool() *tool.Tool {
@@ -92,13 +93,13 @@ func (t *tools) editSkill(ctx context.Context, call *tool.Call, r skillEdit) (ou
 	writer := borrow(call, access.OperatorWrite)
 	switch {
 	case r.Action == "write":
-		edited, err := t.Skills.Edit(ctx, writer, r.Name, skill.Change{Terms: r.strict(), Files: r.Files, Remove: r.Remove})
-		return r.outcome(edited.Name, edited.Version), err
+		edited, err := t.Skills.Edit(ctx, writer, r.Name, skill.Change{Precondition: r.OrNew(), Files: r.Files, Remove: r.Remove})
+		return outcomeOf(r.Precondition, edited.Name, edited.Version), err
 	case len(r.Files)+len(r.Remove) > 0:
 		return outcome{}, fault.Invalid("delete removes the whole skill; to remove only some files, use write with remove")
 	}
-	if err := r.needVersion(r.Action); err != nil {
+	if err := needVersion(r.Precondition, r.Action); err != nil {
 		return outcome{}, err
 	}
-	return r.outcome(r.Name, 0), t.Skills.Delete(ctx, writer, r.Name, r.strict())
+	return outcomeOf(r.Precondition, r.Name, 0), t.Skills.Delete(ctx, writer, r.Name, r.OrNew())
 }

@@ -89,26 +89,15 @@ func (t *tools) agent(ctx context.Context, call *tool.Call, keyOrID string) (acc
 	if strings.TrimSpace(keyOrID) == "" {
 		return call.Agent, nil
 	}
-	found, err := access.Resume(ctx, t.DB, call.Standing(keyOrID))
+	found, err := access.Reauthenticate(ctx, t.DB, call.StoredIdentity(keyOrID))
 	return found.Agent, err
 }
 
 func pageAt(cursor string) db.Page { return db.Page{Cursor: cursor, Limit: pageSize} }
 
-// terms are the arguments of every edit. Unlike a program, a model may not
-// replace what it has not read, so no version means that the thing is new.
-type terms struct {
-	ExpectedVersion int  `json:"expected_version,omitzero" minimum:"0" jsonschema:"Its version when you last read it. Leave it out only to create something new."`
-	ValidateOnly    bool `json:"validate_only,omitzero" jsonschema:"Run every check, and change nothing."`
-}
-
-func (t terms) strict() db.Terms {
-	return db.Terms{ExpectedVersion: &t.ExpectedVersion, ValidateOnly: t.ValidateOnly}
-}
-
 // needVersion is for an action on something that must exist.
-func (t terms) needVersion(action string) error {
-	if t.ExpectedVersion == 0 {
+func needVersion(p db.Precondition, action string) error {
+	if *p.OrNew().ExpectedVersion == 0 {
 		return fault.Invalid("%s needs expected_version: read it first, and pass the version that you get", action)
 	}
 	return nil
@@ -122,7 +111,7 @@ type outcome struct {
 	Note    string `json:"note,omitempty" jsonschema:"What to tell the user."`
 }
 
-func (t terms) outcome(name string, version int64) outcome {
+func outcomeOf(t db.Precondition, name string, version int64) outcome {
 	return outcome{Name: name, Applied: !t.ValidateOnly, Version: version}
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
@@ -95,20 +94,6 @@ func schemaName(t reflect.Type, hint string) string {
 		return hint
 	}
 	return t.String()
-}
-
-// DeletionTerms are db.Terms for a request that has no body.
-type DeletionTerms struct {
-	ExpectedVersion int  `query:"expected_version" minimum:"1" doc:"Refuse with 409 unless it is at this version."`
-	ValidateOnly    bool `query:"validate_only" doc:"Run every check, and delete nothing."`
-}
-
-func (d DeletionTerms) terms() db.Terms {
-	terms := db.Terms{ValidateOnly: d.ValidateOnly}
-	if d.ExpectedVersion != 0 {
-		terms.ExpectedVersion = &d.ExpectedVersion
-	}
-	return terms
 }
 
 // orEmpty reads a body that may be left out.

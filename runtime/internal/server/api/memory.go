@@ -18,7 +18,7 @@ const (
 
 // DocumentContent is a document to store.
 type DocumentContent struct {
-	db.Terms
+	db.Precondition
 
 	Content string `json:"content"`
 	UserID  string `json:"user_id,omitempty" minLength:"1" doc:"Whose personal document it is. Left out, it is shared."`
@@ -60,7 +60,7 @@ func (a *API) Memory(memories *memory.Service) {
 	}
 	type deleteInput struct {
 		DocumentPath
-		DeletionTerms
+		db.PreconditionQuery
 
 		Body *struct {
 			UserID string `json:"user_id,omitempty" minLength:"1"`
@@ -86,7 +86,7 @@ func (a *API) Memory(memories *memory.Service) {
 			if err := in.takeUser(in.Body.UserID); err != nil {
 				return memory.Info{}, err
 			}
-			return memories.Put(ctx, c.Principal, c.Agent, in.name(), in.Body.Content, in.Body.Terms)
+			return memories.Put(ctx, c.Principal, c.Agent, in.name(), in.Body.Content, in.Body.Precondition)
 		})
 	handle(a, route{method: http.MethodGet, path: documentPath, summary: "Get a document"},
 		func(ctx context.Context, c access.Caller, in *DocumentPath) (memory.Document, error) {
@@ -99,7 +99,7 @@ func (a *API) Memory(memories *memory.Service) {
 					return nil, err
 				}
 			}
-			return nil, memories.Delete(ctx, c.Principal, c.Agent, in.name(), in.terms())
+			return nil, memories.Delete(ctx, c.Principal, c.Agent, in.name(), in.Precondition())
 		})
 	handle(a, route{method: http.MethodGet, path: memoryPath + "/documents", summary: "List documents"},
 		func(ctx context.Context, c access.Caller, in *listInput) (memory.DocumentList, error) {

@@ -24,7 +24,7 @@ func (a *API) Providers(providers *llm.Service) {
 	}
 	type deleteInput struct {
 		ProviderPath
-		DeletionTerms
+		db.PreconditionQuery
 	}
 	type testInput struct {
 		ProviderPath
@@ -49,7 +49,7 @@ func (a *API) Providers(providers *llm.Service) {
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: one, summary: "Remove a provider", status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
-			_, err := providers.Delete(ctx, c.Principal, in.Provider, in.terms())
+			_, err := providers.Delete(ctx, c.Principal, in.Provider, in.Precondition())
 			return nil, err
 		})
 	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},

@@ -46,7 +46,7 @@ func (a *API) Servers(servers *mcpclient.Service) {
 	}
 	type removalInput struct {
 		ServerRef
-		DeletionTerms
+		db.PreconditionQuery
 	}
 	handle(a, route{method: http.MethodGet, path: serversPath, summary: "List external servers"},
 		func(ctx context.Context, c access.Caller, page *db.Page) (mcpclient.List, error) {
@@ -68,7 +68,7 @@ func (a *API) Servers(servers *mcpclient.Service) {
 	}
 	handleRaw(a, route{method: http.MethodDelete, path: serverPath, summary: "Remove an external server"},
 		func(ctx context.Context, c access.Caller, in *removalInput) (*serverRemoval, error) {
-			removal, err := servers.Delete(ctx, c.Principal, in.Server, in.terms())
+			removal, err := servers.Delete(ctx, c.Principal, in.Server, in.Precondition())
 			if len(removal.SignIns) == 0 {
 				return &serverRemoval{Status: http.StatusNoContent}, err
 			}
@@ -122,12 +122,12 @@ func (a *API) serverGrants(servers *mcpclient.Service) {
 		ServerRef
 		Body struct {
 			mcpclient.Grant
-			db.Terms
+			db.Precondition
 		}
 	}
 	type revokeInput struct {
 		ServerRef
-		DeletionTerms
+		db.PreconditionQuery
 		Holder string `path:"holder" doc:"An agent's id or key, or a user's id."`
 	}
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/grants", summary: "List the grants of a server"}, servers.Grants)
@@ -135,11 +135,11 @@ func (a *API) serverGrants(servers *mcpclient.Service) {
 		path := serverPath + "/grants/" + kind
 		handle(a, route{method: http.MethodPost, path: path, summary: "Grant a server to " + whom},
 			func(ctx context.Context, c access.Caller, in *grantInput) (mcpclient.Grant, error) {
-				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body.Grant, in.Body.Terms)
+				return servers.Grant(ctx, c.Principal, in.Server, kind, in.Body.Grant, in.Body.Precondition)
 			})
 		handleRaw(a, route{method: http.MethodDelete, path: path + "/{holder}", summary: "Revoke the grant of " + whom, status: http.StatusNoContent},
 			func(ctx context.Context, c access.Caller, in *revokeInput) (*struct{}, error) {
-				return nil, servers.Revoke(ctx, c.Principal, in.Server, mcpclient.Holder{Kind: kind, Subject: in.Holder}, in.terms())
+				return nil, servers.Revoke(ctx, c.Principal, in.Server, mcpclient.Holder{Kind: kind, Subject: in.Holder}, in.Precondition())
 			})
 	}
 }

@@ -35,12 +35,12 @@ type credentialsRef interface {
 
 type credentialsBody struct {
 	mcpclient.Credentials
-	db.Terms
+	db.Precondition
 }
 
 type credentialsChangeBody struct {
 	mcpclient.CredentialsChange
-	db.Terms
+	db.Precondition
 }
 
 // A request about credentials names whose they are, and carries a payload.
@@ -65,17 +65,17 @@ func (r channelCredentials[Body]) payload() Body { return r.Body }
 
 type userCredentialsDeletion struct {
 	UserCredentialsRef
-	DeletionTerms
+	db.PreconditionQuery
 }
 
 type channelCredentialsDeletion struct {
 	ChannelCredentialsRef
-	DeletionTerms
+	db.PreconditionQuery
 }
 
 type credentialsDeletion interface {
 	credentialsRef
-	terms() db.Terms
+	Precondition() db.Precondition
 }
 
 func (a *API) serverCredentials(servers *mcpclient.Service) {
@@ -98,17 +98,17 @@ func handleCredentials[
 		func(ctx context.Context, c access.Caller, in *Put) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
-			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Terms)
+			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Precondition)
 		})
 	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, needs: needs},
 		func(ctx context.Context, c access.Caller, in *Patch) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
-			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Terms)
+			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Precondition)
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *Delete) (*struct{}, error) {
 			server, holder := (*in).holder()
-			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder, (*in).terms())
+			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder, (*in).Precondition())
 		})
 }

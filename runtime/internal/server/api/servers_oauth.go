@@ -22,7 +22,7 @@ func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 		Server string `path:"server" doc:"The server's id or name."`
 		Body   struct {
 			oauthclient.Config
-			db.Terms
+			db.Precondition
 		}
 	}
 	handle(a, route{method: http.MethodPut, path: path + "config", summary: "Configure OAuth for a server"},
@@ -31,7 +31,7 @@ func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 			if err != nil {
 				return oauthclient.Configured{}, err
 			}
-			return service.Configure(ctx, c.Principal, server, in.Body.Config, in.Body.Terms)
+			return service.Configure(ctx, c.Principal, server, in.Body.Config, in.Body.Precondition)
 		})
 	handleOAuth(a, route{method: http.MethodGet, path: path + "config", summary: "Get the OAuth configuration of a server"}, find, service.Config)
 	handleOAuth(a, route{method: http.MethodPost, path: path + "start", summary: "Start signing in to a server"}, find, service.Start)

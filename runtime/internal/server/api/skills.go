@@ -30,17 +30,17 @@ func (a *API) Skills(skills *skill.Service) {
 	}
 	type deleteInput struct {
 		SkillPath
-		DeletionTerms
+		db.PreconditionQuery
 
-		Body *struct{} // read only to refuse terms that were put there
+		Body *struct{} // read only to refuse precondition that were put there
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, costly: true},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
-			terms := db.Terms{ValidateOnly: in.ValidateOnly}
+			precondition := db.Precondition{ValidateOnly: in.ValidateOnly}
 			if in.ExpectedVersion >= 0 {
-				terms.ExpectedVersion = &in.ExpectedVersion
+				precondition.ExpectedVersion = &in.ExpectedVersion
 			}
-			return skills.Import(ctx, c.Principal, in.RawBody, terms)
+			return skills.Import(ctx, c.Principal, in.RawBody, precondition)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/skills", summary: "List skills"},
 		func(ctx context.Context, c access.Caller, page *db.Page) (skill.List, error) {
@@ -65,6 +65,6 @@ func (a *API) Skills(skills *skill.Service) {
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: "/v1/skills/{name}", summary: "Delete a skill", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
-			return nil, skills.Delete(ctx, c.Principal, in.Name, in.terms())
+			return nil, skills.Delete(ctx, c.Principal, in.Name, in.Precondition())
 		})
 }

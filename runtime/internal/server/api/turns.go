@@ -60,7 +60,7 @@ func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
 	}
 	type deleteInput struct {
 		ConversationPath
-		DeletionTerms
+		db.PreconditionQuery
 	}
 	type transcriptInput struct {
 		ConversationPath
@@ -80,7 +80,7 @@ func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", needs: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
-			return nil, turns.Delete(ctx, c.Principal, in.ID, in.terms())
+			return nil, turns.Delete(ctx, c.Principal, in.ID, in.Precondition())
 		})
 }
 

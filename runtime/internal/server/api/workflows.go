@@ -75,7 +75,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 	maxBody := jsonBody(graph.MaxBytes)
 	type deleteInput struct {
 		WorkflowPath
-		DeletionTerms
+		db.PreconditionQuery
 	}
 	type updateInput struct {
 		WorkflowPath
@@ -108,7 +108,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		})
 	handleRaw(a, route{method: http.MethodDelete, path: workflowPath, summary: "Delete a workflow", status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
-			return nil, workflows.Delete(ctx, c.Principal, in.Slug, in.terms())
+			return nil, workflows.Delete(ctx, c.Principal, in.Slug, in.Precondition())
 		})
 }
 

@@ -47,17 +47,17 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
 		}, settings)
 	}
 	change("/settings", "Saved.", func(v *Visit, agent string) error {
-		behavior := llm.BehaviorChange{Terms: v.terms(), Instructions: v.sentText("instructions")}
+		behavior := llm.BehaviorChange{Precondition: v.precondition(), Instructions: v.sentText("instructions")}
 		if models := v.sentText("models"); models != nil {
 			behavior.Models = new(lines(*models))
 		}
 		return errorOf(providers.SetAgent(v.Context(), v.Principal, agent, behavior, tenant.AgentChange{Name: v.sentText("name"), Description: v.sentText("description")}))
 	})
 	change("/archive", "Archived. Its memory is kept.", func(v *Visit, agent string) error {
-		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, true, v.termsIfSent()))
+		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, true, v.preconditionIfSent()))
 	})
 	change("/restore", "Restored.", func(v *Visit, agent string) error {
-		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, false, v.termsIfSent()))
+		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, false, v.preconditionIfSent()))
 	})
 }
 
@@ -89,7 +89,7 @@ func throughAgent(action func(*Visit, access.Caller) error) Action {
 
 // Caller is the member acting through an agent, named by its key or id. Blank means the default one.
 func (v *Visit) Caller(agent string) (access.Caller, error) {
-	caller, err := access.Resume(v.Context(), v.d.DB, v.Principal.Standing(agent))
+	caller, err := access.Reauthenticate(v.Context(), v.d.DB, v.Principal.StoredIdentity(agent))
 	if _, refused := errors.AsType[*access.Refusal](err); refused {
 		return caller, fault.Forbidden("you are no longer a member of this workspace")
 	}

@@ -65,7 +65,7 @@ func (d *Dashboard) Chat(turns *chat.Service, tenants *tenant.Service, providers
 	d.Get("/agents/{agent}", c.show)
 	d.Post("/agents/{agent}", throughAgent(c.send), c.show)
 	d.Post("/agents/{agent}/forget", func(v *Visit) error {
-		err := turns.Delete(v.Context(), v.Principal, v.Field("conversation"), v.terms())
+		err := turns.Delete(v.Context(), v.Principal, v.Field("conversation"), v.precondition())
 		err = overtaken(err, "nothing was deleted, because the conversation has gone on since you opened the page")
 		return v.finish(err, agentPath(v.Param("agent")), "Deleted the conversation.")
 	}, c.show)

@@ -61,15 +61,17 @@ func (v *Visit) version() int {
 	return version
 }
 
-// terms holds a change to the version that its form showed.
-func (v *Visit) terms() db.Terms { return db.Terms{ExpectedVersion: new(v.version())} }
+// precondition holds a change to the version that its form showed.
+func (v *Visit) precondition() db.Precondition {
+	return db.Precondition{ExpectedVersion: new(v.version())}
+}
 
-// termsIfSent is terms for a form that a script may also post without a version, as it may to the API.
-func (v *Visit) termsIfSent() db.Terms {
+// preconditionIfSent is precondition for a form that a script may also post without a version, as it may to the API.
+func (v *Visit) preconditionIfSent() db.Precondition {
 	if !v.form.Has("version") {
-		return db.Terms{}
+		return db.Precondition{}
 	}
-	return v.terms()
+	return v.precondition()
 }
 
 // overtaken words a conflict of versions for someone at a form.

@@ -42,7 +42,7 @@ func (d *Dashboard) Members(tenants *tenant.Service) {
 	}, show)
 	d.Post("/members/role", func(v *Visit) error {
 		member, err := tenants.UpdateMember(v.Context(), v.Principal, v.Field("member"), tenant.MemberChange{
-			Terms: db.Terms{ExpectedVersion: v.memberVersion()}, Role: v.role(),
+			Precondition: db.Precondition{ExpectedVersion: v.memberVersion()}, Role: v.role(),
 		})
 		err = overtaken(err, "the role was not saved, because this member has changed since the page was shown")
 		return v.finish(err, "/members", member.UserID+" now has the role "+string(member.Role)+".")

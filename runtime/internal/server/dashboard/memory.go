@@ -65,10 +65,10 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 }
 
 func (m memoryPages) upload(v *Visit, c access.Caller) error {
-	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Terms: db.Terms{ExpectedVersion: new(0)}}
+	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Precondition: db.Precondition{ExpectedVersion: new(0)}}
 	if v.checked("replace") {
 		// A script that names no version replaces what is there now.
-		upload.Terms.ExpectedVersion = cmp.Or(v.termsIfSent().ExpectedVersion, new(int(c.Agent.MemoryVersion.Number)))
+		upload.Precondition.ExpectedVersion = cmp.Or(v.preconditionIfSent().ExpectedVersion, new(int(c.Agent.MemoryVersion.Number)))
 	}
 	for _, file := range v.files("files") {
 		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
@@ -121,7 +121,7 @@ func (m memoryPages) document(v *Visit, c access.Caller) (err error) {
 }
 
 func (m memoryPages) save(v *Visit, c access.Caller) error {
-	saved, err := m.memories.Put(v.Context(), c.Principal, c.Agent, documentName(v), v.Text("content"), v.terms())
+	saved, err := m.memories.Put(v.Context(), c.Principal, c.Agent, documentName(v), v.Text("content"), v.precondition())
 	if err != nil {
 		return overtaken(err, "nothing was saved, because that would undo someone else's change")
 	}
@@ -131,7 +131,7 @@ func (m memoryPages) save(v *Visit, c access.Caller) error {
 
 func (m memoryPages) remove(v *Visit, c access.Caller) error {
 	name := documentName(v)
-	if err := m.memories.Delete(v.Context(), c.Principal, c.Agent, name, v.terms()); err != nil {
+	if err := m.memories.Delete(v.Context(), c.Principal, c.Agent, name, v.precondition()); err != nil {
 		return overtaken(err, "nothing was deleted, because the document has changed since you opened it")
 	}
 	return v.Done("/memory?agent="+c.Agent.Key, "Deleted "+name.Path+".")

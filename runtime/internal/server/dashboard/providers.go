@@ -30,14 +30,14 @@ func (d *Dashboard) Providers(providers *llm.Service) {
 		return v.finish(err, path, "Added "+created.Name+". Test one of its models, and then make that a default.")
 	}, show)
 	d.Post(path+"/defaults", func(v *Visit) error {
-		_, err := providers.SetDefaults(v.Context(), v.Principal, llm.DefaultsChange{Terms: v.terms(), Models: lines(v.Text("models"))})
+		_, err := providers.SetDefaults(v.Context(), v.Principal, llm.DefaultsChange{Precondition: v.precondition(), Models: lines(v.Text("models"))})
 		err = overtaken(err, "nothing was saved, because the default models have changed meanwhile")
 		return v.finish(err, path, "Saved the default models.")
 	}, show)
 	// The forms give a provider's id, since another of the same name would start at the same version.
 	d.Post(path+"/{provider}/edit", func(v *Visit) error {
 		saved, err := providers.Update(v.Context(), v.Principal, v.Param("provider"), llm.Change{
-			Terms: v.terms(), BaseURL: v.filled("base_url"), APIKey: v.filled("api_key"),
+			Precondition: v.precondition(), BaseURL: v.filled("base_url"), APIKey: v.filled("api_key"),
 		})
 		err = overtaken(err, "nothing was saved, because the provider has changed meanwhile")
 		return v.finish(err, path, "Saved "+saved.Name+".")
@@ -50,7 +50,7 @@ func (d *Dashboard) Providers(providers *llm.Service) {
 		return v.finish(err, path, fmt.Sprintf("%s answered in %d ms.", tested.Model, tested.DurationMS))
 	}, show)
 	d.Post(path+"/{provider}/delete", func(v *Visit) error {
-		removed, err := providers.Delete(v.Context(), v.Principal, v.Param("provider"), v.terms())
+		removed, err := providers.Delete(v.Context(), v.Principal, v.Param("provider"), v.precondition())
 		err = overtaken(err, "nothing was removed, because the provider has changed since you opened the page; look at it again")
 		return v.finish(err, path, "Removed "+removed.Name+".")
 	}, show)

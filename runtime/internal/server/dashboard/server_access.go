@@ -22,7 +22,7 @@ func (s serverPages) addAccess(overview, settings serverTab) {
 	grants := s.tab("/grants", s.grants)
 	grants.post("/grants", s.grant)
 	grants.post("/grants/revoke", func(v *Visit, server string) (string, error) {
-		err := s.servers.Revoke(v.Context(), v.Principal, server, mcpclient.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")}, v.terms())
+		err := s.servers.Revoke(v.Context(), v.Principal, server, mcpclient.Holder{Kind: v.Field("kind"), Subject: v.Field("subject")}, v.precondition())
 		return "Revoked.", overtaken(err, "nothing was revoked, because the grant has changed meanwhile")
 	})
 
@@ -35,11 +35,11 @@ func (s serverPages) addAccess(overview, settings serverTab) {
 			if err := s.checkPlace(v, server); err != nil {
 				return "", err
 			}
-			_, err = s.servers.ChangeCredentials(v.Context(), v.Principal, server, holder(v), change, v.terms())
+			_, err = s.servers.ChangeCredentials(v.Context(), v.Principal, server, holder(v), change, v.precondition())
 			return "Stored.", overtaken(err, "nothing was stored, because these credentials have changed meanwhile")
 		})
 		tab.post(path+"/delete", func(v *Visit, server string) (string, error) {
-			err := s.servers.DeleteCredentials(v.Context(), v.Principal, server, holder(v), v.terms())
+			err := s.servers.DeleteCredentials(v.Context(), v.Principal, server, holder(v), v.precondition())
 			return "Deleted.", overtaken(err, "nothing was deleted, because these credentials have changed meanwhile")
 		})
 	}
@@ -73,7 +73,7 @@ func (s serverPages) grant(v *Visit, server string) (string, error) {
 	names := func(field string) []string { return lines(strings.ReplaceAll(v.Field(field), ",", "\n")) }
 	_, err := s.servers.Grant(v.Context(), v.Principal, server, v.Field("kind"), mcpclient.Grant{
 		AgentID: v.Field("agent"), UserID: v.Field("user_id"), ToolAllow: names("allow"), ToolDeny: names("deny"),
-	}, v.terms())
+	}, v.precondition())
 	if v.version() == 0 {
 		return "Granted.", overtaken(err, "nothing was saved, because "+cmp.Or(v.Field("agent"), v.Field("user_id"))+" has a grant already; change that one")
 	}

@@ -29,7 +29,7 @@ func (d *Dashboard) Servers(servers *mcpclient.Service, signIn *oauthclient.Serv
 	tools.post("/approve", s.approve)
 	settings.post("/settings", s.update)
 	d.Post("/servers/{server}/delete", func(v *Visit) error {
-		removal, err := servers.Delete(v.Context(), v.Principal, v.Param("server"), v.terms())
+		removal, err := servers.Delete(v.Context(), v.Principal, v.Param("server"), v.precondition())
 		err = overtaken(err, "nothing was removed, because the server's settings have changed meanwhile")
 		return v.finish(err, "/servers", strings.TrimSpace("Removed "+v.Param("server")+". "+removal.SignIns.Summary()))
 	}, settings.show)
@@ -106,7 +106,7 @@ func (s serverPages) update(v *Visit, server string) (string, error) {
 	saved, err := s.servers.Update(v.Context(), v.Principal, server, mcpclient.Change{
 		URL: v.filled("url"), TimeoutSec: &seconds, Enabled: new(v.checked("enabled")),
 		RequireUserCredentials: new(v.checked("require_user_credentials")), RequireUserGrant: new(v.checked("require_user_grant")),
-		CredentialsChange: secrets, Terms: v.terms(),
+		CredentialsChange: secrets, Precondition: v.precondition(),
 	})
 	notice := "Saved."
 	if saved.SecretsDropped {

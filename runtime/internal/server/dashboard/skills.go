@@ -32,7 +32,7 @@ func (d *Dashboard) Skills(skills *skill.Service) {
 	d.Get("/skills/{name}", s.show)
 	d.Get("/skills/{name}/export", s.export)
 	d.Post("/skills/{name}/delete", func(v *Visit) error {
-		err := skills.Delete(v.Context(), v.Principal, v.Param("name"), v.termsIfSent())
+		err := skills.Delete(v.Context(), v.Principal, v.Param("name"), v.preconditionIfSent())
 		return v.finish(overtaken(err, "nothing was deleted, because the skill has changed since you opened it"), "/skills", "Deleted "+v.Param("name")+".")
 	}, s.show)
 }
@@ -75,7 +75,7 @@ func (s skillPages) upload(v *Visit) error {
 	if version, same := strings.CutPrefix(v.Field("replace"), digest); same {
 		confirmed, _ = strconv.Atoi(version) // anything else confirms nothing
 	}
-	done, err := s.skills.Import(v.Context(), v.Principal, files[0].Content, db.Terms{ExpectedVersion: &confirmed})
+	done, err := s.skills.Import(v.Context(), v.Principal, files[0].Content, db.Precondition{ExpectedVersion: &confirmed})
 	if isOvertaken(err) {
 		v.problem = v.explain(err)
 		return s.showList(v, skillsPage{Replaces: done.Updated, Confirmation: fmt.Sprint(digest, done.Version)})

@@ -43,7 +43,7 @@ func (d *Dashboard) Workflows(workflows *workflow.Service) {
 		return v.finish(err, workflowPath(v.Param("slug")), fmt.Sprintf("Published version %d.", published.Version))
 	}, w.show)
 	d.Post("/workflows/{slug}/delete", func(v *Visit) error {
-		err := workflows.Delete(v.Context(), v.Principal, v.Param("slug"), v.terms())
+		err := workflows.Delete(v.Context(), v.Principal, v.Param("slug"), v.precondition())
 		err = overtaken(err, "nothing was deleted, because the draft has changed since you opened the page; look at it again")
 		return v.finish(err, "/workflows", "Deleted "+v.Param("slug")+".")
 	}, w.show)

@@ -126,7 +126,7 @@ func (s *Service) Config(ctx context.Context, p access.Principal, server Server)
 }
 
 // Configure replaces a server's configuration, for the next sign-in. A token stays as it is.
-func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, typed Config, terms db.Terms) (Configured, error) {
+func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, typed Config, precondition db.Precondition) (Configured, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
 		return Configured{}, err
 	}
@@ -141,7 +141,7 @@ func (s *Service) Configure(ctx context.Context, p access.Principal, server Serv
 			return err
 		}
 		before = stored.version()
-		if err := terms.Apply(tx, "the OAuth configuration of "+server.Name, before); err != nil {
+		if err := precondition.Check(tx, "the OAuth configuration of "+server.Name, before); err != nil {
 			return err
 		}
 		old := stored.Config
@@ -154,7 +154,7 @@ func (s *Service) Configure(ctx context.Context, p access.Principal, server Serv
 		}
 		return audit.Record(ctx, tx, p, "mcp_oauth.configure", server.Name)
 	})
-	return s.describe(server, config, terms.Version(before, before+1)), err
+	return s.describe(server, config, precondition.Version(before, before+1)), err
 }
 
 // Export returns a server's configuration with its client secret, or nil if it has none.

@@ -113,7 +113,7 @@ func (r replica) version() (version int64) {
 
 func (r replica) configure(config Config) Configured {
 	r.t.Helper()
-	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config, db.Terms{})
+	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config, db.Precondition{})
 	assert.NoError(r.t, err)
 	return configured
 }

@@ -108,7 +108,7 @@ func TestOnlyTheWorkspacesAdminsChangeAnything(t *testing.T) {
 			"not_found":     {stranger, theirView},
 			"invalid_input": {r.admin, Server{TenantID: r.server.TenantID, ID: r.server.ID, Name: "stdio"}},
 		} {
-			_, err := r.Configure(t.Context(), try.p, try.server, Config{}, db.Terms{})
+			_, err := r.Configure(t.Context(), try.p, try.server, Config{}, db.Precondition{})
 			faulttest.WantCode(t, err, code, "")
 			_, err = r.Start(t.Context(), try.p, try.server)
 			faulttest.WantCode(t, err, code, "")
@@ -173,7 +173,7 @@ func TestNothingIsSealedUnderAKeyThatHasBeenReplaced(t *testing.T) {
 	r.exec(`INSERT INTO instance (name, value) VALUES ($1, 'that of another key')`, secret.KeyCheck)
 
 	const code = "encryption_key_changed"
-	_, err := r.Configure(t.Context(), r.admin, r.server, Config{ClientID: "ours"}, db.Terms{})
+	_, err := r.Configure(t.Context(), r.admin, r.server, Config{ClientID: "ours"}, db.Precondition{})
 	faulttest.WantCode(t, err, code, "restart")
 	faulttest.WantCode(t, r.tryStart(), code, "restart")
 	r.issuer.ExpireAccess()

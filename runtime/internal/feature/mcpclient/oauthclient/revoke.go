@@ -145,8 +145,8 @@ func (s *Service) revokeAtIssuer(ctx context.Context, t *token) *fault.Error {
 	return refreshFailure
 }
 
-func (s *Service) revokeOne(ctx context.Context, terms grant, kind, value string) *fault.Error {
-	c := terms.Client
+func (s *Service) revokeOne(ctx context.Context, precondition grant, kind, value string) *fault.Error {
+	c := precondition.Client
 	form := url.Values{"token": {value}, "token_type_hint": {kind}}
 	if c.AuthMethod != authBasic {
 		form.Set("client_id", c.ID)
@@ -154,7 +154,7 @@ func (s *Service) revokeOne(ctx context.Context, terms grant, kind, value string
 	if c.AuthMethod == authPost {
 		form.Set("client_secret", c.Secret)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, terms.RevocationURL, strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, precondition.RevocationURL, strings.NewReader(form.Encode()))
 	if err != nil {
 		return explain("the issuer", err)
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Standing is what work that outlives its request keeps of its caller. It holds
+// StoredIdentity is what work that outlives its request keeps of its caller. It holds
 // no secret and no permission, only where to look them up again.
-type Standing struct {
+type StoredIdentity struct {
 	TenantID string `db:"tenant_id"`
 	// Agent is an id or a key.
 	Agent    string `db:"agent_id"`
@@ -21,26 +21,26 @@ type Standing struct {
 	Operator bool   `db:"by_operator"`
 }
 
-// Standing is how to find p again, acting through the agent.
-func (p Principal) Standing(agent string) Standing {
-	return Standing{TenantID: p.TenantID, Agent: agent, KeyID: p.KeyID, Operator: p.Operator}
+// StoredIdentity is how to find p again, acting through the agent.
+func (p Principal) StoredIdentity(agent string) StoredIdentity {
+	return StoredIdentity{TenantID: p.TenantID, Agent: agent, KeyID: p.KeyID, Operator: p.Operator}
 }
 
-// Resume admits a caller again by a fresh read, under the rules for a request.
+// Reauthenticate admits a caller again by a fresh read, under the rules for a request.
 // The error is a *Refusal if the key no longer admits its holder, and a NotFound
 // fault if the agent is archived. Rotating a key changes nothing here.
-func Resume(ctx context.Context, q db.Querier, standing Standing) (Caller, error) {
-	caller, err := readAgain(ctx, q, standing)
+func Reauthenticate(ctx context.Context, q db.Querier, standing StoredIdentity) (Caller, error) {
+	caller, err := lookUpIdentity(ctx, q, standing)
 	if err == nil && caller.Agent.ID == "" {
 		return Caller{}, fault.New(fault.KindNotFound, "agent_not_found", "the agent does not exist, or is archived")
 	}
 	return caller, err
 }
 
-// Readmit is Resume for a turn or a run, which goes on only while its starter
+// ReauthenticateWriter is Resume for a turn or a run, which goes on only while its starter
 // could start it again. A refusal is a *fault.Error that names the work.
-func Readmit(ctx context.Context, q db.Querier, standing Standing, work string) (Caller, error) {
-	caller, err := Resume(ctx, q, standing)
+func ReauthenticateWriter(ctx context.Context, q db.Querier, standing StoredIdentity, work string) (Caller, error) {
+	caller, err := Reauthenticate(ctx, q, standing)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		reason := cmp.Or(refusal.Reason, ReasonRevoked)
 		return caller, fault.New(fault.KindForbidden, reason, "the key that started the %s no longer works (%s)", work, reason)
@@ -50,13 +50,13 @@ func Readmit(ctx context.Context, q db.Querier, standing Standing, work string) 
 	return caller, caller.Require(OperatorWrite)
 }
 
-// Recall is Resume for work that goes through no agent.
-func Recall(ctx context.Context, q db.Querier, standing Standing) (Principal, error) {
-	caller, err := readAgain(ctx, q, standing)
+// ReauthenticatePrincipal is Resume for work that goes through no agent.
+func ReauthenticatePrincipal(ctx context.Context, q db.Querier, standing StoredIdentity) (Principal, error) {
+	caller, err := lookUpIdentity(ctx, q, standing)
 	return caller.Principal, err
 }
 
-func readAgain(ctx context.Context, q db.Querier, standing Standing) (Caller, error) {
+func lookUpIdentity(ctx context.Context, q db.Querier, standing StoredIdentity) (Caller, error) {
 	userID, signedIn := strings.CutPrefix(standing.KeyID, memberMark)
 	if !signedIn {
 		userID = ""
