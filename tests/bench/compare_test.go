@@ -11,8 +11,12 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// settle lets Dewee write its last batch of traces on its own account, and not during the next turn.
-const settle = 300 * time.Millisecond
+// busyConnections is how many connections a full load uses.
+const busyConnections = 64
+
+// traceFlushWait lets Dewee write its last batch of traces, so that the work is charged to
+// Dewee and does not slow the next stack's turn.
+const traceFlushWait = 300 * time.Millisecond
 
 // request is an MCP request, and text that its reply must hold.
 type request struct {
@@ -71,6 +75,15 @@ func compare(tb testing.TB, w workload, stacks ...*stack) map[*stack]figures {
 	return medians
 }
 
+// printRatios prints one of Dewee's figures, on each database, divided by that of every stack.
+func printRatios(title string, got map[*stack]figures, figure func(figures) float64, postgres, sqlite *stack, stacks []*stack) {
+	table := newTable(title, "Over", postgres.name, sqlite.name)
+	for _, s := range stacks {
+		table.row("%s\t%.2f×\t%.2f×", s.name, figure(got[postgres])/figure(got[s]), figure(got[sqlite])/figure(got[s]))
+	}
+	table.print()
+}
+
 func (s *stack) generatorFor(tb testing.TB, w workload) *generator {
 	tb.Helper()
 	calls := make([]call, max(len(w.requests), w.keys))
@@ -104,7 +117,7 @@ func (s *stack) measure(tb testing.TB, w workload, load *generator, duration tim
 		resident: residentMB(tb, s.serverPID),
 	}
 	if s.instance != nil {
-		time.Sleep(settle)
+		time.Sleep(traceFlushWait)
 	}
 	for part, seconds := range s.readCPU(tb).since(before) {
 		f.cpu[part] = seconds * 1e6 / float64(calls)
@@ -140,9 +153,9 @@ func median(values []float64) float64 {
 }
 
 func busy(tool string, keys int, requests []request) workload {
-	title := fmt.Sprintf("%s, 64 connections, %d keys", tool, keys)
+	title := fmt.Sprintf("%s, %d connections, %d keys", tool, busyConnections, keys)
 	if keys == 1 {
-		title = tool + ", 64 connections, one key"
+		title = fmt.Sprintf("%s, %d connections, one key", tool, busyConnections)
 	}
-	return workload{title: title, connections: 64, keys: keys, requests: requests}
+	return workload{title: title, connections: busyConnections, keys: keys, requests: requests}
 }

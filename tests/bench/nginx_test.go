@@ -19,7 +19,7 @@ http {
 	access_log off;
 	keepalive_requests 1000000000;
 	client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-	upstream bare { server %s; keepalive 64; keepalive_requests 1000000000; }
+	upstream bare { server %s; keepalive %d; keepalive_requests 1000000000; }
 	server {
 		listen %s;
 		location / {
@@ -40,13 +40,13 @@ func startBareBehindNginx(tb testing.TB, notes string, keys []harness.Key) *stac
 		nginx, err = exec.LookPath("/usr/sbin/nginx") // on Debian, only in root's PATH
 	}
 	if err != nil {
-		fmt.Println("nginx is not installed (Debian: nginx-light), so Bare is measured behind Caddy only.")
+		fmt.Println("nginx is not installed (Debian: nginx-light), so Bare is not measured behind it.")
 		return nil
 	}
 	server, back := startBaselineServer(tb, "-notes", notes)
 	front, prefix := testenv.FreeAddress(tb), tb.TempDir()
 	config := filepath.Join(prefix, "nginx.conf")
-	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, back, front), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, back, proxyIdleConns, front), 0o600); err != nil {
 		tb.Fatal(err)
 	}
 	proxy := harness.NewProcess(tb, harness.Command{Path: nginx, Args: []string{"-p", prefix, "-c", config, "-e", "stderr"}}, "http://"+front)

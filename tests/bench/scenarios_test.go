@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -17,24 +16,23 @@ func getScenario(tb testing.TB, results targets) {
 	notes, requests := notesToGet(tb)
 	postgres, sqlite := startDewee(tb, true, notes, manyKeys), startDewee(tb, false, notes, manyKeys)
 	plain, bare := startPlain(tb, notes, postgres.keys), startBare(tb, notes, postgres.keys)
-	stacks := []*stack{plain, bare, postgres, sqlite}
-	nginx := startBareBehindNginx(tb, notes, postgres.keys)
-	if nginx != nil {
-		stacks = slices.Insert(stacks, 2, nginx)
+	stacks := []*stack{plain, bare}
+	if nginx := startBareBehindNginx(tb, notes, postgres.keys); nginx != nil {
+		stacks = append(stacks, nginx)
 	}
+	stacks = append(stacks, startBareWithoutProxy(tb, notes, postgres.keys), postgres, sqlite)
 
 	for _, keys := range []int{1, manyKeys} {
 		w := busy("memory_get", keys, requests)
 		got := compare(tb, w, stacks...)
-		results.atLeast(w.title+": rate over Plain's", postgres.name, got[postgres].rate/got[plain].rate, 5, "%.2f×")
+		printRatios(w.title+": Dewee's rate", got, func(f figures) float64 { return f.rate }, postgres, sqlite, stacks)
+		results.atLeast(w.title+": rate over Plain's", postgres.name, got[postgres].rate/got[plain].rate, 12, "%.2f×")
 		results.atLeast(w.title+": rate over Bare's", postgres.name, got[postgres].rate/got[bare].rate, 2, "%.2f×")
-		if nginx != nil {
-			fmt.Printf("%s: %.2f× the rate of Bare behind nginx.\n", postgres.name, got[postgres].rate/got[nginx].rate)
-		}
 		results.atLeast(w.title+": rate over PostgreSQL's", sqlite.name, got[sqlite].rate/got[postgres].rate, 1, "%.2f×")
 	}
 	w := lone(requests)
 	got := compare(tb, w, stacks...)
+	printRatios(w.title+": Dewee's median", got, func(f figures) float64 { return f.p50 }, postgres, sqlite, stacks)
 	for _, dewee := range []*stack{postgres, sqlite} {
 		results.atMost(w.title+": median over Plain's", dewee.name, got[dewee].p50/got[plain].p50, 1.0/3, "%.2f×")
 		dewee.verifyGuarantees(tb)

@@ -24,11 +24,30 @@ var (
 // allowLoopback lets an instance reach scripted models and external servers.
 var allowLoopback = harness.Env{"GOCLAW_MCP_ALLOWED_HOSTS": "127.0.0.1"}
 
-// stack is a server behind its proxy, ready for load.
+// proxyIdleConns is how many idle connections a baseline's proxy keeps to its server. With fewer
+// than the load uses (Caddy's default is 32), it would have to reconnect after every lull.
+const proxyIdleConns = 2 * busyConnections
+
+// stockCaddyfile is used instead of Caddy's reverse-proxy command, which listens on every interface.
+const stockCaddyfile = `{
+	admin off
+}
+
+http://%s {
+	bind 127.0.0.1
+	reverse_proxy %s {
+		transport http {
+			keepalive_idle_conns_per_host %d
+		}
+	}
+}
+`
+
+// stack is a server and its proxy, ready for load.
 type stack struct {
 	name, url           string
 	keys                []harness.Key
-	proxyPID, serverPID int
+	proxyPID, serverPID int // proxyPID is 0 if there is no proxy
 	// postgres is the stack's database, if it has one there.
 	postgres *sql.DB
 	// calls counts every tool call sent to the stack, warm-up included.
@@ -96,17 +115,22 @@ func startBare(tb testing.TB, notes string, keys []harness.Key) *stack {
 	return startBaseline(tb, "Bare", keys, "-notes", notes)
 }
 
+// startBareWithoutProxy is Bare's server, which the load reaches directly.
+func startBareWithoutProxy(tb testing.TB, notes string, keys []harness.Key) *stack {
+	tb.Helper()
+	server, _ := startBaselineServer(tb, "-notes", notes)
+	return &stack{name: "Bare, no proxy", url: server.URL, keys: keys, serverPID: server.PID()}
+}
+
 func startBaseline(tb testing.TB, name string, keys []harness.Key, args ...string) *stack {
 	tb.Helper()
 	server, back := startBaselineServer(tb, args...)
-
-	// Caddy's reverse-proxy command would listen on every interface.
 	front, home := testenv.FreeAddress(tb), tb.TempDir()
 	proxy := harness.NewProcess(tb, harness.Command{
 		Path:  stockCaddy.Path(tb),
 		Args:  []string{"run", "--adapter", "caddyfile", "--config", "-"},
 		Env:   harness.Env{"HOME": home},
-		Stdin: fmt.Sprintf("{\n\tadmin off\n}\n\nhttp://%s {\n\tbind 127.0.0.1\n\treverse_proxy %s\n}\n", front, back),
+		Stdin: fmt.Sprintf(stockCaddyfile, front, back, proxyIdleConns),
 	}, "http://"+front)
 	proxy.Start()
 	return &stack{name: name, url: proxy.URL, keys: keys, proxyPID: proxy.PID(), serverPID: server.PID()}

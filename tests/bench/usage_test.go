@@ -32,6 +32,9 @@ func (s *stack) readCPU(tb testing.TB) (reading cpuReading) {
 	} {
 		reading[part] = map[int64]float64{}
 		for _, pid := range pids {
+			if pid == 0 {
+				continue // the stack has no proxy
+			}
 			// A PostgreSQL process may have ended, or be on another machine.
 			if times, err := (&process.Process{Pid: int32(pid)}).Times(); err == nil {
 				reading[part][pid] = times.User + times.System
