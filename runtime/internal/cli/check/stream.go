@@ -1,7 +1,7 @@
 package check
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/sse"
 )
 
 const (
@@ -58,14 +60,18 @@ func (p *prober) firstEvent(ctx context.Context) Result {
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		return rejection(read(listen, response))
 	}
-	for lines := bufio.NewScanner(io.LimitReader(response.Body, maxAnswerBytes)); lines.Scan(); {
-		if !strings.Contains(lines.Text(), string(mcp.MethodNotificationSubscriptionsAcknowledged)) {
-			continue
+	var acknowledged bool
+	_ = sse.Read(io.LimitReader(response.Body, maxAnswerBytes), maxAnswerBytes, func(event sse.Event) error {
+		if acknowledged = bytes.Contains(event.Data, []byte(mcp.MethodNotificationSubscriptionsAcknowledged)); acknowledged {
+			return io.EOF // stop reading
 		}
-		if response.Uncompressed { // net/http offered gzip, as clients do, and had to undo it
-			return found(Warn, "arrives at once, but compressed, which some clients hold back").advise(adviceBuffering)
-		}
-		return found(Pass, "arrives unbuffered")
+		return nil
+	})
+	switch {
+	case !acknowledged:
+		return found(Fail, "ended before its first event").advise(adviceBuffering)
+	case response.Uncompressed: // net/http offered gzip, as clients do, and had to undo it
+		return found(Warn, "arrives at once, but compressed, which some clients hold back").advise(adviceBuffering)
 	}
-	return found(Fail, "ended before its first event").advise(adviceBuffering)
+	return found(Pass, "arrives unbuffered")
 }

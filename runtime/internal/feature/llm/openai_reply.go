@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/sse"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
@@ -84,9 +84,11 @@ func (r *chatReply) read(body io.Reader, contentType string) error {
 		}
 		return r.add(whole)
 	}
-	switch err := eachLine(body, r.addLine); {
+	switch err := sse.Read(body, maxLineBytes, r.addEvent); {
 	case errors.Is(err, errDone):
 		return nil
+	case errors.Is(err, sse.ErrLineTooLong):
+		return errLongLine
 	case err == nil && !r.finished:
 		return errBrokenOff
 	default:
@@ -94,20 +96,14 @@ func (r *chatReply) read(body io.Reader, contentType string) error {
 	}
 }
 
-func (r *chatReply) addLine(line []byte) error {
-	field, value, _ := bytes.Cut(line, []byte(":"))
-	switch value = bytes.TrimSpace(value); string(field) {
-	case "", "event", "id", "retry":
-		return nil
-	case "data":
-		if string(value) == "[DONE]" {
-			return errDone
-		} else if len(value) == 0 {
-			return nil
-		}
-		return r.add(value)
+func (r *chatReply) addEvent(event sse.Event) error {
+	switch {
+	case event.Malformed:
+		return errNotJSON.quoting(string(event.Data))
+	case string(event.Data) == "[DONE]":
+		return errDone
 	}
-	return errNotJSON.quoting(string(line))
+	return r.add(event.Data)
 }
 
 func (r *chatReply) add(data []byte) error {
