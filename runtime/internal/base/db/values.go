@@ -22,6 +22,9 @@ func Now() Time { return At(time.Now()) }
 // At converts a time.Time.
 func At(t time.Time) Time { return Time(t.UnixMilli()) }
 
+// Add returns the moment d after t.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
+
 // Std converts to a time.Time in UTC.
 func (t Time) Std() time.Time { return time.UnixMilli(int64(t)).UTC() }
 

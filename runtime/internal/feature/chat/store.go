@@ -30,8 +30,6 @@ var (
 	errInterrupted = fault.New(fault.KindUnavailable, "interrupted", "the server that ran the turn stopped before it ended")
 )
 
-func leaseEnd() db.Time { return db.At(time.Now().Add(lease)) }
-
 // begin stores the turn as its conversation's running one, and returns what was said before.
 func (t *turn) begin(ctx context.Context) (history []llm.Message, err error) {
 	err = t.service.db.Write(ctx, func(tx *db.Tx) error {
@@ -50,7 +48,7 @@ func (t *turn) begin(ctx context.Context) (history []llm.Message, err error) {
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO turns (id, tenant_id, conversation_id, position, status, lease_until, started_at, message, message_key)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			t.trace.ID, t.caller.TenantID, t.conversationID, position, trace.Running, leaseEnd(), t.trace.StartedAt, t.Message, t.messageKey()); err != nil {
+			t.trace.ID, t.caller.TenantID, t.conversationID, position, trace.Running, db.Now().Add(lease), t.trace.StartedAt, t.Message, t.messageKey()); err != nil {
 			return err
 		}
 		return trace.Save(ctx, tx, t.trace)
@@ -173,7 +171,7 @@ func (t *turn) storeProgress(ctx context.Context) error {
 	defer t.noting.Unlock()
 	err := t.service.store(ctx, func(ctx context.Context, tx *db.Tx) error {
 		held, err := tx.Change(ctx, `UPDATE turns SET lease_until = $2, tool_calls = $3, history_size = $4 WHERE id = $1 AND lease_until > 0`,
-			t.trace.ID, leaseEnd(), t.toolCalls.encode(), t.historySize("", false))
+			t.trace.ID, db.Now().Add(lease), t.toolCalls.encode(), t.historySize("", false))
 		if err != nil || held == 0 {
 			return cmp.Or[error](err, errCancelled)
 		}
@@ -203,7 +201,7 @@ func (s *Service) renew(ctx context.Context, running []*turn) error {
 	for _, t := range running {
 		ids = append(ids, t.trace.ID)
 	}
-	among, arguments := db.In(leaseEnd(), ids)
+	among, arguments := db.In(db.Now().Add(lease), ids)
 	var renewed []struct {
 		ID          string `db:"id"`
 		CancelAsked bool   `db:"cancel_asked"`

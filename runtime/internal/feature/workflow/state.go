@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,6 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/job"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
@@ -33,9 +33,6 @@ const (
 
 const runColumns = `id, tenant_id, slug, version, agent_id, key_id, by_operator, user_id, started_by, started_at, finished_at,
 	status, node, node_since, failures, sent, due_at, fence, size, reason, error, approval, nesting`
-
-// errTaken stops a worker whose run was cancelled, or taken over when its lease ran out.
-var errTaken = errors.New("the run is in other hands")
 
 // runRow is a run as it is stored.
 type runRow struct {
@@ -116,7 +113,7 @@ func rejected(node *graph.Node) string { return "the approval " + node.ID + " wa
 
 // resume makes the run due after the delay.
 func (t *transition) resume(delay time.Duration) {
-	t.run.Status, t.run.DueAt = Running, db.At(time.Now().Add(delay))
+	t.run.Status, t.run.DueAt = Running, db.Now().Add(delay)
 	t.run.Sent, t.run.Approval, t.run.Reason, t.run.Error = false, "", "", ""
 }
 
@@ -154,15 +151,16 @@ func (t *transition) end(status Status, reason, message string) {
 	t.run.FinishedAt, t.run.DueAt, t.run.Approval = db.Now(), 0, ""
 }
 
-// commit stores the transition, or fails with errTaken.
+// commit stores the transition. It fails with job.ErrLeaseLost if the run was
+// cancelled, or taken over when its lease ran out.
 func (t *transition) commit(ctx context.Context, tx *db.Tx) error {
 	r, fence := t.run, t.run.Fence
 	if t.held {
-		r.DueAt = leaseEnd()
+		r.DueAt = db.Now().Add(lease)
 	} else {
 		fence++ // so that a late renewal of the lease changes nothing
 	}
-	changed, err := tx.Change(ctx, `
+	err := job.Fenced(ctx, tx, `
 		UPDATE workflow_runs SET status = $3, node = $4, node_since = $5, failures = $6, sent = $7, approval = $8,
 			size = $9, reason = $10, error = $11, finished_at = $12, due_at = $13, fence = $14
 		WHERE id = $1 AND fence = $2`,
@@ -170,9 +168,6 @@ func (t *transition) commit(ctx context.Context, tx *db.Tx) error {
 		r.Size, r.Reason, text.Clip(r.Error, 2000), r.FinishedAt, r.DueAt, fence)
 	if err != nil {
 		return err
-	}
-	if changed == 0 {
-		return errTaken
 	}
 	return t.commitHistory(ctx, tx)
 }

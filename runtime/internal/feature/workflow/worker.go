@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/job"
 )
 
 const (
 	// A run whose replica died is taken over within lease + pollInterval.
 	lease        = 6 * time.Second
-	renewal      = lease / 4
 	pollInterval = time.Second
 	// stopGrace is how long a step in flight may go on once the replica stops.
 	stopGrace = 3 * time.Second
@@ -25,8 +25,6 @@ const (
 	slots       = 64
 	tenantSlots = 8
 )
-
-func leaseEnd() db.Time { return db.At(time.Now().Add(lease)) }
 
 func (s *Service) wakeWorker() {
 	select {
@@ -111,18 +109,9 @@ func (s *Service) hold(ctx context.Context, id string) {
 		return // another replica was quicker
 	}
 	if err == nil {
-		leased, release := context.WithCancel(ctx)
-		var renewing sync.WaitGroup
-		fence := run.Fence
-		renewing.Go(func() {
-			s.renew(leased, id, fence)
-			release()
-		})
-		err = s.execute(leased, &run)
-		release()
-		renewing.Wait()
+		err = leaseOf(id, run.Fence).Hold(ctx, s.db, func(ctx context.Context) error { return s.execute(ctx, &run) })
 	}
-	if err == nil || errors.Is(err, errTaken) || ctx.Err() != nil {
+	if err == nil || errors.Is(err, job.ErrLeaseLost) || ctx.Err() != nil {
 		return
 	}
 	s.options.Logger.Warn("a workflow run was interrupted; it goes on when its lease ends", "run", id, "error", err)
@@ -136,23 +125,12 @@ func (s *Service) hold(ctx context.Context, id string) {
 func take(ctx context.Context, tx *db.Tx, id string) (run runRow, err error) {
 	err = tx.GetContext(ctx, &run, `
 		UPDATE workflow_runs SET fence = fence + 1, due_at = $2 WHERE id = $1 AND due_at BETWEEN 1 AND $3 RETURNING `+runColumns,
-		id, leaseEnd(), db.Now())
+		id, db.Now().Add(lease), db.Now())
 	return run, err
 }
 
-// renew extends a lease until ctx ends, or the run turns out to be in other hands.
-func (s *Service) renew(ctx context.Context, id string, fence int64) {
-	for ticks, mine := time.Tick(renewal), true; mine; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		var renewed int64
-		err := s.db.Write(ctx, func(tx *db.Tx) (err error) {
-			renewed, err = tx.Change(ctx, `UPDATE workflow_runs SET due_at = $3 WHERE id = $1 AND fence = $2`, id, fence, leaseEnd())
-			return err
-		})
-		mine = err != nil || renewed == 1 // an outage settles nothing; the fence will
-	}
+func leaseOf(id string, fence int64) job.Lease {
+	return job.Lease{Length: lease, Renew: func(ctx context.Context, tx *db.Tx) error {
+		return job.Fenced(ctx, tx, `UPDATE workflow_runs SET due_at = $3 WHERE id = $1 AND fence = $2`, id, fence, db.Now().Add(lease))
+	}}
 }

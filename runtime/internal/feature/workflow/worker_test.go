@@ -14,6 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/job"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -34,7 +35,7 @@ func (w *world) stall(id, text string) (wake func()) {
 	w.must(w.db.Write(w.ctx, func(tx *db.Tx) (err error) { run, err = take(w.ctx, tx, id); return err }))
 	var worker sync.WaitGroup
 	worker.Go(func() {
-		if err := w.execute(w.ctx, &run); !errors.Is(err, errTaken) {
+		if err := w.execute(w.ctx, &run); !errors.Is(err, job.ErrLeaseLost) {
 			w.t.Errorf("the stalled worker ended with %v", err)
 		}
 	})

@@ -6,9 +6,9 @@
 // whose outcome is unknown, until a person says so. What a run was given and what
 // it made are for its starter and the operator alone.
 //
-// A run is its own job, under a lease of its own, because a job library retries
-// whole jobs: it cannot make a step's result, the mark that a call was sent and
-// the proof that the worker still holds the run one conditional write.
+// A worker holds a run with a job.Lease, but a run is not a row among the jobs.
+// People move runs too, by approving or cancelling them, and the run's own row lets
+// one conditional write store any such change and shut out the worker.
 package workflow
 
 import (

@@ -1,0 +1,203 @@
+package job
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db/dbtest"
+	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
+)
+
+func schedule(t *testing.T, database *db.DB, name, key string, due db.Time) {
+	t.Helper()
+	assert.NoError(t, database.Write(t.Context(), func(tx *db.Tx) error { return Schedule(t.Context(), tx, name, key, due) }))
+}
+
+func statusOf(t *testing.T, database *db.DB, name string) Status {
+	t.Helper()
+	status, err := Get(t.Context(), database, name, "")
+	assert.NoError(t, err)
+	return status
+}
+
+func exec(t *testing.T, database *db.DB, statement string) {
+	t.Helper()
+	assert.NoError(t, database.Write(t.Context(), func(tx *db.Tx) error { return assert.ErrorOf(tx.ExecContext(t.Context(), statement)) }))
+}
+
+// startReplica runs the kinds until stop is called, or the test ends.
+func startReplica(t *testing.T, database *db.DB, kinds ...Kind) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var working sync.WaitGroup
+	working.Go(func() { NewRunner(database, slog.New(slog.DiscardHandler), kinds...).Work(ctx) })
+	stop = func() { cancel(); working.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+// pass moves synctest's clock on, and lets the replicas do all that is then due.
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestEachJobRunsOnceAmongReplicas(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		keys := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+		for _, key := range keys {
+			schedule(t, database, "work", key, db.Now())
+		}
+		schedule(t, database, "work", "later", db.Now().Add(time.Hour))
+		schedule(t, database, "unknown", "", db.Now())
+
+		ran := make(chan string, 100)
+		kind := Kind{Name: "work", Work: func(_ context.Context, run *Run) error { ran <- run.Key; return nil }}
+		stops := []func(){startReplica(t, database, kind), startReplica(t, database, kind), startReplica(t, database, kind)}
+		var got []string
+		for range keys {
+			got = append(got, <-ran)
+		}
+		for _, stop := range stops {
+			stop()
+		}
+		assert.DeepEqual(t, "keys", slices.Sorted(slices.Values(got)), keys)
+		assert.Equal(t, "further runs", len(ran), 0)
+		assert.Equal(t, "a job of another kind is still due", statusOf(t, database, "unknown").DueAt > 0, true)
+	})
+}
+
+func TestTheLongestWaitingJobIsFirstAndTheEarliestTimeWins(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		schedule(t, database, "work", "a", 30)
+		schedule(t, database, "work", "b", 20)
+		schedule(t, database, "work", "b", 40)
+		schedule(t, database, "work", "c", 50)
+		schedule(t, database, "work", "c", 10)
+		for _, key := range []string{"c", "b", "a"} {
+			assert.Equal(t, "key", assert.Must(claim(t.Context(), database, Kind{Name: "work"})).Key, key)
+		}
+	})
+}
+
+func TestAReplicaThatLostItsLeaseCommitsNothing(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		ctx, kind := t.Context(), Kind{Name: "work"}
+		schedule(t, database, "work", "", db.Now())
+		stalled := assert.Must(claim(ctx, database, kind))
+		schedule(t, database, "work", "", db.Now())
+		assert.Equal(t, "claiming a held job", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
+
+		exec(t, database, `UPDATE jobs SET lease_until = 1, due_at = 0`)
+		successor := assert.Must(claim(ctx, database, kind))
+		change := func(tx *db.Tx) error { return Schedule(ctx, tx, "effect", "", 1) }
+		assert.Equal(t, "a late write", stalled.Write(ctx, change), ErrLeaseLost)
+		assert.Equal(t, "a late outcome", stalled.finish(ctx, errors.New("late")), ErrLeaseLost)
+		assert.Contains(t, assert.ErrorOf(Get(ctx, database, "effect", "")).Error(), "never been scheduled")
+
+		successor.SetProgress(Progress{Done: 3, Total: 7})
+		assert.NoError(t, successor.Write(ctx, change))
+		assert.Equal(t, "the effect", statusOf(t, database, "effect").DueAt, 1)
+		assert.Equal(t, "status", statusOf(t, database, "work"), Status{Running: true, Progress: Progress{Done: 3, Total: 7}})
+	})
+}
+
+func TestAJobThatIsScheduledWhileItRunsIsRunAgain(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		ctx, kind := t.Context(), Kind{Name: "work", Every: time.Hour}
+		schedule(t, database, "work", "", db.Now())
+		first := assert.Must(claim(ctx, database, kind))
+		schedule(t, database, "work", "", db.Now())
+		assert.NoError(t, first.finish(ctx, nil))
+		assert.NoError(t, assert.Must(claim(ctx, database, kind)).finish(ctx, nil))
+		assert.Equal(t, "a third run", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
+	})
+}
+
+func TestAPeriodicJobRunsAtEachStartAndThenOnceAPeriod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		database := dbtest.SQLite(t)
+		var runs atomic.Int64
+		kind := Kind{Name: "work", Every: time.Minute, Work: func(context.Context, *Run) error { runs.Add(1); return nil }}
+		for started := range int64(2) {
+			startReplica(t, database, kind)
+			pass(time.Second)
+			assert.Equal(t, "runs after a start", runs.Load(), started+1)
+		}
+		pass(3 * time.Minute)
+		assert.Equal(t, "runs on two replicas", runs.Load(), 5)
+	})
+}
+
+func TestErrorsAndPanicsAreStoredAndRetriedEverLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		database, began := dbtest.SQLite(t), time.Now()
+		var attempts []time.Duration
+		stop := startReplica(t, database, Hourly("work", func(context.Context) error {
+			switch attempts = append(attempts, time.Since(began)); len(attempts) {
+			case 1:
+				return errors.New("no luck")
+			case 2:
+				panic("out of range")
+			}
+			return nil
+		}))
+		pass(time.Second)
+		assert.Contains(t, statusOf(t, database, "work").LastError, "luck")
+		pass(firstRetry)
+		status := statusOf(t, database, "work")
+		assert.Equal(t, "last error", status.LastError, "panic: out of range")
+		assert.Equal(t, "failures", status.Failures, 2)
+		pass(time.Minute)
+		stop()
+		assert.Prints(t, "attempts", attempts, "[0s 10s 30s]")
+		finished := db.At(began.Add(30 * time.Second))
+		assert.Equal(t, "status", statusOf(t, database, "work"), Status{FinishedAt: finished, DueAt: finished.Add(time.Hour)})
+		assert.Equal(t, "the slowest retry", retryDelay(1000), time.Hour)
+	})
+}
+
+func TestAnyErrorTextCanBeStored(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		schedule(t, database, "work", "", db.Now())
+		assert.NoError(t, assert.Must(claim(t.Context(), database, Kind{Name: "work"})).finish(t.Context(), errors.New("no\x00 luck\xff")))
+		assert.Contains(t, statusOf(t, database, "work").LastError, "luck")
+	})
+}
+
+func TestALongRunKeepsItsLeaseUntilItsReplicaStopsOrIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		database := dbtest.SQLite(t)
+		var begun, ended atomic.Int64
+		kind := Kind{Name: "work", Work: func(ctx context.Context, run *Run) error {
+			run.SetProgress(Progress{Done: begun.Add(1), Total: 9})
+			<-ctx.Done()
+			ended.Add(1)
+			return ctx.Err()
+		}}
+		schedule(t, database, "work", "", db.Now())
+		stopFirst := startReplica(t, database, kind)
+		pass(time.Second)
+		startReplica(t, database, kind)
+		pass(5 * leaseLength)
+		assert.Equal(t, "after five leases", statusOf(t, database, "work"), Status{Running: true, Progress: Progress{Done: 1, Total: 9}})
+
+		stopFirst()
+		pass(pollInterval)
+		assert.Equal(t, "runs begun a second after the stop", begun.Load(), 2)
+		assert.Equal(t, "failures", statusOf(t, database, "work").Failures, 0)
+
+		exec(t, database, `UPDATE jobs SET fence = 'another replica'`)
+		pass(leaseLength / 2)
+		assert.Equal(t, "runs ended", ended.Load(), 2)
+		assert.Equal(t, "failures", statusOf(t, database, "work").Failures, 0)
+	})
+}
