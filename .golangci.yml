@@ -60,6 +60,24 @@ linters:
           files: ["**/internal/base/**", "!$test"]
           deny:
             - { pkg: github.com/dewee-mcp/dewee/runtime/internal/core/, desc: *down }
+        # A feature imports no other feature, except llm, which calls models for any of them.
+        # One that has subpackages needs a rule of its own, like the last two.
+        features-apart:
+          files: ["**/internal/feature/**", "!**/feature/{workflow,mcpclient}/**", "!$test"]
+          list-mode: lax
+          allow: [&llm github.com/dewee-mcp/dewee/runtime/internal/feature/llm]
+          deny: &features
+            - { pkg: github.com/dewee-mcp/dewee/runtime/internal/feature/, desc: features meet through the tool registry or app/adapters.go }
+        workflow-apart:
+          files: ["**/internal/feature/workflow/**", "!$test"]
+          list-mode: lax
+          allow: [*llm, github.com/dewee-mcp/dewee/runtime/internal/feature/workflow]
+          deny: *features
+        mcpclient-apart:
+          files: ["**/internal/feature/mcpclient/**", "!$test"]
+          list-mode: lax
+          allow: [*llm, github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient]
+          deny: *features
   exclusions:
     presets: [std-error-handling, common-false-positives]
 
