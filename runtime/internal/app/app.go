@@ -1,4 +1,10 @@
-// Package app wires the runtime together, and runs it.
+// Package app wires the runtime together, and runs it. Each of these files is one list:
+//
+//   - services.go builds every service once, each after those that it needs;
+//   - tools.go registers the tools;
+//   - endpoints.go describes the MCP endpoints;
+//   - routes.go mounts every HTTP route;
+//   - background.go names the jobs and the workers.
 package app
 
 import (
@@ -12,25 +18,11 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/telemetry"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
-	"github.com/dewee-mcp/dewee/runtime/internal/server/admintools"
-	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
-	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard"
-	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
-// Options are what a program decides, as opposed to its operator.
+// Options are set by the program that embeds the runtime. The operator's settings are in config.Config.
 type Options struct {
 	Version string
 	Logger  *slog.Logger // slog.Default, if nil
@@ -42,41 +34,19 @@ type Options struct {
 
 // App is a runtime that is ready to serve.
 type App struct {
-	config config.Config
 	Options
+	services
 
-	db            *db.DB
-	authenticator *access.Authenticator
-	traces        *trace.Recorder
-	metrics       *telemetry.Metrics
-	exporter      *telemetry.Exporter // nil without a collector
-	tenants       *tenant.Service
-	accounts      *account.Service
-	apiFailures   *limit.Failures
-	gate          *limit.Gate  // for /v1 and the dashboard
-	redis         *limit.Redis // nil without GOCLAW_REDIS_URL
-	public        *mcpserver.Endpoint
-	bridge        net.Listener // nil without a Claude CLI
-	workspace     *mcpserver.Endpoint
-	handler       http.Handler
+	config config.Config
+	db     *db.DB
 
-	// What features add.
-	api         *api.API
-	grants      *authserver.Service
-	servers     *mcpclient.Service
-	serverOAuth *oauthclient.Service
-	turns       *chat.Service
-	dashboard   *dashboard.Dashboard
-	managed     admintools.Features
-	tools       tool.Registry
-	resources   []tool.Resources
-	holdings    []tenant.Holding
-	workers     []func(context.Context) // each runs until its context ends
-	chores      []func(context.Context) error
-	closers     []func() // for what calls need until the last has ended
+	public, workspace *endpoint
+	bridge            net.Listener // nil without a Claude CLI
+	handler           http.Handler
+	closers           []func() // Close calls them last to first, since each may need those before it
 }
 
-// New opens and migrates the database, and builds every route.
+// New opens and migrates the database, builds the services, and mounts their routes.
 func New(ctx context.Context, settings config.Config, options Options) (*App, error) {
 	if options.Logger == nil {
 		options.Logger = slog.Default()
@@ -90,7 +60,7 @@ func New(ctx context.Context, settings config.Config, options Options) (*App, er
 		return nil, fmt.Errorf("%s: cannot open the database: %w", setting, err)
 	}
 	database.SetMaxConnections(settings.PostgresMaxConnections)
-	a := &App{config: settings, Options: options, db: database, traces: trace.NewRecorder(database)}
+	a := &App{config: settings, Options: options, db: database}
 	if err := a.build(ctx); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
@@ -101,55 +71,38 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err := a.settleKey(ctx); err != nil {
 		return err
 	}
-	a.authenticator, err = access.NewAuthenticator(ctx, a.db, access.Tokens{
-		Gateway:      access.Secret(a.config.GatewayToken),
-		Server:       access.Secret(a.config.ServerToken),
-		ServerTenant: a.config.ServerTenant,
-		OAuth:        a.config.OAuth,
-	})
-	if err != nil {
+	if err := a.buildServices(ctx); err != nil {
 		return err
 	}
-	a.workers = append(a.workers, func(ctx context.Context) { a.db.Maintain(ctx, a.Logger) })
-	a.connectRedis()
-	a.gate = limit.NewGate(a.config.API.RequestsPerMinute, a.config.API.MaxConcurrentRequests, a.redis)
-	a.apiFailures = limit.NewFailures(a.config.Public.FailuresPerMinute, a.config.Public.GlobalFailuresPerMinute)
-	a.api = api.New(a.authenticator, a.apiFailures, a.gate, a.Version, a.Logger)
-	if a.dashboard, err = a.newDashboard(); err != nil {
+	a.registerTools()
+	a.startTelemetry()
+	a.public, a.workspace = a.open(a.publicEndpoint()), a.open(a.workspaceEndpoint())
+	if a.handler, err = a.routes(); err != nil {
 		return err
 	}
+	return a.seed(ctx)
+}
 
-	if err := a.addFeatures(ctx); err != nil {
-		return err
-	}
-	a.tools.Add(a.Tools...)
-	a.resources = append(a.resources, a.Resources...)
-
-	a.tenants = tenant.New(a.db, append(a.holdings, apikey.Holding(), account.Holding())...)
+// seed stores what the settings call for: the default workspace, and the config file's servers.
+func (a *App) seed(ctx context.Context) error {
 	if err := a.tenants.EnsureDefault(ctx); err != nil {
 		return err
 	}
-	a.addAccounts()
-	a.addPages()
-	a.api.Tenants(a.tenants)
-	a.api.Keys(apikey.New(a.db))
-	a.api.History(a.traces, a.db)
-	a.addWorkspaceTools()
-	a.api.Diagnosis(a.diagnose)
-	a.api.Status(a.publicStatus)
-	a.public = a.publicEndpoint()
-	a.workspace = a.workspaceEndpoint()
-	a.warnOfMissingServerTenant()
-	a.addTelemetry()
-
-	a.handler = a.routes()
-	return nil
+	// Only a warning, because the workspace can be created only through a running instance.
+	if a.lacksServerTenant() {
+		a.Logger.Warn("GOCLAW_MCP_SERVER_TENANT_ID names no workspace; the server token is refused until it does")
+	}
+	return a.configureServers(ctx)
 }
 
-// Close lets go of the database and of what features hold. Call it after Serve has returned.
+// ClaimLink makes the one-time link for the first owner. The error is
+// account.ErrClaimed once there is one.
+func (a *App) ClaimLink(ctx context.Context) (account.Link, error) { return a.accounts.ClaimLink(ctx) }
+
+// Close releases the services and the database. Call it after Serve has returned.
 func (a *App) Close() error {
-	for _, end := range slices.Backward(a.closers) { // each may need those before it
-		end()
+	for _, closeService := range slices.Backward(a.closers) {
+		closeService()
 	}
 	return a.db.Close()
 }

@@ -24,9 +24,9 @@ func (a *App) settleKey(ctx context.Context) error {
 	return nil
 }
 
-func (a *App) addBackups() {
-	a.api.Backups(backup.New(a.db, backup.Options{
-		Box: secret.NewBox(a.config.EncryptionKey), Version: a.Version, Logger: a.Logger,
-		Restored: func(ctx context.Context) error { return a.servers.Configure(ctx, configured(a.config.Servers)) },
-	}))
+func (a *App) newBackups(box *secret.Box) *backup.Service {
+	return backup.New(a.db, backup.Options{
+		Box: box, Version: a.Version, Logger: a.Logger,
+		Restored: a.configureServers,
+	})
 }

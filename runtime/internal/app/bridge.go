@@ -13,9 +13,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
-// openBridge takes a loopback port for the bridge, if there is a Claude CLI to use
-// it. The gateway never learns of that port, so no route or spelling leads there.
-func (a *App) openBridge() (url string, err error) {
+// listenForBridge opens a loopback port for the bridge, if there is a Claude CLI to
+// use it. The gateway does not know that port, so no request from outside can reach it.
+func (a *App) listenForBridge() (url string, err error) {
 	if a.config.Models.ClaudeCLIPath == "" {
 		return "", nil
 	}
@@ -26,8 +26,8 @@ func (a *App) openBridge() (url string, err error) {
 	return "http://" + a.bridge.Addr().String() + mcpserver.BridgePath, nil
 }
 
-// serveBridge serves the bridge until stop is called. It takes no part in the
-// drain, since the turns that are let finish need it.
+// serveBridge serves the bridge until stop is called. The drain does not cover
+// it, because the turns that are finishing still call tools through it.
 func (a *App) serveBridge(failed chan<- error) (stop func()) {
 	if a.bridge == nil {
 		return func() {}
@@ -57,6 +57,6 @@ func (a *App) serveBridge(failed chan<- error) (stop func()) {
 }
 
 func (a *App) admitToBridge(r *http.Request, secret access.Secret) (mcpserver.Admission, error) {
-	pass, err := a.turns.AdmitToBridge(secret, r.Header, time.Now())
+	pass, err := a.chat.AdmitToBridge(secret, r.Header, time.Now())
 	return mcpserver.Admission{Caller: pass.Caller, Budget: pass.TurnID, Tools: pass.Tools}, err
 }

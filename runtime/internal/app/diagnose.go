@@ -3,8 +3,10 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
@@ -14,9 +16,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// farDatabase is the round trip at which admission, which needs one, dominates a call.
-const farDatabase = 25 * time.Millisecond
+// slowRoundTrip is the database latency above which doctor warns. Every call waits for one round trip.
+const slowRoundTrip = 25 * time.Millisecond
 
+// diagnose runs the checks of `dewee doctor` that only the runtime can make.
 func (a *App) diagnose(ctx context.Context, p access.Principal) ([]api.Finding, error) {
 	if !p.Operator {
 		return nil, fault.Forbidden("only the gateway token checks the instance")
@@ -37,7 +40,7 @@ func (a *App) diagnoseSettings() (findings []api.Finding) {
 	warn := func(name, detail, advice string) {
 		findings = append(findings, api.Finding{Name: name, Status: "warn", Detail: detail, Advice: advice})
 	}
-	if !a.config.Public.Enabled && !a.config.Workspace.Enabled {
+	if !slices.ContainsFunc(a.endpoints(), func(e *endpoint) bool { return e.enabled }) {
 		warn("endpoints", "every MCP endpoint is off", "Set GOCLAW_MCP_PUBLIC_ENABLED=1 to let AI clients connect.")
 	}
 	if public, err := url.Parse(a.config.PublicURL); err == nil && public.Scheme == "http" && !egress.IsLoopback(public.Hostname()) {
@@ -55,12 +58,21 @@ func (a *App) diagnoseSettings() (findings []api.Finding) {
 	return findings
 }
 
+func (a *App) lacksServerTenant() bool {
+	if a.config.ServerToken == "" {
+		return false
+	}
+	_, err := a.authenticator.PublicMCP(access.Secret(a.config.ServerToken), "")
+	_, refused := errors.AsType[*access.Refusal](err)
+	return refused
+}
+
 func (a *App) diagnoseDatabase(ctx context.Context) api.Finding {
 	found, err := a.db.Examine(ctx)
 	if err := cmp.Or(err, a.traces.Failure()); err != nil {
 		a.Logger.ErrorContext(ctx, "the database failed its check", "error", err)
-		told, _ := db.Explain(err)
-		return api.Finding{Name: "database", Status: "fail", Detail: told.Message, Advice: db.Advice(told.Code)}
+		outage, _ := db.Explain(err)
+		return api.Finding{Name: "database", Status: "fail", Detail: outage.Message, Advice: db.Advice(outage.Code)}
 	}
 	finding := api.Finding{
 		Name: "database", Status: "warn",
@@ -76,7 +88,7 @@ func (a *App) diagnoseDatabase(ctx context.Context) api.Finding {
 		finding.Advice = "Dewee has no channel binding. To be sure of the server, give GOCLAW_POSTGRES_DSN an sslrootcert."
 	case found.Crowded:
 		finding.Advice = "It has refused connections, so calls waited. Raise its limit, or lower GOCLAW_POSTGRES_MAX_CONNECTIONS to this replica's share."
-	case found.RoundTrip > farDatabase:
+	case found.RoundTrip > slowRoundTrip:
 		finding.Advice = "Every call waits that long. Run the database nearer to the runtime, or give it more room."
 	default:
 		finding.Status = "pass"

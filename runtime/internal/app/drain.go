@@ -11,23 +11,23 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// drainNotice is how long a stopping runtime fails /readyz while it still takes
-// work, so that no call fails. The gateway asks twice in that time.
+// drainNotice is how long a stopping runtime fails /readyz while it still takes requests.
+// The gateway checks twice in that time, and so stops sending any before one is refused.
 const drainNotice = time.Second
 
 var errDraining = fault.New(fault.KindUnavailable, "draining", "this runtime is shutting down; try again shortly")
 
-// A drain lets a runtime stop taking work while it finishes what it has, and
-// still tell those who ask how it is.
+// A drain lets a runtime refuse new requests while it finishes those in flight.
+// /health and /readyz keep answering.
 type drain struct {
 	requests sync.RWMutex // read-locked by each request in flight, and locked for good to refuse more
 	begun    atomic.Bool
-	watched  atomic.Bool // something has asked /readyz, and so will heed it
+	watched  atomic.Bool // something checks /readyz, so it is worth waiting drainNotice
 }
 
 func (d *drain) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Behind an address that replicas share, only a new connection finds another one.
+		// Behind a load balancer, a client reaches another replica only on a new connection.
 		if d.begun.Load() {
 			w.Header().Set("Connection", "close")
 		}
@@ -50,8 +50,8 @@ func (d *drain) guard(next http.Handler) http.Handler {
 	})
 }
 
-// begin gives notice and then refuses new work. It returns a channel that is
-// closed when the last request has ended.
+// begin fails /readyz, waits drainNotice, and then refuses new requests. It
+// returns a channel that is closed when the last request has ended.
 func (d *drain) begin(ctx context.Context, server *http.Server) (idle <-chan struct{}) {
 	d.begun.Store(true)
 	if d.watched.Load() {
@@ -59,7 +59,8 @@ func (d *drain) begin(ctx context.Context, server *http.Server) (idle <-chan str
 		defer cancel()
 		<-notice.Done()
 	}
-	// Idle connections would each get a refusal. Closed any sooner, a busy one could lose a request.
+	// Close idle connections, whose next request would be refused. Doing so before
+	// the notice could close one just as a client sends a request on it.
 	server.SetKeepAlivesEnabled(false)
 	return finished(d.requests.Lock)
 }

@@ -1,83 +1,120 @@
 package app
 
 import (
-	"cmp"
-	"io"
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/oauth"
 )
 
-func (a *App) routes() http.Handler {
-	page := a.mcpPage()
-	origins := append(httpx.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
+// routes mounts everything that the runtime serves, apart from the bridge. A path
+// must also be in the gateway's list before it can be reached from outside.
+func (a *App) routes() (http.Handler, error) {
+	v1 := api.New(a.authenticator, a.apiFailures, a.gate, a.Version, a.Logger)
+	v1.Tenants(a.tenants)
+	v1.Accounts(a.accounts)
+	v1.Keys(a.keys)
+	v1.Memory(a.memory)
+	v1.Skills(a.skills)
+	v1.WebSearch(a.webSearch)
+	v1.Workflows(a.workflows)
+	v1.Providers(a.providers)
+	v1.Turns(a.chat, a.config.TrustedProxies)
+	v1.Servers(a.servers)
+	v1.ServerArchive(a.servers)
+	v1.ServerOAuth(a.serverOAuth, a.servers.ForOAuth)
+	v1.OAuth(a.authServer) // even with OAuth off, so that connected apps can be ended
+	v1.History(a.traces, a.db)
+	v1.Backups(a.backups)
+	v1.Diagnosis(a.diagnose)
+	v1.Status(a.mcpStatus)
 
+	pages, err := dashboard.New(dashboard.Options{
+		DB: a.db, PublicURL: a.config.PublicURL, Proxies: a.config.TrustedProxies, Gate: a.gate, Logger: a.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	home := pages.MCP(a.mcpOverview())
+	pages.Accounts(a.accounts)
+	pages.Keys(a.keys, a.tenants)
+	pages.Members(a.tenants)
+	pages.Apps(a.authServer, a.config.OAuth)
+	pages.Audit()
+	pages.Traces(a.traces)
+	pages.Memory(a.memory)
+	pages.Skills(a.skills)
+	pages.Workflows(a.workflows)
+	pages.Servers(a.servers, a.serverOAuth)
+	pages.Providers(a.providers)
+	pages.Agents(a.tenants, a.providers)
+	pages.Chat(a.chat, a.tenants, a.providers)
+
+	origins := append(httpx.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
 	router := chi.NewRouter()
-	router.Use(httpx.AnswerEarly, a.mcpPaths(origins, page))
+	router.Use(httpx.AnswerEarly, a.mcpRoutes(origins, home))
 	router.NotFound(httpx.NotFound)
 	router.MethodNotAllowed(httpx.NotFound)
-	router.Handle("/app/*", a.dashboard)
-	if a.config.OIDC.Issuer != "" {
-		router.Method(http.MethodGet, account.CallbackPath, a.dashboard.OIDCCallback())
-	}
-	router.Handle("/v1/*", origins.Guard(a.api))
-	router.Method(http.MethodGet, oauthclient.CallbackPath, a.dashboard.ServerCallback(a.serverOAuth)) // browsers come to it from other sites
+	router.Handle("/v1/*", origins.Guard(v1))
+	router.Handle("/app/*", pages)
 	router.Get("/metrics", a.serveMetrics())
-	a.oauthRoutes(router, origins)
-	for path, handler := range map[string]http.HandlerFunc{"/": page.ServeHTTP, "/health": healthy, "/readyz": a.ready} {
+	for path, handler := range map[string]http.HandlerFunc{"/": home.ServeHTTP, "/health": serveHealth, "/readyz": a.serveReadiness} {
 		router.Get(path, handler)
 		router.Head(path, handler)
 	}
-	return router
+	// Browsers come to the callbacks and the consent page from other sites, so these have no Origin check.
+	router.Method(http.MethodGet, oauthclient.CallbackPath, pages.ServerCallback(a.serverOAuth))
+	if a.config.OIDC.Issuer != "" {
+		router.Method(http.MethodGet, account.CallbackPath, pages.OIDCCallback())
+	}
+	if a.config.OAuth {
+		if len(a.authServer.Resources()) == 0 {
+			a.Logger.Warn("GOCLAW_MCP_PUBLIC_OAUTH_ENABLED is on, but no MCP endpoint is, so there is nothing to sign in to")
+		}
+		consent := pages.Consent(a.authServer)
+		router.Get(oauth.AuthorizePath, consent.ServeHTTP)
+		router.Post(oauth.AuthorizePath, consent.ServeHTTP)
+		pages.SignInRoutes(router, "/oauth")
+		oauth.New(a.authServer, a.config.TrustedProxies, a.Logger).Routes(router.With(origins.Guard))
+	}
+	return router, nil
 }
 
-// mcpPaths serves the MCP paths ahead of the router, for every method there is.
-// It compares the path as it was sent, so no other spelling reaches them.
-func (a *App) mcpPaths(origins httpx.Origins, page http.Handler) func(http.Handler) http.Handler {
-	var canonical, legacy http.Handler = http.HandlerFunc(httpx.NotFound), http.HandlerFunc(httpx.NotFound)
-	if a.config.Public.Enabled {
-		canonical = origins.Guard(a.public)
-		legacy = mcpserver.Deprecated(canonical)
-	}
-	var workspace http.Handler = http.HandlerFunc(httpx.NotFound)
-	if a.config.Workspace.Enabled {
-		workspace = origins.Guard(a.workspace)
+// mcpRoutes serves the endpoints ahead of the router, so that they get every HTTP
+// method. It compares the path as it was sent, so no other spelling reaches them.
+func (a *App) mcpRoutes(origins httpx.Origins, home http.Handler) func(http.Handler) http.Handler {
+	handlers := map[string]http.Handler{}
+	for _, e := range a.endpoints() {
+		var current, legacy http.Handler = http.HandlerFunc(httpx.NotFound), http.HandlerFunc(httpx.NotFound)
+		if e.enabled {
+			current = origins.Guard(e.server)
+			legacy = mcpserver.Deprecated(current)
+		}
+		handlers[e.path] = current
+		if e.legacyPath != "" {
+			handlers[e.legacyPath] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if mcpserver.IsPageLoad(r) {
+					home.ServeHTTP(w, r)
+				} else {
+					legacy.ServeHTTP(w, r)
+				}
+			})
+		}
 	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			switch path := r.URL.EscapedPath(); {
-			case path == mcpserver.Path:
-				canonical.ServeHTTP(w, r)
-			case path == mcpserver.WorkspacePath:
-				workspace.ServeHTTP(w, r)
-			case path == mcpserver.LegacyPath && mcpserver.IsPageLoad(r):
-				page.ServeHTTP(w, r)
-			case path == mcpserver.LegacyPath:
-				legacy.ServeHTTP(w, r)
-			default:
-				next.ServeHTTP(w, r)
+			handler, isMCP := handlers[r.URL.EscapedPath()]
+			if !isMCP {
+				handler = next
 			}
+			handler.ServeHTTP(w, r)
 		})
 	}
-}
-
-func healthy(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	io.WriteString(w, `{"status":"ok"}`) //nolint:errcheck // only a client that has gone fails it
-}
-
-// ready is not reached while the runtime drains.
-func (a *App) ready(w http.ResponseWriter, r *http.Request) {
-	if err := cmp.Or(a.authenticator.Ping(), a.db.Writable(), a.traces.Failure()); err != nil {
-		told, _ := db.Explain(err)
-		httpx.Fail(w, told)
-		return
-	}
-	healthy(w, r)
 }

@@ -183,6 +183,3 @@ func (v *Visit) repeat(encoded []byte) error {
 	}
 	return v.Redirect(cmp.Or(first.Location, v.d.pageFor(v.R.URL), v.home()), strings.TrimSpace(repeatNotice+" "+first.Notice))
 }
-
-// Prune erases the records of forms that are too old to be sent again.
-func (d *Dashboard) Prune(ctx context.Context) error { return receipt.Prune(ctx, d.DB, time.Now()) }

@@ -1,0 +1,58 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/core/job"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard/receipt"
+)
+
+// jobs are the work that one replica does for the whole instance. Their names are stored.
+func (a *App) jobs() []job.Kind {
+	return []job.Kind{
+		job.Hourly("prune_sign_ins", a.accounts.Prune),
+		job.Hourly("prune_oauth_grants", a.authServer.Prune),
+		job.Hourly("prune_form_receipts", func(ctx context.Context) error {
+			return receipt.Prune(ctx, a.db, time.Now())
+		}),
+		job.Hourly("prune_workflow_runs", func(ctx context.Context) error {
+			cutoff := time.Now().Add(-workflow.Retention)
+			return errors.Join(a.workflows.Prune(ctx, cutoff), a.chat.Prune(ctx, cutoff)) // and their conversations
+		}),
+		job.Hourly("prune_traces", func(ctx context.Context) error {
+			return trace.Prune(ctx, a.db, time.Now().AddDate(0, 0, -a.config.TraceRetentionDays))
+		}),
+	}
+}
+
+// workers are the loops that every replica runs until its context ends.
+func (a *App) workers() []func(context.Context) {
+	return []func(context.Context){
+		job.NewRunner(a.db, a.Logger, a.jobs()...).Work,
+		a.workflows.Work,
+		a.chat.Work,
+		a.servers.Work,
+		a.sweepLimits,
+		func(ctx context.Context) { a.db.Maintain(ctx, a.Logger) },
+	}
+}
+
+// sweepLimits drops idle callers from this replica's rate limiters, once a minute.
+func (a *App) sweepLimits(ctx context.Context) {
+	for ticks := time.Tick(time.Minute); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			for _, e := range a.endpoints() {
+				e.server.Sweep(now)
+			}
+			a.apiFailures.Sweep(now)
+			a.gate.Sweep(now)
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/sandbox"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/telemetry"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/backup"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/stdio"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/websearch"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
+)
+
+// services are the parts of a runtime. Nothing else constructs one.
+type services struct {
+	authenticator *access.Authenticator
+	tenants       *tenant.Service
+	accounts      *account.Service
+	keys          *apikey.Service
+	tools         tool.Registry
+	resources     []tool.Resources
+	traces        *trace.Recorder
+	metrics       *telemetry.Metrics
+	exporter      *telemetry.Exporter // nil without a collector
+	redis         *limit.Redis        // nil without GOCLAW_REDIS_URL
+	gate          *limit.Gate         // limits each caller of /v1 and the dashboard
+	apiFailures   *limit.Failures     // limits failed authentication on /v1
+
+	memory      *memory.Service
+	skills      *skill.Service
+	webSearch   *websearch.Service
+	workflows   *workflow.Service
+	providers   *llm.Service
+	chat        *chat.Service
+	authServer  *authserver.Service
+	servers     *mcpclient.Service
+	serverOAuth *oauthclient.Service
+	backups     *backup.Service
+}
+
+func (a *App) buildServices(ctx context.Context) (err error) {
+	cfg := &a.config
+	box := secret.NewBox(a.config.EncryptionKey)
+	guard := egress.New(egress.Options{AllowedHosts: cfg.AllowedHosts})
+	children := newSandbox(cfg)
+
+	a.authenticator, err = access.NewAuthenticator(ctx, a.db, access.Tokens{
+		Gateway: access.Secret(cfg.GatewayToken), Server: access.Secret(cfg.ServerToken), ServerTenant: cfg.ServerTenant, OAuth: cfg.OAuth,
+	})
+	if err != nil {
+		return err
+	}
+	if cfg.Redis != nil {
+		// It is closed after the drain, because the calls that are finishing still hold slots in it.
+		a.redis = limit.Connect(*cfg.Redis, a.Logger)
+		a.closers = append(a.closers, a.redis.Close)
+	}
+	a.gate = limit.NewGate(cfg.API.RequestsPerMinute, cfg.API.MaxConcurrentRequests, a.redis)
+	a.apiFailures = limit.NewFailures(cfg.Public.FailuresPerMinute, cfg.Public.GlobalFailuresPerMinute)
+	a.traces = trace.NewRecorder(a.db)
+	a.keys = apikey.New(a.db)
+
+	a.memory = memory.New(a.db, memory.Limits{TenantBytes: megabytes(cfg.MemoryQuotaMB), CacheBytes: megabytes(cfg.IndexBudgetMB)})
+	a.skills = skill.New(a.db, megabytes(cfg.IndexBudgetMB)/4)
+	if a.webSearch, err = websearch.New(cfg.WebSearch, cfg.Public.RequestsPerMinute, a.Logger); err != nil {
+		return err
+	}
+	a.workflows = workflow.New(a.db, workflow.Options{Tools: &a.tools, Ask: a.askAgent, Compute: a.gate.Compute, Logger: a.Logger})
+	a.authServer = authserver.New(a.db, cfg.PublicURL, guard)
+
+	a.serverOAuth = oauthclient.New(a.db, oauthclient.Options{
+		Box: box, Guard: guard, PublicURL: cfg.PublicURL, Logger: a.Logger, Changed: mcpclient.Renew,
+	})
+	a.closers = append(a.closers, guard.CloseIdleConnections, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), unwindTimeout)
+		defer cancel()
+		a.serverOAuth.Drain(ctx)
+	})
+	a.servers, err = mcpclient.New(ctx, a.db, mcpclient.Options{
+		Box: box, Guard: guard, OAuth: a.serverOAuth, Traces: a.traces, Logger: a.Logger,
+		Stdio: stdio.Runner{Sandbox: children}, Version: a.Version, MaxProcesses: cfg.MaxProcesses,
+	})
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, a.servers.Close)
+
+	a.providers = llm.New(a.db, llm.Options{
+		Box: box, Guard: guard, Silence: seconds(cfg.Models.TimeoutSeconds),
+		ClaudeCLI: cfg.Models.ClaudeCLIPath, MaxProcesses: cfg.Models.ClaudeCLIMaxProcesses, Sandbox: children,
+	})
+	bridgeURL, err := a.listenForBridge()
+	if err != nil {
+		return err
+	}
+	a.chat = chat.New(a.db, chat.Options{
+		Answer: a.providers.Answer, Guidance: a.instructions, Tools: &a.tools, External: a.externalTools,
+		BridgeURL: bridgeURL, GatewayToken: cfg.GatewayToken,
+		Limits: cfg.Turns, Grace: seconds(cfg.ShutdownGraceSeconds), Logger: a.Logger,
+	})
+
+	a.tenants = tenant.New(a.db, a.holdings()...)
+	a.accounts = account.New(a.db, a.tenants, account.Options{
+		PublicURL: cfg.PublicURL, GatewayToken: access.Secret(cfg.GatewayToken), OIDC: cfg.OIDC,
+	})
+	a.backups = a.newBackups(box)
+	return nil
+}
+
+// holdings lists all that is stored for a member, in the order in which removing
+// them deletes it. Traces come after runs and conversations, which write to traces as they end.
+func (a *App) holdings() []tenant.Holding {
+	return slices.Concat(
+		[]tenant.Holding{memory.Holding(), authserver.Holding(), workflow.Holding(), a.serverOAuth.Holding()},
+		mcpclient.Holdings(),
+		[]tenant.Holding{chat.Holding(), trace.Holding(), apikey.Holding(), account.Holding()},
+	)
+}
+
+// newSandbox returns the sandbox for stdio servers and the Claude CLI.
+func newSandbox(cfg *config.Config) *sandbox.Sandbox {
+	homes := filepath.Join(cfg.DataDir, "homes")
+	if cfg.StorageBackend == config.Postgres { // such a runtime may have no data directory
+		homes = filepath.Join(os.TempDir(), fmt.Sprintf("dewee-homes-%d", os.Geteuid()))
+	}
+	// Compose and most start scripts keep the secrets in this file.
+	dotEnv, _ := filepath.Abs(".env")
+	return &sandbox.Sandbox{
+		Homes:   homes,
+		Private: append([]string{cfg.DataDir, dotEnv}, cfg.SecretFiles...),
+		Shared:  cfg.SandboxPaths,
+		Off:     !cfg.Sandbox,
+	}
+}
+
+func megabytes(n int) int64 { return int64(n) << 20 }
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
