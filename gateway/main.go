@@ -16,7 +16,7 @@ import (
 	_ "github.com/caddyserver/caddy/v2/modules/logging"           // and its log filter
 	"github.com/spf13/cobra"
 
-	_ "github.com/dewee-mcp/dewee/gateway/internal/homeless"
+	_ "github.com/dewee-mcp/dewee/gateway/internal/configdir"
 )
 
 // version is set by the linker: -ldflags "-X main.version=v1.2.3".

@@ -1,11 +1,11 @@
-// Package homeless keeps Caddy quiet in a process that has no home directory,
+// Package configdir keeps Caddy quiet in a process that has no home directory,
 // as under systemd.
 //
 // Caddy looks for a configuration directory while it is being initialised, and
 // warns if there is none, although the gateway never uses one. This package
 // names the directory that Caddy would fall back to. It must import nothing but
 // os, so that Go initialises it before Caddy.
-package homeless
+package configdir
 
 import "os"
 
