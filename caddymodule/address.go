@@ -16,21 +16,21 @@ const DefaultUpstream = "127.0.0.1:18790"
 // hostName allows underscores, which Compose service names may have.
 var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*\.?$`)
 
-// An Address is where a runtime listens, in the terms of [net.Dial].
+// An Address is where a runtime listens, as arguments for [net.Dial].
 type Address struct {
 	Network string // "tcp" or "unix"
 	Address string
 }
 
-// hasName reports whether the host is a name, which may stand for several runtimes.
-func (a Address) hasName() bool {
+// hasHostName reports whether the host is a DNS name, which may resolve to several runtimes.
+func (a Address) hasHostName() bool {
 	_, err := netip.ParseAddrPort(a.Address)
 	return a.Network == "tcp" && err != nil
 }
 
-// ParseUpstreams reads a comma-separated list of host:port and
-// unix//absolute/path.sock entries. An empty list means [DefaultUpstream].
-// An error names the entry by position, since a mistaken URL may hold a password.
+// ParseUpstreams parses a comma-separated list of host:port and unix//absolute/path.sock entries.
+// An empty list means [DefaultUpstream]. An error gives the entry's position and not its text,
+// because a URL entered by mistake may contain a password.
 func ParseUpstreams(list string) ([]Address, error) {
 	if strings.TrimSpace(list) == "" {
 		list = DefaultUpstream

@@ -4,5 +4,5 @@ package caddymodule
 
 import "net"
 
-// alive cannot look at an idle socket here, so every call dials a new one.
-func alive(net.Conn) bool { return false }
+// isAlive cannot inspect an idle socket on this platform, so every call dials a new one.
+func isAlive(net.Conn) bool { return false }

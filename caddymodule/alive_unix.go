@@ -8,9 +8,9 @@ import (
 	"syscall"
 )
 
-// alive reports whether an idle socket is still open and silent. Finding out
-// after a request was written is too late, since it may not be sent again.
-func alive(socket net.Conn) bool {
+// isAlive reports whether an idle socket is still open and has nothing to read. The check must come
+// before a request is written, because a request is never sent twice.
+func isAlive(socket net.Conn) bool {
 	raw, err := socket.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return false

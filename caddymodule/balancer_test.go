@@ -10,19 +10,19 @@ import (
 
 func TestRuntimeDown(t *testing.T) {
 	gateway := startCaddy(t, "dewee "+freeAddress(t), "")
-	ask(t, gateway, "GET /health").expect(t, http.StatusServiceUnavailable, "runtime_unavailable")
-	ask(t, gateway, "POST /mcp/server", "Transfer-Encoding: chunked").expect(t, http.StatusServiceUnavailable, "runtime_unavailable")
-	ask(t, gateway, "GET /mcp/bridge").expect(t, http.StatusNotFound, "not_found")
+	roundTrip(t, gateway, "GET /health").expect(t, http.StatusServiceUnavailable, "runtime_unavailable")
+	roundTrip(t, gateway, "POST /mcp/server", "Transfer-Encoding: chunked").expect(t, http.StatusServiceUnavailable, "runtime_unavailable")
+	roundTrip(t, gateway, "GET /mcp/bridge").expect(t, http.StatusNotFound, "not_found")
 }
 
 func TestConnectionsAreReusedWhileOpen(t *testing.T) {
 	gateway, runtime := startPair(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RemoteAddr) })
-	first := ask(t, gateway, "POST /mcp").text(t)
-	if second := ask(t, gateway, "POST /mcp").text(t); second != first {
+	first := roundTrip(t, gateway, "POST /mcp").text(t)
+	if second := roundTrip(t, gateway, "POST /mcp").text(t); second != first {
 		t.Errorf("two calls came from %s and %s", first, second)
 	}
 	runtime.CloseClientConnections()
-	if status := ask(t, gateway, "POST /mcp").status; status != http.StatusOK {
+	if status := roundTrip(t, gateway, "POST /mcp").status; status != http.StatusOK {
 		t.Errorf("status %d after the runtime closed its idle connections", status)
 	}
 }
@@ -38,9 +38,9 @@ func TestWhatWasSentIsNeverRetried(t *testing.T) {
 	gateway := startCaddy(t, "dewee "+startRecorder(t, crash).address()+" "+startRecorder(t, crash).address(), "")
 	for _, method := range []string{"GET", "POST"} {
 		for range 2 {
-			ask(t, gateway, "GET /health") // net/http would retry a GET on a reused connection
+			roundTrip(t, gateway, "GET /health") // net/http would retry a GET on a reused connection
 		}
-		ask(t, gateway, method+" /mcp").expect(t, http.StatusBadGateway, "bad_gateway")
+		roundTrip(t, gateway, method+" /mcp").expect(t, http.StatusBadGateway, "bad_gateway")
 		if n := calls.Swap(0); n != 1 {
 			t.Errorf("%s was sent %d times", method, n)
 		}
@@ -62,7 +62,7 @@ func TestCallsGoToReadyRuntimesInTurn(t *testing.T) {
 	// awaitShares fails on any call that is not served, the dead runtime notwithstanding.
 	awaitShares := func(wantA, wantB int) {
 		t.Helper()
-		for deadline := time.Now().Add(patience); ; time.Sleep(tendInterval / 5) {
+		for deadline := time.Now().Add(waitTimeout); ; time.Sleep(maintainInterval / 5) {
 			served := map[string]int{}
 			for range 4 {
 				socket := open(t, gateway, "POST /mcp/server", "Content-Length: 2")

@@ -12,61 +12,61 @@ import (
 	"time"
 )
 
-// Every open event stream holds two buffers, and subscriptions stay open by the thousand.
+// Subscriptions get small buffers: each connection has two, and thousands may stay open.
 const (
 	connBufferSize         = 4 << 10
 	subscriptionBufferSize = 256
 )
 
-// halfCloseGrace is how long a call goes on after its caller has stopped sending.
+// halfCloseGrace is how long a call may continue after its client has closed its sending side.
 const halfCloseGrace = 500 * time.Millisecond
 
-// A long reply of known length borrows a larger buffer, to pass in fewer system calls.
-type longBuffer [16 << 10]byte
+// A large response of known length is copied through a larger buffer, to save system calls.
+type largeBuffer [16 << 10]byte
 
-var longBuffers = sync.Pool{New: func() any { return new(longBuffer) }}
+var largeBuffers = sync.Pool{New: func() any { return new(largeBuffer) }}
 
 // A conn is an HTTP/1.1 connection to a runtime. It carries one call at a time.
 type conn struct {
 	socket    net.Conn
-	home      *upstream
+	upstream  *upstream
 	reader    *bufio.Reader // reads through conn.Read
-	scratch   []byte
+	copyBuf   []byte
 	idleSince time.Time
 
 	// The state of the current call.
-	detach    func() bool         // stops the call's context from closing the socket
-	caller    http.ResponseWriter // set while a body is being copied
-	flushed   bool                // the caller has been sent part of the reply
-	streaming atomic.Bool         // the reply is an event stream
-	reusable  bool                // the request and the reply both went through whole
+	stopWatch func() bool         // stops the call's context from closing the socket
+	client    http.ResponseWriter // set while a body is being copied
+	flushed   bool                // part of the response has been sent to the client
+	streaming atomic.Bool         // the response is an event stream
+	reusable  bool                // the request and the response were both transferred in full
 }
 
-func newConn(socket net.Conn, home *upstream) *conn {
-	c := &conn{socket: socket, home: home}
-	c.resize(connBufferSize)
+func newConn(socket net.Conn, upstream *upstream) *conn {
+	c := &conn{socket: socket, upstream: upstream}
+	c.resizeBuffers(connBufferSize)
 	return c
 }
 
-// resize replaces the buffers, which are empty between replies, if they have another size.
-func (c *conn) resize(size int) {
-	if len(c.scratch) != size {
-		c.reader, c.scratch = bufio.NewReaderSize(c, size), make([]byte, size)
+// resizeBuffers reallocates the buffers if their size differs. They are empty between responses.
+func (c *conn) resizeBuffers(size int) {
+	if len(c.copyBuf) != size {
+		c.reader, c.copyBuf = bufio.NewReaderSize(c, size), make([]byte, size)
 	}
 }
 
-// begin starts a call. If ctx ends first the socket closes, which is how the
-// runtime learns that the caller has left.
+// begin starts a call. If ctx ends before release, the socket is closed, which is how the runtime
+// learns that the client has disconnected.
 func (c *conn) begin(ctx context.Context) { c.beginWith(ctx, c.close) }
 
-func (c *conn) beginWith(ctx context.Context, abandon func()) {
+func (c *conn) beginWith(ctx context.Context, onCancel func()) {
 	c.flushed, c.reusable = false, false
 	c.streaming.Store(false)
-	c.detach = context.AfterFunc(ctx, abandon)
+	c.stopWatch = context.AfterFunc(ctx, onCancel)
 }
 
-// closeUnlessHalfClosed gives a quick answer time to pass. Over HTTP/1, a caller
-// who has only closed its sending side looks the same as one who has left.
+// closeUnlessHalfClosed delays the close so that a quick response can still get through. Over
+// HTTP/1, a client that closed only its sending side looks the same as one that disconnected.
 func (c *conn) closeUnlessHalfClosed() {
 	if !c.streaming.Load() {
 		time.Sleep(halfCloseGrace)
@@ -74,10 +74,10 @@ func (c *conn) closeUnlessHalfClosed() {
 	c.close()
 }
 
-// release ends the call, and keeps the connection for another if that is safe.
+// release ends the call. It returns the connection to the pool if that is safe, or else closes it.
 func (c *conn) release() {
-	if c.detach() && c.reusable && c.reader.Buffered() == 0 {
-		c.home.keep(c)
+	if c.stopWatch() && c.reusable && c.reader.Buffered() == 0 {
+		c.upstream.putIdle(c)
 		return
 	}
 	c.close()
@@ -85,49 +85,49 @@ func (c *conn) release() {
 
 func (c *conn) close() { _ = c.socket.Close() }
 
-// Read flushes to the caller before it waits for the runtime. So nothing is
-// ever held back, and yet a reply that came in one piece leaves in one write.
+// Read flushes the client's response before it blocks on the runtime. Data is therefore never
+// delayed, and a response that arrived in one piece still goes out in one write.
 func (c *conn) Read(p []byte) (int, error) {
-	if c.caller != nil {
+	if c.client != nil {
 		c.flushed = true
-		if err := http.NewResponseController(c.caller).Flush(); err != nil {
+		if err := http.NewResponseController(c.client).Flush(); err != nil {
 			return 0, err
 		}
 	}
 	return c.socket.Read(p)
 }
 
-// readReply returns the final reply to out, passing over informational ones.
-func (c *conn) readReply(out *http.Request) (*http.Response, error) {
+// readResponse returns the final response to out, skipping any 1xx responses.
+func (c *conn) readResponse(out *http.Request) (*http.Response, error) {
 	if isSubscription(out) {
-		c.resize(subscriptionBufferSize)
+		c.resizeBuffers(subscriptionBufferSize)
 	} else {
-		c.resize(connBufferSize)
+		c.resizeBuffers(connBufferSize)
 	}
 	for {
-		reply, err := http.ReadResponse(c.reader, out)
-		if err != nil || reply.StatusCode >= http.StatusOK {
-			return reply, err
+		resp, err := http.ReadResponse(c.reader, out)
+		if err != nil || resp.StatusCode >= http.StatusOK {
+			return resp, err
 		}
 	}
 }
 
-// copyBody is not io.Copy, whose ReadFrom shortcut would flush every reply's
-// headers in a write of their own.
-func (c *conn) copyBody(w http.ResponseWriter, reply *http.Response) error {
-	scratch := c.scratch
-	if reply.ContentLength > connBufferSize {
-		borrowed := longBuffers.Get().(*longBuffer)
-		defer longBuffers.Put(borrowed)
-		scratch = borrowed[:]
+// copyBody copies the response body to the client. It avoids io.Copy, whose ReadFrom shortcut would
+// send every response's headers in a separate write.
+func (c *conn) copyBody(w http.ResponseWriter, resp *http.Response) error {
+	copyBuf := c.copyBuf
+	if resp.ContentLength > connBufferSize {
+		large := largeBuffers.Get().(*largeBuffer)
+		defer largeBuffers.Put(large)
+		copyBuf = large[:]
 	}
-	c.streaming.Store(reply.ContentLength < 0 && reply.Header.Get("Content-Type") == "text/event-stream")
-	c.caller = w
-	defer func() { c.caller = nil }()
+	c.streaming.Store(resp.ContentLength < 0 && resp.Header.Get("Content-Type") == "text/event-stream")
+	c.client = w
+	defer func() { c.client = nil }()
 	for {
-		n, readErr := reply.Body.Read(scratch)
+		n, readErr := resp.Body.Read(copyBuf)
 		if n > 0 {
-			if _, err := w.Write(scratch[:n]); err != nil {
+			if _, err := w.Write(copyBuf[:n]); err != nil {
 				return err
 			}
 		}
@@ -136,8 +136,8 @@ func (c *conn) copyBody(w http.ResponseWriter, reply *http.Response) error {
 		case !errors.Is(readErr, io.EOF):
 			return readErr
 		case c.flushed && n == 0:
-			// This renews Caddy's write deadline. If it ran out during a long
-			// silence, the mark that ends the stream could not be written.
+			// Flushing renews Caddy's write deadline. If the deadline had passed during a long
+			// silence, the chunk that ends the stream could not be written.
 			return http.NewResponseController(w).Flush()
 		default:
 			return nil

@@ -18,8 +18,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// A pipeSocket keeps to synctest's clock, which a real socket does not. It shows
-// alive the descriptor of a file that is open and silent.
+// A pipeSocket follows synctest's clock, which a real socket does not. It gives isAlive the
+// descriptor of an open file with nothing to read.
 type pipeSocket struct {
 	net.Conn
 
@@ -52,8 +52,8 @@ func TestTheHandlerPutsNoLimitOnAReply(t *testing.T) {
 			}()
 			h := Handler{log: zap.NewNop(), subscriptions: newSubscriptions(caddy.Context{Context: t.Context()})}
 			h.runtimes = newBalancer(t.Context(), []Address{{}}, h.log)
-			home := (*h.runtimes.upstreams.Load())[0]
-			home.keep(newConn(pipeSocket{ours, silent}, home))
+			pool := (*h.runtimes.upstreams.Load())[0]
+			pool.putIdle(newConn(pipeSocket{ours, silent}, pool))
 
 			r := httptest.NewRequest(http.MethodPost, "/mcp/server", nil)
 			r.Header.Set("Mcp-Method", method)

@@ -7,40 +7,39 @@ import (
 	"strconv"
 )
 
-// A refusal is an answer that the gateway gives by itself, in the shape of the
-// runtime's errors. None repeats anything from the request. Each names its
-// source, so that a path stopped here can be told from one that the runtime
-// refused; it does so in the body, since a proxy in front may drop headers.
-type refusal struct {
+// An errorResponse is an error from the gateway itself, in the same JSON format as the runtime's.
+// It repeats nothing from the request. Its "source" field lets a client tell the gateway's 404 from
+// the runtime's. That field is in the body because a proxy in front may drop headers.
+type errorResponse struct {
 	status int
 	body   string
 }
 
 var (
-	notFound    = newRefusal(http.StatusNotFound, "not_found", "not found")
-	badRequest  = newRefusal(http.StatusBadRequest, "bad_request", "the request is malformed or its body was cut short")
-	bodyTooSlow = newRefusal(http.StatusRequestTimeout, "request_timeout", "the request body arrived too slowly")
-	noAnswer    = newRefusal(http.StatusBadGateway, "bad_gateway", "the runtime did not answer; the request may have been carried out")
-	runtimeDown = newRefusal(http.StatusServiceUnavailable, "runtime_unavailable", "the runtime is not reachable; try again shortly")
+	notFound    = newErrorResponse(http.StatusNotFound, "not_found", "not found")
+	badRequest  = newErrorResponse(http.StatusBadRequest, "bad_request", "the request is malformed or its body was cut short")
+	bodyTooSlow = newErrorResponse(http.StatusRequestTimeout, "request_timeout", "the request body arrived too slowly")
+	badGateway  = newErrorResponse(http.StatusBadGateway, "bad_gateway", "the runtime did not answer; the request may have been carried out")
+	runtimeDown = newErrorResponse(http.StatusServiceUnavailable, "runtime_unavailable", "the runtime is not reachable; try again shortly")
 )
 
-func newRefusal(status int, code, sentence string) refusal {
-	return refusal{status, fmt.Sprintf(`{"error":%q,"code":%q,"source":"gateway"}`+"\n", sentence, code)}
+func newErrorResponse(status int, code, message string) errorResponse {
+	return errorResponse{status, fmt.Sprintf(`{"error":%q,"code":%q,"source":"gateway"}`+"\n", message, code)}
 }
 
-func (f refusal) send(w http.ResponseWriter, r *http.Request) {
+func (e errorResponse) send(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(len(f.body)))
+	header.Set("Content-Length", strconv.Itoa(len(e.body)))
 	header.Set("Cache-Control", "no-store")
 	header.Set(requestIDHeader, r.Header.Get(requestIDHeader))
-	if f.status >= http.StatusInternalServerError {
+	if e.status >= http.StatusInternalServerError {
 		header.Set("Retry-After", "1")
 	}
 	if r.ContentLength != 0 {
-		answerEarly(w, r)
-		defer linger(w, r)
+		prepareEarlyResponse(w, r)
+		defer drainBody(w, r)
 	}
-	w.WriteHeader(f.status)
-	_, _ = io.WriteString(w, f.body) // fails only if the caller has left
+	w.WriteHeader(e.status)
+	_, _ = io.WriteString(w, e.body) // fails only if the client has disconnected
 }

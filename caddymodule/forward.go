@@ -18,16 +18,16 @@ const maxInlineBody = 32 << 10
 
 var requestBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// forward sends r to a runtime and relays the reply. It returns an error only
-// while the caller is still unanswered.
+// forward sends r to a runtime and copies the response to w. It returns an error only if nothing
+// has been written to w yet.
 //
-// net/http writes the request and parses the reply, but on this goroutine:
-// http.Transport hands each call to two others, and with Caddy's reverse_proxy
-// on top the hop takes about twice the CPU.
+// net/http writes the request and parses the response, but on this goroutine. http.Transport would
+// hand each call to two other goroutines, and with Caddy's reverse_proxy on top the hop would take
+// about twice the CPU.
 func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target string) error {
-	out := outgoing(r, target)
+	out := newUpstreamRequest(r, target)
 	if h.DisableConsole {
-		out.Header["X-Forwarded-Console"] = []string{"off"} // so that no page links to it
+		out.Header["X-Forwarded-Console"] = []string{"off"} // so that no page links to the console
 	}
 	if out.ContentLength < 0 || out.ContentLength > maxInlineBody {
 		return h.forwardStreamed(w, r, out)
@@ -38,16 +38,16 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, target string)
 		return err
 	}
 	defer c.release()
-	reply, err := c.readReply(out) //nolint:bodyclose // closing would read the body to its end; release closes the socket
+	resp, err := c.readResponse(out) //nolint:bodyclose // closing would read the body to its end; release closes the socket
 	if err != nil {
 		return err
 	}
-	relay(w, r, reply, c)
-	c.reusable = !reply.Close
+	copyResponse(w, r, resp, c)
+	c.reusable = !resp.Close
 	return nil
 }
 
-// connect begins r's call on a connection that must be released.
+// connect gets a connection and begins r's call on it. The connection must be released.
 func (h *Handler) connect(r *http.Request) (*conn, error) {
 	c, err := h.runtimes.connect(context.WithoutCancel(r.Context()))
 	if err != nil {
@@ -61,21 +61,21 @@ func (h *Handler) connect(r *http.Request) (*conn, error) {
 	return c, nil
 }
 
-// sendInline takes a connection only once it has the whole request, so a slow
-// caller holds nothing of the runtime's.
+// sendInline buffers the whole request before it takes a connection, so that a slow client does not
+// tie up a connection to the runtime.
 func (h *Handler) sendInline(r, out *http.Request) (*conn, error) {
-	wire := requestBuffers.Get().(*bytes.Buffer)
-	defer requestBuffers.Put(wire)
-	wire.Reset()
-	if err := out.Write(wire); err != nil {
-		return nil, cmp.Or(bodyFault(out), errBadBody)
+	buf := requestBuffers.Get().(*bytes.Buffer)
+	defer requestBuffers.Put(buf)
+	buf.Reset()
+	if err := out.Write(buf); err != nil {
+		return nil, cmp.Or(bodyReadError(out), errBadBody)
 	}
 	c, err := h.connect(r)
 	if err != nil {
 		return nil, err
 	}
-	// If this fails, reading the reply either finds an early answer or fails too.
-	_, _ = c.socket.Write(wire.Bytes())
+	// If the write fails, readResponse either finds an early response or fails too.
+	_, _ = c.socket.Write(buf.Bytes())
 	return c, nil
 }
 
@@ -85,35 +85,35 @@ func (h *Handler) forwardStreamed(w http.ResponseWriter, r, out *http.Request) e
 		return err
 	}
 	defer c.release()
-	sending := startUpload(c, out)
-	reply, err := c.readReply(out) //nolint:bodyclose // closing would read the body to its end; release closes the socket
+	upload := startUpload(c, out)
+	resp, err := c.readResponse(out) //nolint:bodyclose // closing would read the body to its end; release closes the socket
 	if err != nil && r.Context().Err() != nil {
-		// A body that times out cancels the request just before it says why.
-		sending.await()
+		// A body timeout cancels the request just before the upload records its error.
+		upload.wait()
 	}
-	complete, bodyErr := sending.result()
+	complete, bodyErr := upload.result()
 	if err != nil {
 		return cmp.Or(bodyErr, err)
 	}
 	if !complete {
-		answerEarly(w, r)
+		prepareEarlyResponse(w, r)
 	}
-	relay(w, r, reply, c)
-	c.reusable = complete && !reply.Close
-	// A reply of unknown length ends only when the handler returns.
-	if !complete && reply.ContentLength >= 0 {
+	copyResponse(w, r, resp, c)
+	c.reusable = complete && !resp.Close
+	// Draining would delay a response of unknown length, which ends only when the handler returns.
+	if !complete && resp.ContentLength >= 0 {
 		c.close()
-		linger(w, r)
+		drainBody(w, r)
 	}
 	return nil
 }
 
-// outgoing returns the request that the runtime gets. It takes over r's headers.
-func outgoing(r *http.Request, target string) *http.Request {
+// newUpstreamRequest builds the request for the runtime. It reuses and modifies r's header map.
+func newUpstreamRequest(r *http.Request, target string) *http.Request {
 	header := r.Header
 	dropHopHeaders(header)
 	for name := range header {
-		// Claims about the route so far. The runtime knows its own origin.
+		// A client can forge these headers, and the runtime already knows its own origin.
 		if name == "Forwarded" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
 			delete(header, name)
 		}
@@ -122,7 +122,7 @@ func outgoing(r *http.Request, target string) *http.Request {
 		header["X-Forwarded-For"] = []string{address}
 	}
 	if _, ok := header["User-Agent"]; !ok {
-		header["User-Agent"] = nil // or net/http would name itself as the client
+		header["User-Agent"] = nil // or net/http would add its own
 	}
 
 	out := &http.Request{
@@ -133,34 +133,34 @@ func outgoing(r *http.Request, target string) *http.Request {
 		ContentLength: r.ContentLength,
 	}
 	if r.ContentLength != 0 {
-		out.Body = &callerBody{body: r.Body}
+		out.Body = &requestBody{body: r.Body}
 	}
 	return out
 }
 
-// relay copies a whole reply to the caller, or aborts the response so that part
-// of one is never taken for the whole.
-func relay(w http.ResponseWriter, r *http.Request, reply *http.Response, c *conn) {
-	dropHopHeaders(reply.Header)
+// copyResponse copies the runtime's response to the client. If the copy fails, it aborts the
+// response, so that the client cannot mistake a truncated body for a complete one.
+func copyResponse(w http.ResponseWriter, r *http.Request, resp *http.Response, c *conn) {
+	dropHopHeaders(resp.Header)
 	header := w.Header()
 	delete(header, "Server")
 	if _, ok := header["Content-Type"]; !ok {
 		header["Content-Type"] = nil // or net/http would guess one
 	}
-	for name, values := range reply.Header {
-		if earlier := header[name]; len(earlier) > 0 {
-			values = append(earlier, values...)
+	for name, values := range resp.Header {
+		if existing := header[name]; len(existing) > 0 {
+			values = append(existing, values...)
 		}
 		header[name] = values
 	}
-	w.WriteHeader(reply.StatusCode)
+	w.WriteHeader(resp.StatusCode)
 
-	if err := c.copyBody(w, reply); err != nil && !endedByStop(r, reply) {
+	if err := c.copyBody(w, resp); err != nil && !endedByShutdown(r, resp) {
 		panic(http.ErrAbortHandler)
 	}
 }
 
-// dropHopHeaders removes the headers that concern one connection only.
+// dropHopHeaders removes the hop-by-hop headers, which apply to one connection only.
 func dropHopHeaders(header http.Header) {
 	for _, names := range header["Connection"] {
 		for name := range strings.SplitSeq(names, ",") {

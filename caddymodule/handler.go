@@ -1,18 +1,18 @@
-// Package caddymodule is Dewee's edge: a Caddy handler that passes a fixed set
-// of paths to the Dewee runtime and answers every other with a JSON 404.
+// Package caddymodule is a Caddy handler that proxies a fixed set of paths to the
+// Dewee runtime and answers every other path with a JSON 404.
 //
 // It guarantees that:
-//   - a path is judged as it was sent, and a refused request never reaches the
-//     runtime;
-//   - a routed path and its query arrive byte for byte;
-//   - X-Forwarded-For holds one address, the one Caddy established for the caller;
-//   - every request has one X-Request-Id, which is short and plain;
-//   - a reply is never compressed, held back or given CORS headers, and a caller
-//     who leaves cancels the call;
+//   - a path is matched exactly as the client sent it, and a refused request never
+//     reaches the runtime;
+//   - a routed path and its query reach the runtime byte for byte;
+//   - X-Forwarded-For holds one address, the client's, as Caddy determined it;
+//   - every request has one X-Request-Id, which is short and needs no escaping;
+//   - a response is never compressed, delayed or given CORS headers;
+//   - a call is cancelled when its client disconnects;
 //   - no request is sent twice;
-//   - a stopping server ends subscriptions, and lets other calls finish.
+//   - on shutdown, the server ends subscriptions and lets other calls finish.
 //
-// It knows no credential and no switch: those belong to the runtime.
+// It checks no credentials and does not know which endpoints are enabled. The runtime does both.
 package caddymodule
 
 import (
@@ -37,7 +37,7 @@ type Handler struct {
 	// The runtimes, each as host:port or unix//absolute/path.sock. An entry may
 	// be a comma-separated list, and may use global placeholders such as
 	// {env.NAME}. Several runtimes take requests in turn, and those whose
-	// /readyz fails are passed over. Default: 127.0.0.1:18790.
+	// /readyz fails are tried last. Default: 127.0.0.1:18790.
 	Upstreams []string `json:"upstreams,omitempty"`
 
 	// Refuses the dashboard (/ and /app/) and the management API (/v1/). The
@@ -57,7 +57,7 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 	}
 }
 
-// Provision checks the upstreams and looks after them until ctx ends.
+// Provision validates the upstreams and maintains their connections until ctx ends.
 func (h *Handler) Provision(ctx caddy.Context) error {
 	list := caddy.NewReplacer().ReplaceKnown(strings.Join(h.Upstreams, ","), "")
 	addresses, err := ParseUpstreams(list)
@@ -70,26 +70,26 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	return nil
 }
 
-// ServeHTTP forwards or refuses r. It returns no error, because Caddy would
-// log that with the request's query string.
+// ServeHTTP forwards or refuses r. It never returns an error, because Caddy would log the error
+// together with the request's query string.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	id := identify(r)
+	id := ensureRequestID(r)
 	// An earlier handler may have rewritten r, and rewriting cleans the path.
-	asSent := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
-	target, ok := route(asSent.RequestURI, !h.DisableConsole)
+	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	target, ok := route(original.RequestURI, !h.DisableConsole)
 	if !ok {
 		notFound.send(w, r)
 		return nil
 	}
-	// HTTP/2 lets through methods and hosts that HTTP/1.1 would read differently.
+	// HTTP/2 allows methods and hosts that would change the meaning of an HTTP/1.1 request.
 	if !httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host) {
 		badRequest.send(w, r)
 		return nil
 	}
 
 	if isSubscription(r) {
-		watched, forget := h.subscriptions.watch(r)
-		defer forget()
+		watched, stop := h.subscriptions.watch(r)
+		defer stop()
 		r = watched
 	}
 	err := h.forward(w, r, target)
@@ -102,12 +102,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 	case errors.Is(err, errNoRuntime):
 		runtimeDown.send(w, r)
 	case errors.Is(context.Cause(r.Context()), context.Canceled):
-		panic(http.ErrAbortHandler) // the caller ended the call, so no status would be true
+		panic(http.ErrAbortHandler) // the client disconnected, so no status would be accurate
 	default:
 		if r.Context().Err() == nil {
 			h.log.Warn("the runtime did not answer", zap.String("request_id", id))
 		}
-		noAnswer.send(w, r)
+		badGateway.send(w, r)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func TestRoutedTargetsArriveByteForByte(t *testing.T) {
 	gateway, runtime := startPair(t, echo)
 	for _, target := range slices.Concat(alwaysRouted, consoleRouted) {
 		for _, origin := range []string{"", "http://mcp.example.test", "HTTPS://other.test:8443"} {
-			status := ask(t, gateway, "GET "+origin+target).status
+			status := roundTrip(t, gateway, "GET "+origin+target).status
 			if arrived := runtime.take(); status != http.StatusOK || len(arrived) != 1 || arrived[0].RequestURI != target {
 				t.Errorf("%s%s: status %d, arrived %v", origin, target, status, arrived)
 			}
@@ -53,7 +53,7 @@ func TestRefusedRequestsNeverArrive(t *testing.T) {
 					socket.Close()
 				}
 			}
-			if status := ask(t, gateway, "GET /mcp").status; status != http.StatusOK || len(runtime.take()) != 1 {
+			if status := roundTrip(t, gateway, "GET /mcp").status; status != http.StatusOK || len(runtime.take()) != 1 {
 				t.Errorf("/mcp is not routed: %d", status)
 			}
 		})
@@ -62,7 +62,7 @@ func TestRefusedRequestsNeverArrive(t *testing.T) {
 
 func TestRequestHeaders(t *testing.T) {
 	gateway, runtime := startPair(t, echo)
-	ask(t, gateway, "GET /mcp/server", "Authorization: Bearer key", "Mcp-Method: tools/list", "Accept: a", "Accept: b",
+	roundTrip(t, gateway, "GET /mcp/server", "Authorization: Bearer key", "Mcp-Method: tools/list", "Accept: a", "Accept: b",
 		"Connection: Upgrade, X-Hop, X-Forwarded-For", "X-Hop: 1", "Upgrade: h2c", "Proxy-Authorization: secret",
 		"X-Forwarded-For: 192.0.2.1", "X-Forwarded-Host: other.test", "X-Real-IP: 192.0.2.1", "Forwarded: for=192.0.2.1",
 		"X-Request-Id: first", "X-Request-Id: second")
@@ -86,7 +86,7 @@ func TestRepliesGainNothing(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 		_, _ = io.WriteString(w, "<html>")
 	})
-	got := ask(t, gateway, "POST /mcp/server", "Origin: https://app.example.test", "Accept-Encoding: gzip")
+	got := roundTrip(t, gateway, "POST /mcp/server", "Origin: https://app.example.test", "Accept-Encoding: gzip")
 	got.header.Del("Date")
 	want := http.Header{"Www-Authenticate": {"Bearer"}, "Link": {"<a>", "<b>"}, "Content-Length": {"6"}}
 	if got.status != http.StatusUnauthorized || !reflect.DeepEqual(got.header, want) || got.text(t) != "<html>" {
@@ -99,8 +99,8 @@ func clients(t *testing.T) map[string]*http.Client {
 	var h2c http.Protocols
 	h2c.SetUnencryptedHTTP2(true)
 	all := map[string]*http.Client{
-		"HTTP/1.1": {Timeout: patience, Transport: &http.Transport{}},
-		"HTTP/2":   {Timeout: patience, Transport: &http.Transport{Protocols: &h2c}},
+		"HTTP/1.1": {Timeout: waitTimeout, Transport: &http.Transport{}},
+		"HTTP/2":   {Timeout: waitTimeout, Transport: &http.Transport{Protocols: &h2c}},
 	}
 	for _, client := range all {
 		t.Cleanup(client.CloseIdleConnections)

@@ -17,8 +17,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 )
 
-// patience bounds a wait for something that should happen at once.
-const patience = 10 * time.Second
+// waitTimeout bounds a wait for something that should happen at once.
+const waitTimeout = 10 * time.Second
 
 func adapt(caddyfile string) ([]byte, error) {
 	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(caddyfile), nil)
@@ -80,7 +80,7 @@ func startCaddy(t *testing.T, site, serverOptions string) string {
 	return address
 }
 
-// A recorder stands where the runtime would, and notes what arrives.
+// A recorder is a fake runtime that records the requests it receives.
 type recorder struct {
 	*httptest.Server
 	mu       sync.Mutex
@@ -134,7 +134,7 @@ func open(t *testing.T, address, methodAndTarget string, headers ...string) net.
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { socket.Close() })
-	_ = socket.SetDeadline(time.Now().Add(patience))
+	_ = socket.SetDeadline(time.Now().Add(waitTimeout))
 	lines := append([]string{methodAndTarget + " HTTP/1.1", "Host: mcp.example.test"}, headers...)
 	write(t, socket, strings.Join(lines, "\r\n")+"\r\n\r\n")
 	return socket
@@ -147,28 +147,28 @@ func write(t *testing.T, w io.Writer, text string) {
 	}
 }
 
-// An answer is a reply whose body has yet to be read.
-type answer struct {
+// A response is an HTTP response whose body has yet to be read.
+type response struct {
 	status int
 	header http.Header
 	body   *bufio.Reader
 }
 
-func receive(t *testing.T, socket net.Conn) answer {
+func receive(t *testing.T, socket net.Conn) response {
 	t.Helper()
 	reply, err := http.ReadResponse(bufio.NewReader(socket), nil) //nolint:bodyclose // open closes the socket
 	if err != nil {
 		t.Fatal(err)
 	}
-	return answer{reply.StatusCode, reply.Header, bufio.NewReader(reply.Body)}
+	return response{reply.StatusCode, reply.Header, bufio.NewReader(reply.Body)}
 }
 
-func ask(t *testing.T, address, methodAndTarget string, headers ...string) answer {
+func roundTrip(t *testing.T, address, methodAndTarget string, headers ...string) response {
 	t.Helper()
 	return receive(t, open(t, address, methodAndTarget, headers...))
 }
 
-func (a answer) text(t *testing.T) string {
+func (a response) text(t *testing.T) string {
 	t.Helper()
 	body, err := io.ReadAll(a.body)
 	if err != nil {
@@ -177,8 +177,8 @@ func (a answer) text(t *testing.T) string {
 	return string(body)
 }
 
-// expect checks an answer that the gateway gave by itself.
-func (a answer) expect(t *testing.T, status int, code string) {
+// expect checks an error response that the gateway itself produced.
+func (a response) expect(t *testing.T, status int, code string) {
 	t.Helper()
 	var body struct{ Error, Code, Source string }
 	text := a.text(t)
@@ -196,7 +196,7 @@ func await(t *testing.T, event <-chan struct{}, what string) {
 	t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatal("timed out waiting for " + what)
 	}
 }

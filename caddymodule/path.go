@@ -11,8 +11,8 @@ const resourceMetadataPath = "/.well-known/oauth-protected-resource"
 // segment. The runtime decodes once; the others are a margin.
 const decodeRounds = 3
 
-// route decides whether a request target, exactly as the client sent it, goes
-// to the runtime. If so it returns the path and query to send, unchanged.
+// route reports whether a request target, exactly as the client sent it, should go to the runtime.
+// If so, it returns the path and query to send, unchanged.
 //
 // Caddy's path matchers cannot do this job: they test a decoded, cleaned and
 // lower-cased copy of the path, and then the original is forwarded.
@@ -22,10 +22,10 @@ func route(requestTarget string, console bool) (target string, ok bool) {
 		return "", false
 	}
 	path, _, _ := strings.Cut(target, "?")
-	return target, routed(path, console)
+	return target, isRouted(path, console)
 }
 
-func routed(path string, console bool) bool {
+func isRouted(path string, console bool) bool {
 	switch path {
 	case "/mcp/server", "/mcp", "/mcp/workspace", resourceMetadataPath,
 		"/health", "/.well-known/oauth-authorization-server":
@@ -34,11 +34,11 @@ func routed(path string, console bool) bool {
 		return console
 	}
 	if resource, ok := strings.CutPrefix(path, resourceMetadataPath+"/"); ok {
-		return plainSegments(resource)
+		return hasPlainSegments(resource)
 	}
-	open := strings.HasPrefix(path, "/oauth/") ||
+	hasRoutedPrefix := strings.HasPrefix(path, "/oauth/") ||
 		console && (strings.HasPrefix(path, "/app/") || strings.HasPrefix(path, "/v1/"))
-	return open && staysUnderPrefix(path)
+	return hasRoutedPrefix && staysUnderPrefix(path)
 }
 
 // originForm drops the scheme and host from a target in absolute form.
@@ -54,9 +54,9 @@ func originForm(target string) string {
 	return rest[hostEnd:]
 }
 
-// plainSegments reports whether path has only one spelling: every segment is a
-// name made of characters that never need encoding.
-func plainSegments(path string) bool {
+// hasPlainSegments reports whether path can be read in only one way: no segment is empty or a dot
+// segment, and none has a character that needs percent-encoding.
+func hasPlainSegments(path string) bool {
 	const unreserved = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~"
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == "" || isDotSegment(segment) || strings.Trim(segment, unreserved) != "" {
@@ -66,8 +66,8 @@ func plainSegments(path string) bool {
 	return true
 }
 
-// staysUnderPrefix reports whether path keeps its first segment however it is
-// decoded and cleaned. It may still encode any ordinary character.
+// staysUnderPrefix reports whether path keeps its first segment however a server decodes and cleans
+// it. Percent-encoded ordinary characters are allowed.
 func staysUnderPrefix(path string) bool {
 	if strings.Contains(path, "//") || strings.ContainsAny(path, `\#`) {
 		return false
@@ -99,5 +99,5 @@ func isSeparator(r rune) bool { return r == '/' || r == '\\' }
 
 func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 
-// breaksRequestLine matters for HTTP/2, where a target can hold a space.
+// breaksRequestLine includes the space, which HTTP/2 allows in a target and HTTP/1.1 does not.
 func breaksRequestLine(r rune) bool { return r == ' ' || isControl(r) }

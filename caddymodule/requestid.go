@@ -7,21 +7,21 @@ import (
 )
 
 const (
-	requestIDHeader = "X-Request-Id"
-	maxRequestID    = 128
+	requestIDHeader    = "X-Request-Id"
+	maxRequestIDLength = 128
 )
 
-// identify leaves r with one id, and returns it: the caller's own if that is a
-// short word which needs no escaping anywhere. The runtime keeps the same rule.
-func identify(r *http.Request) string {
+// ensureRequestID gives r exactly one request ID and returns it. The client's own ID is kept if it
+// is short and needs no escaping. The runtime applies the same rule.
+func ensureRequestID(r *http.Request) string {
 	id := r.Header.Get(requestIDHeader)
-	if id == "" || len(id) > maxRequestID || strings.ContainsFunc(id, unfitForID) {
+	if id == "" || len(id) > maxRequestIDLength || strings.ContainsFunc(id, isInvalidIDChar) {
 		id = rand.Text()
 	}
 	r.Header.Set(requestIDHeader, id)
 	return id
 }
 
-func unfitForID(c rune) bool {
+func isInvalidIDChar(c rune) bool {
 	return (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && !strings.ContainsRune("-_.:", c)
 }

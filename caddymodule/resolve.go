@@ -9,15 +9,15 @@ import (
 
 const resolveInterval = time.Second
 
-// follow makes every address of an entry's host name a runtime of its own, until
-// ctx ends. That is how Compose, Fly.io and headless services present replicas.
-func (b *balancer) follow(ctx context.Context, entry int, named Address) {
-	host, _, _ := net.SplitHostPort(named.Address)
+// watchDNS resolves an entry's host name until ctx ends, and treats each IP address as a separate
+// runtime. That is how Compose, Fly.io and headless services expose replicas.
+func (b *balancer) watchDNS(ctx context.Context, entry int, configured Address) {
+	host, _, _ := net.SplitHostPort(configured.Address)
 	for {
-		bounded, cancel := context.WithTimeout(ctx, dialTimeout)
-		ips, _ := net.DefaultResolver.LookupHost(bounded, host) // a call that then dials the name reports the failure
+		lookupCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+		ips, _ := net.DefaultResolver.LookupHost(lookupCtx, host) // a later dial by name reports the failure
 		cancel()
-		b.update(ctx, entry, named, ips)
+		b.updateEntry(ctx, entry, configured, ips)
 		select {
 		case <-ctx.Done():
 			return
@@ -26,36 +26,36 @@ func (b *balancer) follow(ctx context.Context, entry int, named Address) {
 	}
 }
 
-// update gives an entry the runtimes at these IP addresses. Those that it had already keep their connections.
-func (b *balancer) update(ctx context.Context, entry int, named Address, ips []string) {
+// updateEntry sets an entry's runtimes to those at ips. Runtimes that stay keep their connections.
+func (b *balancer) updateEntry(ctx context.Context, entry int, configured Address, ips []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	before := b.entries[entry]
-	if len(ips) == 0 && slices.ContainsFunc(before, (*upstream).isUp) {
-		return // a failing name server must not take runtimes that answer
+	previous := b.entries[entry]
+	if len(ips) == 0 && slices.ContainsFunc(previous, (*upstream).isUp) {
+		return // a DNS failure must not remove runtimes that are up
 	}
-	// A lone runtime is dialled by name, which finds it at once if it moves.
-	addresses := []Address{named}
+	// A single runtime is dialled by name, so that a change of its address takes effect at once.
+	addresses := []Address{configured}
 	if len(ips) > 1 {
-		_, port, _ := net.SplitHostPort(named.Address)
+		_, port, _ := net.SplitHostPort(configured.Address)
 		addresses = nil
 		for _, ip := range slices.Compact(slices.Sorted(slices.Values(ips))) {
 			addresses = append(addresses, Address{"tcp", net.JoinHostPort(ip, port)})
 		}
 	}
-	after := make([]*upstream, len(addresses))
+	current := make([]*upstream, len(addresses))
 	for i, address := range addresses {
-		if kept := slices.IndexFunc(before, func(u *upstream) bool { return u.address == address }); kept >= 0 {
-			after[i] = before[kept]
+		if kept := slices.IndexFunc(previous, func(u *upstream) bool { return u.address == address }); kept >= 0 {
+			current[i] = previous[kept]
 			continue
 		}
-		after[i] = &upstream{address: address, log: b.log}
-		after[i].down.Store(true) // until it passes a probe: a runtime accepts connections while it still starts
+		current[i] = &upstream{address: address, log: b.log}
+		current[i].down.Store(true) // until it passes a probe: a runtime accepts connections before it is ready
 	}
-	b.entries[entry] = after
+	b.entries[entry] = current
 	b.publish(ctx)
-	for _, u := range before {
-		if !slices.Contains(after, u) {
+	for _, u := range previous {
+		if !slices.Contains(current, u) {
 			u.stop()
 		}
 	}

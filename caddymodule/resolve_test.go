@@ -19,7 +19,7 @@ func TestANameStandsForItsPresentAddresses(t *testing.T) {
 
 	resolve := func(ips []string, want ...string) []*upstream {
 		t.Helper()
-		b.update(ended, 0, named, ips)
+		b.updateEntry(ended, 0, named, ips)
 		var hosts []string
 		for _, u := range *b.upstreams.Load() {
 			host, _, _ := net.SplitHostPort(u.address.Address)

@@ -126,10 +126,10 @@ func TestFaultyBodiesAreTheCallersFault(t *testing.T) {
 	runtime := startRecorder(t, echo)
 	gateway := startCaddy(t, "dewee "+runtime.address(), "timeouts {\nread_body_idle 200ms\n}")
 	for _, header := range []string{"Content-Length: 10", "Content-Length: 1000000", "Transfer-Encoding: chunked"} {
-		ask(t, gateway, "POST /mcp/server", header).expect(t, http.StatusRequestTimeout, "request_timeout")
+		roundTrip(t, gateway, "POST /mcp/server", header).expect(t, http.StatusRequestTimeout, "request_timeout")
 	}
 	// The body leaves in one write with the headers, so it cannot be taken for a slow one.
-	ask(t, gateway, "POST /mcp/server", "Transfer-Encoding: chunked", "", "not a length").expect(t, http.StatusBadRequest, "bad_request")
+	roundTrip(t, gateway, "POST /mcp/server", "Transfer-Encoding: chunked", "", "not a length").expect(t, http.StatusBadRequest, "bad_request")
 }
 
 func TestBrokenReplyIsNotPassedOffAsWhole(t *testing.T) {
@@ -138,7 +138,7 @@ func TestBrokenReplyIsNotPassedOffAsWhole(t *testing.T) {
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	})
-	if body, err := io.ReadAll(ask(t, gateway, "GET /v1/backup").body); err == nil {
+	if body, err := io.ReadAll(roundTrip(t, gateway, "GET /v1/backup").body); err == nil {
 		t.Errorf("%q ended cleanly", body)
 	}
 }

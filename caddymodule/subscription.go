@@ -10,14 +10,14 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// subscriptionGrace lets a runtime that stops together with the gateway end its
-// subscriptions first, which it does with a last message.
+// subscriptionGrace is how long the gateway waits on shutdown before it ends subscriptions. A
+// runtime that is stopping too can then end them itself, with a final message.
 const subscriptionGrace = 2 * time.Second
 
-var errStopping = errors.New("the gateway is stopping")
+var errShuttingDown = errors.New("the gateway is stopping")
 
-// subscriptions are the streams that never finish by themselves, and so would
-// hold a stopping server for its whole grace period.
+// subscriptions ends subscription streams on shutdown. They never finish by themselves, so they
+// would keep the server running for its whole grace period.
 type subscriptions struct {
 	ended  context.Context
 	endAll context.CancelFunc
@@ -31,19 +31,19 @@ func newSubscriptions(ctx caddy.Context) (s subscriptions) {
 	return s
 }
 
-// isSubscription can go by the header, since a caller who lies only ends its own call early.
+// isSubscription trusts the header, because a client that lies only gets its own call ended early.
 func isSubscription(r *http.Request) bool {
 	return r.Header.Get("Mcp-Method") == "subscriptions/listen"
 }
 
-// watch returns r with a context that errStopping ends.
-func (s subscriptions) watch(r *http.Request) (watched *http.Request, forget func() bool) {
+// watch returns r with a context that is cancelled on shutdown, with the cause errShuttingDown.
+func (s subscriptions) watch(r *http.Request) (watched *http.Request, stop func() bool) {
 	ctx, end := context.WithCancelCause(r.Context())
-	return r.WithContext(ctx), context.AfterFunc(s.ended, func() { end(errStopping) })
+	return r.WithContext(ctx), context.AfterFunc(s.ended, func() { end(errShuttingDown) })
 }
 
-// endedByStop reports whether a reply was cut short on purpose. An event stream
-// may end anywhere: its reader drops an unfinished event.
-func endedByStop(r *http.Request, reply *http.Response) bool {
-	return errors.Is(context.Cause(r.Context()), errStopping) && reply.Header.Get("Content-Type") == "text/event-stream"
+// endedByShutdown reports whether the gateway cut an event stream short in order to stop. Such a
+// stream need not be aborted, because clients drop an unfinished event.
+func endedByShutdown(r *http.Request, resp *http.Response) bool {
+	return errors.Is(context.Cause(r.Context()), errShuttingDown) && resp.Header.Get("Content-Type") == "text/event-stream"
 }

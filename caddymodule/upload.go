@@ -8,47 +8,46 @@ import (
 	"time"
 )
 
-// lingerTime is how long an unwanted request body is still taken in after the
-// answer has gone out.
-const lingerTime = 2 * time.Second
+// drainTimeout is how long the gateway keeps reading an unwanted request body after responding.
+const drainTimeout = 2 * time.Second
 
 var (
 	errBadBody  = errors.New("the request body is malformed or cut short")
 	errSlowBody = errors.New("the request body arrived too slowly")
 )
 
-// A callerBody remembers why it could not be read, because the error from
-// Request.Write does not tell the caller's faults from the runtime's.
-type callerBody struct {
-	body  io.Reader
-	fault error
+// A requestBody wraps the client's body and records why reading it failed. The error from
+// Request.Write does not say whether the client or the runtime was at fault.
+type requestBody struct {
+	body    io.Reader
+	readErr error
 }
 
-func (b *callerBody) Read(p []byte) (int, error) {
+func (b *requestBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	switch {
 	case err == nil, errors.Is(err, io.EOF):
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		b.fault = errSlowBody
+		b.readErr = errSlowBody
 	default:
-		b.fault = errBadBody
+		b.readErr = errBadBody
 	}
 	return n, err
 }
 
-// Close leaves the body open for linger. The server closes it.
-func (*callerBody) Close() error { return nil }
+// Close leaves the body open for drainBody. The HTTP server closes it.
+func (*requestBody) Close() error { return nil }
 
-// bodyFault returns what was wrong with the body of a request that has been written.
-func bodyFault(out *http.Request) error {
-	if body, ok := out.Body.(*callerBody); ok {
-		return body.fault
+// bodyReadError returns the error, if any, from reading out's body. Call it after out.Write.
+func bodyReadError(out *http.Request) error {
+	if body, ok := out.Body.(*requestBody); ok {
+		return body.readErr
 	}
 	return nil
 }
 
-// An upload sends a large or open-ended request in the background, so that an
-// answer given before its end, such as 401 or 413, is not kept waiting.
+// An upload sends a large or chunked request in the background, so that an early response from the
+// runtime, such as 401 or 413, reaches the client before the body ends.
 type upload struct {
 	done chan struct{}
 
@@ -61,10 +60,10 @@ func startUpload(c *conn, out *http.Request) *upload {
 	u := &upload{done: make(chan struct{})}
 	go func() {
 		u.complete = out.Write(c.socket) == nil
-		u.bodyErr = bodyFault(out)
+		u.bodyErr = bodyReadError(out)
 		close(u.done)
-		// Without the rest of the body the runtime would wait for ever. After a
-		// failed write, though, its answer may be there to read.
+		// If the client's body failed, close the socket, or the runtime would wait for the rest. If
+		// only the write failed, leave it open: an early response may be waiting there.
 		if u.bodyErr != nil {
 			c.close()
 		}
@@ -72,15 +71,15 @@ func startUpload(c *conn, out *http.Request) *upload {
 	return u
 }
 
-func (u *upload) await() {
+func (u *upload) wait() {
 	select {
 	case <-u.done:
-	case <-time.After(lingerTime):
+	case <-time.After(drainTimeout):
 	}
 }
 
-// result reports, without waiting, whether the whole request has been sent, and
-// what was wrong with its body if that is why not.
+// result reports, without blocking, whether the whole request has been sent. If reading the
+// client's body failed, it also returns that error.
 func (u *upload) result() (complete bool, bodyErr error) {
 	select {
 	case <-u.done:
@@ -90,22 +89,22 @@ func (u *upload) result() (complete bool, bodyErr error) {
 	}
 }
 
-// answerEarly prepares a reply to a request whose body may still be arriving.
-// To keep an HTTP/1 connection, net/http would wait for that body first.
-func answerEarly(w http.ResponseWriter, r *http.Request) {
+// prepareEarlyResponse lets a response go out while the request body is still arriving. Without
+// "Connection: close", net/http would read the body first, to reuse an HTTP/1 connection.
+func prepareEarlyResponse(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close")
 	}
 }
 
-// linger follows an early answer. Closing a socket that has unread data resets
-// it, and a caller that is still sending would see the reset and not the answer.
-func linger(w http.ResponseWriter, r *http.Request) {
+// drainBody discards the request body after an early response. Closing a socket with unread data
+// resets it, and a client that is still sending would see the reset instead of the response.
+func drainBody(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor != 1 {
 		return
 	}
 	controller := http.NewResponseController(w)
-	if controller.Flush() == nil && controller.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // ends with the body, the caller or the deadline
+	if controller.Flush() == nil && controller.SetReadDeadline(time.Now().Add(drainTimeout)) == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // until EOF, a disconnect or the deadline
 	}
 }

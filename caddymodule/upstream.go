@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	dialTimeout  = 3 * time.Second
-	probeTimeout = 2 * time.Second
-	tendInterval = 500 * time.Millisecond
+	dialTimeout      = 3 * time.Second
+	probeTimeout     = 2 * time.Second
+	maintainInterval = 500 * time.Millisecond
 
 	maxIdleConns = 1024
-	// maxIdleTime is shorter than the runtime's, so that it never closes a
+	// maxIdleTime is shorter than the runtime's idle timeout, so that the runtime never closes a
 	// connection just as a request is written to it.
 	maxIdleTime = 30 * time.Second
 )
@@ -29,11 +29,11 @@ type upstream struct {
 	address Address
 	log     *zap.Logger
 	down    atomic.Bool
-	stop    context.CancelFunc // ends tend
+	stop    context.CancelFunc // ends maintain
 
-	mu      sync.Mutex
-	idle    []*conn // longest idle first
-	retired bool
+	mu         sync.Mutex
+	idle       []*conn // longest idle first
+	poolClosed bool
 }
 
 func (u *upstream) isUp() bool { return !u.down.Load() }
@@ -41,7 +41,7 @@ func (u *upstream) isUp() bool { return !u.down.Load() }
 // connect returns an idle connection that is still open, or else a new one.
 func (u *upstream) connect(ctx context.Context) (*conn, error) {
 	for c := u.takeIdle(); c != nil; c = u.takeIdle() {
-		if alive(c.socket) {
+		if isAlive(c.socket) {
 			return c, nil
 		}
 		c.close()
@@ -66,11 +66,11 @@ func (u *upstream) takeIdle() *conn {
 	return c
 }
 
-func (u *upstream) keep(c *conn) {
+func (u *upstream) putIdle(c *conn) {
 	c.idleSince = time.Now()
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.retired || len(u.idle) == maxIdleConns {
+	if u.poolClosed || len(u.idle) == maxIdleConns {
 		c.close()
 		return
 	}
@@ -88,24 +88,24 @@ func (u *upstream) closeIdle(cutoff time.Time) {
 	u.idle = slices.Delete(u.idle, 0, stale)
 }
 
-// retire closes the idle connections, and those in use as their calls end.
-func (u *upstream) retire() {
+// closePool closes the idle connections. Connections in use are closed when their calls end.
+func (u *upstream) closePool() {
 	u.mu.Lock()
-	u.retired = true
+	u.poolClosed = true
 	u.mu.Unlock()
 	u.closeIdle(time.Now())
 }
 
-// tend closes unused connections and, while probing, follows the runtime's
-// readiness, until ctx ends.
-func (u *upstream) tend(ctx context.Context, probing func() bool) {
-	defer u.retire()
-	ticker := time.NewTicker(tendInterval)
+// maintain runs until ctx ends. It closes connections that have been idle too long and, while
+// shouldProbe is true, probes the runtime's readiness.
+func (u *upstream) maintain(ctx context.Context, shouldProbe func() bool) {
+	defer u.closePool()
+	ticker := time.NewTicker(maintainInterval)
 	defer ticker.Stop()
 	for {
-		// The first probe must not wait: a runtime that has had none stops without notice.
-		if probing() {
-			u.report(ctx, u.probe(ctx))
+		// Probe at once: a runtime that was never probed skips the delay that announces its shutdown.
+		if shouldProbe() {
+			u.recordHealth(ctx, u.probe(ctx))
 		}
 		select {
 		case <-ctx.Done():
@@ -120,7 +120,7 @@ func (u *upstream) tend(ctx context.Context, probing func() bool) {
 func (u *upstream) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/readyz", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/readyz", nil)
 	if err != nil {
 		return err
 	}
@@ -130,22 +130,22 @@ func (u *upstream) probe(ctx context.Context) error {
 	}
 	c.begin(ctx)
 	defer c.release()
-	if err := request.Write(c.socket); err != nil {
+	if err := req.Write(c.socket); err != nil {
 		return err
 	}
-	reply, err := c.readReply(request)
+	resp, err := c.readResponse(req)
 	if err != nil {
 		return err
 	}
-	c.reusable = reply.Body.Close() == nil && !reply.Close
-	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("/readyz answered %d", reply.StatusCode)
+	c.reusable = resp.Body.Close() == nil && !resp.Close
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("/readyz answered %d", resp.StatusCode)
 	}
 	return nil
 }
 
-// report records the outcome of a dial or a probe, and logs an outage once.
-func (u *upstream) report(ctx context.Context, err error) {
+// recordHealth marks the upstream up or down after a dial or a probe. It logs each outage once.
+func (u *upstream) recordHealth(ctx context.Context, err error) {
 	down := err != nil
 	if u.down.Load() == down || ctx.Err() != nil {
 		return

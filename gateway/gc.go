@@ -7,30 +7,30 @@ import (
 )
 
 const (
-	// spareHeap is the garbage allowed on top of a share of the live heap. That
-	// is a few megabytes, so without it the collector runs every few hundred calls.
+	// spareHeap is a fixed allowance of garbage. The live heap is only a few megabytes, so without
+	// the allowance the collector would run every few hundred calls.
 	spareHeap = 19 << 20
-	// livePercent is that share. Go's usual 100 would double the cost of an open stream.
+	// livePercent allows more, as a share of the live heap. Go's 100 would double a stream's memory.
 	livePercent = 20
-	// quietBytes is the most that a second may allocate and still count as idle.
-	quietBytes = 256 << 10
+	// idleAllocBytes is the allocation per second below which the gateway counts as idle.
+	idleAllocBytes = 256 << 10
 )
 
-// paceCollector spends memory on speed while there is work, and gives it back
-// when there is none. A fixed, high GOGC would do the first, but would also
-// multiply the memory of every open stream.
-func paceCollector() {
+// tuneGC adjusts GOGC every second, so that collections are rare under load, and returns memory to
+// the system when the gateway is idle. A fixed, high GOGC would also make collections rare, but it
+// would multiply the memory of every open stream.
+func tuneGC() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var atLastTick, atLastRelease uint64
+	var allocatedAtTick, allocatedAtRelease uint64
 	for range time.Tick(time.Second) {
 		metrics.Read(samples)
 		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
 		debug.SetGCPercent(gcPercent(live))
-		if allocated-atLastTick < quietBytes && allocated-atLastRelease > spareHeap/8 {
+		if allocated-allocatedAtTick < idleAllocBytes && allocated-allocatedAtRelease > spareHeap/8 {
 			debug.FreeOSMemory()
-			atLastRelease = allocated
+			allocatedAtRelease = allocated
 		}
-		atLastTick = allocated
+		allocatedAtTick = allocated
 	}
 }
 

@@ -16,29 +16,29 @@ type listener struct {
 	address string
 }
 
-// listeners returns the addresses to serve, the one that reaches the runtime first.
+// listeners returns the addresses to serve. The first is the one that proxies to the runtime.
 func (s settings) listeners() []listener {
-	at := func(setting string, port uint16) listener {
+	newListener := func(setting string, port uint16) listener {
 		return listener{setting, net.JoinHostPort(s.BindHost, strconv.Itoa(int(port)))}
 	}
 	if s.Domain == "" {
-		return []listener{at(envListen, s.ListenPort)}
+		return []listener{newListener(envListen, s.ListenPort)}
 	}
-	return []listener{at(envHTTPSPort, s.HTTPSPort), at(envHTTPPort, s.HTTPPort)}
+	return []listener{newListener(envHTTPSPort, s.HTTPSPort), newListener(envHTTPPort, s.HTTPPort)}
 }
 
-// checkFree is needed because Caddy binds with SO_REUSEPORT: a second gateway
-// would share the port in silence and take half of the first one's callers.
+// checkFree fails if the address is in use. Caddy would not: it binds with SO_REUSEPORT, so a
+// second gateway would silently share the port and take half of the connections.
 func (l listener) checkFree() error {
-	trial, err := net.Listen("tcp", l.address)
+	ln, err := net.Listen("tcp", l.address)
 	if err != nil {
 		return fmt.Errorf("%s: %w", l.setting, err)
 	}
-	return trial.Close()
+	return ln.Close()
 }
 
-// checkHealth connects to the gateway that runs with this environment. Dialling
-// an empty or unspecified host reaches the local system.
+// checkHealth connects to the gateway that the same environment variables describe. Dialling an
+// empty or unspecified host reaches the local system.
 func checkHealth() error {
 	s, err := readSettings(os.Getenv)
 	if err != nil {

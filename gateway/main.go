@@ -1,9 +1,9 @@
-// Dewee-gateway is the front door of a Dewee instance: Caddy with the dewee
-// handler and one embedded Caddyfile.
+// Dewee-gateway is the reverse proxy in front of a Dewee runtime: Caddy with the dewee handler and
+// one embedded Caddyfile.
 //
-// With no arguments it serves as the DEWEE_GATEWAY_* variables say. It has no
-// admin API, is given no secret, and writes no file but a domain's certificates.
-// With arguments it is Caddy's command line, plus the health and check commands.
+// With no arguments it serves, configured by the DEWEE_GATEWAY_* variables. It has no admin API,
+// receives no secrets, and writes no files except a domain's certificates. With arguments it is
+// Caddy's command line, plus the health and check commands.
 package main
 
 import (
@@ -29,7 +29,7 @@ Apart from health and check, the commands below are Caddy's own.`
 
 func main() {
 	if len(os.Args) == 1 {
-		exitOn(serve())
+		exitOnError(serve())
 		return
 	}
 
@@ -47,12 +47,12 @@ func addCommand(name, summary string, run func() error) {
 		Short: summary,
 		CobraFunc: func(cmd *cobra.Command) {
 			cmd.Args = cobra.NoArgs
-			cmd.Run = func(*cobra.Command, []string) { exitOn(run()) }
+			cmd.Run = func(*cobra.Command, []string) { exitOnError(run()) }
 		},
 	})
 }
 
-func exitOn(err error) {
+func exitOnError(err error) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "dewee-gateway:", err)
 		os.Exit(1)

@@ -28,14 +28,14 @@ func serve() error {
 		return err
 	}
 	caddy.TrapSignals()
-	// A parent that dies takes stderr with it; that must not cut the grace short.
+	// If the parent dies, a write to stderr raises SIGPIPE, which must not cut the shutdown short.
 	signal.Ignore(syscall.SIGPIPE)
 
 	if err := start(s); err != nil {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		go paceCollector()
+		go tuneGC()
 	}
 
 	if s.Supervised {
@@ -48,7 +48,7 @@ func serve() error {
 }
 
 func start(s settings) error {
-	config, err := prepare(s, s.listeners())
+	config, err := prepareConfig(s, s.listeners())
 	if err != nil {
 		return err
 	}
@@ -58,19 +58,19 @@ func start(s settings) error {
 	return caddy.Load(config, true)
 }
 
-// checkSettings fails as a start would, except that the gateway which is to be
-// replaced may still have the ports.
+// checkSettings reports the errors that a start would. It does not test the configured ports,
+// because the gateway that is about to be replaced may still hold them.
 func checkSettings() error {
 	s, err := readSettings(os.Getenv)
 	if err != nil {
 		return err
 	}
-	_, err = prepare(s, []listener{{envListen, net.JoinHostPort(s.BindHost, "0")}})
+	_, err = prepareConfig(s, []listener{{envListen, net.JoinHostPort(s.BindHost, "0")}})
 	return err
 }
 
-// prepare returns Caddy's configuration, if the listeners and the data directory can be used.
-func prepare(s settings, listeners []listener) ([]byte, error) {
+// prepareConfig checks that the listeners and the data directory are usable, and returns Caddy's config.
+func prepareConfig(s settings, listeners []listener) ([]byte, error) {
 	for _, l := range listeners {
 		if err := l.checkFree(); err != nil {
 			return nil, err
@@ -84,7 +84,7 @@ func prepare(s settings, listeners []listener) ([]byte, error) {
 	return caddyConfig(s)
 }
 
-// caddyConfig returns the embedded Caddyfile, filled in, as Caddy's JSON.
+// caddyConfig fills in the embedded Caddyfile and converts it to Caddy's JSON.
 func caddyConfig(s settings) ([]byte, error) {
 	var caddyfile bytes.Buffer
 	if err := template.Must(template.New("Caddyfile").Parse(caddyfileTemplate)).Execute(&caddyfile, s); err != nil {
@@ -94,13 +94,13 @@ func caddyConfig(s settings) ([]byte, error) {
 	return config, err
 }
 
-// checkWritable fails now rather than in the background, when a certificate arrives.
+// checkWritable finds an unusable directory at startup, instead of when a certificate arrives.
 func checkWritable(dir string) error {
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		var trial string
-		if trial, err = os.MkdirTemp(dir, "trial"); err == nil {
-			err = os.Remove(trial)
+		var tempDir string
+		if tempDir, err = os.MkdirTemp(dir, "trial"); err == nil {
+			err = os.Remove(tempDir)
 		}
 	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {

@@ -32,8 +32,8 @@ const (
 
 var hostName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9-]*(\.[a-zA-Z0-9][a-zA-Z0-9-]*)*$`)
 
-// settings are the checked DEWEE_GATEWAY_* variables. No field but DataDir can
-// hold Caddyfile syntax, and DataDir is never written into the Caddyfile.
+// settings are the validated DEWEE_GATEWAY_* variables. They are safe to put in the Caddyfile: only
+// DataDir could contain Caddyfile syntax, and it is never written there.
 type settings struct {
 	BindHost       string // empty for every interface
 	ListenPort     uint16
@@ -57,35 +57,35 @@ func (s settings) Origin() string {
 	return "https://" + s.Domain + ":" + strconv.Itoa(int(s.HTTPSPort))
 }
 
-// readSettings names every problem at once, on one line. It repeats no value,
-// in case a secret was pasted into the wrong variable.
+// readSettings reports all problems in one error, on one line. The error repeats no value, in case
+// a secret was pasted into the wrong variable.
 func readSettings(getenv func(string) string) (settings, error) {
 	env := &environment{getenv: getenv}
 	s := settings{
-		TrustedProxies: read(env, envTrustedProxies, "", parseProxies),
-		Console:        read(env, envConsole, "on", parseSwitch),
-		Grace:          read(env, envGrace, "25", parseGrace),
-		Supervised:     read(env, envSupervised, "off", parseSwitch),
-		Domain:         read(env, envDomain, "", parseDomain),
-		InternalCA:     read(env, envTLS, "acme", parseIssuer),
-		HTTPPort:       read(env, envHTTPPort, "80", parsePort),
-		HTTPSPort:      read(env, envHTTPSPort, "443", parsePort),
+		TrustedProxies: parseVar(env, envTrustedProxies, "", parseProxies),
+		Console:        parseVar(env, envConsole, "on", parseSwitch),
+		Grace:          parseVar(env, envGrace, "25", parseGrace),
+		Supervised:     parseVar(env, envSupervised, "off", parseSwitch),
+		Domain:         parseVar(env, envDomain, "", parseDomain),
+		InternalCA:     parseVar(env, envTLS, "acme", parseIssuer),
+		HTTPPort:       parseVar(env, envHTTPPort, "80", parsePort),
+		HTTPSPort:      parseVar(env, envHTTPSPort, "443", parsePort),
 		DataDir:        cmp.Or(env.value(envDataDir), caddy.AppDataDir()),
 	}
-	read(env, envUpstream, "", caddymodule.ParseUpstreams)
+	parseVar(env, envUpstream, "", caddymodule.ParseUpstreams)
 
 	defaultListen := "127.0.0.1:8080"
 	if s.Domain != "" {
-		defaultListen = ":8080" // only the host is used, and a domain is meant to be reached
+		defaultListen = ":8080" // a domain is served on every interface; this port is unused
 	}
-	listen := read(env, envListen, defaultListen, parseListen)
+	listen := parseVar(env, envListen, defaultListen, parseListen)
 	s.BindHost, s.ListenPort = listen.host, listen.port
 
 	if env.value(envDomain) == "" && s.InternalCA {
-		env.refuse(envTLS, "needs "+envDomain+", the name to issue a certificate for")
+		env.addProblem(envTLS, "needs "+envDomain+", the name to issue a certificate for")
 	}
 	if s.Domain != "" && s.HTTPPort != 0 && s.HTTPPort == s.HTTPSPort {
-		env.refuse(envHTTPPort, "must differ from "+envHTTPSPort)
+		env.addProblem(envHTTPPort, "must differ from "+envHTTPSPort)
 	}
 	if len(env.problems) > 0 {
 		return settings{}, errors.New(strings.Join(env.problems, "; "))
@@ -93,7 +93,7 @@ func readSettings(getenv func(string) string) (settings, error) {
 	return s, nil
 }
 
-// An environment collects the problems of the variables read from it.
+// An environment reads variables and collects their validation errors.
 type environment struct {
 	getenv   func(string) string
 	problems []string
@@ -101,12 +101,14 @@ type environment struct {
 
 func (e *environment) value(name string) string { return strings.TrimSpace(e.getenv(name)) }
 
-func (e *environment) refuse(name, why string) { e.problems = append(e.problems, name+": "+why) }
+func (e *environment) addProblem(name, problem string) {
+	e.problems = append(e.problems, name+": "+problem)
+}
 
-func read[T any](env *environment, name, fallback string, parse func(string) (T, error)) T {
+func parseVar[T any](env *environment, name, fallback string, parse func(string) (T, error)) T {
 	value, err := parse(cmp.Or(env.value(name), fallback))
 	if err != nil {
-		env.refuse(name, err.Error())
+		env.addProblem(name, err.Error())
 	}
 	return value
 }
@@ -144,7 +146,7 @@ func parseGrace(text string) (time.Duration, error) {
 	if err != nil {
 		return 0, errors.New("must be a whole number of seconds from 0 to 65535")
 	}
-	// To Caddy, zero means for ever.
+	// Caddy would take zero to mean no limit.
 	return max(time.Duration(seconds)*time.Second, time.Millisecond), nil
 }
 
@@ -162,14 +164,14 @@ type hostPort struct {
 }
 
 func parseListen(text string) (hostPort, error) {
-	malformed := errors.New("must be host:port, such as 127.0.0.1:8080, or :8080 for every interface")
+	errMalformed := errors.New("must be host:port, such as 127.0.0.1:8080, or :8080 for every interface")
 	host, portText, err := net.SplitHostPort(text)
 	if err != nil {
-		return hostPort{}, malformed
+		return hostPort{}, errMalformed
 	}
 	port, err := parsePort(portText)
 	if err != nil || host != "" && net.ParseIP(host) == nil && !hostName.MatchString(host) {
-		return hostPort{}, malformed
+		return hostPort{}, errMalformed
 	}
 	return hostPort{host, port}, nil
 }

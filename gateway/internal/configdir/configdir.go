@@ -1,10 +1,9 @@
-// Package configdir keeps Caddy quiet in a process that has no home directory,
-// as under systemd.
+// Package configdir prevents a warning from Caddy in a process that has no home directory, as under
+// systemd.
 //
-// Caddy looks for a configuration directory while it is being initialised, and
-// warns if there is none, although the gateway never uses one. This package
-// names the directory that Caddy would fall back to. It must import nothing but
-// os, so that Go initialises it before Caddy.
+// Caddy looks for a configuration directory during initialisation and warns if there is none,
+// although the gateway never uses it. This package sets the directory to Caddy's own fallback. It
+// must import nothing but os, so that Go initialises it before Caddy.
 package configdir
 
 import "os"

@@ -1,6 +1,6 @@
-// Package localsocket lets commands find the runtime that uses a data directory.
-// They meet on a Unix socket that only the directory's owner can have made, so
-// what a command sends cannot reach a program that later takes a TCP port.
+// Package localsocket lets commands find the runtime that uses a data directory. The runtime
+// listens on a Unix socket that only the directory's owner can create. A TCP port would be unsafe:
+// another program could take it later and receive what a command sends.
 package localsocket
 
 import (
@@ -22,14 +22,14 @@ const (
 	lockName   = "dewee.lock"
 )
 
-// usablePath matches what fits a socket address on Linux and macOS, and means
-// nothing special in the gateway's list of upstreams.
+// usablePath matches a path that fits in a socket address on Linux and macOS, and that has no
+// character with a special meaning in the gateway's list of upstreams.
 var usablePath = regexp.MustCompile(`^[\w./-]{1,100}$`)
 
 var (
 	// ErrRunning means that another process holds the data directory's socket.
 	ErrRunning = errors.New("another instance is running")
-	// ErrNotRunning means that no process does.
+	// ErrNotRunning means that no process listens on the socket.
 	ErrNotRunning = errors.New("no instance is running")
 )
 
@@ -38,17 +38,17 @@ type Socket struct {
 	net.Listener
 
 	lock    *flock.Flock
-	name    string // in the data directory: the socket, or a link to it
-	tempDir string // holds the socket if name is a link
+	path    string // in the data directory: the socket, or a symlink to it
+	tempDir string // holds the socket if path is a symlink
 }
 
-// Claim listens on the data directory's socket. The lock that guards it ends
-// with its process, so whatever a crash left behind is safe to replace.
+// Claim locks the data directory and listens on its socket. The system releases the lock when a
+// process ends, so the holder of the lock can safely replace a socket left by a crash.
 func Claim(dataDir string) (*Socket, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &Socket{lock: flock.New(filepath.Join(dataDir, lockName)), name: filepath.Join(dataDir, socketName)}
+	s := &Socket{lock: flock.New(filepath.Join(dataDir, lockName)), path: filepath.Join(dataDir, socketName)}
 	locked, err := s.lock.TryLock()
 	if err != nil {
 		return nil, err
@@ -64,17 +64,17 @@ func Claim(dataDir string) (*Socket, error) {
 }
 
 func (s *Socket) listen() (err error) {
-	if err := os.Remove(s.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	path := s.name
+	path := s.path
 	if !usablePath.MatchString(path) {
-		// Not TMPDIR, which may be just as long.
+		// Use /tmp, because TMPDIR may be too long as well.
 		if s.tempDir, err = os.MkdirTemp("/tmp", "dewee-"); err != nil {
 			return err
 		}
 		path = filepath.Join(s.tempDir, socketName)
-		if err := os.Symlink(path, s.name); err != nil {
+		if err := os.Symlink(path, s.path); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (s *Socket) Release() {
 	if s.Listener != nil {
 		s.Close()
 	}
-	os.Remove(s.name)
+	os.Remove(s.path)
 	if s.tempDir != "" {
 		os.Remove(s.tempDir)
 	}
@@ -100,7 +100,7 @@ func (s *Socket) Release() {
 func Dial(ctx context.Context, dataDir string) (net.Conn, error) {
 	path := filepath.Join(dataDir, socketName)
 	if target, err := os.Readlink(path); err == nil {
-		// After a crash and a reboot, anyone may make that folder in /tmp again.
+		// After a crash and a reboot, another user could recreate the link's folder in /tmp.
 		if !sameOwner(path, filepath.Dir(target)) {
 			return nil, ErrNotRunning
 		}
