@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// WriteFile writes a private file and the folders above it, and returns its path.
+// WriteFile writes a file with mode 0600, creating its parent folders, and returns its path.
 func WriteFile(tb testing.TB, path, content string) string {
 	tb.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -18,7 +18,7 @@ func WriteFile(tb testing.TB, path, content string) string {
 	return path
 }
 
-// WriteFiles writes each content under its name in dir, and returns dir.
+// WriteFiles writes files, a map from name to content, into dir and returns dir.
 func WriteFiles(tb testing.TB, dir string, files map[string]string) string {
 	tb.Helper()
 	for name, content := range files {

@@ -15,13 +15,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// PgBouncer starts a pooler in transaction mode before the database at dsn, and returns
-// the URL that leads through it. It has its default settings, but for any extra lines.
+// PgBouncer starts PgBouncer in transaction mode in front of the database at dsn, and returns the
+// URL that connects through it. extra is added to its configuration, one line each.
 func PgBouncer(tb testing.TB, dsn string, extra ...string) string {
 	tb.Helper()
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
-		program, err = exec.LookPath("/usr/sbin/pgbouncer") // Debian's, which is on root's PATH only
+		program, err = exec.LookPath("/usr/sbin/pgbouncer") // on Debian, only in root's PATH
 	}
 	if err != nil {
 		Missing(tb, "PgBouncer", "install pgbouncer")
@@ -65,7 +65,7 @@ func PgBouncer(tb testing.TB, dsn string, extra ...string) string {
 	return server.String()
 }
 
-// LimitedPostgres is Postgres with an owner who may have only so many connections.
+// LimitedPostgres is like Postgres, but the URL's role has a connection limit.
 func LimitedPostgres(tb testing.TB, connections int) string {
 	tb.Helper()
 	dsn := assert.Must(url.Parse(Postgres(tb)))

@@ -1,5 +1,5 @@
-// Package testenv gives tests the outside parts they need. A test whose part
-// is absent is skipped, and never in silence: `make test` lists every skip.
+// Package testenv provides what tests need from outside the program, such as a database. A test
+// whose dependency is missing is skipped, and `make test` lists every skip.
 package testenv
 
 import (
@@ -14,11 +14,11 @@ import (
 	_ "github.com/lib/pq" // the driver that creates test databases
 )
 
-// Missing skips the test for want of a part, and records what to install in
-// the file that DEWEE_TEST_SKIP_LOG names.
-func Missing(tb testing.TB, part, howToInstall string) {
+// Missing skips the test because a dependency is not installed. It appends what to install to the
+// file that DEWEE_TEST_SKIP_LOG names.
+func Missing(tb testing.TB, dependency, howToInstall string) {
 	tb.Helper()
-	reason := fmt.Sprintf("tests that need %s: %s", part, howToInstall)
+	reason := fmt.Sprintf("tests that need %s: %s", dependency, howToInstall)
 	if path := os.Getenv("DEWEE_TEST_SKIP_LOG"); path != "" {
 		log, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 		if err != nil {
@@ -27,7 +27,7 @@ func Missing(tb testing.TB, part, howToInstall string) {
 		defer log.Close()
 		fmt.Fprintln(log, reason)
 	}
-	tb.Skip(reason) //nolint:forbidigo // the one skip, recorded above
+	tb.Skip(reason) //nolint:forbidigo // the only allowed Skip; it is recorded above
 }
 
 // Postgres creates an empty database on the server at DEWEE_TEST_POSTGRES_DSN

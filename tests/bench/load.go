@@ -1,5 +1,5 @@
-// Package bench measures Dewee beside other stacks in one run; docs/developing/benchmarks.md
-// has the method. A call is counted only if its reply holds the expected result.
+// Package bench measures Dewee and other stacks in one run. A call counts only if its response
+// contains the expected result. docs/developing/benchmarks.md describes the method.
 package bench
 
 import (
@@ -18,12 +18,12 @@ import (
 	"time"
 )
 
-// call is one HTTP request as it goes on the wire, and text that its reply must hold.
+// call is one encoded HTTP request, and text that its response must contain.
 type call struct{ request, want []byte }
 
-// generator sends calls in turn, each connection waiting for one reply before
-// its next request. It shares the cores with what it measures, so it runs on one
-// thread and reads replies without net/http, which would cost as much as a server.
+// generator cycles through its calls. Each connection waits for a response before it sends again.
+// The generator shares the cores with the servers, so it runs on one thread and parses responses
+// itself: net/http would use as much CPU as a server.
 type generator struct {
 	address string
 	calls   []call
@@ -43,15 +43,15 @@ func (g *generator) run(connections int, duration time.Duration) ([]time.Duratio
 		defer conn.Close()
 		conns[i] = conn
 	}
-	latencies, failures := make([][]time.Duration, connections), make([]error, connections)
+	latencies, errs := make([][]time.Duration, connections), make([]error, connections)
 	var workers sync.WaitGroup
 	start := time.Now()
 	for i, conn := range conns {
-		workers.Go(func() { latencies[i], failures[i] = g.drive(conn, start.Add(duration)) })
+		workers.Go(func() { latencies[i], errs[i] = g.runConn(conn, start.Add(duration)) })
 	}
 	workers.Wait()
 	elapsed := time.Since(start)
-	for _, err := range failures {
+	for _, err := range errs {
 		if err != nil {
 			return nil, 0, err
 		}
@@ -61,18 +61,18 @@ func (g *generator) run(connections int, duration time.Duration) ([]time.Duratio
 	return all, elapsed, nil
 }
 
-func (g *generator) drive(conn net.Conn, until time.Time) (latencies []time.Duration, err error) {
+func (g *generator) runConn(conn net.Conn, until time.Time) (latencies []time.Duration, err error) {
 	if err := conn.SetDeadline(until.Add(time.Minute)); err != nil {
 		return nil, err
 	}
-	replies := bufio.NewReaderSize(conn, 64<<10)
+	reader := bufio.NewReaderSize(conn, 64<<10)
 	var body bytes.Buffer
 	for sent := time.Now(); latencies == nil || sent.Before(until); sent = time.Now() {
 		call := g.calls[g.next.Add(1)%int64(len(g.calls))]
 		if _, err := conn.Write(call.request); err != nil {
 			return nil, err
 		}
-		ok, err := readReply(replies, &body)
+		ok, err := readResponse(reader, &body)
 		if err != nil {
 			return nil, err
 		}
@@ -84,13 +84,13 @@ func (g *generator) drive(conn net.Conn, until time.Time) (latencies []time.Dura
 	return latencies, nil
 }
 
-// readReply reads one HTTP/1.1 response's body, and reports whether its status is 200.
-func readReply(replies *bufio.Reader, body *bytes.Buffer) (ok bool, err error) {
-	line, err := replies.ReadSlice('\n')
+// readResponse reads one HTTP/1.1 response into body, and reports whether its status is 200.
+func readResponse(reader *bufio.Reader, body *bytes.Buffer) (ok bool, err error) {
+	line, err := reader.ReadSlice('\n')
 	ok = bytes.HasPrefix(line, []byte("HTTP/1.1 200 "))
 	length := -1
 	for err == nil && len(line) > len("\r\n") {
-		line, err = replies.ReadSlice('\n')
+		line, err = reader.ReadSlice('\n')
 		if digits, found := bytes.CutPrefix(line, []byte("Content-Length:")); found {
 			length, err = strconv.Atoi(string(bytes.TrimSpace(digits)))
 		}
@@ -100,10 +100,10 @@ func readReply(replies *bufio.Reader, body *bytes.Buffer) (ok bool, err error) {
 	}
 	body.Reset()
 	if length >= 0 {
-		_, err = io.CopyN(body, replies, int64(length))
+		_, err = io.CopyN(body, reader, int64(length))
 		return ok, err
 	}
-	_, err = body.ReadFrom(httputil.NewChunkedReader(replies))
-	_, endErr := replies.Discard(len("\r\n"))
+	_, err = body.ReadFrom(httputil.NewChunkedReader(reader))
+	_, endErr := reader.Discard(len("\r\n"))
 	return ok, errors.Join(err, endErr)
 }

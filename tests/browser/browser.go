@@ -1,5 +1,5 @@
-// Package browser drives headless Chromium as a person would. It reaches only
-// loopback, and fails the test on a script error or a breach of a page's policy.
+// Package browser drives headless Chromium as a user would. The browser can reach only loopback. A
+// script error or a Content Security Policy violation fails the test.
 package browser
 
 import (
@@ -21,26 +21,26 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-const patience = time.Minute
+const waitTimeout = time.Minute
 
-// Tab is a tab of a browser.
+// Tab is a browser tab.
 type Tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-// Open starts a browser that lasts until the test ends. It answers yes to every question that a page asks.
+// Open starts a browser that runs until the test ends. It accepts every JavaScript dialog.
 func Open(t *testing.T) *Tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)), chromedp.UserDataDir(harness.TempDir(t)), chromedp.StartTimeout(patience),
+		chromedp.ExecPath(findChromium(t)), chromedp.UserDataDir(harness.TempDir(t)), chromedp.StartTimeout(waitTimeout),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("disable-back-forward-cache", true), // Back then loads the page anew, as it does for anyone who was away a few minutes
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),    // as root, it will not start otherwise
+		chromedp.Flag("disable-back-forward-cache", true), // Back then reloads the page, as it does after a few minutes away
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),    // Chromium needs this flag to start as root
 	)
-	allocator, endBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(endBrowser)
+	allocator, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	t.Cleanup(closeBrowser)
 	return openTab(allocator, t)
 }
 
@@ -52,16 +52,16 @@ func (tab *Tab) NewTab() *Tab {
 
 func openTab(parent context.Context, t *testing.T) *Tab {
 	t.Helper()
-	ctx, endTab := chromedp.NewContext(parent)
+	ctx, closeTab := chromedp.NewContext(parent)
 	var watchers sync.WaitGroup
 	t.Cleanup(func() {
-		endTab()
+		closeTab()
 		watchers.Wait()
 	})
 	if err := chromedp.Do(ctx); err != nil {
 		t.Fatalf("starting Chromium: %v", err)
 	}
-	messages, questions := chromedp.Console(ctx), chromedp.Events(ctx, page.JavascriptDialogOpening)
+	messages, dialogs := chromedp.Console(ctx), chromedp.Events(ctx, page.JavascriptDialogOpening)
 	watchers.Go(func() {
 		for message := range messages {
 			if message.IsException() || strings.Contains(message.Text, "Content Security Policy") {
@@ -70,8 +70,8 @@ func openTab(parent context.Context, t *testing.T) *Tab {
 		}
 	})
 	watchers.Go(func() {
-		for range questions {
-			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // fails once the tab has ended
+		for range dialogs {
+			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // fails once the tab is closed
 		}
 	})
 	tab := &Tab{t: t, ctx: ctx}
@@ -92,7 +92,7 @@ func findChromium(t *testing.T) string {
 
 func run[T any](tab *Tab, action chromedp.Action[T]) T {
 	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, patience)
+	ctx, cancel := context.WithTimeout(tab.ctx, waitTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -101,7 +101,7 @@ func run[T any](tab *Tab, action chromedp.Action[T]) T {
 	return result
 }
 
-// Run takes steps for which there is no method.
+// Run runs chromedp actions, for steps that Tab has no method for.
 func (tab *Tab) Run(steps ...chromedp.Action[chromedp.Void]) {
 	tab.t.Helper()
 	run(tab, chromedp.Steps(steps...))
@@ -113,27 +113,27 @@ func (tab *Tab) Go(url string) {
 	tab.Run(chromedp.Navigate(url))
 }
 
-// URL is the address of the page.
+// URL returns the current page's URL.
 func (tab *Tab) URL() string {
 	tab.t.Helper()
 	return run(tab, chromedp.Location())
 }
 
-// Await waits until the page has loaded and a JavaScript function of one string returns something true.
+// Await waits until the page has loaded and the JavaScript call function(argument) is truthy.
 func (tab *Tab) Await(what, function, argument string) {
 	tab.t.Helper()
-	expression := fmt.Sprintf(`document.readyState === "complete" && Boolean((%s)(%s))`, function, quote(argument))
-	ctx, cancel := context.WithTimeout(tab.ctx, patience)
+	expression := fmt.Sprintf(`document.readyState === "complete" && Boolean((%s)(%s))`, function, jsString(argument))
+	ctx, cancel := context.WithTimeout(tab.ctx, waitTimeout)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
-		if done, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](expression)); done { // fails between two pages
+		if done, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](expression)); done { // fails during a navigation
 			return
 		}
 	}
 	tab.t.Fatalf("waited in vain to %s %q at %s, which shows:\n%s", what, argument, tab.URL(), tab.Text("body"))
 }
 
-// Shows waits until the page shows each text. Call it after whatever loads a page.
+// Shows waits until the page shows each text. Call it after any step that loads a page.
 func (tab *Tab) Shows(texts ...string) {
 	tab.t.Helper()
 	for _, text := range texts {
@@ -141,7 +141,7 @@ func (tab *Tab) Shows(texts ...string) {
 	}
 }
 
-// Text is what the first element that a CSS selector finds shows.
+// Text returns the visible text of the first element that matches a CSS selector.
 func (tab *Tab) Text(selector string) string {
 	tab.t.Helper()
 	return run(tab, chromedp.Text(chromedp.CSS(selector)))
@@ -161,12 +161,12 @@ func (tab *Tab) Press(text string) {
 
 const pressable = `[...document.querySelectorAll("button, a, summary")].filter(e => [e.innerText.trim(), e.ariaLabel].includes(wanted))`
 
-// clickFirst answers before it clicks, since the click may take the page away.
+// clickFirst returns a script that clicks from a timer, so that it can return before the page unloads.
 func clickFirst(candidates string) string {
 	return `wanted => { const found = ` + candidates + `.find(e => e.checkVisibility()); return found && setTimeout(() => found.click()) }`
 }
 
-// Fill types into a field, in place of what it holds.
+// Fill clears a field and types text into it.
 func (tab *Tab) Fill(selector, text string) {
 	tab.t.Helper()
 	tab.Await("fill", `selector => {
@@ -182,7 +182,7 @@ func (tab *Tab) Upload(selector string, files ...string) {
 	tab.Run(chromedp.SetUploadFiles(chromedp.CSS(selector), files))
 }
 
-// SignIn sends the sign-in form, from the keyboard, and waits to be elsewhere.
+// SignIn submits the sign-in form from the keyboard, and waits until the browser leaves that page.
 func (tab *Tab) SignIn(user string) {
 	tab.t.Helper()
 	tab.Fill("[name=user_id]", user)
@@ -196,13 +196,13 @@ type Screen struct {
 	width, height int64
 }
 
-// The screens that every page must suit.
+// The screens on which every page must work.
 var (
 	Desk  = Screen{"wide", "light", 1280, 800}
 	Phone = Screen{"phone", "dark", 390, 844}
 )
 
-// Emulate changes the screen, and waits for the next frame, which is when the page hears of it.
+// Emulate changes the screen and waits for the next frame, when the page sees the change.
 func (tab *Tab) Emulate(screen Screen) {
 	tab.t.Helper()
 	tab.Run(chromedp.EmulateViewport(screen.width, screen.height), chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
@@ -220,8 +220,8 @@ func (tab *Tab) Screenshots(name string) {
 	tab.t.Helper()
 	for _, screen := range []Screen{Phone, Desk} {
 		tab.Emulate(screen)
-		if over := run(tab, chromedp.Evaluate[int](`document.documentElement.scrollWidth - document.documentElement.clientWidth`)); over > 0 {
-			tab.t.Errorf("%s is %d px too wide for the %s screen", name, over, screen.name)
+		if overflow := run(tab, chromedp.Evaluate[int](`document.documentElement.scrollWidth - document.documentElement.clientWidth`)); overflow > 0 {
+			tab.t.Errorf("%s is %d px too wide for the %s screen", name, overflow, screen.name)
 		}
 		if folder := os.Getenv("DEWEE_TEST_SCREENSHOTS"); folder != "" {
 			picture := run(tab, chromedp.FullScreenshot(100))

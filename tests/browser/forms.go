@@ -25,12 +25,12 @@ func call[Params, Result any](tab *Tab, command cdp.Command[Params, Result], par
 	}))
 }
 
-func quote(text string) string {
+func jsString(text string) string {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return string(quoted)
 }
 
-// Next does something that brings another page, or the same one anew, and waits until it is there.
+// Next runs step, which must load or reload a page, and waits until that page has loaded.
 func (tab *Tab) Next(step func()) {
 	tab.t.Helper()
 	Evaluate[bool](tab, `(window.previousBody = document.body, addEventListener("pagehide", () => delete window.previousBody), true)`)
@@ -44,7 +44,7 @@ func (tab *Tab) Back() {
 	tab.Next(func() { Evaluate[int](tab, `setTimeout(() => history.back())`) })
 }
 
-// Reload loads the page again. If it answered a form, the browser sends that form again.
+// Reload reloads the page. If the page was the response to a form, the browser submits it again.
 func (tab *Tab) Reload() {
 	tab.t.Helper()
 	tab.Run(chromedp.Reload())
@@ -58,7 +58,7 @@ func (tab *Tab) DoublePress(text string) {
 		const again = () => { window.clickIsDue = false; found.click() }
 		return (window.clickIsDue = !!found) && setTimeout(() => { found.click(); setTimeout(again, 150) })
 	}`, text)
-	// Otherwise the second click could fall into whatever the test does next.
+	// Wait, or the second click could land during the test's next step.
 	tab.Await("finish pressing", `() => !window.clickIsDue`, text)
 }
 
@@ -68,22 +68,22 @@ func (tab *Tab) Type(text string) {
 	tab.Run(chromedp.KeyEvent(text))
 }
 
-// Value is what a field holds.
+// Value returns a field's value.
 func (tab *Tab) Value(selector string) string {
 	tab.t.Helper()
-	return Evaluate[string](tab, "document.querySelector("+quote(selector)+").value")
+	return Evaluate[string](tab, "document.querySelector("+jsString(selector)+").value")
 }
 
-// Holds waits until a field holds the text.
+// Holds waits until a field's value is text.
 func (tab *Tab) Holds(selector, text string) {
 	tab.t.Helper()
-	tab.Await("find in "+selector, "text => document.querySelector("+quote(selector)+")?.value === text", text)
+	tab.Await("find in "+selector, "text => document.querySelector("+jsString(selector)+")?.value === text", text)
 }
 
 // Checked reports whether a checkbox or a radio button is on.
 func (tab *Tab) Checked(selector string) bool {
 	tab.t.Helper()
-	return Evaluate[bool](tab, "document.querySelector("+quote(selector)+").checked")
+	return Evaluate[bool](tab, "document.querySelector("+jsString(selector)+").checked")
 }
 
 // Choose picks an option of a select, by its value.
@@ -94,16 +94,16 @@ func (tab *Tab) Choose(selector, value string) {
 		if (![...field.options].some(option => option.value === value)) return false
 		field.value = value
 		return setTimeout(() => ["input", "change"].forEach(name => field.dispatchEvent(new Event(name, { bubbles: true }))))
-	}`, quote(selector)), value)
+	}`, jsString(selector)), value)
 }
 
-// Offline cuts the network, or brings it back.
-func (tab *Tab) Offline(cut bool) {
+// Offline turns the emulated loss of the network on or off.
+func (tab *Tab) Offline(offline bool) {
 	tab.t.Helper()
-	tab.emulateNetwork(network.Conditions{Offline: cut})
+	tab.emulateNetwork(network.Conditions{Offline: offline})
 }
 
-// Latency makes every answer take a moment, as it does on a real network.
+// Latency delays every response by 400 ms, as a slow network would.
 func (tab *Tab) Latency() {
 	tab.t.Helper()
 	tab.emulateNetwork(network.Conditions{Latency: 400})
@@ -115,14 +115,14 @@ func (tab *Tab) emulateNetwork(conditions network.Conditions) {
 	call(tab, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{MatchedNetworkConditions: []*network.Conditions{&conditions}})
 }
 
-// DropCookies ends the browser's session without telling the page.
+// DropCookies deletes the browser's cookies, which signs the user out without the page knowing.
 func (tab *Tab) DropCookies() {
 	tab.t.Helper()
 	call(tab, network.ClearBrowserCookies, cdp.Empty{})
 }
 
-// NoScript keeps the pages that are loaded from now on from running their script.
-// Press and Click need a timer, so send a form by typing Enter.
+// NoScript disables JavaScript in the pages that are loaded afterwards. Press and Click need a
+// JavaScript timer, so submit a form by typing Enter instead.
 func (tab *Tab) NoScript() {
 	tab.t.Helper()
 	call(tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})

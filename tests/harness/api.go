@@ -18,7 +18,7 @@ func (c Client) CreateTenant(slug string) (tenant Tenant) {
 	return tenant
 }
 
-// Agent is an owner of memory.
+// Agent is an agent as the API returns it.
 type Agent struct {
 	ID  string `json:"id"`
 	Key string `json:"key"`
@@ -31,14 +31,14 @@ func (c Client) CreateAgent(key string) (agent Agent) {
 	return agent
 }
 
-// Key is an API key, as it is shown once.
+// Key is a new API key, with the secret that the API returns only on creation.
 type Key struct {
 	ID     string `json:"id"`
 	Secret string `json:"key"`
 	Prefix string `json:"prefix"`
 }
 
-// CreateKey creates a key that the user owns.
+// CreateKey creates an API key owned by the given user.
 func (c Client) CreateKey(owner string, scopes ...string) (key Key) {
 	c.tb.Helper()
 	c.Post("/v1/api-keys", Object{"name": "test", "owner_id": owner, "scopes": scopes}).OK().Decode(&key)
@@ -76,7 +76,7 @@ func (c Client) PutDocument(agent string, document Document) {
 	c.Do(http.MethodPut, DocumentPath(agent, document.Path), body).OK()
 }
 
-// Trace is the record of a call or a refusal.
+// Trace is the record of a call, or of a refused request.
 type Trace struct {
 	ID        string `json:"id"`
 	Channel   string `json:"channel"`
@@ -96,7 +96,7 @@ func (c Client) Traces(query string) []Trace {
 	return page.Traces
 }
 
-// AwaitTraces waits until the query finds at least n traces, which are written in batches.
+// AwaitTraces polls until the query finds at least n traces. The runtime writes traces in batches.
 func (c Client) AwaitTraces(query string, n int) (traces []Trace) {
 	c.tb.Helper()
 	Eventually(c.tb, "the traces of "+query+" are written", func() bool {

@@ -13,8 +13,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// ReadBackup returns the rows of each table in a backup. It reads the file as the
-// manual describes it, with none of the runtime's code.
+// ReadBackup returns the rows of each table in a backup. It follows the file format in the manual
+// and uses none of the runtime's code.
 func ReadBackup(tb testing.TB, path, passphrase string) map[string][]map[string]any {
 	tb.Helper()
 	file, err := os.Open(path)

@@ -1,6 +1,6 @@
-// Package harness runs the built programs as a user would, for tests and
-// benchmarks. Every process starts on loopback with an environment that holds
-// only what the test chose, and ends with the test, whose failure shows its log.
+// Package harness runs the built programs as a user would, for tests and benchmarks. Every process
+// listens on loopback, gets only the environment that the test chose, and is killed when the test
+// ends. A failed test prints the logs of its processes.
 //
 // The go command cannot tell that a test depends on a program built here, so
 // run these tests with -count=1. With DEWEE_TEST_RACE=1 the programs are built
@@ -28,14 +28,14 @@ type Program struct {
 var (
 	// Dewee is the runtime and its command line.
 	Dewee = Program{"dewee", "runtime/cmd/dewee"}
-	// Gateway is the Caddy build in front of it.
+	// Gateway is the Caddy build in front of the runtime.
 	Gateway = Program{"dewee-gateway", "gateway"}
 	// TestRuntime is `dewee serve` with the tools that exist only for tests.
 	TestRuntime = Program{"dewee-test-runtime", "runtime/internal/app/conformance"}
 )
 
-// WithRaceDetector reports whether the programs are built with -race, and so
-// take several times their usual time and memory.
+// WithRaceDetector reports whether the programs are built with -race, which makes them take several
+// times their usual time and memory.
 func WithRaceDetector() bool { return os.Getenv("DEWEE_TEST_RACE") == "1" }
 
 // failOnRace fails the test if a program's output has a report of the race detector.
@@ -46,11 +46,11 @@ func failOnRace(tb testing.TB, program, output string) {
 	}
 }
 
-// builds holds a func() (string, error) for each Program asked for so far.
+// builds maps each Program to a func() (string, error) that builds it once.
 var builds sync.Map
 
-// Path returns the program's binary: the one in the folder that DEWEE_TEST_BIN
-// names if it is there, else one that is up to date with the source.
+// Path returns the path of the program's binary. It uses the one in the DEWEE_TEST_BIN folder if
+// there is one, and otherwise builds it from source.
 func (p Program) Path(tb testing.TB) string {
 	tb.Helper()
 	build, _ := builds.LoadOrStore(p, sync.OnceValues(p.build))
@@ -61,8 +61,8 @@ func (p Program) Path(tb testing.TB) string {
 	return path
 }
 
-// build keeps binaries in the user's cache, where the go command finds them
-// current and does not link them again for every test package.
+// build writes the binary to a fixed path in the user's cache. The go command then sees that it is
+// up to date, and does not link it again for every test package.
 func (p Program) build() (string, error) {
 	if dir := os.Getenv("DEWEE_TEST_BIN"); dir != "" {
 		if path, err := exec.LookPath(filepath.Join(dir, p.Name)); err == nil {
@@ -99,8 +99,8 @@ func (p Program) build() (string, error) {
 	return path, nil
 }
 
-// Root returns the repository's root: the nearest folder, from the test's own
-// upwards, that holds go.work.
+// Root returns the repository's root: the nearest folder at or above the working directory that
+// contains go.work.
 var Root = sync.OnceValue(func() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -12,26 +12,26 @@ import (
 	"time"
 )
 
-// httpClient shows the wire as it is: no proxy, no redirect followed, and no
-// compression asked for or undone.
+// httpClient leaves requests and responses untouched: it uses no proxy, follows no redirect, and
+// neither requests nor decodes compression.
 var httpClient = &http.Client{
-	// Each request has a connection of its own. DisableKeepAlives would also send
-	// "Connection: close", after which net/http resets an upload that it refuses early.
+	// Each request gets its own connection. DisableKeepAlives would do that too, but it sends
+	// "Connection: close", and a net/http server then resets an upload that it refuses early.
 	Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: -1},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Timeout:       patience,
+	Timeout:       waitTimeout,
 }
 
 // Object is a JSON object to send.
 type Object map[string]any
 
-// Client sends HTTP requests to one origin. Its methods return changed copies,
-// so one client is safe to derive many from.
+// Client sends HTTP requests to one origin. Methods such as With and As return a modified copy and
+// leave the original unchanged.
 type Client struct {
 	tb     testing.TB
 	origin string
 	header http.Header
-	jar    http.CookieJar // a Visitor's
+	jar    http.CookieJar // set only for a Visitor
 }
 
 // NewClient returns a client with no credential that reports failures to tb.
@@ -42,37 +42,37 @@ func NewClient(tb testing.TB, origin string) Client {
 // Client returns a client with no credential.
 func (in *Instance) Client() Client { return NewClient(in.tb, in.URL) }
 
-// Operator returns a client that holds the gateway token.
+// Operator returns a client that authenticates with the gateway token.
 func (in *Instance) Operator() Client { return in.Client().As(in.Token) }
 
-// For reports failures to another test, such as a subtest.
+// For returns a copy that reports failures to another test, such as a subtest.
 func (c Client) For(tb testing.TB) Client {
 	c.tb = tb
 	return c
 }
 
-// At sends to another origin, such as one runtime's.
+// At returns a copy that sends to another origin, such as a single runtime's.
 func (c Client) At(origin string) Client {
 	c.origin = origin
 	return c
 }
 
-// With sets a header, Host included. An empty value leaves the header out, even
-// one that the client would send by itself.
+// With returns a copy that sets a header, which may be Host. An empty value removes the header,
+// even one that the harness would otherwise add.
 func (c Client) With(name, value string) Client {
 	c.header = c.header.Clone()
 	c.header.Set(name, value)
 	return c
 }
 
-// As presents a bearer token.
+// As returns a copy that sends a bearer token.
 func (c Client) As(token string) Client { return c.With("Authorization", "Bearer "+token) }
 
-// In picks the tenant, by id or slug, for the gateway token.
+// In returns a copy that selects a tenant, by ID or slug. Use it with the gateway token.
 func (c Client) In(tenant string) Client { return c.With("X-GoClaw-Tenant-Id", tenant) }
 
-// Request builds a request. A string, []byte or io.Reader body is sent as it
-// is, and any other but nil as JSON.
+// Request builds a request. A string, []byte or io.Reader body is sent unchanged. Any other non-nil
+// body is encoded as JSON.
 func (c Client) Request(method, path string, body any) *http.Request {
 	c.tb.Helper()
 	request, err := http.NewRequest(method, c.origin+path, c.encode(body))
@@ -114,7 +114,7 @@ func (c Client) encode(body any) io.Reader {
 	return bytes.NewReader(encoded)
 }
 
-// Do builds a request as Request does, sends it and reads the whole answer.
+// Do builds a request as Request does, sends it and reads the whole response.
 func (c Client) Do(method, path string, body any) *Response {
 	c.tb.Helper()
 	return c.Send(c.Request(method, path, body))
@@ -132,15 +132,15 @@ func (c Client) Post(path string, body any) *Response {
 	return c.Do(http.MethodPost, path, body)
 }
 
-// Send sends a request and reads the whole answer.
+// Send sends a request and reads the whole response.
 func (c Client) Send(request *http.Request) *Response {
 	c.tb.Helper()
 	client := *httpClient
 	client.Jar = c.jar
 	response, err := client.Do(request)
-	answer := c.read(response, err)
-	answer.Path = request.URL.RequestURI()
-	return answer
+	result := c.readResponse(response, err)
+	result.Path = request.URL.RequestURI()
+	return result
 }
 
 // Dial opens a connection that lasts until the test ends.
@@ -151,14 +151,14 @@ func (c Client) Dial() net.Conn {
 		c.tb.Fatal(err)
 	}
 	c.tb.Cleanup(func() { conn.Close() })
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(waitTimeout)); err != nil {
 		c.tb.Fatal(err)
 	}
 	return conn
 }
 
-// Raw sends a request with no body whose target and extra header lines go out
-// byte for byte, where net/http would clean or refuse them.
+// Raw sends a request with no body. Its target and extra header lines are sent byte for byte, even
+// ones that net/http would normalise or reject.
 func (c Client) Raw(method, target string, headerLines ...string) *Response {
 	c.tb.Helper()
 	built := c.Request(method, "/", nil)
@@ -171,19 +171,19 @@ func (c Client) Raw(method, target string, headerLines ...string) *Response {
 	return c.Wire(wire.String() + "\r\n")
 }
 
-// Wire sends these bytes on a new connection and reads one answer.
+// Wire writes request verbatim to a new connection and reads one response.
 func (c Client) Wire(request string) *Response {
 	c.tb.Helper()
 	conn := c.Dial()
 	defer conn.Close()
-	// A server may answer and hang up before it has read everything.
+	// Write in the background: a server may respond and close before it has read everything.
 	go func() { _, _ = io.WriteString(conn, request) }()
 	method, _, _ := strings.Cut(request, " ")
 	response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: method})
-	return c.read(response, err)
+	return c.readResponse(response, err)
 }
 
-func (c Client) read(response *http.Response, err error) *Response {
+func (c Client) readResponse(response *http.Response, err error) *Response {
 	c.tb.Helper()
 	if err != nil {
 		c.tb.Fatal(err)
@@ -196,36 +196,36 @@ func (c Client) read(response *http.Response, err error) *Response {
 	return &Response{Status: response.StatusCode, Header: response.Header, Body: string(body), tb: c.tb}
 }
 
-// Response is a whole answer.
+// Response is an HTTP response whose body has been read.
 type Response struct {
 	Status int
 	Header http.Header
 	Body   string
-	// Path is what was asked for, with its query.
+	// Path is the request's path and query.
 	Path string
 
 	tb testing.TB
 }
 
-// Want ends the test unless the answer has this status.
+// Want stops the test unless the response has this status.
 func (r *Response) Want(status int) *Response {
 	r.tb.Helper()
 	if r.Status != status {
-		r.tb.Fatalf("status %d, want %d: %.2000s", r.Status, status, r.readable())
+		r.tb.Fatalf("status %d, want %d: %.2000s", r.Status, status, r.bodyText())
 	}
 	return r
 }
 
-// OK ends the test unless the status is 2xx.
+// OK stops the test unless the status is 2xx.
 func (r *Response) OK() *Response {
 	r.tb.Helper()
 	if r.Status/100 != 2 {
-		r.tb.Fatalf("status %d, want 2xx: %.2000s", r.Status, r.readable())
+		r.tb.Fatalf("status %d, want 2xx: %.2000s", r.Status, r.bodyText())
 	}
 	return r
 }
 
-func (r *Response) readable() string {
+func (r *Response) bodyText() string {
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "text/html") {
 		return r.Text()
 	}
@@ -238,13 +238,13 @@ func (r *Response) Decode(into any) {
 	decode(r.tb, []byte(r.Body), into)
 }
 
-// Problem is the body of a refusal.
+// Problem is the JSON body of an error response.
 type Problem struct {
 	Error string `json:"error"`
 	Code  string `json:"code"`
 }
 
-// Problem reads the body as a refusal.
+// Problem decodes the body of an error response.
 func (r *Response) Problem() (problem Problem) {
 	r.tb.Helper()
 	r.Decode(&problem)

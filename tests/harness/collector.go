@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// Collector is the OTLP/HTTP port of an OpenTelemetry collector.
+// Collector is a fake OpenTelemetry collector that accepts OTLP over HTTP.
 type Collector struct {
 	URL string
 
@@ -17,15 +17,15 @@ type Collector struct {
 	batches [][]byte
 }
 
-// StartCollector takes the batches of traces that come with this bearer token.
+// StartCollector starts a collector that accepts trace batches sent with this bearer token.
 func StartCollector(tb testing.TB, token string) *Collector {
 	c := &Collector{}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/traces", func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
-		switch given := r.Header.Get("Authorization"); {
-		case given != "Bearer "+token:
-			http.Error(w, "refused: "+given, http.StatusUnauthorized)
+		switch authorization := r.Header.Get("Authorization"); {
+		case authorization != "Bearer "+token:
+			http.Error(w, "refused: "+authorization, http.StatusUnauthorized)
 		case err != nil || r.Header.Get("Content-Type") != "application/x-protobuf":
 			w.WriteHeader(http.StatusUnsupportedMediaType)
 		default:
@@ -40,12 +40,12 @@ func StartCollector(tb testing.TB, token string) *Collector {
 	return c
 }
 
-// Env has an instance export to the collector with this token.
+// Env returns the settings that make an instance export to the collector with this token.
 func (c *Collector) Env(token string) Env {
 	return Env{"OTEL_EXPORTER_OTLP_ENDPOINT": c.URL, "OTEL_EXPORTER_OTLP_HEADERS": "authorization=Bearer%20" + token}
 }
 
-// Batches returns the bodies that it has taken.
+// Batches returns the request bodies accepted so far.
 func (c *Collector) Batches() [][]byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,30 +13,30 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-var link = regexp.MustCompile(`href="(/app/w/[^"#]*)`)
+var linkPattern = regexp.MustCompile(`href="(/app/w/[^"#]*)`)
 
-// Crawl returns the pages that links lead to from the workspace's first. Of those
-// that differ only in the query's values, it takes one.
+// Crawl follows links from the workspace's home page and returns the pages that it reaches. Of URLs
+// that differ only in their query values, it visits the first.
 func (v Visitor) Crawl() (pages []*Response) {
 	v.tb.Helper()
 	seen := map[string]bool{}
 	for queue := []string{v.Base + "/"}; len(queue) > 0; queue = queue[1:] {
 		address := assert.Must(url.Parse(queue[0]))
-		kind := fmt.Sprint(address.Path, slices.Sorted(maps.Keys(address.Query())))
-		if seen[kind] {
+		key := fmt.Sprint(address.Path, slices.Sorted(maps.Keys(address.Query())))
+		if seen[key] {
 			continue
 		}
-		seen[kind] = true
+		seen[key] = true
 		page := v.Visit(queue[0]).OK()
 		pages = append(pages, page)
-		for _, match := range link.FindAllStringSubmatch(page.Body, -1) {
+		for _, match := range linkPattern.FindAllStringSubmatch(page.Body, -1) {
 			queue = append(queue, html.UnescapeString(match[1]))
 		}
 	}
 	return pages
 }
 
-// Announce sends the headers of a form of this length, and none of its body.
+// Announce sends the headers of a form POST with this Content-Length, but not its body.
 func (v Visitor) Announce(action string, length int) *Response {
 	v.tb.Helper()
 	request := v.Request(http.MethodPost, action, nil)

@@ -10,26 +10,26 @@ import (
 	"golang.org/x/net/html"
 )
 
-// Form is a form as a browser would send it if nothing were typed.
+// Form is an HTML form with the values that a browser would submit if the user changed nothing.
 type Form struct {
 	Action string
 	Values url.Values
 }
 
-// With returns the form with other values in a field. With none, the field is left out.
+// With returns a copy with a field's values replaced. With no values, the field is omitted.
 func (f Form) With(name string, values ...string) Form {
 	f.Values = maps.Clone(f.Values)
 	f.Values[name] = values
 	return f
 }
 
-// SendForm sends a form of a page.
+// SendForm submits a form and follows the redirects.
 func (v Visitor) SendForm(form Form) *Response {
 	v.tb.Helper()
 	return v.PostForm(form.Action, form.Values)
 }
 
-// Form returns the page's first form whose action ends so, with or without its query.
+// Form returns the page's first form whose action, with or without its query, ends in suffix.
 func (r *Response) Form(suffix string) Form {
 	r.tb.Helper()
 	for _, form := range r.Forms() {
@@ -41,9 +41,9 @@ func (r *Response) Form(suffix string) Form {
 	return Form{}
 }
 
-// Forms returns the page's forms that post.
+// Forms returns the page's forms whose method is POST.
 func (r *Response) Forms() (forms []Form) {
-	page, _ := html.Parse(strings.NewReader(r.Body)) // only its reader could fail it
+	page, _ := html.Parse(strings.NewReader(r.Body)) // fails only if the reader does
 	for node := range page.Descendants() {
 		if method, _ := attribute(node, "method"); node.Data != "form" || method != "post" {
 			continue
@@ -52,7 +52,7 @@ func (r *Response) Forms() (forms []Form) {
 		form := Form{Action: cmp.Or(action, r.Path), Values: url.Values{}}
 		for field := range node.Descendants() {
 			if name, named := attribute(field, "name"); named {
-				if value, sent := valueOf(field); sent {
+				if value, sent := fieldValue(field); sent {
 					form.Values.Add(name, value)
 				}
 			}
@@ -62,7 +62,7 @@ func (r *Response) Forms() (forms []Form) {
 	return forms
 }
 
-func valueOf(field *html.Node) (value string, sent bool) {
+func fieldValue(field *html.Node) (value string, sent bool) {
 	value, _ = attribute(field, "value")
 	switch kind, _ := attribute(field, "type"); {
 	case field.Data == "button" || kind == "file":
@@ -73,12 +73,12 @@ func valueOf(field *html.Node) (value string, sent bool) {
 	case field.Data == "textarea":
 		return textOf(field), true
 	case field.Data == "select":
-		return chosenIn(field)
+		return selectedValue(field)
 	}
 	return value, true
 }
 
-func chosenIn(list *html.Node) (value string, found bool) {
+func selectedValue(list *html.Node) (value string, found bool) {
 	for option := range list.Descendants() {
 		if _, selected := attribute(option, "selected"); option.Type == html.ElementNode && option.Data == "option" && (selected || !found) {
 			if value, found = attribute(option, "value"); !found {

@@ -2,7 +2,7 @@ package harness
 
 import "syscall"
 
-// ownGroup also ties the process to this one: an interrupted or timed-out test runs no cleanup.
-func ownGroup() *syscall.SysProcAttr {
+// newProcessGroup also kills the child when the test binary dies, as a timeout or interrupt skips cleanups.
+func newProcessGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -22,8 +22,8 @@ const (
 	Split
 )
 
-// Options says how an instance differs from `dewee up` on SQLite, with public
-// MCP on and secrets that the harness chose.
+// Options changes an instance from the default, which is `dewee up` on SQLite with public MCP on
+// and random secrets.
 type Options struct {
 	Layout Layout
 	// Runtimes is how many runtimes share the database under Split. Zero means one.
@@ -32,11 +32,11 @@ type Options struct {
 	TestTools bool
 	// Postgres gives the instance a new PostgreSQL database.
 	Postgres bool
-	// Env is set last, on every process. An empty value undoes one of the harness's settings.
+	// Env is applied last, to every process. An empty value cancels one of the harness's settings.
 	Env Env
 }
 
-// RaisedLimits are the settings under which no test meets a rate or concurrency limit.
+// RaisedLimits returns rate and concurrency limits so high that no test reaches them.
 func RaisedLimits() Env {
 	return Env{
 		"GOCLAW_API_REQUESTS_PER_MINUTE":              "100000000",
@@ -52,12 +52,12 @@ type Instance struct {
 	URL string
 	// Token is the gateway token.
 	Token string
-	// DataDir is the data directory, in a home that the instance has to itself.
+	// DataDir is the data directory, inside the instance's own temporary home directory.
 	DataDir string
 	// DSN names the PostgreSQL database, if there is one.
 	DSN string
 
-	// Runtimes has the `dewee up` or each `dewee serve`.
+	// Runtimes holds the `dewee up` process, or each `dewee serve` process.
 	Runtimes []*Process
 	// Gateway is set under Split only.
 	Gateway *Process
@@ -91,21 +91,21 @@ func New(tb testing.TB, options Options) *Instance {
 	env = env.With(options.Env)
 	in.Token, in.DataDir, in.DSN = env["GOCLAW_GATEWAY_TOKEN"], env["GOCLAW_DATA_DIR"], env["GOCLAW_POSTGRES_DSN"]
 
-	front := testenv.FreeAddress(tb)
-	in.URL = "http://" + front
+	address := testenv.FreeAddress(tb)
+	in.URL = "http://" + address
 	switch {
 	case options.Layout == Serve:
-		in.addRuntime(front, options.TestTools, env)
+		in.addRuntime(address, options.TestTools, env)
 	case options.Layout == Split || options.TestTools:
 		upstreams := make([]string, max(options.Runtimes, 1))
 		for i := range upstreams {
 			upstreams[i] = testenv.FreeAddress(tb)
 			in.addRuntime(upstreams[i], options.TestTools, Env{"GOCLAW_PUBLIC_URL": in.URL}.With(env))
 		}
-		edge := Env{"HOME": in.home, "DEWEE_GATEWAY_LISTEN": front, "DEWEE_GATEWAY_UPSTREAM": strings.Join(upstreams, ",")}
-		in.Gateway = NewProcess(tb, Command{Path: Gateway.Path(tb), Dir: in.home, Env: edge.With(options.Env)}, in.URL)
+		gatewayEnv := Env{"HOME": in.home, "DEWEE_GATEWAY_LISTEN": address, "DEWEE_GATEWAY_UPSTREAM": strings.Join(upstreams, ",")}
+		in.Gateway = NewProcess(tb, Command{Path: Gateway.Path(tb), Dir: in.home, Env: gatewayEnv.With(options.Env)}, in.URL)
 	default:
-		env = Env{"PATH": filepath.Dir(Gateway.Path(tb)), "DEWEE_GATEWAY_LISTEN": front}.With(env)
+		env = Env{"PATH": filepath.Dir(Gateway.Path(tb)), "DEWEE_GATEWAY_LISTEN": address}.With(env)
 		up := Command{Path: Dewee.Path(tb), Args: []string{"up"}, Dir: in.home, Env: env}
 		in.Runtimes = []*Process{NewProcess(tb, up, in.URL)}
 	}
@@ -178,8 +178,8 @@ func (in *Instance) processes() []*Process {
 	return append([]*Process{in.Gateway}, in.Runtimes...)
 }
 
-// CLI describes a run of `dewee` against the instance, as its operator. Without
-// DEWEE_SERVER and DEWEE_API_KEY in its Env, it is left to find the data directory.
+// CLI returns a `dewee` command that talks to the instance as its operator. To test discovery
+// through the data directory, remove DEWEE_SERVER and DEWEE_API_KEY from its Env.
 func (in *Instance) CLI(args ...string) Command {
 	in.tb.Helper()
 	env := Env{"HOME": in.home, "DEWEE_SERVER": in.URL, "DEWEE_API_KEY": in.Token}

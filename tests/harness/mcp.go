@@ -18,7 +18,7 @@ const (
 	Era2025 Era = "2025-11-25"
 )
 
-// InBothEras runs the test once in each era.
+// InBothEras runs the test once with each protocol version.
 func InBothEras(t *testing.T, test func(*testing.T, Era)) {
 	t.Helper()
 	for _, era := range []Era{Era2026, Era2025} {
@@ -26,7 +26,7 @@ func InBothEras(t *testing.T, test func(*testing.T, Era)) {
 	}
 }
 
-// MCP writes protocol messages by hand, with the headers of the Client it came from.
+// MCP builds protocol messages without an SDK, and sends them with its Client's headers.
 type MCP struct {
 	// Path is the endpoint, with any query.
 	Path string
@@ -35,11 +35,11 @@ type MCP struct {
 	era    Era
 }
 
-// MCP speaks to /mcp/server in one era.
+// MCP returns a client for /mcp/server that uses the given protocol version.
 func (c Client) MCP(era Era) MCP { return MCP{Path: "/mcp/server", client: c, era: era} }
 
-// Request builds a well-formed request with id 1, or with none for a
-// notification. A "_meta" Object in params is added to the era's own.
+// Request builds a valid request with ID 1, or with no ID for a notification. A "_meta" Object in
+// params is merged into the metadata that Era2026 requires.
 func (m MCP) Request(method string, params Object) *http.Request {
 	m.client.tb.Helper()
 	client := m.client
@@ -52,8 +52,8 @@ func (m MCP) Request(method string, params Object) *http.Request {
 			"io.modelcontextprotocol/clientInfo":         Object{"name": "harness", "version": "1"},
 			"io.modelcontextprotocol/clientCapabilities": Object{},
 		}
-		own, _ := params["_meta"].(Object)
-		maps.Copy(meta, own)
+		extra, _ := params["_meta"].(Object)
+		maps.Copy(meta, extra)
 		sent["_meta"] = meta
 		client.header.Set("Mcp-Method", method)
 		for _, field := range []string{"name", "uri"} {
@@ -70,19 +70,19 @@ func (m MCP) Request(method string, params Object) *http.Request {
 	return client.Request(http.MethodPost, m.Path, message)
 }
 
-// Do sends a request and reads the whole answer, whatever its status.
+// Do sends a request and reads the whole response, whatever its status.
 func (m MCP) Do(method string, params Object) *Response {
 	m.client.tb.Helper()
 	return m.client.Send(m.Request(method, params))
 }
 
-// Open sends a request and returns as soon as the answer's headers arrive.
+// Open sends a request and returns as soon as the response headers arrive.
 func (m MCP) Open(method string, params Object) *Stream {
 	m.client.tb.Helper()
 	return m.client.Open(m.Request(method, params))
 }
 
-// Call sends tools/call and reads the whole answer, whatever its status.
+// Call sends tools/call and reads the whole response, whatever its status.
 func (m MCP) Call(tool string, arguments Object) *Response {
 	m.client.tb.Helper()
 	if arguments == nil {
@@ -120,7 +120,7 @@ type RPCError struct {
 	Data    json.RawMessage `json:"data"`
 }
 
-// Message reads the body as a JSON-RPC message: the last one, if it is an event stream.
+// Message decodes the body as a JSON-RPC message. For an event stream, it decodes the last one.
 func (r *Response) Message() (message Message) {
 	r.tb.Helper()
 	data := r.Body
@@ -136,7 +136,7 @@ func (r *Response) Message() (message Message) {
 	return message
 }
 
-// Result reads the result of a request that has to succeed.
+// Result decodes the JSON-RPC result. It stops the test if the request failed.
 func (r *Response) Result(into any) {
 	r.tb.Helper()
 	message := r.Want(http.StatusOK).Message()
@@ -172,7 +172,7 @@ func (r *Response) Tool() (result ToolResult) {
 	return result
 }
 
-// Structured reads the structured content of a tool call that has to succeed.
+// Structured decodes a tool call's structured content. It stops the test if the call failed.
 func (r *Response) Structured(into any) {
 	r.tb.Helper()
 	result := r.Tool()
@@ -192,7 +192,7 @@ type Hit struct {
 	Scope     string  `json:"scope"`
 }
 
-// Hits reads the results of a memory_search that has to succeed.
+// Hits decodes the results of memory_search. It stops the test if the call failed.
 func (r *Response) Hits() []Hit {
 	r.tb.Helper()
 	var found struct {

@@ -12,7 +12,7 @@ import (
 // OAuthOn is the setting that turns the authorization server on.
 func OAuthOn() Env { return Env{"GOCLAW_MCP_PUBLIC_OAUTH_ENABLED": "1"} }
 
-// Params are a request's parameters. An empty value leaves one out.
+// Params are query or form parameters. A parameter with an empty value is omitted.
 type Params map[string]string
 
 func (p Params) encode(changes Params) string {
@@ -26,16 +26,16 @@ func (p Params) encode(changes Params) string {
 	return values.Encode()
 }
 
-// App is an OAuth client that writes its requests by hand.
+// App is an OAuth client that builds its requests without a library.
 type App struct {
 	Client Client `json:"-"`
 	ID     string `json:"client_id"`
 	Secret string `json:"client_secret"`
-	// RedirectURIs starts with the one that it uses.
+	// RedirectURIs are the registered URIs. Requests use the first.
 	RedirectURIs []string `json:"redirect_uris"`
 }
 
-// RegisterApp registers a public client with these redirect URIs, or else one on loopback.
+// RegisterApp registers a public client. With no redirect URIs, it registers one on localhost.
 func (c Client) RegisterApp(name string, redirectURIs ...string) App {
 	c.tb.Helper()
 	if len(redirectURIs) == 0 {
@@ -46,7 +46,7 @@ func (c Client) RegisterApp(name string, redirectURIs ...string) App {
 	return app
 }
 
-// At sends to another origin, such as one runtime's.
+// At returns a copy that sends to another origin, such as a single runtime's.
 func (a App) At(origin string) App {
 	a.Client = a.Client.At(origin)
 	return a
@@ -61,7 +61,7 @@ type Flow struct {
 	app App
 }
 
-// Begin makes a well-formed request that names no resource and no scope, but for these changes.
+// Begin builds a valid authorization request with no resource or scope, then applies changes.
 func (a App) Begin(changes Params) Flow {
 	flow := Flow{State: rand.Text() + " &=é", Verifier: rand.Text() + rand.Text(), app: a}
 	challenge := sha256.Sum256([]byte(flow.Verifier))
@@ -72,33 +72,33 @@ func (a App) Begin(changes Params) Flow {
 	return flow
 }
 
-// Answer sends the consent form for the visitor's workspace, with these boxes ticked.
-func (f Flow) Answer(person Visitor, decision string, ticked ...string) *Response {
-	person.tb.Helper()
-	return person.PostForm(f.Path, url.Values{"decision": {decision}, "workspace": {person.Base[len("/app/w/"):]}, "allow": ticked})
+// Answer submits the consent form for the visitor's workspace, with these boxes checked.
+func (f Flow) Answer(visitor Visitor, decision string, checked ...string) *Response {
+	visitor.tb.Helper()
+	return visitor.PostForm(f.Path, url.Values{"decision": {decision}, "workspace": {visitor.Base[len("/app/w/"):]}, "allow": checked})
 }
 
-// Allow consents, and returns the code.
-func (f Flow) Allow(person Visitor, ticked ...string) string {
-	person.tb.Helper()
-	return f.Answer(person, "allow", ticked...).Redirected().Query().Get("code")
+// Allow gives consent and returns the authorization code.
+func (f Flow) Allow(visitor Visitor, checked ...string) string {
+	visitor.tb.Helper()
+	return f.Answer(visitor, "allow", checked...).Redirected().Query().Get("code")
 }
 
-// Exchange redeems a code.
+// Exchange sends an authorization code to the token endpoint.
 func (f Flow) Exchange(code string, changes Params) *Response {
 	f.app.Client.tb.Helper()
 	return f.app.Call("/oauth/token", Params{"grant_type": "authorization_code", "code": code, "code_verifier": f.Verifier}, changes)
 }
 
-// Connect signs the person in to an endpoint, such as "/mcp/server".
-func (a App) Connect(person Visitor, endpoint string, ticked ...string) Tokens {
+// Connect runs the whole flow as the visitor, for an endpoint such as "/mcp/server".
+func (a App) Connect(visitor Visitor, endpoint string, checked ...string) Tokens {
 	a.Client.tb.Helper()
-	resource := Params{"resource": person.origin + endpoint}
+	resource := Params{"resource": visitor.origin + endpoint}
 	flow := a.Begin(resource)
-	return flow.Exchange(flow.Allow(person, ticked...), resource).Tokens()
+	return flow.Exchange(flow.Allow(visitor, checked...), resource).Tokens()
 }
 
-// Refresh presents a refresh token.
+// Refresh sends a refresh token to the token endpoint.
 func (a App) Refresh(token string, changes Params) *Response {
 	a.Client.tb.Helper()
 	return a.Call("/oauth/token", Params{"grant_type": "refresh_token", "refresh_token": token}, changes)
@@ -107,12 +107,12 @@ func (a App) Refresh(token string, changes Params) *Response {
 // Call posts a form with the app's id and secret.
 func (a App) Call(path string, form, changes Params) *Response {
 	a.Client.tb.Helper()
-	own := Params{"client_id": a.ID, "client_secret": a.Secret}
-	maps.Copy(own, form)
-	return a.Client.With("Content-Type", "application/x-www-form-urlencoded").Post(path, own.encode(changes))
+	params := Params{"client_id": a.ID, "client_secret": a.Secret}
+	maps.Copy(params, form)
+	return a.Client.With("Content-Type", "application/x-www-form-urlencoded").Post(path, params.encode(changes))
 }
 
-// Tokens is the token endpoint's answer.
+// Tokens is the token endpoint's response.
 type Tokens struct {
 	Access    string `json:"access_token"`
 	Type      string `json:"token_type"`
@@ -121,14 +121,14 @@ type Tokens struct {
 	Scope     string `json:"scope"`
 }
 
-// Tokens reads the answer to a token request that has to succeed.
+// Tokens decodes a token response. It stops the test unless the status is 200.
 func (r *Response) Tokens() (tokens Tokens) {
 	r.tb.Helper()
 	r.Want(http.StatusOK).Decode(&tokens)
 	return tokens
 }
 
-// Redirected reads where an answer that has to be a redirect leads.
+// Redirected returns the Location header. It stops the test unless the status is 303.
 func (r *Response) Redirected() *url.URL {
 	r.tb.Helper()
 	to, err := url.Parse(r.Want(http.StatusSeeOther).Header.Get("Location"))

@@ -13,11 +13,12 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 )
 
-// patience bounds every wait. It is generous because it only ever ends a test
-// that has already failed.
-const patience = 60 * time.Second
+// waitTimeout bounds every wait. It can be generous, since only a failing test ever reaches it.
+const waitTimeout = 60 * time.Second
 
 // Env is a process's whole environment.
 type Env map[string]string
@@ -39,8 +40,8 @@ type Command struct {
 	Stdin string
 }
 
-// command puts the program in a process group of its own, so that the end of
-// the test also ends whatever the program left behind.
+// command builds the exec.Cmd. The program gets its own process group, so that killing it also
+// kills any processes that it started.
 func (c Command) command(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
 	cmd.Dir = c.Dir
@@ -52,21 +53,21 @@ func (c Command) command(ctx context.Context) *exec.Cmd {
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.SysProcAttr = ownGroup()
+	cmd.SysProcAttr = newProcessGroup()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }
 
-// Output is what a finished command left.
+// Output is the result of a finished command.
 type Output struct {
 	Stdout, Stderr string
 	ExitCode       int
 }
 
-// Run runs the command to its end. The exit code is the caller's to judge.
+// Run runs the command and waits for it. A non-zero exit code does not fail the test.
 func (c Command) Run(tb testing.TB) Output {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*waitTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := c.command(ctx)
@@ -80,7 +81,7 @@ func (c Command) Run(tb testing.TB) Output {
 	return Output{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
 }
 
-// MustRun runs the command, which has to succeed, and returns its standard output.
+// MustRun runs the command and returns its standard output. It stops the test if the command fails.
 func (c Command) MustRun(tb testing.TB) string {
 	tb.Helper()
 	output := c.Run(tb)
@@ -95,7 +96,7 @@ func (c Command) MustRun(tb testing.TB) string {
 type Process struct {
 	Command
 
-	// URL is where it answers HTTP, if it does.
+	// URL is the origin at which the process serves HTTP, if any.
 	URL string
 
 	tb     testing.TB
@@ -136,7 +137,7 @@ func (p *Process) Launch() {
 	}
 	p.cmd, p.exited = cmd, exited
 	go func() {
-		_ = cmd.Wait() // Wait reports the exit code
+		_ = cmd.Wait() // Process.Wait reports the exit code
 		close(exited)
 	}()
 }
@@ -151,7 +152,7 @@ func (p *Process) Start() {
 // AwaitHealth waits until the process answers /health with 200.
 func (p *Process) AwaitHealth() {
 	p.tb.Helper()
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitTimeout}
 	Eventually(p.tb, p.URL+"/health answers", func() bool {
 		if !p.Running() {
 			p.tb.Fatalf("%s ended while starting: %v", filepath.Base(p.Path), p.cmd.ProcessState)
@@ -165,7 +166,7 @@ func (p *Process) AwaitHealth() {
 	})
 }
 
-// PID returns the id of the latest start, which is also that of its process group.
+// PID returns the ID of the most recently started process, which is also its process group's ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Running reports whether the process was started and has not ended.
@@ -191,8 +192,8 @@ func (p *Process) Wait() int {
 	p.tb.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
-		p.tb.Fatalf("%s did not end within %v", filepath.Base(p.Path), patience)
+	case <-time.After(waitTimeout):
+		p.tb.Fatalf("%s did not end within %v", filepath.Base(p.Path), waitTimeout)
 	}
 	return p.cmd.ProcessState.ExitCode()
 }
@@ -204,7 +205,7 @@ func (p *Process) Stop() int {
 	return p.Wait()
 }
 
-// Kill ends the process and its children without warning.
+// Kill sends SIGKILL to the process and its children.
 func (p *Process) Kill() {
 	p.tb.Helper()
 	for _, child := range p.Children() {
@@ -214,13 +215,27 @@ func (p *Process) Kill() {
 	p.Wait()
 }
 
-// Children returns the ids of the process's direct children.
+// Children returns the PIDs of the process's direct children.
 func (p *Process) Children() []int {
 	p.tb.Helper()
 	return Children(p.tb, p.PID())
 }
 
-// Logs returns all that the process has written to either stream, over every start.
+// Children returns the PIDs of a process's direct children.
+func Children(tb testing.TB, pid int) []int {
+	tb.Helper()
+	children, err := (&process.Process{Pid: int32(pid)}).Children()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	pids := make([]int, len(children))
+	for i, child := range children {
+		pids[i] = int(child.Pid)
+	}
+	return pids
+}
+
+// Logs returns the process's standard output and standard error, across all its starts.
 func (p *Process) Logs() string {
 	p.tb.Helper()
 	logs, err := os.ReadFile(p.log.Name())
@@ -234,7 +249,7 @@ func (p *Process) Logs() string {
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
 	for start := time.Now(); !done(); time.Sleep(min(time.Since(start)/20, 250*time.Millisecond)) {
-		if time.Since(start) > patience {
+		if time.Since(start) > waitTimeout {
 			tb.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -9,15 +9,15 @@ import (
 	"testing"
 )
 
-// SearXNG is a web search provider on loopback. It answers each query with one
-// page, whose title is "About " and the query.
+// SearXNG is a fake web search provider on loopback. It answers each query with one result, whose
+// title is "About " followed by the query.
 type SearXNG struct {
-	// Env makes an instance search here.
+	// Env holds the setting that makes an instance use this provider.
 	Env Env
 
-	mu      sync.Mutex
-	queries []string
-	hung    string
+	mu        sync.Mutex
+	queries   []string
+	hangQuery string
 }
 
 // StartSearXNG starts a provider that lasts until the test ends.
@@ -33,7 +33,7 @@ func StartSearXNG(tb testing.TB) *SearXNG {
 func (s *SearXNG) search(w http.ResponseWriter, r *http.Request) {
 	query := r.FormValue("q")
 	s.mu.Lock()
-	hangs := query == s.hung && !slices.Contains(s.queries, query)
+	hangs := query == s.hangQuery && !slices.Contains(s.queries, query)
 	s.queries = append(s.queries, query)
 	s.mu.Unlock()
 	if hangs {
@@ -45,14 +45,14 @@ func (s *SearXNG) search(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(Object{"query": query, "results": []Object{page}}) // the caller may have gone
 }
 
-// HangOnce leaves the first request for the query unanswered, until its caller goes away.
+// HangOnce makes the first request for the query hang until its client disconnects.
 func (s *SearXNG) HangOnce(query string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.hung = query
+	s.hangQuery = query
 }
 
-// Queries returns all that it has been asked, in order.
+// Queries returns the queries received so far, in order.
 func (s *SearXNG) Queries() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -16,13 +16,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 )
 
-// Asking Node for its own path sees through version managers' shims, which need an environment.
+// Node is asked for its real path, because a version manager's shim fails in an empty environment.
 var nodeVersionAndPath = sync.OnceValue(func() string {
 	output, _ := exec.Command("node", "-p", "parseInt(process.versions.node) + ' ' + process.execPath").Output()
 	return strings.TrimSpace(string(output))
 })
 
-// Node returns the path of Node.
+// Node returns the path of Node 22 or newer, and skips the test if there is none.
 func Node(tb testing.TB) string {
 	tb.Helper()
 	digits, path, _ := strings.Cut(nodeVersionAndPath(), " ")
@@ -32,7 +32,7 @@ func Node(tb testing.TB) string {
 	return path
 }
 
-// RequireLandlock skips a test of stdio servers where the runtime would start none.
+// RequireLandlock skips the test without Landlock, which the runtime needs to start stdio servers.
 func RequireLandlock(tb testing.TB) {
 	tb.Helper()
 	const createRuleset, askVersion = 444, 1
@@ -62,7 +62,7 @@ func (c Client) CallExternal(server, tool string, arguments Object) (result Tool
 	return result
 }
 
-// Import sends a file of external servers, with more of the form as names and values in turn.
+// Import uploads a file of external servers. fields are more form fields, as name and value pairs.
 func (c Client) Import(file string, fields ...string) *Response {
 	c.tb.Helper()
 	var body bytes.Buffer

@@ -1,5 +1,5 @@
-// A stdio MCP server of the 2025 era, whose tools tell what its process can see.
-// It outlives its input and SIGTERM if started with --stubborn.
+// A stdio MCP server for protocol version 2025-11-25. Its tools report what its process can access.
+// With --stubborn, it keeps running after its input closes and ignores SIGTERM.
 const fs = require("node:fs");
 const { spawn } = require("node:child_process");
 const readline = require("node:readline");

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Stream is an answer that is read as server-sent events arrive.
+// Stream is a response whose server-sent events are read as they arrive.
 type Stream struct {
 	Status int
 	Header http.Header
@@ -23,7 +23,7 @@ type Event struct {
 	Name, Data, Comment string
 }
 
-// Open sends a request and returns as soon as the answer's headers arrive.
+// Open sends a request and returns as soon as the response headers arrive.
 func (c Client) Open(request *http.Request) *Stream {
 	c.tb.Helper()
 	response, err := httpClient.Do(request) //nolint:bodyclose // closed when the test ends
@@ -72,7 +72,7 @@ func (s *Stream) Next() (event Event, ok bool) {
 	return Event{}, false
 }
 
-// Message waits for the next JSON-RPC message, past any keep-alives.
+// Message waits for the next JSON-RPC message, skipping keep-alives.
 func (s *Stream) Message() (message Message) {
 	s.tb.Helper()
 	for {
@@ -87,5 +87,5 @@ func (s *Stream) Message() (message Message) {
 	}
 }
 
-// Close hangs up.
+// Close disconnects from the server.
 func (s *Stream) Close() { s.body.Close() }

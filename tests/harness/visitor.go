@@ -15,12 +15,12 @@ const (
 	Password  = "correct horse battery"
 )
 
-// Visitor is a browser without the rendering: it keeps cookies and follows the
-// instance's own redirects. Get and Do follow none.
+// Visitor acts as a browser that does not render: it keeps cookies and follows redirects within the
+// instance. The embedded Client's methods, such as Get and Do, follow no redirects.
 type Visitor struct {
 	Client
 
-	// Base starts the paths of the pages of its workspace.
+	// Base is the path prefix of the visitor's workspace pages.
 	Base string
 }
 
@@ -86,7 +86,7 @@ func (v Visitor) Page(path string) *Response {
 	return v.Visit(v.Base + path)
 }
 
-// Submit sends a form of the workspace.
+// Submit posts a form to a path under the workspace.
 func (v Visitor) Submit(path string, form url.Values) *Response {
 	v.tb.Helper()
 	return v.PostForm(v.Base+path, form)
@@ -118,14 +118,14 @@ func (v Visitor) Follow(response *Response) *Response {
 	return nil
 }
 
-var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<script>.*?</script>|<[^>]*>`)
+var markupPattern = regexp.MustCompile(`(?s)<style>.*?</style>|<script>.*?</script>|<[^>]*>`)
 
-// Text is what a person reads on a page, with single spaces between its words and its elements.
+// Text returns the page's text without markup, with single spaces between words and elements.
 func (r *Response) Text() string {
-	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(r.Body, " "))), " ")
+	return strings.Join(strings.Fields(html.UnescapeString(markupPattern.ReplaceAllString(r.Body, " "))), " ")
 }
 
-// Shows fails the test unless a person reads each of these on the page.
+// Shows fails the test unless the page's text contains each of texts.
 func (r *Response) Shows(texts ...string) *Response {
 	r.tb.Helper()
 	for _, text := range texts {
@@ -136,7 +136,7 @@ func (r *Response) Shows(texts ...string) *Response {
 	return r
 }
 
-// Lacks fails the test if any of these is in the page's text or its source.
+// Lacks fails the test if the page's text or its HTML contains any of texts.
 func (r *Response) Lacks(texts ...string) *Response {
 	r.tb.Helper()
 	for _, text := range texts {

@@ -7,12 +7,12 @@ import (
 	"testing"
 )
 
-// raceOverhead allows for the race detector, under which pools drop their items
-// and the compiler no longer saves some copies.
+// raceOverhead multiplies the limit under the race detector, which makes sync.Pool drop items and
+// disables some compiler optimisations that avoid copies.
 const raceOverhead = 3
 
-// AllocatesUnder fails if work allocates the limit or more, in megabytes and
-// garbage included. It counts the whole process, so it is not for parallel tests.
+// AllocatesUnder fails the test unless work allocates less than megabytes, garbage included. It
+// counts the whole process's allocations, so do not use it in parallel tests.
 func AllocatesUnder(tb testing.TB, what string, megabytes uint64, work func()) {
 	tb.Helper()
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {

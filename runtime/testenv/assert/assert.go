@@ -1,5 +1,5 @@
-// Package assert holds the checks that tests share. NoError and Must stop a
-// test; the others report and let it go on.
+// Package assert holds the assertions that tests share. NoError and Must stop the test. The others
+// report a failure and let the test continue.
 package assert
 
 import (
@@ -36,7 +36,7 @@ func Equal[T comparable](tb testing.TB, what string, got, want T) {
 	}
 }
 
-// DeepEqual looks inside slices, maps and pointers.
+// DeepEqual compares with reflect.DeepEqual.
 func DeepEqual[T any](tb testing.TB, what string, got, want T) {
 	tb.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -44,13 +44,13 @@ func DeepEqual[T any](tb testing.TB, what string, got, want T) {
 	}
 }
 
-// Prints compares a value as fmt.Sprint writes it.
+// Prints compares fmt.Sprint(got) with want.
 func Prints(tb testing.TB, what string, got any, want string) {
 	tb.Helper()
 	Equal(tb, what, fmt.Sprint(got), want)
 }
 
-// Contains wants every part in the text.
+// Contains fails the test unless text contains every part.
 func Contains(tb testing.TB, text string, parts ...string) {
 	tb.Helper()
 	for _, part := range parts {
@@ -68,7 +68,7 @@ func ContainsFold(tb testing.TB, text string, parts ...string) {
 	}
 }
 
-// Lacks wants none of the parts in the text.
+// Lacks fails the test if text contains any of the parts.
 func Lacks(tb testing.TB, text string, parts ...string) {
 	tb.Helper()
 	for _, part := range parts {

@@ -11,17 +11,17 @@ const (
 	OutputTokens = 7
 )
 
-// chat is the Chat Completions API.
-type chat struct{ stream }
+// chatDialect streams a reply in the format of the Chat Completions API.
+type chatDialect struct{ stream }
 
-func (c chat) delta(delta object, finish any) {
+func (c chatDialect) delta(delta object, finish any) {
 	c.send("", object{"object": "chat.completion.chunk", "choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}}})
 }
 
-func (c chat) begin(Request)     { c.delta(object{"role": "assistant", "content": ""}, nil) }
-func (c chat) text(chunk string) { c.delta(object{"content": chunk}, nil) }
+func (c chatDialect) begin(Request)     { c.delta(object{"role": "assistant", "content": ""}, nil) }
+func (c chatDialect) text(chunk string) { c.delta(object{"content": chunk}, nil) }
 
-func (c chat) end(calls []Call) {
+func (c chatDialect) end(calls []Call) {
 	finish := "stop"
 	for i, call := range calls {
 		finish = "tool_calls"
@@ -35,51 +35,51 @@ func (c chat) end(calls []Call) {
 	fmt.Fprint(c.w, "data: [DONE]\n\n")
 }
 
-// messages is the Messages API. Its first block is the text.
-type messages struct {
+// messagesDialect streams a reply in the format of the Messages API. Any text is the first block.
+type messagesDialect struct {
 	stream
 
 	blocks int
 }
 
-func (m *messages) begin(asked Request) {
+func (m *messagesDialect) begin(req Request) {
 	m.send("message_start", object{"message": object{
-		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": asked.Model,
+		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": req.Model,
 		"content": []object{}, "usage": object{"input_tokens": InputTokens, "output_tokens": 0},
 	}})
 }
 
-func (m *messages) open(block object) {
-	m.close()
+func (m *messagesDialect) openBlock(block object) {
+	m.closeBlock()
 	m.send("content_block_start", object{"index": m.blocks, "content_block": block})
 	m.blocks++
 }
 
-func (m *messages) close() {
+func (m *messagesDialect) closeBlock() {
 	if m.blocks > 0 {
 		m.send("content_block_stop", object{"index": m.blocks - 1})
 	}
 }
 
-func (m *messages) delta(delta object) {
+func (m *messagesDialect) delta(delta object) {
 	m.send("content_block_delta", object{"index": m.blocks - 1, "delta": delta})
 }
 
-func (m *messages) text(chunk string) {
+func (m *messagesDialect) text(chunk string) {
 	if m.blocks == 0 {
-		m.open(object{"type": "text", "text": ""})
+		m.openBlock(object{"type": "text", "text": ""})
 	}
 	m.delta(object{"type": "text_delta", "text": chunk})
 }
 
-func (m *messages) end(calls []Call) {
+func (m *messagesDialect) end(calls []Call) {
 	stop := "end_turn"
 	for _, call := range calls {
 		stop = "tool_use"
-		m.open(object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": bridgePrefix + call.Name, "input": object{}})
+		m.openBlock(object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": bridgePrefix + call.Name, "input": object{}})
 		m.delta(object{"type": "input_json_delta", "partial_json": call.Arguments})
 	}
-	m.close()
+	m.closeBlock()
 	m.send("message_delta", object{"delta": object{"stop_reason": stop}, "usage": object{"output_tokens": OutputTokens}})
 	m.send("message_stop", object{})
 }

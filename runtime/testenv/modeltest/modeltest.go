@@ -1,6 +1,6 @@
-// Package modeltest is a model that follows a script. It speaks the streaming
-// forms of OpenAI's Chat Completions API and of Anthropic's Messages API, so one
-// script serves an HTTP provider and the Claude CLI alike.
+// Package modeltest is a fake language model server that follows a script. It implements the
+// streaming forms of OpenAI's Chat Completions API and Anthropic's Messages API, so the same script
+// works for an HTTP provider and for the Claude CLI.
 package modeltest
 
 import (
@@ -17,42 +17,42 @@ import (
 	"time"
 )
 
-// Request is what the model was asked.
+// Request is a request to the model, in a form common to both APIs.
 type Request struct {
 	Model, Key, System string
-	Messages           []Message // what the user and the model said
-	Tools              []string  // without the prefix that the Claude CLI gives the bridge's
-	Results            []string  // of the tool calls so far
+	Messages           []Message // the user and assistant messages
+	Tools              []string  // names, without the prefix that the Claude CLI adds to bridge tools
+	Results            []string  // the results of the tool calls so far
 	Header             http.Header
 }
 
-// Message is one thing said.
+// Message is one message of the conversation.
 type Message struct{ Role, Text string }
 
-// Reply is what the model does.
+// Reply is the script's response to one request.
 type Reply struct {
 	Text  []string // sent chunk by chunk
 	Calls []Call
-	Wait  <-chan struct{} // holds the stream after its first chunk
+	Wait  <-chan struct{} // if set, the stream waits on it after the first chunk
 	Pause time.Duration   // between chunks
-	Cut   bool            // the stream breaks off after Text
+	Cut   bool            // abort the connection after Text
 
-	// Status, if set, sends Body in place of a stream.
+	// If Status is set, the server sends it with Body instead of a stream.
 	Status int
 	Body   string
 	Header http.Header
 }
 
-// Call is a use of a tool, with its arguments as JSON.
+// Call is a tool call, with its arguments as JSON.
 type Call struct{ Name, Arguments string }
 
-// Say is a reply of text.
+// Say returns a reply that streams these chunks of text.
 func Say(chunks ...string) Reply { return Reply{Text: chunks} }
 
-// Use is a reply that calls one tool.
+// Use returns a reply that calls one tool.
 func Use(name, arguments string) Reply { return Reply{Calls: []Call{{name, arguments}}} }
 
-// Refuse is an error, with a body that fits both APIs.
+// Refuse returns an error reply whose body is valid in both APIs.
 func Refuse(status int, kind, message string) Reply {
 	body, _ := json.Marshal(object{"type": "error", "error": object{"type": kind, "message": message}})
 	return Reply{Status: status, Body: string(body), Header: http.Header{"Content-Type": {"application/json"}}}
@@ -67,23 +67,23 @@ func (r Reply) With(name, value string) Reply {
 	return r
 }
 
-// Model is a running script.
+// Model is a running fake model server.
 type Model struct {
-	URL     string // the origin, as the Claude CLI takes it
-	BaseURL string // as an OpenAI-compatible provider takes it
+	URL     string // the origin, for the Claude CLI
+	BaseURL string // the origin plus /v1, for an OpenAI-compatible provider
 
 	script   func(Request) Reply
 	mu       sync.Mutex
 	requests []Request
 }
 
-// Start serves a script on loopback until the test ends. Calls of it may overlap.
+// Start serves a script on loopback until the test ends. The script may be called concurrently.
 func Start(tb testing.TB, script func(Request) Reply) *Model {
 	tb.Helper()
 	m := &Model{script: script}
 	routes := http.NewServeMux()
-	routes.Handle("POST /v1/chat/completions", m.serve(func(s stream) dialect { return chat{s} }))
-	routes.Handle("POST /v1/messages", m.serve(func(s stream) dialect { return &messages{stream: s} }))
+	routes.Handle("POST /v1/chat/completions", m.serve(func(s stream) dialect { return chatDialect{s} }))
+	routes.Handle("POST /v1/messages", m.serve(func(s stream) dialect { return &messagesDialect{stream: s} }))
 	server := httptest.NewServer(routes)
 	tb.Cleanup(func() {
 		server.CloseClientConnections()
@@ -93,7 +93,7 @@ func Start(tb testing.TB, script func(Request) Reply) *Model {
 	return m
 }
 
-// Requests returns all that the model was asked so far.
+// Requests returns the requests received so far.
 func (m *Model) Requests() []Request {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,18 +107,18 @@ type dialect interface {
 	end(calls []Call)
 }
 
-func (m *Model) serve(speak func(stream) dialect) http.HandlerFunc {
+func (m *Model) serve(newDialect func(stream) dialect) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		asked, err := parse(r)
+		req, err := parseRequest(r)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
 		m.mu.Lock()
-		m.requests = append(m.requests, asked)
+		m.requests = append(m.requests, req)
 		m.mu.Unlock()
 
-		reply := m.script(asked)
+		reply := m.script(req)
 		maps.Copy(w.Header(), reply.Header)
 		if reply.Status != 0 {
 			w.WriteHeader(reply.Status)
@@ -126,8 +126,8 @@ func (m *Model) serve(speak func(stream) dialect) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		out := speak(stream{w})
-		out.begin(asked)
+		out := newDialect(stream{w})
+		out.begin(req)
 		for i, chunk := range reply.Text {
 			if i > 0 {
 				time.Sleep(reply.Pause)
@@ -164,8 +164,8 @@ func (s stream) send(event string, data object) {
 
 const bridgePrefix = "mcp__dewee-bridge__"
 
-// parse reads a request of either API.
-func parse(r *http.Request) (Request, error) {
+// parseRequest decodes a request of either API.
+func parseRequest(r *http.Request) (Request, error) {
 	var body struct {
 		Model    string
 		System   content
@@ -178,34 +178,34 @@ func parse(r *http.Request) (Request, error) {
 			Function struct{ Name string }
 		}
 	}
-	raw, err := io.ReadAll(r.Body) // to its end, or the server would not notice a client that leaves
+	raw, err := io.ReadAll(r.Body) // net/http detects a disconnect only once the body is read
 	if err == nil {
 		err = json.Unmarshal(raw, &body)
 	}
-	asked := Request{Model: body.Model, System: body.System.text(), Header: r.Header}
-	asked.Key = r.Header.Get("X-Api-Key") + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	req := Request{Model: body.Model, System: body.System.text(), Header: r.Header}
+	req.Key = r.Header.Get("X-Api-Key") + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	for _, tool := range body.Tools {
-		asked.Tools = append(asked.Tools, strings.TrimPrefix(tool.Name, bridgePrefix)+tool.Function.Name)
+		req.Tools = append(req.Tools, strings.TrimPrefix(tool.Name, bridgePrefix)+tool.Function.Name)
 	}
 	for _, message := range body.Messages {
 		for _, part := range message.Content {
 			if part.Type == "tool_result" {
-				asked.Results = append(asked.Results, part.Content.text())
+				req.Results = append(req.Results, part.Content.text())
 			}
 		}
-		switch said := message.Content.text(); {
+		switch text := message.Content.text(); {
 		case message.Role == "system":
-			asked.System += said
+			req.System += text
 		case message.Role == "tool":
-			asked.Results = append(asked.Results, said)
-		case said != "":
-			asked.Messages = append(asked.Messages, Message{message.Role, said})
+			req.Results = append(req.Results, text)
+		case text != "":
+			req.Messages = append(req.Messages, Message{message.Role, text})
 		}
 	}
-	return asked, err
+	return req, err
 }
 
-// content is a string, or a list of parts.
+// content is a message's content, which in JSON is either a string or a list of parts.
 type content []struct {
 	Type, Text string
 	Content    content

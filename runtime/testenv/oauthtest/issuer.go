@@ -1,6 +1,6 @@
-// Package oauthtest is a strict OAuth 2.1 authorization server for tests, and a
-// resource server that trusts it. It checks the client, the redirect URI, PKCE and
-// the resource; codes and refresh tokens work once, and reuse ends the grant.
+// Package oauthtest is a strict OAuth 2.1 authorization server for tests, and a resource server
+// that trusts it. It checks the client, the redirect URI, PKCE and the resource. A code or refresh
+// token works once, and reusing one revokes its OAuth grant.
 package oauthtest
 
 import (
@@ -15,15 +15,15 @@ import (
 	"testing"
 )
 
-// Options say how an Issuer differs from one that registers public clients.
+// Options configure an Issuer. With the zero value, clients register dynamically.
 type Options struct {
-	// Metadata replaces fields of its metadata. A nil value removes one.
+	// Metadata overrides fields of the server's metadata. A nil value removes the field.
 	Metadata map[string]any
-	// FetchClient, if set, makes it take client ID metadata documents.
+	// FetchClient, if set, returns client ID metadata documents and turns on support for them.
 	FetchClient func(clientID string) []byte
 }
 
-// Client is a client that an Issuer knows.
+// Client is a client that is registered with an Issuer.
 type Client struct {
 	ID           string   `json:"client_id"`
 	Secret       string   `json:"client_secret,omitempty"`
@@ -31,10 +31,10 @@ type Client struct {
 	RedirectURIs []string `json:"redirect_uris"`
 }
 
-// Counts are how often an Issuer has been asked for each thing.
+// Counts holds how many requests of each kind an Issuer has handled.
 type Counts struct{ Registrations, Codes, Refreshes, Revocations int }
 
-// Issuer is an authorization server on loopback, whose user approves everything.
+// Issuer is an authorization server on loopback. It approves every valid authorization request.
 type Issuer struct {
 	URL string
 
@@ -42,12 +42,12 @@ type Issuer struct {
 
 	mu        sync.Mutex
 	clients   map[string]Client
-	grants    map[string]*grant // by each code and token ever given
+	grants    map[string]*grant // keyed by every code and token ever issued
 	counts    Counts
 	intercept func(http.ResponseWriter) bool
 }
 
-// grant is one approval. Only its latest code and tokens are good.
+// grant is one approved authorization request. Only its latest code and tokens are valid.
 type grant struct {
 	request               url.Values
 	code, access, refresh string
@@ -57,7 +57,7 @@ type grant struct {
 func NewIssuer(tb testing.TB, options Options) *Issuer {
 	i := &Issuer{options: options, clients: map[string]Client{}, grants: map[string]*grant{}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /.well-known/oauth-authorization-server", i.describe)
+	mux.HandleFunc("GET /.well-known/oauth-authorization-server", i.serveMetadata)
 	mux.HandleFunc("POST /register", i.register)
 	mux.HandleFunc("GET /authorize", i.authorize)
 	mux.HandleFunc("POST /token", i.token)
@@ -73,7 +73,7 @@ func (i *Issuer) lock() (unlock func()) {
 	return i.mu.Unlock
 }
 
-// AddClient registers a client by hand, or replaces one.
+// AddClient registers or replaces a client without a registration request.
 func (i *Issuer) AddClient(c Client) {
 	defer i.lock()()
 	i.clients[c.ID] = c
@@ -85,7 +85,7 @@ func (i *Issuer) ForgetClients() {
 	clear(i.clients)
 }
 
-// ExpireAccess ends every access token, and leaves the refresh tokens.
+// ExpireAccess invalidates every access token. Refresh tokens stay valid.
 func (i *Issuer) ExpireAccess() {
 	defer i.lock()()
 	for _, g := range i.grants {
@@ -93,15 +93,15 @@ func (i *Issuer) ExpireAccess() {
 	}
 }
 
-// Withdraw ends every grant, as a user who disconnects the app does.
+// Withdraw revokes every OAuth grant, as a user does by disconnecting the app.
 func (i *Issuer) Withdraw() {
 	defer i.lock()()
 	for _, g := range i.grants {
-		g.end()
+		g.invalidate()
 	}
 }
 
-func (g *grant) end() { g.code, g.access, g.refresh = "", "", "" }
+func (g *grant) invalidate() { g.code, g.access, g.refresh = "", "", "" }
 
 // Counts returns the counts so far.
 func (i *Issuer) Counts() Counts {
@@ -109,7 +109,7 @@ func (i *Issuer) Counts() Counts {
 	return i.counts
 }
 
-// Secrets returns every code, token and client secret that it has known.
+// Secrets returns every code and token issued so far, and the registered clients' secrets.
 func (i *Issuer) Secrets() (all []string) {
 	defer i.lock()()
 	for value := range i.grants {
@@ -123,13 +123,14 @@ func (i *Issuer) Secrets() (all []string) {
 	return all
 }
 
-// Intercept runs first on each request for a token, and reports whether it has answered. nil removes it.
+// Intercept sets a hook that runs before each token request and returns true if it responded. nil
+// clears it.
 func (i *Issuer) Intercept(intercept func(http.ResponseWriter) (answered bool)) {
 	defer i.lock()()
 	i.intercept = intercept
 }
 
-// Approve is a person who opens a link and agrees. It returns where their browser is sent.
+// Approve opens an authorization URL as a consenting user, and returns the redirect's URL.
 func Approve(tb testing.TB, authorizationURL string) *url.URL {
 	tb.Helper()
 	browser := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -138,14 +139,14 @@ func Approve(tb testing.TB, authorizationURL string) *url.URL {
 		tb.Fatal(err)
 	}
 	defer response.Body.Close()
-	back, err := response.Location()
+	location, err := response.Location()
 	if err != nil {
 		tb.Fatalf("%s was answered with %s", authorizationURL, response.Status)
 	}
-	return back
+	return location
 }
 
-func (i *Issuer) describe(w http.ResponseWriter, _ *http.Request) {
+func (i *Issuer) serveMetadata(w http.ResponseWriter, _ *http.Request) {
 	metadata := map[string]any{
 		"issuer":                 i.URL,
 		"authorization_endpoint": i.URL + "/authorize",
@@ -164,13 +165,13 @@ func (i *Issuer) describe(w http.ResponseWriter, _ *http.Request) {
 			delete(metadata, name)
 		}
 	}
-	answer(w, http.StatusOK, metadata)
+	writeJSON(w, http.StatusOK, metadata)
 }
 
 func (i *Issuer) register(w http.ResponseWriter, r *http.Request) {
 	var c Client
 	if json.NewDecoder(r.Body).Decode(&c) != nil || len(c.RedirectURIs) == 0 {
-		refuse(w, "invalid_client_metadata")
+		writeError(w, "invalid_client_metadata")
 		return
 	}
 	if c.ID = rand.Text(); c.AuthMethod != "none" {
@@ -179,40 +180,40 @@ func (i *Issuer) register(w http.ResponseWriter, r *http.Request) {
 	defer i.lock()()
 	i.clients[c.ID] = c
 	i.counts.Registrations++
-	answer(w, http.StatusCreated, c)
+	writeJSON(w, http.StatusCreated, c)
 }
 
 func (i *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
-	asked := r.URL.Query()
-	if id := asked.Get("client_id"); i.options.FetchClient != nil && strings.HasPrefix(id, "https://") {
+	query := r.URL.Query()
+	if id := query.Get("client_id"); i.options.FetchClient != nil && strings.HasPrefix(id, "https://") {
 		if c := (Client{}); json.Unmarshal(i.options.FetchClient(id), &c) == nil && c.ID == id {
 			i.AddClient(c)
 		}
 	}
 	defer i.lock()()
-	if !slices.Contains(i.clients[asked.Get("client_id")].RedirectURIs, asked.Get("redirect_uri")) ||
-		asked.Get("response_type") != "code" || asked.Get("code_challenge_method") != "S256" || asked.Get("resource") == "" {
-		refuse(w, "invalid_request")
+	if !slices.Contains(i.clients[query.Get("client_id")].RedirectURIs, query.Get("redirect_uri")) ||
+		query.Get("response_type") != "code" || query.Get("code_challenge_method") != "S256" || query.Get("resource") == "" {
+		writeError(w, "invalid_request")
 		return
 	}
-	g := &grant{request: asked}
-	g.code = i.mint(g)
-	back := url.Values{"code": {g.code}, "state": {asked.Get("state")}, "iss": {i.URL}}
-	http.Redirect(w, r, asked.Get("redirect_uri")+"?"+back.Encode(), http.StatusFound)
+	g := &grant{request: query}
+	g.code = i.newToken(g)
+	params := url.Values{"code": {g.code}, "state": {query.Get("state")}, "iss": {i.URL}}
+	http.Redirect(w, r, query.Get("redirect_uri")+"?"+params.Encode(), http.StatusFound)
 }
 
-func (i *Issuer) mint(g *grant) string {
+func (i *Issuer) newToken(g *grant) string {
 	value := rand.Text()
 	i.grants[value] = g
 	return value
 }
 
-func answer(w http.ResponseWriter, status int, body any) {
+func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // only a client that has gone fails it
+	_ = json.NewEncoder(w).Encode(body) // fails only if the client has disconnected
 }
 
-func refuse(w http.ResponseWriter, code string) {
-	answer(w, http.StatusBadRequest, map[string]string{"error": code})
+func writeError(w http.ResponseWriter, code string) {
+	writeJSON(w, http.StatusBadRequest, map[string]string{"error": code})
 }

@@ -10,10 +10,10 @@ import (
 	"testing"
 )
 
-// metadataPath is no well-known one, so only a client that reads the challenge finds it.
+// metadataPath is not under /.well-known, so a client finds it only through WWW-Authenticate.
 const metadataPath = "/about"
 
-// Resource serves a handler to those who hold a token for its URL.
+// Resource is a resource server. It serves a handler to requests that have a token for its URL.
 type Resource struct {
 	URL string
 
@@ -39,29 +39,29 @@ func (i *Issuer) Protect(tb testing.TB, next http.Handler) *Resource {
 	return r
 }
 
-// Require changes the scope that it needs.
+// Require changes the scope that a token must have.
 func (r *Resource) Require(scope string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.scope = scope
 }
 
-// Trust moves it to another issuer.
+// Trust makes the resource accept another issuer's tokens instead.
 func (r *Resource) Trust(issuer *Issuer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.issuer = issuer
 }
 
-// Seen returns the tokens that it has been sent.
+// Seen returns the bearer tokens received so far.
 func (r *Resource) Seen() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.seen)
 }
 
-func (r *Resource) serve(w http.ResponseWriter, request *http.Request) {
-	token, sent := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
+func (r *Resource) serve(w http.ResponseWriter, req *http.Request) {
+	token, sent := strings.CutPrefix(req.Header.Get("Authorization"), "Bearer ")
 	r.mu.Lock()
 	issuer, scope := r.issuer, r.scope
 	if sent {
@@ -74,13 +74,13 @@ func (r *Resource) serve(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(status)
 	}
 	switch granted := issuer.introspect(token); {
-	case request.URL.Path == metadataPath:
-		answer(w, http.StatusOK, map[string]any{"resource": r.URL, "authorization_servers": []string{issuer.URL}, "scopes_supported": []string{"read", "write", "admin"}})
+	case req.URL.Path == metadataPath:
+		writeJSON(w, http.StatusOK, map[string]any{"resource": r.URL, "authorization_servers": []string{issuer.URL}, "scopes_supported": []string{"read", "write", "admin"}})
 	case granted.Get("resource") != r.URL:
 		challenge(http.StatusUnauthorized, "invalid_token")
 	case !slices.Contains(strings.Fields(granted.Get("scope")), scope):
 		challenge(http.StatusForbidden, "insufficient_scope")
 	default:
-		r.next.ServeHTTP(w, request)
+		r.next.ServeHTTP(w, req)
 	}
 }

@@ -17,52 +17,52 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	defer i.lock()()
 	clientID, known := i.authenticate(r)
 	if !known {
-		refuse(w, "invalid_client")
+		writeError(w, "invalid_client")
 		return
 	}
-	g := i.spend(r.PostForm)
+	g := i.redeem(r.PostForm)
 	switch {
 	case g == nil || g.request.Get("client_id") != clientID:
-		refuse(w, "invalid_grant")
+		writeError(w, "invalid_grant")
 	case r.PostForm.Get("resource") != g.request.Get("resource"):
-		refuse(w, "invalid_target")
+		writeError(w, "invalid_target")
 	default:
-		g.access, g.refresh = i.mint(g), i.mint(g)
-		answer(w, http.StatusOK, map[string]any{
+		g.access, g.refresh = i.newToken(g), i.newToken(g)
+		writeJSON(w, http.StatusOK, map[string]any{
 			"token_type": "Bearer", "access_token": g.access, "refresh_token": g.refresh,
 			"expires_in": 3600, "scope": g.request.Get("scope"),
 		})
 	}
 }
 
-// spend uses up a code or a refresh token, and returns its grant if it was good.
-func (i *Issuer) spend(form url.Values) *grant {
+// redeem consumes a code or a refresh token and, if it was valid, returns its OAuth grant.
+func (i *Issuer) redeem(form url.Values) *grant {
 	var (
-		g    *grant
-		good bool
+		g     *grant
+		valid bool
 	)
 	switch code, refresh := form.Get("code"), form.Get("refresh_token"); form.Get("grant_type") {
 	case "authorization_code":
 		i.counts.Codes++
-		proof := sha256.Sum256([]byte(form.Get("code_verifier")))
+		challenge := sha256.Sum256([]byte(form.Get("code_verifier")))
 		g = i.grants[code]
-		good = g != nil && g.code == code && form.Get("redirect_uri") == g.request.Get("redirect_uri") &&
-			base64.RawURLEncoding.EncodeToString(proof[:]) == g.request.Get("code_challenge")
+		valid = g != nil && g.code == code && form.Get("redirect_uri") == g.request.Get("redirect_uri") &&
+			base64.RawURLEncoding.EncodeToString(challenge[:]) == g.request.Get("code_challenge")
 	case "refresh_token":
 		i.counts.Refreshes++
 		g = i.grants[refresh]
-		good = g != nil && g.refresh == refresh
+		valid = g != nil && g.refresh == refresh
 	}
 	if g != nil {
-		g.end()
+		g.invalidate()
 	}
-	if !good {
+	if !valid {
 		return nil
 	}
 	return g
 }
 
-// authenticate accepts a client only by the method that it registered.
+// authenticate accepts a client only with the authentication method that it registered.
 func (i *Issuer) authenticate(r *http.Request) (clientID string, known bool) {
 	method, id, secret := "none", r.PostFormValue("client_id"), r.PostFormValue("client_secret")
 	if user, password, basic := r.BasicAuth(); basic {
@@ -79,14 +79,14 @@ func (i *Issuer) authenticate(r *http.Request) (clientID string, known bool) {
 func (i *Issuer) revoke(w http.ResponseWriter, r *http.Request) {
 	defer i.lock()()
 	if _, known := i.authenticate(r); !known {
-		refuse(w, "invalid_client")
+		writeError(w, "invalid_client")
 	} else if g := i.grants[r.PostFormValue("token")]; g != nil {
 		i.counts.Revocations++
-		g.end()
+		g.invalidate()
 	}
 }
 
-// introspect returns the request that led to an access token, or nil if it is no good.
+// introspect returns the authorization request behind an access token, or nil if the token is invalid.
 func (i *Issuer) introspect(token string) url.Values {
 	defer i.lock()()
 	if g := i.grants[token]; g != nil && g.access == token {

@@ -1,7 +1,7 @@
-// Package settings shows tests in other modules which variables the runtime reads.
+// Package settings exposes the runtime's list of environment variables to tests in other modules.
 package settings
 
 import "github.com/dewee-mcp/dewee/runtime/internal/base/config"
 
-// Variables lists them all, with the _FILE form of each secret.
+// Variables lists every variable that the runtime reads, including the _FILE form of each secret.
 func Variables() []string { return config.Variables() }

@@ -1,9 +1,9 @@
 // Baseline is the MCP server that the benchmark compares Dewee with, written
 // the usual way on the official Go SDK.
 //
-// With -dsn it is Plain: each call looks up its key, its agent and its answer in
-// PostgreSQL, and inserts a trace. Without, it is Bare: no authentication, no
-// database, and the documents in a map.
+// With -dsn it is Plain: each call looks up its key, its agent and its result in PostgreSQL, and
+// inserts a trace. Without -dsn it is Bare, which has no authentication and no database, and keeps
+// the documents in a map.
 package main
 
 import (

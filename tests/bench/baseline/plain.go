@@ -17,7 +17,7 @@ import (
 
 const poolSize = 16
 
-// schema keeps each document's row whole, so that ranking never waits for TOAST.
+// schema sets toast_tuple_target to keep each document in its row, so that ranking never reads TOAST.
 const schema = `
 CREATE TABLE api_keys (
 	hash bytea PRIMARY KEY, id bigint GENERATED ALWAYS AS IDENTITY, tenant_id bigint NOT NULL, revoked_at timestamptz);
@@ -33,7 +33,7 @@ CREATE TABLE traces (
 CREATE INDEX ON traces (tenant_id, started_at);
 INSERT INTO agents VALUES (1, 'default', 1)`
 
-// searchQuery ORs the terms, because a question in ordinary words seldom has all of them in one document.
+// searchQuery ORs the terms, because one document seldom contains every word of a question.
 const searchQuery = `
 SELECT path, content, ts_rank(terms, query) AS rank
 FROM documents, CAST(replace(plainto_tsquery('english', $2)::text, '&', '|') AS tsquery) AS query
@@ -70,7 +70,7 @@ func openStore(dsn string, keys []string, documents map[string]string) (store, e
 
 type caller struct{ keyID, tenantID int64 }
 
-// requireKey is the first SELECT of a call.
+// requireKey authenticates a request, with the first of a call's three SELECTs.
 func (s store) requireKey(next http.Handler) http.Handler {
 	verify := func(ctx context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
 		var c caller
@@ -85,7 +85,7 @@ func (s store) requireKey(next http.Handler) http.Handler {
 	return auth.RequireBearerToken(verify, nil)(next)
 }
 
-// traced puts the second SELECT before a tool, which is the third, and the INSERT after it.
+// traced looks up the agent (the second SELECT), runs the tool (the third), and inserts a trace.
 func traced[In, Out any](s store, run func(ctx context.Context, agentID int64, in In) (Out, error)) mcp.ToolHandlerFor[In, Out] {
 	return func(ctx context.Context, request *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
 		c, started := request.Extra.TokenInfo.Extra["caller"].(caller), time.Now()
