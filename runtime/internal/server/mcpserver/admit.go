@@ -13,34 +13,32 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// AgentHeader selects the agent of a request, as the parameter agent also does.
+// AgentHeader selects the agent of a request. It takes precedence over the query parameter "agent".
 const AgentHeader = "X-Dewee-Agent"
 
-// Authenticator admits a request by its bearer token and any other headers, or
-// returns an *access.Refusal. It must not read the body.
+// Authenticator identifies the caller from the bearer token and any other headers. It returns an
+// *access.Refusal for a bad credential. It must not read the body.
 type Authenticator func(r *http.Request, secret access.Secret) (Admission, error)
 
-// Admission is who an admitted request comes from, and how to serve it.
+// Admission is the authenticated caller, with any settings that apply to that caller alone.
 type Admission struct {
 	access.Caller
 
-	// Budget names the counters that it draws on, if they are not its key's.
+	// Budget, if set, replaces the key's id as the name under which the caller is rate-limited.
 	Budget string
-	// Tools, if set, runs its calls in place of the endpoint's registry.
+	// Tools, if set, runs the caller's tool calls instead of the endpoint's registry.
 	Tools tool.Runner
 }
 
-// ByBearer is the authenticator of an endpoint whose callers present a token
-// alone, and may select an agent.
-func ByBearer(admit func(secret access.Secret, agent string) (access.Caller, error)) Authenticator {
+// ByBearer returns an Authenticator that needs only the token and the agent that the request selects.
+func ByBearer(authenticate func(secret access.Secret, agent string) (access.Caller, error)) Authenticator {
 	return func(r *http.Request, secret access.Secret) (Admission, error) {
-		caller, err := admit(secret, agentSelector(r))
+		caller, err := authenticate(secret, agentSelector(r))
 		return Admission{Caller: caller}, err
 	}
 }
 
-// admit decides all that can be decided from the headers. If it returns false,
-// it has answered.
+// admit runs the checks that need only the headers. If one fails, it responds and returns false.
 func (e *Endpoint) admit(x *exchange) bool {
 	w, r := x.w, x.r
 	secret := access.Bearer(r)
@@ -51,15 +49,15 @@ func (e *Endpoint) admit(x *exchange) bool {
 	var err error
 	x.caller, err = e.Authenticate(r, secret)
 	if refusal, refused := errors.AsType[*access.Refusal](err); refused {
-		e.refuseCredential(x, secret, refusal)
+		e.rejectCredential(x, secret, refusal)
 		return false
 	}
 	if err != nil {
-		httpx.Fail(w, e.explain(x, err))
+		httpx.Fail(w, e.clientError(x, err))
 		return false
 	}
-	if spent, wait := e.budgets.Request(x.spender(), x.arrived); spent != "" {
-		overLimit(w, "rate_limited", wait, "this "+string(spent)+" has made too many requests")
+	if exceeded, wait := e.limiter.Request(x.limitKey(), x.start); exceeded != "" {
+		sendTooManyRequests(w, "rate_limited", wait, "this "+string(exceeded)+" has made too many requests")
 		return false
 	}
 	if r.Method != http.MethodPost {
@@ -68,7 +66,7 @@ func (e *Endpoint) admit(x *exchange) bool {
 		return false
 	}
 	if err := httpx.CheckText(r); err != nil {
-		httpx.Fail(w, e.explain(x, err))
+		httpx.Fail(w, e.clientError(x, err))
 		return false
 	}
 	if x.caller.Agent.ID == "" {
@@ -82,21 +80,23 @@ func agentSelector(r *http.Request) string {
 	if header := r.Header.Get(AgentHeader); header != "" || r.URL.RawQuery == "" {
 		return header
 	}
-	// url.ParseQuery drops a pair with a semicolon, which would select the default agent.
+	// url.ParseQuery drops a pair that contains a semicolon, so the default agent would be used.
 	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 	return query.Get("agent")
 }
 
-func (e *Endpoint) refuseCredential(x *exchange, secret access.Secret, refusal *access.Refusal) {
+// rejectCredential responds 401, or 429 if the token has failed too often. Only real keys are traced,
+// and a key's attempts over the failure limit are all counted in one trace.
+func (e *Endpoint) rejectCredential(x *exchange, secret access.Secret, refusal *access.Refusal) {
 	var wait time.Duration
 	if refusal.Reason == "" || e.Traces == nil {
-		wait = e.failures.Unknown(secret.Digest(), x.arrived)
+		wait = e.authFailures.Unknown(secret.Digest(), x.start)
 	} else {
 		x.caller.Principal = refusal.Key
 		attempt := e.startTrace(x, "authentication")
 		attempt.Status, attempt.Reason = trace.Refused, refusal.Reason
 		var firstOverID string
-		if wait, firstOverID = e.failures.RealKey(secret.Digest(), attempt.ID, x.arrived); wait == 0 {
+		if wait, firstOverID = e.authFailures.RealKey(secret.Digest(), attempt.ID, x.start); wait == 0 {
 			e.Traces.Record(attempt)
 		} else {
 			attempt.ID = firstOverID
@@ -104,13 +104,13 @@ func (e *Endpoint) refuseCredential(x *exchange, secret access.Secret, refusal *
 		}
 	}
 	if wait > 0 {
-		overLimit(x.w, "too_many_failures", wait, "this token has failed too often")
+		sendTooManyRequests(x.w, "too_many_failures", wait, "this token has failed too often")
 		return
 	}
 	httpx.RefuseToken(x.w, x.r, e.SignIn)
 }
 
-func overLimit(w http.ResponseWriter, code string, wait time.Duration, why string) {
+func sendTooManyRequests(w http.ResponseWriter, code string, wait time.Duration, message string) {
 	httpx.RetryAfter(w, wait)
-	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: code, Code: code, Message: why})
+	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: code, Code: code, Message: message})
 }

@@ -8,24 +8,25 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// maxPooledBuffer keeps one large request from pinning its memory.
+// maxPooledBuffer is the largest buffer that is reused, so that the pool does not pin large bodies.
 const maxPooledBuffer = 64 << 10
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var bufferPool = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func takeBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+func getBuffer() *bytes.Buffer { return bufferPool.Get().(*bytes.Buffer) }
 
-// bufferFor gives a subscription a new buffer, since it would hold a large one for hours.
-func bufferFor(r *http.Request) *bytes.Buffer {
+// requestBuffer returns a buffer for r's body. A subscription gets a new one, because it keeps the
+// buffer for hours and a pooled one may be large.
+func requestBuffer(r *http.Request) *bytes.Buffer {
 	if r.Header.Get("Mcp-Method") == string(mcp.MethodSubscriptionsListen) {
 		return new(bytes.Buffer)
 	}
-	return takeBuffer()
+	return getBuffer()
 }
 
-func returnBuffer(buffer *bytes.Buffer) {
+func putBuffer(buffer *bytes.Buffer) {
 	if buffer.Cap() <= maxPooledBuffer {
 		buffer.Reset()
-		buffers.Put(buffer)
+		bufferPool.Put(buffer)
 	}
 }

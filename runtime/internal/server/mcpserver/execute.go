@@ -14,76 +14,67 @@ import (
 
 const codeTooManyCalls = "too_many_concurrent_calls"
 
-// perform does work for the caller in one of their slots, under the deadline,
-// and traces it. It returns what the caller may be told of a failure; unless
-// answered is set, the reply is still to be sent.
-func (e *Endpoint) perform(x *exchange, name string, call *tool.Call, work func(context.Context) error) (failure *fault.Error, answered bool) {
+// execute runs work within the caller's concurrency limit and the call timeout, and traces it.
+// failure is safe to show to the client. If handled is true, execute has already responded or the
+// client has gone. Otherwise the response is still to be sent.
+func (e *Endpoint) execute(x *exchange, name string, call *tool.Call, work func(context.Context) error) (failure *fault.Error, handled bool) {
 	if e.Traces != nil {
 		if err := e.Traces.Admit(x.r.Context()); err != nil {
-			httpx.Fail(x.w, e.explain(x, err))
+			httpx.Fail(x.w, e.clientError(x, err))
 			return nil, true
 		}
 	}
-	record := e.startTrace(x, name)
-	slot, spent := e.budgets.Begin(x.spender(), limit.Call, x.arrived)
-	if spent != "" {
-		record.Status, record.Reason = trace.Refused, codeTooManyCalls
-		e.record(record)
-		overLimit(x.w, codeTooManyCalls, time.Second, "this "+string(spent)+" has too many calls in flight")
+	t := e.startTrace(x, name)
+	slot, exceeded := e.limiter.Begin(x.limitKey(), limit.Call, x.start)
+	if exceeded != "" {
+		t.Status, t.Reason = trace.Refused, codeTooManyCalls
+		e.recordTrace(t)
+		sendTooManyRequests(x.w, codeTooManyCalls, time.Second, "this "+string(exceeded)+" has too many calls in flight")
 		return nil, true
 	}
-	// The slot is free before the reply leaves, so the caller's next call finds it.
-	defer func() { e.budgets.End(slot, time.Now()) }()
+	// Release the slot before the response is sent, so that the client's next call finds it free.
+	defer func() { e.limiter.End(slot, time.Now()) }()
 
-	deadline := time.Duration(e.Limits.ToolCallTimeoutSeconds) * time.Second
-	ctx, cancel := context.WithTimeout(x.r.Context(), deadline)
+	ctx, cancel := context.WithTimeout(x.r.Context(), e.callTimeout())
 	defer cancel()
 	if httpx.AcceptsEvents(x.r) {
 		keepAlives := time.AfterFunc(httpx.KeepAliveEvery, func() { x.keepAliveUntil(ctx.Done()) })
 		defer keepAlives.Stop()
 	}
 	err := work(ctx)
-	x.silence()
+	x.stopEvents()
 
-	record.Status = trace.Completed
+	t.Status = trace.Completed
 	switch {
 	case err == nil:
-		record.Paths, record.OwnPaths = call.Paths, call.OwnPaths
+		t.Paths, t.OwnPaths = call.Paths, call.OwnPaths
 	case x.r.Context().Err() != nil:
-		record.Status, answered = trace.Cancelled, true
+		t.Status, handled = trace.Cancelled, true
 	case ctx.Err() != nil:
-		failure = fault.New(fault.KindTooSlow, "deadline_exceeded", "%.100s did not finish within its deadline of %v", name, deadline)
+		failure = fault.New(fault.KindTooSlow, "deadline_exceeded", "%.100s did not finish within its deadline of %v", name, e.callTimeout())
 	default:
-		failure = e.explain(x, err)
+		failure = e.clientError(x, err)
 	}
 	if failure != nil {
-		record.Status, record.Reason, record.Error = statusOf(failure), failure.Code, failure.Message
+		t.Status, t.Reason, t.Error = traceStatus(failure), failure.Code, failure.Message
 	}
-	record.Duration = trace.Since(x.arrived)
-	e.record(record)
+	t.Duration = trace.Since(x.start)
+	e.recordTrace(t)
 
 	if failure != nil && db.IsUnavailable(failure) && !x.isStreaming() {
 		httpx.Fail(x.w, failure)
 		return nil, true
 	}
-	return failure, answered
+	return failure, handled
 }
 
-func statusOf(failure *fault.Error) trace.Status {
+func (e *Endpoint) callTimeout() time.Duration {
+	return time.Duration(e.Limits.ToolCallTimeoutSeconds) * time.Second
+}
+
+func traceStatus(failure *fault.Error) trace.Status {
 	if failure.Kind == fault.KindForbidden || failure.Code == tool.CodeUnknownTool || failure.Code == tool.CodeUnknownAction {
 		return trace.Refused
 	}
 	return trace.Failed
-}
-
-// keepAliveUntil sends a keep-alive now, and then at intervals.
-func (r *reply) keepAliveUntil(done <-chan struct{}) {
-	for ticks := time.Tick(httpx.KeepAliveEvery); ; {
-		r.keepAlive()
-		select {
-		case <-done:
-			return
-		case <-ticks:
-		}
-	}
 }

@@ -1,12 +1,12 @@
-// Package mcpserver serves MCP over streamable HTTP, in the 2026-07-28 revision
-// and the 2025 ones, with no state between requests.
+// Package mcpserver serves MCP over streamable HTTP and keeps no state between requests. It speaks
+// the 2026-07-28 revision of MCP, called "modern" here, and the 2025 revisions.
 //
-// Each endpoint is this one pipeline, with an authenticator and a surface of its own.
-// A request passes, in this order: credential, rate limit, agent, protocol,
-// tool, trace. Its body is read only once its caller is known, and parsed only
-// once. mcp-go supplies the protocol's vocabulary, version negotiation and
-// header rules; the transport is ours, because what a caller may list, call,
-// cancel or hear depends on the credential of each request.
+// Every endpoint runs the same pipeline, with its own authenticator and tool surface. A request
+// goes through these steps in order: credential, rate limit, agent, protocol, tool, trace. The body
+// is read only after the caller is authenticated, and is parsed only once.
+//
+// mcp-go supplies the protocol's types, version negotiation and header rules. The transport is our
+// own, because each request's credential decides what it may list, call, cancel or subscribe to.
 package mcpserver
 
 import (
@@ -26,21 +26,21 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// Options say what an endpoint serves, and to whom.
+// Options configure an Endpoint.
 type Options struct {
 	Authenticate Authenticator
 	SignIn       httpx.SignIn
-	// Instructions, if set, tell the caller's model how to use this server.
+	// Instructions, if set, returns the text that tells the caller's model how to use this server.
 	Instructions func(context.Context, access.Caller) (string, error)
 
 	Surface   tool.Surface
 	Tools     *tool.Registry
 	Resources []tool.Resources
 	Limits    config.PublicMCP
-	// Redis, if set, makes the budgets hold across replicas.
+	// Redis, if set, makes the limits apply across replicas.
 	Redis *limit.Redis
 
-	// Traces gets each call on Channel. It is nil if the calls are steps of work that traces them itself.
+	// Traces records each call under Channel. It is nil for the bridge: a turn traces its own calls.
 	Traces  *trace.Recorder
 	Channel string
 	Proxies httpx.Proxies
@@ -48,33 +48,33 @@ type Options struct {
 	Logger  *slog.Logger
 }
 
-// Endpoint is an MCP endpoint. Paths that share one share its budgets.
+// Endpoint is an MCP endpoint. If it is mounted at several paths, they share its limits.
 type Endpoint struct {
 	Options
 
-	budgets  *limit.Meter
-	failures *limit.Failures
+	limiter      *limit.Meter
+	authFailures *limit.Failures
 
-	modernFields []byte   // opens every 2026 result
-	toolLists    sync.Map // access.Scopes → encoded tools
-	closing      context.Context
+	modernFields []byte   // the fields that start every 2026 result
+	toolLists    sync.Map // caches encodedTools, by access.Scopes
+	shutdown     context.Context
 	endStreams   context.CancelFunc
 }
 
 // New returns an endpoint.
-func New(options Options) *Endpoint {
-	limits := options.Limits
+func New(opts Options) *Endpoint {
+	limits := opts.Limits
 	allowance := limit.Allowance{
 		RequestsPerMinute: limits.RequestsPerMinute, Calls: limits.MaxConcurrentToolCalls, Streams: limits.MaxStreams,
 		TenantRequestsPerMinute: limits.TenantRequestsPerMinute, TenantCalls: limits.TenantMaxConcurrentToolCalls,
 	}
 	e := &Endpoint{
-		Options:  options,
-		budgets:  limit.NewMeter(options.Channel, allowance, options.Redis),
-		failures: limit.NewFailures(limits.FailuresPerMinute, limits.GlobalFailuresPerMinute),
+		Options:      opts,
+		limiter:      limit.NewMeter(opts.Channel, allowance, opts.Redis),
+		authFailures: limit.NewFailures(limits.FailuresPerMinute, limits.GlobalFailuresPerMinute),
 	}
-	e.modernFields = modernFields(e.serverInfo())
-	e.closing, e.endStreams = context.WithCancel(context.Background())
+	e.modernFields = encodeModernFields(e.serverInfo())
+	e.shutdown, e.endStreams = context.WithCancel(context.Background())
 	return e
 }
 
@@ -83,54 +83,55 @@ func (e *Endpoint) EndStreams() { e.endStreams() }
 
 // Sweep forgets the counters of idle credentials.
 func (e *Endpoint) Sweep(now time.Time) {
-	e.budgets.Sweep(now)
-	e.failures.Sweep(now)
+	e.limiter.Sweep(now)
+	e.authFailures.Sweep(now)
 }
 
-// exchange is one admitted request and its reply.
+// exchange is one request and its response.
 type exchange struct {
-	reply
+	responseWriter
 
 	r       *http.Request
 	caller  Admission
 	message message
-	arrived time.Time
+	start   time.Time
 }
 
-// spender names the counters that the caller draws on. A rotated key keeps them.
-func (x *exchange) spender() limit.Spender {
+// limitKey identifies the caller to the limiter. It stays the same when an API key is rotated.
+func (x *exchange) limitKey() limit.Spender {
 	return limit.Spender{Tenant: x.caller.TenantID, Credential: cmp.Or(x.caller.Budget, x.caller.KeyID)}
 }
 
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{reply: reply{w: w}, r: r, arrived: time.Now()}
+	x := &exchange{responseWriter: responseWriter{w: w}, r: r, start: time.Now()}
 	if !e.admit(x) {
 		return
 	}
-	body := bufferFor(r)
-	defer returnBuffer(body)
+	body := requestBuffer(r)
+	defer putBuffer(body)
 	if err := httpx.ReadBody(w, r, int64(e.Limits.MaxBodyBytes), body); err != nil {
-		httpx.Fail(w, e.explain(x, err))
+		httpx.Fail(w, e.clientError(x, err))
 		return
 	}
-	e.serve(x, body.Bytes())
+	e.serveMessage(x, body.Bytes())
 }
 
 func (e *Endpoint) startTrace(x *exchange, name string) *trace.Trace {
-	started := trace.Start(e.Channel, name, x.caller.Caller)
-	started.Address = e.Proxies.CallerAddress(x.r)
-	started.Client = cmp.Or(x.message.Params.Meta.Client.String(), x.r.UserAgent())
-	started.Origin = trace.OriginOf(x.r.Context())
-	started.Parent = cmp.Or(trace.ParseParent(x.message.Params.Meta.Traceparent), started.Parent)
-	return started
+	t := trace.Start(e.Channel, name, x.caller.Caller)
+	t.Address = e.Proxies.CallerAddress(x.r)
+	t.Client = cmp.Or(x.message.Params.Meta.Client.String(), x.r.UserAgent())
+	t.Origin = trace.OriginOf(x.r.Context())
+	t.Parent = cmp.Or(trace.ParseParent(x.message.Params.Meta.Traceparent), t.Parent)
+	return t
 }
 
-func (e *Endpoint) record(finished *trace.Trace) {
+func (e *Endpoint) recordTrace(t *trace.Trace) {
 	if e.Traces != nil {
-		e.Traces.Record(finished)
+		e.Traces.Record(t)
 	}
 }
 
-func (e *Endpoint) explain(x *exchange, err error) *fault.Error {
+// clientError converts err to a fault that the client may see, and logs err if it is unexpected.
+func (e *Endpoint) clientError(x *exchange, err error) *fault.Error {
 	return httpx.Explain(x.r.Context(), e.Logger, "MCP", err)
 }

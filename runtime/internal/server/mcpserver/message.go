@@ -17,13 +17,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// ProtocolVersions are the revisions of MCP that are served, newest first.
+// ProtocolVersions lists the supported revisions of MCP, newest first.
 var ProtocolVersions = []string{
 	mcp.ProtocolVersion20260728, mcp.ProtocolVersion20251125, mcp.ProtocolVersion20250618, mcp.ProtocolVersion20250326,
 }
 
-// message is a JSON-RPC request or notification, with the parameters of every
-// method that is served.
+// message is a JSON-RPC request or notification. Params has the fields of all supported methods.
 type message struct {
 	JSONRPC string         `json:"jsonrpc"`
 	ID      jsontext.Value `json:"id"`
@@ -54,7 +53,6 @@ type clientInfo struct {
 
 func (c clientInfo) String() string { return strings.TrimSpace(c.Name + " " + c.Version) }
 
-// rpcError is a JSON-RPC error.
 type rpcError mcp.JSONRPCErrorDetails
 
 func (e *rpcError) Error() string { return e.Message }
@@ -63,29 +61,29 @@ func newRPCError(code int, format string, args ...any) *rpcError {
 	return &rpcError{Code: code, Message: text.Clip(fmt.Sprintf(format, args...), 500)}
 }
 
-// parse reads one message. The id is kept only if it can be echoed.
+// parse decodes body into m. Even on failure it sets m.ID, if the id is valid to echo in a response.
 func (m *message) parse(body []byte) *rpcError {
 	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
 		return newRPCError(mcp.INVALID_REQUEST, "batches are not supported; send one message per request")
 	}
 	err := text.UnmarshalJSON(body, m)
 	if err != nil {
-		m.ID = idOf(body) // so that the client can tell which of its calls failed
+		m.ID = extractID(body) // so that the client can tell which of its calls failed
 	}
-	if hasID := len(m.ID) > 0; hasID && !isToken(m.ID) {
+	if hasID := len(m.ID) > 0; hasID && !isStringOrNumber(m.ID) {
 		m.ID = nil
 		if err == nil {
 			return newRPCError(mcp.INVALID_REQUEST, `"id" must be a string or a number`)
 		}
 	}
-	failure, failed := errors.AsType[*fault.Error](err)
+	invalid, failed := errors.AsType[*fault.Error](err)
 	switch {
-	case failed && failure.Code == text.CodeMalformedJSON:
-		return newRPCError(mcp.PARSE_ERROR, "%s", failure.Message)
-	case failed && strings.HasPrefix(failure.Message, `"params`):
-		return newRPCError(mcp.INVALID_PARAMS, "%s", failure.Message)
+	case failed && invalid.Code == text.CodeMalformedJSON:
+		return newRPCError(mcp.PARSE_ERROR, "%s", invalid.Message)
+	case failed && strings.HasPrefix(invalid.Message, `"params`):
+		return newRPCError(mcp.INVALID_PARAMS, "%s", invalid.Message)
 	case failed:
-		return newRPCError(mcp.INVALID_REQUEST, "%s", failure.Message)
+		return newRPCError(mcp.INVALID_REQUEST, "%s", invalid.Message)
 	case m.JSONRPC != mcp.JSONRPC_VERSION:
 		return newRPCError(mcp.INVALID_REQUEST, `"jsonrpc" must be "2.0"`)
 	case m.Method == "":
@@ -94,8 +92,8 @@ func (m *message) parse(body []byte) *rpcError {
 	return nil
 }
 
-// idOf finds what id it can in a message that was refused.
-func idOf(body []byte) jsontext.Value {
+// extractID returns the id of a message that failed to decode, or nil if the id is unreadable too.
+func extractID(body []byte) jsontext.Value {
 	var envelope struct {
 		ID jsontext.Value `json:"id"`
 	}
@@ -105,19 +103,19 @@ func idOf(body []byte) jsontext.Value {
 	return envelope.ID
 }
 
-// isToken reports whether a value can be a request id or a progress token.
-func isToken(value jsontext.Value) bool {
+// isStringOrNumber reports whether value has a type allowed for a request id or a progress token.
+func isStringOrNumber(value jsontext.Value) bool {
 	kind := value.Kind()
 	return kind == '"' || kind == '0'
 }
 
-// checkVersion tells which era a request speaks, and holds it to that era's
-// rules. In 2026 the routing headers must agree with the body; before, they
-// mean nothing. Either way, only the body decides what is done.
-func (m *message) checkVersion(header http.Header) (modern bool, failure *rpcError) {
+// checkVersion validates the request's protocol version, and reports whether it is the 2026 one. A
+// 2026 request's routing headers (Mcp-Method, Mcp-Name) must match its body. A 2025 request's are
+// ignored. In both cases only the body decides what runs.
+func (m *message) checkVersion(header http.Header) (modern bool, rpcErr *rpcError) {
 	inHeader, inBody := header.Get(mcp.HeaderProtocolVersion), m.Params.Meta.Version
 	if inBody == "" && m.Method == mcp.MethodInitialize && inHeader != mcp.ProtocolVersion20260728 {
-		return false, nil // negotiation itself
+		return false, nil // a 2025 initialize request has yet to negotiate its version
 	}
 	modern = mcp.IsModernProtocol(inHeader) || mcp.IsModernProtocol(inBody)
 	version := cmp.Or(inBody, inHeader, mcp.ProtocolVersion20250326)
@@ -134,16 +132,16 @@ func (m *message) checkVersion(header http.Header) (modern bool, failure *rpcErr
 	case m.Params.Meta.Capabilities == nil:
 		return true, newRPCError(mcp.INVALID_PARAMS, "_meta lacks %s", mcp.MetaKeyClientCapabilities)
 	}
-	// Joined, a repeated header matches nothing, where proxies could disagree on which one counts.
-	sent := func(name string) string { return strings.Join(header[name], ",") }
-	if err := mcp.ValidateStandardHeadersFunc(sent, version, m.Method, m.target); err != nil {
+	// Proxies may disagree on which copy of a repeated header counts. Joining makes it a mismatch.
+	getHeader := func(name string) string { return strings.Join(header[name], ",") }
+	if err := mcp.ValidateStandardHeadersFunc(getHeader, version, m.Method, m.targetName); err != nil {
 		return true, newRPCError(mcp.HEADER_MISMATCH, "%v", err)
 	}
 	return true, nil
 }
 
-// target is what the Mcp-Name header mirrors.
-func (m *message) target() (name string, ok bool) {
+// targetName returns the value that the Mcp-Name header must have.
+func (m *message) targetName() (name string, ok bool) {
 	if m.Method == mcp.MethodResourcesRead {
 		return m.Params.URI, true
 	}

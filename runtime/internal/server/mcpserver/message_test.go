@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Whatever arrives, the reply that names its fault is valid JSON.
+// Whatever the request's body, the error response is valid JSON.
 func FuzzMessage(f *testing.F) {
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{}}}`), "")
 	f.Add([]byte(`{"jsonrpc":"2.0","id":"\u00e9","method":"ping","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}}`), "2026-07-28")
@@ -29,8 +29,8 @@ func FuzzMessage(f *testing.F) {
 			return
 		}
 		recorder := httptest.NewRecorder()
-		answer := reply{w: recorder, id: parsed.ID}
-		answer.sendError(http.StatusBadRequest, failure)
+		response := responseWriter{w: recorder, id: parsed.ID}
+		response.sendError(http.StatusBadRequest, failure)
 		if !jsontext.Value(recorder.Body.Bytes()).IsValid() {
 			t.Errorf("answered %q with %q", body, recorder.Body)
 		}

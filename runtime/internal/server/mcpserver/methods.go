@@ -12,34 +12,34 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// serve answers the message in an admitted request's body.
-func (e *Endpoint) serve(x *exchange, body []byte) {
+// serveMessage parses the request's body and responds to the JSON-RPC message in it.
+func (e *Endpoint) serveMessage(x *exchange, body []byte) {
 	if !isJSON(x.r.Header.Get("Content-Type")) {
 		httpx.Refuse(x.w, http.StatusUnsupportedMediaType, httpx.Problem{Error: "send Content-Type: application/json", Code: "unsupported_media_type"})
 		return
 	}
-	failure := x.message.parse(body)
+	rpcErr := x.message.parse(body)
 	x.id = x.message.ID
-	if failure != nil {
-		x.sendError(http.StatusBadRequest, failure)
+	if rpcErr != nil {
+		x.sendError(http.StatusBadRequest, rpcErr)
 		return
 	}
 	if len(x.id) == 0 {
-		// No notification has an effect here. A cancellation names a request id,
-		// which callers share; the way to cancel is to close the connection.
+		// Notifications are ignored, even a cancellation: it names a request id, and different
+		// callers use the same ids. A client cancels a call by closing the connection.
 		x.w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	modern, failure := x.message.checkVersion(x.r.Header)
-	if failure != nil {
-		x.sendError(http.StatusBadRequest, failure)
+	modern, rpcErr := x.message.checkVersion(x.r.Header)
+	if rpcErr != nil {
+		x.sendError(http.StatusBadRequest, rpcErr)
 		return
 	}
 	if modern {
 		x.modernFields = e.modernFields
 	}
 	if err := e.dispatch(x); err != nil {
-		e.fail(x, err)
+		e.sendFailure(x, err)
 	}
 }
 
@@ -63,38 +63,39 @@ func (e *Endpoint) dispatch(x *exchange) error {
 		return e.listResources(x)
 	case method == mcp.MethodResourcesTemplatesList:
 		return e.listTemplates(x)
-	case x.modern() && method == mcp.MethodServerDiscover:
+	case x.isModern() && method == mcp.MethodServerDiscover:
 		return e.discover(x)
-	case x.modern() && method == mcp.MethodSubscriptionsListen:
-		return e.listen(x)
-	case !x.modern() && method == mcp.MethodInitialize:
+	case x.isModern() && method == mcp.MethodSubscriptionsListen:
+		return e.serveSubscription(x)
+	case !x.isModern() && method == mcp.MethodInitialize:
 		return e.initialize(x)
-	case !x.modern() && method == mcp.MethodPing:
-		return x.sendResult(struct{}{})
+	case !x.isModern() && method == mcp.MethodPing:
+		return x.sendResult(struct{}{}, nil)
 	default:
 		return newRPCError(mcp.METHOD_NOT_FOUND, "the method %q is not served in this version of MCP", method)
 	}
 }
 
-// fail answers with a JSON-RPC error. A 2025 client reads one only from a 200.
-func (e *Endpoint) fail(x *exchange, err error) {
-	failure, ok := errors.AsType[*rpcError](err)
+// sendFailure responds with err as a JSON-RPC error. It uses status 200 where it can, because a 2025
+// client reads the error only from a 200. An outage gets a plain HTTP error, unless a stream has begun.
+func (e *Endpoint) sendFailure(x *exchange, err error) {
+	rpcErr, ok := errors.AsType[*rpcError](err)
 	if !ok {
-		told := e.explain(x, err)
-		if told.Kind == fault.KindUnavailable && !x.isStreaming() {
-			httpx.Fail(x.w, told)
+		clientErr := e.clientError(x, err)
+		if clientErr.Kind == fault.KindUnavailable && !x.isStreaming() {
+			httpx.Fail(x.w, clientErr)
 			return
 		}
-		failure = newRPCError(mcp.INVALID_PARAMS, "%s", told.Message)
-		if told.Kind == fault.KindInternal || told.Kind == fault.KindUnavailable {
-			failure.Code = mcp.INTERNAL_ERROR
+		rpcErr = newRPCError(mcp.INVALID_PARAMS, "%s", clientErr.Message)
+		if clientErr.Kind == fault.KindInternal || clientErr.Kind == fault.KindUnavailable {
+			rpcErr.Code = mcp.INTERNAL_ERROR
 		}
 	}
 	status := http.StatusOK
-	if x.modern() && failure.Code == mcp.METHOD_NOT_FOUND {
+	if x.isModern() && rpcErr.Code == mcp.METHOD_NOT_FOUND {
 		status = http.StatusNotFound
 	}
-	x.sendError(status, failure)
+	x.sendError(status, rpcErr)
 }
 
 func (e *Endpoint) serverInfo() mcp.Implementation {
@@ -102,13 +103,13 @@ func (e *Endpoint) serverInfo() mcp.Implementation {
 }
 
 func capabilities(modern bool) mcp.ServerCapabilities {
-	var offered mcp.ServerCapabilities
-	offered.Tools, offered.Resources = newLike(offered.Tools), newLike(offered.Resources)
-	offered.Resources.ListChanged, offered.Resources.Subscribe = modern, modern // only 2026 has a stream to tell them on
-	return offered
+	var caps mcp.ServerCapabilities
+	caps.Tools, caps.Resources = newLike(caps.Tools), newLike(caps.Resources)
+	caps.Resources.ListChanged, caps.Resources.Subscribe = modern, modern // only 2026 has subscription streams
+	return caps
 }
 
-// newLike allocates a field whose struct type has no name.
+// newLike allocates a T. It is for mcp-go's fields whose struct types have no name to pass to new.
 func newLike[T any](*T) *T { return new(T) }
 
 func (e *Endpoint) instructions(x *exchange) (string, error) {
@@ -127,7 +128,7 @@ func (e *Endpoint) initialize(x *exchange) error {
 	if !slices.Contains(ProtocolVersions, version) {
 		version = mcp.LATEST_LEGACY_PROTOCOL_VERSION
 	}
-	return x.sendResult(mcp.NewInitializeResult(version, capabilities(false), e.serverInfo(), instructions))
+	return x.sendResult(mcp.NewInitializeResult(version, capabilities(false), e.serverInfo(), instructions), nil)
 }
 
 func (e *Endpoint) discover(x *exchange) error {
@@ -135,7 +136,7 @@ func (e *Endpoint) discover(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.sendCacheable(mcp.DiscoverResult{
+	return x.sendResult(mcp.DiscoverResult{
 		SupportedVersions: ProtocolVersions, Capabilities: capabilities(true), Instructions: instructions,
-	}, listLifetime)
+	}, x.cacheHints(listTTL))
 }

@@ -20,7 +20,7 @@ const WorkspacePath = "/mcp/workspace"
 // BridgePath is served only on the bridge's own listener.
 const BridgePath = "/mcp/bridge"
 
-// Deprecated marks every answer of next as coming from the legacy path.
+// Deprecated wraps next, adding headers that mark LegacyPath as deprecated in favour of Path.
 func Deprecated(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Deprecation", "@1791676800") // 2026-10-11T00:00:00Z, as RFC 9745 writes it
@@ -29,8 +29,7 @@ func Deprecated(next http.Handler) http.Handler {
 	})
 }
 
-// IsPageLoad reports whether a request to the legacy path comes from a person
-// with a browser. Everything else there is an MCP request.
+// IsPageLoad reports whether a request to LegacyPath is a browser loading the page, not an MCP request.
 func IsPageLoad(r *http.Request) bool {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return false

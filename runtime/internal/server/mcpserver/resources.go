@@ -12,26 +12,26 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
-// families returns the resources that the caller may list and read.
-func (e *Endpoint) families(x *exchange) []tool.Resources {
-	var open []tool.Resources
+// visibleResources returns the resource families, one per URI scheme, that the caller may list and read.
+func (e *Endpoint) visibleResources(x *exchange) []tool.Resources {
+	var visible []tool.Resources
 	for _, family := range e.Resources {
 		if family.OpenTo(e.Surface, x.caller.Scopes) {
-			open = append(open, family)
+			visible = append(visible, family)
 		}
 	}
-	return open
+	return visible
 }
 
-// listResources pages through each family in turn. Its cursor is a family's
-// position, a colon, and that family's own cursor.
+// listResources pages through the families in order. Its cursor is "INDEX:CURSOR": the index of a
+// family, and that family's own cursor.
 func (e *Endpoint) listResources(x *exchange) error {
-	families := e.families(x)
-	position, cursor := 0, x.message.Params.Cursor
+	families := e.visibleResources(x)
+	index, cursor := 0, x.message.Params.Cursor
 	if cursor != "" {
 		digits, rest, _ := strings.Cut(cursor, ":")
 		var err error
-		if position, err = strconv.Atoi(digits); err != nil || position < 0 || position >= len(families) {
+		if index, err = strconv.Atoi(digits); err != nil || index < 0 || index >= len(families) {
 			return newRPCError(mcp.INVALID_PARAMS, "the cursor is not one that this server gave")
 		}
 		cursor = rest
@@ -40,57 +40,57 @@ func (e *Endpoint) listResources(x *exchange) error {
 		Resources  []tool.Resource `json:"resources"`
 		NextCursor string          `json:"nextCursor,omitempty"`
 	}
-	for ; position < len(families) && list.NextCursor == ""; position, cursor = position+1, "" {
-		page, next, err := families[position].List(x.r.Context(), x.caller.Caller, cursor)
+	for ; index < len(families) && list.NextCursor == ""; index, cursor = index+1, "" {
+		page, next, err := families[index].List(x.r.Context(), x.caller.Caller, cursor)
 		if err != nil {
 			return err
 		}
 		list.Resources = append(list.Resources, page...)
 		if next != "" {
-			list.NextCursor = strconv.Itoa(position) + ":" + next
+			list.NextCursor = strconv.Itoa(index) + ":" + next
 		}
 	}
-	return x.sendCacheable(list, 0)
+	return x.sendResult(list, x.cacheHints(0))
 }
 
 func (e *Endpoint) listTemplates(x *exchange) error {
 	var list struct {
 		Templates []tool.Resource `json:"resourceTemplates"`
 	}
-	for _, family := range e.families(x) {
+	for _, family := range e.visibleResources(x) {
 		list.Templates = append(list.Templates, family.Templates...)
 	}
-	return x.sendCacheable(list, listLifetime)
+	return x.sendResult(list, x.cacheHints(listTTL))
 }
 
 func (e *Endpoint) readResource(x *exchange) error {
 	uri := x.message.Params.URI
 	var contents tool.Contents
 	call := &tool.Call{Paths: []string{uri}}
-	failure, answered := e.perform(x, string(mcp.MethodResourcesRead), call, func(ctx context.Context) (err error) {
-		contents, err = e.read(ctx, x, uri)
+	failure, handled := e.execute(x, string(mcp.MethodResourcesRead), call, func(ctx context.Context) (err error) {
+		contents, err = e.readURI(ctx, x, uri)
 		return err
 	})
 	switch {
-	case answered:
+	case handled:
 		return nil
 	case failure == nil:
-		return x.sendCacheable(struct {
+		return x.sendResult(struct {
 			Contents []tool.Contents `json:"contents"`
-		}{[]tool.Contents{contents}}, 0)
+		}{[]tool.Contents{contents}}, x.cacheHints(0))
 	case failure.Kind != fault.KindNotFound:
 		return failure
 	}
-	missing := newRPCError(mcp.RESOURCE_NOT_FOUND, "%s", failure.Message)
-	missing.Data = map[string]string{"uri": text.Clip(uri, 2000)}
-	if x.modern() {
-		missing.Code = mcp.INVALID_PARAMS
+	notFound := newRPCError(mcp.RESOURCE_NOT_FOUND, "%s", failure.Message)
+	notFound.Data = map[string]string{"uri": text.Clip(uri, 2000)}
+	if x.isModern() {
+		notFound.Code = mcp.INVALID_PARAMS
 	}
-	return missing
+	return notFound
 }
 
-func (e *Endpoint) read(ctx context.Context, x *exchange, uri string) (tool.Contents, error) {
-	for _, family := range e.families(x) {
+func (e *Endpoint) readURI(ctx context.Context, x *exchange, uri string) (tool.Contents, error) {
+	for _, family := range e.visibleResources(x) {
 		if strings.HasPrefix(uri, family.Scheme) {
 			return family.Read(ctx, x.caller.Caller, uri)
 		}

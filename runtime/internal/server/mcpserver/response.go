@@ -15,16 +15,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-const (
-	// listLifetime is how long a client may keep what changes only with its scopes.
-	listLifetime = time.Minute
-)
+// listTTL is how long a client may cache a list that depends only on the client's scopes.
+const listTTL = time.Minute
 
 var jsonContentType = []string{"application/json"}
 
-// reply is the answer to one request: a JSON body, or, once anything has had to
-// go out ahead of the result, an event stream.
-type reply struct {
+// responseWriter writes the response to one request. The response is a JSON body, unless a
+// notification or a keep-alive is sent before the result. Then it is an event stream.
+type responseWriter struct {
 	w            http.ResponseWriter
 	id           jsontext.Value
 	modernFields []byte // empty for a 2025 client
@@ -34,60 +32,51 @@ type reply struct {
 	finished  bool
 }
 
-func modernFields(server mcp.Implementation) []byte {
+func encodeModernFields(server mcp.Implementation) []byte {
 	info, _ := json.Marshal(server) // a struct of strings
 	return fmt.Appendf(nil, `"resultType":%q,"_meta":{%q:%s}`, mcp.ResultTypeComplete, mcp.MetaKeyServerInfo, info)
 }
 
-func (r *reply) modern() bool { return len(r.modernFields) > 0 }
+func (r *responseWriter) isModern() bool { return len(r.modernFields) > 0 }
 
-func (r *reply) isStreaming() bool {
+func (r *responseWriter) isStreaming() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.streaming
 }
 
-// sendResult answers with a value that encodes as a JSON object.
-func (r *reply) sendResult(result any) error {
+// sendResult sends result, which must encode as a JSON object. cacheHints may be nil.
+func (r *responseWriter) sendResult(result any, cacheHints []byte) error {
 	encoded, err := json.Marshal(result)
 	if err != nil {
 		return err
 	}
-	r.sendFields(r.modernFields, fieldsOf(encoded))
+	r.sendFields(r.modernFields, cacheHints, trimBraces(encoded))
 	return nil
 }
 
-// sendCacheable is sendResult with the caching hints that 2026 requires.
-func (r *reply) sendCacheable(result any, lifetime time.Duration) error {
-	encoded, err := json.Marshal(result)
-	if err != nil {
-		return err
-	}
-	r.sendFields(r.modernFields, r.cacheHints(lifetime), fieldsOf(encoded))
-	return nil
-}
-
-// cacheHints are always private, since every list depends on the credential.
-func (r *reply) cacheHints(lifetime time.Duration) []byte {
-	if !r.modern() {
+// cacheHints encodes the caching fields that 2026 requires on lists and resources. The scope is
+// always private, because every such result depends on the credential.
+func (r *responseWriter) cacheHints(ttl time.Duration) []byte {
+	if !r.isModern() {
 		return nil
 	}
-	return fmt.Appendf(nil, `"ttlMs":%d,"cacheScope":%q`, lifetime.Milliseconds(), mcp.CacheScopePrivate)
+	return fmt.Appendf(nil, `"ttlMs":%d,"cacheScope":%q`, ttl.Milliseconds(), mcp.CacheScopePrivate)
 }
 
-func fieldsOf(object []byte) []byte { return object[1 : len(object)-1] }
+func trimBraces(object []byte) []byte { return object[1 : len(object)-1] }
 
-// sendFields answers with a result object joined from runs of encoded fields,
-// so that what is already JSON is not parsed or encoded again.
-func (r *reply) sendFields(runs ...[]byte) {
-	response := r.open()
-	defer returnBuffer(response)
+// sendFields sends a result object built from fragments, each a list of encoded JSON fields without
+// the braces. This avoids parsing and encoding again what is already JSON.
+func (r *responseWriter) sendFields(fragments ...[]byte) {
+	response := r.newEnvelope()
+	defer putBuffer(response)
 	response.WriteString(`"result":{`)
 	separator := ""
-	for _, run := range runs {
-		if len(run) > 0 {
+	for _, fragment := range fragments {
+		if len(fragment) > 0 {
 			response.WriteString(separator)
-			response.Write(run)
+			response.Write(fragment)
 			separator = ","
 		}
 	}
@@ -95,17 +84,17 @@ func (r *reply) sendFields(runs ...[]byte) {
 	r.finish(http.StatusOK, response.Bytes())
 }
 
-func (r *reply) sendError(status int, failure *rpcError) {
-	response := r.open()
-	defer returnBuffer(response)
+func (r *responseWriter) sendError(status int, rpcErr *rpcError) {
+	response := r.newEnvelope()
+	defer putBuffer(response)
 	response.WriteString(`"error":`)
-	json.MarshalWrite(response, failure) //nolint:errcheck // its text is clipped to valid UTF-8
+	json.MarshalWrite(response, rpcErr) //nolint:errcheck // its text is clipped to valid UTF-8
 	response.WriteString("}")
 	r.finish(status, response.Bytes())
 }
 
-func (r *reply) open() *bytes.Buffer {
-	response := takeBuffer()
+func (r *responseWriter) newEnvelope() *bytes.Buffer {
+	response := getBuffer()
 	response.WriteString(`{"jsonrpc":"2.0","id":`)
 	if len(r.id) == 0 {
 		response.WriteString("null")
@@ -115,7 +104,7 @@ func (r *reply) open() *bytes.Buffer {
 	return response
 }
 
-func (r *reply) finish(status int, response []byte) {
+func (r *responseWriter) finish(status int, response []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished = true
@@ -127,12 +116,11 @@ func (r *reply) finish(status int, response []byte) {
 	header["Content-Type"] = jsonContentType
 	header["Content-Length"] = []string{strconv.Itoa(len(response))}
 	r.w.WriteHeader(status)
-	r.w.Write(response) //nolint:errcheck // only a client that has gone fails it
+	r.w.Write(response) //nolint:errcheck // fails only if the client has gone
 }
 
-// silence stops events, so that the response can be written some other way or
-// not at all.
-func (r *reply) silence() {
+// stopEvents drops any later notification or keep-alive, so that the handler alone writes to w.
+func (r *responseWriter) stopEvents() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished = true
@@ -140,8 +128,8 @@ func (r *reply) silence() {
 
 const eventName = "message"
 
-// notify sends a notification ahead of the result.
-func (r *reply) notify(method mcp.MCPMethod, params any) {
+// notify sends a JSON-RPC notification, which turns the response into an event stream.
+func (r *responseWriter) notify(method mcp.MCPMethod, params any) {
 	notification, err := json.Marshal(struct {
 		JSONRPC string        `json:"jsonrpc"`
 		Method  mcp.MCPMethod `json:"method"`
@@ -152,9 +140,20 @@ func (r *reply) notify(method mcp.MCPMethod, params any) {
 	}
 }
 
-func (r *reply) keepAlive() { r.stream(httpx.KeepAlive) }
+func (r *responseWriter) keepAlive() { r.stream(httpx.KeepAlive) }
 
-func (r *reply) stream(send func(http.ResponseWriter)) {
+func (r *responseWriter) keepAliveUntil(done <-chan struct{}) {
+	for ticks := time.Tick(httpx.KeepAliveEvery); ; {
+		r.keepAlive()
+		select {
+		case <-done:
+			return
+		case <-ticks:
+		}
+	}
+}
+
+func (r *responseWriter) stream(send func(http.ResponseWriter)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.finished {

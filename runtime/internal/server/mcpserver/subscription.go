@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// recheckEvery bounds how long a stream outlives its credential, and how
-	// late it hears of a change made on any replica.
-	recheckEvery = 2 * time.Second
+	// recheckInterval is how often a stream authenticates again. It bounds how long a stream
+	// outlives its credential, and how late the stream reports a change made on any replica.
+	recheckInterval = 2 * time.Second
 
 	maxWatchedResources = 100
 )
 
-var fingerprintSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 type subscriptionEvent struct {
 	Meta struct {
@@ -33,47 +33,47 @@ type subscriptionEvent struct {
 	URI           string                  `json:"uri,omitempty"`
 }
 
-// listen streams changes to the caller's resources. It learns of them by being
-// admitted again and again, so it hears nothing of other tenants, and ends as
-// soon as its credential no longer admits it.
-func (e *Endpoint) listen(x *exchange) error {
-	asked := x.message.Params.Notifications
-	if len(asked.ResourceSubscriptions) > maxWatchedResources {
+// serveSubscription streams changes to the caller's resources. It polls by authenticating again,
+// which also returns the workspace's skills version. So a stream learns nothing about other
+// tenants, and ends once its credential is no longer valid.
+func (e *Endpoint) serveSubscription(x *exchange) error {
+	requested := x.message.Params.Notifications
+	if len(requested.ResourceSubscriptions) > maxWatchedResources {
 		return newRPCError(mcp.INVALID_PARAMS, "a stream watches at most %d resources", maxWatchedResources)
 	}
-	slot, spent := e.budgets.Begin(x.spender(), limit.Stream, x.arrived)
-	if spent != "" {
-		overLimit(x.w, codeTooManyCalls, recheckEvery, "this credential has too many streams open")
+	slot, exceeded := e.limiter.Begin(x.limitKey(), limit.Stream, x.start)
+	if exceeded != "" {
+		sendTooManyRequests(x.w, codeTooManyCalls, recheckInterval, "this credential has too many streams open")
 		return nil
 	}
-	defer func() { e.budgets.End(slot, time.Now()) }()
+	defer func() { e.limiter.End(slot, time.Now()) }()
 
-	agreed := mcp.SubscriptionFilter{ResourcesListChanged: asked.ResourcesListChanged, ResourceSubscriptions: asked.ResourceSubscriptions}
-	seen, err := e.fingerprints(x, agreed.ResourceSubscriptions)
+	filter := mcp.SubscriptionFilter{ResourcesListChanged: requested.ResourcesListChanged, ResourceSubscriptions: requested.ResourceSubscriptions}
+	hashes, err := e.hashResources(x, filter.ResourceSubscriptions)
 	if err != nil {
 		return err
 	}
-	x.tell(mcp.MethodNotificationSubscriptionsAcknowledged, subscriptionEvent{Notifications: &agreed})
+	x.notifySubscriber(mcp.MethodNotificationSubscriptionsAcknowledged, subscriptionEvent{Notifications: &filter})
 
 	keepAlives := time.Tick(httpx.KeepAliveEvery)
-	for e.closing.Err() == nil {
-		// Streams wake on the same beat, so that they share one read.
-		recheck := time.After(time.Until(time.Now().Truncate(recheckEvery).Add(recheckEvery)))
+	for e.shutdown.Err() == nil {
+		// All streams wake at the same instant, so that they share one database read.
+		recheck := time.After(time.Until(time.Now().Truncate(recheckInterval).Add(recheckInterval)))
 		select {
 		case <-x.r.Context().Done():
 			return nil
-		case <-e.closing.Done():
+		case <-e.shutdown.Done():
 		case <-keepAlives:
 			x.keepAlive()
 		case <-recheck:
 			before := x.caller.SkillsVersion
-			if !e.readmit(x) {
+			if !e.reauthenticate(x) {
 				return newRPCError(mcp.INVALID_REQUEST, "the stream has ended, because its credential or agent could not be confirmed")
 			}
 			if x.caller.SkillsVersion == before {
 				continue
 			}
-			if seen, err = e.tellChanges(x, agreed, seen); err != nil {
+			if hashes, err = e.notifyChanges(x, filter, hashes); err != nil {
 				return err
 			}
 		}
@@ -82,7 +82,7 @@ func (e *Endpoint) listen(x *exchange) error {
 	return nil
 }
 
-func (e *Endpoint) readmit(x *exchange) bool {
+func (e *Endpoint) reauthenticate(x *exchange) bool {
 	caller, err := e.Authenticate(x.r, access.Bearer(x.r))
 	if err != nil || caller.Agent.ID == "" {
 		return false
@@ -91,41 +91,40 @@ func (e *Endpoint) readmit(x *exchange) bool {
 	return true
 }
 
-func (e *Endpoint) tellChanges(x *exchange, agreed mcp.SubscriptionFilter, seen []uint64) ([]uint64, error) {
-	if agreed.ResourcesListChanged {
-		x.tell(mcp.MethodNotificationResourcesListChanged, subscriptionEvent{})
+func (e *Endpoint) notifyChanges(x *exchange, filter mcp.SubscriptionFilter, previous []uint64) ([]uint64, error) {
+	if filter.ResourcesListChanged {
+		x.notifySubscriber(mcp.MethodNotificationResourcesListChanged, subscriptionEvent{})
 	}
-	now, err := e.fingerprints(x, agreed.ResourceSubscriptions)
-	for i := range now {
-		if now[i] != seen[i] {
-			x.tell(mcp.MethodNotificationResourceUpdated, subscriptionEvent{URI: agreed.ResourceSubscriptions[i]})
+	current, err := e.hashResources(x, filter.ResourceSubscriptions)
+	for i := range current {
+		if current[i] != previous[i] {
+			x.notifySubscriber(mcp.MethodNotificationResourceUpdated, subscriptionEvent{URI: filter.ResourceSubscriptions[i]})
 		}
 	}
-	return now, err
+	return current, err
 }
 
-// fingerprints tells the present contents of each resource apart; 0 is none.
-// It has the deadline of a call. A read that fails ends the stream, which would
-// otherwise stay open and miss the change.
-func (e *Endpoint) fingerprints(x *exchange, uris []string) ([]uint64, error) {
-	ctx, cancel := context.WithTimeout(x.r.Context(), time.Duration(e.Limits.ToolCallTimeoutSeconds)*time.Second)
+// hashResources returns a hash of each resource's contents, or 0 for a resource that does not exist. Any
+// other read error is returned and ends the stream, which would otherwise miss the change.
+func (e *Endpoint) hashResources(x *exchange, uris []string) ([]uint64, error) {
+	ctx, cancel := context.WithTimeout(x.r.Context(), e.callTimeout())
 	defer cancel()
-	prints := make([]uint64, len(uris))
+	hashes := make([]uint64, len(uris))
 	for i, uri := range uris {
-		switch contents, err := e.read(ctx, x, uri); {
+		switch contents, err := e.readURI(ctx, x, uri); {
 		case fault.Is(err, fault.KindNotFound):
 		case err != nil:
 			return nil, err
 		case contents.Text != nil:
-			prints[i] = maphash.String(fingerprintSeed, *contents.Text)
+			hashes[i] = maphash.String(hashSeed, *contents.Text)
 		default:
-			prints[i] = maphash.Bytes(fingerprintSeed, contents.Blob)
+			hashes[i] = maphash.Bytes(hashSeed, contents.Blob)
 		}
 	}
-	return prints, nil
+	return hashes, nil
 }
 
-func (x *exchange) tell(method mcp.MCPMethod, event subscriptionEvent) {
+func (x *exchange) notifySubscriber(method mcp.MCPMethod, event subscriptionEvent) {
 	event.Meta.ID = x.id
 	x.notify(method, event)
 }

@@ -22,23 +22,23 @@ func (e *Endpoint) listTools(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	x.sendFields(x.modernFields, x.cacheHints(listLifetime), tools)
+	x.sendFields(x.modernFields, x.cacheHints(listTTL), tools)
 	return nil
 }
 
-// encodedTools is the "tools" field for a set of scopes, of which there are few.
+// encodedTools returns the encoded "tools" field for scopes. Scope sets are few, so each is cached.
 func (e *Endpoint) encodedTools(scopes access.Scopes) ([]byte, error) {
 	if encoded, ok := e.toolLists.Load(scopes); ok {
 		return encoded.([]byte), nil
 	}
 	list := mcp.ListToolsResult{Tools: []mcp.Tool{}}
 	for _, offer := range e.Tools.List(e.Surface, scopes) {
-		described, err := describe(offer)
+		described, err := describeTool(offer)
 		if err != nil {
 			return nil, err
 		}
 		if e.Surface == tool.Bridge {
-			// Claude Code moves a longer result to a file, which a turn's model cannot open.
+			// Claude Code saves a result over this size to a file, which a turn's model cannot open.
 			described.Meta = &mcp.Meta{AdditionalFields: map[string]any{"anthropic/maxResultSizeChars": tool.MaxTurnResultBytes}}
 		}
 		list.Tools = append(list.Tools, described)
@@ -47,11 +47,11 @@ func (e *Endpoint) encodedTools(scopes access.Scopes) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.toolLists.Store(scopes, fieldsOf(encoded))
-	return fieldsOf(encoded), nil
+	e.toolLists.Store(scopes, trimBraces(encoded))
+	return trimBraces(encoded), nil
 }
 
-func describe(offer tool.Offer) (described mcp.Tool, err error) {
+func describeTool(offer tool.Offer) (described mcp.Tool, err error) {
 	spec, readOnly := offer.Spec(), offer.ReadOnly()
 	described = mcp.Tool{
 		Name: spec.Name, Title: spec.Title, Description: spec.Description,
@@ -72,52 +72,52 @@ func describe(offer tool.Offer) (described mcp.Tool, err error) {
 func (e *Endpoint) callTool(x *exchange) error {
 	params := &x.message.Params
 	call := &tool.Call{Caller: x.caller.Caller, Surface: e.Surface}
-	if token := params.Meta.ProgressToken; isToken(token) && httpx.AcceptsEvents(x.r) {
+	if token := params.Meta.ProgressToken; isStringOrNumber(token) && httpx.AcceptsEvents(x.r) {
 		call.OnProgress = func(done, total float64, message string) {
-			x.notify(mcp.MethodNotificationProgress, progress{Token: token, Done: done, Total: total, Message: message})
+			x.notify(mcp.MethodNotificationProgress, progressParams{Token: token, Done: done, Total: total, Message: message})
 		}
 	}
 	tools := cmp.Or[tool.Runner](x.caller.Tools, e.Tools)
 	var result tool.Result
-	failure, answered := e.perform(x, params.Name, call, func(ctx context.Context) (err error) {
+	failure, handled := e.execute(x, params.Name, call, func(ctx context.Context) (err error) {
 		result, err = tools.Call(ctx, call, params.Name, params.Arguments)
 		return err
 	})
 	switch {
-	case answered:
+	case handled:
 	case failure == nil:
 		x.sendToolResult(result)
 	case failure.Code == tool.CodeUnknownTool:
 		return failure
 	default:
-		// As a result, not a protocol error, so that the model sees it and can try again.
+		// Send the failure as a result, not a protocol error, so that the model sees it and can retry.
 		return x.sendToolError(failure)
 	}
 	return nil
 }
 
-type progress struct {
+type progressParams struct {
 	Token   jsontext.Value `json:"progressToken"`
 	Done    float64        `json:"progress"`
 	Total   float64        `json:"total,omitzero"`
 	Message string         `json:"message,omitempty"`
 }
 
-func (r *reply) sendToolError(failure *fault.Error) error {
+func (r *responseWriter) sendToolError(failure *fault.Error) error {
 	encoded, err := stdjson.Marshal(mcp.NewToolResultError(failure.Message))
 	if err != nil {
 		return err
 	}
-	r.sendFields(r.modernFields, fieldsOf(encoded))
+	r.sendFields(r.modernFields, trimBraces(encoded))
 	return nil
 }
 
-func (r *reply) sendToolResult(result tool.Result) {
-	fields := takeBuffer()
-	defer returnBuffer(fields)
+func (r *responseWriter) sendToolResult(result tool.Result) {
+	fields := getBuffer()
+	defer putBuffer(fields)
 	fields.WriteString(`"content":`)
 	if len(result.Content) > 0 {
-		result.Content.Compact() //nolint:errcheck // a line break would end an event; invalid JSON is the tool's own fault
+		result.Content.Compact() //nolint:errcheck // a newline would end an event; the tool must supply valid JSON
 		fields.Write(result.Content)
 	} else {
 		fields.WriteString(`[{"type":"text","text":`)
