@@ -1,4 +1,5 @@
-// Package docs checks the links between the project's Markdown pages.
+// Package docs checks the links between the project's Markdown pages. Run it with -count=1:
+// the pages are outside this module, so Go's test cache does not notice when they change.
 package docs
 
 import (
