@@ -4,7 +4,9 @@ package text
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -78,6 +80,24 @@ func CheckLine(name, s string, limit int) error {
 		return fault.Invalid("%s is longer than %d characters", name, limit)
 	}
 	return nil
+}
+
+var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+
+// CheckSlug refuses anything but a short name that is safe in a URL's path.
+func CheckSlug(name, s string) error {
+	if !slugPattern.MatchString(s) {
+		return fault.Invalid("%s must be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit", name)
+	}
+	return nil
+}
+
+// FirstFew lists at most limit names for a message, and says how many more there are.
+func FirstFew(names []string, limit int) string {
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Clip makes any string storable and at most limit bytes long. It is for

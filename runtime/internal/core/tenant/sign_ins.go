@@ -2,8 +2,9 @@ package tenant
 
 import (
 	"context"
-	"fmt"
 	"strings"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
 // maxNamedSignIns keeps a summary short enough for a notice.
@@ -39,17 +40,11 @@ func (e EndedSignIns) Summary() string {
 	}
 	var sentences []string
 	if len(live) > 0 {
-		sentences = append(sentences, "Sign-ins deleted but not revoked at the issuer: "+firstFew(live)+". Withdraw Dewee's access in each of those accounts.")
+		sentences = append(sentences, "Sign-ins deleted but not revoked at the issuer: "+text.FirstFew(live, maxNamedSignIns)+
+			". Withdraw Dewee's access in each of those accounts.")
 	}
 	if len(revoked) > 0 {
-		sentences = append(sentences, "Sign-ins deleted and revoked at the issuer: "+firstFew(revoked)+".")
+		sentences = append(sentences, "Sign-ins deleted and revoked at the issuer: "+text.FirstFew(revoked, maxNamedSignIns)+".")
 	}
 	return strings.Join(sentences, " ")
-}
-
-func firstFew(names []string) string {
-	if len(names) > maxNamedSignIns {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamedSignIns], ", "), len(names)-maxNamedSignIns)
-	}
-	return strings.Join(names, ", ")
 }

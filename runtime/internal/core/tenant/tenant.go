@@ -5,7 +5,6 @@ package tenant
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -124,16 +123,11 @@ func (s *Service) Administer(ctx context.Context, p access.Principal, change fun
 	return Write(ctx, s.db, p.TenantID, change)
 }
 
-var handlePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
-
 // CheckHandle checks a slug or a key. Either is accepted wherever an id is, so
 // it must not look like one.
 func CheckHandle(field, handle string) error {
-	if !handlePattern.MatchString(handle) {
-		return fault.Invalid("%s must be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit", field)
-	}
 	if uuid.Validate(handle) == nil {
 		return fault.Invalid("%s must not look like an id", field)
 	}
-	return nil
+	return text.CheckSlug(field, handle)
 }

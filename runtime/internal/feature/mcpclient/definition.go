@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,8 +52,6 @@ type Definition struct {
 	Credentials
 }
 
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
-
 // tidy gives a definition its defaults and its one spelling, and checks its form.
 func (d *Definition) tidy() error {
 	d.Name = strings.ToLower(strings.TrimSpace(d.Name))
@@ -64,7 +61,7 @@ func (d *Definition) tidy() error {
 	d.Transport = d.transport()
 	d.UserSettable = strings.Fields(strings.Join(d.UserSettable, " "))
 	switch {
-	case !namePattern.MatchString(d.Name):
+	case text.CheckSlug("name", d.Name) != nil: // its message would ask for lower case
 		return fault.Invalid("name must be 1 to 64 letters, digits, - or _, starting with a letter or digit")
 	case uuid.Validate(d.Name) == nil:
 		return fault.Invalid("name must not look like an id")

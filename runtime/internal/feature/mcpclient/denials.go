@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
 const maxWarnings = 10
@@ -220,13 +222,9 @@ func namesOf(tools []*indexedTool) (names []string) {
 
 // quoteFew lists names for a message, the first few of them in full.
 func quoteFew(names []string) string {
-	const few = 5
 	var quoted []string
-	for _, name := range names[:min(len(names), few)] {
+	for _, name := range names {
 		quoted = append(quoted, fmt.Sprintf("%.100q", name))
 	}
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-few)
-	}
-	return strings.Join(quoted, ", ")
+	return text.FirstFew(quoted, 5)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
 // Where a server was defined. A retired one has left the config file, and is
@@ -80,7 +81,7 @@ func (s *Service) readRows(ctx context.Context, q db.Querier, where string, args
 }
 
 func (s *Service) findRow(ctx context.Context, q db.Querier, tenantID, ref string) (*row, error) {
-	if !namePattern.MatchString(spell(ref)) { // which every id matches too
+	if text.CheckSlug("name", spell(ref)) != nil { // every id is a slug too
 		return nil, errNoServer(ref)
 	}
 	found, err := s.readRows(ctx, q, visible+`AND $2 IN (id, name)`, tenantID, spell(ref))

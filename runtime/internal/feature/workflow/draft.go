@@ -3,32 +3,26 @@ package workflow
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-var (
-	slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
-	// These follow /v1/workflows/ in routes of their own.
-	reservedSlugs = []string{"approvals", "node-types", "runs", "validate"}
-)
+// These follow /v1/workflows/ in routes of their own.
+var reservedSlugs = []string{"approvals", "node-types", "runs", "validate"}
 
 func checkSlug(slug string) error {
-	if !slugPattern.MatchString(slug) {
-		return fault.Invalid("slug must be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit")
-	}
 	if slices.Contains(reservedSlugs, slug) {
 		return fault.Invalid("the slug %q is reserved; choose another", slug)
 	}
-	return nil
+	return text.CheckSlug("slug", slug)
 }
 
 // Create stores the first draft of a workflow, if it is valid.
