@@ -42,6 +42,21 @@ func New(kind Kind, code, format string, args ...any) *Error {
 	return &Error{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Reword returns a copy of e that differs only in its message.
+func (e *Error) Reword(format string, args ...any) *Error {
+	reworded := *e
+	reworded.Message = fmt.Sprintf(format, args...)
+	return &reworded
+}
+
+// Prefix rewords a fault as "subject: message". It returns any other error, or nil, as it is.
+func Prefix(subject string, err error) error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Reword("%s: %s", subject, known.Message)
+	}
+	return err
+}
+
 // Invalid reports input that can never succeed.
 func Invalid(format string, args ...any) error {
 	return New(KindInvalid, "invalid_input", format, args...)

@@ -173,7 +173,8 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, request Reques
 	case failure == nil:
 		return answer, nil
 	case answer.ToolCalls.Acted():
-		return answer, fault.New(failure.Kind, failure.Code, "%s; %s", strings.TrimSuffix(failure.Message, "."), answer.ToolCalls.Warning())
+		failure = failure.Reword("%s; %s", strings.TrimSuffix(failure.Message, "."), answer.ToolCalls.Warning())
+		failure.RetryAfter = 0 // sending the turn again would repeat its side effects
 	}
 	return answer, failure
 }

@@ -3,7 +3,6 @@ package mcpclient
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -69,10 +68,7 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 
 // about says which server a refusal is for.
 func about(name string, err error) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok {
-		return fault.New(told.Kind, told.Code, "the server %.100q: %s", name, told.Message)
-	}
-	return err
+	return fault.Prefix(fmt.Sprintf("the server %.100q", name), err)
 }
 
 func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal, bundle *Bundle, result *Imported) error {

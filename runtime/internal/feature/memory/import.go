@@ -146,7 +146,7 @@ func (b Batch) parse(p access.Principal) (change, error) {
 	for i, typed := range b.Documents {
 		document, err := typed.parse(p)
 		if err = cmp.Or(err, once(document.Name)); err != nil {
-			return change{}, within("documents", i, err)
+			return change{}, fault.Prefix(fmt.Sprintf("documents[%d]", i), err)
 		}
 		if size += document.Size; size > MaxImportBytes {
 			return change{}, fault.TooLarge("the import holds more than %d MiB of text; send several", MaxImportBytes>>20)
@@ -156,17 +156,11 @@ func (b Batch) parse(p access.Principal) (change, error) {
 	for i, typed := range b.Deletions {
 		deletion, err := typed.parse(p)
 		if err = cmp.Or(err, once(deletion.Name)); err != nil {
-			return change{}, within("deletions", i, err)
+			return change{}, fault.Prefix(fmt.Sprintf("deletions[%d]", i), err)
 		}
 		c.deletions = append(c.deletions, deletion)
 	}
 	return c, nil
-}
-
-// within says which item of a list a refusal is about.
-func within(list string, position int, err error) error {
-	told, _ := db.Explain(err)
-	return fault.New(told.Kind, told.Code, "%s[%d]: %s", list, position, told.Message)
 }
 
 func (d Deletion) parse(p access.Principal) (Deletion, error) {

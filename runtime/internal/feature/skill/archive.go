@@ -44,7 +44,7 @@ func unpack(ctx context.Context, archive []byte) (skills []Skill, leftOut []fold
 		return nil, nil, err
 	}
 	if err := checkUpload(set.Len(), set.files, set.size); err != nil {
-		return nil, nil, about("the ZIP is too large for one request", err)
+		return nil, nil, fault.Prefix("the ZIP is too large for one request", err)
 	}
 	err = set.each(func(skill Skill) error {
 		skills = append(skills, skill)

@@ -41,7 +41,7 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		return Edited{}, err
 	}
 	if err := checkUpload(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
-		return Edited{}, about("the change is too large", err)
+		return Edited{}, fault.Prefix("the change is too large", err)
 	}
 	edited := Edited{Name: storedName(name)}
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
@@ -123,7 +123,7 @@ func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error
 		size += file.Size
 	}
 	if err := checkUpload(1, len(entries)+len(kept), size); err != nil {
-		return nil, about("the skill", err)
+		return nil, fault.Prefix("the skill", err)
 	}
 	var files []File
 	among, args := db.In(w.by.TenantID, slices.Collect(maps.Keys(kept)))

@@ -21,10 +21,10 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 		size += e.size
 	}
 	if err := checkUpload(1, len(entries), size); err != nil {
-		return skill, about(cmp.Or(dir, "the skill"), err)
+		return skill, fault.Prefix(cmp.Or(dir, "the skill"), err)
 	}
 	if clash := findClash(entries); clash != "" {
-		return skill, about(clash, fault.Invalid("another file or folder has the same name, letter case aside"))
+		return skill, fault.Prefix(clash, fault.Invalid("another file or folder has the same name, letter case aside"))
 	}
 	for _, e := range entries {
 		file := File{Path: e.path[len(dir):], Executable: e.mode&0o100 != 0}
@@ -38,7 +38,7 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 			file.Content, err = skill.describe(file.Content)
 		}
 		if err != nil {
-			return skill, about(e.path, err)
+			return skill, fault.Prefix(e.path, err)
 		}
 		if file.Content = normalize(file); folder.HoldsSecret(file.Content) {
 			s.leaveOut(e.path, "it holds a private key or an API key")
@@ -50,7 +50,7 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 	slices.SortFunc(skill.Files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
 	skill.hash = hashOf(skill.Files)
 	// UTF-16 may have grown as UTF-8.
-	return skill, about(cmp.Or(dir, "the skill"), checkUpload(1, len(skill.Files), skill.Size()))
+	return skill, fault.Prefix(cmp.Or(dir, "the skill"), checkUpload(1, len(skill.Files), skill.Size()))
 }
 
 func (e entry) content() ([]byte, error) {

@@ -152,7 +152,7 @@ func (s *Set) each(use func(Skill) error) error {
 	if first == nil {
 		return nil
 	}
-	return fault.New(first.Kind, first.Code, "%s", strings.Join(problems, ". "))
+	return first.Reword("%s", strings.Join(problems, ". "))
 }
 
 // checkUpload refuses more than one upload may hold.
@@ -166,12 +166,4 @@ func checkUpload(skills, files int, size int64) error {
 		return fault.TooLarge("it holds %d skills, and the limit is %d", skills, MaxUploadSkills)
 	}
 	return nil
-}
-
-// about puts the name of a file or folder before what is wrong with it.
-func about(name string, err error) error {
-	if problem, ok := errors.AsType[*fault.Error](err); ok {
-		return fault.New(problem.Kind, problem.Code, "%s: %s", name, problem.Message)
-	}
-	return err
 }

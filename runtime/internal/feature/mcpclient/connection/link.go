@@ -100,7 +100,11 @@ func (t *Target) Masked(words string) string {
 
 // fail makes a fault of words that may be the server's own.
 func (t *Target) fail(kind fault.Kind, code, format string, args ...any) error {
-	return fault.New(kind, code, "%s %s", t.Name, text.Clip(t.Masked(fmt.Sprintf(format, args...)), maxCauseBytes))
+	return t.reword(&fault.Error{Kind: kind, Code: code}, format, args...)
+}
+
+func (t *Target) reword(known *fault.Error, format string, args ...any) error {
+	return known.Reword("%s %s", t.Name, text.Clip(t.Masked(fmt.Sprintf(format, args...)), maxCauseBytes))
 }
 
 func (t *Target) nonsense(format string, args ...any) error {
@@ -111,9 +115,9 @@ func (t *Target) nonsense(format string, args ...any) error {
 func (t *Target) explain(doing string, err error) error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		if t.Spawn == nil {
-			return fault.New(known.Kind, known.Code, "%s", t.Masked(known.Message))
+			return known.Reword("%s", t.Masked(known.Message))
 		}
-		return t.fail(known.Kind, known.Code, "%s: %v", doing, known)
+		return t.reword(known, "%s: %v", doing, known)
 	}
 	if errors.Is(err, transport.ErrAuthorizationRequired) {
 		return t.fail(fault.KindUnavailable, CodeUnavailable, "refuses the API key that it was sent (HTTP 401)")

@@ -127,8 +127,7 @@ func (s *Service) register(ctx context.Context, server Server, c client, issuer 
 	given, err := oauthex.RegisterClient(ctx, issuer.RegistrationEndpoint, &asked, s.http)
 	if err != nil {
 		failure := explain("the registration endpoint", err)
-		failure.Message += ". " + s.registerByHand(server)
-		return c, failure
+		return c, failure.Reword("%s. %s", failure.Message, s.registerByHand(server))
 	}
 	c.Mode, c.ID, c.Secret, c.Scopes = ModeDCR, given.ClientID, given.ClientSecret, scopes
 	c.AuthMethod = authMethod(given.TokenEndpointAuthMethod, c.Secret, issuer)

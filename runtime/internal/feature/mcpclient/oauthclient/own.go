@@ -21,7 +21,7 @@ func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Serve
 	started, err := s.start(ctx, p, server, p.UserID, browser)
 	// The cause may quote the server's URL, which may hold a key.
 	if told, ok := errors.AsType[*fault.Error](err); ok && !p.Scopes.Has(access.OperatorAdmin) {
-		err = fault.New(told.Kind, told.Code, "%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
+		err = told.Reword("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
 	}
 	return started, err
 }

@@ -48,7 +48,7 @@ func unreachable(format string, args ...any) *fault.Error {
 // error, but never a whole reply, which might hold a secret.
 func explain(party string, err error) *fault.Error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return fault.New(known.Kind, known.Code, "%s: %s", party, known.Message)
+		return known.Reword("%s: %s", party, known.Message)
 	}
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if status := refusal.Response.StatusCode; refusal.ErrorCode == "" || isPassing(status) {
