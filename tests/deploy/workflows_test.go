@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/tests/harness"

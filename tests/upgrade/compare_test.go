@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/dewee-mcp/dewee/tests/harness"
 )

@@ -2,11 +2,12 @@ package skill
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
@@ -53,9 +54,8 @@ func parseFrontMatter(document string) (name, description string, err error) {
 	if len(front) > maxFrontMatterBytes {
 		return "", "", fault.TooLarge("its front matter is larger than %d bytes", maxFrontMatterBytes)
 	}
-	// Nodes leave aliases unexpanded, and scalars as they were typed.
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(front), &root); err != nil {
+	root, err := parseYAML(front)
+	if err != nil {
 		return "", "", fault.Invalid(`its front matter is not valid YAML (%.200s); indent with spaces, and put quotes around a value that holds ": "`, err.Error())
 	}
 	fields, err := fieldsOf(root)
@@ -76,6 +76,19 @@ func parseFrontMatter(document string) (name, description string, err error) {
 		return "", "", fault.Invalid("its front matter has no description")
 	}
 	return name, description, nil
+}
+
+// parseYAML returns a node, which leaves aliases unexpanded and scalars as they were typed.
+func parseYAML(front string) (root yaml.Node, err error) {
+	err = yaml.Unmarshal([]byte(front), &root)
+	if err != nil && strings.Contains(err.Error(), "unknown escape") {
+		// Authors write "it\'s", although YAML has no such escape.
+		err = yaml.Unmarshal([]byte(strings.NewReplacer(`\\`, `\\`, `\'`, `'`).Replace(front)), &root)
+	}
+	if malformed, ok := errors.AsType[*yaml.LoadError](err); ok && malformed.Stage == yaml.ScannerStage {
+		malformed.Mark = cmp.Or(malformed.ContextMark, malformed.Mark) // where an unclosed quote opens
+	}
+	return root, err
 }
 
 type fields map[string]*yaml.Node

@@ -128,6 +128,19 @@ func TestFrontMatterAsPeopleTypeIt(t *testing.T) {
 	}
 }
 
+func TestAnEscapedApostropheIsForgiven(t *testing.T) {
+	_, description, err := parseFrontMatter(document("pdf", `"It\'s in 'C:\\'."`, ""))
+	assert.NoError(t, err)
+	assert.Equal(t, "description", description, `It's in 'C:\'.`)
+}
+
+func TestAnUnclosedQuoteIsReportedWhereItOpens(t *testing.T) {
+	_, _, err := parseFrontMatter("---\nname: pdf\ndescription: 'Fill in\nlicense: MIT\n---\n")
+	if err == nil || !strings.Contains(err.Error(), "(yaml: line 3: found unexpected end of stream)") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWhatIsLeftOut(t *testing.T) {
 	skills, leftOut, err := unpack(t.Context(), files{
 		"README.md": "", "a/.env": "A=1", "a/.git/config": "", "a/.idea/x": "", "a/.idea/y": "",
