@@ -66,15 +66,17 @@ func join(ctx context.Context, tx *db.Tx, loginID string, member access.Principa
 // Holding parts a member from their logins when the member is removed, so that
 // adding the same user id again lets nobody in by itself.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "logins", End: part, Administers: hasLogin}
+	return tenant.Holding{Name: "logins", Count: tenant.CountRows(joinsOfUser), End: part, Administers: hasLogin}
 }
+
+const joinsOfUser = `login_members WHERE tenant_id = $1 AND user_id = $2`
 
 // part undoes each join of a member, withdraws their link, and deletes the logins that then reach nothing.
 func part(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID); err != nil {
 		return 0, err
 	}
-	parted, err := tx.Change(ctx, `DELETE FROM login_members WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID)
+	parted, err := tx.Change(ctx, `DELETE FROM `+joinsOfUser, tenantID, userID)
 	if err != nil {
 		return 0, err
 	}
@@ -83,9 +85,9 @@ func part(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error
 	return parted, err
 }
 
-func hasLogin(ctx context.Context, tx *db.Tx, tenantID, userID string) (joined bool, err error) {
-	err = tx.GetContext(ctx, &joined, `SELECT EXISTS (SELECT 1 FROM login_members WHERE tenant_id = $1 AND user_id = $2)`, tenantID, userID)
-	return joined, err
+func hasLogin(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
+	joins, err := db.Count(ctx, tx, joinsOfUser, tenantID, userID)
+	return joins > 0, err
 }
 
 // Prune deletes the sessions, links and counts of attempts that have expired. It also deletes the

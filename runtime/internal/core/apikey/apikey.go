@@ -191,15 +191,24 @@ func (s *Service) change(ctx context.Context, p access.Principal, id, action str
 
 // Holding is a member's keys, which are revoked when the member is removed.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "api_keys", Credential: true, End: revokeAll, Administers: hasAdminKey}
+	holding := HoldingOf("api_keys", `client_id = '' AND (expires_at = 0 OR expires_at > $3)`)
+	holding.Administers = hasAdminKey
+	return holding
 }
 
-// revokeAll leaves out the keys that have expired, so that they do not count as in use.
-func revokeAll(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-	return tx.Change(ctx, `
-		UPDATE api_keys SET revoked_at = $1
-		WHERE tenant_id = $2 AND owner_id = $3 AND client_id = '' AND revoked_at = 0 AND (expires_at = 0 OR expires_at > $1)`,
-		db.Now(), tenantID, userID)
+// HoldingOf is those of a member's unrevoked keys that meet a condition, in which $3 is the
+// time. The condition must leave out expired keys, so that they do not count as in use.
+func HoldingOf(name, condition string) tenant.Holding {
+	where := ` WHERE tenant_id = $1 AND owner_id = $2 AND revoked_at = 0 AND ` + condition
+	return tenant.Holding{
+		Name: name, Credential: true,
+		Count: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+			return db.Count(ctx, tx, `api_keys`+where, tenantID, userID, db.Now())
+		},
+		End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+			return tx.Change(ctx, `UPDATE api_keys SET revoked_at = $3`+where, tenantID, userID, db.Now())
+		},
+	}
 }
 
 func hasAdminKey(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {

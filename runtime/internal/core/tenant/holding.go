@@ -17,13 +17,24 @@ type Holding struct {
 	// Credential marks what lets its bearer act as the member.
 	Credential bool
 	// End revokes or deletes all that the user holds, and returns how many there were.
-	End func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error)
+	// Count returns the same number, and changes nothing.
+	End, Count HoldingFunc
 	// SignIns, if set, reads the user's sign-ins to external servers just before End deletes them.
 	// The function that it returns revokes them at their issuers, and is called once the removal has committed.
 	SignIns func(ctx context.Context, tx *db.Tx, tenantID, userID string) (RevokeSignIns, error)
 	// Administers, if set, reports whether the user holds one by which they can manage
 	// the workspace, such as a login, provided that their role allows it.
 	Administers func(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error)
+}
+
+// A HoldingFunc acts on what one user holds, and returns how many things that is.
+type HoldingFunc func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error)
+
+// CountRows counts the rows of "table WHERE condition", in which $1 is the tenant and $2 the user.
+func CountRows(rows string) HoldingFunc {
+	return func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+		return db.Count(ctx, tx, rows, tenantID, userID)
+	}
 }
 
 // HasPersonalData reports whether anything is stored that only the user may see or use.
@@ -67,22 +78,9 @@ func (s *Service) holds(ctx context.Context, tx *db.Tx, tenantID, userID string,
 		if !matters(holding) {
 			continue
 		}
-		if held, err := holding.count(ctx, tx, tenantID, userID); err != nil || held > 0 {
+		if held, err := holding.Count(ctx, tx, tenantID, userID); err != nil || held > 0 {
 			return held > 0, err
 		}
 	}
 	return false, nil
-}
-
-// count learns how much the user holds by ending it and undoing that.
-func (h Holding) count(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-	if _, err := tx.ExecContext(ctx, `SAVEPOINT counting`); err != nil {
-		return 0, err
-	}
-	count, err := h.End(ctx, tx, tenantID, userID)
-	if err != nil {
-		return 0, err
-	}
-	_, err = tx.ExecContext(ctx, `ROLLBACK TO SAVEPOINT counting`)
-	return count, err
 }

@@ -77,7 +77,7 @@ func (s *Service) checkUnclaimed(ctx context.Context, tx *db.Tx, tenantID, typed
 		return fault.Forbidden("%q could be a person's address, so only the gateway token makes it a service; choose a plain name, such as ci", userID)
 	}
 	for _, holding := range s.holdings {
-		if held, err := holding.count(ctx, tx, tenantID, userID); err != nil || held > 0 {
+		if held, err := holding.Count(ctx, tx, tenantID, userID); err != nil || held > 0 {
 			return cmp.Or(err, fault.Conflict("%q has personal data, so only the gateway token makes it a service", userID))
 		}
 	}

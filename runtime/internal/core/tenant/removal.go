@@ -76,20 +76,23 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 	return removal, nil
 }
 
-// settle ends one of the member's holdings, or counts it if it is to be kept.
+// settle ends one of the member's holdings, or only counts it if it is to be kept or this is a dry run.
 func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holding Holding, options RemovalOptions) (err error) {
 	if holding.Personal && !options.DeleteData {
-		r.Kept[holding.Name], err = holding.count(ctx, tx, tenantID, r.UserID)
+		r.Kept[holding.Name], err = holding.Count(ctx, tx, tenantID, r.UserID)
 		return err
 	}
-	if holding.SignIns != nil {
+	end := holding.End
+	if options.DryRun {
+		end = holding.Count
+	} else if holding.SignIns != nil {
 		revoke, err := holding.SignIns(ctx, tx, tenantID, r.UserID)
 		if err != nil {
 			return err
 		}
 		r.revocations = append(r.revocations, revoke)
 	}
-	if r.Ended[holding.Name], err = holding.End(ctx, tx, tenantID, r.UserID); err != nil {
+	if r.Ended[holding.Name], err = end(ctx, tx, tenantID, r.UserID); err != nil {
 		return err
 	}
 	if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {

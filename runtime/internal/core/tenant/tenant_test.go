@@ -65,8 +65,13 @@ func TestPersonalDataIsDeletedOnlyWhenAskedFor(t *testing.T) {
 		}); err != nil {
 			t.Fatal(err)
 		}
+		var deletions int
 		tenants := tenant.New(database, tenant.Holding{Name: "notes", Personal: true,
+			Count: func(ctx context.Context, tx *db.Tx, _, userID string) (int64, error) {
+				return db.Count(ctx, tx, `instance WHERE name = $1`, userID)
+			},
 			End: func(ctx context.Context, tx *db.Tx, _, userID string) (int64, error) {
+				deletions++
 				return tx.Change(ctx, `DELETE FROM instance WHERE name = $1`, userID)
 			}})
 		admin := tenanttest.Member(t, database, operator, "admin", access.Admin)
@@ -90,5 +95,6 @@ func TestPersonalDataIsDeletedOnlyWhenAskedFor(t *testing.T) {
 				t.Fatalf("%+v: got %+v, %v", step, got, err)
 			}
 		}
+		assert.Equal(t, "deletions run, where counts and dry runs must run none", deletions, 2)
 	})
 }

@@ -15,13 +15,21 @@ const usersPerQuery = 1000
 // Holding is the private text on a member's traces, for the removal of a member to
 // count or delete. All of it is deleted, but only traces that name a personal note
 // are counted: a call that failed does not give someone personal data.
+// List it before the holdings that call Redact, or it finds fewer than a dry run did.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "traces_of_personal_notes", Personal: true, End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (count int64, err error) {
-		if err := tx.GetContext(ctx, &count, `SELECT COUNT(*) FROM `+tracesOfUser(tx)+` AND own_paths <> ''`, tenantID, userID); err != nil {
-			return 0, err
-		}
-		return count, RedactUser(ctx, tx, tenantID, userID)
-	}}
+	return tenant.Holding{Name: "traces_of_personal_notes", Personal: true, Count: countPersonal, End: redactPersonal}
+}
+
+func countPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+	return db.Count(ctx, tx, tracesOfUser(tx)+` AND own_paths <> ''`, tenantID, userID)
+}
+
+func redactPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+	count, err := countPersonal(ctx, tx, tenantID, userID)
+	if err != nil {
+		return 0, err
+	}
+	return count, RedactUser(ctx, tx, tenantID, userID)
 }
 
 // Redact deletes from saved traces all that only their caller may see.

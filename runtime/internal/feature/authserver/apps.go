@@ -7,6 +7,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
@@ -97,10 +98,5 @@ func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string
 
 // Holding disconnects a member's apps when the member is removed.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "connected_apps", Credential: true, End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-		return tx.Change(ctx, `
-			UPDATE api_keys SET revoked_at = $1
-			WHERE tenant_id = $2 AND owner_id = $3 AND client_id <> '' AND revoked_at = 0 AND expires_at > $1`,
-			db.Now(), tenantID, userID)
-	}}
+	return apikey.HoldingOf("connected_apps", `client_id <> '' AND expires_at > $3`)
 }

@@ -12,6 +12,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
+// The clauses that choose conversations to erase.
+const (
+	withID = ` WHERE tenant_id = $1 AND id = $2`
+	ofUser = ` WHERE tenant_id = $1 AND owner = '` + userOwner + `' || $2`
+)
+
 // Delete deletes a conversation, and what its traces hold of it. Its version is its number of turns.
 func (s *Service) Delete(ctx context.Context, p access.Principal, id string, precondition db.Precondition) error {
 	row, err := s.findToChange(ctx, p, id)
@@ -27,7 +33,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, id string, pre
 		if err := precondition.Check(tx, id, int64(row.TurnCount)); err != nil {
 			return err
 		}
-		if _, err := erase(ctx, tx, p.TenantID, "id", id); err != nil {
+		if _, err := erase(ctx, tx, p.TenantID, withID, id); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "conversation.delete", id)
@@ -40,9 +46,12 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, id string, pre
 
 // Holding is a member's conversations, for the removal of a member to count or delete.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "conversations", Personal: true, End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-		return erase(ctx, tx, tenantID, "owner", userOwner+userID)
-	}}
+	return tenant.Holding{
+		Name: "conversations", Personal: true, Count: tenant.CountRows(`conversations` + ofUser),
+		End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+			return erase(ctx, tx, tenantID, ofUser, userID)
+		},
+	}
 }
 
 // Prune deletes the conversations that workflows began and that were last used before the cutoff.
@@ -60,16 +69,15 @@ func (s *Service) drop(ctx context.Context, query string, arguments ...any) (int
 	err := s.db.SelectContext(ctx, &stale, query, arguments...)
 	for i := 0; i < len(stale) && err == nil; i++ {
 		err = s.db.Write(ctx, func(tx *db.Tx) error {
-			_, err := erase(ctx, tx, stale[i].TenantID, "id", stale[i].ID)
+			_, err := erase(ctx, tx, stale[i].TenantID, withID, stale[i].ID)
 			return err
 		})
 	}
 	return len(stale), err
 }
 
-// erase deletes the conversations whose column has the value. They have one owner.
-func erase(ctx context.Context, tx *db.Tx, tenantID, column, value string) (int64, error) {
-	chosen := ` WHERE tenant_id = $1 AND ` + column + ` = $2`
+// erase deletes the conversations that the clause chooses for the value. They have one owner.
+func erase(ctx context.Context, tx *db.Tx, tenantID, chosen, value string) (int64, error) {
 	// The conversations are locked first, as a turn that begins locks them.
 	var owners []string
 	err := tx.SelectContext(ctx, &owners, `UPDATE conversations SET updated_at = updated_at`+chosen+` RETURNING owner`, tenantID, value)

@@ -9,18 +9,19 @@ import (
 
 // Holdings are a member's grants and credentials, which end with the member.
 func Holdings() []tenant.Holding {
+	const ofUser = ` WHERE kind = '` + KindUser + `' AND subject = $2
+		AND server_id IN (SELECT id FROM mcp_servers WHERE tenant_id = $1)`
+	const grants, credentials = `mcp_grants` + ofUser, `mcp_credentials` + ofUser
 	return []tenant.Holding{
-		{Name: "mcp_grants", End: ending("mcp_grants")},
-		{Name: "mcp_credentials", Private: true, End: ending("mcp_credentials")},
+		{Name: "mcp_grants", Count: tenant.CountRows(grants), End: deleteRows(grants)},
+		{Name: "mcp_credentials", Private: true, Count: tenant.CountRows(credentials), End: deleteRows(credentials)},
 	}
 }
 
-func ending(table string) func(context.Context, *db.Tx, string, string) (int64, error) {
+func deleteRows(rows string) tenant.HoldingFunc {
 	return func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 		var serverIDs []string
-		err := tx.SelectContext(ctx, &serverIDs, `
-			DELETE FROM `+table+` WHERE kind = $2 AND subject = $3 AND server_id IN (SELECT id FROM mcp_servers WHERE tenant_id = $1)
-			RETURNING server_id`, tenantID, KindUser, userID)
+		err := tx.SelectContext(ctx, &serverIDs, `DELETE FROM `+rows+` RETURNING server_id`, tenantID, userID)
 		if err != nil || len(serverIDs) == 0 {
 			return 0, err
 		}

@@ -11,17 +11,40 @@ import (
 // Holding is a member's personal memory, in every agent, for the removal of a
 // member to count or delete.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "memory_documents", Personal: true, End: deletePersonal}
+	return tenant.Holding{Name: "memory_documents", Personal: true, Count: countPersonal, End: deletePersonal}
 }
 
 // requireMember keeps a personal write that was admitted before its author's removal
-// from committing after it. The caller holds the agent's lock, which a removal takes too.
+// from committing after it. The caller holds the agent's lock, as deletePersonal does.
 func requireMember(ctx context.Context, tx *db.Tx, p access.Principal) error {
 	if p.Operator {
 		return nil
 	}
 	_, err := tenant.FindMember(ctx, tx, p, p.UserID)
 	return err
+}
+
+// personalDocuments selects a user's documents in one agent, for after FROM. An empty
+// user id selects none, though it is what the shared documents have.
+func personalDocuments(agentID, userID string) (rows string, args []any) {
+	first := Name{UserID: userID}.key(agentID)
+	return `memory_documents WHERE key > $1 AND key < $2 AND $3`, []any{first, beyond(first), userID != ""}
+}
+
+func countPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (total int64, err error) {
+	var agentIDs []string
+	if err := tx.SelectContext(ctx, &agentIDs, `SELECT id FROM agents WHERE tenant_id = $1`, tenantID); err != nil {
+		return 0, err
+	}
+	for _, agentID := range agentIDs {
+		rows, args := personalDocuments(agentID, userID)
+		count, err := db.Count(ctx, tx, rows, args...)
+		if err != nil {
+			return 0, err
+		}
+		total += count
+	}
+	return total, nil
 }
 
 func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (count int64, err error) {
@@ -41,10 +64,8 @@ func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (co
 	var freed int64
 	for _, agent := range agents {
 		var deleted []Info
-		owner := Name{UserID: userID}
-		err := tx.SelectContext(ctx, &deleted, `
-			DELETE FROM memory_documents WHERE key > $1 AND key < $2 RETURNING path, size`, owner.key(agent.ID), beyond(owner.key(agent.ID)))
-		if err != nil {
+		rows, args := personalDocuments(agent.ID, userID)
+		if err := tx.SelectContext(ctx, &deleted, `DELETE FROM `+rows+` RETURNING path, size`, args...); err != nil {
 			return 0, err
 		}
 		if err := forgetSyncs(ctx, tx, agent.ID, userID); err != nil {
@@ -58,7 +79,7 @@ func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (co
 		if len(deleted) == 0 && forgotten == 0 {
 			continue
 		}
-		if err := advance(ctx, tx, agent.ID, agent.Next, []Name{owner}); err != nil {
+		if err := advance(ctx, tx, agent.ID, agent.Next, []Name{{UserID: userID}}); err != nil {
 			return 0, err
 		}
 		for _, document := range deleted {

@@ -40,13 +40,14 @@ func (s *Service) Prune(ctx context.Context, cutoff time.Time) error {
 
 // Holding is a member's runs, for the removal of a member to count or delete.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "workflow_runs", Personal: true, End: deleteRuns}
+	return tenant.Holding{Name: "workflow_runs", Personal: true, Count: tenant.CountRows(runsOfUser), End: deleteRuns}
 }
+
+const runsOfUser = `workflow_runs WHERE tenant_id = $1 AND user_id = $2 AND user_id <> ''`
 
 func deleteRuns(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	var deleted []runRow
-	err := tx.SelectContext(ctx, &deleted, `
-		DELETE FROM workflow_runs WHERE tenant_id = $1 AND user_id = $2 AND user_id <> '' RETURNING id, started_at, finished_at`, tenantID, userID)
+	err := tx.SelectContext(ctx, &deleted, `DELETE FROM `+runsOfUser+` RETURNING id, started_at, finished_at`, tenantID, userID)
 	for _, run := range deleted {
 		if run.FinishedAt == 0 && err == nil { // a trace that is left running is never pruned
 			err = trace.Save(ctx, tx, &trace.Trace{

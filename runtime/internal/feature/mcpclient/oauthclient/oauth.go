@@ -99,16 +99,18 @@ func (h Holders) Owner(serverID, userID string) (owner string, ok bool) {
 
 // Holding is a member's own tokens. The sign-ins that they began end with them too.
 func (s *Service) Holding() tenant.Holding {
-	return tenant.Holding{Name: "oauth_connections", Private: true, End: s.endHolding, SignIns: s.memberSignIns}
+	count := tenant.CountRows(tokensTable + ` WHERE ` + ofMember)
+	return tenant.Holding{Name: "oauth_connections", Private: true, Count: count, End: s.endHolding, SignIns: s.memberSignIns}
 }
+
+const ofMember = `tenant_id = $1 AND owner = $2 AND owner <> '` + Shared + `'`
 
 func (s *Service) endHolding(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	if userID == Shared {
 		return 0, nil
 	}
-	const theirs = `tenant_id = $1 AND owner = $2`
 	var serverIDs []string
-	if err := tx.SelectContext(ctx, &serverIDs, `SELECT server_id FROM mcp_oauth_tokens WHERE `+theirs+` ORDER BY server_id`, tenantID, userID); err != nil {
+	if err := tx.SelectContext(ctx, &serverIDs, `SELECT server_id FROM mcp_oauth_tokens WHERE `+ofMember+` ORDER BY server_id`, tenantID, userID); err != nil {
 		return 0, err
 	}
 	for _, serverID := range serverIDs {
@@ -119,7 +121,7 @@ func (s *Service) endHolding(ctx context.Context, tx *db.Tx, tenantID, userID st
 	if err := deleteFrom(ctx, tx, []string{flowsTable}, `tenant_id = $1 AND $2 IN (owner, started_by)`, tenantID, userID); err != nil {
 		return 0, err
 	}
-	return int64(len(serverIDs)), deleteFrom(ctx, tx, []string{tokensTable, challengesTable}, theirs, tenantID, userID)
+	return int64(len(serverIDs)), deleteFrom(ctx, tx, []string{tokensTable, challengesTable}, ofMember, tenantID, userID)
 }
 
 func (server Server) checkHTTP() error {

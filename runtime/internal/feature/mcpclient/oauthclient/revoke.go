@@ -56,7 +56,7 @@ func (s *Service) Forget(ctx context.Context, tx *db.Tx, server Server) (Forgott
 }
 
 func (s *Service) memberSignIns(ctx context.Context, tx *db.Tx, tenantID, userID string) (tenant.RevokeSignIns, error) {
-	signIns, err := s.lockSignIns(ctx, tx, `tenant_id = $1 AND owner = $2 AND owner <> ''`, tenantID, userID)
+	signIns, err := s.lockSignIns(ctx, tx, ofMember, tenantID, userID)
 	return func(ctx context.Context) tenant.EndedSignIns { return s.RevokeAll(ctx, signIns) }, err
 }
 
