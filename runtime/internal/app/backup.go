@@ -4,16 +4,32 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/backup"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard/receipt"
 )
+
+// backupRules lists what each package declares about its tables.
+var backupRules = backup.Rules{
+	db.Backup, secret.Backup, tenant.Backup, account.Backup, trace.Backup, authserver.Backup, backup.Backup,
+	llm.Backup, mcpclient.Backup, oauthclient.Backup, memory.Backup, receipt.Backup,
+}
 
 // settleKey changes the encryption key if the settings ask for that, and refuses a wrong one.
 func (a *App) settleKey(ctx context.Context) error {
 	if a.config.PreviousKey == "" {
 		return secret.CheckKey(ctx, a.db, a.config.EncryptionKey)
 	}
-	count, err := backup.ChangeKey(ctx, a.db, a.config.PreviousKey, a.config.EncryptionKey)
+	count, err := backup.ChangeKey(ctx, a.db, backupRules, a.config.PreviousKey, a.config.EncryptionKey)
 	if err != nil {
 		return fmt.Errorf("GOCLAW_PREVIOUS_ENCRYPTION_KEY: the key is unchanged: %w", err)
 	}
@@ -26,7 +42,7 @@ func (a *App) settleKey(ctx context.Context) error {
 
 func (a *App) newBackups(box *secret.Box) *backup.Service {
 	return backup.New(a.db, backup.Options{
-		Box: box, Version: a.Version, Logger: a.Logger,
+		Box: box, Version: a.Version, Logger: a.Logger, Rules: backupRules,
 		Restored: a.configureServers,
 	})
 }

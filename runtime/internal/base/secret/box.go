@@ -39,8 +39,8 @@ func must[T any](value T, err error) T {
 }
 
 // Seal encrypts plain. context says where the result is kept, as in
-// "table/row-id", so that it is useless if copied anywhere else. Make it from
-// the row's own columns, and list it in package backup, which makes it again.
+// "table/row-id", so that it is useless if copied anywhere else. Take it from a
+// db.SealedColumn that is in the package's db.BackupRules, so that backups can open it.
 func (b *Box) Seal(plain []byte, context string) string {
 	return Prefix + base64.RawURLEncoding.EncodeToString(b.aead.Seal(nil, nil, plain, []byte(context)))
 }

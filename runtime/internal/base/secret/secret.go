@@ -16,6 +16,12 @@ import (
 // KeyCheck names the row of the table instance that ties a database to its key.
 const KeyCheck = "encryption_key_check"
 
+// Backup leaves KeyCheck out, since each instance has a key of its own.
+var Backup = db.BackupRules{
+	Omitted:   db.Rows{"instance": "name = '" + KeyCheck + "'"},
+	Automatic: db.Rows{"instance": db.AllRows},
+}
+
 var errWrongKey = errors.New("GOCLAW_ENCRYPTION_KEY is not the key that this database was sealed with; to change keys, give that one as GOCLAW_PREVIOUS_ENCRYPTION_KEY")
 
 // CheckKey refuses any key but the one that the database is sealed with. Going

@@ -63,6 +63,9 @@ func join(ctx context.Context, tx *db.Tx, loginID string, member access.Principa
 	return audit.Record(ctx, tx, member, "login.join", member.UserID+" by "+how)
 }
 
+// Backup allows for the link that claims an instance. An invitation has a member, who counts as data.
+var Backup = db.BackupRules{Automatic: db.Rows{"login_attempts": db.AllRows, "login_links": db.AllRows}}
+
 // Holding parts a member from their logins when the member is removed, so that
 // adding the same user id again lets nobody in by itself.
 func Holding() tenant.Holding {

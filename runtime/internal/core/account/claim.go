@@ -34,8 +34,8 @@ func claimed(ctx context.Context, q db.Querier) (owned bool, err error) {
 
 // unclaimed runs a change as the operator of the default workspace, while the instance has no owner.
 func (s *Service) unclaimed(ctx context.Context, change func(*db.Tx, access.Principal) error) error {
-	var tenantID string
-	if err := s.db.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE slug = $1`, access.Default); err != nil {
+	tenantID, err := tenant.DefaultID(ctx, s.db)
+	if err != nil {
 		return err
 	}
 	operator := access.Operator(tenantID)

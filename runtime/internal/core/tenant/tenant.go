@@ -18,6 +18,13 @@ import (
 
 const maxNameLength = 200
 
+// Backup names what EnsureDefault makes. A change to it counts as data, through its audit entry.
+var Backup = db.BackupRules{Automatic: db.Rows{
+	"tenants": "slug = '" + access.Default + "'",
+	"agents":  "key = '" + access.Default + "'",
+	"audit":   "action = 'tenant.create'",
+}}
+
 // Service manages tenants, members and agents.
 type Service struct {
 	db       *db.DB
@@ -56,6 +63,12 @@ func (s *Service) EnsureDefault(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// DefaultID returns the id of the first tenant.
+func DefaultID(ctx context.Context, q db.Querier) (id string, err error) {
+	err = q.GetContext(ctx, &id, `SELECT id FROM tenants WHERE slug = $1`, access.Default)
+	return id, err
 }
 
 // Create adds a tenant with its default agent. Only the operator may.

@@ -12,6 +12,9 @@ import (
 // usersPerQuery keeps a statement well within both databases' limits on parameters.
 const usersPerQuery = 1000
 
+// Backup allows for traces, which a stranger's request leaves too.
+var Backup = db.BackupRules{Automatic: db.Rows{"traces": db.AllRows, "spans": db.AllRows, "trace_counts": db.AllRows}}
+
 // Holding is the private text on a member's traces, for the removal of a member to
 // count or delete. All of it is deleted, but only traces that name a personal note
 // are counted: a call that failed does not give someone personal data.

@@ -96,6 +96,9 @@ func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string
 	return g.describe(), nil
 }
 
+// Backup allows for the clients that registered themselves.
+var Backup = db.BackupRules{Automatic: db.Rows{"oauth_clients": "tenant_id = ''"}}
+
 // Holding disconnects a member's apps when the member is removed.
 func Holding() tenant.Holding {
 	return apikey.HoldingOf("connected_apps", `client_id <> '' AND expires_at > $3`)

@@ -17,6 +17,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
 // The audited actions.
@@ -25,6 +26,9 @@ const (
 	actionRestore = "instance.restore"
 	actionReseal  = "instance.change_key"
 )
+
+// Backup lets an instance count as empty after a backup or a change of key.
+var Backup = db.BackupRules{Automatic: db.Rows{"audit": "action IN ('" + actionBackup + "', '" + actionReseal + "')"}}
 
 // Permit refuses all but the operator.
 func Permit(p access.Principal) error {
@@ -39,6 +43,7 @@ type Options struct {
 	Box     *secret.Box
 	Version string
 	Logger  *slog.Logger
+	Rules   Rules
 	// Restored puts back what the instance's own settings add to a database.
 	Restored func(context.Context) error
 }
@@ -102,11 +107,11 @@ func (s *Service) writeTables(ctx context.Context, q db.Querier, schema db.Schem
 }
 
 func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, archive *writer) error {
-	names := namesOf(table.Columns)
+	names, sealed := namesOf(table.Columns), s.options.Rules.sealed()
 	if err := archive.write(section{Table: table.Name, Columns: names}); err != nil {
 		return err
 	}
-	rows, err := q.QueryxContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+table.Name+portable(table))
+	rows, err := q.QueryxContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+s.options.Rules.backedUp(table.Name))
 	if err != nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 		for i, column := range table.Columns {
 			row[i] = asDeclared(row[i], column.Type)
 		}
-		if err := openSecrets(s.options.Box, table.Name, names, row); err != nil {
+		if err := openSecrets(s.options.Box, sealed, table.Name, names, row); err != nil {
 			// One damaged secret must not cost the backup of everything else.
 			s.options.Logger.Warn("a secret goes into the backup unreadable, as it is stored", "table", table.Name, "error", err)
 		}
@@ -128,18 +133,6 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 		}
 	}
 	return rows.Err()
-}
-
-// portable is the clause that leaves out the rows that belong to one instance rather than to its data.
-func portable(table db.Table) string {
-	switch table.Name {
-	case "instance":
-		return " WHERE name <> '" + secret.KeyCheck + "'"
-	case "form_receipts":
-		return " WHERE FALSE"
-	default:
-		return ""
-	}
 }
 
 // asDeclared gives a value its column's type. SQLite keeps whichever it was given.
@@ -171,8 +164,8 @@ func namesOf(columns []db.Column) []string {
 
 // record notes an act on the whole instance, in the default workspace's log.
 func record(ctx context.Context, tx *db.Tx, action, target string) error {
-	var tenantID string
-	if err := tx.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE slug = $1`, access.Default); err != nil {
+	tenantID, err := tenant.DefaultID(ctx, tx)
+	if err != nil {
 		return err
 	}
 	return audit.Record(ctx, tx, access.Operator(tenantID), action, target)

@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"maps"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,13 +15,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
 const passphrase = "correct horse battery"
 
 func service(database *db.DB) *Service {
-	return New(database, Options{Box: secret.NewBox("key"), Logger: slog.New(slog.DiscardHandler), Restored: func(context.Context) error { return nil }})
+	return New(database, Options{
+		Box: secret.NewBox("key"), Rules: Rules{llm.Backup}, Logger: slog.New(slog.DiscardHandler),
+		Restored: func(context.Context) error { return nil },
+	})
 }
 
 func schemaOf(t *testing.T, database *db.DB) db.Schema {
@@ -85,44 +85,22 @@ func TestEveryTableIsCoveredAlikeOnBothDatabases(t *testing.T) {
 	}
 }
 
-// matches counts a pattern in the runtime's files of one kind, tests aside.
-func matches(t *testing.T, extension, pattern string) map[string]int {
-	t.Helper()
-	found, runtime, wanted := map[string]int{}, os.DirFS("../.."), regexp.MustCompile(pattern)
-	assert.NoError(t, fs.WalkDir(runtime, ".", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != extension || strings.HasSuffix(path, "_test.go") {
-			return err
-		}
-		content, err := fs.ReadFile(runtime, path)
-		if count := len(wanted.FindAll(content, -1)); count > 0 {
-			found[path] = count
-		}
-		return err
-	}))
-	return found
-}
-
-func TestEverySealedColumnIsListed(t *testing.T) {
-	known := map[string]int{
-		"feature/backup/secrets.go": 1, "base/secret/box.go": 1, "feature/llm/store.go": 1, "feature/mcpclient/holders.go": 1, "feature/mcpclient/store.go": 1,
-		"feature/mcpclient/oauthclient/store.go": 1, "feature/mcpclient/oauthclient/config.go": 1, "feature/mcpclient/oauthclient/finish.go": 1, "feature/mcpclient/oauthclient/refresh.go": 1, "feature/mcpclient/oauthclient/start.go": 1,
-		"server/dashboard/receipt/receipt.go": 1, // under a key of its own, in a table that no backup holds
-	}
-	if found := matches(t, ".go", `\.Seal\(|\bseal\(s\.options\.Box`); !maps.Equal(found, known) {
-		t.Errorf("values are sealed in %v: add the new one's column to sealedColumns and to tests/backup, then its file here", found)
-	}
-	// The key may only go into a Box, or be checked or changed.
-	if uses, boxed := matches(t, ".go", `config\.EncryptionKey`), matches(t, ".go", `(NewBox|CheckKey|ChangeKey)\(.*config\.EncryptionKey`); !maps.Equal(uses, boxed) {
-		t.Errorf("something else depends on the encryption key, and would not outlive it: %v, against %v", uses, boxed)
-	}
-	for _, table := range schemaOf(t, dbtest.SQLite(t)).Tables {
-		for _, column := range table.Columns {
-			listed := slices.ContainsFunc(sealedColumns, func(c sealedColumn) bool { return c.table == table.Name && c.name == column.Name })
-			if strings.Contains(column.Name, "sealed") && !listed {
-				t.Errorf("%s.%s is not in sealedColumns", table.Name, column.Name)
-			}
-		}
-	}
+func TestOmittedRowsStayWithTheirInstance(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, target *db.DB) {
+		source := dbtest.SQLite(t)
+		execute(t, source, `INSERT INTO tenants (id, slug, name, created_at) VALUES ('t', 'default', '', 1);
+			INSERT INTO instance VALUES ('local', 'of the source'), ('portable', 'of the source')`)
+		execute(t, target, `INSERT INTO instance VALUES ('local', 'of the target')`)
+		from, to := service(source), service(target)
+		from.options.Rules = Rules{{Omitted: db.Rows{"instance": "name = 'local'"}}}
+		to.options.Rules = from.options.Rules
+		var archive bytes.Buffer
+		assert.NoError(t, from.Write(t.Context(), access.Operator("t"), passphrase, &archive))
+		assert.Must(to.Restore(t.Context(), access.Operator(""), passphrase, &archive))
+		var values []string
+		assert.NoError(t, target.SelectContext(t.Context(), &values, `SELECT value FROM instance ORDER BY name`))
+		assert.Equal(t, "rows", strings.Join(values, ", "), "of the target, of the source")
+	})
 }
 
 func TestAnOlderArchiveRestoresAndANewerOneDoesNot(t *testing.T) {

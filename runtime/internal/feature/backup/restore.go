@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +41,7 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 		return Restored{}, err
 	}
 	// Asked first without the locks, so that a mistake never stalls an instance in use.
-	if err := requireEmpty(ctx, s.db, schema); err != nil {
+	if err := s.requireEmpty(ctx, s.db, schema); err != nil {
 		return Restored{}, err
 	}
 	archive, err := newReader(ctx, in, passphrase)
@@ -70,7 +69,7 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 // restoreCurrent replaces the instance's rows with those of an archive of its own schema.
 func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive *reader) (rows map[string]int, err error) {
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := makeRoom(ctx, tx, schema); err != nil {
+		if err := s.makeRoom(ctx, tx, schema); err != nil {
 			return err
 		}
 		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
@@ -123,7 +122,7 @@ func (s section) within(schema db.Schema) (db.Table, bool) {
 }
 
 func (s *Service) load(ctx context.Context, tx *db.Tx, table db.Table, archive *reader) (count int, err error) {
-	names := namesOf(table.Columns)
+	names, sealed := namesOf(table.Columns), s.options.Rules.sealed()
 	for archive.hasRow() {
 		var batch [][]any
 		for full := archive.lines.InputOffset() + batchBytes; archive.lines.InputOffset() < full && archive.hasRow(); {
@@ -131,7 +130,7 @@ func (s *Service) load(ctx context.Context, tx *db.Tx, table db.Table, archive *
 			if err != nil {
 				return 0, err
 			}
-			if err := sealSecrets(s.options.Box, table.Name, names, row); err != nil {
+			if err := sealSecrets(s.options.Box, sealed, table.Name, names, row); err != nil {
 				return 0, damaged(err)
 			}
 			batch = append(batch, row)
@@ -145,54 +144,30 @@ func (s *Service) load(ctx context.Context, tx *db.Tx, table db.Table, archive *
 }
 
 // makeRoom takes the tables for tx alone, and removes what an instance makes by itself.
-func makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) error {
+func (s *Service) makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	if err := tx.LockTables(ctx, schema.Tables); err != nil {
 		return err
 	}
-	if err := requireEmpty(ctx, tx, schema); err != nil {
+	if err := s.requireEmpty(ctx, tx, schema); err != nil {
 		return err
 	}
-	return deleteAll(ctx, tx, schema)
+	return s.deleteAll(ctx, tx, schema)
 }
 
-func deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) error {
+func (s *Service) deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	for _, table := range slices.Backward(schema.Tables) {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM "+table.Name+portable(table)); err != nil {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM "+s.options.Rules.backedUp(table.Name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// selfMade selects the rows that an instance gathers with nobody's help: by
-// starting, from its config file, and from strangers' requests. A row of any
-// other table is data. So is a change to one of these, which the audit log shows.
-var selfMade = map[string]string{
-	"instance":              "TRUE",
-	"tenants":               "slug = '" + access.Default + "'",
-	"agents":                "key = '" + access.Default + "'",
-	"audit":                 "key_prefix = 'config-file' OR action IN ('tenant.create', '" + actionBackup + "', '" + actionReseal + "')",
-	"traces":                "TRUE",
-	"spans":                 "TRUE",
-	"trace_counts":          "TRUE",
-	"form_receipts":         "TRUE",
-	"login_attempts":        "TRUE",
-	"login_links":           "TRUE", // the one that claims the instance; an invitation has a member
-	"oauth_clients":         "tenant_id = ''",
-	"mcp_servers":           "source <> 'api'",
-	"mcp_credentials":       "kind = 'server'",
-	"mcp_tools":             "TRUE",
-	"mcp_oauth_challenges":  "TRUE",
-	"version_stamps":        "TRUE",
-	"memory_syncs":          "TRUE",
-	"memory_source_commits": "TRUE",
-}
-
-func requireEmpty(ctx context.Context, q db.Querier, schema db.Schema) error {
+func (s *Service) requireEmpty(ctx context.Context, q db.Querier, schema db.Schema) error {
 	var used []string
 	for _, table := range schema.Tables {
 		var holdsData bool
-		query := "SELECT EXISTS (SELECT 1 FROM " + table.Name + " WHERE NOT (" + cmp.Or(selfMade[table.Name], "FALSE") + "))"
+		query := "SELECT EXISTS (SELECT 1 FROM " + s.options.Rules.data(table.Name) + ")"
 		if err := q.GetContext(ctx, &holdsData, query); err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ func (s *Service) restoreOlder(ctx context.Context, schema db.Schema, archive *r
 			return err
 		}
 		return scratch.Write(ctx, func(tx *db.Tx) error {
-			if err := deleteAll(ctx, tx, older); err != nil { // a migration may have added rows, which the archive has too
+			if err := s.deleteAll(ctx, tx, older); err != nil { // a migration may have added rows, which the archive has too
 				return err
 			}
 			_, err := s.loadTables(ctx, tx, older, archive)

@@ -65,18 +65,23 @@ const (
 	storedColumns = shownColumns + `, api_key`
 )
 
+var keyColumn = db.SealedColumn{Table: "providers", Name: "api_key", Key: []string{"id"}}
+
+// Backup names the providers' keys.
+var Backup = db.BackupRules{Sealed: []db.SealedColumn{keyColumn}}
+
 func (s *Service) seal(providerID, key string) string {
 	if key == "" {
 		return ""
 	}
-	return s.options.Box.Seal([]byte(key), "providers/"+providerID)
+	return s.options.Box.Seal([]byte(key), keyColumn.Context(providerID))
 }
 
 func (s *Service) open(provider stored) (string, error) {
 	if provider.SealedKey == "" {
 		return "", nil
 	}
-	key, err := s.options.Box.Open(provider.SealedKey, "providers/"+provider.ID)
+	key, err := s.options.Box.Open(provider.SealedKey, keyColumn.Context(provider.ID))
 	return string(key), err
 }
 

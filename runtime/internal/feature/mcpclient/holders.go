@@ -24,10 +24,6 @@ var serverItself = Holder{Kind: KindServer}
 
 func (h Holder) String() string { return h.Kind + ":" + h.Subject }
 
-func (h Holder) sealedFor(serverID string) string {
-	return "mcp_credentials/" + serverID + "/" + h.Kind + "/" + h.Subject
-}
-
 // heldCredentials are one holder's credentials as they are stored.
 type heldCredentials struct {
 	Credentials
@@ -48,7 +44,7 @@ func (s *Service) readCredentials(ctx context.Context, q db.Querier, serverID st
 	all := make(map[Holder]heldCredentials, len(rows))
 	for _, stored := range rows {
 		held := heldCredentials{version: stored.Version}
-		plain, err := s.options.Box.Open(stored.Sealed, stored.sealedFor(serverID))
+		plain, err := s.options.Box.Open(stored.Sealed, credentialsColumn.Context(serverID, stored.Kind, stored.Subject))
 		held.damaged = err != nil || json.Unmarshal(plain, &held.Credentials) != nil
 		all[stored.Holder] = held
 	}
@@ -65,10 +61,11 @@ func (s *Service) storeCredentials(ctx context.Context, tx *writeTx, serverID st
 	if err != nil {
 		return err
 	}
+	sealed := s.options.Box.Seal(plain, credentialsColumn.Context(serverID, holder.Kind, holder.Subject))
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO mcp_credentials (server_id, kind, subject, sealed, version) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (server_id, kind, subject) DO UPDATE SET sealed = $4, version = $5`,
-		serverID, holder.Kind, holder.Subject, s.options.Box.Seal(plain, holder.sealedFor(serverID)), tx.version)
+		serverID, holder.Kind, holder.Subject, sealed, tx.version)
 	return err
 }
 

@@ -66,14 +66,28 @@ type whereabouts struct {
 	Args []string `json:"args"`
 }
 
-func (r *row) placeSealedFor() string { return "mcp_servers/" + r.ID }
+var (
+	placeColumn       = db.SealedColumn{Table: "mcp_servers", Name: "sealed_place", Key: []string{"id"}}
+	credentialsColumn = db.SealedColumn{Table: "mcp_credentials", Name: "sealed", Key: []string{"server_id", "kind", "subject"}}
+)
+
+// Backup names the servers' secrets, and the rows that the config file adds.
+var Backup = db.BackupRules{
+	Sealed: []db.SealedColumn{placeColumn, credentialsColumn},
+	Automatic: db.Rows{
+		"mcp_servers":     "source <> '" + sourceAPI + "'",
+		"mcp_credentials": "kind = '" + KindServer + "'",
+		"mcp_tools":       db.AllRows,
+		"audit":           "key_prefix = '" + configFile("").KeyPrefix + "'",
+	},
+}
 
 // readRows leaves a damaged place masked, so that only its own server's calls fail.
 func (s *Service) readRows(ctx context.Context, q db.Querier, where string, args ...any) (rows []*row, err error) {
 	err = q.SelectContext(ctx, &rows, selectRows+where, args...)
 	for _, r := range rows {
 		var place whereabouts
-		if plain, err := s.options.Box.Open(r.SealedPlace, r.placeSealedFor()); err == nil && json.Unmarshal(plain, &place) == nil {
+		if plain, err := s.options.Box.Open(r.SealedPlace, placeColumn.Context(r.ID)); err == nil && json.Unmarshal(plain, &place) == nil {
 			r.URL, r.Args = place.URL, place.Args
 		}
 	}
@@ -121,7 +135,7 @@ func (s *Service) save(ctx context.Context, tx *writeTx, r *row, wanted *Definit
 		if err != nil {
 			return err
 		}
-		r.SealedPlace = s.options.Box.Seal(plain, r.placeSealedFor())
+		r.SealedPlace = s.options.Box.Seal(plain, placeColumn.Context(r.ID))
 	}
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO mcp_servers (id, tenant_id, name, source, transport, command, args, url, timeout_sec, enabled,

@@ -8,6 +8,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
+// Backup does not count the records of syncs as data.
+var Backup = db.BackupRules{Automatic: db.Rows{"memory_syncs": db.AllRows, "memory_source_commits": db.AllRows}}
+
 // Holding is a member's personal memory, in every agent, for the removal of a
 // member to count or delete.
 func Holding() tenant.Holding {

@@ -203,7 +203,7 @@ func (s *Service) readSettings(ctx context.Context, q db.Querier, server Server)
 	} else if err != nil {
 		return defaults, err
 	}
-	stored, err := open[settings](s.options.Box, settingsTable, holder{ServerID: server.ID}, sealed)
+	stored, err := open[settings](s.options.Box, sealed, settingsColumn, server.ID)
 	if err != nil || stored.ServerURL != server.URL {
 		return defaults, err
 	}
@@ -211,7 +211,7 @@ func (s *Service) readSettings(ctx context.Context, q db.Querier, server Server)
 }
 
 func (s *Service) writeSettings(ctx context.Context, tx *db.Tx, server Server, stored settings) error {
-	sealed, err := seal(s.options.Box, settingsTable, holder{ServerID: server.ID}, &stored)
+	sealed, err := seal(s.options.Box, &stored, settingsColumn, server.ID)
 	if err != nil {
 		return err
 	}

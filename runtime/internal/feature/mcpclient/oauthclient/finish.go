@@ -78,7 +78,7 @@ func (s *Service) claim(ctx context.Context, state string) (claim, error) {
 	} else if err != nil {
 		return c, err
 	}
-	if c.flow, err = open[flow](s.options.Box, flowsTable, holder{c.server.ID, c.owner}, sealed); err != nil {
+	if c.flow, err = open[flow](s.options.Box, sealed, flowColumn, c.server.ID, c.owner); err != nil {
 		return c, err
 	}
 	c.server.Name, c.server.URL = c.ServerName, c.Grant.ServerURL
@@ -126,7 +126,7 @@ func (s *Service) redeem(ctx context.Context, c claim, answer url.Values) (*toke
 
 // keep stores the token, unless the flow was called off during the exchange.
 func (s *Service) keep(ctx context.Context, c claim, issued *token) error {
-	sealed, err := seal(s.options.Box, tokensTable, holder{c.server.ID, c.owner}, issued)
+	sealed, err := seal(s.options.Box, issued, tokenColumn, c.server.ID, c.owner)
 	if err != nil {
 		return err
 	}

@@ -148,7 +148,7 @@ func (s *Service) successor(ctx context.Context, server Server, old token) (*tok
 }
 
 func (s *Service) replace(ctx context.Context, server Server, owner string, old, next *token) (replaced bool, err error) {
-	sealed, err := seal(s.options.Box, tokensTable, holder{server.ID, owner}, next)
+	sealed, err := seal(s.options.Box, next, tokenColumn, server.ID, owner)
 	if err != nil {
 		return false, err
 	}

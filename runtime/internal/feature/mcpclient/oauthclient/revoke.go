@@ -79,7 +79,7 @@ func (s *Service) lockSignIns(ctx context.Context, tx *db.Tx, where string, args
 		if err := tx.GetContext(ctx, &signIn.server.Name, `SELECT name FROM mcp_servers WHERE id = $1`, row.ServerID); err != nil {
 			return nil, err
 		}
-		if held, err := open[token](s.options.Box, tokensTable, row.holder, row.Sealed); err == nil {
+		if held, err := open[token](s.options.Box, row.Sealed, tokenColumn, row.ServerID, row.Owner); err == nil {
 			signIn.token, signIn.server.URL = held, held.Grant.ServerURL
 			stored, err := s.readSettings(ctx, tx, signIn.server)
 			if err != nil && !errors.Is(err, secret.ErrUnreadable) {

@@ -109,7 +109,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, server Server, 
 		Issuer:           chosen.Issuer, RegistrationMode: chosen.Mode, ClientID: chosen.ID, RedirectURI: chosen.RedirectURI,
 		Scopes: scopes, StartedAt: begun.StartedAt, ExpiresAt: db.At(begun.StartedAt.Std().Add(flowLifetime)),
 	}
-	sealed, err := seal(s.options.Box, flowsTable, holder{server.ID, owner}, &begun)
+	sealed, err := seal(s.options.Box, &begun, flowColumn, server.ID, owner)
 	if err != nil {
 		return Started{}, err
 	}

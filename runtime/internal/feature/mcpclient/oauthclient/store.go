@@ -19,20 +19,30 @@ const (
 	challengesTable = "mcp_oauth_challenges"
 )
 
-func (h holder) context(table string) string { return table + "/" + h.ServerID + "/" + h.Owner }
+var (
+	settingsColumn = db.SealedColumn{Table: settingsTable, Name: "sealed", Key: []string{"server_id"}, Suffix: "/"}
+	tokenColumn    = db.SealedColumn{Table: tokensTable, Name: "sealed", Key: []string{"server_id", "owner"}}
+	flowColumn     = db.SealedColumn{Table: flowsTable, Name: "sealed", Key: []string{"server_id", "owner"}}
+)
+
+// Backup names the sealed columns, and allows for challenges from the config file's servers.
+var Backup = db.BackupRules{
+	Sealed:    []db.SealedColumn{settingsColumn, tokenColumn, flowColumn},
+	Automatic: db.Rows{challengesTable: db.AllRows},
+}
 
 // record is what a sealed column holds.
 type record interface{ settings | token | flow }
 
-func seal[R record](box *secret.Box, table string, h holder, value *R) (string, error) {
+func seal[R record](box *secret.Box, value *R, column db.SealedColumn, key ...string) (string, error) {
 	plain, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
-	return box.Seal(plain, h.context(table)), err
+	return box.Seal(plain, column.Context(key...)), err
 }
 
-func open[R record](box *secret.Box, table string, h holder, sealed string) (*R, error) {
-	plain, err := box.Open(sealed, h.context(table))
+func open[R record](box *secret.Box, sealed string, column db.SealedColumn, key ...string) (*R, error) {
+	plain, err := box.Open(sealed, column.Context(key...))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", h.context(table), err)
+		return nil, fmt.Errorf("%s: %w", column.Context(key...), err)
 	}
 	value := new(R)
 	return value, json.Unmarshal(plain, value)

@@ -67,7 +67,7 @@ func (s *Service) readToken(ctx context.Context, q db.Querier, server Server, ow
 	} else if err != nil {
 		return nil, err
 	}
-	stored, err := open[token](s.options.Box, tokensTable, holder{server.ID, owner}, sealed)
+	stored, err := open[token](s.options.Box, sealed, tokenColumn, server.ID, owner)
 	if err != nil || stored.Grant.ServerURL != server.URL {
 		return nil, err
 	}

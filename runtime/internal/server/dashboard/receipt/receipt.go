@@ -25,6 +25,9 @@ const (
 	pollInterval = 100 * time.Millisecond
 )
 
+// Backup leaves receipts out. Their answers are sealed with keys of their own.
+var Backup = db.BackupRules{Omitted: db.Rows{"form_receipts": db.AllRows}}
+
 // State is how far a request has come.
 type State string
 
