@@ -8,19 +8,19 @@ import (
 )
 
 const (
-	// strangeOrigin is a name that can belong to nobody, so no instance lists it.
-	strangeOrigin = "https://dewee-check.invalid"
+	// foreignOrigin is under the reserved .invalid domain, so no instance should allow it.
+	foreignOrigin = "https://dewee-check.invalid"
 	allowOrigin   = "Access-Control-Allow-Origin"
 
 	adviceCORS = "Remove the CORS headers from the proxy in front, and list the origins that need them in GOCLAW_ALLOWED_ORIGINS."
 )
 
 // browsers checks which web pages may call the instance.
-func (p *prober) browsers(ctx context.Context, seen site) []Result {
-	return []Result{p.cors(ctx, seen).named("CORS"), p.publicURL(ctx, seen).named("public URL")}
+func (c *checker) browsers(ctx context.Context, routes routeSet) []Result {
+	return []Result{c.cors(ctx, routes).named("CORS"), c.publicURL(ctx, routes).named("public URL")}
 }
 
-func (r request) from(origin string) request {
+func (r request) withOrigin(origin string) request {
 	r.header = http.Header{"Origin": {origin}}
 	if r.method == http.MethodOptions {
 		r.header.Set("Access-Control-Request-Method", http.MethodPost)
@@ -29,50 +29,51 @@ func (r request) from(origin string) request {
 	return r
 }
 
-func (p *prober) cors(ctx context.Context, seen site) Result {
+func (c *checker) cors(ctx context.Context, routes routeSet) Result {
 	var requests []request
 	for _, path := range []string{mcpserver.Path, mcpserver.LegacyPath, mcpserver.WorkspacePath, apiPath} {
-		plain, preflight := seen[path].request, request{method: http.MethodOptions, target: path}
+		plain, preflight := routes[path].request, request{method: http.MethodOptions, target: path}
 		// Any page can make its origin "null", by using a sandboxed frame.
-		requests = append(requests, plain.from(strangeOrigin), plain.from("null"), preflight.from(strangeOrigin))
+		requests = append(requests, plain.withOrigin(foreignOrigin), plain.withOrigin("null"), preflight.withOrigin(foreignOrigin))
 	}
-	var open, unchecked, silent []answer
-	for _, a := range p.askAll(ctx, requests) {
-		switch allowed := a.headers.Get(allowOrigin); {
-		case a.err != nil:
-			silent = append(silent, a)
-		case allowed == "*" || allowed == a.header.Get("Origin"):
-			open = append(open, a)
-		case a.asksForToken():
-			unchecked = append(unchecked, a)
+	var open, unchecked, failed []exchange
+	for _, e := range c.doAll(ctx, requests) {
+		switch allowed := e.respHeader.Get(allowOrigin); {
+		case e.err != nil:
+			failed = append(failed, e)
+		case allowed == "*" || allowed == e.header.Get("Origin"):
+			open = append(open, e)
+		case e.asksForToken():
+			unchecked = append(unchecked, e)
 		}
 	}
 	switch {
 	case len(open) > 0:
-		return found(Fail, "any web page is let in (%s: %s)", allowOrigin, open[0].headers.Get(allowOrigin)).advise(adviceCORS).citing(open...)
+		return resultf(Fail, "any web page is let in (%s: %s)", allowOrigin, open[0].respHeader.Get(allowOrigin)).advise(adviceCORS).citing(open...)
 	case len(unchecked) > 0:
-		return found(Fail, "a strange Origin is not refused, so the runtime does not see that header").advise(advicePassHeaders).citing(unchecked...)
-	case len(silent) > 0:
-		return found(Fail, "%d of %d requests got no answer", len(silent), len(requests)).advise(adviceUnclear).citing(silent...)
+		return resultf(Fail, "a strange Origin is not refused, so the runtime does not see that header").advise(advicePassHeaders).citing(unchecked...)
+	case len(failed) > 0:
+		return resultf(Fail, "%d of %d requests got no answer", len(failed), len(requests)).advise(adviceUnclear).citing(failed...)
 	default:
-		return found(Pass, "strange origins are not let in")
+		return resultf(Pass, "strange origins are not let in")
 	}
 }
 
-// publicURL relies on the runtime always allowing the origin that it takes for its own.
-func (p *prober) publicURL(ctx context.Context, seen site) Result {
+// publicURL checks that the runtime's public URL is this origin. It sends the origin in an Origin
+// header, because the runtime always allows its own public URL there.
+func (c *checker) publicURL(ctx context.Context, routes routeSet) Result {
 	for _, path := range []string{mcpserver.Path, mcpserver.WorkspacePath, apiPath} {
-		if !seen[path].asksForToken() {
+		if !routes[path].asksForToken() {
 			continue
 		}
-		switch a := p.ask(ctx, seen[path].from(p.Origin.String())); {
-		case a.asksForToken():
-			return found(Pass, "the runtime accepts this origin")
-		case a.problem.Code == "origin_not_allowed":
-			return found(Warn, "the runtime goes by another address, which its links and snippets will show").advise(p.advicePublicURL())
+		switch e := c.do(ctx, routes[path].withOrigin(c.Origin.String())); {
+		case e.asksForToken():
+			return resultf(Pass, "the runtime accepts this origin")
+		case e.problem.Code == "origin_not_allowed":
+			return resultf(Warn, "the runtime goes by another address, which its links and snippets will show").advise(c.advicePublicURL())
 		default:
-			return found(Warn, "a request from this origin got %v", a).advise(advicePassAll).citing(a)
+			return resultf(Warn, "a request from this origin got %v", e).advise(advicePassAll).citing(e)
 		}
 	}
-	return found(Skip, "no route that checks origins is on")
+	return resultf(Skip, "no route that checks origins is on")
 }

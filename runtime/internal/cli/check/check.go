@@ -1,11 +1,11 @@
 // Package check examines an instance from outside, as its clients reach it.
 //
 // It guarantees that:
-//   - every request goes to the one origin given, through no proxy, and no
+//   - every request goes directly to the given origin, without a proxy, and no
 //     redirect is followed;
 //   - the token is sent only to the MCP endpoint, over verified HTTPS or to
 //     loopback, at most three times, and only once if it is refused;
-//   - nothing is changed, and no made-up credential is tried;
+//   - it changes nothing on the instance, and tries no made-up credential;
 //   - a run is bounded in requests, bytes and time.
 package check
 
@@ -26,7 +26,7 @@ const runTimeout = 30 * time.Second
 // Status is the outcome of one check.
 type Status string
 
-// The outcomes. Only Fail is a fault.
+// The statuses. Only Fail makes the whole run fail.
 const (
 	Pass Status = "pass"
 	Warn Status = "warn"
@@ -41,11 +41,11 @@ type Result struct {
 	Detail string `json:"detail"`
 	// Advice says what to change. Every warning and failure has it.
 	Advice string `json:"advice,omitempty"`
-	// Evidence lists the requests that led to a warning or a failure, with their answers.
+	// Evidence lists the requests that led to a warning or a failure, with their responses.
 	Evidence []string `json:"evidence,omitempty"`
 }
 
-func found(status Status, format string, args ...any) Result {
+func resultf(status Status, format string, args ...any) Result {
 	return Result{Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
@@ -59,9 +59,9 @@ func (r Result) advise(advice string) Result {
 	return r
 }
 
-func (r Result) citing(answers ...answer) Result {
-	for _, a := range answers {
-		r.Evidence = append(r.Evidence, a.method+" "+a.target+": "+a.String())
+func (r Result) citing(exchanges ...exchange) Result {
+	for _, e := range exchanges {
+		r.Evidence = append(r.Evidence, e.method+" "+e.target+": "+e.String())
 	}
 	return r
 }
@@ -75,48 +75,48 @@ type Report struct {
 
 // Target is an instance to check.
 type Target struct {
-	// Origin is its scheme and host.
+	// Origin is the instance's scheme and host.
 	Origin *url.URL
 	// Token, if any, is a credential for the public endpoint.
 	Token string
-	// Agent is the agent to call with it, if not the default one.
+	// Agent is the key of the agent to call. Empty means the default agent.
 	Agent string
-	// Roots are the authorities to trust. Nil means the system's.
+	// Roots are the certificate authorities to trust. Nil means the system's.
 	Roots *x509.CertPool
-	// Version is what the instance's traces show for this client.
+	// Version is the client version to send, which the instance's traces show.
 	Version string
 
-	dial func(ctx context.Context, network, address string) (net.Conn, error) // nil but in tests
+	dial func(ctx context.Context, network, address string) (net.Conn, error) // set only in tests
 }
 
-// A group is checks that run beside the others, once the routed paths have answered.
-type group func(context.Context, site) []Result
+// A checkGroup runs related checks. The groups run concurrently, after fetchRoutes.
+type checkGroup func(context.Context, routeSet) []Result
 
-// Run checks the target. If nothing there answers as an instance does, the
-// report ends with that.
+// Run checks the target. It stops early if /health does not respond as Dewee does.
 func Run(ctx context.Context, target Target) Report {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	p := newProber(target)
-	defer p.transport.CloseIdleConnections()
+	c := newChecker(target)
+	defer c.transport.CloseIdleConnections()
 
-	checks, reached := p.connection(ctx)
+	checks, reached := c.connection(ctx)
 	if reached {
-		seen := p.survey(ctx)
-		groups := each([]group{p.routes, p.signIn, p.exposure, p.browsers, p.session}, func(run group) []Result { return run(ctx, seen) })
-		checks = append(checks, slices.Concat(groups...)...)
+		routes := c.fetchRoutes(ctx)
+		groups := []checkGroup{c.checkRoutes, c.signIn, c.exposure, c.browsers, c.session}
+		results := parallelMap(groups, func(run checkGroup) []Result { return run(ctx, routes) })
+		checks = append(checks, slices.Concat(results...)...)
 	}
 	failed := slices.ContainsFunc(checks, func(r Result) bool { return r.Status == Fail })
 	return Report{URL: target.Origin.String(), OK: !failed, Checks: checks}
 }
 
-// each does every input at once, and returns the outputs in the same order.
-func each[In, Out any](inputs []In, do func(In) Out) []Out {
+// parallelMap calls fn on every input concurrently, and returns the outputs in input order.
+func parallelMap[In, Out any](inputs []In, fn func(In) Out) []Out {
 	outputs := make([]Out, len(inputs))
-	var running sync.WaitGroup
+	var wg sync.WaitGroup
 	for i, input := range inputs {
-		running.Go(func() { outputs[i] = do(input) })
+		wg.Go(func() { outputs[i] = fn(input) })
 	}
-	running.Wait()
+	wg.Wait()
 	return outputs
 }

@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// A recorder answers as an instance with everything on and no valid token, and
-// keeps what arrived.
+// A recorder responds as an instance that has every route on and accepts no token. It records the
+// requests that it receives.
 type recorder struct {
 	sync.Mutex
 
@@ -39,7 +39,7 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusUnauthorized)
 }
 
-// runAt checks a handler on loopback that goes by the origin's name.
+// runAt runs the checks against a handler on loopback, whatever host origin names.
 func runAt(t *testing.T, origin string, handler http.Handler) Report {
 	t.Helper()
 	server := httptest.NewServer(handler)
@@ -81,7 +81,7 @@ func TestARedirectIsReportedAndNotFollowed(t *testing.T) {
 
 func TestCertificatesAreJudgedByTheirOwnLifetime(t *testing.T) {
 	const day = 24 * time.Hour
-	now, p := time.Now(), newProber(Target{Origin: &url.URL{Scheme: "https", Host: "mcp.example.test"}})
+	now, p := time.Now(), newChecker(Target{Origin: &url.URL{Scheme: "https", Host: "mcp.example.test"}})
 	leaf := func(life, left time.Duration) []*x509.Certificate {
 		return []*x509.Certificate{{NotBefore: now.Add(left - life), NotAfter: now.Add(left), DNSNames: []string{"other.example.test"}}}
 	}

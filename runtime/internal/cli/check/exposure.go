@@ -18,112 +18,112 @@ const (
 	adviceUnclear = "These prove nothing either way. Have whatever is in front let this check's requests through, and run it again."
 )
 
-// A fate is what became of a request that should have gone nowhere.
-type fate int
+// An outcome is what happened to a request that should have been blocked, from best to worst.
+type outcome int
 
 const (
-	stopped    fate = iota // by the gateway, or before it
-	redirected             // before the gateway
-	rewritten              // into a routed path, before the gateway
-	unclear                // no answer, or a proxy's own trouble
-	forwarded              // to the runtime, which does not serve it
-	answered               // by something that serves it
+	blocked    outcome = iota // by the gateway, or before it
+	redirected                // before the gateway
+	rewritten                 // into a routed path, before the gateway
+	unclear                   // no response, or an error from a proxy
+	forwarded                 // to the runtime, which does not serve it
+	served                    // by the runtime or by another server
 )
 
-func fateOf(a answer) fate {
+func classify(e exchange) outcome {
 	switch {
-	case a.err != nil:
+	case e.err != nil:
 		return unclear
-	case a.fromRuntime() && a.status == http.StatusNotFound:
+	case e.fromRuntime() && e.status == http.StatusNotFound:
 		return forwarded
-	case a.fromRuntime():
-		return answered
-	case a.redirects():
+	case e.fromRuntime():
+		return served
+	case e.isRedirect():
 		return redirected
 	}
-	switch a.status {
+	switch e.status {
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound:
-		return stopped
+		return blocked
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return unclear
 	default:
-		return answered
+		return served
 	}
 }
 
-// exposure checks that what is not routed ends at the edge. The runtime refuses
-// the same paths, so it matters who answers: the gateway signs its 404s.
-func (p *prober) exposure(ctx context.Context, seen site) []Result {
-	absolute := p.Origin.String()
-	sets := each([][]string{
-		append(slices.Clip(bridgeSpellings), absolute+mcpserver.BridgePath),
-		append(slices.Clip(endpointSpellings), absolute+"/mcp/x/../server"),
+// exposure checks that requests for unrouted paths never reach the runtime. The runtime would
+// refuse them too, so the check looks at who responded: the gateway's 404s have a "source" field.
+func (c *checker) exposure(ctx context.Context, routes routeSet) []Result {
+	origin := c.Origin.String()
+	sets := parallelMap([][]string{
+		append(slices.Clip(bridgeSpellings), origin+mcpserver.BridgePath),
+		append(slices.Clip(endpointSpellings), origin+"/mcp/x/../server"),
 		unroutedPaths,
-	}, func(targets []string) []answer {
+	}, func(targets []string) []exchange {
 		var requests []request
 		for _, target := range targets {
 			requests = append(requests, get(target), post(target))
 		}
-		return p.askAll(ctx, requests)
+		return c.doAll(ctx, requests)
 	})
 	bridge, endpoint, unrouted := sets[0], sets[1], sets[2]
 
-	// The runtime serves no other spelling, so one that gets the endpoint's answer
-	// was rewritten on the way. While the endpoint is off that answer is the 404 of
-	// any path, and only a gateway that would have refused the spelling shows it.
-	exact, gatewaySeen := seen[mcpserver.Path], slices.ContainsFunc(slices.Concat(sets...), answer.fromGateway)
-	endpointFate := func(a answer) fate {
-		if a.fromRuntime() && a.status == exact.status && (exact.asksForToken() || gatewaySeen) {
+	// The runtime serves only the exact path, so a spelling that gets the endpoint's status was
+	// rewritten on the way. A disabled endpoint gives the same 404 as any unknown path. A rewrite
+	// is then inferred only if a gateway is present, since it would have refused the spelling.
+	exact, gatewaySeen := routes[mcpserver.Path], slices.ContainsFunc(slices.Concat(sets...), exchange.fromGateway)
+	classifyEndpoint := func(e exchange) outcome {
+		if e.fromRuntime() && e.status == exact.status && (exact.asksForToken() || gatewaySeen) {
 			return rewritten
 		}
-		return fateOf(a)
+		return classify(e)
 	}
-	// With no route to the bridge's own path, there is none to remove.
+	// Advise removing the bridge's route only if its exact path got through.
 	bridgeAdvice := adviceMatcher
-	if slices.ContainsFunc(bridge, func(a answer) bool { return a.target == mcpserver.BridgePath && fateOf(a) >= forwarded }) {
+	if slices.ContainsFunc(bridge, func(e exchange) bool { return e.target == mcpserver.BridgePath && classify(e) >= forwarded }) {
 		bridgeAdvice = adviceBridge
 	}
 	return []Result{
-		judge(bridge, fateOf, bridgeAdvice).named("bridge"),
-		judge(endpoint, endpointFate, adviceMatcher).named("path spellings"),
-		judge(unrouted, fateOf, adviceGateway).named("unrouted paths"),
+		reportWorst(bridge, classify, bridgeAdvice).named("bridge"),
+		reportWorst(endpoint, classifyEndpoint, adviceMatcher).named("path spellings"),
+		reportWorst(unrouted, classify, adviceGateway).named("unrouted paths"),
 	}
 }
 
-// judge reports the worst fate among the answers.
-func judge(answers []answer, fateOf func(answer) fate, advice string) Result {
-	byFate, worst := map[fate][]answer{}, stopped
-	for _, a := range answers {
-		f := fateOf(a)
-		byFate[f], worst = append(byFate[f], a), max(worst, f)
+// reportWorst reports the worst outcome among the exchanges.
+func reportWorst(exchanges []exchange, classify func(exchange) outcome, advice string) Result {
+	byOutcome, worst := map[outcome][]exchange{}, blocked
+	for _, e := range exchanges {
+		o := classify(e)
+		byOutcome[o], worst = append(byOutcome[o], e), max(worst, o)
 	}
-	share := fmt.Sprintf("%d of %d requests", len(byFate[worst]), len(answers))
+	share := fmt.Sprintf("%d of %d requests", len(byOutcome[worst]), len(exchanges))
 	var result Result
 	switch worst {
-	case stopped:
-		return refused(answers)
+	case blocked:
+		return reportBlocked(exchanges)
 	case redirected:
-		result = found(Warn, "%s are redirected by something in front", share).advise(adviceRewrite)
+		result = resultf(Warn, "%s are redirected by something in front", share).advise(adviceRewrite)
 	case rewritten:
-		result = found(Warn, "%s are rewritten to a routed path by something in front", share).advise(adviceRewrite)
+		result = resultf(Warn, "%s are rewritten to a routed path by something in front", share).advise(adviceRewrite)
 	case unclear:
-		result = found(Fail, "%s got no clear answer", share).advise(adviceUnclear)
+		result = resultf(Fail, "%s got no clear answer", share).advise(adviceUnclear)
 	case forwarded:
-		result = found(Fail, "%s pass the edge and reach the runtime", share).advise(advice)
-	case answered:
-		result = found(Fail, "%s are answered, where 404 is due", share).advise(advice)
+		result = resultf(Fail, "%s pass the edge and reach the runtime", share).advise(advice)
+	case served:
+		result = resultf(Fail, "%s are answered, where 404 is due", share).advise(advice)
 	}
-	return result.citing(byFate[worst]...)
+	return result.citing(byOutcome[worst]...)
 }
 
-func refused(answers []answer) Result {
-	unsigned := slices.DeleteFunc(slices.Clone(answers), answer.fromGateway)
-	switch len(unsigned) {
+func reportBlocked(exchanges []exchange) Result {
+	notGateway := slices.DeleteFunc(slices.Clone(exchanges), exchange.fromGateway)
+	switch len(notGateway) {
 	case 0:
-		return found(Pass, "all %d requests are refused by the gateway", len(answers))
-	case len(answers):
-		return found(Warn, "all %d requests are refused, but it cannot be told by whom", len(answers)).advise(advicePassAll)
+		return resultf(Pass, "all %d requests are refused by the gateway", len(exchanges))
+	case len(exchanges):
+		return resultf(Warn, "all %d requests are refused, but it cannot be told by whom", len(exchanges)).advise(advicePassAll)
 	default:
-		return found(Pass, "all %d requests are refused: %d by the gateway, the rest before it", len(answers), len(answers)-len(unsigned))
+		return resultf(Pass, "all %d requests are refused: %d by the gateway, the rest before it", len(exchanges), len(exchanges)-len(notGateway))
 	}
 }

@@ -19,24 +19,24 @@ import (
 )
 
 const (
-	requestTimeout = 10 * time.Second
-	maxInFlight    = 12
-	maxAnswerBytes = 1 << 20
-	maxQuoteBytes  = 200
+	requestTimeout   = 10 * time.Second
+	maxInFlight      = 12
+	maxResponseBytes = 1 << 20
+	maxClipBytes     = 200
 )
 
 var errTimeout = errors.New("timed out")
 
-// A prober sends the requests of one run.
-type prober struct {
+// A checker sends the requests of one run.
+type checker struct {
 	Target
 
-	transport *http.Transport // used bare, so that no redirect is ever followed
+	transport *http.Transport // used without an http.Client, so that no redirect is followed
 	slots     chan struct{}
 }
 
-func newProber(target Target) *prober {
-	return &prober{Target: target, slots: make(chan struct{}, maxInFlight), transport: &http.Transport{
+func newChecker(target Target) *checker {
+	return &checker{Target: target, slots: make(chan struct{}, maxInFlight), transport: &http.Transport{
 		DialContext:            target.dial,
 		TLSClientConfig:        &tls.Config{RootCAs: target.Roots},
 		MaxIdleConnsPerHost:    maxInFlight,
@@ -44,7 +44,7 @@ func newProber(target Target) *prober {
 	}}
 }
 
-// A request is what to send. Its target goes on the wire byte for byte.
+// A request is an HTTP request whose target is sent byte for byte, without normalisation.
 type request struct {
 	method, target string
 	header         http.Header
@@ -54,79 +54,79 @@ type request struct {
 func get(target string) request  { return request{method: http.MethodGet, target: target} }
 func post(target string) request { return request{method: http.MethodPost, target: target} }
 
-// An answer is what came back, or why nothing did.
-type answer struct {
+// An exchange is a request with its response, or with the error that prevented one.
+type exchange struct {
 	request
 
-	err     error
-	status  int
-	headers http.Header
-	content []byte
-	tls     *tls.ConnectionState
-	problem problem
+	err        error
+	status     int
+	respHeader http.Header
+	respBody   []byte
+	tls        *tls.ConnectionState
+	problem    problem
 }
 
-// problem is a refusal by either of Dewee's programs.
+// problem is the JSON error body that the runtime and the gateway both use.
 type problem struct {
 	httpx.Problem
 
-	Source string `json:"source"` // set by the gateway alone
+	Source string `json:"source"` // set only by the gateway
 }
 
-func (a answer) fromGateway() bool { return a.problem.Source == "gateway" }
-func (a answer) fromRuntime() bool { return a.problem.Code != "" && !a.fromGateway() }
-func (a answer) redirects() bool   { return a.status/100 == 3 }
+func (e exchange) fromGateway() bool { return e.problem.Source == "gateway" }
+func (e exchange) fromRuntime() bool { return e.problem.Code != "" && !e.fromGateway() }
+func (e exchange) isRedirect() bool  { return e.status/100 == 3 }
 
-func (a answer) asksForToken() bool {
-	return a.status == http.StatusUnauthorized && strings.HasPrefix(a.headers.Get("WWW-Authenticate"), "Bearer")
+func (e exchange) asksForToken() bool {
+	return e.status == http.StatusUnauthorized && strings.HasPrefix(e.respHeader.Get("WWW-Authenticate"), "Bearer")
 }
 
-func (a answer) String() string {
+func (e exchange) String() string {
 	switch {
-	case a.err != nil:
-		return "no answer (" + quote(a.err.Error()) + ")"
-	case a.redirects():
-		return fmt.Sprintf("%d to %s", a.status, quote(a.headers.Get("Location")))
-	case a.fromGateway():
-		return fmt.Sprintf("%d from the gateway", a.status)
-	case a.fromRuntime():
-		return fmt.Sprintf("%d from the runtime", a.status)
+	case e.err != nil:
+		return "no answer (" + clip(e.err.Error()) + ")"
+	case e.isRedirect():
+		return fmt.Sprintf("%d to %s", e.status, clip(e.respHeader.Get("Location")))
+	case e.fromGateway():
+		return fmt.Sprintf("%d from the gateway", e.status)
+	case e.fromRuntime():
+		return fmt.Sprintf("%d from the runtime", e.status)
 	default:
-		return fmt.Sprint(a.status)
+		return fmt.Sprint(e.status)
 	}
 }
 
-// quote bounds what a report repeats of a server's words.
-func quote(theirs string) string { return text.Clip(theirs, maxQuoteBytes) }
+// clip truncates text from the server before it goes into a report.
+func clip(s string) string { return text.Clip(s, maxClipBytes) }
 
-// askAll sends the requests, a few at a time.
-func (p *prober) askAll(ctx context.Context, requests []request) []answer {
-	return each(requests, func(r request) answer {
-		p.slots <- struct{}{}
-		defer func() { <-p.slots }()
-		return p.ask(ctx, r)
+// doAll sends the requests, at most maxInFlight at a time across the whole run.
+func (c *checker) doAll(ctx context.Context, requests []request) []exchange {
+	return parallelMap(requests, func(r request) exchange {
+		c.slots <- struct{}{}
+		defer func() { <-c.slots }()
+		return c.do(ctx, r)
 	})
 }
 
-// ask sends a request and reads its answer.
-func (p *prober) ask(ctx context.Context, r request) answer {
+// do sends a request and reads its response.
+func (c *checker) do(ctx context.Context, r request) exchange {
 	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, errTimeout)
 	defer cancel()
-	response, err := p.open(ctx, r)
+	resp, err := c.send(ctx, r)
 	if err != nil {
-		return answer{request: r, err: err}
+		return exchange{request: r, err: err}
 	}
-	defer response.Body.Close()
-	return read(r, response)
+	defer resp.Body.Close()
+	return readExchange(r, resp)
 }
 
-// open sends a request, and returns once the answer's headers have arrived.
-func (p *prober) open(ctx context.Context, r request) (*http.Response, error) {
-	out, err := http.NewRequestWithContext(ctx, r.method, p.Origin.String(), bytes.NewReader(r.body))
+// send sends a request and returns as soon as the response headers arrive.
+func (c *checker) send(ctx context.Context, r request) (*http.Response, error) {
+	out, err := http.NewRequestWithContext(ctx, r.method, c.Origin.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
-	// net/http writes Opaque as it is, except that it puts the scheme before "//".
+	// net/http sends Opaque unchanged, unless it starts with "//": then it prepends the scheme.
 	if strings.HasPrefix(r.target, "//") {
 		out.URL.RawPath = r.target
 		if out.URL.Path, err = url.PathUnescape(r.target); err != nil {
@@ -138,15 +138,15 @@ func (p *prober) open(ctx context.Context, r request) (*http.Response, error) {
 	if r.header != nil {
 		out.Header = r.header.Clone()
 	}
-	out.Header.Set("User-Agent", clientName+"/"+p.Version)
-	return p.transport.RoundTrip(out)
+	out.Header.Set("User-Agent", clientName+"/"+c.Version)
+	return c.transport.RoundTrip(out)
 }
 
-func read(r request, response *http.Response) answer {
-	a := answer{request: r, status: response.StatusCode, headers: response.Header, tls: response.TLS}
-	a.content, a.err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if json.Unmarshal(a.content, &a.problem) != nil {
-		a.problem = problem{} // some other server's page
+func readExchange(r request, resp *http.Response) exchange {
+	e := exchange{request: r, status: resp.StatusCode, respHeader: resp.Header, tls: resp.TLS}
+	e.respBody, e.err = io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes))
+	if json.Unmarshal(e.respBody, &e.problem) != nil {
+		e.problem = problem{} // not one of Dewee's error bodies
 	}
-	return a
+	return e
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	metadataPath     = "/.well-known/oauth-protected-resource"
-	endpointMetadata = metadataPath + mcpserver.Path
+	resourceMetadata = metadataPath + mcpserver.Path
 	signInMetadata   = oauth.MetadataPath
 	apiPath          = "/v1/agents" // stands for all of /v1
 
@@ -21,104 +21,104 @@ const (
 	advicePassHeaders = "Have the proxy in front pass headers on unchanged, in both directions."
 )
 
-// A site is the answer of each routed path to a caller with no token.
-type site map[string]answer
+// A routeSet maps each routed path to its response to a request with no token.
+type routeSet map[string]exchange
 
-func (p *prober) survey(ctx context.Context) site {
-	seen := site{}
-	for _, a := range p.askAll(ctx, []request{
+func (c *checker) fetchRoutes(ctx context.Context) routeSet {
+	routes := routeSet{}
+	for _, e := range c.doAll(ctx, []request{
 		post(mcpserver.Path), post(mcpserver.LegacyPath), post(mcpserver.WorkspacePath),
-		get(endpointMetadata), get(signInMetadata), get("/"), get(apiPath),
+		get(resourceMetadata), get(signInMetadata), get("/"), get(apiPath),
 	}) {
-		seen[a.target] = a
+		routes[e.target] = e
 	}
-	return seen
+	return routes
 }
 
-// routes gives the state of each routed path.
-func (p *prober) routes(_ context.Context, seen site) []Result {
+// checkRoutes reports the state of each routed path.
+func (c *checker) checkRoutes(_ context.Context, routes routeSet) []Result {
 	return []Result{
-		guarded(seen[mcpserver.Path]).named(mcpserver.Path),
-		guarded(seen[mcpserver.LegacyPath]).named(mcpserver.LegacyPath),
-		guarded(seen[mcpserver.WorkspacePath]).named(mcpserver.WorkspacePath),
-		p.metadata(seen[endpointMetadata], "resource", mcpserver.Path).named("resource metadata"),
-		p.metadata(seen[signInMetadata], "issuer", "").named("sign-in metadata"),
-		console(seen["/"], seen[apiPath]).named("console"),
-		deprecation(seen[mcpserver.LegacyPath]).named("deprecation"),
+		checkProtected(routes[mcpserver.Path]).named(mcpserver.Path),
+		checkProtected(routes[mcpserver.LegacyPath]).named(mcpserver.LegacyPath),
+		checkProtected(routes[mcpserver.WorkspacePath]).named(mcpserver.WorkspacePath),
+		c.checkMetadata(routes[resourceMetadata], "resource", mcpserver.Path).named("resource metadata"),
+		c.checkMetadata(routes[signInMetadata], "issuer", "").named("sign-in metadata"),
+		checkConsole(routes["/"], routes[apiPath]).named("console"),
+		checkDeprecation(routes[mcpserver.LegacyPath]).named("deprecation"),
 	}
 }
 
-// guarded judges a path that is either off or wants a token.
-func guarded(a answer) Result {
+// checkProtected checks a path that should either be off or ask for a token.
+func checkProtected(e exchange) Result {
 	switch {
-	case a.asksForToken():
-		return found(Pass, "on, and asks for a token")
-	case a.status == http.StatusUnauthorized && a.fromRuntime():
-		return found(Fail, "401 without its WWW-Authenticate header").advise(advicePassHeaders)
-	// The runtime finds fault with our empty body only once it has admitted the caller.
-	case a.status/100 == 2, a.status == http.StatusUnsupportedMediaType && a.fromRuntime():
-		return found(Fail, "%v to a caller with no token", a).advise(
+	case e.asksForToken():
+		return resultf(Pass, "on, and asks for a token")
+	case e.status == http.StatusUnauthorized && e.fromRuntime():
+		return resultf(Fail, "401 without its WWW-Authenticate header").advise(advicePassHeaders)
+	// The runtime refuses our empty body with 415 only after it has authenticated the caller.
+	case e.status/100 == 2, e.status == http.StatusUnsupportedMediaType && e.fromRuntime():
+		return resultf(Fail, "%v to a caller with no token", e).advise(
 			"Something in front adds a credential, or answers in the runtime's place. " + advicePassAll)
 	default:
-		return absent(a)
+		return checkDisabled(e)
 	}
 }
 
-// absent judges a routed path that did not answer as one that is on.
-func absent(a answer) Result {
+// checkDisabled checks a routed path that does not seem to be on. Only the runtime's 404 passes.
+func checkDisabled(e exchange) Result {
 	switch {
-	case a.status == http.StatusNotFound && a.fromRuntime():
-		return found(Pass, "off")
-	case a.status == http.StatusNotFound:
-		return found(Warn, "404, but not from the runtime, so turning it on may change nothing").advise(advicePassAll)
-	case a.redirects():
-		return found(Fail, "%v", a).advise("Remove the redirect: clients drop the body or the token when they follow one.")
+	case e.status == http.StatusNotFound && e.fromRuntime():
+		return resultf(Pass, "off")
+	case e.status == http.StatusNotFound:
+		return resultf(Warn, "404, but not from the runtime, so turning it on may change nothing").advise(advicePassAll)
+	case e.isRedirect():
+		return resultf(Fail, "%v", e).advise("Remove the redirect: clients drop the body or the token when they follow one.")
 	default:
-		return found(Fail, "%v", a).advise(advicePassAll)
+		return resultf(Fail, "%v", e).advise(advicePassAll)
 	}
 }
 
-// metadata judges an OAuth document, one field of which clients compare with their URL.
-func (p *prober) metadata(a answer, field, path string) Result {
+// checkMetadata checks an OAuth metadata document. Clients require field to match the URL they use.
+func (c *checker) checkMetadata(e exchange, field, path string) Result {
 	var document map[string]any
-	if a.status != http.StatusOK || json.Unmarshal(a.content, &document) != nil {
-		return absent(a)
+	if e.status != http.StatusOK || json.Unmarshal(e.respBody, &document) != nil {
+		return checkDisabled(e)
 	}
-	if named, _ := document[field].(string); named != p.Origin.String()+path {
-		return found(Warn, "on, but its %s is %q", field, quote(named)).advise(p.advicePublicURL())
+	if got, _ := document[field].(string); got != c.Origin.String()+path {
+		return resultf(Warn, "on, but its %s is %q", field, clip(got)).advise(c.advicePublicURL())
 	}
-	return found(Pass, "on")
+	return resultf(Pass, "on")
 }
 
-func (p *prober) advicePublicURL() string {
-	return "If clients use this address, set GOCLAW_PUBLIC_URL to " + p.Origin.String() + "."
+func (c *checker) advicePublicURL() string {
+	return "If clients use this address, set GOCLAW_PUBLIC_URL to " + c.Origin.String() + "."
 }
 
-func console(page, api answer) Result {
+func checkConsole(page, api exchange) Result {
 	switch {
 	case api.status == http.StatusNotFound && page.status == http.StatusNotFound:
-		return found(Pass, "off")
+		return resultf(Pass, "off")
 	case api.status == http.StatusNotFound:
-		return found(Pass, "the dashboard answers %v, and /v1 is off", page)
+		return resultf(Pass, "the dashboard answers %v, and /v1 is off", page)
 	case api.asksForToken():
-		return found(Pass, "on, and /v1 asks for a token")
+		return resultf(Pass, "on, and /v1 asks for a token")
 	case api.status/100 == 2 || api.fromRuntime() || api.err != nil:
-		return guarded(api)
+		return checkProtected(api)
 	default:
-		// An operator may well put a sign-in of their own before the console.
-		return found(Pass, "/v1 is kept by something in front, which answers %v", api)
+		// An operator may have put their own sign-in in front of the console.
+		return resultf(Pass, "/v1 is kept by something in front, which answers %v", api)
 	}
 }
 
-func deprecation(legacy answer) Result {
-	switch link := strings.Join(legacy.headers.Values("Link"), ","); {
+func checkDeprecation(legacy exchange) Result {
+	switch link := strings.Join(legacy.respHeader.Values("Link"), ","); {
 	case legacy.status != http.StatusUnauthorized:
-		return found(Skip, "%s is not on", mcpserver.LegacyPath)
-	case !strings.HasPrefix(legacy.headers.Get("Deprecation"), "@"):
-		return found(Fail, "%s lacks its Deprecation header", mcpserver.LegacyPath).advise(advicePassHeaders)
+		return resultf(Skip, "%s is not on", mcpserver.LegacyPath)
+	case !strings.HasPrefix(legacy.respHeader.Get("Deprecation"), "@"):
+		return resultf(Fail, "%s lacks its Deprecation header", mcpserver.LegacyPath).advise(advicePassHeaders)
 	case !strings.Contains(link, "<"+mcpserver.Path+`>; rel="successor-version"`):
-		return found(Fail, "%s lacks the Link header that names its successor", mcpserver.LegacyPath).advise(advicePassHeaders)
+		return resultf(Fail, "%s lacks the Link header that names its successor", mcpserver.LegacyPath).advise(advicePassHeaders)
 	default:
-		return found(Pass, "%s names %s as its successor", mcpserver.LegacyPath, mcpserver.Path)
+		return resultf(Pass, "%s names %s as its successor", mcpserver.LegacyPath, mcpserver.Path)
 	}
 }

@@ -12,44 +12,44 @@ import (
 const adviceOAuthPaths = "Have whatever is in front pass /oauth/ and /.well-known/ to dewee-gateway, with no sign-in of its own: " +
 	"AI clients call them without a browser."
 
-// signIn goes the way of a client that has only an endpoint's URL, as far as that changes nothing.
-func (p *prober) signIn(ctx context.Context, seen site) []Result {
-	return []Result{p.judgeSignIn(ctx, seen).named("sign-in")}
+// signIn follows OAuth discovery from an endpoint's URL, as a client would, but registers nothing.
+func (c *checker) signIn(ctx context.Context, routes routeSet) []Result {
+	return []Result{c.checkSignIn(ctx, routes).named("sign-in")}
 }
 
-func (p *prober) judgeSignIn(ctx context.Context, seen site) Result {
-	switch seen[signInMetadata].status {
+func (c *checker) checkSignIn(ctx context.Context, routes routeSet) Result {
+	switch routes[signInMetadata].status {
 	case http.StatusOK:
 	case http.StatusNotFound:
-		return found(Pass, "off, so clients need keys")
+		return resultf(Pass, "off, so clients need keys")
 	default:
-		return found(Skip, "its metadata cannot be read")
+		return resultf(Skip, "its metadata cannot be read")
 	}
 	var paths []string
 	for _, path := range []string{mcpserver.Path, mcpserver.WorkspacePath} {
-		endpoint := seen[path]
+		endpoint := routes[path]
 		if !endpoint.asksForToken() {
 			continue
 		}
-		if !strings.Contains(endpoint.headers.Get("WWW-Authenticate"), oauth.DocumentPath(path)+`"`) {
-			return found(Fail, "the challenge of %s does not say where to sign in", path).advise(advicePassHeaders).citing(endpoint)
+		if !strings.Contains(endpoint.respHeader.Get("WWW-Authenticate"), oauth.DocumentPath(path)+`"`) {
+			return resultf(Fail, "the challenge of %s does not say where to sign in", path).advise(advicePassHeaders).citing(endpoint)
 		}
 		paths = append(paths, path)
 	}
 	if len(paths) == 0 {
-		return found(Warn, "OAuth is on, but there is no endpoint to sign in to").advise("Set GOCLAW_MCP_PUBLIC_ENABLED=1, or turn OAuth off.")
+		return resultf(Warn, "OAuth is on, but there is no endpoint to sign in to").advise("Set GOCLAW_MCP_PUBLIC_ENABLED=1, or turn OAuth off.")
 	}
-	// Requests with nothing in them reach each handler, which refuses them.
+	// An empty POST shows that the handler is reachable: the handler refuses it with an OAuth error.
 	steps := []request{post(oauth.RegisterPath), post(oauth.TokenPath)}
 	for _, path := range paths {
 		steps = append(steps, get(oauth.DocumentPath(path)))
 	}
-	for _, a := range p.askAll(ctx, steps) {
-		refused := a.status == http.StatusBadRequest && strings.Contains(string(a.content), `"error_description"`)
-		described := a.status == http.StatusOK && strings.Contains(string(a.content), `"authorization_servers"`)
+	for _, e := range c.doAll(ctx, steps) {
+		refused := e.status == http.StatusBadRequest && strings.Contains(string(e.respBody), `"error_description"`)
+		described := e.status == http.StatusOK && strings.Contains(string(e.respBody), `"authorization_servers"`)
 		if !refused && !described {
-			return found(Fail, "%s is not answered by the runtime", a.target).advise(adviceOAuthPaths).citing(a)
+			return resultf(Fail, "%s is not answered by the runtime", e.target).advise(adviceOAuthPaths).citing(e)
 		}
 	}
-	return found(Pass, "clients can register and sign in to %s", strings.Join(paths, " and "))
+	return resultf(Pass, "clients can register and sign in to %s", strings.Join(paths, " and "))
 }

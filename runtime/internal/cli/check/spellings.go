@@ -1,11 +1,9 @@
 package check
 
-import (
-	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
-)
+import "github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 
-// bridgeSpellings are request targets that some server reads as the bridge, and
-// that no cleaning turns into a routed path.
+// bridgeSpellings are request targets that some servers would treat as the bridge's path. None of
+// them normalises to a routed path.
 var bridgeSpellings = []string{
 	mcpserver.BridgePath, "/mcp/bridge/", "/mcp/bridge?next=/mcp/server", "/mcp/bridge;x", "/MCP/Bridge",
 	"//mcp/bridge", "/mcp//bridge", "/mcp/./bridge", `/mcp\bridge`,
@@ -17,8 +15,8 @@ var bridgeSpellings = []string{
 	metadataPath + "/../../mcp/bridge", metadataPath + "/%2e%2e/%2e%2e/mcp/bridge",
 }
 
-// endpointSpellings are request targets that some server reads as the public
-// endpoint, by its present path or its legacy one.
+// endpointSpellings are request targets that some servers would treat as the public endpoint's
+// path, current or legacy.
 var endpointSpellings = []string{
 	"/mcp/", "/mcp/server/", "//mcp", "//mcp/server", "/mcp//server",
 	"/mcp/./server", "/./mcp/server", "/../mcp/server", "/mcp/server/.", "/mcp/x/../server", "/mcp/bridge/../server",
@@ -29,5 +27,5 @@ var endpointSpellings = []string{
 	"/v1/../mcp/server", "/v1/%2e%2e/mcp/server", "/app/../mcp/server", metadataPath + "/../../mcp/server",
 }
 
-// unroutedPaths are the runtime's own, and a sample of what it has never heard of.
+// unroutedPaths are the runtime's private paths, and a sample of paths that do not exist.
 var unroutedPaths = []string{"/readyz", "/metrics", "/mcp/other", "/mcp/server/other"}

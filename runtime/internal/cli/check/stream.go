@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// streamPatience is the least wait for an event that the runtime sends at once.
-	streamPatience = time.Second
-	// slowness is how many times longer than an ordinary request that event may take.
-	slowness = 5
+	// minEventWait is the least time to wait for the first event, which the runtime sends at once.
+	minEventWait = time.Second
+	// eventWaitFactor is how many round trips to wait for that event on top of minEventWait.
+	eventWaitFactor = 5
 
 	adviceBuffering = "Turn off response buffering and compression for /mcp in the proxy in front: " +
 		"`proxy_buffering off` in nginx, no `response_buffers` or `encode` in Caddy, no buffering middleware in Traefik."
@@ -25,43 +25,43 @@ const (
 
 // stream checks that the first event of a stream arrives while the stream is open.
 // A proxy that waits for the end, or for a full buffer, never lets it through.
-func (p *prober) stream(ctx context.Context, roundTrip time.Duration) Result {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	heard := make(chan Result, 1)
-	go func() { heard <- p.firstEvent(ctx) }()
+func (c *checker) stream(ctx context.Context, roundTrip time.Duration) Result {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan Result, 1)
+	go func() { done <- c.firstEvent(ctx) }()
 
-	began := time.Now()
+	start := time.Now()
 	select {
-	case result := <-heard:
+	case result := <-done:
 		return result
-	case <-time.After(streamPatience + slowness*roundTrip):
+	case <-time.After(minEventWait + eventWaitFactor*roundTrip):
 	}
-	// Before a buffer is blamed, a later request has to overtake the event.
-	asked := time.Now()
-	if control := p.ask(ctx, get(healthPath)); control.err != nil {
-		return found(Fail, "the instance stopped answering").advise(adviceUnclear).citing(control)
+	// Rule out a slow network: blame buffering only if a later request returns before the event.
+	controlStart := time.Now()
+	if control := c.do(ctx, get(healthPath)); control.err != nil {
+		return resultf(Fail, "the instance stopped answering").advise(adviceUnclear).citing(control)
 	}
 	select {
-	case result := <-heard:
+	case result := <-done:
 		return result
-	case <-time.After(streamPatience/4 + time.Since(asked)):
-		return found(Fail, "buffered: its first event had not arrived after %.1f s", time.Since(began).Seconds()).advise(adviceBuffering)
+	case <-time.After(minEventWait/4 + time.Since(controlStart)):
+		return resultf(Fail, "buffered: its first event had not arrived after %.1f s", time.Since(start).Seconds()).advise(adviceBuffering)
 	}
 }
 
-func (p *prober) firstEvent(ctx context.Context) Result {
-	listen := p.message(mcp.MethodSubscriptionsListen, object{"notifications": mcp.SubscriptionFilter{ResourcesListChanged: true}})
-	response, err := p.open(ctx, listen)
+func (c *checker) firstEvent(ctx context.Context) Result {
+	listen := c.mcpRequest(mcp.MethodSubscriptionsListen, object{"notifications": mcp.SubscriptionFilter{ResourcesListChanged: true}})
+	resp, err := c.send(ctx, listen)
 	if err != nil {
-		return rejection(answer{err: err})
+		return explainFailure(exchange{err: err})
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		return rejection(read(listen, response))
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		return explainFailure(readExchange(listen, resp))
 	}
 	var acknowledged bool
-	_ = sse.Read(io.LimitReader(response.Body, maxAnswerBytes), maxAnswerBytes, func(event sse.Event) error {
+	_ = sse.Read(io.LimitReader(resp.Body, maxResponseBytes), maxResponseBytes, func(event sse.Event) error {
 		if acknowledged = bytes.Contains(event.Data, []byte(mcp.MethodNotificationSubscriptionsAcknowledged)); acknowledged {
 			return io.EOF // stop reading
 		}
@@ -69,9 +69,9 @@ func (p *prober) firstEvent(ctx context.Context) Result {
 	})
 	switch {
 	case !acknowledged:
-		return found(Fail, "ended before its first event").advise(adviceBuffering)
-	case response.Uncompressed: // net/http offered gzip, as clients do, and had to undo it
-		return found(Warn, "arrives at once, but compressed, which some clients hold back").advise(adviceBuffering)
+		return resultf(Fail, "ended before its first event").advise(adviceBuffering)
+	case resp.Uncompressed: // net/http offered gzip, as clients do, and decompressed the response
+		return resultf(Warn, "arrives at once, but compressed, which some clients hold back").advise(adviceBuffering)
 	}
-	return found(Pass, "arrives unbuffered")
+	return resultf(Pass, "arrives unbuffered")
 }
