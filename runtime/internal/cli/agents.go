@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
@@ -19,30 +19,28 @@ const descriptionHelp = "what this agent's memory holds, which MCP clients show 
 
 func (in *invocation) agents() *cobra.Command {
 	var wanted tenant.NewAgent
-	create := in.verb("create [KEY]", "Create an agent", func(ctx context.Context, c *client, args []string) error {
+	create := in.verb("create [KEY]", "Create an agent", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.Key = nameFromEither(args, wanted.Key)
-		return show(ctx, in, c, http.MethodPost, route("agents"), wanted, agentDetails)
+		return show(in, agentDetails)(c.CreateAgent(ctx, wanted))
 	})
 	create.Flags().StringVar(&wanted.Key, "key", "", "the key, if not given as the argument")
 	create.Flags().StringVar(&wanted.Name, "name", "", "the name that people see (default the key)")
 	create.Flags().StringVar(&wanted.Description, "description", "", descriptionHelp)
 	allowEmpty(create, "description")
 
-	list := listVerb(in, "List agents", 0, func() listing[tenant.AgentList, tenant.Agent] {
-		return listing[tenant.AgentList, tenant.Agent]{
-			path:  route("agents"),
-			parts: func(l *tenant.AgentList) (*[]tenant.Agent, *string) { return &l.Agents, &l.NextCursor },
-		}
-	}, agentFields)
+	agents := newListing((*client.Client).ListAgents, func(l *tenant.AgentList) (*[]tenant.Agent, *string) {
+		return &l.Agents, &l.NextCursor
+	})
+	list := listVerb(in, "List agents", 0, agents, agentFields)
 
-	get := in.verb("get AGENT", "Show an agent", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodGet, route("agents", args[0]), nil, agentDetails)
+	get := in.verb("get AGENT", "Show an agent", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, agentDetails)(c.GetAgent(ctx, args[0]))
 	})
-	archive := in.verb("archive AGENT", "Take an agent out of use, and keep its memory", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodPost, route("agents", args[0], "archive"), nil, agentDetails)
+	archive := in.verb("archive AGENT", "Take an agent out of use, and keep its memory", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, agentDetails)(c.ArchiveAgent(ctx, args[0]))
 	})
-	restore := in.verb("restore AGENT", "Put an archived agent back in use", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodPost, route("agents", args[0], "restore"), nil, agentDetails)
+	restore := in.verb("restore AGENT", "Put an archived agent back in use", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, agentDetails)(c.RestoreAgent(ctx, args[0]))
 	})
 
 	cmd := noun("agent", "Manage agents, each with a memory of its own", in.chatWithAgent(), create, list, get, in.updateAgent(), in.configureAgent(), archive, restore)
@@ -52,8 +50,8 @@ func (in *invocation) agents() *cobra.Command {
 
 func (in *invocation) updateAgent() *cobra.Command {
 	var change tenant.AgentChange
-	cmd := in.verb("update AGENT", "Change an agent's name or description", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodPatch, route("agents", args[0]), change, agentDetails)
+	cmd := in.verb("update AGENT", "Change an agent's name or description", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, agentDetails)(c.UpdateAgent(ctx, args[0], change))
 	})
 	cmd.Flags().Func("name", "the `text` that people see", func(name string) error { change.Name = &name; return nil })
 	cmd.Flags().Func("description", "`text` that says "+descriptionHelp, func(text string) error { change.Description = &text; return nil })
@@ -77,7 +75,7 @@ func (in *invocation) configureAgent() *cobra.Command {
 		models []string
 		file   string
 	)
-	cmd := in.verb("configure AGENT", "Show or set an agent's instructions and models", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("configure AGENT", "Show or set an agent's instructions and models", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		if models != nil {
 			change.Models = new(modelsIn(models))
 		}
@@ -91,11 +89,12 @@ func (in *invocation) configureAgent() *cobra.Command {
 			}
 			change.Instructions = &instructions
 		}
-		method, body := http.MethodPatch, any(change)
+		var now llm.Behavior
 		if change.Models == nil && change.Instructions == nil {
-			method, body = http.MethodGet, nil
+			now, err = c.GetBehavior(ctx, args[0])
+		} else {
+			now, err = c.UpdateBehavior(ctx, args[0], change)
 		}
-		now, err := call[llm.Behavior](ctx, c, method, route("agents", args[0], "behavior"), body)
 		if err != nil {
 			return err
 		}

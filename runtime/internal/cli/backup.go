@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"mime/multipart"
-	"net/http"
 	"os"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/backup"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
@@ -27,7 +23,7 @@ const (
 
 func (in *invocation) backup() *cobra.Command {
 	var passphraseFile string
-	cmd := in.verb("backup [FILE]", "Save the whole instance, sealed with a passphrase", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("backup [FILE]", "Save the whole instance, sealed with a passphrase", func(ctx context.Context, c *client.Client, args []string) error {
 		path := cmp.Or(nameFromEither(args, ""), time.Now().UTC().Format("dewee-20060102-150405.age"))
 		if path == "-" && isTerminal(in.Stdout) {
 			return fault.Invalid("name a file, such as dewee.age")
@@ -72,12 +68,8 @@ func (in *invocation) backupPassphrase(ctx context.Context, file string, isNew b
 }
 
 // fetchBackup opens the backup as it passes, so that success means one that is whole.
-func fetchBackup(ctx context.Context, c *client, passphrase string, out io.Writer) error {
-	body, err := json.Marshal(api.Sealing{Passphrase: passphrase})
-	if err != nil {
-		return fault.Invalid("the passphrase is not valid UTF-8")
-	}
-	reply, err := c.within(anyTime).open(ctx, http.MethodPost, route("backup"), http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
+func fetchBackup(ctx context.Context, c *client.Client, passphrase string, out io.Writer) error {
+	reply, err := c.Backup(ctx, api.PassphraseRequest{Passphrase: passphrase})
 	if err != nil {
 		return err
 	}
@@ -99,7 +91,7 @@ func fetchBackup(ctx context.Context, c *client, passphrase string, out io.Write
 
 func (in *invocation) restore() *cobra.Command {
 	var passphraseFile string
-	cmd := in.verb("restore FILE", "Fill a new instance from a backup", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("restore FILE", "Fill a new instance from a backup", func(ctx context.Context, c *client.Client, args []string) error {
 		if args[0] == "-" && passphraseFile == "-" {
 			return fault.Invalid("standard input cannot be both the backup and its passphrase; set %s", passphraseVariable)
 		}
@@ -115,7 +107,7 @@ func (in *invocation) restore() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		restored, err := sendBackup(ctx, c, passphrase, file)
+		restored, err := c.Restore(ctx, passphrase, file)
 		if err != nil {
 			return err
 		}
@@ -124,23 +116,4 @@ func (in *invocation) restore() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&passphraseFile, "passphrase-file", "", passphraseUsage)
 	return cmd
-}
-
-func sendBackup(ctx context.Context, c *client, passphrase string, file io.Reader) (restored backup.Restored, err error) {
-	var opening bytes.Buffer
-	form := multipart.NewWriter(&opening)
-	if err := form.WriteField("passphrase", passphrase); err != nil {
-		return restored, err
-	}
-	if _, err := form.CreateFormFile("file", "backup"); err != nil {
-		return restored, err
-	}
-	body := io.MultiReader(&opening, file, strings.NewReader("\r\n--"+form.Boundary()+"--\r\n"))
-	reply, err := c.within(anyTime).open(ctx, http.MethodPost, route("restore"), http.Header{"Content-Type": {form.FormDataContentType()}}, body)
-	if err != nil {
-		return restored, err
-	}
-	defer reply.Close()
-	err = json.UnmarshalRead(reply, &restored)
-	return restored, err
 }

@@ -7,30 +7,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
-	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-var (
-	errLongMessage = fault.TooLarge("the message is larger than %d KiB", chat.MaxMessageBytes>>10)
-	errCutOff      = errors.New("the connection closed before the answer ended")
-)
+var errLongMessage = fault.TooLarge("the message is larger than %d KiB", chat.MaxMessageBytes>>10)
 
 // A chatCommand is one conversation at the command line.
 type chatCommand struct {
 	*invocation
 
-	client    *client
+	client    *client.Client
 	agent     string
 	sessionID string
 	midLine   bool // the last thing printed did not end its line
@@ -40,7 +35,7 @@ func (in *invocation) chatWithAgent() *cobra.Command {
 	var message *string
 	var sessionID string
 	var resume bool
-	cmd := in.verb("chat [AGENT]", "Talk with an agent, a message on each line", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("chat [AGENT]", "Talk with an agent, a message on each line", func(ctx context.Context, c *client.Client, args []string) error {
 		talk := &chatCommand{invocation: in, client: c, agent: cmp.Or(nameFromEither(args, ""), access.Default), sessionID: sessionID}
 		if resume {
 			if err := talk.findLast(ctx); err != nil {
@@ -61,7 +56,7 @@ func (in *invocation) chatWithAgent() *cobra.Command {
 }
 
 func (c *chatCommand) findLast(ctx context.Context) error {
-	list, err := call[chat.List](ctx, c.client, http.MethodGet, withQuery(route("conversations"), map[string]string{"agent": c.agent}), nil)
+	list, err := c.client.ListConversations(ctx, chat.Filter{Agent: c.agent})
 	if err != nil {
 		return err
 	}
@@ -144,66 +139,33 @@ func nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
 
 // ask takes one turn, and prints the answer as it arrives.
 func (c *chatCommand) ask(ctx context.Context, message string) error {
-	question, err := json.Marshal(chat.Question{Message: message, SessionID: c.sessionID})
-	if err != nil {
-		return fault.Invalid("the message is not valid UTF-8")
-	}
-	stream, err := c.client.stream(ctx, route("agents", c.agent, "turns"), question)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	err = c.listen(stream)
-	if errors.Is(err, errCutOff) {
+	answer, err := c.client.TakeTurn(ctx, c.agent, chat.Question{Message: message, SessionID: c.sessionID}, c.handleEvent)
+	c.endLine()
+	switch failure, failed := errors.AsType[*client.TurnError](err); {
+	case failed:
+		return fmt.Errorf("%s (%s; `dewee traces get %s`)", failure.Message, failure.Code, failure.TraceID)
+	case errors.Is(err, client.ErrCutOff):
 		if c.sessionID != "" {
 			c.say("To see what the agent had done by then: dewee conversations get %s", c.sessionID)
 		}
 		return cmp.Or(ctx.Err(), err)
+	case err != nil:
+		return err
 	}
-	return err
+	return c.print(answer, "")
 }
 
-func (c *chatCommand) listen(stream io.Reader) error {
-	defer c.endLine()
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxReplyBytes)
-	for name := ""; lines.Scan(); {
-		switch field, value, _ := strings.Cut(lines.Text(), ": "); field {
-		case "event":
-			name = value
-		case "data":
-			if ended, err := c.hear(name, []byte(value)); ended || err != nil {
-				return err
-			}
-		}
-	}
-	return errCutOff
-}
-
-func (c *chatCommand) hear(name string, data []byte) (ended bool, err error) {
-	var event struct {
-		chat.ToolCall // its Error is also that of the event error
-		chat.Answer
-
-		Code string `json:"code"`
-	}
-	if json.Unmarshal(data, &event) != nil {
-		return true, fmt.Errorf("%s did not answer as Dewee does", c.client.origin)
-	}
+func (c *chatCommand) handleEvent(event chat.Event) error {
 	switch {
-	case name == string(chat.Started):
+	case event.Kind == chat.Started:
 		c.sessionID = event.SessionID
-	case name == api.EventError:
-		return true, fmt.Errorf("%s (%s; `dewee traces get %s`)", event.Error, event.Code, event.TraceID)
-	case name == api.EventDone:
-		return true, c.print(event.Answer, "")
-	case name == string(chat.Used):
-		c.tellOf(event.ToolCall)
-	case name == string(chat.Said) && event.Text != "" && !c.json:
+	case event.Kind == chat.Used && event.ToolCall != nil:
+		c.tellOf(*event.ToolCall)
+	case event.Kind == chat.Said && event.Text != "" && !c.json:
 		c.midLine = !strings.HasSuffix(event.Text, "\n")
-		return false, c.print(nil, event.Text)
+		return c.print(nil, event.Text)
 	}
-	return false, nil
+	return nil
 }
 
 // tellOf says how a call ended. A person at a terminal hears of every call, and a

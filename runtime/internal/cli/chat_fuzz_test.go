@@ -1,10 +1,25 @@
 package cli
 
 import (
+	"io"
+	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 )
+
+// doneEvent allows any space before the event's name, as package sse does.
+var doneEvent = regexp.MustCompile(`event:[\s\v\x{85}\p{Z}]*done`)
+
+// A fixedResponse is a transport that answers every request with this body.
+type fixedResponse string
+
+func (body fixedResponse) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(body)))}, nil
+}
 
 // FuzzChatEvents wants success only from a stream that says it is done, and nothing printed that could command a terminal.
 func FuzzChatEvents(f *testing.F) {
@@ -14,8 +29,9 @@ func FuzzChatEvents(f *testing.F) {
 	f.Add(opening + "event: error\ndata: {\"error\":\"no model\",\"code\":\"no_model\"}\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		var printed strings.Builder
-		talk := &chatCommand{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: &client{}}
-		if err := talk.listen(strings.NewReader(stream)); err == nil && !strings.Contains(stream, "event: done") {
+		c := client.New("http://localhost", client.Credentials{}, fixedResponse(stream))
+		talk := &chatCommand{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: c}
+		if err := talk.ask(t.Context(), "Hello"); err == nil && !doneEvent.MatchString(stream) {
 			t.Error("a stream with no end passed for a whole answer")
 		}
 		if strings.ContainsFunc(printed.String(), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 )
 
 // The exit codes.
@@ -158,13 +159,13 @@ func (in *invocation) command(usage, summary string, run func(ctx context.Contex
 }
 
 // verb makes a command that calls the API.
-func (in *invocation) verb(usage, summary string, run func(ctx context.Context, c *client, args []string) error) *cobra.Command {
+func (in *invocation) verb(usage, summary string, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
 	return in.command(usage, summary, func(ctx context.Context, args []string) error {
 		c, err := in.connect(ctx)
 		if err != nil {
 			return err
 		}
-		defer c.http.CloseIdleConnections()
+		defer c.Close()
 		return run(ctx, c, args)
 	})
 }

@@ -3,53 +3,53 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
 )
 
 func (in *invocation) conversations() *cobra.Command {
 	var filter chat.Filter
-	list := listVerb(in, "List your conversations, the last used first", recentRows, func() listing[chat.List, chat.Conversation] {
-		return listing[chat.List, chat.Conversation]{
-			path:  route("conversations"),
-			query: map[string]string{"agent": filter.Agent, "user_id": filter.UserID},
-			parts: func(l *chat.List) (*[]chat.Conversation, *string) { return &l.Conversations, &l.NextCursor },
-		}
-	}, conversationFields)
+	getPage := func(c *client.Client, ctx context.Context, page db.Page) (chat.List, error) {
+		filter.Page = page
+		return c.ListConversations(ctx, filter)
+	}
+	conversations := newListing(getPage, func(l *chat.List) (*[]chat.Conversation, *string) {
+		return &l.Conversations, &l.NextCursor
+	})
+	list := listVerb(in, "List your conversations, the last used first", recentRows, conversations, conversationFields)
 	list.Flags().StringVar(&filter.Agent, "agent", "", "only those with this agent")
 	list.Flags().StringVar(&filter.UserID, "user", "", "this user's, for the gateway token")
 
-	get := in.verb("get ID", "Read a conversation", func(ctx context.Context, c *client, args []string) error {
+	get := in.verb("get ID", "Read a conversation", func(ctx context.Context, c *client.Client, args []string) error {
 		whole, err := readTranscript(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
 		return in.print(whole, record(conversationFields(whole.Conversation)...)+dialogue(whole.Turns))
 	})
-	cancel := in.verb("cancel ID", "Stop a conversation's running turn", func(ctx context.Context, c *client, args []string) error {
-		_, err := call[struct{}](ctx, c, http.MethodPost, route("conversations", args[0], "cancel"), nil)
-		return err
+	cancel := in.verb("cancel ID", "Stop a conversation's running turn", func(ctx context.Context, c *client.Client, args []string) error {
+		return c.CancelTurn(ctx, args[0])
 	})
-	var expected *int
-	remove := in.verb("delete ID", "Delete a conversation", func(ctx context.Context, c *client, args []string) error {
-		_, err := call[struct{}](ctx, c, http.MethodDelete, atVersion(route("conversations", args[0]), expected), nil)
-		return err
+	var cond db.PreconditionQuery
+	remove := in.verb("delete ID", "Delete a conversation", func(ctx context.Context, c *client.Client, args []string) error {
+		return c.DeleteConversation(ctx, args[0], cond)
 	})
-	expectedVersionFlag(remove, &expected, "delete it only if it has this `number` of turns")
+	expectedVersionQueryFlag(remove, &cond.ExpectedVersion, "delete it only if it has this `number` of turns")
 	cmd := noun("conversations", "See your conversations with agents", list, get, cancel, remove)
 	cmd.Aliases = []string{"sessions"}
 	return cmd
 }
 
-func readTranscript(ctx context.Context, c *client, id string) (whole chat.Transcript, err error) {
+func readTranscript(ctx context.Context, c *client.Client, id string) (whole chat.Transcript, err error) {
 	for cursor := ""; ; {
-		page, err := call[chat.Transcript](ctx, c, http.MethodGet, withQuery(route("conversations", id), map[string]string{"cursor": cursor}), nil)
+		page, err := c.GetConversation(ctx, id, db.Page{Cursor: cursor})
 		whole.Conversation, whole.Turns, cursor = page.Conversation, append(whole.Turns, page.Turns...), page.NextCursor
 		if err != nil || cursor == "" {
 			return whole, err

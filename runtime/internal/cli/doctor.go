@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/cli/check"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
@@ -56,8 +56,8 @@ func (in *invocation) examine(ctx context.Context) check.Report {
 	c, err := in.connect(ctx)
 	var diagnosis api.Diagnosis
 	if err == nil {
-		defer c.http.CloseIdleConnections()
-		diagnosis, err = call[api.Diagnosis](ctx, c, http.MethodGet, route("diagnosis"), nil)
+		defer c.Close()
+		diagnosis, err = c.Diagnose(ctx)
 	}
 	switch {
 	case fault.Is(err, fault.KindForbidden):
@@ -73,8 +73,8 @@ func (in *invocation) examine(ctx context.Context) check.Report {
 		report.Checks = append(report.Checks, check.Result{Name: f.Name, Status: check.Status(f.Status), Detail: f.Detail, Advice: f.Advice})
 	}
 	report.Checks = slices.Concat(report.Checks,
-		examineEach(ctx, c, "providers", examineProvider, providerListing()),
-		examineEach(ctx, c, "external servers", examineServer, serverListing()))
+		examineEach(ctx, c, "providers", examineProvider, providerListing),
+		examineEach(ctx, c, "external servers", examineServer, serverListing))
 	return report
 }
 
@@ -116,7 +116,7 @@ func reachDatabase(ctx context.Context, dsn string) check.Result {
 	return check.Result{Name: "database", Status: check.Pass, Detail: "PostgreSQL answers"}
 }
 
-func examineEach[Page, Row any](ctx context.Context, c *client, what string, examine func(context.Context, *client, Row) check.Result, list listing[Page, Row]) []check.Result {
+func examineEach[Page, Row any](ctx context.Context, c *client.Client, what string, examine func(context.Context, *client.Client, Row) check.Result, list listing[Page, Row]) []check.Result {
 	page, err := list.fetch(ctx, c, 0)
 	if err != nil {
 		return []check.Result{failed(what, err, adviceOnAccess)}
@@ -140,9 +140,9 @@ func examineEach[Page, Row any](ctx context.Context, c *client, what string, exa
 
 const adviceOnAccess = "Run this with the gateway token, or a key with operator.admin."
 
-func examineProvider(ctx context.Context, c *client, p llm.Provider) check.Result {
+func examineProvider(ctx context.Context, c *client.Client, p llm.Provider) check.Result {
 	name := "provider " + p.Name
-	tested, err := call[llm.Tested](ctx, c, http.MethodPost, route("providers", p.ID, "test"), llm.Trial{})
+	tested, err := c.TestProvider(ctx, p.ID, llm.Trial{})
 	switch {
 	case fault.Is(err, fault.KindInvalid):
 		return check.Result{Name: name, Status: check.Warn, Detail: "not tested: none of its models is a default one",
@@ -156,7 +156,7 @@ func examineProvider(ctx context.Context, c *client, p llm.Provider) check.Resul
 	return check.Result{Name: name, Status: check.Pass, Detail: fmt.Sprintf("%s answered in %d ms", tested.Model, tested.DurationMS)}
 }
 
-func examineServer(ctx context.Context, c *client, s mcpclient.Server) check.Result {
+func examineServer(ctx context.Context, c *client.Client, s mcpclient.Server) check.Result {
 	name := "server " + s.Name
 	if !s.Enabled {
 		return check.Result{Name: name, Status: check.Skip, Detail: "disabled"}
@@ -164,7 +164,7 @@ func examineServer(ctx context.Context, c *client, s mcpclient.Server) check.Res
 	if s.RequireUserCredentials {
 		return check.Result{Name: name, Status: check.Skip, Detail: "only its users have credentials for it"}
 	}
-	tested, err := call[mcpclient.Tested](ctx, c, http.MethodPost, serverRoute(s.ID, "test"), nil)
+	tested, err := c.TestServer(ctx, s.ID)
 	switch {
 	case err != nil:
 		return failed(name, err, adviceOnAccess)

@@ -7,22 +7,23 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// expectedVersionFlag adds --expected-version, which leaves version nil unless it is given.
+// expectedVersionFlag adds --expected-version for a request body, where nil means not given.
 func expectedVersionFlag(cmd *cobra.Command, version **int, summary string) {
+	versionFlag(cmd, summary, func(number int) { *version = &number })
+}
+
+// expectedVersionQueryFlag adds --expected-version for a query, where 0 means not given.
+func expectedVersionQueryFlag(cmd *cobra.Command, version *int, summary string) {
+	versionFlag(cmd, summary, func(number int) { *version = number })
+}
+
+func versionFlag(cmd *cobra.Command, summary string, set func(int)) {
 	cmd.Flags().Func("expected-version", summary, func(typed string) error {
 		number, err := strconv.Atoi(typed)
 		if err != nil || number < 1 {
 			return errors.New("give a version, which is a whole number from 1")
 		}
-		*version = &number
+		set(number)
 		return nil
 	})
-}
-
-// atVersion adds an expected version, if there is one, to the path of a DELETE.
-func atVersion(path string, version *int) string {
-	if version == nil {
-		return path
-	}
-	return withQuery(path, map[string]string{"expected_version": strconv.Itoa(*version)})
 }

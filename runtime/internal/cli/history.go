@@ -3,12 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
@@ -18,18 +19,19 @@ const recentRows = 50
 
 func (in *invocation) traces() *cobra.Command {
 	var filter trace.Filter
-	list := listVerb(in, "List calls and refused attempts, newest first", recentRows, func() listing[trace.List, trace.Trace] {
-		return listing[trace.List, trace.Trace]{
-			path:  route("traces"),
-			query: map[string]string{"channel": filter.Channel, "status": string(filter.Status)},
-			parts: func(l *trace.List) (*[]trace.Trace, *string) { return &l.Traces, &l.NextCursor },
-		}
-	}, traceFields)
+	getPage := func(c *client.Client, ctx context.Context, page db.Page) (trace.List, error) {
+		filter.Page = page
+		return c.ListTraces(ctx, filter)
+	}
+	traces := newListing(getPage, func(l *trace.List) (*[]trace.Trace, *string) {
+		return &l.Traces, &l.NextCursor
+	})
+	list := listVerb(in, "List calls and refused attempts, newest first", recentRows, traces, traceFields)
 	list.Flags().StringVar(&filter.Channel, "channel", "", "only this channel, such as "+trace.ChannelPublicMCP)
 	choiceFlag(list, &filter.Status, "status", "only this status", "running", "completed", "error", "cancelled", "refused")
 
-	get := in.verb("get ID", "Show a trace and its steps", func(ctx context.Context, c *client, args []string) error {
-		found, err := call[trace.Detail](ctx, c, http.MethodGet, route("traces", args[0]), nil)
+	get := in.verb("get ID", "Show a trace and its steps", func(ctx context.Context, c *client.Client, args []string) error {
+		found, err := c.GetTrace(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -63,12 +65,10 @@ func spanFields(s trace.Span) []field {
 func took(d trace.Duration) string { return fmt.Sprintf("%.1f ms", d) }
 
 func (in *invocation) audit() *cobra.Command {
-	return noun("audit", "See who changed what", listVerb(in, "List changes, newest first", recentRows, func() listing[audit.List, audit.Entry] {
-		return listing[audit.List, audit.Entry]{
-			path:  route("audit"),
-			parts: func(l *audit.List) (*[]audit.Entry, *string) { return &l.Entries, &l.NextCursor },
-		}
-	}, func(e audit.Entry) []field {
+	entries := newListing((*client.Client).ListAuditEntries, func(l *audit.List) (*[]audit.Entry, *string) {
+		return &l.Entries, &l.NextCursor
+	})
+	return noun("audit", "See who changed what", listVerb(in, "List changes, newest first", recentRows, entries, func(e audit.Entry) []field {
 		return []field{{"Time", moment(e.CreatedAt)}, {"Actor", e.Actor}, {"Key", e.KeyPrefix}, {"Action", e.Action}, {"Target", e.Target}}
 	}))
 }

@@ -2,31 +2,31 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 )
 
 func (in *invocation) keys() *cobra.Command {
-	revoke := in.verb("revoke KEY", "End a key, named by its id or prefix", func(ctx context.Context, c *client, args []string) error {
+	revoke := in.verb("revoke KEY", "End a key, named by its id or prefix", func(ctx context.Context, c *client.Client, args []string) error {
 		id, err := keyID(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPost, route("api-keys", id, "revoke"), nil, keyFields)
+		return show(in, keyFields)(c.RevokeKey(ctx, id))
 	})
-	rotate := in.verb("rotate KEY", "Replace the secret of a key, named by its id, its prefix or `self`", func(ctx context.Context, c *client, args []string) error {
+	rotate := in.verb("rotate KEY", "Replace the secret of a key, named by its id, its prefix or `self`", func(ctx context.Context, c *client.Client, args []string) error {
 		id, err := keyID(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
-		return in.issue(ctx, c, route("api-keys", id, "rotate"), nil)
+		return in.printIssuedKey(c.RotateKey(ctx, id))
 	})
 	cmd := noun("api-keys", "Manage API keys", in.createKey(), listVerb(in, "List keys", 0, keyListing, keyFields), revoke, rotate)
 	cmd.Aliases = []string{"api-key", "keys"}
@@ -35,10 +35,10 @@ func (in *invocation) keys() *cobra.Command {
 
 func (in *invocation) createKey() *cobra.Command {
 	var wanted apikey.NewKey
-	cmd := in.verb("create [NAME]", "Create a key, and print its secret once", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("create [NAME]", "Create a key, and print its secret once", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.Name = nameFromEither(args, wanted.Name)
 		wanted.Scopes = strings.Fields(strings.Join(wanted.Scopes, " "))
-		return in.issue(ctx, c, route("api-keys"), wanted)
+		return in.printIssuedKey(c.CreateKey(ctx, wanted))
 	})
 	cmd.Example = "  dewee api-keys create laptop --owner ada@example.com --expires-in 90d"
 	flags := cmd.Flags()
@@ -50,9 +50,8 @@ func (in *invocation) createKey() *cobra.Command {
 	return cmd
 }
 
-// issue prints a new secret alone on standard output, for a script to capture.
-func (in *invocation) issue(ctx context.Context, c *client, path string, body any) error {
-	issued, err := call[apikey.Issued](ctx, c, http.MethodPost, path, body)
+// printIssuedKey prints a new secret alone on standard output, for a script to capture.
+func (in *invocation) printIssuedKey(issued apikey.Issued, err error) error {
 	if err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (in *invocation) issue(ctx context.Context, c *client, path string, body an
 
 // keyID also accepts the prefix by which traces name a key, or the whole of a
 // leaked key, which must not go into a URL.
-func keyID(ctx context.Context, c *client, typed string) (string, error) {
+func keyID(ctx context.Context, c *client.Client, typed string) (string, error) {
 	if !strings.HasPrefix(typed, "goclaw_") {
 		return typed, nil
 	}
@@ -81,17 +80,14 @@ func keyID(ctx context.Context, c *client, typed string) (string, error) {
 	return matches[0].ID, nil
 }
 
-func keysMatching(ctx context.Context, c *client, secretOrPrefix string) ([]apikey.Key, error) {
-	list, err := keyListing().fetch(ctx, c, 0)
+func keysMatching(ctx context.Context, c *client.Client, secretOrPrefix string) ([]apikey.Key, error) {
+	list, err := keyListing.fetch(ctx, c, 0)
 	return slices.DeleteFunc(list.Keys, func(k apikey.Key) bool { return !strings.HasPrefix(secretOrPrefix, k.Prefix) }), err
 }
 
-func keyListing() listing[apikey.List, apikey.Key] {
-	return listing[apikey.List, apikey.Key]{
-		path:  route("api-keys"),
-		parts: func(l *apikey.List) (*[]apikey.Key, *string) { return &l.Keys, &l.NextCursor },
-	}
-}
+var keyListing = newListing((*client.Client).ListKeys, func(l *apikey.List) (*[]apikey.Key, *string) {
+	return &l.Keys, &l.NextCursor
+})
 
 func keyFields(k apikey.Key) []field {
 	return []field{

@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/clientconfig"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
-const (
-	statusRoute = "/v1/mcp/public/status"
-	publicIsOff = "Public MCP is off. Start the instance with GOCLAW_MCP_PUBLIC_ENABLED=1 to turn it on."
-)
+const publicIsOff = "Public MCP is off. Start the instance with GOCLAW_MCP_PUBLIC_ENABLED=1 to turn it on."
 
 // An mcpEndpoint is one that connect-config can point a client at.
 type mcpEndpoint struct {
@@ -39,8 +36,8 @@ var mcpEndpoints = map[string]mcpEndpoint{
 }
 
 func (in *invocation) mcp() *cobra.Command {
-	status := in.verb("status", "Show each MCP endpoint's switch, URL, limits and tools", func(ctx context.Context, c *client, _ []string) error {
-		return show(ctx, in, c, http.MethodGet, statusRoute, nil, statusFields)
+	status := in.verb("status", "Show each MCP endpoint's switch, URL, limits and tools", func(ctx context.Context, c *client.Client, _ []string) error {
+		return show(in, statusFields)(c.GetStatus(ctx))
 	})
 	return noun("mcp", "Connect AI clients, and manage external MCP servers", append(in.serverVerbs(), status, in.connectConfig())...)
 }
@@ -131,9 +128,9 @@ func (in *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, aut
 	}
 	c, err := in.connect(ctx)
 	if err == nil {
-		defer c.http.CloseIdleConnections()
+		defer c.Close()
 		var status api.PublicStatus
-		if status, err = call[api.PublicStatus](ctx, c, http.MethodGet, statusRoute, nil); err == nil {
+		if status, err = c.GetStatus(ctx); err == nil {
 			url, enabled := endpoint.state(status)
 			if !enabled {
 				in.say("%s", endpoint.isOff)

@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
@@ -18,62 +17,54 @@ import (
 
 func (in *invocation) members() *cobra.Command {
 	wanted := tenant.NewMember{Role: access.Member, Kind: tenant.Person}
-	add := in.verb("add USER", "Add a person or a service", func(ctx context.Context, c *client, args []string) error {
+	add := in.verb("add USER", "Add a person or a service", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.UserID = args[0]
-		return show(ctx, in, c, http.MethodPost, route("members"), wanted, memberFields)
+		return show(in, memberFields)(c.AddMember(ctx, wanted))
 	})
 	choiceFlag(add, &wanted.Role, "role", "what their keys may do", "viewer", "member", "admin", "owner")
 	choiceFlag(add, &wanted.Kind, "kind", "a service is automation that outlives its author", "person", "service")
 
-	list := listVerb(in, "List members", 0, func() listing[tenant.MemberList, tenant.Member] {
-		return listing[tenant.MemberList, tenant.Member]{
-			path:  route("members"),
-			parts: func(l *tenant.MemberList) (*[]tenant.Member, *string) { return &l.Members, &l.NextCursor },
-		}
-	}, memberFields)
+	members := newListing((*client.Client).ListMembers, func(l *tenant.MemberList) (*[]tenant.Member, *string) {
+		return &l.Members, &l.NextCursor
+	})
+	list := listVerb(in, "List members", 0, members, memberFields)
 
 	var change tenant.MemberChange
-	setRole := in.verb("set-role USER ROLE", "Make a member a viewer, member, admin or owner", func(ctx context.Context, c *client, args []string) error {
+	setRole := in.verb("set-role USER ROLE", "Make a member a viewer, member, admin or owner", func(ctx context.Context, c *client.Client, args []string) error {
 		change.Role = access.Role(strings.ToLower(args[1]))
-		return show(ctx, in, c, http.MethodPatch, route("members", args[0]), change, memberFields)
+		return show(in, memberFields)(c.UpdateMember(ctx, args[0], change))
 	})
 	expectedVersionFlag(setRole, &change.ExpectedVersion, "change the role only if the member is at this `version`")
 
 	var options tenant.RemovalOptions
-	var expected *int
-	remove := in.verb("remove USER", "Remove a member and end their keys", func(ctx context.Context, c *client, args []string) error {
-		query := map[string]string{"dry_run": strconv.FormatBool(options.DryRun), "delete_data": strconv.FormatBool(options.DeleteData)}
-		if expected != nil {
-			query["expected_version"] = strconv.Itoa(*expected)
-		}
-		return show(ctx, in, c, http.MethodDelete, withQuery(route("members", args[0]), query), nil, removalFields)
+	remove := in.verb("remove USER", "Remove a member and end their keys", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, removalFields)(c.RemoveMember(ctx, args[0], options))
 	})
 	remove.Flags().BoolVar(&options.DryRun, "dry-run", false, "list what would end, and change nothing")
 	remove.Flags().BoolVar(&options.DeleteData, "delete-data", false, "also delete their personal data")
-	expectedVersionFlag(remove, &expected, "remove the member only if they are at this `version`")
+	expectedVersionQueryFlag(remove, &options.ExpectedVersion, "remove the member only if they are at this `version`")
 
 	return noun("members", "Manage a workspace's people and services", add, in.invite(), in.resetLink(), list, setRole, remove)
 }
 
 func (in *invocation) invite() *cobra.Command {
 	var wanted account.Invitation
-	cmd := in.verb("invite USER", "Print the link by which a person joins and chooses a password", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("invite USER", "Print the link by which a person joins and chooses a password", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.UserID = args[0]
-		return in.makeLink(ctx, c, route("invitations"), wanted)
+		return in.printLink(c.Invite(ctx, wanted))
 	})
 	choiceFlag(cmd, &wanted.Role, "role", "for someone who is no member yet (default member)", "viewer", "member", "admin", "owner")
 	return cmd
 }
 
 func (in *invocation) resetLink() *cobra.Command {
-	return in.verb("reset-link USER", "Print the link by which a member chooses a new password", func(ctx context.Context, c *client, args []string) error {
-		return in.makeLink(ctx, c, route("members", args[0], "reset-link"), nil)
+	return in.verb("reset-link USER", "Print the link by which a member chooses a new password", func(ctx context.Context, c *client.Client, args []string) error {
+		return in.printLink(c.CreateResetLink(ctx, args[0]))
 	})
 }
 
-// makeLink prints a one-time link alone on standard output, for a script to capture.
-func (in *invocation) makeLink(ctx context.Context, c *client, path string, body any) error {
-	link, err := call[account.Link](ctx, c, http.MethodPost, path, body)
+// printLink prints a one-time link alone on standard output, for a script to capture.
+func (in *invocation) printLink(link account.Link, err error) error {
 	if err != nil {
 		return err
 	}

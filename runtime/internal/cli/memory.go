@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
@@ -20,31 +20,28 @@ import (
 // A shelf is an agent's shared memory, or one user's personal memory in it.
 type shelf struct{ agent, user string }
 
-func (s shelf) route(segments ...string) string {
-	return route(append([]string{"agents", s.agent, "memory"}, segments...)...)
-}
-
-func (s shelf) documentRoute(typed string) (string, error) {
+func (s *shelf) documentName(typed string) (memory.Name, error) {
 	path, err := memory.ParsePath(typed)
-	return withQuery(s.route(strings.Split("documents/"+path, "/")...), map[string]string{"user_id": s.user}), err
+	return memory.Name{Path: path, UserID: s.user}, err
 }
 
-func (s shelf) listing(filter memory.Filter) listing[memory.DocumentList, memory.Info] {
-	return listing[memory.DocumentList, memory.Info]{
-		path:  s.route("documents"),
-		query: map[string]string{"prefix": filter.Prefix, "source": filter.Source, "scope": string(filter.Scope), "user_id": s.user},
-		parts: func(l *memory.DocumentList) (*[]memory.Info, *string) { return &l.Documents, &l.NextCursor },
+// listing reads s and filter when it fetches, so flags may still set them after this call.
+func (s *shelf) listing(filter *memory.Filter) listing[memory.DocumentList, memory.Info] {
+	getPage := func(c *client.Client, ctx context.Context, page db.Page) (memory.DocumentList, error) {
+		filter.UserID = s.user
+		return c.ListDocuments(ctx, s.agent, *filter, page)
 	}
+	return newListing(getPage, func(l *memory.DocumentList) (*[]memory.Info, *string) { return &l.Documents, &l.NextCursor })
 }
 
-func (s shelf) search(ctx context.Context, c *client, question memory.Question) (memory.Found, error) {
-	return call[memory.Found](ctx, c, http.MethodPost, s.route("search"), api.MemoryQuery{Question: question, UserID: s.user})
+func (s *shelf) search(ctx context.Context, c *client.Client, question memory.Question) (memory.Found, error) {
+	return c.SearchMemory(ctx, s.agent, api.MemoryQuery{Question: question, UserID: s.user})
 }
 
 func (in *invocation) memory() *cobra.Command {
 	s := &shelf{}
 	var filter memory.Filter
-	list := listVerb(in, "List documents", 0, func() listing[memory.DocumentList, memory.Info] { return s.listing(filter) }, documentFields)
+	list := listVerb(in, "List documents", 0, s.listing(&filter), documentFields)
 	list.Flags().StringVar(&filter.Prefix, "prefix", "", "only paths that start with this")
 	list.Flags().StringVar(&filter.Source, "source", "", "only what this source synced")
 	choiceFlag(list, &filter.Scope, "scope", "only this scope", "shared", "personal")
@@ -57,8 +54,8 @@ func (in *invocation) memory() *cobra.Command {
 
 func (in *invocation) putDocument(s *shelf) *cobra.Command {
 	var precondition db.Precondition
-	cmd := in.verb("put PATH [FILE]", "Store a file, or standard input, as a document", func(ctx context.Context, c *client, args []string) error {
-		path, err := s.documentRoute(args[0])
+	cmd := in.verb("put PATH [FILE]", "Store a file, or standard input, as a document", func(ctx context.Context, c *client.Client, args []string) error {
+		name, err := s.documentName(args[0])
 		if err != nil {
 			return err
 		}
@@ -66,7 +63,7 @@ func (in *invocation) putDocument(s *shelf) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPut, path, api.DocumentContent{Precondition: precondition, Content: content}, documentFields)
+		return show(in, documentFields)(c.PutDocument(ctx, s.agent, name, api.DocumentContent{Precondition: precondition, Content: content}))
 	})
 	cmd.Flags().Func("expected-version", "store it only in place of this `version`, as the list shows it; 0 only creates", func(typed string) error {
 		version, err := strconv.Atoi(typed)
@@ -77,12 +74,12 @@ func (in *invocation) putDocument(s *shelf) *cobra.Command {
 }
 
 func (in *invocation) getDocument(s *shelf) *cobra.Command {
-	return in.verb("get PATH", "Print a document", func(ctx context.Context, c *client, args []string) error {
-		path, err := s.documentRoute(args[0])
+	return in.verb("get PATH", "Print a document", func(ctx context.Context, c *client.Client, args []string) error {
+		name, err := s.documentName(args[0])
 		if err != nil {
 			return err
 		}
-		document, err := call[memory.Document](ctx, c, http.MethodGet, path, nil)
+		document, err := c.GetDocument(ctx, s.agent, name)
 		if err != nil {
 			return err
 		}
@@ -96,18 +93,18 @@ func (in *invocation) getDocument(s *shelf) *cobra.Command {
 
 func (in *invocation) deleteDocuments(s *shelf) *cobra.Command {
 	var source string
-	cmd := in.verb("delete [PATH]", "Delete a document, or all that one source synced", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("delete [PATH]", "Delete a document, or all that one source synced", func(ctx context.Context, c *client.Client, args []string) error {
 		if (len(args) == 0) == (source == "") {
 			return fault.Invalid("give either a PATH or --source")
 		}
 		if source != "" {
 			return in.deleteSource(ctx, c, mirror{shelf: *s, source: source})
 		}
-		path, err := s.documentRoute(args[0])
+		name, err := s.documentName(args[0])
 		if err != nil {
 			return err
 		}
-		if _, err := call[struct{}](ctx, c, http.MethodDelete, path, nil); err != nil {
+		if err := c.DeleteDocument(ctx, s.agent, name, db.PreconditionQuery{}); err != nil {
 			return err
 		}
 		return in.print(memory.Name{Path: args[0], UserID: s.user}, record(field{"Deleted", args[0]}))
@@ -116,11 +113,11 @@ func (in *invocation) deleteDocuments(s *shelf) *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) clearSource(ctx context.Context, c *client, m mirror) (syncReport, error) {
+func (in *invocation) clearSource(ctx context.Context, c *client.Client, m mirror) (syncReport, error) {
 	return in.awaitTurn(ctx, func() (syncReport, error) { return m.clear(ctx, c) })
 }
 
-func (in *invocation) deleteSource(ctx context.Context, c *client, m mirror) error {
+func (in *invocation) deleteSource(ctx context.Context, c *client.Client, m mirror) error {
 	report, err := in.clearSource(ctx, c, m)
 	if err != nil {
 		return err
@@ -133,7 +130,7 @@ func (in *invocation) deleteSource(ctx context.Context, c *client, m mirror) err
 
 func (in *invocation) search(s *shelf) *cobra.Command {
 	var question memory.Question
-	cmd := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client.Client, args []string) error {
 		question.Query = strings.Join(args, " ")
 		found, err := s.search(ctx, c, question)
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
@@ -43,7 +43,7 @@ type pass struct {
 	mirror
 	syncReport
 
-	client *client
+	client *client.Client
 	syncID string
 	// formerSource is a label that the same folder may have been synced under.
 	// Its documents are the pass's own, and get the present label.
@@ -61,7 +61,7 @@ type pass struct {
 	refused  map[string]memory.Conflict
 }
 
-func (m mirror) newPass(c *client, source string) *pass {
+func (m mirror) newPass(c *client.Client, source string) *pass {
 	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}}
 	p.answered, p.refused = map[string]bool{}, map[string]memory.Conflict{}
 	p.Source, p.DryRun = source, m.dryRun
@@ -69,7 +69,7 @@ func (m mirror) newPass(c *client, source string) *pass {
 }
 
 // run calls step once for each of the scan's files.
-func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step func()) (syncReport, error) {
+func (m mirror) run(ctx context.Context, c *client.Client, scan *folder.Folder, step func()) (syncReport, error) {
 	// One folder synced to two places makes two sources, which leave each other alone.
 	label := func(name string) string { return strings.TrimSuffix(name+" as "+m.prefix, " as ") }
 	p := m.newPass(c, cmp.Or(m.source, label(scan.Source)))
@@ -116,7 +116,7 @@ func (m mirror) run(ctx context.Context, c *client, scan *folder.Folder, step fu
 }
 
 // clear deletes every document of the mirror's source, and forgets its commit.
-func (m mirror) clear(ctx context.Context, c *client) (syncReport, error) {
+func (m mirror) clear(ctx context.Context, c *client.Client) (syncReport, error) {
 	m.force = true
 	p := m.newPass(c, m.source)
 	return p.perform(ctx, p.newSync(), func() error { return p.finish(ctx) })
@@ -135,7 +135,7 @@ func (p *pass) perform(ctx context.Context, wanted memory.NewSync, change func()
 		if p.user == "" {
 			filter.Scope = memory.Shared
 		}
-		list, err := p.listing(filter).fetch(ctx, p.client, 0)
+		list, err := p.listing(&filter).fetch(ctx, p.client, 0)
 		if err != nil {
 			return err
 		}
@@ -266,7 +266,7 @@ func (p *pass) flush(ctx context.Context) error {
 	if batch := p.batch; !p.dryRun && p.pending() > 0 {
 		batch.SyncID, batch.SkipConflicts = p.syncID, true
 		p.sending.Go(func() error {
-			imported, err := call[memory.Imported](ctx, p.client, http.MethodPost, p.route("import"), batch)
+			imported, err := p.client.ImportDocuments(ctx, p.agent, batch)
 			if err != nil {
 				return err
 			}

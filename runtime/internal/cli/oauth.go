@@ -2,23 +2,20 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
 )
 
 func (in *invocation) apps() *cobra.Command {
-	list := func() listing[authserver.Apps, authserver.App] {
-		return listing[authserver.Apps, authserver.App]{
-			path:  route("oauth", "apps"),
-			parts: func(l *authserver.Apps) (*[]authserver.App, *string) { return &l.Apps, &l.NextCursor },
-		}
-	}
-	disconnect := in.verb("disconnect APP", "End an app's access, named by its id or prefix", func(ctx context.Context, c *client, args []string) error {
-		app, err := call[authserver.App](ctx, c, http.MethodPost, route("oauth", "apps", args[0], "disconnect"), nil)
+	list := newListing((*client.Client).ListApps, func(l *authserver.Apps) (*[]authserver.App, *string) {
+		return &l.Apps, &l.NextCursor
+	})
+	disconnect := in.verb("disconnect APP", "End an app's access, named by its id or prefix", func(ctx context.Context, c *client.Client, args []string) error {
+		app, err := c.DisconnectApp(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -36,14 +33,11 @@ func appFields(a authserver.App) []field {
 }
 
 func (in *invocation) oauthClients() *cobra.Command {
-	list := func() listing[authserver.Clients, authserver.Client] {
-		return listing[authserver.Clients, authserver.Client]{
-			path:  route("oauth", "clients"),
-			parts: func(l *authserver.Clients) (*[]authserver.Client, *string) { return &l.Clients, &l.NextCursor },
-		}
-	}
-	remove := in.verb("delete CLIENT_ID", "Delete a client, and disconnect everyone who uses it", func(ctx context.Context, c *client, args []string) error {
-		deleted, err := call[authserver.Client](ctx, c, http.MethodDelete, route("oauth", "clients", args[0]), nil)
+	list := newListing((*client.Client).ListOAuthClients, func(l *authserver.Clients) (*[]authserver.Client, *string) {
+		return &l.Clients, &l.NextCursor
+	})
+	remove := in.verb("delete CLIENT_ID", "Delete a client, and disconnect everyone who uses it", func(ctx context.Context, c *client.Client, args []string) error {
+		deleted, err := c.DeleteOAuthClient(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -56,9 +50,9 @@ func (in *invocation) oauthClients() *cobra.Command {
 
 func (in *invocation) createOAuthClient() *cobra.Command {
 	var wanted authserver.NewClient
-	cmd := in.verb("create NAME", "Register a client, and print its id", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("create NAME", "Register a client, and print its id", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.Name = args[0]
-		issued, err := call[authserver.IssuedClient](ctx, c, http.MethodPost, route("oauth", "clients"), wanted)
+		issued, err := c.CreateOAuthClient(ctx, wanted)
 		if err != nil {
 			return err
 		}

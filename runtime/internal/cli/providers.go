@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
@@ -21,14 +22,14 @@ const (
 
 func (in *invocation) providers() *cobra.Command {
 	list := listVerb(in, "List the providers", 0, providerListing, providerFields)
-	get := in.verb("get PROVIDER", "Show a provider", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodGet, route("providers", args[0]), nil, providerFields)
+	get := in.verb("get PROVIDER", "Show a provider", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, providerFields)(c.GetProvider(ctx, args[0]))
 	})
-	var expected *int
-	remove := in.verb("remove PROVIDER", "Remove a provider, with its key", func(ctx context.Context, c *client, args []string) error {
-		return in.remove(ctx, c, atVersion(route("providers", args[0]), expected), "Removed "+args[0]+".")
+	var cond db.PreconditionQuery
+	remove := in.verb("remove PROVIDER", "Remove a provider, with its key", func(ctx context.Context, c *client.Client, args []string) error {
+		return in.reportDone(c.DeleteProvider(ctx, args[0], cond), "Removed "+args[0]+".")
 	})
-	expectedVersionFlag(remove, &expected, "remove it only if it is at this `version`")
+	expectedVersionQueryFlag(remove, &cond.ExpectedVersion, "remove it only if it is at this `version`")
 	remove.Aliases = []string{"rm", "delete"}
 
 	cmd := noun("providers", "Manage the models that answer turns", in.addProvider(), list, get, in.updateProvider(), remove, in.testProvider(), in.defaultModels())
@@ -36,12 +37,9 @@ func (in *invocation) providers() *cobra.Command {
 	return cmd
 }
 
-func providerListing() listing[llm.List, llm.Provider] {
-	return listing[llm.List, llm.Provider]{
-		path:  route("providers"),
-		parts: func(l *llm.List) (*[]llm.Provider, *string) { return &l.Providers, &l.NextCursor },
-	}
-}
+var providerListing = newListing((*client.Client).ListProviders, func(l *llm.List) (*[]llm.Provider, *string) {
+	return &l.Providers, &l.NextCursor
+})
 
 func providerFields(p llm.Provider) []field {
 	key := "none"
@@ -61,12 +59,12 @@ func (in *invocation) readKey(ctx context.Context, key *string) (err error) {
 
 func (in *invocation) addProvider() *cobra.Command {
 	var wanted llm.Definition
-	cmd := in.verb("add NAME", "Add a provider", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("add NAME", "Add a provider", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted.Name = args[0]
 		if err := in.readKey(ctx, &wanted.APIKey); err != nil {
 			return err
 		}
-		added, err := call[llm.Provider](ctx, c, http.MethodPost, route("providers"), wanted)
+		added, err := c.CreateProvider(ctx, wanted)
 		if err != nil {
 			return err
 		}
@@ -88,11 +86,11 @@ func (in *invocation) addProvider() *cobra.Command {
 
 func (in *invocation) updateProvider() *cobra.Command {
 	var change llm.Change
-	cmd := in.verb("update PROVIDER", "Change a provider's URL or key", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("update PROVIDER", "Change a provider's URL or key", func(ctx context.Context, c *client.Client, args []string) error {
 		if err := in.readKey(ctx, change.APIKey); err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPatch, route("providers", args[0]), change, providerFields)
+		return show(in, providerFields)(c.UpdateProvider(ctx, args[0], change))
 	})
 	cmd.Flags().Func("base-url", providerURLHelp+"; give the key again with it", func(url string) error { change.BaseURL = &url; return nil })
 	cmd.Flags().Func("api-key", providerKeyHelp, func(key string) error { change.APIKey = &key; return nil })
@@ -103,9 +101,9 @@ func (in *invocation) updateProvider() *cobra.Command {
 }
 
 func (in *invocation) testProvider() *cobra.Command {
-	return in.verb("test PROVIDER[/MODEL]", "Ask a model for one word", func(ctx context.Context, c *client, args []string) error {
+	return in.verb("test PROVIDER[/MODEL]", "Ask a model for one word", func(ctx context.Context, c *client.Client, args []string) error {
 		name, model, _ := strings.Cut(args[0], "/")
-		tested, err := call[llm.Tested](ctx, c.patient(), http.MethodPost, route("providers", name, "test"), llm.Trial{Model: model})
+		tested, err := c.WithLongTimeout().TestProvider(ctx, name, llm.Trial{Model: model})
 		if err != nil {
 			return err
 		}
@@ -122,15 +120,15 @@ func (in *invocation) defaultModels() *cobra.Command {
 	fields := func(d llm.Defaults) []field {
 		return []field{{"Default models", cmp.Or(strings.Join(d.Models, ", "), "none")}, {"Version", strconv.FormatInt(d.Version, 10)}}
 	}
-	cmd := in.verb("default [PROVIDER/MODEL]...", "Show or set the models of agents that have none of their own", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("default [PROVIDER/MODEL]...", "Show or set the models of agents that have none of their own", func(ctx context.Context, c *client.Client, args []string) error {
 		switch {
 		case none && len(args) > 0:
 			return fault.Invalid("give models or --clear, not both")
 		case !none && len(args) == 0:
-			return show(ctx, in, c, http.MethodGet, route("default-models"), nil, fields)
+			return show(in, fields)(c.GetDefaultModels(ctx))
 		}
 		change.Models = modelsIn(args)
-		return show(ctx, in, c, http.MethodPut, route("default-models"), change, fields)
+		return show(in, fields)(c.SetDefaultModels(ctx, change))
 	})
 	cmd.Example = "  dewee providers default openai/gpt-5 claude-cli/sonnet"
 	cmd.Flags().BoolVar(&none, "clear", false, "empty the list")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
@@ -39,13 +39,13 @@ type quickstart struct {
 	in                    *invocation
 	notes, docs, examples string
 
-	client *client
+	client *client.Client
 	shelf  shelf
 }
 
 func (q *quickstart) run(ctx context.Context, settings config.Config) error {
-	q.client, q.shelf = localClient(settings.DataDir, settings.GatewayToken), shelf{agent: access.Default}
-	defer q.client.http.CloseIdleConnections()
+	q.client, q.shelf = client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken}), shelf{agent: access.Default}
+	defer q.client.Close()
 	notes := &syncJob{in: q.in, client: q.client, mirror: mirror{shelf: q.shelf, dir: q.notes}}
 	keyFile := filepath.Join(settings.DataDir, quickstartKeyFile)
 
@@ -122,7 +122,7 @@ func (q *quickstart) example(kind string, load func(ctx context.Context, dir str
 }
 
 func (q *quickstart) documents(ctx context.Context, source string, limit int) ([]memory.Info, error) {
-	list, err := q.shelf.listing(memory.Filter{Source: source, Scope: memory.Shared}).fetch(ctx, q.client, limit)
+	list, err := q.shelf.listing(&memory.Filter{Source: source, Scope: memory.Shared}).fetch(ctx, q.client, limit)
 	return list.Documents, err
 }
 
@@ -140,7 +140,7 @@ func (q *quickstart) ensureKey(ctx context.Context, file string) error {
 		return os.Chmod(file, 0o600)
 	}
 	wanted := apikey.NewKey{Name: "quickstart", Scopes: access.ToolsRead.Names(), OwnerID: quickstartUser}
-	issued, err := call[apikey.Issued](ctx, q.client, http.MethodPost, route("api-keys"), wanted)
+	issued, err := q.client.CreateKey(ctx, wanted)
 	if err != nil {
 		return err
 	}
@@ -163,8 +163,7 @@ func (q *quickstart) sampleQuestion(ctx context.Context) string {
 	}
 	documents, _ := q.documents(ctx, "", 20)
 	for _, info := range documents {
-		path, _ := q.shelf.documentRoute(info.Path)
-		document, _ := call[memory.Document](ctx, q.client, http.MethodGet, path, nil)
+		document, _ := q.client.GetDocument(ctx, q.shelf.agent, memory.Name{Path: info.Path})
 		if words := openingWords(document.Content); words != "" && finds(words) {
 			return words
 		}

@@ -2,53 +2,56 @@ package cli
 
 import (
 	"context"
-	"maps"
-	"net/http"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 )
 
-// show makes one call, and prints the answer as a record.
-func show[Out any](ctx context.Context, in *invocation, c *client, method, path string, body any, fields func(Out) []field) error {
-	out, err := call[Out](ctx, c, method, path, body)
-	if err != nil {
-		return err
+// show returns a function that takes the results of a client method, and prints the
+// value as a record or returns the error: show(in, agentFields)(c.GetAgent(ctx, key)).
+func show[T any](in *invocation, fields func(T) []field) func(T, error) error {
+	return func(value T, err error) error {
+		if err != nil {
+			return err
+		}
+		return in.print(value, record(fields(value)...))
 	}
-	return in.print(out, record(fields(out)...))
 }
 
-// remove deletes what is at path, and says so.
-func (in *invocation) remove(ctx context.Context, c *client, path, done string) error {
-	_, err := call[struct{}](ctx, c, http.MethodDelete, path, nil)
+// reportDone writes message to standard error if err is nil, and returns err.
+func (in *invocation) reportDone(err error, message string) error {
 	if err == nil {
-		in.say("%s", done)
+		in.say("%s", message)
 	}
 	return err
 }
 
+// A pageFunc gets one page of a list. A method such as (*client.Client).ListKeys is one.
+type pageFunc[Page any] = func(*client.Client, context.Context, db.Page) (Page, error)
+
 // A listing is one of the API's paged lists.
 type listing[Page, Row any] struct {
-	path  string
-	query map[string]string
+	get pageFunc[Page]
 	// parts points at a page's rows and at the cursor of the next page.
 	parts func(*Page) (rows *[]Row, next *string)
 }
 
+func newListing[Page, Row any](get pageFunc[Page], parts func(*Page) (*[]Row, *string)) listing[Page, Row] {
+	return listing[Page, Row]{get, parts}
+}
+
 // fetch returns the first limit rows, or all if limit is 0, as one page.
-func (l listing[Page, Row]) fetch(ctx context.Context, c *client, limit int) (all Page, err error) {
+func (l listing[Page, Row]) fetch(ctx context.Context, c *client.Client, limit int) (all Page, err error) {
 	rows, cursor := l.parts(&all)
 	for {
 		size := db.MaxPageSize
 		if limit > 0 {
 			size = min(size, limit-len(*rows))
 		}
-		query := map[string]string{"cursor": *cursor, "limit": strconv.Itoa(size)}
-		maps.Copy(query, l.query)
-		page, err := call[Page](ctx, c, http.MethodGet, withQuery(l.path, query), nil)
+		page, err := l.get(c, ctx, db.Page{Cursor: *cursor, Limit: size})
 		if err != nil {
 			return all, err
 		}
@@ -60,14 +63,12 @@ func (l listing[Page, Row]) fetch(ctx context.Context, c *client, limit int) (al
 	}
 }
 
-// listVerb makes a noun's list command, which shows limit rows unless told
-// otherwise. describe is called once the flags have been read.
-func listVerb[Page, Row any](in *invocation, summary string, limit int, describe func() listing[Page, Row], fields func(Row) []field) *cobra.Command {
-	cmd := in.verb("list", summary, func(ctx context.Context, c *client, _ []string) error {
+// listVerb makes a list command. limit is the default of its --limit flag.
+func listVerb[Page, Row any](in *invocation, summary string, limit int, list listing[Page, Row], fields func(Row) []field) *cobra.Command {
+	cmd := in.verb("list", summary, func(ctx context.Context, c *client.Client, _ []string) error {
 		if limit < 0 {
 			return fault.Invalid("--limit must be 0 or more")
 		}
-		list := describe()
 		page, err := list.fetch(ctx, c, limit)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -13,17 +12,18 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
 func (in *invocation) serverVerbs() []*cobra.Command {
 	list := listVerb(in, "List the external servers", 0, serverListing, serverRow)
-	get := in.verb("get SERVER", "Show an external server", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodGet, serverRoute(args[0]), nil, serverFields)
+	get := in.verb("get SERVER", "Show an external server", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, serverFields)(c.GetServer(ctx, args[0]))
 	})
-	remove := in.verb("remove SERVER", "Remove a server, with its grants, credentials and sign-ins", func(ctx context.Context, c *client, args []string) error {
-		removal, err := call[mcpclient.Removal](ctx, c, http.MethodDelete, serverRoute(args[0]), nil)
+	remove := in.verb("remove SERVER", "Remove a server, with its grants, credentials and sign-ins", func(ctx context.Context, c *client.Client, args []string) error {
+		removal, err := c.DeleteServer(ctx, args[0], db.PreconditionQuery{})
 		if err != nil {
 			return err
 		}
@@ -35,8 +35,8 @@ func (in *invocation) serverVerbs() []*cobra.Command {
 		return in.print(removal, "")
 	})
 	remove.Aliases = []string{"rm", "delete"}
-	reconnect := in.verb("reconnect SERVER", "End a server's connections, and connect again", func(ctx context.Context, c *client, args []string) error {
-		return in.reportTest(ctx, c, serverRoute(args[0], "reconnect"), nil)
+	reconnect := in.verb("reconnect SERVER", "End a server's connections, and connect again", func(ctx context.Context, c *client.Client, args []string) error {
+		return in.reportTest(c.WithLongTimeout().ReconnectServer(ctx, args[0]))
 	})
 	return []*cobra.Command{
 		list, get, in.addServer(), in.updateServer(), remove, in.testServer(), reconnect,
@@ -52,16 +52,9 @@ func (in *invocation) reportSignIns(signIns tenant.EndedSignIns) {
 	}
 }
 
-func serverListing() listing[mcpclient.List, mcpclient.Server] {
-	return listing[mcpclient.List, mcpclient.Server]{
-		path:  serverRoute(),
-		parts: func(page *mcpclient.List) (*[]mcpclient.Server, *string) { return &page.Servers, &page.NextCursor },
-	}
-}
-
-func serverRoute(segments ...string) string {
-	return route(append([]string{"mcp", "servers"}, segments...)...)
-}
+var serverListing = newListing((*client.Client).ListServers, func(l *mcpclient.List) (*[]mcpclient.Server, *string) {
+	return &l.Servers, &l.NextCursor
+})
 
 // serverFlags are what add, update and test are told of a server.
 type serverFlags struct {
@@ -125,13 +118,13 @@ const placeUsage = " [URL|COMMAND]..."
 
 func (in *invocation) addServer() *cobra.Command {
 	var flags serverFlags
-	cmd := in.verb("add NAME"+placeUsage, "Add an external server", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("add NAME"+placeUsage, "Add an external server", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted, err := flags.definition(ctx, in, args[1:])
 		if err != nil {
 			return err
 		}
 		wanted.Name = args[0]
-		if err := show(ctx, in, c, http.MethodPost, serverRoute(), wanted, serverFields); err != nil {
+		if err := show(in, serverFields)(c.CreateServer(ctx, wanted)); err != nil {
 			return err
 		}
 		in.say("Try it with `dewee mcp test %s`, and let an agent use it with `dewee mcp grant %[1]s --agent default`.", args[0])
@@ -149,13 +142,13 @@ func (in *invocation) updateServer() *cobra.Command {
 		unset        unsetFlags
 		precondition db.Precondition
 	)
-	cmd := in.verb("update SERVER"+placeUsage, "Change an external server", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("update SERVER"+placeUsage, "Change an external server", func(ctx context.Context, c *client.Client, args []string) error {
 		d, err := flags.definition(ctx, in, args[1:])
 		if err != nil {
 			return err
 		}
 		given := flags.cmd.Flags().Changed
-		changed, err := call[mcpclient.Server](ctx, c, http.MethodPatch, serverRoute(args[0]), mcpclient.Change{
+		changed, err := c.UpdateServer(ctx, args[0], mcpclient.Change{
 			Name: when(given("name"), name), Transport: when(given("transport"), d.Transport), URL: when(d.URL != "", d.URL),
 			Command: when(d.Command != "", d.Command), Args: when(d.Command != "" || given("arg"), d.Args),
 			TimeoutSec: when(given("timeout"), d.TimeoutSec), Enabled: when(given("enabled"), flags.enabled),
@@ -189,7 +182,7 @@ func when[T any](given bool, value T) *T {
 
 func (in *invocation) testServer() *cobra.Command {
 	var flags serverFlags
-	cmd := in.verb("test [SERVER|URL|COMMAND]...", "Connect to a server, saved or not, and count its tools", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("test [SERVER|URL|COMMAND]...", "Connect to a server, saved or not, and count its tools", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted, err := flags.definition(ctx, in, args)
 		if err != nil {
 			return err
@@ -198,19 +191,18 @@ func (in *invocation) testServer() *cobra.Command {
 			return fault.Invalid("name a saved server, or give a URL or a command")
 		}
 		if len(args) != 1 || wanted.Command != args[0] || flags.cmd.ArgsLenAtDash() == 0 {
-			return in.reportTest(ctx, c, serverRoute("test"), wanted)
+			return in.reportTest(c.WithLongTimeout().TestUnsavedServer(ctx, wanted))
 		}
 		if flags.secrets.given() {
 			return fault.Invalid("a saved server is tested with its stored secrets; to try others, give its URL or command")
 		}
-		return in.reportTest(ctx, c, serverRoute(args[0], "test"), nil)
+		return in.reportTest(c.WithLongTimeout().TestServer(ctx, args[0]))
 	})
 	cmd.Example = "  dewee mcp test files\n  dewee mcp test -- uvx mcp-server-time"
 	return flags.addTo(cmd)
 }
 
-func (in *invocation) reportTest(ctx context.Context, c *client, path string, body any) error {
-	tested, err := call[mcpclient.Tested](ctx, c.patient(), http.MethodPost, path, body)
+func (in *invocation) reportTest(tested mcpclient.Tested, err error) error {
 	if err != nil {
 		return err
 	}

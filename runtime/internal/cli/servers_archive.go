@@ -1,27 +1,21 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"mime/multipart"
-	"net/http"
-	"strconv"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/archive"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 func (in *invocation) exportServers() *cobra.Command {
 	var output, passphraseFile string
-	cmd := in.verb("export [FILE]", "Write the servers and their grants as a .tar.gz", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("export [FILE]", "Write the servers and their grants as a .tar.gz", func(ctx context.Context, c *client.Client, args []string) error {
 		if output = cmp.Or(nameFromEither(args, output), "-"); output == "-" && isTerminal(in.Stdout) {
 			return fault.Invalid("name a file, such as mcp-servers.tar.gz")
 		}
@@ -29,12 +23,12 @@ func (in *invocation) exportServers() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		method, body := http.MethodGet, []byte(nil)
-		if passphrase != "" {
-			method = http.MethodPost
-			body, _ = json.Marshal(api.Sealing{Passphrase: passphrase}) // it is valid text
+		var packed []byte
+		if passphrase == "" {
+			packed, err = c.ExportServers(ctx)
+		} else {
+			packed, err = c.ExportServersWithSecrets(ctx, api.PassphraseRequest{Passphrase: passphrase})
 		}
-		packed, err := c.send(ctx, method, route("mcp", "export"), "application/json", body)
 		if err != nil {
 			return err
 		}
@@ -58,7 +52,7 @@ func (in *invocation) importServers() *cobra.Command {
 		passphraseFile string
 		variables      []string
 	)
-	cmd := in.verb("import FILE", "Add the servers of an export, or of a Claude, Cursor or VS Code config file", func(ctx context.Context, c *client, args []string) (err error) {
+	cmd := in.verb("import FILE", "Add the servers of an export, or of a Claude, Cursor or VS Code config file", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		if upload.Variables, err = assignments("--set", variables); err != nil {
 			return err
 		}
@@ -68,8 +62,8 @@ func (in *invocation) importServers() *cobra.Command {
 		if upload.Passphrase, err = in.passphrase(ctx, passphraseFile); err != nil {
 			return err
 		}
-		result, err := sendUpload(ctx, c, upload)
-		if told, ok := errors.AsType[*fault.Error](err); ok && told.Code == archive.CodePassphraseRequired {
+		result, err := c.ImportServers(ctx, upload)
+		if client.HasCode(err, archive.CodePassphraseRequired) {
 			return fault.Invalid("this export has sealed secrets; add --passphrase-file FILE (- to enter it), or --skip-secrets")
 		} else if err != nil {
 			return err
@@ -92,27 +86,4 @@ func (in *invocation) importServers() *cobra.Command {
 	flags.StringVar(&passphraseFile, "passphrase-file", "", "open sealed secrets with the passphrase in this `file`, or - to enter it")
 	flags.StringArrayVar(&variables, "set", nil, "the `NAME=value` for a ${NAME} in a config file, or NAME to take yours; may be repeated")
 	return cmd
-}
-
-func sendUpload(ctx context.Context, c *client, upload archive.Upload) (result mcpclient.Imported, err error) {
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	fields := []field{
-		{"file", string(upload.File)}, {"passphrase", upload.Passphrase},
-		{"dry_run", strconv.FormatBool(upload.DryRun)}, {"skip_secrets", strconv.FormatBool(upload.SkipSecrets)},
-	}
-	for name, value := range upload.Variables {
-		fields = append(fields, field{"set", name + "=" + value})
-	}
-	for _, f := range fields {
-		err = cmp.Or(err, form.WriteField(f.label, f.value))
-	}
-	if err := cmp.Or(err, form.Close()); err != nil {
-		return result, err
-	}
-	reply, err := c.send(ctx, http.MethodPost, route("mcp", "import"), form.FormDataContentType(), body.Bytes())
-	if err == nil {
-		err = json.Unmarshal(reply, &result)
-	}
-	return result, err
 }

@@ -3,14 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 // granteeFlags makes a command take one agent or one user.
@@ -22,23 +23,14 @@ func granteeFlags(cmd *cobra.Command, grant *mcpclient.Grant) *cobra.Command {
 	return cmd
 }
 
-func granteeKind(grant mcpclient.Grant) string {
-	if grant.UserID != "" {
-		return mcpclient.KindUser
-	}
-	return mcpclient.KindAgent
-}
-
 func (in *invocation) grantServer() *cobra.Command {
-	var (
-		wanted       mcpclient.Grant
-		precondition db.Precondition
-	)
-	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client, args []string) error {
-		made, err := call[mcpclient.Grant](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "grants", granteeKind(wanted)), struct {
-			mcpclient.Grant
-			db.Precondition
-		}{wanted, precondition})
+	var req api.GrantRequest
+	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client.Client, args []string) error {
+		grant := c.WithLongTimeout().GrantToAgent
+		if req.UserID != "" {
+			grant = c.WithLongTimeout().GrantToUser
+		}
+		made, err := grant(ctx, args[0], req)
 		if err != nil {
 			return err
 		}
@@ -46,10 +38,10 @@ func (in *invocation) grantServer() *cobra.Command {
 		return in.print(made, record(grantFields(made)...))
 	})
 	cmd.Example = "  dewee mcp grant files --agent default --allow 'read_*,list_directory'"
-	cmd.Flags().StringSliceVar(&wanted.ToolAllow, "allow", nil, "the only tools to allow, where * stands for anything")
-	cmd.Flags().StringSliceVar(&wanted.ToolDeny, "deny", nil, "tools to refuse, even if allowed")
-	expectedVersionFlag(cmd, &precondition.ExpectedVersion, "refuse unless the earlier grant is at this `version`")
-	return granteeFlags(cmd, &wanted)
+	cmd.Flags().StringSliceVar(&req.ToolAllow, "allow", nil, "the only tools to allow, where * stands for anything")
+	cmd.Flags().StringSliceVar(&req.ToolDeny, "deny", nil, "tools to refuse, even if allowed")
+	expectedVersionFlag(cmd, &req.ExpectedVersion, "refuse unless the earlier grant is at this `version`")
+	return granteeFlags(cmd, &req.Grant)
 }
 
 func (in *invocation) warnOfGrants(grants ...mcpclient.Grant) {
@@ -62,14 +54,17 @@ func (in *invocation) warnOfGrants(grants ...mcpclient.Grant) {
 
 func (in *invocation) revokeServer() *cobra.Command {
 	var grant mcpclient.Grant
-	return granteeFlags(in.verb("revoke SERVER", "Take away an agent's or a user's grant", func(ctx context.Context, c *client, args []string) error {
-		return in.remove(ctx, c, serverRoute(args[0], "grants", granteeKind(grant), cmp.Or(grant.UserID, grant.AgentID)), "Revoked.")
+	return granteeFlags(in.verb("revoke SERVER", "Take away an agent's or a user's grant", func(ctx context.Context, c *client.Client, args []string) error {
+		if grant.UserID != "" {
+			return in.reportDone(c.RevokeUserGrant(ctx, args[0], grant.UserID, db.PreconditionQuery{}), "Revoked.")
+		}
+		return in.reportDone(c.RevokeAgentGrant(ctx, args[0], grant.AgentID, db.PreconditionQuery{}), "Revoked.")
 	}), &grant)
 }
 
 func (in *invocation) serverGrants() *cobra.Command {
-	return in.verb("grants SERVER", "List who may use a server's tools", func(ctx context.Context, c *client, args []string) error {
-		listed, err := call[mcpclient.Grants](ctx, c, http.MethodGet, serverRoute(args[0], "grants"), nil)
+	return in.verb("grants SERVER", "List who may use a server's tools", func(ctx context.Context, c *client.Client, args []string) error {
+		listed, err := c.ListGrants(ctx, args[0])
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strings"
 	"time"
 
@@ -11,26 +10,25 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 func (in *invocation) serverOAuth() *cobra.Command {
-	status := in.verb("status SERVER", "Show whether a server has a token, and for which scopes", func(ctx context.Context, c *client, args []string) error {
-		return show(ctx, in, c, http.MethodGet, oauthRoute(args[0], "status"), nil, oauthStatusFields)
+	status := in.verb("status SERVER", "Show whether a server has a token, and for which scopes", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, oauthStatusFields)(c.GetServerOAuthStatus(ctx, args[0]))
 	})
 	return noun("oauth", "Sign in to an external server", in.configureOAuth(), in.startOAuth(), status, in.revokeOAuth())
 }
-
-func oauthRoute(server, last string) string { return serverRoute(server, "oauth", last) }
 
 func (in *invocation) configureOAuth() *cobra.Command {
 	var (
 		typed oauthclient.Config
 		cmd   *cobra.Command
 	)
-	cmd = in.verb("config SERVER", "Show or change how to sign in to a server", func(ctx context.Context, c *client, args []string) error {
-		path := oauthRoute(args[0], "config")
-		stored, err := call[oauthclient.Configured](ctx, c, http.MethodGet, path, nil)
+	cmd = in.verb("config SERVER", "Show or change how to sign in to a server", func(ctx context.Context, c *client.Client, args []string) error {
+		stored, err := c.GetServerOAuthConfig(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -44,10 +42,8 @@ func (in *invocation) configureOAuth() *cobra.Command {
 			return in.print(stored, record(oauthConfigFields(stored)...))
 		}
 		// The fields that no flag names are sent back as they were read, which must not undo a change made since.
-		return show(ctx, in, c, http.MethodPut, path, struct {
-			oauthclient.Config
-			db.Precondition
-		}{config, db.Precondition{ExpectedVersion: new(int(stored.Version))}}, oauthConfigFields)
+		req := api.OAuthConfigRequest{Config: config, Precondition: db.Precondition{ExpectedVersion: new(int(stored.Version))}}
+		return show(in, oauthConfigFields)(c.SetServerOAuthConfig(ctx, args[0], req))
 	})
 	cmd.Example = "  dewee mcp oauth config github-tools --registration-mode pre_registered --client-id ID --client-secret - < secret.txt"
 	choiceFlag(cmd, &typed.RegistrationMode, "registration-mode", "how to get a client id", oauthclient.Modes...)
@@ -87,8 +83,8 @@ func overlayOAuth(config, typed oauthclient.Config, given func(flag string) bool
 
 func (in *invocation) startOAuth() *cobra.Command {
 	var wait bool
-	cmd := in.verb("start SERVER", "Print the link at which an admin signs in to a server", func(ctx context.Context, c *client, args []string) error {
-		started, err := call[oauthclient.Started](ctx, c, http.MethodPost, oauthRoute(args[0], "start"), nil)
+	cmd := in.verb("start SERVER", "Print the link at which an admin signs in to a server", func(ctx context.Context, c *client.Client, args []string) error {
+		started, err := c.StartServerOAuth(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -103,9 +99,9 @@ func (in *invocation) startOAuth() *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) awaitSignIn(ctx context.Context, c *client, server string, started oauthclient.Started) error {
+func (in *invocation) awaitSignIn(ctx context.Context, c *client.Client, server string, started oauthclient.Started) error {
 	for {
-		status, err := call[oauthclient.Status](ctx, c, http.MethodGet, oauthRoute(server, "status"), nil)
+		status, err := c.GetServerOAuthStatus(ctx, server)
 		switch {
 		case err != nil:
 			return err
@@ -115,17 +111,15 @@ func (in *invocation) awaitSignIn(ctx context.Context, c *client, server string,
 		case !status.Pending:
 			return fault.Conflict("the sign-in failed: %s", cmp.Or(status.LastError, "it expired or was called off"))
 		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, 500*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }
 
 func (in *invocation) revokeOAuth() *cobra.Command {
-	return in.verb("revoke SERVER", "Delete a server's token, and ask its issuer to end it", func(ctx context.Context, c *client, args []string) error {
-		revoked, err := call[oauthclient.Revoked](ctx, c, http.MethodDelete, oauthRoute(args[0], "token"), nil)
+	return in.verb("revoke SERVER", "Delete a server's token, and ask its issuer to end it", func(ctx context.Context, c *client.Client, args []string) error {
+		revoked, err := c.RevokeServerOAuthToken(ctx, args[0])
 		switch {
 		case err != nil:
 			return err

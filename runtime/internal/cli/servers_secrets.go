@@ -3,15 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 // secretFlags each have a form that keeps the value off the command line, which other users can see.
@@ -112,32 +114,38 @@ func (in *invocation) serverCredentials() *cobra.Command {
 		unset         unsetFlags
 		user, channel string
 	)
-	path := func(server string) string {
+	get := in.verb("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client.Client, args []string) error {
+		get := c.GetUserCredentials
 		if channel != "" {
-			return serverRoute(server, "context-credentials", channel)
+			get = c.GetChannelCredentials
 		}
-		return withQuery(serverRoute(server, "user-credentials"), map[string]string{"user_id": user})
-	}
-	get := in.verb("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client, args []string) error {
-		names, err := call[mcpclient.StoredCredentials](ctx, c, http.MethodGet, path(args[0]), nil)
+		names, err := get(ctx, args[0], cmp.Or(channel, user))
 		if err != nil {
 			return err
 		}
 		return in.print(names, cmp.Or(record(secretFields(names.SecretNames)...), "None are stored.\n"))
 	})
-	set := in.verb("set SERVER", "Store secrets, and keep those that are not named", func(ctx context.Context, c *client, args []string) error {
+	set := in.verb("set SERVER", "Store secrets, and keep those that are not named", func(ctx context.Context, c *client.Client, args []string) error {
 		wanted, err := secrets.read(ctx, in)
 		if err != nil {
 			return err
 		}
-		return show(ctx, in, c, http.MethodPatch, path(args[0]), unset.change(wanted), func(stored mcpclient.StoredCredentials) []field {
-			return secretFields(stored.SecretNames)
-		})
+		update := c.UpdateUserCredentials
+		if channel != "" {
+			update = c.UpdateChannelCredentials
+		}
+		fields := func(stored mcpclient.StoredCredentials) []field { return secretFields(stored.SecretNames) }
+		change := api.CredentialsChange{CredentialsChange: unset.change(wanted)}
+		return show(in, fields)(update(ctx, args[0], cmp.Or(channel, user), change))
 	})
 	secrets.addTo(set)
 	unset.addTo(set)
-	remove := in.verb("delete SERVER", "Delete the secrets", func(ctx context.Context, c *client, args []string) error {
-		return in.remove(ctx, c, path(args[0]), "Deleted.")
+	remove := in.verb("delete SERVER", "Delete the secrets", func(ctx context.Context, c *client.Client, args []string) error {
+		remove := c.DeleteUserCredentials
+		if channel != "" {
+			remove = c.DeleteChannelCredentials
+		}
+		return in.reportDone(remove(ctx, args[0], cmp.Or(channel, user), db.PreconditionQuery{}), "Deleted.")
 	})
 	for _, cmd := range []*cobra.Command{get, set, remove} {
 		cmd.Flags().StringVar(&user, "user", "", "with the gateway token, the `user` (default: the key's owner)")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -15,16 +14,14 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-func fetchTools(ctx context.Context, c *client, server string) (mcpclient.Tools, error) {
-	return call[mcpclient.Tools](ctx, c.patient(), http.MethodGet, serverRoute(server, "tools"), nil)
-}
-
 func (in *invocation) serverTools() *cobra.Command {
-	return in.verb("tools SERVER", "List a server's tools; --json adds their schemas", func(ctx context.Context, c *client, args []string) error {
-		listed, err := fetchTools(ctx, c, args[0])
+	return in.verb("tools SERVER", "List a server's tools; --json adds their schemas", func(ctx context.Context, c *client.Client, args []string) error {
+		listed, err := c.WithLongTimeout().ListServerTools(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -46,13 +43,12 @@ func (in *invocation) serverTools() *cobra.Command {
 }
 
 func (in *invocation) callServerTool() *cobra.Command {
-	cmd := in.verb("call SERVER TOOL [JSON]", "Call a tool, with arguments as a JSON object, or - for standard input", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("call SERVER TOOL [JSON]", "Call a tool, with arguments as a JSON object, or - for standard input", func(ctx context.Context, c *client.Client, args []string) error {
 		arguments, err := in.toolArguments(cmp.Or(strings.Join(args[2:], ""), "{}"))
 		if err != nil {
 			return err
 		}
-		body := map[string]jsontext.Value{"arguments": arguments}
-		result, err := call[mcpclient.Result](ctx, c.patient(), http.MethodPost, serverRoute(args[0], "tools", args[1], "call"), body)
+		result, err := c.WithLongTimeout().CallServerTool(ctx, args[0], args[1], api.ToolCallRequest{Arguments: arguments})
 		switch {
 		case err != nil:
 			return err
@@ -104,8 +100,8 @@ func resultText(result mcpclient.Result) string {
 
 func (in *invocation) approveTools() *cobra.Command {
 	var yes bool
-	cmd := in.verb("approve SERVER [TOOL]...", "Show how a server's held tools have changed, and accept that", func(ctx context.Context, c *client, args []string) error {
-		listed, err := fetchTools(ctx, c, args[0])
+	cmd := in.verb("approve SERVER [TOOL]...", "Show how a server's held tools have changed, and accept that", func(ctx context.Context, c *client.Client, args []string) error {
+		listed, err := c.WithLongTimeout().ListServerTools(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -127,9 +123,8 @@ func (in *invocation) approveTools() *cobra.Command {
 				return cmp.Or(err, fault.Invalid("nothing was approved; --yes approves without asking"))
 			}
 		}
-		return show(ctx, in, c, http.MethodPost, serverRoute(args[0], "approve"), approval, func(a mcpclient.Approved) []field {
-			return []field{{"Approved", strings.Join(a.Approved, ", ")}}
-		})
+		fields := func(a mcpclient.Approved) []field { return []field{{"Approved", strings.Join(a.Approved, ", ")}} }
+		return show(in, fields)(c.ApproveServerTools(ctx, args[0], approval))
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
 )
 
@@ -18,17 +19,15 @@ import (
 const descriptionWidth = 70
 
 func (in *invocation) skills() *cobra.Command {
-	list := listVerb(in, "List skills", 0, func() listing[skill.List, skill.Info] {
-		return listing[skill.List, skill.Info]{
-			path:  route("skills"),
-			parts: func(l *skill.List) (*[]skill.Info, *string) { return &l.Skills, &l.NextCursor },
-		}
-	}, func(s skill.Info) []field {
+	skills := newListing((*client.Client).ListSkills, func(l *skill.List) (*[]skill.Info, *string) {
+		return &l.Skills, &l.NextCursor
+	})
+	list := listVerb(in, "List skills", 0, skills, func(s skill.Info) []field {
 		return []field{{"Name", s.Name}, {"Files", strconv.Itoa(s.FileCount)}, {"Updated", moment(s.UpdatedAt)}, {"Description", brief(s.Description)}}
 	})
 
-	remove := in.verb("delete NAME", "Delete a skill", func(ctx context.Context, c *client, args []string) error {
-		if _, err := call[struct{}](ctx, c, http.MethodDelete, route("skills", args[0]), nil); err != nil {
+	remove := in.verb("delete NAME", "Delete a skill", func(ctx context.Context, c *client.Client, args []string) error {
+		if err := c.DeleteSkill(ctx, args[0], db.PreconditionQuery{}); err != nil {
 			return err
 		}
 		return in.print(map[string]string{"name": args[0]}, record(field{"Deleted", args[0]}))
@@ -40,8 +39,8 @@ func (in *invocation) skills() *cobra.Command {
 }
 
 func (in *invocation) showSkill() *cobra.Command {
-	cmd := in.verb("show NAME", "Show a skill's files and instructions", func(ctx context.Context, c *client, args []string) error {
-		s, err := call[skill.Details](ctx, c, http.MethodGet, route("skills", args[0]), nil)
+	cmd := in.verb("show NAME", "Show a skill's files and instructions", func(ctx context.Context, c *client.Client, args []string) error {
+		s, err := c.GetSkill(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -57,9 +56,9 @@ func (in *invocation) showSkill() *cobra.Command {
 
 func (in *invocation) searchSkills() *cobra.Command {
 	var question skill.Question
-	cmd := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client.Client, args []string) error {
 		question.Query = strings.Join(args, " ")
-		found, err := call[skill.Found](ctx, c, http.MethodPost, route("skills", "search"), question)
+		found, err := c.SearchSkills(ctx, question)
 		if err != nil {
 			return err
 		}
@@ -79,11 +78,11 @@ func (in *invocation) searchSkills() *cobra.Command {
 
 func (in *invocation) exportSkill() *cobra.Command {
 	var output string
-	cmd := in.verb("export NAME", "Save a skill as a ZIP", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("export NAME", "Save a skill as a ZIP", func(ctx context.Context, c *client.Client, args []string) error {
 		if output == "-" && isTerminal(in.Stdout) {
 			return fault.Invalid("a ZIP is not for a terminal; pipe it, or name a file")
 		}
-		archive, err := c.send(ctx, http.MethodGet, route("skills", args[0], "export"), "application/json", nil)
+		archive, err := c.ExportSkill(ctx, args[0])
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -18,8 +19,8 @@ func startingWithExampleSkills(t *testing.T) (load func()) {
 	dataDir := os.Getenv("GOCLAW_DATA_DIR")
 	token, err := os.ReadFile(filepath.Join(dataDir, config.GatewayTokenFile))
 	assert.NoError(t, err)
-	q := &quickstart{in: &invocation{}, client: localClient(dataDir, strings.TrimSpace(string(token)))}
-	t.Cleanup(q.client.http.CloseIdleConnections)
+	q := &quickstart{in: &invocation{}, client: client.NewLocal(dataDir, client.Credentials{Token: strings.TrimSpace(string(token))})}
+	t.Cleanup(q.client.Close)
 	return func() { assert.NoError(t, q.loadSkills(t.Context(), "../../../examples/skills")) }
 }
 

@@ -6,23 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
 )
 
 func (in *invocation) uploadSkills() *cobra.Command {
 	var yes bool
-	cmd := in.verb("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client.Client, args []string) error {
 		upload, err := in.packSkills(args[0])
 		if err != nil {
 			return err
@@ -56,7 +54,7 @@ func (in *invocation) uploadSkills() *cobra.Command {
 
 // confirmReplacing asks before an upload replaces any skill. Under the precondition that
 // it returns, the upload cannot replace what the question did not cover.
-func (in *invocation) confirmReplacing(ctx context.Context, c *client, upload skillUpload) (db.Precondition, error) {
+func (in *invocation) confirmReplacing(ctx context.Context, c *client.Client, upload skillUpload) (db.Precondition, error) {
 	planned, err := upload.send(ctx, c, db.Precondition{ValidateOnly: true})
 	if err != nil {
 		return db.Precondition{}, err
@@ -96,18 +94,10 @@ func (in *invocation) packSkills(source string) (upload skillUpload, err error) 
 	return upload, err
 }
 
-func (u skillUpload) send(ctx context.Context, c *client, precondition db.Precondition) (skill.Uploaded, error) {
-	query := map[string]string{"validate_only": strconv.FormatBool(precondition.ValidateOnly)}
-	if precondition.ExpectedVersion != nil {
-		query["expected_version"] = strconv.Itoa(*precondition.ExpectedVersion)
-	}
+func (u skillUpload) send(ctx context.Context, c *client.Client, precondition db.Precondition) (skill.Uploaded, error) {
 	all := skill.Uploaded{LeftOut: u.set.LeftOut}
 	for i, archive := range u.archives {
-		var part skill.Uploaded
-		reply, err := c.send(ctx, http.MethodPost, withQuery(route("skills"), query), "application/zip", archive)
-		if err == nil {
-			err = json.Unmarshal(reply, &part)
-		}
+		part, err := c.UploadSkills(ctx, archive, precondition)
 		if err != nil && i > 0 && !precondition.ValidateOnly {
 			err = fmt.Errorf("stopped after %d of %d skills, having replaced %s: %w",
 				len(all.Created)+len(all.Updated)+len(all.Unchanged), u.set.Len(), cmp.Or(strings.Join(all.Updated, ", "), "none"), err)
@@ -142,7 +132,7 @@ func findSkills(source *os.File) (*skill.Set, error) {
 // loadSkills uploads the examples in dir to a workspace that has never had a
 // skill. So it replaces none of the user's, and brings back none that they deleted.
 func (q *quickstart) loadSkills(ctx context.Context, dir string) error {
-	list, err := call[skill.List](ctx, q.client, http.MethodGet, withQuery(route("skills"), map[string]string{"limit": "1"}), nil)
+	list, err := q.client.ListSkills(ctx, db.Page{Limit: 1})
 	if err != nil || list.Version != 0 {
 		return err
 	}

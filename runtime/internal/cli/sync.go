@@ -11,6 +11,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
@@ -24,7 +25,7 @@ const (
 func (in *invocation) sync(s *shelf) *cobra.Command {
 	var m mirror
 	var watch bool
-	cmd := in.verb("sync DIR", "Make memory match a folder of text files", func(ctx context.Context, c *client, args []string) (err error) {
+	cmd := in.verb("sync DIR", "Make memory match a folder of text files", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		m.shelf, m.dir = *s, args[0]
 		if m.prefix, err = parsePrefix(m.prefix); err != nil {
 			return err
@@ -69,7 +70,7 @@ func parsePrefix(typed string) (string, error) {
 // A syncJob runs a mirror, once or again and again, and reports to the user.
 type syncJob struct {
 	in     *invocation
-	client *client
+	client *client.Client
 	mirror
 
 	synced   *folder.Folder  // the scan that memory last matched
@@ -80,7 +81,7 @@ type syncJob struct {
 func (j *syncJob) syncIfChanged(ctx context.Context) (syncReport, error) {
 	before := j.synced
 	report, err := j.in.awaitTurn(ctx, func() (syncReport, error) { return j.attempt(ctx) })
-	if hasCode(err, memory.CodeOlderCommit) {
+	if client.HasCode(err, memory.CodeOlderCommit) {
 		err = fmt.Errorf("%w; pull first, or go back to this commit with `dewee memory sync --force`", err)
 	}
 	if err != nil || j.synced == before {

@@ -3,13 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
@@ -22,9 +21,8 @@ const (
 
 // checkCommit refuses a folder that is behind the commit that its source was last
 // synced from, which it returns. The server can compare only their times.
-func (m mirror) checkCommit(ctx context.Context, c *client, scan *folder.Folder, wanted memory.NewSync) (memory.Commit, error) {
-	query := map[string]string{"source": wanted.Source.Source, "user_id": m.user}
-	synced, err := call[memory.LastSync](ctx, c, http.MethodGet, withQuery(m.route("syncs", "last"), query), nil)
+func (m mirror) checkCommit(ctx context.Context, c *client.Client, scan *folder.Folder, wanted memory.NewSync) (memory.Commit, error) {
+	synced, err := c.GetLastSync(ctx, m.agent, wanted.Source)
 	last := synced.Commit
 	if err = cmp.Or(err, wanted.Commit.CheckFollows(last)); err != nil || last.ID == "" || last.ID == wanted.Commit.ID {
 		return last, err
@@ -38,11 +36,11 @@ func (m mirror) checkCommit(ctx context.Context, c *client, scan *folder.Folder,
 
 // inTurn runs work while no other sync can, and gives it the id for its imports.
 // A dry run takes no turn, and so needs no right to write.
-func (m mirror) inTurn(ctx context.Context, c *client, wanted memory.NewSync, work func(syncID string) error) error {
+func (m mirror) inTurn(ctx context.Context, c *client.Client, wanted memory.NewSync, work func(syncID string) error) error {
 	if m.dryRun {
 		return work("")
 	}
-	turn, err := call[memory.Sync](ctx, c, http.MethodPost, m.route("syncs"), wanted)
+	turn, err := c.BeginSync(ctx, m.agent, wanted)
 	if err != nil {
 		return err
 	}
@@ -54,17 +52,16 @@ func (m mirror) inTurn(ctx context.Context, c *client, wanted memory.NewSync, wo
 	renewing.Wait()
 
 	if err != nil {
-		ctx, c = context.WithoutCancel(ctx), c.within(giveUpTimeout)
+		ctx, c = context.WithoutCancel(ctx), c.WithTimeout(giveUpTimeout)
 	}
-	_, endErr := call[struct{}](ctx, c, http.MethodDelete, m.route("syncs", turn.ID), nil)
-	return cmp.Or(err, endErr)
+	return cmp.Or(err, c.EndSync(ctx, m.agent, turn.ID))
 }
 
 // renew keeps the turn while files are read or a slow link carries an import.
-func (m mirror) renew(ctx context.Context, c *client, syncID string) {
+func (m mirror) renew(ctx context.Context, c *client.Client, syncID string) {
 	for sleep(ctx, renewInterval) == nil {
 		// If the turn is lost, the next import or the end of the sync finds out.
-		_, _ = call[memory.Imported](ctx, c, http.MethodPost, m.route("import"), memory.Batch{SyncID: syncID})
+		_, _ = c.ImportDocuments(ctx, m.agent, memory.Batch{SyncID: syncID})
 	}
 }
 
@@ -82,7 +79,7 @@ func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport,
 		started, earlier := time.Now(), report
 		report, err = attempt()
 		report.include(earlier)
-		if !hasCode(err, memory.CodeSyncRunning) && !hasCode(err, memory.CodeSyncExpired) {
+		if !client.HasCode(err, memory.CodeSyncRunning) && !client.HasCode(err, memory.CodeSyncExpired) {
 			return report, err
 		}
 		if !told {
@@ -93,11 +90,6 @@ func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport,
 			return report, err
 		}
 	}
-}
-
-func hasCode(err error, code string) bool {
-	refusal, ok := errors.AsType[*fault.Error](err)
-	return ok && refusal.Code == code
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

@@ -3,19 +3,19 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/websearch"
 )
 
 func (in *invocation) web() *cobra.Command {
 	var question websearch.Question
-	search := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client, args []string) error {
+	search := in.verb("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client.Client, args []string) error {
 		question.Query = strings.Join(args, " ")
-		found, err := call[websearch.Found](ctx, c, http.MethodPost, route("web", "search"), question)
+		found, err := c.SearchWeb(ctx, question)
 		if err != nil {
 			return err
 		}

@@ -4,46 +4,38 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-func workflowRoute(segments ...string) string {
-	return route(append([]string{"workflows"}, segments...)...)
-}
-
 func (in *invocation) workflows() *cobra.Command {
-	list := listVerb(in, "List workflows", 0, func() listing[workflow.List, workflow.Summary] {
-		return listing[workflow.List, workflow.Summary]{
-			path:  workflowRoute(),
-			parts: func(l *workflow.List) (*[]workflow.Summary, *string) { return &l.Workflows, &l.NextCursor },
-		}
-	}, workflowFields)
+	workflows := newListing((*client.Client).ListWorkflows, func(l *workflow.List) (*[]workflow.Summary, *string) {
+		return &l.Workflows, &l.NextCursor
+	})
+	list := listVerb(in, "List workflows", 0, workflows, workflowFields)
 
-	var expected *int
-	remove := in.verb("delete SLUG", "Delete a workflow and its versions, and keep its finished runs", func(ctx context.Context, c *client, args []string) error {
-		if _, err := call[struct{}](ctx, c, http.MethodDelete, atVersion(workflowRoute(args[0]), expected), nil); err != nil {
+	var cond db.PreconditionQuery
+	remove := in.verb("delete SLUG", "Delete a workflow and its versions, and keep its finished runs", func(ctx context.Context, c *client.Client, args []string) error {
+		if err := c.DeleteWorkflow(ctx, args[0], cond); err != nil {
 			return err
 		}
 		return in.print(map[string]string{"slug": args[0]}, record(field{"Deleted", args[0]}))
 	})
-	expectedVersionFlag(remove, &expected, "delete it only if its draft is at this `version`")
+	expectedVersionQueryFlag(remove, &cond.ExpectedVersion, "delete it only if its draft is at this `version`")
 
 	return noun("workflows", "Write, publish and run workflows",
 		list, in.getWorkflow(), in.nodeTypes(), remove,
 		in.validateWorkflow(), in.draftWorkflow(), in.updateWorkflow(), in.dryRun(), in.requestPublish(), in.publishWorkflow(),
 		in.runWorkflow(), in.listRuns(), in.runStatus(), in.listApprovals(),
-		in.decide("approve", "Let a waiting run go on"), in.decide("reject", "Turn down what a run waits for"), in.resolveRun(), in.cancelRun())
-}
-
-func findWorkflow(ctx context.Context, c *client, slug string) (workflow.Workflow, error) {
-	return call[workflow.Workflow](ctx, c, http.MethodGet, workflowRoute(slug), nil)
+		in.decide("approve", "Let a waiting run go on", (*client.Client).ApproveStep),
+		in.decide("reject", "Turn down what a run waits for", (*client.Client).RejectStep), in.resolveRun(), in.cancelRun())
 }
 
 func (in *invocation) getWorkflow() *cobra.Command {
@@ -59,15 +51,15 @@ func (in *invocation) getWorkflow() *cobra.Command {
 		_, err := io.WriteString(in.Stdout, content.Source) // a file or a pipe gets the exact text
 		return err
 	}
-	cmd := in.verb("get SLUG", "Show a draft, or a published version, for review", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("get SLUG", "Show a draft, or a published version, for review", func(ctx context.Context, c *client.Client, args []string) error {
 		if version != 0 {
-			published, err := call[workflow.Version](ctx, c, http.MethodGet, workflowRoute(args[0], "versions", strconv.Itoa(version)), nil)
+			published, err := c.GetWorkflowVersion(ctx, args[0], version)
 			if err != nil {
 				return err
 			}
 			return present(published, publicationFields(published), published.Content)
 		}
-		found, err := findWorkflow(ctx, c, args[0])
+		found, err := c.GetWorkflow(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -80,8 +72,8 @@ func (in *invocation) getWorkflow() *cobra.Command {
 }
 
 func (in *invocation) nodeTypes() *cobra.Command {
-	return in.verb("node-types", "Explain how to write a definition", func(ctx context.Context, c *client, _ []string) error {
-		reference, err := call[workflow.Reference](ctx, c, http.MethodGet, workflowRoute("node-types"), nil)
+	return in.verb("node-types", "Explain how to write a definition", func(ctx context.Context, c *client.Client, _ []string) error {
+		reference, err := c.GetNodeTypes(ctx)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -10,13 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
 func (in *invocation) listApprovals() *cobra.Command {
-	return in.verb("approvals", "Show the questions that you may decide", func(ctx context.Context, c *client, _ []string) error {
-		list, err := call[workflow.RunList](ctx, c, http.MethodGet, workflowRoute("approvals"), nil)
+	return in.verb("approvals", "Show the questions that you may decide", func(ctx context.Context, c *client.Client, _ []string) error {
+		list, err := c.ListApprovals(ctx)
 		if err != nil {
 			return err
 		}
@@ -32,19 +33,14 @@ func (in *invocation) listApprovals() *cobra.Command {
 	})
 }
 
-func (in *invocation) intervene(ctx context.Context, c *client, id, action string, body any) error {
-	run, err := call[workflow.Run](ctx, c, http.MethodPost, workflowRoute("runs", id, action), body)
-	if err != nil {
-		return err
-	}
-	return in.print(run, record(runFields(run)...))
-}
+// A decideFunc is the client's ApproveStep or RejectStep.
+type decideFunc = func(*client.Client, context.Context, string, workflow.Decision) (workflow.Run, error)
 
-func (in *invocation) decide(action, summary string) *cobra.Command {
+func (in *invocation) decide(action, summary string, send decideFunc) *cobra.Command {
 	var decision workflow.Decision
-	cmd := in.verb(action+" RUN [NODE]", summary, func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb(action+" RUN [NODE]", summary, func(ctx context.Context, c *client.Client, args []string) error {
 		if decision.Node = strings.Join(args[1:], ""); decision.Node == "" {
-			run, err := findRun(ctx, c, args[0])
+			run, err := c.GetRun(ctx, args[0], api.WaitQuery{})
 			if err != nil {
 				return err
 			}
@@ -54,7 +50,7 @@ func (in *invocation) decide(action, summary string) *cobra.Command {
 			}
 			decision.Node = run.Node
 		}
-		return in.intervene(ctx, c, args[0], action, decision)
+		return show(in, runFields)(send(c, ctx, args[0], decision))
 	})
 	cmd.Flags().StringVar(&decision.Comment, "comment", "", "`text` for whoever started the run")
 	allowEmpty(cmd, "comment")
@@ -63,14 +59,14 @@ func (in *invocation) decide(action, summary string) *cobra.Command {
 
 func (in *invocation) resolveRun() *cobra.Command {
 	var result string
-	cmd := in.verb("resolve RUN skip|retry|fail [NODE]", "Settle a step of unknown outcome: go on without it, send it again, or end the run", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("resolve RUN skip|retry|fail [NODE]", "Settle a step of unknown outcome: go on without it, send it again, or end the run", func(ctx context.Context, c *client.Client, args []string) error {
 		resolution := workflow.Resolution{Action: args[1]}
 		if result != "" {
 			if resolution.Result = jsontext.Value(result); !resolution.Result.IsValid() {
 				return fault.Invalid("--result is not JSON")
 			}
 		}
-		run, err := findRun(ctx, c, args[0])
+		run, err := c.GetRun(ctx, args[0], api.WaitQuery{})
 		if err != nil {
 			return err
 		}
@@ -81,7 +77,7 @@ func (in *invocation) resolveRun() *cobra.Command {
 			}
 			resolution.Node = run.Node
 		}
-		return in.intervene(ctx, c, run.ID, "resolve", resolution)
+		return show(in, runFields)(c.ResolveStep(ctx, run.ID, resolution))
 	})
 	cmd.Flags().StringVar(&result, "result", "", "with skip, the `JSON` that later nodes see as the step's result (default {})")
 	return cmd
@@ -92,7 +88,7 @@ func mayHaveBeenResolved(step workflow.Step) bool {
 }
 
 func (in *invocation) cancelRun() *cobra.Command {
-	return in.verb("cancel RUN", "End a run", func(ctx context.Context, c *client, args []string) error {
-		return in.intervene(ctx, c, args[0], "cancel", nil)
+	return in.verb("cancel RUN", "End a run", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(in, runFields)(c.CancelRun(ctx, args[0]))
 	})
 }

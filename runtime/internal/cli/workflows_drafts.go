@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,7 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
@@ -38,10 +39,6 @@ func (in *invocation) readDefinition(name string) (file definitionFile, err erro
 	return file, err
 }
 
-func (f definitionFile) validate(ctx context.Context, c *client) (workflow.Verdict, error) {
-	return call[workflow.Verdict](ctx, c, http.MethodPost, workflowRoute("validate"), f.body)
-}
-
 // describe writes a problem as a compiler would, so that editors can jump to it.
 func (f definitionFile) describe(problem graph.Problem) string {
 	at := f.name
@@ -54,12 +51,12 @@ func (f definitionFile) describe(problem graph.Problem) string {
 func (f definitionFile) invalid() error { return fault.Invalid("%s is not a valid workflow", f.name) }
 
 func (in *invocation) validateWorkflow() *cobra.Command {
-	return in.verb("validate [FILE]", "Check a JSON or YAML definition, and store nothing", func(ctx context.Context, c *client, args []string) error {
+	return in.verb("validate [FILE]", "Check a JSON or YAML definition, and store nothing", func(ctx context.Context, c *client.Client, args []string) error {
 		file, err := in.readDefinition(strings.Join(args, ""))
 		if err != nil {
 			return err
 		}
-		verdict, err := file.validate(ctx, c)
+		verdict, err := c.ValidateWorkflow(ctx, file.body)
 		if err != nil {
 			return err
 		}
@@ -74,25 +71,26 @@ func (in *invocation) validateWorkflow() *cobra.Command {
 	})
 }
 
-// storeDraft sends a request that holds the file, and lists its problems if it is refused for them.
-func (in *invocation) storeDraft(ctx context.Context, c *client, file definitionFile, method, path string, body any) (workflow.Summary, error) {
-	stored, err := call[workflow.Summary](ctx, c, method, path, body)
-	if refusal, ok := errors.AsType[*fault.Error](err); !ok || refusal.Code != graph.CodeInvalid {
-		return stored, err
+// explainDraftError returns err, unless it says that the definition is invalid.
+// It then lists the file's problems, each with its line.
+func (in *invocation) explainDraftError(ctx context.Context, c *client.Client, file definitionFile, err error) error {
+	if !client.HasCode(err, graph.CodeInvalid) {
+		return err
 	}
-	verdict, err := file.validate(ctx, c)
+	verdict, err := c.ValidateWorkflow(ctx, file.body)
 	for _, problem := range verdict.Problems {
 		in.say("%s", file.describe(problem))
 	}
-	return stored, cmp.Or(err, file.invalid())
+	return cmp.Or(err, file.invalid())
 }
 
-func (in *invocation) createWorkflow(ctx context.Context, c *client, slug, fileName string) (workflow.Summary, error) {
+func (in *invocation) createWorkflow(ctx context.Context, c *client.Client, slug, fileName string) (workflow.Summary, error) {
 	file, err := in.readDefinition(fileName)
 	if err != nil {
 		return workflow.Summary{}, err
 	}
-	return in.storeDraft(ctx, c, file, http.MethodPost, workflowRoute(), api.NewWorkflow{Slug: slug, WorkflowDefinition: file.body})
+	stored, err := c.CreateWorkflow(ctx, api.NewWorkflow{Slug: slug, WorkflowDefinition: file.body})
+	return stored, in.explainDraftError(ctx, c, file, err)
 }
 
 func (in *invocation) printDraft(stored workflow.Summary, err error) error {
@@ -106,7 +104,7 @@ func (in *invocation) printDraft(stored workflow.Summary, err error) error {
 }
 
 func (in *invocation) draftWorkflow() *cobra.Command {
-	cmd := in.verb("draft SLUG [FILE]", "Store a file, or standard input, as a new workflow's draft", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("draft SLUG [FILE]", "Store a file, or standard input, as a new workflow's draft", func(ctx context.Context, c *client.Client, args []string) error {
 		return in.printDraft(in.createWorkflow(ctx, c, args[0], strings.Join(args[1:], "")))
 	})
 	cmd.Aliases = []string{"create"}
@@ -115,9 +113,9 @@ func (in *invocation) draftWorkflow() *cobra.Command {
 
 func (in *invocation) updateWorkflow() *cobra.Command {
 	var expected int
-	cmd := in.verb("update SLUG [FILE]", "Replace a draft, unless someone else has changed it", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("update SLUG [FILE]", "Replace a draft, unless someone else has changed it", func(ctx context.Context, c *client.Client, args []string) error {
 		if expected == 0 {
-			found, err := findWorkflow(ctx, c, args[0])
+			found, err := c.GetWorkflow(ctx, args[0])
 			return cmp.Or(err, fault.Invalid("the draft is at version %d, which %s saved at %s; to replace that, add --expected-version %[1]d",
 				found.Version, found.UpdatedBy, moment(found.UpdatedAt)))
 		}
@@ -125,8 +123,8 @@ func (in *invocation) updateWorkflow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		change := api.DraftChange{ExpectedVersion: expected, WorkflowDefinition: file.body}
-		return in.printDraft(in.storeDraft(ctx, c, file, http.MethodPut, workflowRoute(args[0]), change))
+		stored, err := c.UpdateDraft(ctx, args[0], api.DraftChange{ExpectedVersion: expected, WorkflowDefinition: file.body})
+		return in.printDraft(stored, in.explainDraftError(ctx, c, file, err))
 	})
 	cmd.Aliases = []string{"update-draft"}
 	cmd.Flags().IntVar(&expected, "expected-version", 0, "the `version` of the draft that the file replaces")
@@ -135,8 +133,8 @@ func (in *invocation) updateWorkflow() *cobra.Command {
 
 func (in *invocation) requestPublish() *cobra.Command {
 	var request api.PublishRequest
-	cmd := in.verb("request-publish SLUG", "Ask the admins to review a draft", func(ctx context.Context, c *client, args []string) error {
-		return in.printDraft(call[workflow.Summary](ctx, c, http.MethodPost, workflowRoute(args[0], "request-publish"), request))
+	cmd := in.verb("request-publish SLUG", "Ask the admins to review a draft", func(ctx context.Context, c *client.Client, args []string) error {
+		return in.printDraft(c.RequestPublish(ctx, args[0], request))
 	})
 	cmd.Flags().IntVar(&request.Version, "version", 0, "the draft's `version` (default the present one)")
 	return cmd
@@ -144,13 +142,13 @@ func (in *invocation) requestPublish() *cobra.Command {
 
 func (in *invocation) publishWorkflow() *cobra.Command {
 	var review workflow.Review
-	cmd := in.verb("publish SLUG", "Make a reviewed draft the version that runs", func(ctx context.Context, c *client, args []string) (err error) {
+	cmd := in.verb("publish SLUG", "Make a reviewed draft the version that runs", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		if review.Version == 0 {
 			if review, err = in.review(ctx, c, args[0], review.Agent); err != nil {
 				return err
 			}
 		}
-		return show(ctx, in, c, http.MethodPost, workflowRoute(args[0], "publish"), review, publicationFields)
+		return show(in, publicationFields)(c.PublishWorkflow(ctx, args[0], review))
 	})
 	cmd.Flags().IntVar(&review.Version, "version", 0, "the `version` that you reviewed (at a terminal, leave it out to review the draft now)")
 	cmd.Flags().StringVar(&review.Agent, "agent", "", "the `agent` that runs act through (default that of the last publication, or default)")
@@ -158,8 +156,8 @@ func (in *invocation) publishWorkflow() *cobra.Command {
 }
 
 // review shows the draft, and returns its version and agent if the person accepts them.
-func (in *invocation) review(ctx context.Context, c *client, slug, agent string) (workflow.Review, error) {
-	found, err := findWorkflow(ctx, c, slug)
+func (in *invocation) review(ctx context.Context, c *client.Client, slug, agent string) (workflow.Review, error) {
+	found, err := c.GetWorkflow(ctx, slug)
 	if err != nil {
 		return workflow.Review{}, err
 	}
@@ -182,7 +180,7 @@ func (in *invocation) review(ctx context.Context, c *client, slug, agent string)
 // workspace that has never had a workflow. So it replaces none of the user's, and
 // brings back none that they deleted.
 func (q *quickstart) loadWorkflows(ctx context.Context, dir string) error {
-	list, err := call[workflow.List](ctx, q.client, http.MethodGet, withQuery(workflowRoute(), map[string]string{"limit": "1"}), nil)
+	list, err := q.client.ListWorkflows(ctx, db.Page{Limit: 1})
 	if err != nil || list.EverUsed {
 		return err
 	}
@@ -197,7 +195,7 @@ func (q *quickstart) loadWorkflows(ctx context.Context, dir string) error {
 		}
 		stored, err := q.in.createWorkflow(ctx, q.client, slug, filepath.Join(dir, file.Name()))
 		if err == nil {
-			_, err = call[workflow.Version](ctx, q.client, http.MethodPost, workflowRoute(slug, "publish"), workflow.Review{Version: stored.Version})
+			_, err = q.client.PublishWorkflow(ctx, slug, workflow.Review{Version: stored.Version})
 		}
 		if err != nil {
 			return err

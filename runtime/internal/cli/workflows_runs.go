@@ -4,26 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-func findRun(ctx context.Context, c *client, id string) (workflow.Run, error) {
-	return call[workflow.Run](ctx, c, http.MethodGet, workflowRoute("runs", id), nil)
-}
-
 // awaitRun returns the run once it has ended or needs a person.
-func awaitRun(ctx context.Context, c *client, id string) (workflow.Run, error) {
+func awaitRun(ctx context.Context, c *client.Client, id string) (workflow.Run, error) {
 	for {
 		// Shorter than the minute after which platforms cut a silent request.
-		run, err := call[workflow.Run](ctx, c, http.MethodGet, workflowRoute("runs", id)+"?wait_sec=20", nil)
+		run, err := c.GetRun(ctx, id, api.WaitQuery{WaitSec: 20})
 		if err != nil || run.Status != workflow.Running {
 			return run, err
 		}
@@ -31,7 +29,7 @@ func awaitRun(ctx context.Context, c *client, id string) (workflow.Run, error) {
 }
 
 // followRun waits for a run and prints it. One that went wrong fails the command.
-func (in *invocation) followRun(ctx context.Context, c *client, id string) error {
+func (in *invocation) followRun(ctx context.Context, c *client.Client, id string) error {
 	run, err := awaitRun(ctx, c, id)
 	if err != nil {
 		return err
@@ -46,8 +44,8 @@ func (in *invocation) runWorkflow() *cobra.Command {
 	var given string
 	var noWait bool
 	var expected *int
-	cmd := in.verb("run SLUG [NAME=VALUE]...", "Run the published version, until it ends or needs a person", func(ctx context.Context, c *client, args []string) error {
-		found, err := findWorkflow(ctx, c, args[0])
+	cmd := in.verb("run SLUG [NAME=VALUE]...", "Run the published version, until it ends or needs a person", func(ctx context.Context, c *client.Client, args []string) error {
+		found, err := c.GetWorkflow(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -59,7 +57,7 @@ func (in *invocation) runWorkflow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		run, err := call[workflow.Run](ctx, c, http.MethodPost, workflowRoute(args[0], "run"), workflow.NewRun{Input: input, ExpectedVersion: expected})
+		run, err := c.StartRun(ctx, args[0], workflow.NewRun{Input: input, ExpectedVersion: expected}, api.WaitQuery{})
 		switch {
 		case err != nil:
 			return err
@@ -80,21 +78,21 @@ func (in *invocation) dryRun() *cobra.Command {
 	var given string
 	var assumed []string
 	trial := workflow.Trial{Results: map[string]jsontext.Value{}}
-	cmd := in.verb("dry-run SLUG [NAME=VALUE]...", "Try the draft, with no side effects", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("dry-run SLUG [NAME=VALUE]...", "Try the draft, with no side effects", func(ctx context.Context, c *client.Client, args []string) error {
 		for _, pair := range assumed {
 			node, result, _ := strings.Cut(pair, "=")
 			if trial.Results[node] = jsontext.Value(result); !trial.Results[node].IsValid() {
 				return fault.Invalid("--assume %q is not NODE=JSON", pair)
 			}
 		}
-		found, err := findWorkflow(ctx, c, args[0])
+		found, err := c.GetWorkflow(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		if trial.Input, err = in.runInput(found.Definition, given, args[1:]); err != nil {
 			return err
 		}
-		rehearsal, err := call[workflow.Rehearsal](ctx, c, http.MethodPost, workflowRoute(args[0], "dry-run"), trial)
+		rehearsal, err := c.DryRunWorkflow(ctx, args[0], trial)
 		if err != nil {
 			return err
 		}
@@ -114,13 +112,14 @@ func (in *invocation) dryRun() *cobra.Command {
 
 func (in *invocation) listRuns() *cobra.Command {
 	var filter workflow.RunFilter
-	cmd := listVerb(in, "List runs, newest first", recentRows, func() listing[workflow.RunList, workflow.Run] {
-		return listing[workflow.RunList, workflow.Run]{
-			path:  workflowRoute("runs"),
-			query: map[string]string{"slug": filter.Slug, "status": string(filter.Status)},
-			parts: func(l *workflow.RunList) (*[]workflow.Run, *string) { return &l.Runs, &l.NextCursor },
-		}
-	}, runFields)
+	getPage := func(c *client.Client, ctx context.Context, page db.Page) (workflow.RunList, error) {
+		filter.Page = page
+		return c.ListRuns(ctx, filter)
+	}
+	runs := newListing(getPage, func(l *workflow.RunList) (*[]workflow.Run, *string) {
+		return &l.Runs, &l.NextCursor
+	})
+	cmd := listVerb(in, "List runs, newest first", recentRows, runs, runFields)
 	cmd.Use, cmd.Aliases = "runs [SLUG]", nil
 	cmd.Args = argumentsOf(cmd.Use)
 	cmd.PreRun = func(_ *cobra.Command, args []string) { filter.Slug = strings.Join(args, "") }
@@ -130,11 +129,11 @@ func (in *invocation) listRuns() *cobra.Command {
 
 func (in *invocation) runStatus() *cobra.Command {
 	var wait bool
-	cmd := in.verb("status RUN", "Show a run and its steps", func(ctx context.Context, c *client, args []string) error {
+	cmd := in.verb("status RUN", "Show a run and its steps", func(ctx context.Context, c *client.Client, args []string) error {
 		if wait {
 			return in.followRun(ctx, c, args[0])
 		}
-		run, err := findRun(ctx, c, args[0])
+		run, err := c.GetRun(ctx, args[0], api.WaitQuery{})
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
+	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -19,8 +20,8 @@ func startingWithExampleWorkflows(t *testing.T) (load func()) {
 	settings, _, err := config.Load("")
 	assert.NoError(t, err)
 	assert.NoError(t, settings.Prepare())
-	q := &quickstart{in: &invocation{}, client: localClient(settings.DataDir, settings.GatewayToken)}
-	t.Cleanup(q.client.http.CloseIdleConnections)
+	q := &quickstart{in: &invocation{}, client: client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken})}
+	t.Cleanup(q.client.Close)
 	return func() { assert.NoError(t, q.loadWorkflows(t.Context(), exampleWorkflows)) }
 }
 

@@ -29,7 +29,7 @@ var errRestoreForm = fault.Invalid("send a multipart form with the field passphr
 // Backups adds the routes that copy the whole instance out and in.
 func (a *API) Backups(backups *backup.Service) {
 	handleRaw(a, route{method: http.MethodPost, path: backupPath, summary: "Back up the instance"},
-		func(ctx context.Context, c access.Caller, in *body[Sealing]) (*huma.StreamResponse, error) {
+		func(ctx context.Context, c access.Caller, in *body[PassphraseRequest]) (*huma.StreamResponse, error) {
 			return &huma.StreamResponse{Body: func(exchange huma.Context) {
 				var out transfer
 				out.Resolve(exchange)
@@ -56,8 +56,8 @@ func (a *API) Backups(backups *backup.Service) {
 	binary, paths := &huma.Schema{Type: huma.TypeString, Format: "binary"}, a.huma.OpenAPI().Paths
 	paths[backupPath].Post.Responses["200"].Content = map[string]*huma.MediaType{archiveType: {Schema: binary}}
 	paths[restorePath].Post.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
-		Type: huma.TypeObject, Required: []string{"passphrase", "file"},
-		Properties: map[string]*huma.Schema{"passphrase": {Type: huma.TypeString, Description: "It must come before the file."}, "file": binary},
+		Type: huma.TypeObject, Required: []string{FieldPassphrase, FieldFile},
+		Properties: map[string]*huma.Schema{FieldPassphrase: {Type: huma.TypeString, Description: "It must come before the file."}, FieldFile: binary},
 	}}}}
 }
 
@@ -106,7 +106,7 @@ func (t *transfer) fail(told *fault.Error) {
 func (t *transfer) form() (passphrase string, file io.Reader, err error) {
 	parts := multipart.NewReader(t, boundaryOf(t.r.Header.Get("Content-Type")))
 	first, err := parts.NextPart()
-	if err != nil || first.FormName() != "passphrase" {
+	if err != nil || first.FormName() != FieldPassphrase {
 		return "", nil, errRestoreForm
 	}
 	typed, err := io.ReadAll(io.LimitReader(first, defaultMaxBody))
@@ -114,7 +114,7 @@ func (t *transfer) form() (passphrase string, file io.Reader, err error) {
 		return "", nil, errRestoreForm
 	}
 	second, err := parts.NextPart()
-	if err != nil || second.FormName() != "file" {
+	if err != nil || second.FormName() != FieldFile {
 		return "", nil, errRestoreForm
 	}
 	passphrase, err = text.Decode("the passphrase", typed)

@@ -19,17 +19,28 @@ const (
 	serverPath  = serversPath + "/{server}"
 )
 
-// ServerRef names an external server in a path. huma fills only exported embedded types.
-type ServerRef struct {
+// ServerPath names an external server in a path. huma fills only exported embedded types.
+type ServerPath struct {
 	Server string `path:"server" doc:"The server's id or name."`
 }
 
 // Resolve implements huma.Resolver. It gives the reply as long as a server may take.
-func (*ServerRef) Resolve(ctx huma.Context) []error {
+func (*ServerPath) Resolve(ctx huma.Context) []error {
 	_, w := humachi.Unwrap(ctx)
 	deadline := time.Now().Add(mcpclient.MaxTimeoutSec*time.Second + time.Minute)
 	http.NewResponseController(w).SetWriteDeadline(deadline) //nolint:errcheck // the usual deadline stays
 	return nil
+}
+
+// ToolCallRequest holds the arguments of a tool call.
+type ToolCallRequest struct {
+	Arguments jsontext.Value `json:"arguments,omitzero" required:"false"`
+}
+
+// GrantRequest creates or replaces a grant.
+type GrantRequest struct {
+	mcpclient.Grant
+	db.Precondition
 }
 
 // serverRemoval is 204, unless there are sign-ins to report.
@@ -41,11 +52,11 @@ type serverRemoval struct {
 // Servers adds the routes for external MCP servers.
 func (a *API) Servers(servers *mcpclient.Service) {
 	type changeInput struct {
-		ServerRef
+		ServerPath
 		Body mcpclient.Change
 	}
 	type removalInput struct {
-		ServerRef
+		ServerPath
 		db.PreconditionQuery
 	}
 	handle(a, route{method: http.MethodGet, path: serversPath, summary: "List external servers"},
@@ -85,31 +96,25 @@ func (a *API) Servers(servers *mcpclient.Service) {
 
 // handleServer adds a route that takes nothing but a server.
 func handleServer[Out any](a *API, r route, run func(context.Context, access.Principal, string) (Out, error)) {
-	handle(a, r, func(ctx context.Context, c access.Caller, in *ServerRef) (Out, error) {
+	handle(a, r, func(ctx context.Context, c access.Caller, in *ServerPath) (Out, error) {
 		return run(ctx, c.Principal, in.Server)
 	})
 }
 
 func (a *API) serverTools(servers *mcpclient.Service) {
 	type callInput struct {
-		ServerRef
+		ServerPath
 		Name string `path:"name" doc:"The server's name for the tool, or its registry name."`
-		Body *struct {
-			Arguments jsontext.Value `json:"arguments,omitzero" required:"false"`
-		}
+		Body *ToolCallRequest
 	}
 	type approvalInput struct {
-		ServerRef
+		ServerPath
 		Body mcpclient.Approval
 	}
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/tools", summary: "List the tools of a server"}, servers.Tools)
 	handle(a, route{method: http.MethodPost, path: serverPath + "/tools/{name}/call", summary: "Call a tool of a server"},
 		func(ctx context.Context, c access.Caller, in *callInput) (mcpclient.Result, error) {
-			var arguments jsontext.Value
-			if in.Body != nil {
-				arguments = in.Body.Arguments
-			}
-			return servers.Call(ctx, c.Principal, in.Server, in.Name, arguments)
+			return servers.Call(ctx, c.Principal, in.Server, in.Name, orEmpty(in.Body).Arguments)
 		})
 	handle(a, route{method: http.MethodPost, path: serverPath + "/approve", summary: "Approve the changed tools of a server"},
 		func(ctx context.Context, c access.Caller, in *approvalInput) (mcpclient.Approved, error) {
@@ -119,14 +124,11 @@ func (a *API) serverTools(servers *mcpclient.Service) {
 
 func (a *API) serverGrants(servers *mcpclient.Service) {
 	type grantInput struct {
-		ServerRef
-		Body struct {
-			mcpclient.Grant
-			db.Precondition
-		}
+		ServerPath
+		Body GrantRequest
 	}
 	type revokeInput struct {
-		ServerRef
+		ServerPath
 		db.PreconditionQuery
 		Holder string `path:"holder" doc:"An agent's id or key, or a user's id."`
 	}

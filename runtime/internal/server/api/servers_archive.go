@@ -17,10 +17,19 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/archive"
 )
 
-// Sealing asks for a backup, or an export with secrets. It is a body, to keep the passphrase out of logs.
-type Sealing struct {
+// PassphraseRequest asks for a backup, or an export with secrets. It is a body, to keep the passphrase out of logs.
+type PassphraseRequest struct {
 	Passphrase string `json:"passphrase" minLength:"1" doc:"At least 12 characters."`
 }
+
+// The fields of an import's multipart form. A restore has only the first two.
+const (
+	FieldPassphrase  = "passphrase"
+	FieldFile        = "file"
+	FieldDryRun      = "dry_run"
+	FieldSkipSecrets = "skip_secrets"
+	FieldSet         = "set"
+)
 
 // ServerArchive adds the routes that export and import external servers.
 func (a *API) ServerArchive(servers *mcpclient.Service) {
@@ -37,7 +46,7 @@ func (a *API) ServerArchive(servers *mcpclient.Service) {
 	handleRaw(a, route{method: http.MethodGet, path: "/v1/mcp/export", summary: "Export external servers"},
 		func(ctx context.Context, c access.Caller, _ *struct{}) (*download, error) { return export(ctx, c, "") })
 	handleRaw(a, route{method: http.MethodPost, path: "/v1/mcp/export", summary: "Export external servers with sealed secrets"},
-		func(ctx context.Context, c access.Caller, in *body[Sealing]) (*download, error) {
+		func(ctx context.Context, c access.Caller, in *body[PassphraseRequest]) (*download, error) {
 			return export(ctx, c, in.Body.Passphrase)
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/mcp/import", summary: "Import external servers", maxBody: archive.MaxBytes + defaultMaxBody},
@@ -70,7 +79,7 @@ func readUpload(contentType string, form []byte, upload *archive.Upload) error {
 			return nil
 		case err != nil:
 			return fault.Invalid("send a multipart form with the field file")
-		case part.FormName() == "file" && upload.File == nil:
+		case part.FormName() == FieldFile && upload.File == nil:
 			upload.File = value
 		case len(value) > maxUploadFieldBytes:
 			return fault.TooLarge("the form takes one file, and other fields of at most %d MiB", maxUploadFieldBytes>>20)
@@ -91,13 +100,13 @@ func boundaryOf(contentType string) string {
 
 func setField(upload *archive.Upload, name string, value []byte) error {
 	switch on, err := strconv.ParseBool(string(value)); {
-	case name == "passphrase":
+	case name == FieldPassphrase:
 		upload.Passphrase = string(value)
-	case name == "dry_run" && err == nil:
+	case name == FieldDryRun && err == nil:
 		upload.DryRun = upload.DryRun || on
-	case name == "skip_secrets" && err == nil:
+	case name == FieldSkipSecrets && err == nil:
 		upload.SkipSecrets = upload.SkipSecrets || on
-	case name == "set" && bytes.Contains(value, []byte("=")):
+	case name == FieldSet && bytes.Contains(value, []byte("=")):
 		variable, given, _ := strings.Cut(string(value), "=")
 		upload.Variables[variable] = given
 	default:

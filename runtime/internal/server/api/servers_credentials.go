@@ -9,85 +9,87 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// UserCredentialsRef names a user's credentials for a server.
-type UserCredentialsRef struct {
-	ServerRef
+// UserCredentialsPath names a user's credentials for a server.
+type UserCredentialsPath struct {
+	ServerPath
 	UserID string `query:"user_id" doc:"The caller, if absent. Only the gateway token may name another."`
 }
 
-func (r UserCredentialsRef) holder() (string, mcpclient.Holder) {
+func (r UserCredentialsPath) holder() (string, mcpclient.Holder) {
 	return r.Server, mcpclient.Holder{Kind: mcpclient.KindUser, Subject: r.UserID}
 }
 
-// ChannelCredentialsRef names a channel's credentials for a server.
-type ChannelCredentialsRef struct {
-	ServerRef
+// ChannelCredentialsPath names a channel's credentials for a server.
+type ChannelCredentialsPath struct {
+	ServerPath
 	Channel string `path:"channel" enum:"api,dashboard,workflow"`
 }
 
-func (r ChannelCredentialsRef) holder() (string, mcpclient.Holder) {
+func (r ChannelCredentialsPath) holder() (string, mcpclient.Holder) {
 	return r.Server, mcpclient.Holder{Kind: mcpclient.KindChannel, Subject: r.Channel}
 }
 
-type credentialsRef interface {
+type credentialsPath interface {
 	holder() (server string, holder mcpclient.Holder)
 }
 
-type credentialsBody struct {
+// CredentialsRequest replaces all the stored secrets.
+type CredentialsRequest struct {
 	mcpclient.Credentials
 	db.Precondition
 }
 
-type credentialsChangeBody struct {
+// CredentialsChange changes some of the stored secrets.
+type CredentialsChange struct {
 	mcpclient.CredentialsChange
 	db.Precondition
 }
 
 // A request about credentials names whose they are, and carries a payload.
-type credentialsRequest[Payload any] interface {
-	credentialsRef
+type credentialsInput[Payload any] interface {
+	credentialsPath
 	payload() Payload
 }
 
 type userCredentials[Body any] struct {
-	UserCredentialsRef
+	UserCredentialsPath
 	Body Body
 }
 
 func (r userCredentials[Body]) payload() Body { return r.Body }
 
 type channelCredentials[Body any] struct {
-	ChannelCredentialsRef
+	ChannelCredentialsPath
 	Body Body
 }
 
 func (r channelCredentials[Body]) payload() Body { return r.Body }
 
 type userCredentialsDeletion struct {
-	UserCredentialsRef
+	UserCredentialsPath
 	db.PreconditionQuery
 }
 
 type channelCredentialsDeletion struct {
-	ChannelCredentialsRef
+	ChannelCredentialsPath
 	db.PreconditionQuery
 }
 
 type credentialsDeletion interface {
-	credentialsRef
+	credentialsPath
 	Precondition() db.Precondition
 }
 
 func (a *API) serverCredentials(servers *mcpclient.Service) {
-	handleCredentials[UserCredentialsRef, userCredentials[credentialsBody], userCredentials[credentialsChangeBody], userCredentialsDeletion](
+	handleCredentials[UserCredentialsPath, userCredentials[CredentialsRequest], userCredentials[CredentialsChange], userCredentialsDeletion](
 		a, servers, serverPath+"/user-credentials", "a user", access.OperatorWrite)
-	handleCredentials[ChannelCredentialsRef, channelCredentials[credentialsBody], channelCredentials[credentialsChangeBody], channelCredentialsDeletion](
+	handleCredentials[ChannelCredentialsPath, channelCredentials[CredentialsRequest], channelCredentials[CredentialsChange], channelCredentialsDeletion](
 		a, servers, serverPath+"/context-credentials/{channel}", "a channel", access.OperatorAdmin)
 }
 
 // handleCredentials adds the routes for one kind of holder, given the input of each method.
 func handleCredentials[
-	Get credentialsRef, Put credentialsRequest[credentialsBody], Patch credentialsRequest[credentialsChangeBody], Delete credentialsDeletion,
+	Get credentialsPath, Put credentialsInput[CredentialsRequest], Patch credentialsInput[CredentialsChange], Delete credentialsDeletion,
 ](a *API, servers *mcpclient.Service, path, whose string, needs access.Scopes) {
 	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, needs: needs},
 		func(ctx context.Context, c access.Caller, in *Get) (mcpclient.StoredCredentials, error) {

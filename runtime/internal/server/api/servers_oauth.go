@@ -15,15 +15,18 @@ import (
 // ServerFinder returns the caller's external server that has an id or a name.
 type ServerFinder func(ctx context.Context, p access.Principal, ref string) (oauthclient.Server, error)
 
+// OAuthConfigRequest replaces a server's OAuth settings.
+type OAuthConfigRequest struct {
+	oauthclient.Config
+	db.Precondition
+}
+
 // ServerOAuth adds the routes for signing in to external servers.
 func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 	const path = "/v1/mcp/servers/{server}/oauth/"
 	type configInput struct {
 		Server string `path:"server" doc:"The server's id or name."`
-		Body   struct {
-			oauthclient.Config
-			db.Precondition
-		}
+		Body   OAuthConfigRequest
 	}
 	handle(a, route{method: http.MethodPut, path: path + "config", summary: "Configure OAuth for a server"},
 		func(ctx context.Context, c access.Caller, in *configInput) (oauthclient.Configured, error) {

@@ -14,12 +14,19 @@ type SkillPath struct {
 	Name string `path:"name" doc:"The name in the skill's front matter."`
 }
 
+// AnyVersion stands for no expected version, because a query parameter cannot be a pointer.
+const AnyVersion = -1
+
+// SkillUploadQuery is the precondition of an upload.
+type SkillUploadQuery struct {
+	ExpectedVersion int  `query:"expected_version" minimum:"-1" default:"-1" client:"keepzero" doc:"Refuse with 409 to replace a skill that has changed since the workspace's skills were at this version. 0: to replace any. -1: never refuse."`
+	ValidateOnly    bool `query:"validate_only" doc:"Run every check, say what would be replaced, and store nothing."`
+}
+
 // Skills adds the routes for the workspace's skills.
 func (a *API) Skills(skills *skill.Service) {
 	type uploadInput struct {
-		// The default stands for no precondition, since a query parameter cannot be a pointer.
-		ExpectedVersion int  `query:"expected_version" minimum:"-1" default:"-1" doc:"Refuse with 409 to replace a skill that has changed since the workspace's skills were at this version. 0: to replace any. -1: never refuse."`
-		ValidateOnly    bool `query:"validate_only" doc:"Run every check, say what would be replaced, and store nothing."`
+		SkillUploadQuery
 
 		RawBody []byte `contentType:"application/zip"`
 	}
@@ -37,7 +44,7 @@ func (a *API) Skills(skills *skill.Service) {
 	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, costly: true},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
 			precondition := db.Precondition{ValidateOnly: in.ValidateOnly}
-			if in.ExpectedVersion >= 0 {
+			if in.ExpectedVersion != AnyVersion {
 				precondition.ExpectedVersion = &in.ExpectedVersion
 			}
 			return skills.Import(ctx, c.Principal, in.RawBody, precondition)

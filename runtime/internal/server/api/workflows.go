@@ -31,12 +31,12 @@ type RunPath struct {
 	ID string `path:"id"`
 }
 
-// Patience is how long a request waits for a run.
-type Patience struct {
+// WaitQuery is how long a request waits for a run.
+type WaitQuery struct {
 	WaitSec int `query:"wait_sec" minimum:"0" maximum:"60" doc:"Wait up to this long for the run to finish or to need a person."`
 }
 
-func (p Patience) duration() time.Duration { return time.Duration(p.WaitSec) * time.Second }
+func (p WaitQuery) duration() time.Duration { return time.Duration(p.WaitSec) * time.Second }
 
 // WorkflowDefinition carries a definition.
 type WorkflowDefinition struct {
@@ -154,13 +154,13 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 func (a *API) workflowRuns(workflows *workflow.Service) {
 	type startInput struct {
 		WorkflowPath
-		Patience
+		WaitQuery
 
 		Body *workflow.NewRun
 	}
 	type statusInput struct {
 		RunPath
-		Patience
+		WaitQuery
 	}
 	type decideInput struct {
 		RunPath

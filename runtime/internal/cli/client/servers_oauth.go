@@ -1,0 +1,34 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+)
+
+// GetServerOAuthConfig returns how Dewee signs in to a server.
+func (c *Client) GetServerOAuthConfig(ctx context.Context, server string) (oauthclient.Configured, error) {
+	return call[oauthclient.Configured](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/oauth/config", server), nil)
+}
+
+// SetServerOAuthConfig replaces a server's OAuth settings.
+func (c *Client) SetServerOAuthConfig(ctx context.Context, server string, req api.OAuthConfigRequest) (oauthclient.Configured, error) {
+	return call[oauthclient.Configured](ctx, c, http.MethodPut, route("/v1/mcp/servers/{server}/oauth/config", server), req)
+}
+
+// StartServerOAuth begins a sign-in, and returns the link for the browser.
+func (c *Client) StartServerOAuth(ctx context.Context, server string) (oauthclient.Started, error) {
+	return call[oauthclient.Started](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/oauth/start", server), nil)
+}
+
+// GetServerOAuthStatus returns whether a server has a token, and for which scopes.
+func (c *Client) GetServerOAuthStatus(ctx context.Context, server string) (oauthclient.Status, error) {
+	return call[oauthclient.Status](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/oauth/status", server), nil)
+}
+
+// RevokeServerOAuthToken deletes a server's token, and asks its issuer to revoke it.
+func (c *Client) RevokeServerOAuthToken(ctx context.Context, server string) (oauthclient.Revoked, error) {
+	return call[oauthclient.Revoked](ctx, c, http.MethodDelete, route("/v1/mcp/servers/{server}/oauth/token", server), nil)
+}

@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
+	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
+)
+
+// ListSkills returns a page of skills.
+func (c *Client) ListSkills(ctx context.Context, page db.Page) (skill.List, error) {
+	return call[skill.List](ctx, c, http.MethodGet, "/v1/skills"+query(page), nil)
+}
+
+// SearchSkills searches the workspace's skills.
+func (c *Client) SearchSkills(ctx context.Context, question skill.Question) (skill.Found, error) {
+	return call[skill.Found](ctx, c, http.MethodPost, "/v1/skills/search", question)
+}
+
+// GetSkill returns a skill's instructions, and lists its files.
+func (c *Client) GetSkill(ctx context.Context, name string) (skill.Details, error) {
+	return call[skill.Details](ctx, c, http.MethodGet, route("/v1/skills/{name}", name), nil)
+}
+
+// EditSkill changes some of a skill's files.
+func (c *Client) EditSkill(ctx context.Context, name string, change skill.Change) (skill.Edited, error) {
+	return call[skill.Edited](ctx, c, http.MethodPatch, route("/v1/skills/{name}", name), change)
+}
+
+// ExportSkill returns a skill as a ZIP.
+func (c *Client) ExportSkill(ctx context.Context, name string) ([]byte, error) {
+	return c.sendJSON(ctx, http.MethodGet, route("/v1/skills/{name}/export", name), nil)
+}
+
+// DeleteSkill deletes a skill.
+func (c *Client) DeleteSkill(ctx context.Context, name string, cond db.PreconditionQuery) error {
+	return c.exec(ctx, http.MethodDelete, route("/v1/skills/{name}", name)+query(cond))
+}
+
+// UploadSkills stores the skills in a ZIP. The expected version is that of all the workspace's skills.
+func (c *Client) UploadSkills(ctx context.Context, zip []byte, cond db.Precondition) (skill.Uploaded, error) {
+	params := api.SkillUploadQuery{ExpectedVersion: api.AnyVersion, ValidateOnly: cond.ValidateOnly}
+	if cond.ExpectedVersion != nil {
+		params.ExpectedVersion = *cond.ExpectedVersion
+	}
+	return upload[skill.Uploaded](ctx, c, "/v1/skills"+query(params), "application/zip", zip)
+}
