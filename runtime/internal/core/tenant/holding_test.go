@@ -57,6 +57,21 @@ func TestEveryHoldingCountsWhatItEnds(t *testing.T) {
 	})
 }
 
+func TestARemovalReportsWhatItsDryRunDid(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		operator := tenanttest.New(t, database, "a")
+		tenanttest.Member(t, database, operator, "ann", access.Member)
+		giveOneOfEach(t, database, operator.TenantID, tenanttest.Caller(t, database, operator).Agent.ID, "ann")
+		overlapping := trace.Holding()
+		overlapping.Name = "the same traces"
+		tenants := tenant.New(database, overlapping, trace.Holding())
+		for _, dryRun := range []bool{true, false} {
+			removal := assert.Must(tenants.RemoveMember(t.Context(), operator, "ann", tenant.RemovalOptions{DryRun: dryRun, DeleteData: true}))
+			assert.Equal(t, "traces", removal.Ended[trace.Holding().Name], 1)
+		}
+	})
+}
+
 // giveOneOfEach stores a row that each holding counts, and some like it that none does.
 func giveOneOfEach(t *testing.T, database *db.DB, tenantID, agentID, userID string) {
 	t.Helper()

@@ -55,10 +55,8 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 		if err := s.changeRole(ctx, tx, p, member, ""); err != nil {
 			return err
 		}
-		for _, holding := range s.holdings {
-			if err := removal.settle(ctx, tx, p.TenantID, holding, options); err != nil {
-				return err
-			}
+		if err := removal.settle(ctx, tx, p.TenantID, s.holdings, options); err != nil {
+			return err
 		}
 		if err := audit.Record(ctx, tx, p, "member.remove", userID); err != nil || !options.DeleteData {
 			return err
@@ -76,27 +74,41 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 	return removal, nil
 }
 
-// settle ends one of the member's holdings, or only counts it if it is to be kept or this is a dry run.
-func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holding Holding, options RemovalOptions) (err error) {
-	if holding.Personal && !options.DeleteData {
-		r.Kept[holding.Name], err = holding.Count(ctx, tx, tenantID, r.UserID)
-		return err
+// settle counts all of the member's holdings, and then ends those that are not kept. Counting
+// comes first because ending one can shrink another, as conversations do their traces.
+func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holdings []Holding, options RemovalOptions) (err error) {
+	for _, holding := range holdings {
+		counts := r.Ended
+		if holding.Personal && !options.DeleteData {
+			counts = r.Kept
+		}
+		if counts[holding.Name], err = holding.Count(ctx, tx, tenantID, r.UserID); err != nil {
+			return err
+		}
 	}
-	end := holding.End
-	if options.DryRun {
-		end = holding.Count
-	} else if holding.SignIns != nil {
+	for _, holding := range holdings {
+		if _, kept := r.Kept[holding.Name]; kept || options.DryRun {
+			continue
+		}
+		if err := r.end(ctx, tx, tenantID, holding); err != nil {
+			return err
+		}
+		if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {
+			return fault.Conflict("%q has more personal data than was shown, so nothing was removed; look at it again", r.UserID)
+		}
+	}
+	return nil
+}
+
+func (r *Removal) end(ctx context.Context, tx *db.Tx, tenantID string, holding Holding) error {
+	if holding.SignIns != nil {
 		revoke, err := holding.SignIns(ctx, tx, tenantID, r.UserID)
 		if err != nil {
 			return err
 		}
 		r.revocations = append(r.revocations, revoke)
 	}
-	if r.Ended[holding.Name], err = end(ctx, tx, tenantID, r.UserID); err != nil {
-		return err
-	}
-	if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {
-		return fault.Conflict("%q has more personal data than was shown, so nothing was removed; look at it again", r.UserID)
-	}
-	return nil
+	ended, err := holding.End(ctx, tx, tenantID, r.UserID)
+	r.Ended[holding.Name] = max(r.Ended[holding.Name], ended) // more may have been stored since the count
+	return err
 }

@@ -18,7 +18,6 @@ var Backup = db.BackupRules{Automatic: db.Rows{"traces": db.AllRows, "spans": db
 // Holding is the private text on a member's traces, for the removal of a member to
 // count or delete. All of it is deleted, but only traces that name a personal note
 // are counted: a call that failed does not give someone personal data.
-// List it before the holdings that call Redact, or it finds fewer than a dry run did.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "traces_of_personal_notes", Personal: true, Count: countPersonal, End: redactPersonal}
 }
