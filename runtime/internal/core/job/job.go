@@ -23,6 +23,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
+// Backup leaves jobs out, since their leases and due times belong to one instance.
+var Backup = db.BackupRules{Omitted: db.Rows{"jobs": db.AllRows}}
+
 // A Kind is a named piece of work. A replica runs one job of each kind at a time.
 type Kind struct {
 	Name string
