@@ -1,7 +1,6 @@
-// Package cache keeps in-memory copies of stored data that are never stale. A
-// reader names the version that it saw in the database, and gets a copy that is
-// at exactly that version or was read later; so there are no expiry times and no
-// invalidation messages.
+// Package cache keeps in-memory copies of stored data, and never returns a stale one. A reader
+// passes the version that it saw in the database. It gets a copy at exactly that version, or a copy
+// that was read after it asked. So there are no expiry times and no invalidation messages.
 package cache
 
 import (
@@ -16,33 +15,33 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// State is a copy with the version that it has reached and its size in bytes.
-type State[Copy any] struct {
-	Copy    Copy
+// State is a cached value with its version and its size in bytes.
+type State[Value any] struct {
+	Copy    Value
 	Version db.Version
 	Size    int64
 }
 
-// Refresh brings a copy to the stored version. The first time, held
-// is the zero State. One refresh runs per key at a time; if it changes the copy
-// in place, the copy needs its own lock against readers.
-type Refresh[Key comparable, Copy any] func(ctx context.Context, key Key, held State[Copy]) (State[Copy], error)
+// Refresh updates a cached value to the stored version. On the first load, old is the zero State.
+// Only one refresh runs per key at a time. If it changes the value in place, the value needs its
+// own lock against readers.
+type Refresh[Key comparable, Value any] func(ctx context.Context, key Key, old State[Value]) (State[Value], error)
 
-// Copies holds one copy per key, and drops the least recently used ones when
-// together they outgrow a budget.
-type Copies[Key comparable, Copy any] struct {
+// Copies holds one value per key. It evicts the least recently used values when their total size
+// exceeds the budget.
+type Copies[Key comparable, Value any] struct {
 	budget  int64
-	refresh Refresh[Key, Copy]
+	refresh Refresh[Key, Value]
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[Key, *entry[Copy]]
+	entries *simplelru.LRU[Key, *entry[Value]]
 	size    int64
 
-	noRoom sync.Map // the keys whose copies lately did not fit, each with errMadeRoom or errNoRoom
+	overLimit sync.Map // keys that recently hit the memory limit: errEvictedOthers or errMemoryLimit
 }
 
-type entry[Copy any] struct {
-	State[Copy]
+type entry[Value any] struct {
+	State[Value]
 
 	loaded  bool
 	running *refreshRun
@@ -53,71 +52,72 @@ type refreshRun struct {
 	err  error
 }
 
-// New returns an empty set of copies with a budget in bytes.
-func New[Key comparable, Copy any](budget int64, refresh Refresh[Key, Copy]) *Copies[Key, Copy] {
-	entries, _ := simplelru.NewLRU[Key, *entry[Copy]](math.MaxInt, nil) // fails only for a size below 1
-	return &Copies[Key, Copy]{budget: budget, refresh: refresh, entries: entries}
+// New returns an empty cache with a budget in bytes.
+func New[Key comparable, Value any](budget int64, refresh Refresh[Key, Value]) *Copies[Key, Value] {
+	entries, _ := simplelru.NewLRU[Key, *entry[Value]](math.MaxInt, nil) // fails only for a size below 1
+	return &Copies[Key, Value]{budget: budget, refresh: refresh, entries: entries}
 }
 
-// At returns the key's copy at the given version, or else as it is stored now.
-// A copy with a higher number will not do, since the database may have gone back.
-func (c *Copies[Key, Copy]) At(ctx context.Context, key Key, version db.Version) (Copy, error) {
-	return c.getWithRoom(ctx, key, &version)
+// At returns the key's value at the given version, or else as it is stored now. A cached value with
+// a higher version is refreshed too, because the database may have been restored to an older state.
+func (c *Copies[Key, Value]) At(ctx context.Context, key Key, version db.Version) (Value, error) {
+	return c.getWithRetry(ctx, key, &version)
 }
 
-// Latest returns the key's copy as it is stored now.
-func (c *Copies[Key, Copy]) Latest(ctx context.Context, key Key) (Copy, error) {
-	return c.getWithRoom(ctx, key, nil)
+// Latest returns the key's value as it is stored now.
+func (c *Copies[Key, Value]) Latest(ctx context.Context, key Key) (Value, error) {
+	return c.getWithRetry(ctx, key, nil)
 }
 
-// get waits for a refresh unless the copy is at the wanted version. A refresh
-// outlives the caller that started it, and holds up no other key.
-func (c *Copies[Key, Copy]) get(ctx context.Context, key Key, wanted *db.Version) (Copy, error) {
-	var none Copy
+// get returns the cached value if it has the wanted version, and otherwise waits for a refresh. A
+// refresh continues if its caller gives up, and does not block other keys.
+func (c *Copies[Key, Value]) get(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
+	var zero Value
 	c.mu.Lock()
-	held, ok := c.entries.Get(key)
+	e, ok := c.entries.Get(key)
 	if !ok {
-		held = &entry[Copy]{}
-		c.entries.Add(key, held)
+		e = &entry[Value]{}
+		c.entries.Add(key, e)
 	}
-	// A refresh that is already running may have read too early. Any later one has not.
-	tooEarly, fresh := held.running, false
-	for !fresh && (wanted == nil || !held.loaded || held.Version != *wanted) {
-		if held.running == nil {
-			held.running = &refreshRun{done: make(chan struct{})}
-			go c.run(context.WithoutCancel(ctx), key, held, held.State)
+	// A refresh that is already running may have read the database before this call began, so its
+	// result counts only if it has the wanted version. Any later refresh is fresh enough.
+	earlier, fresh := e.running, false
+	for !fresh && (wanted == nil || !e.loaded || e.Version != *wanted) {
+		if e.running == nil {
+			e.running = &refreshRun{done: make(chan struct{})}
+			go c.runRefresh(context.WithoutCancel(ctx), key, e, e.State)
 		}
-		running := held.running
+		running := e.running
 		c.mu.Unlock()
 		select {
 		case <-running.done:
 		case <-ctx.Done():
-			return none, ctx.Err()
+			return zero, ctx.Err()
 		}
 		if running.err != nil {
-			return none, running.err
+			return zero, running.err
 		}
-		fresh = running != tooEarly
+		fresh = running != earlier
 		c.mu.Lock()
 	}
 	defer c.mu.Unlock()
-	return held.Copy, nil
+	return e.Copy, nil
 }
 
-func (c *Copies[Key, Copy]) run(ctx context.Context, key Key, held *entry[Copy], before State[Copy]) {
+func (c *Copies[Key, Value]) runRefresh(ctx context.Context, key Key, e *entry[Value], before State[Value]) {
 	after, err := c.refreshWithinLimit(ctx, key, before)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	held.running.err = err
-	close(held.running.done)
-	held.running = nil
+	e.running.err = err
+	close(e.running.done)
+	e.running = nil
 	if err != nil {
 		return
 	}
-	held.State, held.loaded = after, true
-	if current, _ := c.entries.Peek(key); current != held {
-		return // evicted meanwhile: its waiters use it, and then it is garbage
+	e.State, e.loaded = after, true
+	if current, _ := c.entries.Peek(key); current != e {
+		return // evicted during the refresh: only the current waiters will use it
 	}
 	c.size += after.Size - before.Size
 	c.entries.Get(key)
@@ -127,9 +127,9 @@ func (c *Copies[Key, Copy]) run(ctx context.Context, key Key, held *entry[Copy],
 	}
 }
 
-// tryRefresh turns a panic into an error. A refresh parses what users stored, and
-// runs outside any request, where one odd document would end the process for all.
-func (c *Copies[Key, Copy]) tryRefresh(ctx context.Context, key Key, before State[Copy]) (after State[Copy], err error) {
+// tryRefresh turns a panic into an error. A refresh parses users' documents outside any request
+// handler, so one malformed document could otherwise crash the process.
+func (c *Copies[Key, Value]) tryRefresh(ctx context.Context, key Key, before State[Value]) (after State[Value], err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a refresh panicked: %v\n%s", cause, debug.Stack())

@@ -13,33 +13,33 @@ import (
 )
 
 const (
-	// checkStep is how much a copy may grow between two looks at the heap.
+	// checkStep is how many bytes a value may grow between two heap checks.
 	checkStep = 1 << 20
-	// heapPercent is how much of Go's memory limit may be in use while a copy still
-	// grows. The rest is for requests, and for the garbage collector to work in.
+	// heapPercent is the share of Go's memory limit above which a value may not grow. The rest is
+	// left for requests and for the garbage collector.
 	heapPercent = 70
-	// refusalTime keeps a copy that does not fit from being rebuilt for every call.
-	refusalTime = 30 * time.Second
+	// backoff keeps a value that does not fit from being rebuilt on every call.
+	backoff = 30 * time.Second
 )
 
-var errNoRoom = &fault.Error{
-	Kind: fault.KindUnavailable, Code: "memory_limit", RetryAfter: refusalTime,
+var errMemoryLimit = &fault.Error{
+	Kind: fault.KindUnavailable, Code: "memory_limit", RetryAfter: backoff,
 	Message: "these documents do not fit in the runtime's memory limit; raise the limit, delete some, or divide them among more agents",
 }
 
-// errMadeRoom is errNoRoom where other copies were dropped, so that a second try may fit.
-var errMadeRoom = fmt.Errorf("other copies were dropped: %w", errNoRoom)
+// errEvictedOthers is errMemoryLimit after other values were evicted, so a retry may fit.
+var errEvictedOthers = fmt.Errorf("other copies were dropped: %w", errMemoryLimit)
 
-// CheckRoom fails if the process is close to its memory limit. A Refresh calls it
-// each time that its copy grows from one size to another, and returns the error.
+// CheckRoom fails if the process is close to its memory limit. A Refresh calls it with the old and
+// new size whenever its value grows, and returns the error.
 func CheckRoom(from, to int64) error {
 	if from/checkStep >= to/checkStep || !heapIsFull() {
 		return nil
 	}
-	// The figure is from the last collection, and may count copies that have been dropped since.
+	// The heap size dates from the last collection, so it may include values evicted since.
 	runtime.GC()
 	if heapIsFull() {
-		return errNoRoom
+		return errMemoryLimit
 	}
 	return nil
 }
@@ -51,34 +51,35 @@ func heapIsFull() bool {
 	return live > limit/100*heapPercent
 }
 
-// refreshWithinLimit drops every copy when a refresh runs out of room: its own,
-// which is half updated, and the others. A copy that does not fit even then is refused for a while.
-func (c *Copies[Key, Copy]) refreshWithinLimit(ctx context.Context, key Key, before State[Copy]) (State[Copy], error) {
-	lately, _ := c.noRoom.Load(key)
-	if lately == errNoRoom {
-		return before, errNoRoom
+// refreshWithinLimit empties the cache when a refresh hits the memory limit: the key's own value is
+// half updated, and the others free memory. If the value still does not fit, it is refused until
+// backoff has passed.
+func (c *Copies[Key, Value]) refreshWithinLimit(ctx context.Context, key Key, before State[Value]) (State[Value], error) {
+	recentErr, _ := c.overLimit.Load(key)
+	if recentErr == errMemoryLimit {
+		return before, errMemoryLimit
 	}
 	after, err := c.tryRefresh(ctx, key, before)
-	if !errors.Is(err, errNoRoom) {
+	if !errors.Is(err, errMemoryLimit) {
 		return after, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err = errNoRoom; lately == nil && c.entries.Len() > 1 {
-		err = errMadeRoom
+	if err = errMemoryLimit; recentErr == nil && c.entries.Len() > 1 {
+		err = errEvictedOthers
 	}
-	c.noRoom.Store(key, err)
-	time.AfterFunc(refusalTime, func() { c.noRoom.Delete(key) })
+	c.overLimit.Store(key, err)
+	time.AfterFunc(backoff, func() { c.overLimit.Delete(key) })
 	c.entries.Purge()
 	c.size = 0
 	return after, err
 }
 
-// getWithRoom is get, tried once more if the first try had to make room.
-func (c *Copies[Key, Copy]) getWithRoom(ctx context.Context, key Key, wanted *db.Version) (Copy, error) {
-	copied, err := c.get(ctx, key, wanted)
-	if errors.Is(err, errMadeRoom) {
+// getWithRetry is get, with one retry if the first attempt evicted other values to free memory.
+func (c *Copies[Key, Value]) getWithRetry(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
+	value, err := c.get(ctx, key, wanted)
+	if errors.Is(err, errEvictedOthers) {
 		return c.get(ctx, key, wanted)
 	}
-	return copied, err
+	return value, err
 }

@@ -14,7 +14,7 @@ func TestACopyIsRefusedOnlyIfItDoesNotFitByItself(t *testing.T) {
 	copies = New(100, func(_ context.Context, key string, _ State[string]) (State[string], error) {
 		tries[key]++
 		if key == "huge" || key == "large" && copies.entries.Len() > 1 {
-			return State[string]{}, errNoRoom
+			return State[string]{}, errMemoryLimit
 		}
 		return State[string]{Copy: key}, nil
 	})
@@ -24,7 +24,7 @@ func TestACopyIsRefusedOnlyIfItDoesNotFitByItself(t *testing.T) {
 		assert.Equal(t, "the copy", copied, key)
 	}
 	for range 3 {
-		if _, err := copies.Latest(t.Context(), "huge"); !errors.Is(err, errNoRoom) {
+		if _, err := copies.Latest(t.Context(), "huge"); !errors.Is(err, errMemoryLimit) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -1,6 +1,6 @@
-// Package config reads the runtime's settings. The environment wins over the
-// config file, which wins over the defaults. A Config that loads without error
-// is valid; otherwise the error names every problem and repeats no value.
+// Package config reads the runtime's settings. The environment overrides the config file, which
+// overrides the defaults. A Config that loads without error is valid. Otherwise the error lists
+// every problem, and never quotes a setting's value.
 package config
 
 import (
@@ -16,7 +16,7 @@ const (
 	Postgres = "postgres"
 )
 
-// MinSecretLength is the length of the shortest token or key that is accepted.
+// MinSecretLength is the minimum length of a token or key.
 const MinSecretLength = 32
 
 // Config holds every setting. docs/reference/configuration.md describes them.
@@ -28,16 +28,16 @@ type Config struct {
 	StorageBackend string // SQLite or Postgres
 	GatewayToken   string
 	EncryptionKey  string
-	PreviousKey    string         // what EncryptionKey replaces
-	Redis          *redis.Options // nil if each replica limits by itself
+	PreviousKey    string         // the encryption key being rotated out
+	Redis          *redis.Options // nil if each replica keeps its own rate limits
 
-	// PublicURL is an origin with no trailing slash. Left empty, it is filled
-	// in by the command that knows which address callers use.
+	// PublicURL is an origin with no trailing slash. If it is not set, the command fills it in with
+	// the address that clients use.
 	PublicURL      string
-	AllowedOrigins []string // spelled as browsers send them
+	AllowedOrigins []string // in the canonical form that browsers send
 	TrustedProxies []netip.Prefix
 
-	PostgresMaxConnections int // of one replica
+	PostgresMaxConnections int // per replica
 
 	TraceRetentionDays   int
 	ShutdownGraceSeconds int
@@ -47,7 +47,7 @@ type Config struct {
 	ServerToken  string
 	ServerTenant string // an id or a slug
 
-	// OAuth lets AI clients sign in to whichever MCP endpoints are on.
+	// OAuth lets AI clients sign in to the MCP endpoints that are enabled.
 	OAuth bool
 
 	API       API
@@ -60,26 +60,26 @@ type Config struct {
 	Logs      Logs
 	Telemetry Telemetry
 
-	// AllowedHosts are the private or loopback places that tenants may name in
-	// URLs: host names, IP addresses and CIDR ranges, each with an optional port.
+	// AllowedHosts are the private or loopback hosts that tenants may use in URLs: host names, IP
+	// addresses and CIDR ranges, each with an optional port.
 	AllowedHosts []string
-	MaxProcesses int // of stdio servers, at once
+	MaxProcesses int // stdio servers running at once
 	Servers      []Server
 
 	Sandbox      bool     // confine the processes that the runtime starts
-	SandboxPaths []string // absolute; every such process may read and write them
+	SandboxPaths []string // absolute; every sandboxed process may read and write them
 
 	// SecretFiles are the config file and the files that secrets were read from.
 	SecretFiles []string
 }
 
-// API is what one key may ask of /v1, and one person of the dashboard.
+// API holds the limits for each key on /v1, and for each user of the dashboard.
 type API struct {
 	RequestsPerMinute     int
 	MaxConcurrentRequests int
 }
 
-// PublicMCP is the switch and the limits of the public endpoint.
+// PublicMCP configures the public MCP endpoint.
 type PublicMCP struct {
 	Enabled                 bool
 	MaxBodyBytes            int
@@ -90,23 +90,22 @@ type PublicMCP struct {
 	GlobalFailuresPerMinute int
 	MaxStreams              int
 
-	// What a tenant's credentials share; 0 means no limit.
+	// Limits shared by all of a tenant's credentials; 0 means no limit.
 	TenantRequestsPerMinute      int
 	TenantMaxConcurrentToolCalls int
 }
 
-// Turns is the limits on agents' turns. The counts are of turns at once on one replica.
+// Turns holds the limits on agents' turns. The Max fields count concurrent turns on one replica.
 type Turns struct {
 	Max            int
 	MaxPerTenant   int
 	MaxPerUser     int
 	TimeoutSeconds int
 
-	StoredMiBPerUser, StoredMiBPerTenant int // of conversations
+	StoredMiBPerUser, StoredMiBPerTenant int // size of stored conversations
 }
 
-// WorkspaceMCP is the switches and the budget of the workspace endpoint. Its
-// other limits have the same values as the public endpoint's.
+// WorkspaceMCP configures the workspace MCP endpoint. Limits not listed here come from PublicMCP.
 type WorkspaceMCP struct {
 	Enabled                bool
 	ConfigWrite            bool
@@ -114,7 +113,7 @@ type WorkspaceMCP struct {
 	MaxConcurrentToolCalls int
 }
 
-// WebSearch names the search providers. An empty base URL means the provider's own.
+// WebSearch configures the search providers. An empty base URL selects the provider's default.
 type WebSearch struct {
 	BraveAPIKey  string
 	TavilyAPIKey string
@@ -123,14 +122,14 @@ type WebSearch struct {
 	TavilyURL    string
 }
 
-// Models are the settings of the providers that answer turns.
+// Models configures the LLM providers.
 type Models struct {
-	TimeoutSeconds        int    // of silence
+	TimeoutSeconds        int    // how long a provider may send nothing
 	ClaudeCLIPath         string // absolute, or empty for none
 	ClaudeCLIMaxProcesses int
 }
 
-// Default returns the settings of an instance that was told nothing.
+// Default returns the default settings.
 func Default() Config {
 	return Config{
 		Host:                   "127.0.0.1",
@@ -164,16 +163,16 @@ func Default() Config {
 	}
 }
 
-// A setting ties a variable and a config file key to the field they set.
+// A setting maps an environment variable and a config file key to a Config field.
 type setting struct {
 	variable string
 	key      string // empty for a secret, which has a _FILE variable instead
 	set      parser
 }
 
-func (s setting) secret() bool { return s.key == "" }
+func (s setting) isSecret() bool { return s.key == "" }
 
-// settings lists everything that can be set, one line each.
+// settings lists every setting.
 func (c *Config) settings() []setting {
 	const (
 		envOnly = ""
@@ -190,9 +189,9 @@ func (c *Config) settings() []setting {
 		{"GOCLAW_ENCRYPTION_KEY", envOnly, token(&c.EncryptionKey)},
 		{"GOCLAW_PREVIOUS_ENCRYPTION_KEY", envOnly, token(&c.PreviousKey)},
 
-		{"GOCLAW_DATA_DIR", "storage.data_dir", plain(&c.DataDir)},
+		{"GOCLAW_DATA_DIR", "storage.data_dir", anyString(&c.DataDir)},
 		{"GOCLAW_STORAGE_BACKEND", "storage.backend", oneOf(&c.StorageBackend, SQLite, Postgres)},
-		{"GOCLAW_POSTGRES_DSN", envOnly, plain(&c.PostgresDSN)},
+		{"GOCLAW_POSTGRES_DSN", envOnly, anyString(&c.PostgresDSN)},
 		{"GOCLAW_POSTGRES_MAX_CONNECTIONS", "storage.postgres_max_connections", number(&c.PostgresMaxConnections, 3, 10000)},
 		{"GOCLAW_REDIS_URL", envOnly, redisURL(&c.Redis)},
 		{"GOCLAW_TRACE_RETENTION_DAYS", "storage.trace_retention_days", number(&c.TraceRetentionDays, 1, 36500)},
@@ -203,9 +202,9 @@ func (c *Config) settings() []setting {
 		{"GOCLAW_API_MAX_CONCURRENT_REQUESTS", "api.max_concurrent_requests", number(&c.API.MaxConcurrentRequests, 1, huge)},
 
 		{"GOCLAW_MCP_SERVER_TOKEN", envOnly, token(&c.ServerToken)},
-		{"GOCLAW_MCP_SERVER_TENANT_ID", "tools.mcp.public.server_tenant_id", plain(&c.ServerTenant)},
-		{"GOCLAW_MCP_PUBLIC_ENABLED", "tools.mcp.public.enabled", toggle(&c.Public.Enabled)},
-		{"GOCLAW_MCP_PUBLIC_OAUTH_ENABLED", "tools.mcp.public.oauth.enabled", toggle(&c.OAuth)},
+		{"GOCLAW_MCP_SERVER_TENANT_ID", "tools.mcp.public.server_tenant_id", anyString(&c.ServerTenant)},
+		{"GOCLAW_MCP_PUBLIC_ENABLED", "tools.mcp.public.enabled", boolean(&c.Public.Enabled)},
+		{"GOCLAW_MCP_PUBLIC_OAUTH_ENABLED", "tools.mcp.public.oauth.enabled", boolean(&c.OAuth)},
 		{"GOCLAW_MCP_PUBLIC_MAX_BODY_BYTES", "tools.mcp.public.max_body_bytes", number(&c.Public.MaxBodyBytes, 1, 1<<30)},
 		{"GOCLAW_MCP_PUBLIC_REQUESTS_PER_MINUTE", "tools.mcp.public.requests_per_minute", number(&c.Public.RequestsPerMinute, 1, huge)},
 		{"GOCLAW_MCP_PUBLIC_MAX_CONCURRENT_TOOL_CALLS", "tools.mcp.public.max_concurrent_tool_calls", number(&c.Public.MaxConcurrentToolCalls, 1, huge)},
@@ -216,18 +215,18 @@ func (c *Config) settings() []setting {
 		{"GOCLAW_MCP_PUBLIC_TENANT_REQUESTS_PER_MINUTE", "tools.mcp.public.tenant_requests_per_minute", number(&c.Public.TenantRequestsPerMinute, 1, huge)},
 		{"GOCLAW_MCP_PUBLIC_TENANT_MAX_CONCURRENT_TOOL_CALLS", "tools.mcp.public.tenant_max_concurrent_tool_calls", number(&c.Public.TenantMaxConcurrentToolCalls, 1, huge)},
 
-		{"GOCLAW_MCP_WORKSPACE_ENABLED", "tools.mcp.workspace.enabled", toggle(&c.Workspace.Enabled)},
-		{"GOCLAW_MCP_WORKSPACE_CONFIG_WRITE", "tools.mcp.workspace.config_write", toggle(&c.Workspace.ConfigWrite)},
+		{"GOCLAW_MCP_WORKSPACE_ENABLED", "tools.mcp.workspace.enabled", boolean(&c.Workspace.Enabled)},
+		{"GOCLAW_MCP_WORKSPACE_CONFIG_WRITE", "tools.mcp.workspace.config_write", boolean(&c.Workspace.ConfigWrite)},
 		{"GOCLAW_MCP_WORKSPACE_REQUESTS_PER_MINUTE", "tools.mcp.workspace.requests_per_minute", number(&c.Workspace.RequestsPerMinute, 1, huge)},
 		{"GOCLAW_MCP_WORKSPACE_MAX_CONCURRENT_TOOL_CALLS", "tools.mcp.workspace.max_concurrent_tool_calls", number(&c.Workspace.MaxConcurrentToolCalls, 1, huge)},
 
 		{"GOCLAW_MCP_ALLOWED_HOSTS", "tools.mcp.allowed_hosts", hosts(&c.AllowedHosts)},
 		{"GOCLAW_MCP_MAX_PROCESSES", "tools.mcp.max_processes", number(&c.MaxProcesses, 1, 10000)},
-		{"GOCLAW_SANDBOX", "tools.sandbox.enabled", toggle(&c.Sandbox)},
+		{"GOCLAW_SANDBOX", "tools.sandbox.enabled", boolean(&c.Sandbox)},
 		{"GOCLAW_SANDBOX_PATHS", "tools.sandbox.paths", paths(&c.SandboxPaths)},
 
 		{"GOCLAW_MODEL_TIMEOUT_SECONDS", "providers.timeout_seconds", number(&c.Models.TimeoutSeconds, 1, 86400)},
-		{"GOCLAW_CLAUDE_CLI_PATH", "providers.claude_cli.path", program(&c.Models.ClaudeCLIPath)},
+		{"GOCLAW_CLAUDE_CLI_PATH", "providers.claude_cli.path", programPath(&c.Models.ClaudeCLIPath)},
 		{"GOCLAW_CLAUDE_CLI_MAX_PROCESSES", "providers.claude_cli.max_processes", number(&c.Models.ClaudeCLIMaxProcesses, 1, 10000)},
 		{"GOCLAW_TURNS_MAX", "turns.max", number(&c.Turns.Max, 1, 10000)},
 		{"GOCLAW_TURNS_MAX_PER_TENANT", "turns.max_per_tenant", number(&c.Turns.MaxPerTenant, 1, 10000)},
@@ -236,16 +235,16 @@ func (c *Config) settings() []setting {
 		{"GOCLAW_TURNS_STORED_MIB_PER_USER", "turns.stored_mib_per_user", number(&c.Turns.StoredMiBPerUser, 1, 1<<30)},
 		{"GOCLAW_TURNS_STORED_MIB_PER_TENANT", "turns.stored_mib_per_tenant", number(&c.Turns.StoredMiBPerTenant, 1, 1<<30)},
 
-		{"GOCLAW_OIDC_ISSUER", "oidc.issuer", issuer(&c.OIDC.Issuer)},
-		{"GOCLAW_OIDC_CLIENT_ID", "oidc.client_id", plain(&c.OIDC.ClientID)},
-		{"GOCLAW_OIDC_CLIENT_SECRET", envOnly, plain(&c.OIDC.ClientSecret)},
-		{"GOCLAW_OIDC_NAME", "oidc.name", plain(&c.OIDC.Name)},
+		{"GOCLAW_OIDC_ISSUER", "oidc.issuer", issuerURL(&c.OIDC.Issuer)},
+		{"GOCLAW_OIDC_CLIENT_ID", "oidc.client_id", anyString(&c.OIDC.ClientID)},
+		{"GOCLAW_OIDC_CLIENT_SECRET", envOnly, anyString(&c.OIDC.ClientSecret)},
+		{"GOCLAW_OIDC_NAME", "oidc.name", anyString(&c.OIDC.Name)},
 		{"GOCLAW_OIDC_DOMAINS", "oidc.domains", mailDomains(&c.OIDC.Domains)},
-		{"GOCLAW_OIDC_TENANT_ID", "oidc.tenant_id", plain(&c.OIDC.Tenant)},
+		{"GOCLAW_OIDC_TENANT_ID", "oidc.tenant_id", anyString(&c.OIDC.Tenant)},
 		{"GOCLAW_OIDC_ROLE", "oidc.role", oneOf(&c.OIDC.Role, "viewer", "member")},
 
-		{"GOCLAW_BRAVE_API_KEY", envOnly, plain(&c.WebSearch.BraveAPIKey)},
-		{"GOCLAW_TAVILY_API_KEY", envOnly, plain(&c.WebSearch.TavilyAPIKey)},
+		{"GOCLAW_BRAVE_API_KEY", envOnly, anyString(&c.WebSearch.BraveAPIKey)},
+		{"GOCLAW_TAVILY_API_KEY", envOnly, anyString(&c.WebSearch.TavilyAPIKey)},
 		{"GOCLAW_SEARXNG_URL", "tools.web_search.searxng_url", baseURL(&c.WebSearch.SearxngURL)},
 		{"GOCLAW_BRAVE_URL", "tools.web_search.brave_url", baseURL(&c.WebSearch.BraveURL)},
 		{"GOCLAW_TAVILY_URL", "tools.web_search.tavily_url", baseURL(&c.WebSearch.TavilyURL)},
@@ -255,9 +254,9 @@ func (c *Config) settings() []setting {
 		{"OTEL_EXPORTER_OTLP_ENDPOINT", "telemetry.endpoint", baseURL(&c.Telemetry.Endpoint)},
 		{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "telemetry.traces_endpoint", exactURL(&c.Telemetry.TracesEndpoint)},
 		{"OTEL_EXPORTER_OTLP_HEADERS", envOnly, headers(&c.Telemetry.Headers)},
-		{"OTEL_EXPORTER_OTLP_PROTOCOL", "telemetry.protocol", plain(&c.Telemetry.Protocol)},
+		{"OTEL_EXPORTER_OTLP_PROTOCOL", "telemetry.protocol", anyString(&c.Telemetry.Protocol)},
 		{"OTEL_EXPORTER_OTLP_TIMEOUT", "telemetry.timeout_ms", number(&c.Telemetry.TimeoutMS, 1, 600000)},
-		{"OTEL_SERVICE_NAME", "telemetry.service_name", plain(&c.Telemetry.ServiceName)},
+		{"OTEL_SERVICE_NAME", "telemetry.service_name", anyString(&c.Telemetry.ServiceName)},
 	}
 }
 
@@ -271,7 +270,7 @@ func Variables() []string {
 	names := []string{configVariable}
 	for _, s := range new(Config).settings() {
 		names = append(names, s.variable)
-		if s.secret() {
+		if s.isSecret() {
 			names = append(names, s.variable+fileSuffix)
 		}
 	}

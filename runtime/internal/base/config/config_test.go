@@ -144,7 +144,7 @@ func TestTheManualNamesEverySetting(t *testing.T) {
 		t.Fatal(err)
 	}
 	names := Variables()
-	for _, s := range slices.DeleteFunc(new(Config).settings(), setting.secret) {
+	for _, s := range slices.DeleteFunc(new(Config).settings(), setting.isSecret) {
 		names = append(names, s.key)
 	}
 	for _, name := range names {

@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// secretKeys are the names under which people try to put a secret in the file.
+// secretKeys maps keys under which users might put a secret in the file to the variable to use instead.
 var secretKeys = map[string]string{
 	"server_token":   "GOCLAW_MCP_SERVER_TOKEN",
 	"token":          "GOCLAW_GATEWAY_TOKEN or GOCLAW_MCP_SERVER_TOKEN",
@@ -21,33 +21,33 @@ var secretKeys = map[string]string{
 	"tavily_api_key": "GOCLAW_TAVILY_API_KEY",
 }
 
-func (c *Config) applyFile(path string, found *problems) {
+func (c *Config) applyFile(path string, errs *problems) {
 	root, err := parseFile(path)
 	if err != nil {
-		found.add("--config or %s: %v", configVariable, err)
+		errs.add("--config or %s: %v", configVariable, err)
 		return
 	}
-	settings := slices.DeleteFunc(c.settings(), setting.secret)
+	settings := slices.DeleteFunc(c.settings(), setting.isSecret)
 	keys := make([]string, len(settings))
 	for i, s := range settings {
 		keys[i] = s.key
 	}
 	seen := map[string]bool{}
 	walk(root, "", func(key string, value hujson.Value) {
-		known := slices.Index(keys, key)
+		index := slices.Index(keys, key)
 		variable, secret := secretKeys[key[strings.LastIndex(key, ".")+1:]]
 		switch {
 		case secret:
-			found.add("%s: %q is a secret, which the config file may not hold: use %s", path, key, variable)
-		case known < 0 && key != serversKey:
-			found.add("%s: %q is not a known key (the nearest is %q)", path, key, nearest(key, append(keys, serversKey)))
+			errs.add("%s: %q is a secret, which the config file may not hold: use %s", path, key, variable)
+		case index < 0 && key != serversKey:
+			errs.add("%s: %q is not a known key (the nearest is %q)", path, key, nearest(key, append(keys, serversKey)))
 		case seen[key]:
-			found.add("%s: %q appears twice", path, key)
+			errs.add("%s: %q appears twice", path, key)
 		case key == serversKey:
-			c.applyServers(path, value, found)
+			c.applyServers(path, value, errs)
 		default:
-			if err := applyValue(settings[known], value); err != nil {
-				found.add("%s: %q %v", path, key, err)
+			if err := applyValue(settings[index], value); err != nil {
+				errs.add("%s: %q %v", path, key, err)
 			}
 		}
 		seen[key] = true
@@ -70,8 +70,8 @@ func parseFile(path string) (*hujson.Object, error) {
 	return object, nil
 }
 
-// walk visits every value that is not an object, and the external servers as
-// one, under its dotted key.
+// walk calls visit with the dotted key of every value that is not an object. The object under
+// serversKey is visited whole.
 func walk(object *hujson.Object, prefix string, visit func(key string, value hujson.Value)) {
 	for _, member := range object.Members {
 		key := prefix + member.Name.Value.(hujson.Literal).String()
@@ -83,8 +83,8 @@ func walk(object *hujson.Object, prefix string, visit func(key string, value huj
 	}
 }
 
-// applyValue spells a JSON value as its variable would, so that both forms of
-// a setting obey one rule.
+// applyValue converts a JSON value to the text that its environment variable would hold, so that
+// one parser validates both forms of a setting.
 func applyValue(s setting, value hujson.Value) error {
 	items := []hujson.Value{value}
 	if array, ok := value.Value.(*hujson.Array); ok {

@@ -17,36 +17,35 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// Load reads the config file (at configPath, else at GOCLAW_CONFIG, else none)
-// and the environment. It changes nothing on disk. Beside an error, cfg still
-// holds the settings that were valid.
+// Load reads the config file (configPath, or else GOCLAW_CONFIG, if either is set) and the
+// environment. It changes nothing on disk. On error, cfg still holds the settings that were valid.
 func Load(configPath string) (cfg Config, warnings []string, err error) {
 	cfg = Default()
-	cfg.StorageBackend = "" // follows the DSN unless it is set
+	cfg.StorageBackend = "" // finish chooses it from the DSN unless it is set
 	env, err := readEnvironment()
 	if err != nil {
 		return cfg, nil, err
 	}
-	var found problems
+	var errs problems
 	if path := cmp.Or(configPath, env[configVariable]); path != "" {
-		cfg.applyFile(path, &found)
+		cfg.applyFile(path, &errs)
 		cfg.addSecretFile(path)
 	}
-	badFile := len(found) > 0
+	badFile := len(errs) > 0
 	for _, s := range cfg.settings() {
 		if err := applyVariable(s, env); err != nil {
-			found.add("%v", err)
+			errs.add("%v", err)
 		}
 		cfg.addSecretFile(env[s.variable+fileSuffix])
 	}
-	cfg.finish(env, &found)
-	if err = found.err(); badFile {
+	cfg.finish(env, &errs)
+	if err = errs.err(); badFile {
 		err = fmt.Errorf("%w: %w", ErrFile, err)
 	}
 	return cfg, misspelledVariables(), err
 }
 
-// ErrFile is part of Load's error if any of the problems is in the config file.
+// ErrFile is wrapped in Load's error if any of the problems is in the config file.
 var ErrFile = errors.New("bad config file")
 
 type problems []string
@@ -63,12 +62,11 @@ func (p problems) err() error {
 // environment maps each known variable to its value, "" if unset or blank.
 type environment map[string]string
 
-// has reports whether a secret was given in either form, validly or not.
+// has reports whether a secret's variable or its _FILE variable is set, even to an invalid value.
 func (e environment) has(secret string) bool { return e[secret] != "" || e[secret+fileSuffix] != "" }
 
-// readEnvironment takes every variable as a string, under its full name. Left
-// to convert values, envconfig would stop at the first bad one and print it,
-// read 010 as 8, and take an empty variable for a set one.
+// readEnvironment reads every variable as a string. If envconfig converted the values, it would
+// stop at the first bad one and print it, read 010 as 8, and treat an empty variable as set.
 func readEnvironment() (environment, error) {
 	names := Variables()
 	fields := make([]reflect.StructField, len(names))
@@ -113,8 +111,8 @@ func (c *Config) addSecretFile(path string) {
 	}
 }
 
-// readSecret keeps the path out of its errors: it may be the secret itself,
-// given to the wrong variable.
+// readSecret reads a secret from a file. Its errors omit the path, because a user may have put the
+// secret itself in the _FILE variable.
 func readSecret(path string) (string, error) {
 	file, err := os.ReadFile(path)
 	if err != nil {
@@ -130,14 +128,14 @@ func readSecret(path string) (string, error) {
 	return secret, nil
 }
 
-// finish settles and checks what depends on more than one setting.
-func (c *Config) finish(env environment, found *problems) {
+// finish derives and validates the values that depend on more than one setting.
+func (c *Config) finish(env environment, errs *problems) {
 	hasDSN := env.has("GOCLAW_POSTGRES_DSN")
 	switch {
 	case c.StorageBackend == Postgres && !hasDSN:
-		found.add("GOCLAW_POSTGRES_DSN is required, because GOCLAW_STORAGE_BACKEND is postgres")
+		errs.add("GOCLAW_POSTGRES_DSN is required, because GOCLAW_STORAGE_BACKEND is postgres")
 	case c.StorageBackend == SQLite && hasDSN:
-		found.add("GOCLAW_POSTGRES_DSN is set, but GOCLAW_STORAGE_BACKEND is sqlite: unset one")
+		errs.add("GOCLAW_POSTGRES_DSN is set, but GOCLAW_STORAGE_BACKEND is sqlite: unset one")
 	case hasDSN:
 		c.StorageBackend = Postgres
 	default:
@@ -145,30 +143,30 @@ func (c *Config) finish(env environment, found *problems) {
 	}
 	for _, secret := range c.instanceSecrets() {
 		if c.StorageBackend == Postgres && !env.has(secret.variable) {
-			found.add("%s is required with PostgreSQL (make one with `openssl rand -hex 32`)", secret.variable)
+			errs.add("%s is required with PostgreSQL (make one with `openssl rand -hex 32`)", secret.variable)
 		}
 	}
 	if env.has("GOCLAW_MCP_SERVER_TOKEN") && c.ServerTenant == "" {
-		found.add("GOCLAW_MCP_SERVER_TOKEN needs GOCLAW_MCP_SERVER_TENANT_ID, the id or slug of its workspace")
+		errs.add("GOCLAW_MCP_SERVER_TOKEN needs GOCLAW_MCP_SERVER_TENANT_ID, the id or slug of its workspace")
 	}
-	c.checkTokensDiffer(found)
-	c.OIDC.check(env, found)
-	c.Telemetry.check(found)
+	c.checkTokensDiffer(errs)
+	c.OIDC.validate(env, errs)
+	c.Telemetry.validate(errs)
 
 	dir, err := AbsolutePath(c.DataDir)
 	if err != nil && c.StorageBackend == SQLite {
-		found.add("GOCLAW_DATA_DIR must be set: %v", err)
+		errs.add("GOCLAW_DATA_DIR must be set: %v", err)
 	}
 	c.DataDir = dir
 }
 
-func (c *Config) checkTokensDiffer(found *problems) {
+func (c *Config) checkTokensDiffer(errs *problems) {
 	if c.ServerToken != "" && c.ServerToken == c.GatewayToken {
-		found.add("GOCLAW_MCP_SERVER_TOKEN must differ from GOCLAW_GATEWAY_TOKEN")
+		errs.add("GOCLAW_MCP_SERVER_TOKEN must differ from GOCLAW_GATEWAY_TOKEN")
 	}
 }
 
-// AbsolutePath also expands a leading ~, which only a shell would have done.
+// AbsolutePath is filepath.Abs that also expands a leading ~, as a shell would.
 func AbsolutePath(path string) (string, error) {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return filepath.Abs(path)
@@ -180,8 +178,8 @@ func AbsolutePath(path string) (string, error) {
 	return filepath.Join(home, path[1:]), nil
 }
 
-// misspelledVariables warns of MCP settings that nothing reads, since a
-// mistyped limit or switch would otherwise fail in silence.
+// misspelledVariables returns a warning for each unknown GOCLAW_MCP_* variable. A mistyped limit or
+// switch would otherwise be ignored silently.
 func misspelledVariables() []string {
 	known := Variables()
 	var warnings []string

@@ -8,30 +8,30 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
 )
 
-// OIDC is the identity provider through which people may sign in, if Issuer is set.
+// OIDC configures sign-in through an identity provider. It is off if Issuer is empty.
 type OIDC struct {
 	Issuer       string
 	ClientID     string
 	ClientSecret string // empty for a public client
-	Name         string // on the sign-in button
+	Name         string // shown on the sign-in button
 
-	// People with an address in one of Domains become members of Tenant, with Role.
+	// Users with an email address in one of Domains join Tenant with Role.
 	Domains []string
 	Tenant  string // an id or a slug
 	Role    string
 }
 
-func (o OIDC) check(env environment, found *problems) {
+func (o OIDC) validate(env environment, errs *problems) {
 	switch {
 	case o.Issuer != "" && o.ClientID == "":
-		found.add("GOCLAW_OIDC_ISSUER needs GOCLAW_OIDC_CLIENT_ID")
+		errs.add("GOCLAW_OIDC_ISSUER needs GOCLAW_OIDC_CLIENT_ID")
 	case o.Issuer == "" && env["GOCLAW_OIDC_ISSUER"] == "" && (o.ClientID != "" || len(o.Domains) > 0):
-		found.add("GOCLAW_OIDC_CLIENT_ID and GOCLAW_OIDC_DOMAINS need GOCLAW_OIDC_ISSUER")
+		errs.add("GOCLAW_OIDC_CLIENT_ID and GOCLAW_OIDC_DOMAINS need GOCLAW_OIDC_ISSUER")
 	}
 }
 
-// issuer keeps the URL as it is spelled, since the provider's own must equal it.
-func issuer(field *string) parser {
+// issuerURL does not normalize the URL, because it must equal the issuer that the provider reports.
+func issuerURL(field *string) parser {
 	return func(value string) error {
 		u, err := url.Parse(value)
 		if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
@@ -51,7 +51,7 @@ func issuer(field *string) parser {
 func mailDomains(field *[]string) parser {
 	return func(value string) error {
 		*field = nil
-		for _, item := range items(value) {
+		for _, item := range splitList(value) {
 			domain, ok := canonicalHost(strings.TrimPrefix(item, "@"))
 			if !ok {
 				return errors.New("must list domains such as example.com, with no wildcard")

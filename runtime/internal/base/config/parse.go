@@ -17,11 +17,11 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
 )
 
-// A parser stores a non-empty value in its field. Its error continues a
-// sentence that starts with the setting's name, and never quotes the value.
+// A parser validates a non-empty value and stores it in a Config field. Its error message is shown
+// after the setting's name ("must be ..."), and never quotes the value.
 type parser func(value string) error
 
-func plain(field *string) parser {
+func anyString(field *string) parser {
 	return func(value string) error {
 		*field = value
 		return nil
@@ -52,7 +52,7 @@ func number(field *int, least, most int) parser {
 	}
 }
 
-func toggle(field *bool) parser {
+func boolean(field *bool) parser {
 	return func(value string) error {
 		switch strings.ToLower(value) {
 		case "1", "true", "on", "yes":
@@ -90,7 +90,7 @@ func host(field *string) parser {
 
 func hosts(field *[]string) parser {
 	return func(value string) error {
-		*field = items(value)
+		*field = splitList(value)
 		return egress.CheckAllowedHosts(*field)
 	}
 }
@@ -110,7 +110,7 @@ func paths(field *[]string) parser {
 	}
 }
 
-// canonicalHost spells a host as browsers do: lower case, Punycode, shortest IPv6.
+// canonicalHost normalizes a host as browsers do: lower case, Punycode, shortest IPv6.
 func canonicalHost(name string) (string, bool) {
 	if address, err := netip.ParseAddr(name); err == nil {
 		return address.String(), true
@@ -137,8 +137,8 @@ func origin(field *string) parser {
 	}
 }
 
-// ParseOrigin returns an HTTP origin as browsers spell it. Its error continues
-// a sentence that starts with the name of the setting or flag.
+// ParseOrigin returns an HTTP origin in the form that browsers send. Its error message is meant to
+// follow the name of the setting or flag.
 func ParseOrigin(value string) (string, error) {
 	canonical, ok := canonicalOrigin(value)
 	if !ok || (!strings.HasPrefix(canonical, "http://") && !strings.HasPrefix(canonical, "https://")) {
@@ -150,7 +150,7 @@ func ParseOrigin(value string) (string, error) {
 func origins(field *[]string) parser {
 	return func(value string) error {
 		var list []string
-		for i, item := range items(value) {
+		for i, item := range splitList(value) {
 			canonical, ok := canonicalOrigin(item)
 			if !ok {
 				return fmt.Errorf("must list origins such as https://app.example.com, with no path or wildcard (entry %d is not one)", i+1)
@@ -162,7 +162,7 @@ func origins(field *[]string) parser {
 	}
 }
 
-// canonicalOrigin takes any scheme, since browser extensions and editors have their own.
+// canonicalOrigin accepts any scheme, since browser extensions and editors have their own.
 func canonicalOrigin(value string) (string, bool) {
 	u, err := url.Parse(value)
 	if err != nil || u.Scheme == "" || u.User != nil || (u.Path != "" && u.Path != "/") || strings.ContainsAny(value, "?#") {
@@ -175,7 +175,7 @@ func canonicalOrigin(value string) (string, bool) {
 	if u.Port() != "" {
 		port, err := strconv.ParseUint(u.Port(), 10, 16)
 		ok = ok && err == nil
-		if usual := (u.Scheme == "http" && port == 80) || (u.Scheme == "https" && port == 443); !usual {
+		if isDefault := (u.Scheme == "http" && port == 80) || (u.Scheme == "https" && port == 443); !isDefault {
 			name += ":" + strconv.FormatUint(port, 10)
 		}
 	}
@@ -185,7 +185,7 @@ func canonicalOrigin(value string) (string, bool) {
 func networks(field *[]netip.Prefix) parser {
 	return func(value string) error {
 		var list []netip.Prefix
-		for i, item := range items(value) {
+		for i, item := range splitList(value) {
 			if item == "private_ranges" {
 				list = append(list, privateRanges()...)
 			} else if network, err := netip.ParsePrefix(item); err == nil {
@@ -202,7 +202,7 @@ func networks(field *[]netip.Prefix) parser {
 	}
 }
 
-func items(list string) []string {
+func splitList(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
@@ -216,7 +216,7 @@ func privateRanges() []netip.Prefix {
 		netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("fc00::/7"))
 }
 
-func program(field *string) parser {
+func programPath(field *string) parser {
 	return func(value string) error {
 		if !filepath.IsAbs(value) {
 			return errors.New("must be an absolute path, since PATH is never searched")

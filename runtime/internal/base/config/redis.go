@@ -9,7 +9,8 @@ import (
 
 func redisURL(field **redis.Options) parser {
 	return func(value string) error {
-		// The library's error may quote the password. A # in one would end the URL there.
+		// The library's error is dropped because it may quote the password. An unescaped # in a
+		// password would silently cut the URL short.
 		options, err := redis.ParseURL(value)
 		if err != nil || strings.Contains(value, "#") {
 			return errors.New("must be redis://USER:PASSWORD@HOST:PORT/DB, or rediss://… for TLS, with the password percent-encoded")

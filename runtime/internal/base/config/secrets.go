@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 )
 
-// GatewayTokenFile is where in the data directory a generated gateway token is kept.
+// GatewayTokenFile is the file in the data directory that holds a generated gateway token.
 const GatewayTokenFile = "gateway-token"
 
-// An instanceSecret is generated with SQLite, and required with PostgreSQL,
-// where every replica must have the same one.
+// An instanceSecret is generated automatically with SQLite. With PostgreSQL the operator must set
+// it, because every replica needs the same value.
 type instanceSecret struct {
 	variable string
 	file     string
@@ -27,9 +27,8 @@ func (c *Config) instanceSecrets() []instanceSecret {
 	}
 }
 
-// Prepare makes an SQLite instance ready to start: it creates the data
-// directory, and fills in the secrets that were not set from files there,
-// generating them the first time. Processes that race get the same secrets.
+// Prepare creates an SQLite instance's data directory, and reads the secrets that were not set from
+// files in it. It generates missing files; processes that race get the same secrets.
 func (c *Config) Prepare() error {
 	if c.StorageBackend == Postgres {
 		return nil
@@ -53,9 +52,9 @@ func (c *Config) Prepare() error {
 			return fmt.Errorf("%s cannot be used (%w): restore it or set %s", path, err, secret.variable)
 		}
 	}
-	var found problems
-	c.checkTokensDiffer(&found)
-	return found.err()
+	var errs problems
+	c.checkTokensDiffer(&errs)
+	return errs.err()
 }
 
 func makePrivateDir(dir string) error {
@@ -69,29 +68,29 @@ func makePrivateDir(dir string) error {
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("%s is shared between users; name a folder inside it", dir)
 	}
-	// A mounted volume may belong to another user, who then decides its mode.
+	// A mounted volume may belong to another user, in which case its mode cannot be changed.
 	if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return nil
 }
 
-// generateOnce links a finished file into place, which fails if another
-// process was first, so nobody reads half a secret or replaces one.
+// generateOnce writes a random secret to path unless the file exists. It hard-links a complete
+// temporary file into place, so a racing process can neither read half a secret nor replace one.
 func generateOnce(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".secret-*")
+	tmp, err := os.CreateTemp(filepath.Dir(path), ".secret-*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(rand.Text() + rand.Text() + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(tmp.Name())
+	_, err = tmp.WriteString(rand.Text() + rand.Text() + "\n")
+	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(tmp.Name(), path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

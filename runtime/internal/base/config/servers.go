@@ -18,8 +18,8 @@ import (
 
 const serversKey = "tools.mcp_servers"
 
-// Server is an external MCP server that the config file defines. Its fields
-// are those of the API, whose rules for them apply when the runtime starts.
+// Server is an external MCP server defined in the config file. It has the same fields as in the
+// API, and the API's validation is applied to them when the runtime starts.
 type Server struct {
 	Name   string `json:"-"`
 	Tenant string `json:"tenant"` // an id or a slug
@@ -40,19 +40,19 @@ type Server struct {
 	UserSettable []string `json:"user_settable"`
 }
 
-// applyServers reads an object of servers by name. An entry's own "name" wins
-// over its key, so that two workspaces can have servers of one name.
-func (c *Config) applyServers(path string, value hujson.Value, found *problems) {
+// applyServers reads an object of servers keyed by name. An entry's "name" field overrides its key,
+// so that two workspaces can have servers with the same name.
+func (c *Config) applyServers(path string, value hujson.Value, errs *problems) {
 	value.Standardize()
 	var entries map[string]jsontext.Value
 	if err := text.UnmarshalJSON(value.Pack(), &entries); err != nil {
-		found.add("%s: %q must be an object that names each server once", path, serversKey)
+		errs.add("%s: %q must be an object that names each server once", path, serversKey)
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		server, err := parseServer(key, entries[key])
 		if err != nil {
-			found.add("%s: %q: %v", path, serversKey+"."+key, err)
+			errs.add("%s: %q: %v", path, serversKey+"."+key, err)
 			continue
 		}
 		c.Servers = append(c.Servers, server)
@@ -76,12 +76,12 @@ func parseServer(key string, entry jsontext.Value) (Server, error) {
 	return server, server.expandSecrets()
 }
 
-var reference = regexp.MustCompile(`\$\{(\w+)\}`)
+var envReference = regexp.MustCompile(`\$\{(\w+)\}`)
 
-// expandSecrets replaces each ${NAME}, which keeps the secrets out of the file.
+// expandSecrets replaces each ${NAME} with that environment variable, so the file need hold no secret.
 func (s *Server) expandSecrets() (err error) {
 	expand := func(value string) string {
-		return reference.ReplaceAllStringFunc(value, func(match string) string {
+		return envReference.ReplaceAllStringFunc(value, func(match string) string {
 			name := match[2 : len(match)-1]
 			if os.Getenv(name) == "" {
 				err = fmt.Errorf("it refers to the variable %s, which is not set", name)

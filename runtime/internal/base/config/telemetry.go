@@ -11,15 +11,15 @@ import (
 
 const otlpProtocol = "http/protobuf"
 
-// Logs is how the runtime writes to standard error.
+// Logs configures the log that the runtime writes to standard error.
 type Logs struct {
 	Level  string // debug, info, warn or error
 	Format string // text or json
 }
 
-// Telemetry is the OpenTelemetry collector that gets traces, if URL is not empty.
+// Telemetry configures trace export to an OpenTelemetry collector. It is off if URL returns "".
 type Telemetry struct {
-	Endpoint       string // of every signal
+	Endpoint       string // base URL; /v1/traces is appended
 	TracesEndpoint string
 	Protocol       string
 	Headers        http.Header
@@ -27,7 +27,7 @@ type Telemetry struct {
 	ServiceName    string
 }
 
-// URL is where traces are posted.
+// URL returns the address that traces are posted to.
 func (t Telemetry) URL() string {
 	if t.TracesEndpoint != "" || t.Endpoint == "" {
 		return t.TracesEndpoint
@@ -35,13 +35,13 @@ func (t Telemetry) URL() string {
 	return t.Endpoint + "/v1/traces"
 }
 
-func (t Telemetry) check(found *problems) {
+func (t Telemetry) validate(errs *problems) {
 	if t.URL() != "" && t.Protocol != otlpProtocol {
-		found.add("OTEL_EXPORTER_OTLP_PROTOCOL must be %s, which collectors usually take on port 4318", otlpProtocol)
+		errs.add("OTEL_EXPORTER_OTLP_PROTOCOL must be %s, which collectors usually take on port 4318", otlpProtocol)
 	}
 }
 
-// exactURL is baseURL for a whole address, whose last slash matters.
+// exactURL validates like baseURL, but keeps a trailing slash.
 func exactURL(field *string) parser {
 	return func(value string) error {
 		err := baseURL(field)(value)

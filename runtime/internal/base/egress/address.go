@@ -10,12 +10,12 @@ import (
 )
 
 var (
-	// globalIPv6 is all of IPv6 that has been given out for the Internet.
+	// globalIPv6 is the IPv6 range allocated for the public Internet.
 	globalIPv6 = netip.MustParsePrefix("2000::/3")
-	// nat64 is how an IPv6-only network reaches the IPv4 address in the last four bytes.
+	// nat64 addresses reach the IPv4 address in their last four bytes from an IPv6-only network.
 	nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
-	special = []netip.Prefix{
+	nonPublic = []netip.Prefix{
 		netip.MustParsePrefix("0.0.0.0/8"),        // this network
 		netip.MustParsePrefix("10.0.0.0/8"),       // private
 		netip.MustParsePrefix("100.64.0.0/10"),    // carrier-grade NAT, and overlay networks
@@ -38,35 +38,36 @@ var (
 	}
 )
 
-// isPublic takes an unmapped address. One with a zone is in no prefix, so is not public.
+// isPublic reports whether an address is on the public Internet. The caller must Unmap it first. An
+// address with a zone matches no prefix, so it is not public.
 func isPublic(address netip.Addr) bool {
 	if nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
 	}
 	return (address.Is4() || globalIPv6.Contains(address)) &&
-		!slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(address) })
+		!slices.ContainsFunc(nonPublic, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// allowance is one entry of GOCLAW_MCP_ALLOWED_HOSTS: a name or a network.
-type allowance struct {
+// allowRule is one entry of GOCLAW_MCP_ALLOWED_HOSTS: a host name or a network.
+type allowRule struct {
 	name    string
 	network netip.Prefix
-	port    uint16 // any, if zero
+	port    uint16 // 0 matches any port
 }
 
-func (a allowance) coversName(name string, port uint16) bool {
+func (a allowRule) matchesName(name string, port uint16) bool {
 	return a.name != "" && a.name == name && (a.port == 0 || a.port == port)
 }
 
-func (a allowance) coversAddress(address netip.Addr, port uint16) bool {
+func (a allowRule) matchesAddress(address netip.Addr, port uint16) bool {
 	return a.network.Contains(address) && (a.port == 0 || a.port == port)
 }
 
-// CheckAllowedHosts names the first entry that is not understood. Its error
-// continues a sentence that starts with the setting's name.
+// CheckAllowedHosts returns an error for the first invalid entry. The message is meant to follow
+// the setting's name.
 func CheckAllowedHosts(entries []string) error {
 	for i, entry := range entries {
-		if _, ok := parseAllowance(entry); !ok {
+		if _, ok := parseAllowRule(entry); !ok {
 			return fmt.Errorf("must list host names, IP addresses or CIDR ranges, each with an optional port and no scheme or wildcard (entry %d is not one)", i+1)
 		}
 	}
@@ -75,28 +76,28 @@ func CheckAllowedHosts(entries []string) error {
 
 var hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
-func parseAllowance(entry string) (allowed allowance, ok bool) {
+func parseAllowRule(entry string) (rule allowRule, ok bool) {
 	host := strings.TrimSpace(entry)
 	if name, port, err := net.SplitHostPort(host); err == nil {
-		if allowed.port, err = parsePort(port); err != nil {
-			return allowed, false
+		if rule.port, err = parsePort(port); err != nil {
+			return rule, false
 		}
 		host = name
 	}
 	host = strings.Trim(host, "[]")
 	if address, err := netip.ParseAddr(host); err == nil {
-		allowed.network = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
-		return allowed, address.Zone() == ""
+		rule.network = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
+		return rule, address.Zone() == ""
 	}
 	if network, err := netip.ParsePrefix(host); err == nil {
-		allowed.network = network
-		return allowed, !network.Addr().Is4In6() // addresses are unmapped, so it would match none
+		rule.network = network
+		return rule, !network.Addr().Is4In6() // addresses are unmapped before matching, so this would match none
 	}
-	allowed.name = canonicalName(host)
-	return allowed, hostName.MatchString(allowed.name) && !oddNumber.MatchString(allowed.name)
+	rule.name = canonicalName(host)
+	return rule, hostName.MatchString(rule.name) && !numericHost.MatchString(rule.name)
 }
 
-// IsLoopback reports whether a URL's host names this machine, by its spelling alone.
+// IsLoopback reports whether a URL's host is localhost or a loopback address. It does no DNS lookup.
 func IsLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host)
 	return host == "localhost" || address.IsLoopback()

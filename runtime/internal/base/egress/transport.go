@@ -16,7 +16,7 @@ import (
 
 const maxRedirects = 5
 
-// newPool has no deadline for a reply, which a slow tool or a quiet stream may take.
+// newPool sets no response timeout, because a slow tool or an idle stream may take any time.
 func newPool(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
 	return &http.Transport{
 		DialContext:            dial,
@@ -30,62 +30,63 @@ func newPool(dial func(ctx context.Context, network, address string) (net.Conn, 
 	}
 }
 
-// Transport is for calls and streams that their context bounds. It follows
-// redirects itself, so a layer above it that adds credentials never sees one,
-// and cannot add them to a request for another origin.
+// Transport is for calls and streams that are limited only by their context. It follows redirects
+// itself. A wrapping transport that adds credentials therefore never sees a redirect, and cannot
+// send the credentials to another origin.
 func (g *Guard) Transport() http.RoundTripper {
-	return following{&http.Client{Transport: g.pool, CheckRedirect: checkRedirect}}
+	return redirectTransport{&http.Client{Transport: g.pool, CheckRedirect: checkRedirect}}
 }
 
-// Client is for one exchange of documents: all of it within timeout, and a reply
-// of at most maxBytes once decompressed. Reading more gives an *http.MaxBytesError.
+// Client is for fetching a whole response. The request must finish within timeout, and the body may
+// be at most maxBytes once decompressed. Reading more gives an *http.MaxBytesError.
 func (g *Guard) Client(timeout time.Duration, maxBytes int64) *http.Client {
-	return &http.Client{Transport: bounded{g.Transport(), maxBytes}, Timeout: timeout}
+	return &http.Client{Transport: maxBytesTransport{g.Transport(), maxBytes}, Timeout: timeout}
 }
 
-// CloseIdleConnections ends the connections that no request is using.
+// CloseIdleConnections closes the connections that no request is using.
 func (g *Guard) CloseIdleConnections() { g.pool.CloseIdleConnections() }
 
-type following struct{ client *http.Client }
+type redirectTransport struct{ client *http.Client }
 
-func (f following) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := f.client.Do(request)
+func (t redirectTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.client.Do(req)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, wrapped.Err // the caller's own client adds the URL
 	}
-	return response, err
+	return resp, err
 }
 
-// harmless are the only headers that follow a redirect to another origin. Any other may be a credential.
-var harmless = []string{"Accept", "Accept-Encoding", "User-Agent"}
+// crossOriginHeaders are the only headers kept on a redirect to another origin. Any other header
+// may be a credential.
+var crossOriginHeaders = []string{"Accept", "Accept-Encoding", "User-Agent"}
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if err := checkForm(next.URL); err != nil {
-		return badRedirect(next.URL, "which is not a plain HTTP URL")
+	if err := checkHTTPURL(next.URL); err != nil {
+		return redirectError(next.URL, "which is not a plain HTTP URL")
 	}
-	elsewhere := func(r *http.Request) bool { return !SameOrigin(r.URL, first.URL) }
-	crossed := elsewhere(next) || slices.ContainsFunc(via, elsewhere)
+	otherOrigin := func(r *http.Request) bool { return !SameOrigin(r.URL, first.URL) }
+	crossOrigin := otherOrigin(next) || slices.ContainsFunc(via, otherOrigin)
 	switch {
 	case len(via) > maxRedirects:
-		return badRedirect(next.URL, "after too many other redirects")
+		return redirectError(next.URL, "after too many other redirects")
 	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
-		return badRedirect(next.URL, "which is not encrypted")
-	case next.Method != first.Method, crossed && first.Method != http.MethodGet && first.Method != http.MethodHead:
-		return badRedirect(next.URL, "where a "+first.Method+" is not repeated; if that is the right URL, use it")
+		return redirectError(next.URL, "which is not encrypted")
+	case next.Method != first.Method, crossOrigin && first.Method != http.MethodGet && first.Method != http.MethodHead:
+		return redirectError(next.URL, "where a "+first.Method+" is not repeated; if that is the right URL, use it")
 	}
-	next.Header.Del("Referer") // a query may hold a key
+	next.Header.Del("Referer") // the previous URL's query may hold a key
 	for name := range next.Header {
-		if crossed && !slices.Contains(harmless, name) {
+		if crossOrigin && !slices.Contains(crossOriginHeaders, name) {
 			delete(next.Header, name)
 		}
 	}
 	return nil
 }
 
-func badRedirect(to *url.URL, why string) error {
+func redirectError(to *url.URL, reason string) error {
 	shown := url.URL{Scheme: to.Scheme, Host: to.Host, Path: to.Path}
-	return fault.New(fault.KindInvalid, "redirect_refused", "the server redirects to %s, %s", text.Clip(shown.String(), 200), why)
+	return fault.New(fault.KindInvalid, "redirect_refused", "the server redirects to %s, %s", text.Clip(shown.String(), 200), reason)
 }
 
 // SameOrigin reports whether two URLs have the same scheme, host and port.
@@ -93,15 +94,15 @@ func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b)
 }
 
-type bounded struct {
+type maxBytesTransport struct {
 	next     http.RoundTripper
 	maxBytes int64
 }
 
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.next.RoundTrip(request)
+func (t maxBytesTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.next.RoundTrip(req)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, b.maxBytes)
+		resp.Body = http.MaxBytesReader(nil, resp.Body, t.maxBytes)
 	}
-	return response, err
+	return resp, err
 }

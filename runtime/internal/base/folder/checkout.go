@@ -15,8 +15,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// CheckoutGaps finds where the folder lacks what Git tracks in it, although nobody has deleted that: what
-// is not on the disk, and submodules that a pull has left behind. A scan does not, since this reads the whole index.
+// CheckoutGaps finds content that Git tracks but the work tree lacks, although nobody deleted it.
+// missing lists the paths that are not checked out, and behind the submodules that a pull did not
+// update. Scan does not do this, because it requires reading Git's whole index.
 func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []string, err error) {
 	for _, repo := range f.workTrees {
 		entries, err := repo.optionalEntries(ctx)
@@ -29,7 +30,7 @@ func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []
 				continue
 			}
 			name = filepath.ToSlash(name)
-			// The index is sorted, so all that is in a missing subfolder comes together.
+			// The index is sorted, so the entries of a missing subfolder are adjacent. Report it once.
 			if last := len(missing) - 1; last >= 0 && strings.HasSuffix(missing[last].Path, "/") && strings.HasPrefix(name, missing[last].Path) {
 				continue
 			}
@@ -46,13 +47,14 @@ func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []
 	return missing, behind, nil
 }
 
-// isBehind counts only a submodule that the scan went into, and so none that is hidden or ignored.
-func (f *Folder) isBehind(top string, named plumbing.Hash) bool {
-	return slices.ContainsFunc(f.workTrees, func(r *repository) bool { return r.top == top && r.isBehind(named) })
+// isBehind reports whether the submodule at top lacks the pinned commit. It is false for a
+// submodule that Scan did not enter, such as a hidden or ignored one.
+func (f *Folder) isBehind(top string, pinned plumbing.Hash) bool {
+	return slices.ContainsFunc(f.workTrees, func(r *repository) bool { return r.top == top && r.isBehind(pinned) })
 }
 
-// firstAbsent returns the outermost part of a path that is not on the disk, if any.
-// A folder above the path ends in a slash.
+// firstAbsent returns the shortest prefix of a path that does not exist on disk, or "" if the path
+// exists. If that prefix is a parent folder, it ends in a slash.
 func (f *Folder) firstAbsent(name string) (absent string) {
 	for suffix := ""; name != "."; name, suffix = path.Dir(name), "/" {
 		if _, err := os.Lstat(filepath.Join(f.dir, name)); !errors.Is(err, fs.ErrNotExist) {
@@ -63,7 +65,7 @@ func (f *Folder) firstAbsent(name string) (absent string) {
 	return absent
 }
 
-// An optionalEntry is a tracked path that a work tree need not have.
+// An optionalEntry is a tracked path that may not be checked out: a sparse entry or a submodule.
 type optionalEntry struct {
 	path              string
 	hash              plumbing.Hash
@@ -76,7 +78,7 @@ func (r *repository) optionalEntries(ctx context.Context) (entries []optionalEnt
 			entries = append(entries, optionalEntry{name, hash, sparse, submodule})
 		}
 	}
-	// go-git reads neither a sparse index nor a split one, nor that of a SHA-256 repository.
+	// go-git cannot read a sparse index, a split index or a SHA-256 index. For those, run git.
 	if index, err := r.storage().Index(); err == nil {
 		for _, entry := range index.Entries {
 			add(entry.Name, entry.Hash, entry.SkipWorktree, entry.Mode == filemode.Submodule)

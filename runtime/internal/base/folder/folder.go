@@ -1,6 +1,5 @@
-// Package folder finds the text in a user's folder. It reads nothing outside
-// the folder but Git's ignore rules, remote, index and commits, and gives a reason for
-// every file that it leaves out.
+// Package folder finds the text files in a user's folder. Outside the folder it reads only Git's
+// ignore rules, remote, index and commits. It gives a reason for every file that it leaves out.
 package folder
 
 import (
@@ -15,14 +14,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Folder is what one scan found.
+// Folder is the result of a Scan.
 type Folder struct {
-	// Source names the folder: by its Git remote and its place in the repository,
-	// which every clone and worktree shares, or else by this machine and a path.
+	// Source identifies the folder by its Git remote and its path in the repository, which are the
+	// same in every clone and worktree. Without a remote, it uses this machine's name and a path.
 	Source string
-	// LocalSource names it by this machine and its own path, whatever Git says.
+	// LocalSource identifies the folder by this machine's name and its path, ignoring Git.
 	LocalSource string
-	// Head differs between two scans if another commit was checked out. See Commit.
+	// Head is the hash of HEAD, or "" if go-git cannot read it. See also Commit.
 	Head string
 
 	Files   []File
@@ -30,24 +29,24 @@ type Folder struct {
 
 	dir  string
 	repo *repository
-	// workTrees are repo and those inside the folder, such as submodules.
+	// workTrees holds repo and the repositories nested in the folder, such as submodules.
 	workTrees []*repository
 }
 
-// File is a file that may hold text. Two scans give equal Files unless it changed.
+// File is a file that may hold text. Two scans give equal Files unless the file changed.
 type File struct {
-	Path string // from the folder, with forward slashes
+	Path string // relative to the folder, with forward slashes
 
 	size, modified int64
 	mode           fs.FileMode
 }
 
-// LeftOut is a file, or a whole subfolder if Path ends in a slash, that is not used.
+// LeftOut is a skipped file, or a whole skipped subfolder if Path ends in a slash.
 type LeftOut struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
-	// Unwanted is set if a rule excludes it. Otherwise it could not be read,
-	// which says nothing about whether an earlier copy is still wanted.
+	// Unwanted is set if a rule excludes the path. Otherwise the path could not be read, and a copy
+	// stored earlier may still be wanted.
 	Unwanted bool `json:"-"`
 }
 
@@ -79,9 +78,9 @@ func Scan(dir string) (*Folder, error) {
 func (f *Folder) walk(dir string, rules ignoreRules) error {
 	entries, err := os.ReadDir(filepath.Join(f.dir, dir))
 	if err != nil {
-		return cause(err)
+		return withoutPath(err)
 	}
-	if rules, err = rules.with(filepath.Join(f.dir, dir, ".gitignore")); err != nil {
+	if rules, err = rules.withFile(filepath.Join(f.dir, dir, ".gitignore")); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -92,7 +91,7 @@ func (f *Folder) walk(dir string, rules ignoreRules) error {
 		if entry.IsDir() {
 			name += "/"
 		}
-		if reason := excluded(entry, rules); reason != "" {
+		if reason := exclusionReason(entry, rules); reason != "" {
 			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: reason, Unwanted: true})
 		} else if err := f.add(name, entry, rules); err != nil {
 			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: err.Error()})
@@ -101,13 +100,13 @@ func (f *Folder) walk(dir string, rules ignoreRules) error {
 	return nil
 }
 
-func excluded(entry fs.DirEntry, rules ignoreRules) (reason string) {
+func exclusionReason(entry fs.DirEntry, rules ignoreRules) (reason string) {
 	switch name := entry.Name(); {
 	case !entry.IsDir() && IsSecretName(name):
 		return "its name suggests a secret"
 	case strings.HasPrefix(name, "."):
 		return "hidden"
-	case rules.ignore(name, entry.IsDir()):
+	case rules.ignores(name, entry.IsDir()):
 		return "ignored by .gitignore"
 	case name == "node_modules":
 		return "installed packages"
@@ -120,9 +119,9 @@ func excluded(entry fs.DirEntry, rules ignoreRules) (reason string) {
 func (f *Folder) add(name string, entry fs.DirEntry, rules ignoreRules) error {
 	switch {
 	case entry.IsDir():
-		return f.walk(name, rules.into(entry.Name()))
+		return f.walk(name, rules.enter(entry.Name()))
 	case entry.Type()&fs.ModeSymlink != 0:
-		// Following even an inner link would get around the rules for its target.
+		// Links are never followed. Even one within the folder could expose an ignored or secret file.
 		target, err := filepath.EvalSymlinks(filepath.Join(f.dir, name))
 		if err != nil {
 			return errors.New("a broken link")
@@ -136,16 +135,16 @@ func (f *Folder) add(name string, entry fs.DirEntry, rules ignoreRules) error {
 	}
 	info, err := entry.Info()
 	if err != nil {
-		return cause(err)
+		return withoutPath(err)
 	}
 	f.Files = append(f.Files, File{Path: name, size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()})
 	return nil
 }
 
-// cause drops the path from an error that is shown beside it.
-func cause(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("unreadable (%w)", failure.Err)
+// withoutPath drops the path from an error, since the caller shows the path separately.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("unreadable (%w)", pathErr.Err)
 	}
 	return err
 }

@@ -25,13 +25,13 @@ import (
 // A repository is a Git work tree.
 type repository struct {
 	top string
-	// gitDir holds its HEAD, and commonDir all that a clone shares with its
-	// linked worktrees. In the clone itself, both are top/.git.
+	// gitDir holds the work tree's HEAD. commonDir holds what a clone shares with its linked
+	// worktrees. In the clone itself, both are top/.git.
 	gitDir, commonDir string
 }
 
-// identify names the folder, and returns the rules that its repository, if it is
-// in one, lays on it from above. A folder that the repository ignores stands alone.
+// identify sets the folder's sources and repository, and returns the ignore rules inherited from
+// its parent folders. A folder that its repository ignores is treated as outside any repository.
 func (f *Folder) identify() (rules ignoreRules, err error) {
 	f.LocalSource = localSource(f.dir)
 	f.Source = f.LocalSource
@@ -41,35 +41,36 @@ func (f *Folder) identify() (rules ignoreRules, err error) {
 		return rules, nil
 	}
 	if exclude := filepath.Join(repo.commonDir, "info", "exclude"); exists(exclude) {
-		if rules, err = rules.with(exclude); err != nil {
+		if rules, err = rules.withFile(exclude); err != nil {
 			return rules, err
 		}
 	}
 	for depth, name := range inner {
-		if rules, err = rules.with(filepath.Join(repo.top, filepath.Join(inner[:depth]...), ".gitignore")); err != nil {
+		if rules, err = rules.withFile(filepath.Join(repo.top, filepath.Join(inner[:depth]...), ".gitignore")); err != nil {
 			return rules, err
 		}
-		if rules.ignore(name, true) {
+		if rules.ignores(name, true) {
 			return ignoreRules{}, nil
 		}
-		rules = rules.into(name)
+		rules = rules.enter(name)
 	}
 	if remote := repo.origin(); remote != "" {
 		f.Source = path.Join(remote, path.Join(inner...))
 	} else {
-		f.Source = localSource(filepath.Join(repo.clone(), filepath.Join(inner...)))
+		f.Source = localSource(filepath.Join(repo.cloneDir(), filepath.Join(inner...)))
 	}
 	f.repo, f.Head, f.workTrees = repo, repo.head(), []*repository{repo}
 	return rules, nil
 }
 
 func localSource(dir string) string {
-	machine, _ := os.Hostname() // without one, the path alone must do
+	machine, _ := os.Hostname() // on error, the path alone identifies the folder
 	machine, _, _ = strings.Cut(machine, ".")
 	return strings.ToLower(machine) + ":" + dir
 }
 
-// findRepository returns the work tree that dir is in, if any, and the way down to dir.
+// findRepository returns the work tree that contains dir, if any, and the path elements from its
+// top to dir.
 func findRepository(dir string) (repo *repository, inner []string) {
 	for !exists(filepath.Join(dir, ".git")) {
 		parent := filepath.Dir(dir)
@@ -83,23 +84,23 @@ func findRepository(dir string) (repo *repository, inner []string) {
 }
 
 func repositoryAt(top string) *repository {
-	gitDir := followPointer(filepath.Join(top, ".git"), "gitdir: ", filepath.Join(top, ".git"))
-	return &repository{top: top, gitDir: gitDir, commonDir: followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)}
+	gitDir := readPathFile(filepath.Join(top, ".git"), "gitdir: ", filepath.Join(top, ".git"))
+	return &repository{top: top, gitDir: gitDir, commonDir: readPathFile(filepath.Join(gitDir, "commondir"), "", gitDir)}
 }
 
-// followPointer returns the folder that a file names after the prefix, or else
-// otherwise. Worktrees and submodules find their repository through such files.
-func followPointer(file, prefix, otherwise string) string {
+// readPathFile returns the folder that file names after prefix, or fallback if it names none.
+// Worktrees and submodules find their repository through such files.
+func readPathFile(file, prefix, fallback string) string {
 	content, err := os.ReadFile(file)
 	target, found := strings.CutPrefix(strings.TrimSpace(string(content)), prefix)
 	if err != nil || !found {
-		return otherwise
+		return fallback
 	}
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(file), target)
 	}
 	if target, err = filepath.EvalSymlinks(target); err != nil {
-		return otherwise
+		return fallback
 	}
 	return target
 }
@@ -109,19 +110,19 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// clone returns the folder that a linked worktree was added from, or else the work tree's own top.
-func (r *repository) clone() string {
+// cloneDir returns the folder that a linked worktree was added from, or else the work tree's own top.
+func (r *repository) cloneDir() string {
 	if r.commonDir == r.gitDir {
 		return r.top
 	}
 	return strings.TrimSuffix(r.commonDir, string(filepath.Separator)+".git")
 }
 
-// remoteURL splits the SSH and HTTPS forms alike into a host and a path,
-// leaving behind the credentials that CI jobs put in the URL.
+// remoteURL splits an SSH or HTTPS remote into a host and a path. It drops the credentials that CI
+// jobs put in the URL.
 var remoteURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:.*@)?([^/:@]+)(?::\d+/|[:/])/*([^@?]+?)(?:\.git)?/*$`)
 
-// origin returns the repository's remote as host/owner/name, or nothing.
+// origin returns the repository's remote as host/owner/name, or "" if it has none.
 func (r *repository) origin() string {
 	file, err := os.Open(filepath.Join(r.commonDir, "config"))
 	if err != nil {
@@ -141,7 +142,7 @@ func (r *repository) origin() string {
 
 func (r *repository) storage() *filesystem.Storage {
 	files := dotgit.NewRepositoryFilesystem(osfs.New(r.gitDir), osfs.New(r.commonDir))
-	// A clone made with --reference keeps its objects anywhere on the disk.
+	// A clone made with --reference may keep its objects anywhere on the disk.
 	return filesystem.NewStorageWithOptions(files, gitcache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
 }
 
@@ -153,8 +154,8 @@ func (r *repository) head() string {
 	return head.Hash().String()
 }
 
-// git runs a command that only reads. It must neither fetch, as a partial clone
-// would, nor start a program that the repository's settings name.
+// git runs a read-only git command. The options stop git from fetching, as it would in a partial
+// clone, and from starting a program named in the repository's config.
 func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 	git := exec.CommandContext(ctx, "git", append([]string{"--git-dir", r.gitDir, "-c", "core.fsmonitor="}, args...)...)
 	git.Dir, git.Env = r.top, []string{"GIT_ALLOW_PROTOCOL="}
@@ -165,13 +166,13 @@ func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 // InRepository reports whether the folder is part of a Git work tree.
 func (f *Folder) InRepository() bool { return f.repo != nil }
 
-// Commit returns the id and the committer's time of what is checked out, for a folder
-// in a repository. A scan does not read them, since that loads the index of every pack.
+// Commit returns the id and committer time of HEAD. The folder must be in a repository. Scan does
+// not read them, because that loads the index of every pack.
 func (f *Folder) Commit(ctx context.Context) (id string, committed time.Time, err error) {
 	if commit, err := object.GetCommit(f.repo.storage(), plumbing.NewHash(f.Head)); err == nil {
 		return f.Head, commit.Committer.When, nil
 	}
-	// go-git needs no Git installed, but reads neither reftables nor SHA-256 repositories.
+	// go-git cannot read reftables or SHA-256 repositories, so fall back to an installed git.
 	line, err := f.repo.git(ctx, "rev-list", "-1", "--timestamp", "HEAD", "--")
 	if err != nil {
 		return "", time.Time{}, err

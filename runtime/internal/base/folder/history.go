@@ -13,12 +13,12 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
-// MissedCommit reports whether the folder's clone has made commits of its own on top of
-// something older than the given commit, on a branch that has never had it.
+// MissedCommit reports whether the checked-out branch has diverged from the given commit: it has
+// local commits on top of something older, and has never contained that commit.
 //
-// A history that was rewritten on purpose has not missed it: the branch that was rewritten had
-// the commit, and any other clone got something newer from its remote. Nor has a clone that cannot
-// tell, being shallow, detached as in CI, without a remote, or in a format that go-git does not read.
+// It is false after a deliberate history rewrite, because the rewritten branch once had the commit,
+// and any other clone has fetched something newer. It is also false if the clone cannot tell: it is
+// shallow, is detached as in CI, has no remote, or has a format that go-git cannot read.
 func (f *Folder) MissedCommit(id string, committed time.Time) bool {
 	storage := f.repo.storage()
 	checkedOut, err := storage.Reference(plumbing.HEAD)
@@ -40,27 +40,28 @@ func (f *Folder) MissedCommit(id string, committed time.Time) bool {
 		}
 	}
 
-	return !includes(storage, plumbing.NewHash(id), append(f.repo.formerTips(checkedOut.Target()), head)...)
+	return !isReachable(storage, plumbing.NewHash(id), append(f.repo.formerTips(checkedOut.Target()), head)...)
 }
 
-// isBehind reports whether a submodule lacks the commit that its parent names. A repository that go-git does not read is not.
-func (r *repository) isBehind(named plumbing.Hash) bool {
+// isBehind reports whether a submodule lacks the commit that its parent repository pins. It is
+// false if go-git cannot read the submodule.
+func (r *repository) isBehind(pinned plumbing.Hash) bool {
 	storage := r.storage()
 	head, err := object.GetCommit(storage, plumbing.NewHash(r.head()))
 	if err != nil {
 		return false
 	}
-	if r.isShallow() { // its history may end before that commit
-		commit, err := object.GetCommit(storage, named)
+	if r.isShallow() { // the history may end before the pinned commit, so compare dates
+		commit, err := object.GetCommit(storage, pinned)
 		return err == nil && head.Committer.When.Before(commit.Committer.When)
 	}
-	return !includes(storage, named, head.Hash)
+	return !isReachable(storage, pinned, head.Hash)
 }
 
 func (r *repository) isShallow() bool { return exists(filepath.Join(r.commonDir, "shallow")) }
 
-// includes reports whether a commit is one of the tips, or an ancestor of one.
-func includes(storage *filesystem.Storage, wanted plumbing.Hash, tips ...plumbing.Hash) bool {
+// isReachable reports whether a commit is one of the tips, or an ancestor of one.
+func isReachable(storage *filesystem.Storage, wanted plumbing.Hash, tips ...plumbing.Hash) bool {
 	if storage.HasEncodedObject(wanted) != nil {
 		return false
 	}
@@ -72,7 +73,8 @@ func includes(storage *filesystem.Storage, wanted plumbing.Hash, tips ...plumbin
 	return false
 }
 
-// history yields the given commits and their ancestors, nearest first, and goes no further back than since.
+// history yields the given commits and their ancestors, breadth first. It stops at commits older
+// than since.
 func history(storage *filesystem.Storage, since time.Time, from ...plumbing.Hash) iter.Seq[plumbing.Hash] {
 	return func(yield func(plumbing.Hash) bool) {
 		seen := map[plumbing.Hash]bool{}
@@ -107,10 +109,10 @@ func remoteBranches(storage *filesystem.Storage) (tips []plumbing.Hash) {
 	return tips
 }
 
-// formerTips returns where a branch has been, as far as its reflog goes. That of HEAD
-// would also have other branches, and a rebase that was aborted.
+// formerTips returns the commits in a branch's reflog. HEAD's reflog is not used, because it also
+// lists other branches and aborted rebases.
 func (r *repository) formerTips(branch plumbing.ReferenceName) (tips []plumbing.Hash) {
-	reflog, _ := os.ReadFile(filepath.Join(r.commonDir, "logs", branch.String())) // it may be turned off
+	reflog, _ := os.ReadFile(filepath.Join(r.commonDir, "logs", branch.String())) // the reflog may be off
 	for line := range strings.Lines(string(reflog)) {                             // OLD NEW WHO WHEN WHY
 		if fields := strings.Fields(line); len(fields) > 1 {
 			tips = append(tips, plumbing.NewHash(fields[0]), plumbing.NewHash(fields[1]))

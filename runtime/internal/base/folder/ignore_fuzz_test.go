@@ -15,11 +15,11 @@ func FuzzIgnore(f *testing.F) {
 			return
 		}
 		ignores := func(lines ...string) bool {
-			rules := ignoreRules{at: "top/"}
+			rules := ignoreRules{dir: "top/"}
 			for _, line := range lines {
-				rules.patterns = append(rules.patterns, parsePattern(rules.at, line))
+				rules.patterns = append(rules.patterns, parsePattern(rules.dir, line))
 			}
-			return rules.into("sub").ignore(name, false)
+			return rules.enter("sub").ignores(name, false)
 		}
 		if !strings.HasPrefix(line, "!") && ignores(line) == ignores("*", "!"+line) {
 			t.Errorf("%q takes back something other than it ignores, for %q", line, name)

@@ -12,21 +12,21 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// Files are read several at a time, because a read that misses the system's
-// cache is mostly waiting. readAhead bounds how many are held at once.
+// Files are read in parallel, because a read that misses the page cache mostly waits for the disk.
+// readAhead limits how many files are in memory at once.
 const readers, readAhead = 8, 32
 
-// Text is what a file holds, or why it is left out.
+// Text is a file's content, or the reason why the file is left out.
 type Text struct {
 	Path, Content string
 	LeftOut       *LeftOut
 }
 
-// Texts yields each file's text, which is at most limit bytes long, in the order of Files.
+// Texts yields each file's text in the order of Files. A file over limit bytes is left out.
 func (f *Folder) Texts(limit int) iter.Seq[Text] {
 	return func(yield func(Text) bool) {
 		for files := range slices.Chunk(f.Files, readAhead) {
-			for _, read := range f.textsOf(files, limit) {
+			for _, read := range f.readTexts(files, limit) {
 				if !yield(read) {
 					return
 				}
@@ -35,22 +35,22 @@ func (f *Folder) Texts(limit int) iter.Seq[Text] {
 	}
 }
 
-func (f *Folder) textsOf(files []File, limit int) []Text {
+func (f *Folder) readTexts(files []File, limit int) []Text {
 	texts := make([]Text, len(files))
-	var reading sync.WaitGroup
+	var wg sync.WaitGroup
 	for first := range readers {
-		reading.Go(func() {
+		wg.Go(func() {
 			for i := first; i < len(files); i += readers {
-				texts[i] = f.textOf(files[i], limit)
+				texts[i] = f.readText(files[i], limit)
 			}
 		})
 	}
-	reading.Wait()
+	wg.Wait()
 	return texts
 }
 
-func (f *Folder) textOf(file File, limit int) Text {
-	content, err := f.read(file, limit)
+func (f *Folder) readText(file File, limit int) Text {
+	content, err := f.readFile(file, limit)
 	switch {
 	case err != nil:
 		return Text{Path: file.Path, LeftOut: &LeftOut{Path: file.Path, Reason: err.Error()}}
@@ -60,26 +60,26 @@ func (f *Folder) textOf(file File, limit int) Text {
 	return Text{Path: file.Path, Content: content}
 }
 
-func (f *Folder) read(file File, limit int) (string, error) {
-	// OpenInRoot holds even if a link took the file's place since the scan.
+func (f *Folder) readFile(file File, limit int) (string, error) {
+	// OpenInRoot stays inside the folder even if a link has replaced the file since the scan.
 	opened, err := os.OpenInRoot(f.dir, file.Path)
 	if err != nil {
-		return "", cause(err)
+		return "", withoutPath(err)
 	}
 	defer opened.Close()
 	return ReadText(opened, limit)
 }
 
-// ReadText reads a file of text that is at most limit bytes long once decoded.
+// ReadText reads and decodes a text file. It fails if the decoded text is over limit bytes.
 func ReadText(file io.Reader, limit int) (string, error) {
 	tooLarge := fault.TooLarge("it is larger than the limit of %d bytes", limit)
-	// As UTF-16 with CRLF, a byte of text takes up to four.
-	most := 4*limit + 2
-	raw, err := io.ReadAll(io.LimitReader(file, int64(most)+1))
+	// One decoded byte takes up to four on disk (CRLF in UTF-16), and a byte order mark takes two.
+	maxRaw := 4*limit + 2
+	raw, err := io.ReadAll(io.LimitReader(file, int64(maxRaw)+1))
 	if err != nil {
-		return "", cause(err)
+		return "", withoutPath(err)
 	}
-	if len(raw) > most {
+	if len(raw) > maxRaw {
 		return "", tooLarge
 	}
 	content, err := text.Decode("it", raw)

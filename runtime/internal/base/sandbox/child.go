@@ -1,7 +1,6 @@
-// Package sandbox runs programs that the runtime does not trust. A child has a
-// minimal environment and a home that is thrown away. It cannot read the
-// runtime's secrets, or it is not started. Nothing that it starts outlives it,
-// nor the runtime, however the runtime ends.
+// Package sandbox runs programs that the runtime does not trust. A child process gets a minimal
+// environment and a temporary home. If it cannot be kept from reading the runtime's secrets, it is not
+// started. No process that it starts outlives the child or the runtime, even if the runtime is killed.
 package sandbox
 
 import (
@@ -21,30 +20,30 @@ import (
 type Command struct {
 	Path string // a name on PATH, or a path
 	Args []string
-	Env  map[string]string // added to the minimal environment, and wins over it
+	Env  map[string]string // added to the minimal environment, overriding it
 
-	Files map[string]string // written into its home, by name
-	Hasty bool              // Stop kills it at once, for a program that does harm by going on
+	Files map[string]string // contents by file name, written into the child's home
+	Hasty bool              // Stop gives no grace period, for a program that must not keep working
 }
 
-// Process is a child that was started. Its owner must call Stop.
+// Process is a running child. The caller must call Stop.
 type Process struct {
-	Stdin  *os.File // both honour deadlines
+	Stdin  *os.File // Stdin and Stdout support deadlines
 	Stdout *os.File
 
-	lifeline *os.File // the keeper ends the child when this closes
+	lifeline *os.File // the keeper stops the child when this pipe closes
 	stderr   tail
 	done     chan struct{}
 	err      error
 }
 
-// Start runs a command, with its new home as the working directory. What the
-// operator can put right is reported as a fault.
+// Start runs a command with a new home as its working directory. Problems that the operator can fix
+// are returned as faults.
 func (s *Sandbox) Start(command Command) (*Process, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	env := environment(command.Env)
+	env := minimalEnv(command.Env)
 	program, err := findProgram(command.Path, env["PATH"])
 	if err != nil {
 		return nil, err
@@ -53,18 +52,18 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if err != nil {
 		return nil, fault.New(fault.KindUnavailable, "no_home", "cannot make a home for the process: %v", err)
 	}
-	order := order{Program: program, Args: command.Args, Env: env.at(home), Home: home, Hasty: command.Hasty}
+	spec := spec{Program: program, Args: command.Args, Env: env.environ(home), Home: home, Hasty: command.Hasty}
 	if !s.Off {
-		order.Access = s.access(program, command.Args, env, home)
+		spec.Access = s.accessFor(program, command.Args, env, home)
 	}
-	p, err := startKeeper(order)
+	p, err := startKeeper(spec)
 	if err != nil {
 		removeHome(home)
 	}
 	return p, err
 }
 
-// findProgram searches the child's PATH, which need not be the runtime's.
+// findProgram searches the child's PATH, which may differ from the runtime's.
 func findProgram(name, path string) (string, error) {
 	candidates := []string{name}
 	if filepath.Base(name) == name {
@@ -81,7 +80,7 @@ func findProgram(name, path string) (string, error) {
 	return "", fault.New(fault.KindUnavailable, "command_not_found", "%s is not installed where Dewee runs, or is not on its PATH", name)
 }
 
-func startKeeper(order order) (*Process, error) {
+func startKeeper(spec spec) (*Process, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
@@ -96,7 +95,7 @@ func startKeeper(order order) (*Process, error) {
 	keeper := &exec.Cmd{
 		Path: self, Args: []string{keeperName}, Dir: "/", Env: []string{"GOMAXPROCS=1"},
 		Stdin: pipes.theirs[0], Stdout: pipes.theirs[1], Stderr: &p.stderr, ExtraFiles: pipes.theirs[2:],
-		// In a group of its own, it survives a signal to the runtime's whole group.
+		// With its own process group, the keeper survives a signal sent to the runtime's group.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 		WaitDelay:   time.Second,
 	}
@@ -109,20 +108,21 @@ func startKeeper(order order) (*Process, error) {
 	go func() {
 		defer close(p.done)
 		defer reports.Close()
-		p.err = supervise(keeper, order, lifeline, reports)
+		p.err = supervise(keeper, spec, lifeline, reports)
 	}()
 	return p, nil
 }
 
-// supervise gives the keeper its order, and returns how the child ended.
-func supervise(keeper *exec.Cmd, order order, lifeline, reports *os.File) error {
-	_ = json.NewEncoder(lifeline).Encode(order) // a keeper that did not get it sends no report
+// supervise sends the spec to the keeper and waits for it to exit. It returns the child's failure,
+// if any.
+func supervise(keeper *exec.Cmd, spec spec, lifeline, reports *os.File) error {
+	_ = json.NewEncoder(lifeline).Encode(spec) // a failed write shows up below as a missing report
 	var failure string
-	ended := json.NewDecoder(reports).Decode(&failure) == nil
+	reported := json.NewDecoder(reports).Decode(&failure) == nil
 	err := keeper.Wait()
 	switch {
-	case !ended:
-		removeHome(order.Home)
+	case !reported:
+		removeHome(spec.Home)
 		return fmt.Errorf("lost its keeper (%w)", err)
 	case failure != "":
 		return errors.New(failure)
@@ -130,21 +130,21 @@ func supervise(keeper *exec.Cmd, order order, lifeline, reports *os.File) error 
 	return nil
 }
 
-// Done is closed once the child, all that it started, and its home are gone.
-// What it wrote can still be read from Stdout.
+// Done is closed once the child and its descendants have exited and its home is removed. Remaining
+// output can still be read from Stdout.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Wait waits for Done. Its error continues the words "the process".
+// Wait waits for Done. The error message is meant to follow the words "the process".
 func (p *Process) Wait() error {
 	<-p.done
 	return p.err
 }
 
-// Stderr returns the last few kilobytes that the child wrote there.
+// Stderr returns the last few kilobytes of the child's standard error.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
-// Stop closes the child's input, then signals it, then kills it, each after a
-// moment's grace. It returns at Done, and may be called more than once.
+// Stop closes the child's stdin, then sends SIGTERM, then SIGKILL, with a short wait between the
+// steps. It returns once Done is closed, and may be called more than once.
 func (p *Process) Stop() {
 	p.Stdin.Close()
 	p.lifeline.Close()
@@ -152,7 +152,7 @@ func (p *Process) Stop() {
 	p.Stdout.Close()
 }
 
-// pipes are those to a keeper, in the order of its descriptors.
+// pipes collects the pipes to a keeper, in the order of the keeper's file descriptors.
 type pipes struct {
 	ours, theirs []*os.File
 	err          error

@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// A child inherits only these: what finds a program, and what lets a package
-// manager reach its registry from this network.
+// A child inherits only these variables. They let it find programs, and let a package manager reach
+// its registry from this network.
 var (
 	plainVariables       = []string{"PATH", "LANG", "LC_ALL", "TZ", "NO_PROXY", "no_proxy", "UV_NATIVE_TLS"}
 	certificateVariables = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"}
@@ -24,21 +24,21 @@ var (
 
 type variables map[string]string
 
-func environment(own map[string]string) variables {
+func minimalEnv(extra map[string]string) variables {
 	env := variables{"PATH": "/usr/local/bin:/usr/bin:/bin"}
 	for _, name := range slices.Concat(plainVariables, certificateVariables, addressVariables) {
 		value := os.Getenv(name)
-		holdsPassword := slices.Contains(addressVariables, name) && strings.Contains(value, "@")
-		if value != "" && !holdsPassword {
+		hasPassword := slices.Contains(addressVariables, name) && strings.Contains(value, "@")
+		if value != "" && !hasPassword {
 			env[name] = value
 		}
 	}
-	maps.Copy(env, own)
+	maps.Copy(env, extra)
 	return env
 }
 
-// at spells the environment of a child that lives in home.
-func (v variables) at(home string) []string {
+// environ returns the variables as NAME=value entries, with HOME and TMPDIR defaulting to home.
+func (v variables) environ(home string) []string {
 	all := variables{"HOME": home, "TMPDIR": filepath.Join(home, tempFolder)}
 	maps.Copy(all, v)
 	var entries []string
@@ -49,7 +49,7 @@ func (v variables) at(home string) []string {
 	return entries
 }
 
-// searchPath leaves out relative folders, which mean another place to a child.
+// searchPath splits a PATH. It drops relative folders, since a child has another working directory.
 func searchPath(path string) []string {
 	return slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
@@ -60,9 +60,9 @@ func (s *Sandbox) newHome(files map[string]string) (string, error) {
 	if err := os.MkdirAll(s.Homes, 0o700); err != nil {
 		return "", err
 	}
-	// In a shared temporary folder, anyone may have made it first.
-	var made syscall.Stat_t
-	if err := syscall.Lstat(s.Homes, &made); err != nil || int(made.Uid) != os.Geteuid() {
+	// In a shared temporary folder, another user may have created Homes first.
+	var stat syscall.Stat_t
+	if err := syscall.Lstat(s.Homes, &stat); err != nil || int(stat.Uid) != os.Geteuid() {
 		return "", errors.New(s.Homes + " belongs to another user")
 	}
 	home, err := os.MkdirTemp(s.Homes, "")
@@ -79,7 +79,7 @@ func (s *Sandbox) newHome(files map[string]string) (string, error) {
 	return home, err
 }
 
-// removeHome also removes folders that were made read-only, as package caches are.
+// removeHome deletes a home, including read-only folders such as package caches.
 func removeHome(home string) {
 	if os.RemoveAll(home) == nil {
 		return

@@ -11,49 +11,49 @@ import (
 	"time"
 )
 
-// A keeper is a copy of this program that stands between the runtime and one
-// child. A killed runtime cannot clean up, but the kernel closes its end of
-// the lifeline, and the keeper then does. It stays outside the sandbox.
+// A keeper is a copy of this program that supervises one child from outside the sandbox. A killed
+// runtime cannot clean up, but the kernel closes the runtime's end of the lifeline pipe. The keeper
+// sees that and cleans up instead.
 const keeperName = "dewee-keeper"
 
 const (
 	lifelineFD = 3
 	reportsFD  = 4
 
-	inputGrace  = 500 * time.Millisecond // to notice the end of its input
+	inputGrace  = 500 * time.Millisecond // for the child to notice that stdin is closed
 	signalGrace = 1500 * time.Millisecond
-	sweepLimit  = 5 * time.Second // a process stuck in the kernel cannot be killed
+	killTimeout = 5 * time.Second // a process stuck in the kernel cannot be killed
 )
 
-// Taking over here, and not in main, lets every program that can start a
-// child be its keeper, and spares it the set-up of the other packages.
+// The keeper runs from init rather than main. Every binary that imports this package can then act
+// as a keeper, and a keeper skips the initialization of later packages.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == keeperName {
-		keep()
+		runKeeper()
 		os.Exit(0)
 	}
 }
 
-// An order is what the runtime writes to the lifeline.
-type order struct {
+// A spec describes the child to run. The runtime writes it to the lifeline as JSON.
+type spec struct {
 	Program string
 	Args    []string
 	Env     []string
 	Home    string
 	Hasty   bool
-	Access  *access // nil with the sandbox off
+	Access  *fsAccess // nil if the sandbox is off
 }
 
-// keep carries out an order. Once all is cleaned up, it reports how the child failed, if it did.
-func keep() {
+// runKeeper reads a spec and runs the child. After cleaning up, it reports the child's failure, or "".
+func runKeeper() {
 	syscall.CloseOnExec(lifelineFD)
 	syscall.CloseOnExec(reportsFD)
 	lifeline, reports := os.NewFile(lifelineFD, "lifeline"), json.NewEncoder(os.NewFile(reportsFD, "reports"))
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	var order order
-	if json.NewDecoder(lifeline).Decode(&order) != nil {
+	var spec spec
+	if json.NewDecoder(lifeline).Decode(&spec) != nil {
 		return
 	}
 	go func() {
@@ -62,39 +62,38 @@ func keep() {
 	}()
 
 	var failure string
-	if pid, err := spawn(order); err != nil {
+	if pid, err := spawn(spec); err != nil {
 		failure = "could not start: " + err.Error()
 	} else {
 		os.Stdin.Close()
 		os.Stdout.Close()
-		failure = watch(pid, stop, order.Hasty)
+		failure = watch(pid, stop, spec.Hasty)
 	}
-	removeHome(order.Home)
+	removeHome(spec.Home)
 	_ = reports.Encode(failure) // the runtime may be gone
 }
 
-func (o order) forkExec(extra ...uintptr) (pid int, err error) {
+func (o spec) forkExec(extra ...uintptr) (pid int, err error) {
 	return syscall.ForkExec(o.Program, append([]string{o.Program}, o.Args...), &syscall.ProcAttr{
 		Dir: o.Home, Env: o.Env, Files: append([]uintptr{0, 1, 2}, extra...),
-		// A session is a process group too, and has no terminal to type into.
+		// A new session is also a new process group, and has no terminal that the child could control.
 		Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 }
 
-// watch returns once the child and its descendants are gone, with how the
-// child failed, if it did.
-func watch(pid int, stop <-chan os.Signal, hasty bool) (failure string) {
+// watch returns once the child and its descendants have exited. failure is "" if the child succeeded.
+func watch(pid int, stop <-chan os.Signal, noGrace bool) (failure string) {
 	exited, childless := make(chan syscall.WaitStatus, 1), make(chan struct{})
 	go reap(pid, exited, childless)
-	defer sweep(pid, childless)
+	defer killAll(pid, childless)
 
 	var escalate <-chan time.Time
 	for signalled := false; ; {
 		select {
 		case status := <-exited:
-			return describe(status)
+			return describeExit(status)
 		case <-stop:
-			if hasty {
+			if noGrace {
 				return "was killed"
 			}
 			stop, escalate = nil, time.After(inputGrace)
@@ -108,7 +107,7 @@ func watch(pid int, stop <-chan os.Signal, hasty bool) (failure string) {
 	}
 }
 
-// reap collects the child, and the orphans that the keeper adopts.
+// reap waits for the child, and for the orphans that the keeper adopts as a subreaper.
 func reap(child int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) {
 	defer close(childless)
 	for {
@@ -123,25 +122,25 @@ func reap(child int, exited chan<- syscall.WaitStatus, childless chan<- struct{}
 	}
 }
 
-// sweep kills the group, and then those who left it: each becomes the keeper's
-// own child when its parent dies.
-func sweep(group int, childless <-chan struct{}) {
+// killAll kills the child's process group, and then any process that left the group. Such a process
+// becomes the keeper's own child when its parent dies.
+func killAll(group int, childless <-chan struct{}) {
 	_ = syscall.Kill(-group, syscall.SIGKILL)
-	for giveUp := time.After(sweepLimit); ; {
+	for giveUp := time.After(killTimeout); ; {
 		select {
 		case <-childless:
 			return
 		case <-giveUp:
 			return
 		case <-time.After(10 * time.Millisecond):
-			for _, pid := range adopted() {
+			for _, pid := range childPIDs() {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
 		}
 	}
 }
 
-func describe(status syscall.WaitStatus) string {
+func describeExit(status syscall.WaitStatus) string {
 	switch {
 	case status.Signaled():
 		return fmt.Sprintf("ended on signal %d (%v)", status.Signal(), status.Signal())

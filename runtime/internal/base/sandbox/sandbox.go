@@ -9,13 +9,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Sandbox says what children may reach. Beside the system's programs and their
-// own, they get a home, the paths among their arguments, and Shared.
+// Sandbox defines which files children may access. A child gets the system's programs, its own
+// installation, a home, the paths named in its arguments, and Shared.
 type Sandbox struct {
-	Homes   string   // the folder for children's homes, which they cannot see of one another
-	Private []string // files and folders that no child can open, whatever else it is given
+	Homes   string   // holds the children's homes; a child can see only its own
+	Private []string // files and folders that no child can open, even inside an allowed folder
 	Shared  []string // files and folders that every child may read and write
-	Off     bool     // children can do all that the runtime's user can
+	Off     bool     // children can do anything that the runtime's user can
 }
 
 // Check returns a fault if no child can be started on this system.
@@ -27,14 +27,14 @@ func (s *Sandbox) Check() error {
 		"this system cannot keep a process from Dewee's secrets, which takes Linux with Landlock; set GOCLAW_SANDBOX=off to run it all the same")
 }
 
-// access is all of the file system that a child can open. No path has a link in it.
-type access struct {
+// fsAccess lists every path that a child can open, with symbolic links resolved.
+type fsAccess struct {
 	Read, Write []string
-	List        []string // folders that hold something private, and so are given entry by entry
+	List        []string // folders that contain an excluded path: listable, with entries allowed one by one
 }
 
-// systemPaths names only parts of /etc, since service files there hold secrets,
-// and no part of /opt or /srv, where .env files do.
+// systemPaths are readable by every child. They cover only parts of /etc, where service files hold
+// secrets, and nothing in /opt or /srv, where .env files do.
 var systemPaths = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap /proc /sys/devices/system /sys/fs/cgroup /sys/kernel/mm
 	/etc/ld.so.* /etc/ld-musl-* /etc/alternatives /etc/os-release /etc/*-release /etc/debian_version
@@ -46,12 +46,12 @@ var systemPaths = strings.Fields(`
 var (
 	devices    = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 	systemKeys = []string{"/etc/ssl/private", "/etc/pki/tls/private"}
-	// Through these, a child of root could read any disk or have a program run.
+	// With write access to these, a child of root could read any disk or make the kernel run a program.
 	kernelPaths = []string{"/dev", "/proc", "/sys"}
 )
 
-func (s *Sandbox) access(program string, args []string, env variables, home string) *access {
-	read, write := installation(program), slices.Clone(s.Shared)
+func (s *Sandbox) accessFor(program string, args []string, env variables, home string) *fsAccess {
+	read, write := installPaths(program), slices.Clone(s.Shared)
 	for _, pattern := range systemPaths {
 		matches, _ := filepath.Glob(pattern)
 		read = append(read, matches...)
@@ -60,33 +60,33 @@ func (s *Sandbox) access(program string, args []string, env variables, home stri
 		read = append(read, withLibraries(dir)...)
 	}
 	for _, name := range certificateVariables {
-		// The runtime's own values: a child's may come from someone who must not choose paths.
+		// Use the runtime's values. The child's may come from a user who must not choose paths.
 		read = append(read, searchPath(os.Getenv(name))...)
 	}
-	for _, path := range pathsAmong(args) {
+	for _, path := range pathsInArgs(args) {
 		if isFolder(path) {
 			write = append(write, path)
 		} else {
-			read = append(read, installation(path)...)
+			read = append(read, installPaths(path)...)
 		}
 	}
 
 	self, _ := os.Executable()
 	hidden := resolve(slices.Concat(s.Private, systemKeys, []string{s.Homes}))
-	fixed := slices.Concat(hidden, kernelPaths, resolve([]string{self}))
-	a := &access{Write: resolve(append([]string{home}, devices...))}
+	unwritable := slices.Concat(hidden, kernelPaths, resolve([]string{self}))
+	a := &fsAccess{Write: resolve(append([]string{home}, devices...))}
 	for _, path := range resolve(read) {
 		a.Read = append(a.Read, a.without(path, hidden)...)
 	}
 	for _, path := range resolve(write) {
-		a.Write = append(a.Write, a.without(path, fixed)...)
+		a.Write = append(a.Write, a.without(path, unwritable)...)
 	}
 	return a
 }
 
-// without returns the largest parts of path that hold none of the exceptions.
-// The kernel can only allow a folder with all that is in it.
-func (a *access) without(path string, exceptions []string) (parts []string) {
+// without returns the largest subtrees of path that contain none of the exceptions. This is needed
+// because Landlock can only allow a folder together with everything in it.
+func (a *fsAccess) without(path string, exceptions []string) (parts []string) {
 	if slices.ContainsFunc(exceptions, func(exception string) bool { return within(path, exception) }) {
 		return nil
 	}
@@ -103,8 +103,8 @@ func (a *access) without(path string, exceptions []string) (parts []string) {
 	return parts
 }
 
-// pathsAmong finds the absolute paths that exist, alone or as --flag=path.
-func pathsAmong(args []string) (paths []string) {
+// pathsInArgs returns the existing absolute paths in args, given alone or as --flag=path.
+func pathsInArgs(args []string) (paths []string) {
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "-") {
 			_, arg, _ = strings.Cut(arg, "=")
@@ -116,11 +116,11 @@ func pathsAmong(args []string) (paths []string) {
 	return paths
 }
 
-var projectMarks = []string{"package.json", "pyproject.toml", "pyvenv.cfg", "conda-meta", "deno.json", "Gemfile", "composer.json"}
+var projectMarkers = []string{"package.json", "pyproject.toml", "pyvenv.cfg", "conda-meta", "deno.json", "Gemfile", "composer.json"}
 
-// installation returns what a program or script needs beside itself: its
-// folder, and the projects that it is part of. A home folder is neither.
-func installation(file string) (paths []string) {
+// installPaths returns the paths that a program or script needs to read: the file, its folder, and
+// the projects that contain it. The user's home folder is never included.
+func installPaths(file string) (paths []string) {
 	userHome, _ := os.UserHomeDir()
 	tooWide := func(dir string) bool { return filepath.Dir(dir) == "/" || within(userHome, dir) }
 	for _, file := range append(resolve([]string{file}), file) {
@@ -130,7 +130,7 @@ func installation(file string) (paths []string) {
 		}
 		for dir := filepath.Dir(file); dir != "/"; dir = filepath.Dir(dir) {
 			paths = append(paths, filepath.Join(dir, "node_modules"))
-			isProject := slices.ContainsFunc(projectMarks, func(mark string) bool { return exists(filepath.Join(dir, mark)) })
+			isProject := slices.ContainsFunc(projectMarkers, func(mark string) bool { return exists(filepath.Join(dir, mark)) })
 			if isProject && !within(userHome, dir) {
 				paths = append(paths, dir)
 			}
@@ -139,7 +139,7 @@ func installation(file string) (paths []string) {
 	return paths
 }
 
-// withLibraries adds to a bin folder the folders that its programs load from.
+// withLibraries returns dir and, for a bin folder, the sibling folders that its programs load from.
 func withLibraries(dir string) []string {
 	paths := []string{dir}
 	if filepath.Base(dir) == "bin" {
@@ -150,7 +150,7 @@ func withLibraries(dir string) []string {
 	return paths
 }
 
-// resolve follows links, and leaves out what does not exist.
+// resolve follows symbolic links, and drops the paths that do not exist.
 func resolve(paths []string) (resolved []string) {
 	for _, path := range paths {
 		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(target) {

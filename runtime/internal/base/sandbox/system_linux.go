@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// executable is this very program, even once an upgrade has replaced its file.
+// executable returns a path to this program that works even after an upgrade has replaced its file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 func landlockVersion() int {
@@ -25,51 +25,51 @@ func landlockVersion() int {
 
 var canConfine = func() bool { return landlockVersion() > 0 }
 
-// spawn gives the child one end of a pipe whose other end stays with the keeper.
-// Should the keeper be killed along with the runtime, the pipe closes, and the
-// kernel sends the child's group the signal that the pipe was told to.
-func spawn(order order) (pid int, err error) {
+// spawn starts the child with the read end of a pipe, whose write end stays with the keeper. If the
+// keeper is killed together with the runtime, the pipe closes. The kernel then sends SIGKILL to the
+// child's process group, as set up with F_SETSIG.
+func spawn(spec spec) (pid int, err error) {
 	var tripwire [2]int
 	if err := errors.Join(
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), // or the child could reach our memory through the confined thread
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), // or the child could read the keeper's memory through the confined thread
 		unix.Pipe2(tripwire[:], unix.O_CLOEXEC),
 	); err != nil {
 		return 0, err
 	}
-	held := uintptr(tripwire[0])
-	if pid, err = forkConfined(order, held); err != nil {
+	readEnd := uintptr(tripwire[0])
+	if pid, err = forkConfined(spec, readEnd); err != nil {
 		return 0, err
 	}
-	// These fail only for a child that has already ended.
-	_, _ = unix.FcntlInt(held, unix.F_SETSIG, int(unix.SIGKILL))
-	_, _ = unix.FcntlInt(held, unix.F_SETOWN, -pid)
-	_, _ = unix.FcntlInt(held, unix.F_SETFL, unix.O_ASYNC)
+	// These fail only if the child has already exited.
+	_, _ = unix.FcntlInt(readEnd, unix.F_SETSIG, int(unix.SIGKILL))
+	_, _ = unix.FcntlInt(readEnd, unix.F_SETOWN, -pid)
+	_, _ = unix.FcntlInt(readEnd, unix.F_SETFL, unix.O_ASYNC)
 	return pid, nil
 }
 
-// forkConfined forks from a thread that confines itself and then ends, so the
-// child inherits limits that the keeper does not have.
-func forkConfined(order order, extra uintptr) (pid int, err error) {
-	if order.Access == nil {
-		return order.forkExec(extra)
+// forkConfined forks from a thread that confines itself and then exits. The child inherits the
+// restrictions, and the rest of the keeper stays unrestricted.
+func forkConfined(spec spec, extra uintptr) (pid int, err error) {
+	if spec.Access == nil {
+		return spec.forkExec(extra)
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
-		if err = confineThread(order.Access); err == nil {
-			pid, err = order.forkExec(extra)
+		if err = confineThread(spec.Access); err == nil {
+			pid, err = spec.forkExec(extra)
 		}
 	}()
 	<-done
 	return pid, err
 }
 
-// confineThread applies every Landlock limit that the kernel has, other than
-// those on the network. Each version also closes other processes' memory and
-// environment, but not to root's capabilities, so those go too.
-func confineThread(a *access) error {
+// confineThread applies every Landlock restriction that the kernel supports, except those on the
+// network. Landlock also blocks access to other processes' memory and environment. Root's
+// capabilities bypass that, so they are dropped too.
+func confineThread(a *fsAccess) error {
 	limits := landlock.V11
 	limits.HandledAccessNet = 0
 	ruleset, flags, err := limits.BestEffort().NewRulesetFD(a.rules()...)
@@ -88,7 +88,7 @@ func confineThread(a *access) error {
 	)
 }
 
-func (a *access) rules() []landlock.Rule {
+func (a *fsAccess) rules() []landlock.Rule {
 	rules := []landlock.Rule{landlock.PathAccess(ll.AccessFSReadDir, a.List...).IgnoreIfMissing()}
 	for _, path := range a.Read {
 		rule := landlock.ROFiles(path)
@@ -97,7 +97,7 @@ func (a *access) rules() []landlock.Rule {
 		}
 		rules = append(rules, rule.IgnoreIfMissing())
 	}
-	// The first version cannot allow moves between folders.
+	// Landlock version 1 cannot allow moving files between folders.
 	canMove := landlockVersion() > 1
 	for _, path := range a.Write {
 		rule := landlock.RWFiles(path)
@@ -111,8 +111,8 @@ func (a *access) rules() []landlock.Rule {
 	return rules
 }
 
-// adopted lists the keeper's children.
-func adopted() (pids []int) {
+// childPIDs lists the keeper's children, including adopted orphans.
+func childPIDs() (pids []int) {
 	keeper := strconv.Itoa(os.Getpid())
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -120,7 +120,7 @@ func adopted() (pids []int) {
 		if err != nil {
 			continue
 		}
-		// "pid (name) state parent ...", where the name may hold anything.
+		// The format is "pid (name) state ppid ...", and the name may contain any character.
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == keeper {
 			pids = append(pids, pid)

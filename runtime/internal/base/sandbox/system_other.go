@@ -8,7 +8,7 @@ func executable() (string, error) { return os.Executable() }
 
 var canConfine = func() bool { return false }
 
-func spawn(order order) (pid int, err error) { return order.forkExec() }
+func spawn(spec spec) (pid int, err error) { return spec.forkExec() }
 
-// adopted is empty: only Linux hands orphans to an ancestor.
-func adopted() []int { return nil }
+// childPIDs returns nothing, because only Linux lets the keeper adopt orphans.
+func childPIDs() []int { return nil }

@@ -9,36 +9,36 @@ import (
 
 const (
 	tailBytes = 3 << 10
-	// bytePause slows a flood to a few megabytes a second, so that it costs little.
+	// bytePause throttles a noisy child to a few megabytes a second, so that reading costs little CPU.
 	bytePause = 200 * time.Nanosecond
 )
 
-// A tail is a writer that keeps only the end of what it is given.
+// A tail is a writer that keeps only the last tailBytes written.
 type tail struct {
-	mu   sync.Mutex
-	kept []byte
-	cut  bool
+	mu        sync.Mutex
+	buf       []byte
+	truncated bool
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	defer time.Sleep(time.Duration(len(p)) * bytePause)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.kept = append(t.kept, p...)
-	if extra := len(t.kept) - tailBytes; extra > 0 {
-		t.kept, t.cut = t.kept[:copy(t.kept, t.kept[extra:])], true
+	t.buf = append(t.buf, p...)
+	if extra := len(t.buf) - tailBytes; extra > 0 {
+		t.buf, t.truncated = t.buf[:copy(t.buf, t.buf[extra:])], true
 	}
 	return len(p), nil
 }
 
-// String returns text that is fit to store. It leaves out a word that was cut,
-// which could be the end of a secret that nobody would recognise and mask.
+// String returns the tail as valid UTF-8 without NULs. It drops a first word that was truncated,
+// because that could be the end of a secret, which redaction would not recognize.
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kept := t.kept
-	if t.cut {
-		kept = bytes.TrimLeftFunc(kept, func(r rune) bool { return r > ' ' })
+	buf := t.buf
+	if t.truncated {
+		buf = bytes.TrimLeftFunc(buf, func(r rune) bool { return r > ' ' })
 	}
-	return strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(string(kept), "\uFFFD"), "\x00", ""))
+	return strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(string(buf), "\uFFFD"), "\x00", ""))
 }

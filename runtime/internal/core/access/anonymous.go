@@ -1,14 +1,14 @@
 package access
 
-// anonymousKey is a KeyID that no credential has. An empty one would stand for
-// the gateway token, whose conversations are kept under it.
+// anonymousKey is a KeyID that no credential has. An empty KeyID would not do: the gateway token's
+// conversations are stored under it.
 const anonymousKey = "anonymous"
 
-// Anonymous is p with its workspace, role and scopes, but without its identity.
-// It owns nothing, sees nothing private, and cannot be admitted again.
+// Anonymous returns p with its workspace, role and scopes, but without its identity. The result
+// owns nothing, sees nothing private, and cannot be reauthenticated.
 func (p Principal) Anonymous() Principal {
 	return Principal{TenantID: p.TenantID, Role: p.Role, Scopes: p.Scopes, KeyID: anonymousKey, KeyPrefix: p.KeyPrefix}
 }
 
-// IsAnonymous tells a principal from Anonymous from a credential that has no user.
+// IsAnonymous reports whether p came from Anonymous. A credential that merely has no user did not.
 func (p Principal) IsAnonymous() bool { return p.KeyID == anonymousKey }

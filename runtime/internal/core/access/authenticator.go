@@ -14,7 +14,7 @@ import (
 // Default is the slug of the first tenant, and the key of each tenant's first agent.
 const Default = "default"
 
-// Reasons for refusing a real key. The caller is never told which applied.
+// Reasons for refusing a key that exists. They are never sent to the client.
 const (
 	ReasonRevoked      = "credential_revoked"
 	ReasonExpired      = "credential_expired"
@@ -22,9 +22,9 @@ const (
 	ReasonOwnerBinding = "owner_binding"
 )
 
-// Refusal is the error for a credential that does not admit its holder.
+// Refusal is the error for a credential that fails authentication.
 type Refusal struct {
-	// Reason and Key are set only if the credential is a real key.
+	// Reason and Key are set only if the credential is a key that exists.
 	Reason string
 	Key    Principal
 }
@@ -37,7 +37,7 @@ type Tokens struct {
 	Server       Secret // optional
 	ServerTenant string // an id or a slug
 
-	// OAuth makes the MCP endpoints take access tokens as well as keys.
+	// OAuth makes the MCP endpoints accept access tokens as well as keys.
 	OAuth bool
 }
 
@@ -54,7 +54,7 @@ type keyRow struct {
 	revoked bool
 }
 
-// agentColumns and agentJoin resolve the selector inside the tenant t.
+// agentColumns and agentJoin look up the requested agent, by key or id, in the tenant t.
 const (
 	agentColumns = `t.id, t.skills_version, t.skills_stamp,
 		COALESCE(a.id, ''), COALESCE(a.key, ''), COALESCE(a.memory_version, 0), COALESCE(a.memory_stamp, 0)`
@@ -66,9 +66,9 @@ func (c *Caller) agentFields(more ...any) []any {
 	return append([]any{&c.TenantID, &skills.Number, &skills.Stamp, &c.Agent.ID, &c.Agent.Key, &memory.Number, &memory.Stamp}, more...)
 }
 
-// NewAuthenticator prepares the reads that admit requests.
+// NewAuthenticator prepares the queries that authenticate requests.
 func NewAuthenticator(ctx context.Context, database *db.DB, tokens Tokens) (*Authenticator, error) {
-	// CROSS JOIN fixes SQLite's join order.
+	// CROSS JOIN forces SQLite to join in the order written.
 	keys, err := db.NewLookup(ctx, database, `
 		SELECT wanted.n, `+agentColumns+`,
 			k.id, k.owner_id, k.scopes, COALESCE(NULLIF(s.expires_at, 0), k.expires_at),
@@ -99,11 +99,11 @@ func NewAuthenticator(ctx context.Context, database *db.DB, tokens Tokens) (*Aut
 	return &Authenticator{tokens: tokens, keys: keys, tenants: tenants}, nil
 }
 
-// PublicMCP admits the server token, or an owner-bound key or access token with
-// an MCP scope, and nothing else. A blank agent selector means the default agent.
+// PublicMCP accepts only the server token, or a key or access token that has an owner and an MCP
+// tool scope. A blank agent means the default agent.
 func (a *Authenticator) PublicMCP(secret Secret, agent string) (Caller, error) {
 	if secret.Is(a.tokens.Server) {
-		found, err := a.tenants.Get(db.Wanted{selector(a.tokens.ServerTenant), selector(agent)})
+		found, err := a.tenants.Get(db.Wanted{normalizeName(a.tokens.ServerTenant), normalizeName(agent)})
 		if err != nil {
 			return Caller{}, err
 		}
@@ -117,19 +117,18 @@ func (a *Authenticator) PublicMCP(secret Secret, agent string) (Caller, error) {
 	return a.mcpKey(secret, agent, ToolScopes)
 }
 
-// WorkspaceMCP admits an owner-bound key or access token with a workspace scope,
-// and nothing else.
+// WorkspaceMCP accepts only a key or access token that has an owner and a workspace scope.
 func (a *Authenticator) WorkspaceMCP(secret Secret, agent string) (Caller, error) {
 	return a.mcpKey(secret, agent, WorkspaceScopes)
 }
 
-// mcpKey admits to the endpoint that has this family of scopes. An access token
-// holds scopes of one family only, which binds it to that endpoint.
+// mcpKey authenticates for the endpoint that uses this family of scopes. An access token has scopes
+// of only one family, so it works on only one endpoint.
 func (a *Authenticator) mcpKey(secret Secret, agent string, family Scopes) (Caller, error) {
 	if accepted := secret.LooksLikeKey() || (a.tokens.OAuth && secret.looksLikeToken()); !accepted {
 		return Caller{}, &Refusal{}
 	}
-	caller, err := a.key(secret, agent)
+	caller, err := a.lookUpKey(secret, agent)
 	switch {
 	case err != nil:
 		return Caller{}, err
@@ -141,16 +140,16 @@ func (a *Authenticator) mcpKey(secret Secret, agent string, family Scopes) (Call
 	return caller, nil
 }
 
-// API admits the gateway token or any live key, and never an access token. Only
-// the gateway token chooses its tenant, by id or slug; blank means the default one.
+// API accepts the gateway token or any valid key, but never an access token. The tenant (an id or a
+// slug; blank for the default) applies only to the gateway token.
 func (a *Authenticator) API(secret Secret, tenant, agent string) (Caller, error) {
 	if !secret.Is(a.tokens.Gateway) {
 		if !secret.LooksLikeKey() {
 			return Caller{}, &Refusal{}
 		}
-		return a.key(secret, agent)
+		return a.lookUpKey(secret, agent)
 	}
-	found, err := a.tenants.Get(db.Wanted{selector(tenant), selector(agent)})
+	found, err := a.tenants.Get(db.Wanted{normalizeName(tenant), normalizeName(agent)})
 	if err != nil {
 		return Caller{}, err
 	}
@@ -162,31 +161,32 @@ func (a *Authenticator) API(secret Secret, tenant, agent string) (Caller, error)
 	return caller, nil
 }
 
-// Ping reports whether requests can be admitted now.
+// Ping checks that the database can answer authentication queries.
 func (a *Authenticator) Ping() error {
 	_, err := a.tenants.Get(db.Wanted{Default, Default})
 	return err
 }
 
-func (a *Authenticator) key(secret Secret, agent string) (Caller, error) {
-	found, err := a.keys.Get(db.Wanted{secret.Digest().String(), selector(agent)})
+func (a *Authenticator) lookUpKey(secret Secret, agent string) (Caller, error) {
+	found, err := a.keys.Get(db.Wanted{secret.Digest().String(), normalizeName(agent)})
 	if err != nil {
 		return Caller{}, err
 	}
 	if found == nil {
 		return Caller{}, &Refusal{}
 	}
-	return found.admit(secret.Prefix())
+	return found.authorize(secret.Prefix())
 }
 
-// admit decides what a key may do now.
-func (k *keyRow) admit(prefix string) (Caller, error) {
+// authorize returns the key's caller with its effective role and scopes. It refuses a key that is
+// revoked or expired, or whose owner is no longer a member.
+func (k *keyRow) authorize(prefix string) (Caller, error) {
 	caller := k.Caller
 	caller.KeyPrefix = prefix
 	if caller.UserID == "" {
 		caller.Role = LeastRole(caller.Scopes)
 	}
-	caller.Scopes = caller.Scopes.implied() & caller.Role.Scopes()
+	caller.Scopes = caller.Scopes.withImplied() & caller.Role.Scopes()
 	switch {
 	case k.revoked:
 		return Caller{}, &Refusal{Reason: ReasonRevoked, Key: caller.Principal}
@@ -198,11 +198,11 @@ func (k *keyRow) admit(prefix string) (Caller, error) {
 	return caller, nil
 }
 
-// selector prepares a name for a shared read. One that could not be stored
-// becomes one that matches nothing, so it cannot fail the read for others.
-func selector(typed string) string {
-	if text.CheckLine("", typed, 128) != nil {
+// normalizeName prepares a tenant or agent name for a batched query. Invalid text becomes "", which
+// matches nothing, so that it cannot fail the query for the other requests in the batch.
+func normalizeName(name string) string {
+	if text.CheckLine("", name, 128) != nil {
 		return ""
 	}
-	return cmp.Or(strings.ToLower(strings.TrimSpace(typed)), Default)
+	return cmp.Or(strings.ToLower(strings.TrimSpace(name)), Default)
 }

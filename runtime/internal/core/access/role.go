@@ -2,7 +2,7 @@ package access
 
 import "slices"
 
-// Role is a member's standing in a tenant. It caps what the member's keys do.
+// Role is a member's role in a tenant. It limits what the member's keys may do.
 type Role string
 
 // The roles.
@@ -26,7 +26,7 @@ func (r Role) AtLeast(other Role) bool {
 // AndBelow lists the roles up to r, lowest first.
 func (r Role) AndBelow() []Role { return slices.Clone(rolesByRank[:slices.Index(rolesByRank, r)+1]) }
 
-// Scopes is the most that someone in this role may do.
+// Scopes returns every scope that the role allows.
 func (r Role) Scopes() Scopes {
 	const reading = OperatorRead | ToolsRead | WorkspaceRead
 	switch r {
@@ -41,7 +41,7 @@ func (r Role) Scopes() Scopes {
 	}
 }
 
-// LeastRole is the lowest role that covers the scopes.
+// LeastRole returns the lowest role that allows the scopes.
 func LeastRole(scopes Scopes) Role {
 	return rolesByRank[slices.IndexFunc(rolesByRank, func(r Role) bool { return r.Scopes().Has(scopes) })]
 }

@@ -12,7 +12,7 @@ import (
 // Scopes is a set of permissions.
 type Scopes uint16
 
-// Each scope, as a set of one.
+// The individual scopes.
 const (
 	OperatorRead Scopes = 1 << iota
 	OperatorWrite
@@ -24,7 +24,7 @@ const (
 	WorkspaceConfigure
 )
 
-// The families of scopes. Holding one family grants nothing in another.
+// The families of scopes. A scope in one family implies nothing in another.
 const (
 	OperatorScopes  = OperatorRead | OperatorWrite | OperatorAdmin
 	ToolScopes      = ToolsRead | ToolsWrite
@@ -71,8 +71,8 @@ func (s Scopes) Has(wanted Scopes) bool { return s&wanted == wanted }
 // HasAny reports whether the set holds at least one of wanted.
 func (s Scopes) HasAny(wanted Scopes) bool { return s&wanted != 0 }
 
-// implied adds the lesser scopes that each one includes.
-func (s Scopes) implied() Scopes {
+// withImplied adds the lesser scopes that the scopes in s imply.
+func (s Scopes) withImplied() Scopes {
 	if s.Has(OperatorAdmin) {
 		s |= OperatorWrite
 	}
@@ -88,11 +88,11 @@ func (s Scopes) implied() Scopes {
 	return s
 }
 
-// Value stores the set by its names, so that the bits stay free to change.
+// Value implements driver.Valuer. It stores the names, so that the bits can be renumbered.
 func (s Scopes) Value() (driver.Value, error) { return s.String(), nil }
 
-// Scan implements sql.Scanner. It ignores a scope that it does not know, which a
-// newer replica may have given during an upgrade.
+// Scan implements sql.Scanner. It ignores unknown scopes, which a newer replica may have stored
+// during an upgrade.
 func (s *Scopes) Scan(stored any) error {
 	names, ok := stored.(string)
 	if !ok {

@@ -10,39 +10,38 @@ import (
 )
 
 const (
-	secretMark   = "goclaw_"
+	keyMarker    = "goclaw_"
 	secretBytes  = 16
 	tagLength    = 8
-	prefixLength = len(secretMark) + tagLength
+	prefixLength = len(keyMarker) + tagLength
 
-	tokenMark         = secretMark + "at_"
-	tokenPrefixLength = len(tokenMark) + tagLength
+	tokenMarker       = keyMarker + "at_"
+	tokenPrefixLength = len(tokenMarker) + tagLength
 )
 
-// Secret is a credential as presented.
+// Secret is a credential as the client presents it.
 type Secret string
 
-// Digest identifies a secret without holding it. Secrets are random, so a fast
-// hash is enough.
+// Digest is the hash of a secret. Secrets are random, so a fast hash is enough.
 type Digest [sha256.Size]byte
 
-// NewSecret makes an API key.
-func NewSecret() Secret { return Mint(secretMark) }
+// NewSecret generates an API key.
+func NewSecret() Secret { return Mint(keyMarker) }
 
-// Mint makes a secret: the mark, which tells its kind, and 32 random hex digits.
-func Mint(mark string) Secret {
+// Mint generates a secret: the marker, which shows its kind, followed by 32 random hex digits.
+func Mint(marker string) Secret {
 	var random [secretBytes]byte
 	rand.Read(random[:])
-	return Secret(mark + hex.EncodeToString(random[:]))
+	return Secret(marker + hex.EncodeToString(random[:]))
 }
 
-// NewTokenPrefix makes the mark that all the access tokens of one OAuth grant share.
-func NewTokenPrefix() string { return Mint(tokenMark).Prefix() }
+// NewTokenPrefix generates the prefix shared by all the access tokens of one OAuth grant.
+func NewTokenPrefix() string { return Mint(tokenMarker).Prefix() }
 
 // isTokenPrefix reports whether a prefix names an OAuth grant rather than a key.
-func isTokenPrefix(prefix string) bool { return strings.HasPrefix(prefix, tokenMark) }
+func isTokenPrefix(prefix string) bool { return strings.HasPrefix(prefix, tokenMarker) }
 
-// Bearer returns the request's bearer token, or nothing.
+// Bearer returns the request's bearer token, or "".
 func Bearer(r *http.Request) Secret {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -54,17 +53,17 @@ func Bearer(r *http.Request) Secret {
 // Digest hashes the secret.
 func (s Secret) Digest() Digest { return sha256.Sum256([]byte(s)) }
 
-// Is reports, in constant time, whether the secret is the token. An unset token matches nothing.
+// Is reports, in constant time, whether the secret equals token. An empty token matches nothing.
 func (s Secret) Is(token Secret) bool {
 	if token == "" {
 		return false
 	}
-	// Comparing digests hides the token's length too.
+	// Comparing digests also hides the token's length.
 	got, want := s.Digest(), token.Digest()
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
-// Prefix is the start of a key, by which people tell their keys apart.
+// Prefix returns the start of a key or access token, which is shown so that users can tell them apart.
 func (s Secret) Prefix() string {
 	if isTokenPrefix(string(s)) {
 		return strings.Clone(string(s[:tokenPrefixLength]))
@@ -80,12 +79,12 @@ func (s Secret) IsUnexpandedVariable() bool {
 
 // LooksLikeKey reports whether the secret has the form of an API key.
 func (s Secret) LooksLikeKey() bool {
-	return len(s) == len(secretMark)+2*secretBytes && strings.HasPrefix(string(s), secretMark)
+	return len(s) == len(keyMarker)+2*secretBytes && strings.HasPrefix(string(s), keyMarker)
 }
 
 func (s Secret) looksLikeToken() bool {
 	return len(s) == tokenPrefixLength+2*secretBytes && isTokenPrefix(string(s))
 }
 
-// String is the digest as it is stored.
+// String returns the digest in hex, as it is stored.
 func (d Digest) String() string { return hex.EncodeToString(d[:]) }

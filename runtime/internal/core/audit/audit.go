@@ -1,5 +1,5 @@
-// Package audit keeps the permanent record of who changed what. An entry is
-// written in the transaction of its change, so neither exists without the other.
+// Package audit keeps the permanent record of who changed what. An entry is written in the same
+// transaction as its change, so neither exists without the other.
 package audit
 
 import (
@@ -27,8 +27,8 @@ type List struct {
 	NextCursor string  `json:"next_cursor,omitempty"`
 }
 
-// Record notes that p did action, written "noun.verb", to target. Admins read
-// the target, so it must name nothing that is private to a user.
+// Record logs that p performed action ("noun.verb") on target. Admins can read the log, so target
+// must not contain anything that is private to a user.
 func Record(ctx context.Context, tx *db.Tx, p access.Principal, action, target string) error {
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO audit (tenant_id, id, actor, key_prefix, action, target, created_at)
@@ -37,7 +37,7 @@ func Record(ctx context.Context, tx *db.Tx, p access.Principal, action, target s
 	return err
 }
 
-// Read lists the tenant's entries, for an admin.
+// Read lists the tenant's entries. It requires operator.admin.
 func Read(ctx context.Context, q db.Querier, p access.Principal, page db.Page) (List, error) {
 	var list List
 	if err := p.Require(access.OperatorAdmin); err != nil {

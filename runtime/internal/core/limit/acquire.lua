@@ -1,5 +1,5 @@
 -- Adds a lease to every set or to none.
--- ARGV: the lease's id, its term in milliseconds, and the size limit of each key.
+-- ARGV: the lease's id, its TTL in milliseconds, and the size limit of each key.
 -- Returns {}, or {the refusing key's index from 0}.
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

@@ -5,78 +5,77 @@ import (
 	"time"
 )
 
-// Work is a kind of thing that stays in flight.
+// Work is a kind of work whose concurrency is limited.
 type Work int
 
-// The kinds of work, each with a limit of its own.
+// Each kind of work has its own limit.
 const (
 	Call Work = iota
 	Stream
-	kinds
+	numWorkKinds
 )
 
-// Budgets limits the requests and the work in flight of admitted credentials.
-// Failed attempts are kept elsewhere, so they can never push one out.
+// Budgets limits the request rate and the concurrent work of authenticated credentials. Failed
+// attempts are counted separately, in Failures, so they cannot evict an entry here.
 type Budgets struct {
-	most [kinds]int
+	maxInFlight [numWorkKinds]int
 
 	mu    sync.Mutex
 	table table[string]
 }
 
-// Burst is how many requests may come at once, given a rate per minute.
+// Burst returns how many requests may arrive at once, given a rate per minute.
 func Burst(perMinute int) int { return max(perMinute/6, 20) }
 
 // NewBudgets returns an empty table of budgets.
 func NewBudgets(requestsPerMinute, calls, streams int) *Budgets {
 	return &Budgets{
-		most:  [kinds]int{Call: calls, Stream: streams},
-		table: newTable[string](requestsPerMinute, Burst(requestsPerMinute)),
+		maxInFlight: [numWorkKinds]int{Call: calls, Stream: streams},
+		table:       newTable[string](requestsPerMinute, Burst(requestsPerMinute)),
 	}
 }
 
-// Request counts a request. It returns 0 if the request may go on, and else how
-// long the caller should wait.
+// Request counts a request. It returns 0 if the request is allowed, or else how long to wait.
 func (b *Budgets) Request(credential string, now time.Time) (wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	budget := b.table.use(credential, now)
+	budget := b.table.getOrAdd(credential, now)
 	if budget == nil {
 		return time.Second
 	}
 	return budget.take(now)
 }
 
-// peek says how long a request would have to wait, and counts none.
+// peek returns how long a request would have to wait, without counting one.
 func (b *Budgets) peek(credential string, now time.Time) (wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if budget, known := b.table.entries.Peek(credential); known {
+	if budget, ok := b.table.entries.Peek(credential); ok {
 		return budget.untilToken(now)
 	}
 	return 0
 }
 
-// Begin takes a slot, if the credential has one free. End must give it back.
-func (b *Budgets) Begin(credential string, work Work, now time.Time) bool {
+// acquire takes one of the credential's slots, if one is free. The caller must release it.
+func (b *Budgets) acquire(credential string, work Work, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	budget := b.table.use(credential, now)
-	if budget == nil || budget.open[work] >= b.most[work] {
+	budget := b.table.getOrAdd(credential, now)
+	if budget == nil || budget.inFlight[work] >= b.maxInFlight[work] {
 		return false
 	}
-	budget.open[work]++
+	budget.inFlight[work]++
 	return true
 }
 
-// End gives back a slot that Begin took.
-func (b *Budgets) End(credential string, work Work, now time.Time) {
+// release frees a slot that acquire took.
+func (b *Budgets) release(credential string, work Work, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.table.use(credential, now).open[work]-- // a busy entry is never dropped
+	b.table.getOrAdd(credential, now).inFlight[work]-- // a busy entry is never evicted
 }
 
-// Sweep forgets idle credentials.
+// Sweep removes idle credentials.
 func (b *Budgets) Sweep(now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -9,44 +9,44 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Failures limits failed authentications per presented value. It is asked only
-// after a credential has failed, so it cannot lock out a good one.
+// Failures limits failed authentications per presented secret. It is consulted only after a
+// credential has failed, so it cannot lock out a valid one.
 type Failures struct {
 	mu sync.Mutex
-	// Anyone can invent unknown values. Real keys have a table to themselves, so
-	// that no flood hides the use of a revoked one.
+	// Anyone can invent unknown secrets. Real keys have their own table, so that a flood of unknown
+	// secrets cannot hide the use of a revoked key.
 	unknown, realKeys table[access.Digest]
-	tracked           *rate.Limiter
+	total             *rate.Limiter
 }
 
-// NewFailures returns empty tables. Past totalPerMinute, values not seen before
-// are no longer tracked.
+// NewFailures returns empty tables. Once unknown secrets fail more than totalPerMinute times a
+// minute in all, new ones are not tracked.
 func NewFailures(perMinute, totalPerMinute int) *Failures {
 	return &Failures{
 		unknown:  newTable[access.Digest](perMinute, perMinute),
 		realKeys: newTable[access.Digest](perMinute, perMinute),
-		tracked:  newBucket(totalPerMinute, totalPerMinute),
+		total:    newBucket(totalPerMinute, totalPerMinute),
 	}
 }
 
-// Unknown counts an attempt with a value that is no key. It returns 0 while the
-// value is within its limit, and else how long its holder should wait.
-func (f *Failures) Unknown(value access.Digest, now time.Time) (wait time.Duration) {
+// Unknown counts an attempt with a secret that matches no key. It returns 0 while the secret is
+// within its limit, or else how long the client should wait.
+func (f *Failures) Unknown(digest access.Digest, now time.Time) (wait time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.tracked.AllowN(now, 1) && !f.unknown.entries.Contains(value) {
+	if !f.total.AllowN(now, 1) && !f.unknown.entries.Contains(digest) {
 		return 0
 	}
-	return f.unknown.use(value, now).take(now)
+	return f.unknown.getOrAdd(digest, now).take(now)
 }
 
-// RealKey counts an attempt, named attemptID, with a key that was refused. Past
-// the limit it also returns the id of the first attempt that went past it, so
-// that the rest can be counted with that one.
-func (f *Failures) RealKey(value access.Digest, attemptID string, now time.Time) (wait time.Duration, firstOverID string) {
+// RealKey counts an attempt with a key that exists but was refused. Over the limit, it also returns
+// the attemptID of the first attempt that exceeded the limit, so that the caller can add later
+// attempts to that attempt's record.
+func (f *Failures) RealKey(digest access.Digest, attemptID string, now time.Time) (wait time.Duration, firstOverID string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	key := f.realKeys.use(value, now)
+	key := f.realKeys.getOrAdd(digest, now)
 	if wait = key.take(now); wait == 0 {
 		return 0, ""
 	}
@@ -56,7 +56,7 @@ func (f *Failures) RealKey(value access.Digest, attemptID string, now time.Time)
 	return wait, key.firstOverID
 }
 
-// Sweep forgets idle values.
+// Sweep removes idle entries.
 func (f *Failures) Sweep(now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

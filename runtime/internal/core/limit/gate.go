@@ -10,72 +10,71 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// The codes of a Gate's refusals. Nothing was done, so the request can be sent again.
+// The fault codes of a Gate. The request had no effect, so the client can retry it.
 const (
 	CodeTooOften      = "too_many_requests"
 	CodeTooManyAtOnce = "too_many_concurrent_requests"
 )
 
-// Gate limits what one key asks of the management API, and one person of the
-// dashboard. The gateway token passes freely.
+// Gate limits each key on the management API, and each user of the dashboard. The gateway token is
+// not limited.
 //
-// Counting requests is not enough, since a few costly ones fill every core, and
-// a few large ones the memory. So a person's costly requests also wait for one
-// another, whichever of their keys sent them.
+// Counting requests is not enough: a few expensive ones can fill every core, and a few large ones
+// the memory. So such requests are also queued per user, across all of the user's keys.
 type Gate struct {
-	meter            *Meter
-	cores, uploading *queues
+	meter        *Meter
+	cpu, uploads *queues
 }
 
-// NewGate returns a gate that, given a Redis, counts requests across replicas.
+// NewGate returns a Gate. If redis is not nil, requests are counted across replicas.
 func NewGate(requestsPerMinute, concurrentRequests int, redis *Redis) *Gate {
 	return &Gate{
-		meter:     NewMeter("api", Allowance{RequestsPerMinute: requestsPerMinute, Calls: concurrentRequests}, redis),
-		cores:     newQueues(max(runtime.GOMAXPROCS(0)/2, 1)),
-		uploading: newQueues(1),
+		meter:   NewMeter("api", Allowance{RequestsPerMinute: requestsPerMinute, Calls: concurrentRequests}, redis),
+		cpu:     newQueues(max(runtime.GOMAXPROCS(0)/2, 1)),
+		uploads: newQueues(1),
 	}
 }
 
-// Count counts a request against the caller's rate. It is for work whose number
-// in flight is limited elsewhere.
+// Count counts a request against the caller's rate limit only. Use it for work whose concurrency is
+// limited elsewhere.
 func (g *Gate) Count(p access.Principal) error {
 	if p.Operator {
 		return nil
 	}
-	if spent, wait := g.meter.Request(Spender{p.TenantID, p.KeyID}, time.Now()); spent != "" {
+	if exceeded, wait := g.meter.Request(Spender{p.TenantID, p.KeyID}, time.Now()); exceeded != "" {
 		return fault.RateLimited(CodeTooOften, wait, "you have made too many requests; wait a moment, and try again")
 	}
 	return nil
 }
 
-// Enter counts a request, and holds one of the caller's slots until leave is called.
-func (g *Gate) Enter(p access.Principal) (leave func(), err error) {
+// Enter counts a request, and holds one of the caller's slots until release is called.
+func (g *Gate) Enter(p access.Principal) (release func(), err error) {
 	if err := g.Count(p); err != nil || p.Operator {
 		return func() {}, err
 	}
-	slot, spent := g.meter.Begin(Spender{p.TenantID, p.KeyID}, Call, time.Now())
-	if spent != "" {
+	slot, exceeded := g.meter.Begin(Spender{p.TenantID, p.KeyID}, Call, time.Now())
+	if exceeded != "" {
 		return nil, fault.RateLimited(CodeTooManyAtOnce, time.Second, "you have too many requests in flight; wait for one to end")
 	}
 	return func() { g.meter.End(slot, time.Now()) }, nil
 }
 
-// Compute waits until the person's other costly requests leave a core of their half free.
-func (g *Gate) Compute(ctx context.Context, p access.Principal) (done func(), err error) {
-	return g.wait(ctx, g.cores, p)
+// Compute waits for a CPU slot. One user's expensive requests may use at most half of the cores.
+func (g *Gate) Compute(ctx context.Context, p access.Principal) (release func(), err error) {
+	return g.wait(ctx, g.cpu, p)
 }
 
-// Upload waits until the person has no other large body in memory.
-func (g *Gate) Upload(ctx context.Context, p access.Principal) (done func(), err error) {
-	return g.wait(ctx, g.uploading, p)
+// Upload waits until the user has no other large request body in memory.
+func (g *Gate) Upload(ctx context.Context, p access.Principal) (release func(), err error) {
+	return g.wait(ctx, g.uploads, p)
 }
 
-func (g *Gate) wait(ctx context.Context, in *queues, p access.Principal) (done func(), err error) {
+func (g *Gate) wait(ctx context.Context, qs *queues, p access.Principal) (release func(), err error) {
 	if p.Operator {
 		return func() {}, nil
 	}
-	return in.wait(ctx, Spender{p.TenantID, cmp.Or(p.UserID, p.KeyID)})
+	return qs.wait(ctx, Spender{p.TenantID, cmp.Or(p.UserID, p.KeyID)})
 }
 
-// Sweep forgets idle credentials.
+// Sweep removes idle credentials.
 func (g *Gate) Sweep(now time.Time) { g.meter.Sweep(now) }

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// leaseTerm is how long the slots of a killed replica stay taken.
-	leaseTerm = 10 * time.Second
-	// leasesPerScript keeps a heartbeat from holding up the server's other clients.
+	// leaseTTL is how long the slots of a killed replica stay taken.
+	leaseTTL = 10 * time.Second
+	// leasesPerScript keeps a heartbeat's script from blocking Redis's other clients for long.
 	leasesPerScript = 256
 )
 
@@ -31,101 +31,99 @@ var (
 	releaseScript = redis.NewScript(`for i, key in ipairs(KEYS) do redis.call('ZREM', key, ARGV[i]) end return {}`)
 )
 
-// A lease is a slot as Redis knows it: a member of each counter's sorted set,
-// scored by when it lapses.
+// A lease is a slot in Redis: a member of each counter's sorted set, scored by its expiry time.
 type lease struct {
 	id       string
 	counters []counter
-	sent     bool // Redis may have it; guarded by leases.mu
+	sent     bool // may exist in Redis; guarded by leases.mu
 }
 
-// leases are those of this replica.
+// leases tracks this replica's leases.
 type leases struct {
 	mu     sync.Mutex
 	serial uint64
 	held   map[*lease]struct{}
-	// ended could not be released. Left to lapse, they would lock their holders
-	// out for a term after the briefest outage.
-	ended []*lease
+	// unreleased leases have ended, but could not be removed from Redis. The heartbeat retries. If
+	// they were left to expire, even a brief outage would lock callers out for leaseTTL.
+	unreleased []*lease
 }
 
-// acquire takes a slot in every counter or in none. While the server is down it
-// only notes the lease, for the heartbeat that finds the server back.
-func (r *Redis) acquire(counters []counter) (taken *lease, spent Holder) {
+// acquire takes a slot in every counter or in none. While Redis is down, it only records the lease
+// locally, and the heartbeat adds the lease once Redis is back.
+func (r *Redis) acquire(counters []counter) (l *lease, exceeded Holder) {
 	reachable := r.Reachable()
-	taken = &lease{counters: counters, sent: reachable}
+	l = &lease{counters: counters, sent: reachable}
 	r.leases.mu.Lock()
 	r.leases.serial++
-	taken.id = r.replica + strconv.FormatUint(r.leases.serial, 10)
-	r.leases.held[taken] = struct{}{}
+	l.id = r.replica + strconv.FormatUint(r.leases.serial, 10)
+	r.leases.held[l] = struct{}{}
 	r.leases.mu.Unlock()
 	if !reachable {
-		return taken, ""
+		return l, ""
 	}
 
-	args := []any{taken.id, leaseTerm.Milliseconds()}
+	args := []any{l.id, leaseTTL.Milliseconds()}
 	for _, c := range counters {
 		args = append(args, c.limit)
 	}
-	if refusal := r.ask(acquireScript, counters, args...); len(refusal) > 0 {
-		r.leases.forget(taken)
-		return nil, counters[refusal[0]].holder
+	if denied := r.run(acquireScript, counters, args...); len(denied) > 0 {
+		r.leases.remove(l)
+		return nil, counters[denied[0]].level
 	}
-	return taken, ""
+	return l, ""
 }
 
-func (r *Redis) release(done *lease) {
-	if sent := r.leases.forget(done); !sent {
+func (r *Redis) release(l *lease) {
+	if sent := r.leases.remove(l); !sent {
 		return
 	}
-	if !r.Reachable() || r.ask(releaseScript, done.counters, slices.Repeat([]any{done.id}, len(done.counters))...) == nil {
-		r.leases.releaseLater(done)
+	if !r.Reachable() || r.run(releaseScript, l.counters, slices.Repeat([]any{l.id}, len(l.counters))...) == nil {
+		r.leases.releaseLater(l)
 	}
 }
 
-func (l *leases) forget(done *lease) (sent bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.held, done)
-	return done.sent
+func (ls *leases) remove(l *lease) (sent bool) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	delete(ls.held, l)
+	return l.sent
 }
 
-func (l *leases) releaseLater(ended ...*lease) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ended = append(l.ended, ended...)
+func (ls *leases) releaseLater(unreleased ...*lease) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.unreleased = append(ls.unreleased, unreleased...)
 }
 
-// renew releases the leases that have ended, and extends the rest. Only after an
-// outage does it add those that the server lacks: at other times, a missing one
-// has just been released.
+// renew removes the unreleased leases from Redis, and extends the held ones. It adds leases that Redis
+// lacks only if restore is set, after an outage. At other times, a missing lease has just been released.
 func (r *Redis) renew(ctx context.Context, restore bool) error {
 	r.leases.mu.Lock()
-	held, ended := slices.Collect(maps.Keys(r.leases.held)), r.leases.ended
-	r.leases.ended = nil
+	held, unreleased := slices.Collect(maps.Keys(r.leases.held)), r.leases.unreleased
+	r.leases.unreleased = nil
 	for _, l := range held {
 		l.sent = true
 	}
 	r.leases.mu.Unlock()
 
-	if err := r.runOver(ctx, releaseScript, ended); err != nil {
-		r.leases.releaseLater(ended...)
+	if err := r.runBatched(ctx, releaseScript, unreleased); err != nil {
+		r.leases.releaseLater(unreleased...)
 		return err
 	}
-	return r.runOver(ctx, renewScript, held, leaseTerm.Milliseconds(), restore)
+	return r.runBatched(ctx, renewScript, held, leaseTTL.Milliseconds(), restore)
 }
 
-// runOver runs a script whose arguments are a lease's id for each key, and then more.
-func (r *Redis) runOver(ctx context.Context, script *redis.Script, all []*lease, more ...any) error {
-	for some := range slices.Chunk(all, leasesPerScript) {
+// runBatched runs a script over leases, in batches. ARGV is a lease id for each key, followed by extra.
+func (r *Redis) runBatched(ctx context.Context, script *redis.Script, all []*lease, extra ...any) error {
+	for batch := range slices.Chunk(all, leasesPerScript) {
 		var keys []string
 		var ids []any
-		for _, l := range some {
+		for _, l := range batch {
 			for _, c := range l.counters {
 				keys, ids = append(keys, c.key), append(ids, l.id)
 			}
 		}
-		if err := script.Run(ctx, r.client, keys, append(ids, more...)...).Err(); err != nil {
+		if err := script.Run(ctx, r.client, keys, append(ids, extra...)...).Err(); err != nil {
 			return err
 		}
 	}

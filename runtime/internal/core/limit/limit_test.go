@@ -36,21 +36,21 @@ func TestBurstIsASixthOfTheRateAndNeverUnder20(t *testing.T) {
 func TestCallsAndStreamsHaveSlotsOfTheirOwn(t *testing.T) {
 	budgets := NewBudgets(120, 2, 1)
 	got := []bool{
-		budgets.Begin("a", Call, start), budgets.Begin("a", Call, start), budgets.Begin("a", Call, start),
-		budgets.Begin("a", Stream, start), budgets.Begin("a", Stream, start),
+		budgets.acquire("a", Call, start), budgets.acquire("a", Call, start), budgets.acquire("a", Call, start),
+		budgets.acquire("a", Stream, start), budgets.acquire("a", Stream, start),
 	}
 	if [5]bool(got) != [5]bool{true, true, false, true, false} {
 		t.Errorf("slots given = %v", got)
 	}
-	budgets.End("a", Call, start)
-	if !budgets.Begin("a", Call, start) {
+	budgets.release("a", Call, start)
+	if !budgets.acquire("a", Call, start) {
 		t.Error("an ended call kept its slot")
 	}
 }
 
 func TestAFullTableDropsTheLongestIdleAndNeverABusyEntry(t *testing.T) {
 	budgets := NewBudgets(1<<30, 1, 1)
-	budgets.Begin("busy", Call, start)
+	budgets.acquire("busy", Call, start)
 	for i := range Capacity {
 		budgets.Request(strconv.Itoa(i), start)
 	}
@@ -58,7 +58,7 @@ func TestAFullTableDropsTheLongestIdleAndNeverABusyEntry(t *testing.T) {
 	if entries.Len() != Capacity || entries.Contains("0") || !entries.Contains("1") {
 		t.Errorf("%d entries; longest idle kept: %v; next kept: %v", entries.Len(), entries.Contains("0"), entries.Contains("1"))
 	}
-	if budgets.Begin("busy", Call, start) {
+	if budgets.acquire("busy", Call, start) {
 		t.Error("a flood lifted the limit of a credential with a call in flight")
 	}
 }
@@ -66,12 +66,12 @@ func TestAFullTableDropsTheLongestIdleAndNeverABusyEntry(t *testing.T) {
 func TestATableOfBusyEntriesRefusesNewcomers(t *testing.T) {
 	budgets := NewBudgets(120, 1, 1)
 	for i := range Capacity {
-		budgets.Begin(strconv.Itoa(i), Call, start)
+		budgets.acquire(strconv.Itoa(i), Call, start)
 	}
-	if budgets.Request("new", start) == 0 || budgets.Begin("new", Call, start) {
+	if budgets.Request("new", start) == 0 || budgets.acquire("new", Call, start) {
 		t.Error("the table grew past its capacity")
 	}
-	budgets.End("7", Call, start)
+	budgets.release("7", Call, start)
 	if budgets.Request("new", start) != 0 {
 		t.Error("still refused once there was room")
 	}
@@ -80,7 +80,7 @@ func TestATableOfBusyEntriesRefusesNewcomers(t *testing.T) {
 func TestSweepForgetsOnlyWhatHasIdledTenMinutes(t *testing.T) {
 	budgets, failures := NewBudgets(120, 1, 1), NewFailures(60, 600)
 	budgets.Request("idle", start)
-	budgets.Begin("busy", Stream, start)
+	budgets.acquire("busy", Stream, start)
 	budgets.Request("recent", start.Add(time.Second))
 	failures.Unknown(value(1), start)
 	failures.RealKey(value(2), "id", start)

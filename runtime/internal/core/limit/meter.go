@@ -2,123 +2,123 @@ package limit
 
 import "time"
 
-// Allowance is what an endpoint allows each credential, and all the credentials
-// of a tenant together. For a tenant, 0 means no limit.
+// Allowance holds an endpoint's limits for each credential, and for all the credentials of a tenant
+// together. For a tenant, 0 means no limit.
 type Allowance struct {
 	RequestsPerMinute, Calls, Streams    int
 	TenantRequestsPerMinute, TenantCalls int
 }
 
-// Spender is who draws on the budgets.
+// Spender identifies the credential and the tenant that a request is counted against.
 type Spender struct{ Tenant, Credential string }
 
-// Holder says whose budget is used up. It is empty if nobody's is.
+// Holder says which limit was exceeded, the credential's or the tenant's. It is empty if neither was.
 type Holder string
 
-// The holders, as people call them.
+// The values appear in messages to users.
 const (
 	Credential Holder = "credential"
 	Tenant     Holder = "workspace"
 )
 
-// Meter holds an endpoint's callers to its allowance. What one budget refuses
-// costs the other nothing, so a credential over its own limit cannot starve its
-// tenant. A meter always counts in this process, so that its counts are current
-// when Redis fails.
+// Meter enforces an endpoint's Limits. A request that one budget refuses is not charged to the
+// other, so a credential over its own limit cannot starve its tenant. A Meter counts locally even
+// with Redis, so that its counts are current if Redis fails.
 type Meter struct {
-	endpoint  string
-	allowance Allowance
+	endpoint string
+	limits   Allowance
 
 	credentials, tenants *Budgets
 	redis                *Redis
 }
 
-// NewMeter returns a meter that, given a Redis, shares its budgets with the
-// meters of the same endpoint on other replicas.
-func NewMeter(endpoint string, allowance Allowance, redis *Redis) *Meter {
+// NewMeter returns a Meter. If redis is not nil, it shares its budgets with the same endpoint's
+// meters on other replicas.
+func NewMeter(endpoint string, limits Allowance, redis *Redis) *Meter {
 	return &Meter{
 		endpoint:    endpoint,
-		allowance:   allowance,
-		credentials: NewBudgets(allowance.RequestsPerMinute, allowance.Calls, allowance.Streams),
-		tenants:     NewBudgets(allowance.TenantRequestsPerMinute, allowance.TenantCalls, 0),
+		limits:      limits,
+		credentials: NewBudgets(limits.RequestsPerMinute, limits.Calls, limits.Streams),
+		tenants:     NewBudgets(limits.TenantRequestsPerMinute, limits.TenantCalls, 0),
 		redis:       redis,
 	}
 }
 
-// Request counts a request, or says whose budget refuses it and for how long.
-func (m *Meter) Request(who Spender, now time.Time) (spent Holder, wait time.Duration) {
-	perTenant := m.allowance.TenantRequestsPerMinute
+// Request counts a request. If a limit is exceeded, it returns which one and how long to wait.
+func (m *Meter) Request(subject Spender, now time.Time) (exceeded Holder, wait time.Duration) {
+	perTenant := m.limits.TenantRequestsPerMinute
 	if m.redis.Reachable() {
-		if spent, wait = m.redis.request(m.counters(who, "requests", m.allowance.RequestsPerMinute, perTenant)); spent != "" {
-			return spent, wait
+		if exceeded, wait = m.redis.request(m.counters(subject, "requests", m.limits.RequestsPerMinute, perTenant)); exceeded != "" {
+			return exceeded, wait
 		}
 	}
 	if perTenant > 0 {
-		if wait = m.tenants.peek(who.Tenant, now); wait > 0 {
+		if wait = m.tenants.peek(subject.Tenant, now); wait > 0 {
 			return Tenant, wait
 		}
 	}
-	if wait = m.credentials.Request(who.Credential, now); wait > 0 {
+	if wait = m.credentials.Request(subject.Credential, now); wait > 0 {
 		return Credential, wait
 	}
 	if perTenant > 0 {
-		if wait = m.tenants.Request(who.Tenant, now); wait > 0 {
+		if wait = m.tenants.Request(subject.Tenant, now); wait > 0 {
 			return Tenant, wait
 		}
 	}
 	return "", 0
 }
 
-// Slot is room for one piece of work.
+// Slot is a reservation for one call or stream.
 type Slot struct {
-	who   Spender
-	work  Work
-	lease *lease // nil without Redis
+	subject Spender
+	work    Work
+	lease   *lease // nil without Redis
 }
 
-// Begin takes a slot, which End must give back, or says whose are all taken.
-func (m *Meter) Begin(who Spender, work Work, now time.Time) (slot Slot, spent Holder) {
-	if !m.credentials.Begin(who.Credential, work, now) {
+// Begin takes a slot, which the caller must pass to Release. If none is free, it returns which
+// limit was reached.
+func (m *Meter) Begin(subject Spender, work Work, now time.Time) (slot Slot, exceeded Holder) {
+	if !m.credentials.acquire(subject.Credential, work, now) {
 		return Slot{}, Credential
 	}
-	perTenant := m.tenants.most[work]
-	if perTenant > 0 && !m.tenants.Begin(who.Tenant, work, now) {
-		m.credentials.End(who.Credential, work, now)
+	perTenant := m.tenants.maxInFlight[work]
+	if perTenant > 0 && !m.tenants.acquire(subject.Tenant, work, now) {
+		m.credentials.release(subject.Credential, work, now)
 		return Slot{}, Tenant
 	}
-	slot = Slot{who: who, work: work}
+	slot = Slot{subject: subject, work: work}
 	if m.redis != nil {
-		if slot.lease, spent = m.redis.acquire(m.counters(who, workNames[work], m.credentials.most[work], perTenant)); spent != "" {
+		if slot.lease, exceeded = m.redis.acquire(m.counters(subject, workNames[work], m.credentials.maxInFlight[work], perTenant)); exceeded != "" {
 			m.End(slot, now)
-			return Slot{}, spent
+			return Slot{}, exceeded
 		}
 	}
 	return slot, ""
 }
 
-// End gives back a slot. It is free on every replica when End returns.
+// End frees a slot. The slot is free on every replica by the time the call returns.
 func (m *Meter) End(slot Slot, now time.Time) {
 	if slot.lease != nil {
 		m.redis.release(slot.lease)
 	}
-	if m.tenants.most[slot.work] > 0 {
-		m.tenants.End(slot.who.Tenant, slot.work, now)
+	if m.tenants.maxInFlight[slot.work] > 0 {
+		m.tenants.release(slot.subject.Tenant, slot.work, now)
 	}
-	m.credentials.End(slot.who.Credential, slot.work, now)
+	m.credentials.release(slot.subject.Credential, slot.work, now)
 }
 
-// Sweep forgets idle credentials and tenants.
+// Sweep removes idle credentials and tenants.
 func (m *Meter) Sweep(now time.Time) {
 	m.credentials.Sweep(now)
 	m.tenants.Sweep(now)
 }
 
-var workNames = [kinds]string{Call: "calls", Stream: "streams"}
+var workNames = [numWorkKinds]string{Call: "calls", Stream: "streams"}
 
-// counters names the credential's counter in Redis and, if it has a limit, the tenant's.
-func (m *Meter) counters(who Spender, what string, perCredential, perTenant int) []counter {
-	tenant := keyPrefix + m.endpoint + ":" + what + ":" + who.Tenant
-	counters := []counter{{tenant + ":" + who.Credential, perCredential, Credential}}
+// counters returns the credential's Redis counter and, if the tenant has a limit, the tenant's.
+func (m *Meter) counters(subject Spender, kind string, perCredential, perTenant int) []counter {
+	tenant := keyPrefix + m.endpoint + ":" + kind + ":" + subject.Tenant
+	counters := []counter{{tenant + ":" + subject.Credential, perCredential, Credential}}
 	if perTenant > 0 {
 		counters = append(counters, counter{tenant, perTenant, Tenant})
 	}

@@ -2,7 +2,8 @@ package limit
 
 import "net/netip"
 
-// Network is what an address counts as. An IPv6 one is taken by its /64, all of which one host may hold.
+// Network returns the key under which an IP address is limited. IPv6 addresses are grouped by /64,
+// because one host may own a whole /64.
 func Network(address string) string {
 	if parsed, err := netip.ParseAddr(address); err == nil && parsed.Is6() {
 		return netip.PrefixFrom(parsed, 64).Masked().String()

@@ -5,53 +5,53 @@ import (
 	"sync"
 )
 
-// queues lets each spender run a few pieces of work at once, and has the rest
-// wait in order. A queue exists only while it has work in it.
+// queues runs up to width jobs at once for each subject, and makes the rest wait in order. A
+// subject's queue exists only while it has jobs.
 type queues struct {
 	width int
 
-	mu   sync.Mutex
-	open map[Spender]*queue
+	mu        sync.Mutex
+	bySubject map[Spender]*queue
 }
 
 type queue struct {
 	running chan struct{}
-	members int // running or waiting
+	jobs    int // jobs running or waiting
 }
 
-func newQueues(width int) *queues { return &queues{width: width, open: map[Spender]*queue{}} }
+func newQueues(width int) *queues { return &queues{width: width, bySubject: map[Spender]*queue{}} }
 
-// wait returns once the work may run, or with the cause if ctx ends first.
-func (qs *queues) wait(ctx context.Context, who Spender) (done func(), err error) {
-	q := qs.join(who)
+// wait blocks until the job may run. If ctx ends first, it returns the context's cause.
+func (qs *queues) wait(ctx context.Context, subject Spender) (release func(), err error) {
+	q := qs.join(subject)
 	select {
 	case q.running <- struct{}{}:
 		return func() {
 			<-q.running
-			qs.leave(who, q)
+			qs.leave(subject, q)
 		}, nil
 	case <-ctx.Done():
-		qs.leave(who, q)
+		qs.leave(subject, q)
 		return nil, context.Cause(ctx)
 	}
 }
 
-func (qs *queues) join(who Spender) *queue {
+func (qs *queues) join(subject Spender) *queue {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	q := qs.open[who]
+	q := qs.bySubject[subject]
 	if q == nil {
 		q = &queue{running: make(chan struct{}, qs.width)}
-		qs.open[who] = q
+		qs.bySubject[subject] = q
 	}
-	q.members++
+	q.jobs++
 	return q
 }
 
-func (qs *queues) leave(who Spender, q *queue) {
+func (qs *queues) leave(subject Spender, q *queue) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	if q.members--; q.members == 0 {
-		delete(qs.open, who)
+	if q.jobs--; q.jobs == 0 {
+		delete(qs.bySubject, subject)
 	}
 }

@@ -46,6 +46,6 @@ func TestAPersonsUploadsTakeTurnsWhicheverKeySendsThem(t *testing.T) {
 
 		close(finish)
 		synctest.Wait()
-		assert.Equal(t, "queues left", len(gate.uploading.open), 0)
+		assert.Equal(t, "queues left", len(gate.uploads.bySubject), 0)
 	})
 }

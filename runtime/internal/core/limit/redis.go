@@ -17,12 +17,12 @@ import (
 
 const (
 	keyPrefix = "dewee:"
-	// defaultPatience is the longest that a caller waits for Redis. Once one has
-	// waited in vain, none waits until a heartbeat has gone through.
-	defaultPatience = 250 * time.Millisecond
-	// connectPatience is for a heartbeat, which keeps no caller waiting.
-	connectPatience = 2 * time.Second
-	heartbeatEvery  = time.Second
+	// defaultTimeout is the longest that a request waits for Redis. After one failure, requests
+	// skip Redis until a heartbeat succeeds.
+	defaultTimeout = 250 * time.Millisecond
+	// heartbeatTimeout can be longer, because no request waits for a heartbeat.
+	heartbeatTimeout  = 2 * time.Second
+	heartbeatInterval = time.Second
 )
 
 var (
@@ -33,31 +33,31 @@ var (
 
 // A counter is one budget in Redis.
 type counter struct {
-	key    string
-	limit  int // requests a minute, or slots
-	holder Holder
+	key   string
+	limit int // requests a minute, or slots
+	level Holder
 }
 
-// Redis keeps the counts that replicas share. It never fails a call: while the
-// server is down or silent, it allows everything at once and leaves the limiting
-// to each Meter. Every time in it is the server's, so replicas' clocks may differ.
+// Redis keeps the counts that replicas share. It never fails a call: while the server is down or
+// unresponsive, it allows everything without waiting, and each Meter limits locally. It uses only
+// the server's clock, so the replicas' clocks may differ.
 type Redis struct {
-	client   *redis.Client
-	patience time.Duration
-	logger   *slog.Logger
-	replica  string // new with each start
-	down     atomic.Bool
-	stop     context.CancelFunc
-	beating  sync.WaitGroup
+	client  *redis.Client
+	timeout time.Duration
+	logger  *slog.Logger
+	replica string // a random id for this process
+	down    atomic.Bool
+	stop    context.CancelFunc
+	wg      sync.WaitGroup
 
 	leases leases
 }
 
-// Connect starts to share counts, at once if the server answers and else as
-// soon as it does. A read timeout in options replaces the default patience.
+// Connect starts sharing counts: at once if the server responds, and otherwise as soon as it does.
+// A read timeout in options replaces defaultTimeout.
 func Connect(options redis.Options, logger *slog.Logger) *Redis {
-	logging.Disable() // the library would write a line for every failed dial
-	r := &Redis{patience: cmp.Or(max(options.ReadTimeout, 0), defaultPatience), logger: logger, replica: rand.Text()}
+	logging.Disable() // the library would log every failed dial
+	r := &Redis{timeout: cmp.Or(max(options.ReadTimeout, 0), defaultTimeout), logger: logger, replica: rand.Text()}
 	r.leases.held = map[*lease]struct{}{}
 
 	options.ContextTimeoutEnabled = true
@@ -67,9 +67,9 @@ func Connect(options redis.Options, logger *slog.Logger) *Redis {
 
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(context.Background())
-	r.beat(ctx)
-	r.beating.Go(func() {
-		for ticks := time.Tick(heartbeatEvery); ; r.beat(ctx) {
+	r.heartbeat(ctx)
+	r.wg.Go(func() {
+		for ticks := time.Tick(heartbeatInterval); ; r.heartbeat(ctx) {
 			select {
 			case <-ctx.Done():
 				return
@@ -80,66 +80,66 @@ func Connect(options redis.Options, logger *slog.Logger) *Redis {
 	return r
 }
 
-// Close ends the heartbeat and the connections.
+// Close stops the heartbeat and closes the connections.
 func (r *Redis) Close() {
 	r.stop()
-	_ = r.client.Close() // it also interrupts a heartbeat that waits
-	r.beating.Wait()
+	_ = r.client.Close() // also interrupts a heartbeat in progress
+	r.wg.Wait()
 }
 
-// Reachable reports whether counts are being shared. A nil Redis never is.
+// Reachable reports whether counts are being shared. It is false for a nil Redis.
 func (r *Redis) Reachable() bool { return r != nil && !r.down.Load() }
 
-// beat finds out whether the server works, and brings this replica's leases up to date.
-func (r *Redis) beat(running context.Context) {
-	ctx, cancel := context.WithTimeout(running, max(r.patience, connectPatience))
+// heartbeat checks that the server works, and renews this replica's leases.
+func (r *Redis) heartbeat(parent context.Context) {
+	ctx, cancel := context.WithTimeout(parent, max(r.timeout, heartbeatTimeout))
 	defer cancel()
-	recovering := r.down.Load() // a probe says nothing about a failure that comes after it
-	// A read-only or full server answers PING, so the probe is a real count.
+	recovering := r.down.Load() // read first: the probe must not clear a failure that comes after it
+	// A read-only or full server still answers PING, so probe with a real write.
 	err := requestScript.Run(ctx, r.client, []string{keyPrefix + "probe:" + r.replica}, 60_000, 1).Err()
 	if err == nil {
 		err = r.renew(ctx, recovering)
 	}
 	switch {
-	case running.Err() != nil:
+	case parent.Err() != nil:
 	case err != nil:
-		r.fail(err)
+		r.markDown(err)
 	case recovering:
 		r.down.Store(false)
 		r.logger.Info("Redis is back; limits hold across replicas again")
 	}
 }
 
-func (r *Redis) fail(err error) {
+func (r *Redis) markDown(err error) {
 	if !r.down.Swap(true) {
 		r.logger.Warn("Redis (GOCLAW_REDIS_URL) is unavailable; this replica limits by itself until it is back", "error", err)
 	}
 }
 
-// ask runs a script for a caller who is waiting, and returns nil if there is no answer.
-func (r *Redis) ask(script *redis.Script, counters []counter, args ...any) []int64 {
+// run runs a script on behalf of a request. On an error it marks Redis as down and returns nil.
+func (r *Redis) run(script *redis.Script, counters []counter, args ...any) []int64 {
 	keys := make([]string, len(counters))
 	for i, c := range counters {
 		keys[i] = c.key
 	}
-	// Not the caller's context: one who leaves says nothing about the server.
-	ctx, cancel := context.WithTimeout(context.Background(), r.patience)
+	// Do not use the request's context: a client that disconnects must not mark Redis as down.
+	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
-	answer, err := script.Run(ctx, r.client, keys, args...).Int64Slice()
+	reply, err := script.Run(ctx, r.client, keys, args...).Int64Slice()
 	if err != nil {
-		r.fail(err)
+		r.markDown(err)
 		return nil
 	}
-	return answer
+	return reply
 }
 
-func (r *Redis) request(counters []counter) (spent Holder, wait time.Duration) {
+func (r *Redis) request(counters []counter) (exceeded Holder, wait time.Duration) {
 	var args []any
 	for _, c := range counters {
 		args = append(args, c.limit, Burst(c.limit))
 	}
-	if refusal := r.ask(requestScript, counters, args...); len(refusal) > 0 {
-		return counters[refusal[0]].holder, time.Duration(refusal[1]) * time.Millisecond
+	if denied := r.run(requestScript, counters, args...); len(denied) > 0 {
+		return counters[denied[0]].level, time.Duration(denied[1]) * time.Millisecond
 	}
 	return "", 0
 }

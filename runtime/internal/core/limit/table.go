@@ -1,7 +1,6 @@
-// Package limit bounds what one credential can make the server do. Its own
-// memory is bounded too: no setting and no flood grows a table past Capacity.
-// Time is passed in to the tables, so none sleeps or reads a clock. With Redis,
-// a Meter's limits hold across replicas.
+// Package limit bounds what one credential can make the server do. Its own memory is bounded too:
+// no setting and no flood grows a table past Capacity. Callers pass the time in, so no table sleeps
+// or reads a clock. With Redis, a Meter's limits hold across replicas.
 package limit
 
 import (
@@ -14,22 +13,22 @@ import (
 const (
 	// Capacity is the most entries that a table holds.
 	Capacity = 4096
-	// IdleAfter is how long an unused entry lasts. Every bucket has refilled by
-	// then, so forgetting one changes no answer.
+	// IdleAfter is how long an unused entry is kept. Every bucket has refilled by then, so removing
+	// the entry changes no result.
 	IdleAfter = 10 * time.Minute
 )
 
 type entry struct {
 	bucket   *rate.Limiter
 	lastUsed time.Time
-	open     [kinds]int // calls and streams in flight
+	inFlight [numWorkKinds]int // calls and streams in flight
 
 	firstOverID string // see Failures.RealKey
 }
 
-func (e *entry) busy() bool { return e.open != [kinds]int{} }
+func (e *entry) busy() bool { return e.inFlight != [numWorkKinds]int{} }
 
-// take spends one token, or says how long until there is one.
+// take spends one token, or returns how long it will be until one is available.
 func (e *entry) take(now time.Time) (wait time.Duration) {
 	if e.bucket.AllowN(now, 1) {
 		return 0
@@ -42,9 +41,9 @@ func (e *entry) untilToken(now time.Time) time.Duration {
 	return time.Duration(missing / float64(e.bucket.Limit()) * float64(time.Second))
 }
 
-// table is a bounded set of token buckets. When full, it forgets the entry that
-// has been idle longest, which hands that one credential a fresh burst; it never
-// forgets one with work in flight, which would lift a concurrency limit.
+// table is a bounded set of token buckets. When full, it evicts the entry that has been idle
+// longest, which gives that credential a fresh burst. It never evicts an entry with work in flight,
+// because that would reset a concurrency limit.
 type table[Key comparable] struct {
 	entries   *simplelru.LRU[Key, *entry]
 	perMinute int
@@ -60,21 +59,22 @@ func newBucket(perMinute, burst int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(float64(perMinute)/60), burst)
 }
 
-// use returns the key's entry, adding it if need be, or nil if every entry is busy.
-func (t table[Key]) use(key Key, now time.Time) *entry {
-	found, ok := t.entries.Get(key)
+// getOrAdd returns the key's entry, adding it if needed. It returns nil if the table is full of
+// busy entries.
+func (t table[Key]) getOrAdd(key Key, now time.Time) *entry {
+	e, ok := t.entries.Get(key)
 	if !ok {
-		if !t.makeRoom() {
+		if !t.evictIfFull() {
 			return nil
 		}
-		found = &entry{bucket: newBucket(t.perMinute, t.burst)}
-		t.entries.Add(key, found)
+		e = &entry{bucket: newBucket(t.perMinute, t.burst)}
+		t.entries.Add(key, e)
 	}
-	found.lastUsed = now
-	return found
+	e.lastUsed = now
+	return e
 }
 
-func (t table[Key]) makeRoom() bool {
+func (t table[Key]) evictIfFull() bool {
 	if t.entries.Len() < Capacity {
 		return true
 	}
@@ -83,14 +83,14 @@ func (t table[Key]) makeRoom() bool {
 		if !oldest.busy() {
 			return t.entries.Remove(key)
 		}
-		t.entries.Get(key) // in use, so not idle: to the back of the line
+		t.entries.Get(key) // busy, so mark it as recently used
 	}
 	return false
 }
 
 func (t table[Key]) sweep(now time.Time) {
 	for _, key := range t.entries.Keys() {
-		if found, _ := t.entries.Peek(key); !found.busy() && now.Sub(found.lastUsed) >= IdleAfter {
+		if e, _ := t.entries.Peek(key); !e.busy() && now.Sub(e.lastUsed) >= IdleAfter {
 			t.entries.Remove(key)
 		}
 	}

@@ -13,25 +13,25 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A termKey stands for a term's text, so that dictionaries hold no pointers.
-// Keys differ between processes: nothing may be ordered by them.
+// A termKey is the hash of a term's text, used so that dictionaries hold no pointers. Keys differ
+// between processes, so nothing may be sorted by them.
 type termKey uint64
 
 var termSeed = maphash.MakeSeed()
 
-func keyOf(term string) termKey { return termKey(maphash.String(termSeed, term)) }
+func hashTerm(term string) termKey { return termKey(maphash.String(termSeed, term)) }
 
 type tokenKind uint8
 
 const (
-	// A word takes a place in the text and carries meaning.
+	// A word has a position in the text and counts toward the score.
 	word tokenKind = iota
-	// A stopWord takes a place, and is searched for only in a query of nothing else.
+	// A stopWord has a position, but is scored only if the query has nothing but stop words.
 	stopWord
-	// A variant is a more exact spelling of the words before it: a whole
-	// identifier, a word with its accents, a pair of ideographs.
+	// A variant is a more exact spelling of the preceding words: a whole identifier, a word with
+	// its accents, or a pair of ideographs. It has no position of its own.
 	variant
-	// A boundary ends a field, so that no phrase runs on into the next.
+	// A boundary ends a field, so that no phrase matches across two fields.
 	boundary
 
 	kindBits = 2
@@ -46,15 +46,15 @@ const (
 	maxCachedChunks = 1 << 16
 	maxCachedTokens = 1 << 19
 	maxChunkBytes   = 48
-	// Longer words are encoded data. They are matched whole, not taken apart.
+	// Longer words are probably encoded data, so they are indexed whole.
 	maxWordBytes = 128
 )
 
-// An analyzer turns text into tokens. It remembers the tokens of each short
-// chunk between spaces, because normalising and stemming cost far more than a
-// look-up and most text repeats a few thousand words.
+// An analyzer turns text into tokens. It caches the tokens of each short whitespace-separated
+// chunk, because normalising and stemming cost far more than a look-up, and most text repeats a few
+// thousand words.
 type analyzer struct {
-	chunks map[termKey][2]uint32 // a range of cached
+	chunks map[termKey][2]uint32 // each chunk's start and end in cached
 	cached []token
 	env    *snowballstem.Env
 }
@@ -84,26 +84,26 @@ func (a *analyzer) cachedChunk(tokens []token, chunk string) []token {
 	if len(chunk) > maxChunkBytes {
 		return a.chunk(tokens, chunk)
 	}
-	key := keyOf(chunk)
-	at, ok := a.chunks[key]
+	key := hashTerm(chunk)
+	bounds, ok := a.chunks[key]
 	if !ok {
 		if len(a.chunks) == maxCachedChunks || len(a.cached) > maxCachedTokens {
 			clear(a.chunks)
 			a.cached = a.cached[:0]
 		}
-		at[0] = uint32(len(a.cached))
+		bounds[0] = uint32(len(a.cached))
 		a.cached = a.chunk(a.cached, chunk)
-		at[1] = uint32(len(a.cached))
-		a.chunks[key] = at
+		bounds[1] = uint32(len(a.cached))
+		a.chunks[key] = bounds
 	}
-	return append(tokens, a.cached[at[0]:at[1]]...)
+	return append(tokens, a.cached[bounds[0]:bounds[1]]...)
 }
 
-// chunk indexes scripts that are written without spaces by single characters
-// and by pairs, which needs no dictionary, and everything else by words.
+// chunk appends the tokens of a chunk. Scripts written without spaces are indexed by single
+// characters and by pairs, which needs no dictionary. Everything else is indexed by words.
 func (a *analyzer) chunk(tokens []token, chunk string) []token {
 	chunk = norm.NFKC.String(chunk)
-	spaced, previous := 0, -1 // where the pending spaced text and the last unspaced character begin
+	spaced, previous := 0, -1 // offsets of the pending spaced text and of the previous unspaced character
 	for i, r := range chunk {
 		if !isUnspaced(r) {
 			previous = -1
@@ -111,9 +111,9 @@ func (a *analyzer) chunk(tokens []token, chunk string) []token {
 		}
 		end := i + utf8.RuneLen(r)
 		tokens = a.words(tokens, chunk[spaced:i])
-		tokens = append(tokens, token{keyOf(chunk[i:end]), word})
+		tokens = append(tokens, token{hashTerm(chunk[i:end]), word})
 		if previous >= 0 {
-			tokens = append(tokens, token{keyOf(chunk[previous:end]), variant})
+			tokens = append(tokens, token{hashTerm(chunk[previous:end]), variant})
 		}
 		spaced, previous = end, i
 	}
@@ -127,43 +127,42 @@ func (a *analyzer) words(tokens []token, text string) []token {
 	for segments := words.FromString(text); segments.Next(); {
 		segment := segments.Value()
 		if len(segment) > maxWordBytes {
-			tokens = append(tokens, token{keyOf(segment), word})
+			tokens = append(tokens, token{hashTerm(segment), word})
 			continue
 		}
-		for written := range strings.FieldsFuncSeq(segment, isApostrophe) {
-			tokens = a.word(tokens, strings.Trim(written, "_"))
+		for original := range strings.FieldsFuncSeq(segment, isApostrophe) {
+			tokens = a.word(tokens, strings.Trim(original, "_"))
 		}
-		if signs := signsAfter(text[segments.End():]); signs != "" && len(segment) == 1 {
-			tokens = append(tokens, token{keyOf("=" + strings.ToLower(segment) + signs), variant})
+		if suffix := nameSuffix(text[segments.End():]); suffix != "" && len(segment) == 1 {
+			tokens = append(tokens, token{hashTerm("=" + strings.ToLower(segment) + suffix), variant})
 		}
 	}
 	return tokens
 }
 
-// signsAfter returns the signs that open rest, if they are those that turn a
-// letter into a name of its own, as in C++ and F#.
-func signsAfter(rest string) string {
-	for _, signs := range [...]string{"++", "#"} {
-		if strings.HasPrefix(rest, signs) {
-			return signs
+// nameSuffix returns "++" or "#" if rest starts with it, as after the letter in C++ and F#.
+func nameSuffix(rest string) string {
+	for _, suffix := range [...]string{"++", "#"} {
+		if strings.HasPrefix(rest, suffix) {
+			return suffix
 		}
 	}
 	return ""
 }
 
-// word appends the stem of each part of a word, then its variants: for
-// max_body_bytes the joined form that maxBodyBytes shares, and for it or an
-// accented word the spelling as written.
-func (a *analyzer) word(tokens []token, written string) []token {
-	lower := strings.ToLower(written)
+// word appends the stem of each part of a word, followed by its variants. An identifier gets a
+// joined variant, which max_body_bytes and maxBodyBytes share. An identifier or an accented word
+// also gets a variant with its exact spelling.
+func (a *analyzer) word(tokens []token, original string) []token {
+	lower := strings.ToLower(original)
 	if stopWords[lower] {
 		tokens = append(tokens, token{a.stem(lower), stopWord})
-		if isAcronym := len(written) > 1 && written == strings.ToUpper(written); isAcronym { // IT, US, WHO
-			tokens = append(tokens, token{keyOf("=" + written), variant})
+		if isAcronym := len(original) > 1 && original == strings.ToUpper(original); isAcronym { // IT, US, WHO
+			tokens = append(tokens, token{hashTerm("=" + original), variant})
 		}
 		return tokens
 	}
-	parts := identifierParts(written)
+	parts := identifierParts(original)
 	var whole strings.Builder
 	for _, part := range parts {
 		plain := withoutAccents(strings.ToLower(part))
@@ -175,7 +174,7 @@ func (a *analyzer) word(tokens []token, written string) []token {
 		tokens = append(tokens, token{a.stem(joined), variant})
 	}
 	if len(parts) > 1 || len(parts) == 1 && lower != joined {
-		tokens = append(tokens, token{keyOf("=" + lower), variant})
+		tokens = append(tokens, token{hashTerm("=" + lower), variant})
 	}
 	return tokens
 }
@@ -183,14 +182,14 @@ func (a *analyzer) word(tokens []token, written string) []token {
 func (a *analyzer) stem(plain string) termKey {
 	a.env.SetCurrent(plain)
 	english.Stem(a.env)
-	return keyOf(a.env.Current())
+	return hashTerm(a.env.Current())
 }
 
-// identifierParts splits at punctuation and at changes of case: parseHTTPHeader_v2
-// is parse, HTTP, Header and v2. A plural acronym such as URLs stays whole.
-func identifierParts(written string) []string {
+// identifierParts splits at punctuation and at changes of case: parseHTTPHeader_v2 becomes parse,
+// HTTP, Header and v2. A plural acronym such as URLs stays whole.
+func identifierParts(original string) []string {
 	var parts []string
-	for field := range strings.FieldsFuncSeq(written, isPunctuation) {
+	for field := range strings.FieldsFuncSeq(original, isPunctuation) {
 		start, previous := 0, rune(0)
 		for i, r := range field {
 			if i > 0 && unicode.IsUpper(r) {
@@ -207,7 +206,8 @@ func identifierParts(written string) []string {
 	return parts
 }
 
-// withoutAccents gives a lower-case word as it is typed on a plain keyboard.
+// withoutAccents removes the accents from a lower-case word, so that it matches a query typed
+// without them.
 func withoutAccents(lower string) string {
 	if utf8.RuneCountInString(lower) == len(lower) {
 		return lower // ASCII
@@ -220,8 +220,8 @@ func withoutAccents(lower string) string {
 	}, undecomposable.Replace(norm.NFD.String(lower)))
 }
 
-// optionalMarks are accents, and Hebrew and Arabic vowel points. The marks of
-// other scripts are letters in all but name, and stay.
+// optionalMarks are accents, and Hebrew and Arabic vowel points. The marks of other scripts act as
+// letters, so they are kept.
 var optionalMarks = &unicode.RangeTable{R16: []unicode.Range16{
 	{Lo: 0x0300, Hi: 0x036f, Stride: 1},
 	{Lo: 0x0591, Hi: 0x05c7, Stride: 1},

@@ -7,9 +7,8 @@ import (
 	"strings"
 )
 
-// Short passages often tie, and breaking a tie reads two keys from far away in
-// memory. So candidates are chosen by score alone where that settles it, and
-// only those whose order matters are ever put in order.
+// Short passages often tie, and breaking a tie compares two keys, which misses the CPU cache. So
+// candidates are chosen by score alone where possible, and sorted only where their order matters.
 
 type candidate struct {
 	score   float32
@@ -17,29 +16,30 @@ type candidate struct {
 	layer   int
 }
 
-// threshold is the least that a passage must score to be among the best so far.
-func (s *searcher) threshold() float32 { return max(s.bar[0], math.SmallestNonzeroFloat32) }
+// threshold returns the lowest score that is still among the best so far.
+func (s *searcher) threshold() float32 { return max(s.topScores[0], math.SmallestNonzeroFloat32) }
 
-// offer gathers a candidate that has reached the threshold, and raises the threshold.
-func (s *searcher) offer(c candidate) {
-	if s.hidden(c) {
+// addCandidate keeps a candidate that has reached the threshold, unless a later layer hides it. Its
+// score replaces the lowest one in the topScores heap.
+func (s *searcher) addCandidate(c candidate) {
+	if s.isHidden(c) {
 		return
 	}
 	s.best = append(s.best, c)
 	at := 0
 	for child := 1; child < s.pool; at, child = child, 2*child+1 {
-		if child+1 < s.pool && s.bar[child+1] < s.bar[child] {
+		if child+1 < s.pool && s.topScores[child+1] < s.topScores[child] {
 			child++
 		}
-		if s.bar[child] >= c.score {
+		if s.topScores[child] >= c.score {
 			break
 		}
-		s.bar[at] = s.bar[child]
+		s.topScores[at] = s.topScores[child]
 	}
-	s.bar[at] = c.score
+	s.topScores[at] = c.score
 }
 
-func (s *searcher) hidden(c candidate) bool {
+func (s *searcher) isHidden(c candidate) bool {
 	for _, above := range s.layers[c.layer+1:] {
 		if _, ok := above.documents[s.passage(c).key]; ok {
 			return true
@@ -48,7 +48,7 @@ func (s *searcher) hidden(c candidate) bool {
 	return false
 }
 
-// shortlist keeps the pool's worth of best candidates, in no order.
+// shortlist trims s.best to the s.pool best candidates, unsorted.
 func (s *searcher) shortlist() {
 	threshold, above := s.threshold(), 0
 	s.best = slices.DeleteFunc(s.best, func(c candidate) bool { return c.score < threshold })
@@ -59,13 +59,13 @@ func (s *searcher) shortlist() {
 		}
 	}
 	if len(s.best) > s.pool {
-		s.bringForward(s.best[above:], s.pool-above)
+		s.partialSort(s.best[above:], s.pool-above)
 		s.best = s.best[:s.pool]
 	}
 }
 
-// bringForward moves the n best candidates to the front, best first, and returns them.
-func (s *searcher) bringForward(candidates []candidate, n int) []candidate {
+// partialSort moves the n best candidates to the front, best first, and returns them.
+func (s *searcher) partialSort(candidates []candidate, n int) []candidate {
 	front := candidates[:n]
 	slices.SortFunc(front, s.compare)
 	for i := n; n > 0 && i < len(candidates); i++ {
@@ -79,8 +79,8 @@ func (s *searcher) bringForward(candidates []candidate, n int) []candidate {
 	return front
 }
 
-// compare puts the better candidate first. Ties go by key and then by place in
-// the document, which every replica agrees on.
+// compare orders the better candidate first. Ties go by key and then by position in the document,
+// so that every replica gives the same order.
 func (s *searcher) compare(x, y candidate) int {
 	switch {
 	case x.score > y.score:

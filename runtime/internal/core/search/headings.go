@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A title is indexed again with every passage beneath it, so it is bounded.
+	// maxTitleBytes is limited because a title is indexed again with every passage beneath it.
 	maxTitleBytes = 200
 	maxListDepth  = 8
 )
@@ -21,7 +21,8 @@ type heading struct {
 	followsHeading bool
 }
 
-// blockParser finds headings, and the blocks inside which a # or an underline is none.
+// blockParser parses headings, and the blocks (such as code) inside which a # or an underline is
+// not a heading.
 var blockParser = parser.NewParser(parser.WithBlockParsers(
 	util.Prioritized(parser.NewSetextHeadingParser(), 1),
 	util.Prioritized(parser.NewThematicBreakParser(), 2),
@@ -34,7 +35,7 @@ var blockParser = parser.NewParser(parser.WithBlockParsers(
 	util.Prioritized(parser.NewParagraphParser(), 9),
 ))
 
-// shallowLists stops lists from nesting without end, which takes quadratic time.
+// shallowLists limits the nesting of lists, because parsing deep lists takes quadratic time.
 type shallowLists struct{ parser.BlockParser }
 
 func (l shallowLists) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
@@ -48,7 +49,7 @@ func (l shallowLists) Open(parent ast.Node, reader text.Reader, pc parser.Contex
 	return l.BlockParser.Open(parent, reader, pc)
 }
 
-// eachHeading calls visit with the headings of a document that are not within another block.
+// eachHeading calls visit with each heading that is not nested in another block.
 func eachHeading(source string, visit func(heading)) {
 	offset := frontMatterEnd(source)
 	body := source[offset:]
@@ -68,8 +69,8 @@ func eachHeading(source string, visit func(heading)) {
 	})
 }
 
-// eachBlock calls visit with the outermost blocks of a document, in order. Of a
-// block's lines, only the first and the last are there.
+// eachBlock calls visit with the top-level blocks of a document, in order. Only the first and last
+// lines of each block are kept.
 func eachBlock(source string, visit func(ast.Node)) {
 	reader := pruningReader{Reader: text.NewReader([]byte(source)), context: parser.NewContext(), visit: visit}
 	document := blockParser.Parse(reader, parser.WithContext(reader.context))
@@ -78,19 +79,19 @@ func eachBlock(source string, visit func(ast.Node)) {
 	}
 }
 
-// A pruningReader drops what the parser has finished with, after each line. The
-// whole tree of a long list would take two hundred times the size of its text.
+// A pruningReader drops the nodes that the parser has finished with, after each line. The full tree
+// of a long list would take two hundred times the size of its text.
 type pruningReader struct {
 	text.Reader
 
 	context parser.Context
-	visit   func(ast.Node) // for each outermost block that is dropped
+	visit   func(ast.Node) // called for each top-level block that is dropped
 }
 
 func (r pruningReader) AdvanceLine() {
 	r.Reader.AdvanceLine()
 	for depth, open := range r.context.OpenedBlocks() {
-		// The block before an open one stays, since an underline turns it into a heading.
+		// Keep the block before the open one, since an underline can still turn it into a heading.
 		for parent := open.Node.Parent(); parent.ChildCount() > 2; {
 			finished := parent.FirstChild()
 			if parent.RemoveChild(parent, finished); depth == 0 {
@@ -104,8 +105,8 @@ func (r pruningReader) AdvanceLine() {
 	}
 }
 
-// frontMatterEnd returns the length of the YAML or TOML block that opens
-// source, whose comments and closing line would otherwise read as headings.
+// frontMatterEnd returns the length of the YAML or TOML front matter in source. Its comments and
+// closing line would otherwise be parsed as headings.
 func frontMatterEnd(source string) int {
 	end, fence := 0, ""
 	for line := range strings.Lines(source) {

@@ -1,11 +1,11 @@
 // Package search ranks passages of text against a query, in memory.
 //
-// Results depend only on the documents that the searched indexes hold now:
-// never on the order of past writes, on the process, or on any other index.
-// A write costs time in proportion to the document written, amortised.
+// Results depend only on the documents that the searched indexes currently hold: never on the order
+// of past writes, on the process, or on any other index. A write takes amortised time proportional
+// to the size of the document written.
 //
-// An Index keeps no text and takes no lock. Any number of searches may run at
-// once, but none during a Put or a Delete.
+// An Index keeps no text and takes no lock. Any number of searches may run at once, but none during
+// a Put or a Delete.
 package search
 
 import (
@@ -20,14 +20,14 @@ type Field struct {
 	Weight int
 }
 
-// A Span places a passage in its document.
+// A Span is the location of a passage in its document.
 type Span struct {
 	Start, End         int32 // bytes, as in text[Start:End]
 	StartLine, EndLine int32 // from 1, inclusive
 }
 
-// A Passage is what a search finds. A document that is found as a whole has
-// one, and may leave Span empty.
+// A Passage is the unit that a search returns. A document that is searched as a whole has a single
+// Passage, and may leave Span empty.
 type Passage struct {
 	Span   Span
 	Fields []Field
@@ -38,8 +38,8 @@ type Passage struct {
 type Index struct {
 	documents map[string]passageRange
 	passages  []passage
-	// lengths is apart from passages because scoring reads nothing else. A
-	// deleted passage is infinitely long, which scores it zero without a branch.
+	// lengths is separate from passages because scoring reads nothing else. A deleted passage has
+	// infinite length, which makes its score zero without a branch.
 	lengths []float32
 
 	termIDs   map[termKey]uint32
@@ -47,7 +47,7 @@ type Index struct {
 	freeTerms []uint32
 
 	livePassages, liveLength int
-	liveUnits, deadUnits     int // of sequences; the dead ones stand for postings to drop
+	liveUnits, deadUnits     int // uint16s in sequences; deadUnits estimates the postings to drop
 	postingCapacity          int
 }
 
@@ -56,21 +56,21 @@ type passageRange struct{ first, count uint32 }
 type passage struct {
 	key  string
 	span Span
-	// One array for all would be copied as it grew, and every goroutine of a
-	// process can end up waiting for a copy that large.
+	// Each passage has its own array. A shared one would be copied as it grew, and such a large
+	// copy can stall every goroutine in the process.
 	sequence sequence
 }
 
 type term struct {
 	key      termKey
-	postings []posting // by rising passage, deleted ones included until compaction
-	passages uint32    // live passages that hold the term
-	// released is one more than the last passage taken off that count, so that
-	// a term which a passage repeats is taken off once.
+	postings []posting // sorted by passage; includes deleted passages until compaction
+	passages uint32    // how many live passages contain the term
+	// released is 1 + the id of the last passage subtracted from that count. It keeps a passage
+	// that repeats the term from being subtracted twice.
 	released uint32
 }
 
-// A posting is a passage's number and, in the low bits, how often it holds a term.
+// A posting packs a passage id and, in the low bits, the term's frequency in that passage.
 type posting uint32
 
 const (
@@ -81,53 +81,54 @@ const (
 func (p posting) passage() uint32   { return uint32(p >> frequencyBits) }
 func (p posting) frequency() uint32 { return uint32(p & maxFrequency) }
 
-func holds(postings []posting, passage uint32) bool {
+func hasPassage(postings []posting, passage uint32) bool {
 	at, _ := slices.BinarySearch(postings, posting(passage<<frequencyBits))
 	return at < len(postings) && postings[at].passage() == passage
 }
 
-var deleted = float32(math.Inf(1))
+var deletedLength = float32(math.Inf(1))
 
 // Len returns the number of documents.
 func (ix *Index) Len() int { return len(ix.documents) }
 
 // Size estimates the bytes that the index occupies.
 func (ix *Index) Size() int {
-	const documentEntry, termEntry = 48, 32 // a map's slot, with its slack
+	const documentEntry, termEntry = 48, 32 // bytes per map entry, with overhead
 	return len(ix.documents)*documentEntry + len(ix.termIDs)*termEntry +
 		cap(ix.passages)*int(unsafe.Sizeof(passage{})) + cap(ix.terms)*int(unsafe.Sizeof(term{})) +
 		(cap(ix.lengths)+ix.postingCapacity)*4 + ix.liveUnits*2
 }
 
-// Put adds a document, in place of any with the same key.
+// Put adds a document, replacing any with the same key.
 func (ix *Index) Put(key string, passages ...Passage) {
 	if ix.documents == nil {
 		ix.documents, ix.termIDs = map[string]passageRange{}, map[termKey]uint32{}
 	}
 	ix.Delete(key)
 	ix.documents[key] = passageRange{uint32(len(ix.passages)), uint32(len(passages))}
-	tokens, written := make([]token, 0, 512), make(sequence, 0, 1024)
+	tokens, seq := make([]token, 0, 512), make(sequence, 0, 1024)
 	for _, p := range passages {
 		id, length := uint32(len(ix.passages)), 0
-		written = written[:0]
+		seq = seq[:0]
 		for _, field := range p.Fields {
 			tokens = analyze(tokens[:0], field.Text)
-			length += ix.addField(id, &written, tokens, max(field.Weight, 1))
+			length += ix.addField(id, &seq, tokens, max(field.Weight, 1))
 		}
 		length = max(length, 1)
-		ix.passages = append(ix.passages, passage{key, p.Span, slices.Clone(written)})
+		ix.passages = append(ix.passages, passage{key, p.Span, slices.Clone(seq)})
 		ix.lengths = append(ix.lengths, float32(length))
 		ix.livePassages++
-		ix.liveUnits += len(written)
+		ix.liveUnits += len(seq)
 		ix.liveLength += int(ix.lengths[id])
 	}
 }
 
-// addField posts a field's tokens, adds them to written, and returns its weighted length in words.
-func (ix *Index) addField(id uint32, written *sequence, tokens []token, weight int) (length int) {
+// addField adds a field's tokens to the postings and to seq. It returns the field's weighted length
+// in words.
+func (ix *Index) addField(id uint32, seq *sequence, tokens []token, weight int) (length int) {
 	for _, tok := range tokens {
 		termID := ix.intern(tok.key)
-		*written = written.add(termID, tok.kind)
+		*seq = seq.add(termID, tok.kind)
 		if tok.kind == word {
 			length += weight
 		}
@@ -141,7 +142,7 @@ func (ix *Index) addField(id uint32, written *sequence, tokens []token, weight i
 		last := &t.postings[len(t.postings)-1]
 		*last += posting(min(weight, int(maxFrequency-last.frequency())))
 	}
-	*written = written.add(0, boundary)
+	*seq = seq.add(0, boundary)
 	return length
 }
 
@@ -159,8 +160,8 @@ func (ix *Index) intern(key termKey) uint32 {
 	return id
 }
 
-// Delete removes a document, if it is there. Statistics are exact at once;
-// the space comes back when a quarter of the index is dead.
+// Delete removes a document, if present. Statistics are updated at once; memory is reclaimed once a
+// quarter of the index is deleted.
 func (ix *Index) Delete(key string) {
 	document, ok := ix.documents[key]
 	if !ok {
@@ -175,7 +176,7 @@ func (ix *Index) Delete(key string) {
 		}
 		ix.livePassages--
 		ix.liveLength -= int(ix.lengths[id])
-		ix.lengths[id] = deleted
+		ix.lengths[id] = deletedLength
 		units := len(ix.passages[id].sequence)
 		ix.liveUnits, ix.deadUnits, ix.passages[id].sequence = ix.liveUnits-units, ix.deadUnits+units, nil
 	}
@@ -203,7 +204,7 @@ func (ix *Index) compact() {
 	oldLengths, renumbered := ix.lengths, make([]uint32, len(ix.passages))
 	passages, lengths := make([]passage, 0, ix.livePassages), make([]float32, 0, ix.livePassages)
 	for id, p := range ix.passages {
-		if oldLengths[id] == deleted {
+		if oldLengths[id] == deletedLength {
 			continue
 		}
 		renumbered[id] = uint32(len(passages))
@@ -219,7 +220,7 @@ func (ix *Index) compact() {
 	for i := range ix.terms {
 		t := &ix.terms[i]
 		t.released = 0
-		t.postings = slices.DeleteFunc(t.postings, func(p posting) bool { return oldLengths[p.passage()] == deleted })
+		t.postings = slices.DeleteFunc(t.postings, func(p posting) bool { return oldLengths[p.passage()] == deletedLength })
 		for j, p := range t.postings {
 			t.postings[j] = posting(renumbered[p.passage()]<<frequencyBits | p.frequency())
 		}

@@ -8,22 +8,21 @@ import (
 )
 
 const (
-	// MaxPassageBytes is the most text that Markdown puts in one passage:
-	// about 500 tokens of a model's context.
+	// MaxPassageBytes is the size limit of a passage from Markdown: about 500 tokens of a model's
+	// context.
 	MaxPassageBytes = 2000
 
-	// A document of nothing but headings must not cost far more than its size:
-	// past the first few, sections are merged to keep this average.
+	// A document of nothing but headings must not cost far more than its size. After freeSections,
+	// sections are merged to keep their average size above minAverageSectionBytes.
 	freeSections, minAverageSectionBytes = 16, 64
-	// Each section is indexed with the document's name and the titles above it.
-	// Sections are also merged to keep that repeated text within freeRepeatBytes
-	// plus maxRepeatRatio times the document, and a large one's within maxRepeatBytes.
+	// Each section is indexed with the document's name and the titles above it. Sections are also
+	// merged to limit that repeated text to freeRepeatBytes, plus the smaller of maxRepeatRatio
+	// times the document's size and maxRepeatBytes.
 	freeRepeatBytes, maxRepeatRatio, maxRepeatBytes = 8 << 10, 4, 4 << 20
 )
 
-// Markdown splits a document with LF line ends into passages that follow its
-// headings. The document's name and the headings above a passage count toward
-// a match. Plain text is Markdown without headings.
+// Markdown splits a document with LF line ends into passages at its headings. The document's name
+// and the headings above a passage count toward a match. Plain text works too.
 func Markdown(name, source string) []Passage {
 	name = strings.TrimSuffix(name, path.Ext(name))
 	var passages []Passage
@@ -34,8 +33,8 @@ func Markdown(name, source string) []Passage {
 	}
 	for _, s := range sections(name, source) {
 		for start := s.start; start < s.end; {
-			end := start + cut(source[start:s.end])
-			from, to := trim(source, start, end)
+			end := start + firstPassageLen(source[start:s.end])
+			from, to := trimBlankLines(source, start, end)
 			if start = end; from == to {
 				continue
 			}
@@ -53,27 +52,26 @@ type section struct {
 	titles     string // its own heading and those above it
 }
 
-// sections cuts source at its headings. A heading with nothing under it but a
-// deeper one stays with that one.
+// sections splits source at its headings. A heading followed directly by a deeper one shares its section.
 func sections(name, source string) []section {
 	var (
 		result   []section
 		current  section
 		titles   [6]string
 		previous heading
-		repeated int // bytes of the name and the titles, in the sections of result
+		repeated int // total bytes of the name and the titles over result
 	)
 	repeatRatio := min(maxRepeatRatio, maxRepeatBytes/float64(len(source)+1))
 	eachHeading(source, func(h heading) {
-		bare := h.followsHeading && previous.level < h.level
-		crowded := len(result) > freeSections+h.start/minAverageSectionBytes || repeated > freeRepeatBytes+int(repeatRatio*float64(h.start))
-		if !bare && !crowded {
+		parentIsEmpty := h.followsHeading && previous.level < h.level
+		overBudget := len(result) > freeSections+h.start/minAverageSectionBytes || repeated > freeRepeatBytes+int(repeatRatio*float64(h.start))
+		if !parentIsEmpty && !overBudget {
 			current.end, repeated = h.start, repeated+len(name)+len(current.titles)
 			result, current = append(result, current), section{start: h.start}
 		}
 		titles[h.level-1] = h.title
 		clear(titles[h.level:])
-		if !crowded {
+		if !overBudget {
 			current.titles = strings.Join(titles[:h.level], "\n")
 		}
 		previous = h
@@ -82,9 +80,9 @@ func sections(name, source string) []section {
 	return append(result, current)
 }
 
-// cut returns the length of the first passage of a section. It aims at pieces
-// of equal size, and ends at the strongest break in the second half of one.
-func cut(section string) int {
+// firstPassageLen returns the length of the first passage of a section. It aims at passages of
+// equal size, and ends at the strongest separator in the second half of that size.
+func firstPassageLen(section string) int {
 	if len(section) <= MaxPassageBytes {
 		return len(section)
 	}
@@ -101,8 +99,8 @@ func cut(section string) int {
 	return limit
 }
 
-// trim drops the blank lines around source[start:end], and keeps the first line's indent.
-func trim(source string, start, end int) (from, to int) {
+// trimBlankLines drops the blank lines around source[start:end], and keeps the first line's indent.
+func trimBlankLines(source string, start, end int) (from, to int) {
 	piece := strings.TrimRightFunc(source[start:end], unicode.IsSpace)
 	blank := len(piece) - len(strings.TrimLeftFunc(piece, unicode.IsSpace))
 	return start + strings.LastIndexByte(piece[:blank], '\n') + 1, start + len(piece)

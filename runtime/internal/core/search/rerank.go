@@ -7,39 +7,39 @@ import (
 	"slices"
 )
 
-// BM25 picks the candidates; what follows only reorders them, so a passage
-// without a word of the query is never returned.
+// BM25 picks the candidates, and this file only reorders them. So a passage that has no word of the
+// query is never returned.
 const (
-	// pairWeight rewards two words that are neighbours in both query and
-	// passage, and phraseWeight the whole query word for word.
+	// pairWeight rewards two words that are adjacent in both the query and the passage.
+	// phraseWeight rewards a match of the whole query, word for word.
 	pairWeight   = 0.15
 	phraseWeight = 0.3
 
-	// Relevance feedback, with the usual settings of the RM3 model: ten terms
-	// of the ten best passages weigh as much as the query itself.
+	// Relevance feedback uses the usual settings of the RM3 model: ten terms from the ten best
+	// passages weigh as much as the query itself.
 	feedbackPassages = 10
 	feedbackTerms    = 10
 	feedbackWeight   = 0.5
 	negligibleOdds   = 0.01
-	// Shorter queries are look-ups, which mean exactly what they say.
+	// Shorter queries are exact look-ups, so they get no feedback.
 	minFeedbackWords = 4
 )
 
 // reranker holds the buffers of the second pass.
 type reranker struct {
-	slots   []uint8 // by term id: one more than a position in a term list; all zero between uses
+	slots   []uint8 // by term id: 1 + the term's index in the list given to rescore, or 0
 	found   []occurrence
-	spelled []byte // found, in the form of the query's phrase
-	// followers has a set of bits for each term: the terms that the query has right after it.
+	encoded []byte // found, encoded like searcher.phrase
+	// followers[i] is a bit set of the terms that directly follow term i in the query.
 	followers [maxQueryTerms][4]uint64
 	related   []relatedTerm
-	seen      map[termKey]int // positions in related
+	seen      map[termKey]int // indexes into related
 }
 
 type relatedTerm struct {
 	key      termKey
 	weight   float32
-	passages uint32 // in the layer where it was first seen
+	passages uint32 // document frequency in the layer where the term was first seen
 }
 
 func (s *searcher) rerank() {
@@ -49,27 +49,27 @@ func (s *searcher) rerank() {
 			words++
 		}
 	}
-	answered := false
+	hasAllWords := false
 	if len(s.phrase) > 1 {
-		s.notePairs()
+		s.recordPairs()
 		s.rescore(s.terms, func(c *candidate) {
-			if s.scattered(*c) {
+			if s.lacksPairs(*c) {
 				return
 			}
 			bonus, matched := s.proximity(*c)
 			c.score += bonus
-			answered = answered || matched == words
+			hasAllWords = hasAllWords || matched == words
 		})
 	}
-	// Feedback bridges a gap between the asker's words and the author's. Where
-	// some passage has every word, there is none.
-	if !answered && words >= minFeedbackWords && len(s.best) > feedbackPassages {
+	// Feedback helps when the query and the documents use different words. It is not needed if some
+	// passage has every word of the query.
+	if !hasAllWords && words >= minFeedbackWords && len(s.best) > feedbackPassages {
 		s.applyFeedback()
 	}
 }
 
-// rescore calls visit for each candidate, with slots and postings set for the
-// terms in the candidate's layer.
+// rescore calls visit for each candidate, after setting s.slots and the terms' postings for the
+// candidate's layer.
 func (s *searcher) rescore(terms []queryTerm, visit func(*candidate)) {
 	for layer, ix := range s.layers {
 		s.slots = slices.Grow(s.slots[:0], len(ix.terms))[:len(ix.terms)]
@@ -93,14 +93,13 @@ func (s *searcher) rescore(terms []queryTerm, visit func(*candidate)) {
 	}
 }
 
-// scattered reports whether a candidate lacks a word of every pair of neighbours
-// in the query. It then has no pair, no phrase and not every word, and its text
-// need not be read.
-func (s *searcher) scattered(c candidate) bool {
+// lacksPairs reports whether a candidate is missing a word from every adjacent pair in the query.
+// It then cannot match a pair, the phrase or all the words, so its tokens need not be read.
+func (s *searcher) lacksPairs(c candidate) bool {
 	words, hasPrevious := 0, false
 	for _, at := range s.phrase {
 		if t := &s.terms[at]; t.kind == word {
-			has := holds(t.postings, c.passage)
+			has := hasPassage(t.postings, c.passage)
 			if has && hasPrevious {
 				return false
 			}
@@ -112,35 +111,34 @@ func (s *searcher) scattered(c candidate) bool {
 
 // An occurrence is a word of the query, found in a passage.
 type occurrence struct {
-	term  int
-	place int // counting every word
-	rank  int // counting no stop words
+	term    int
+	pos     int // position, counting stop words
+	wordPos int // position, not counting stop words
 }
 
-// What each kind of token adds to the place and to the rank.
+// How far each kind of token advances an occurrence's pos and wordPos.
 var (
-	placeStep = [...]int{word: 1, stopWord: 1, variant: 0, boundary: 1}
-	rankStep  = [...]int{word: 1, stopWord: 0, variant: 0, boundary: 1}
+	posStep     = [...]int{word: 1, stopWord: 1, variant: 0, boundary: 1}
+	wordPosStep = [...]int{word: 1, stopWord: 0, variant: 0, boundary: 1}
 )
 
 func (s *searcher) occurrences(c candidate) []occurrence {
-	found, slots, place, rank := s.found[:0], s.slots, 0, 0
+	found, slots, pos, wordPos := s.found[:0], s.slots, 0, 0
 	for id, kind := range s.layers[c.layer].tokens(c.passage) {
-		place, rank = place+placeStep[kind], rank+rankStep[kind]
+		pos, wordPos = pos+posStep[kind], wordPos+wordPosStep[kind]
 		if slot := slots[id]; slot != 0 && kind < variant {
-			found = append(found, occurrence{int(slot - 1), place, rank})
+			found = append(found, occurrence{int(slot - 1), pos, wordPos})
 		}
 	}
 	s.found = found
 	return found
 }
 
-// proximity returns what a candidate earns for word order, and how many of the
-// query's words it holds.
+// proximity returns a candidate's bonus for word order, and how many of the query's words it contains.
 func (s *searcher) proximity(c candidate) (bonus float32, matched int) {
 	var present, paired [maxQueryTerms]bool
 	found := s.occurrences(c)
-	previous := occurrence{rank: math.MinInt}
+	previous := occurrence{wordPos: math.MinInt}
 	for _, o := range found {
 		t := &s.terms[o.term]
 		if t.kind != word {
@@ -150,7 +148,7 @@ func (s *searcher) proximity(c candidate) (bonus float32, matched int) {
 			present[o.term] = true
 			matched++
 		}
-		if o.rank == previous.rank+1 && !paired[o.term] && s.follows(previous.term, o.term) {
+		if o.wordPos == previous.wordPos+1 && !paired[o.term] && s.follows(previous.term, o.term) {
 			paired[o.term] = true
 			bonus += pairWeight * (s.terms[previous.term].weight + t.weight)
 		}
@@ -162,25 +160,25 @@ func (s *searcher) proximity(c candidate) (bonus float32, matched int) {
 	return bonus, matched
 }
 
-// hasPhrase reports whether the whole query is among the occurrences, word for
-// word. Both may repeat a word thousands of times, so it uses a substring search.
+// hasPhrase reports whether the occurrences contain the whole query, word for word. Both may repeat
+// a word thousands of times, so it uses a substring search.
 func (s *searcher) hasPhrase(found []occurrence) bool {
-	const gap = maxQueryTerms // the position of no term
+	const gap = maxQueryTerms // not the index of any term
 	if len(found) < len(s.phrase) {
 		return false
 	}
-	s.spelled = s.spelled[:0]
+	s.encoded = s.encoded[:0]
 	for i, o := range found {
-		if i > 0 && o.place != found[i-1].place+1 {
-			s.spelled = append(s.spelled, gap)
+		if i > 0 && o.pos != found[i-1].pos+1 {
+			s.encoded = append(s.encoded, gap)
 		}
-		s.spelled = append(s.spelled, byte(o.term))
+		s.encoded = append(s.encoded, byte(o.term))
 	}
-	return bytes.Contains(s.spelled, s.phrase)
+	return bytes.Contains(s.encoded, s.phrase)
 }
 
-// notePairs prepares follows for the present query.
-func (s *searcher) notePairs() {
+// recordPairs fills s.followers from the query.
+func (s *searcher) recordPairs() {
 	clear(s.followers[:len(s.terms)])
 	previous := -1
 	for _, at := range s.phrase {
@@ -194,16 +192,16 @@ func (s *searcher) notePairs() {
 	}
 }
 
-// follows reports whether, stop words aside, the query has second right after first.
+// follows reports whether second comes right after first in the query, ignoring stop words.
 func (s *searcher) follows(first, second int) bool {
 	return s.followers[first][second/64]&(1<<(second%64)) != 0
 }
 
-// applyFeedback favours candidates that share the vocabulary of the best ones.
-// The top score stays as it was, so that feedback cannot make a weak match look strong.
+// applyFeedback boosts the candidates that share vocabulary with the best ones. Scores are rescaled
+// to keep the same top score, so that feedback cannot make a weak match look strong.
 func (s *searcher) applyFeedback() {
 	var buffer [feedbackTerms]queryTerm
-	s.bringForward(s.best, feedbackPassages)
+	s.partialSort(s.best, feedbackPassages)
 	terms := s.expansion(buffer[:0])
 	top, newTop := s.best[0].score, float32(0)
 	s.rescore(terms, func(c *candidate) {
@@ -225,8 +223,7 @@ func (s *searcher) applyFeedback() {
 	}
 }
 
-// expansion appends the terms most typical of the best candidates, weighted to
-// add up to the query.
+// expansion appends the terms most typical of the best candidates. Their weights add up to the query's.
 func (s *searcher) expansion(terms []queryTerm) []queryTerm {
 	if s.seen == nil {
 		s.seen = map[termKey]int{}
@@ -234,8 +231,8 @@ func (s *searcher) expansion(terms []queryTerm) []queryTerm {
 	clear(s.seen)
 	s.related = s.related[:0]
 	for _, c := range s.best[:feedbackPassages] {
-		// A BM25 score is a logarithm of the odds of relevance. Weighing by the
-		// odds leaves a clear winner to speak alone, so that it stays on top.
+		// A BM25 score is the log odds of relevance. Weighting by the odds lets a clear winner
+		// supply nearly all the terms, so that it stays on top.
 		odds := float32(math.Exp(float64(c.score - s.best[0].score)))
 		if odds < negligibleOdds {
 			break
@@ -257,7 +254,8 @@ func (s *searcher) expansion(terms []queryTerm) []queryTerm {
 	}
 	for _, r := range s.related {
 		full := len(terms) == feedbackTerms
-		// One layer's count bounds the idf, and rules out most terms without a look-up.
+		// The count in one layer gives an upper bound on the idf, which rules out most terms
+		// without a look-up.
 		if full && r.weight*s.idf(r.passages) <= terms[feedbackTerms-1].weight {
 			continue
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// MaxHits is the most that one search returns.
+// MaxHits is the most hits that one search returns.
 const MaxHits = 50
 
 // The customary BM25 parameters.
@@ -16,8 +16,8 @@ const (
 	b  = 0.75
 )
 
-// maxQueryTerms bounds the work of a query. Further distinct terms are ignored.
-// A position among them fits in a byte.
+// maxQueryTerms limits the work of a query: further distinct terms are ignored. A term's index must
+// fit in a byte.
 const maxQueryTerms = 200
 
 // A Query asks for the Limit best passages that score MinScore or more.
@@ -25,19 +25,19 @@ type Query struct {
 	Text     string
 	Limit    int
 	MinScore float64
-	// Pool is how many of BM25's best are read and reordered, which is most of
-	// a search's work. Zero means MaxHits, and it is never less than Limit.
+	// Pool is how many of BM25's best candidates are reranked, which is most of a search's work.
+	// Zero means MaxHits. It is raised to Limit if it is less.
 	Pool int
 }
 
-// A Hit is a passage that holds at least one term of the query.
+// A Hit is a passage that contains at least one term of the query.
 type Hit struct {
 	Key   string
 	Span  Span
 	Layer int // which of the searched indexes holds it
-	// Score is between 0 and 1. It measures how much of the query the passage
-	// matches, rare words counting most, and not how it compares with the best
-	// hit: about 0.75 for every word, and more for the exact phrase.
+	// Score is between 0 and 1. It measures how much of the query the passage matches, with rare
+	// words counting most; it is not relative to the best hit. A passage with every word scores
+	// about 0.75, and one with the exact phrase more.
 	Score float64
 }
 
@@ -61,7 +61,7 @@ func Search(query Query, layers ...*Index) []Hit {
 	s.rerank()
 
 	hits := make([]Hit, 0, min(max(query.Limit, 0), len(s.best)))
-	for _, c := range s.bringForward(s.best, cap(hits)) {
+	for _, c := range s.partialSort(s.best, cap(hits)) {
 		score := max(math.Round(-math.Expm1(-1.5*float64(c.score/s.fullMatch))*1e4), 1) / 1e4
 		if score < query.MinScore {
 			break
@@ -72,29 +72,29 @@ func Search(query Query, layers ...*Index) []Hit {
 	return hits
 }
 
-// A searcher is the state of one search, pooled for the sake of its buffers.
+// A searcher is the state of one search. Searchers are pooled to reuse their buffers.
 type searcher struct {
 	layers        []*Index
 	passages      int
 	pool          int
-	lengthPenalty float32 // BM25's k1·b, over the average length
+	lengthPenalty float32 // BM25's k1·b, divided by the average passage length
 
 	tokens []token
 	terms  []queryTerm
-	phrase []byte // the query's words in order, as positions in terms
-	// fullMatch is the score of a passage of average length that holds each word once.
+	phrase []byte // the query's words in order, as indexes into terms
+	// fullMatch is the score of a passage of average length that contains each query word once.
 	fullMatch float32
 
-	scores []float32 // by passage; all zero between uses
-	best   []candidate
-	bar    [MaxHits]float32 // a heap of the highest scores so far, with the lowest on top
+	scores    []float32 // by passage; all zero between uses
+	best      []candidate
+	topScores [MaxHits]float32 // a min-heap of the highest scores so far
 	reranker
 }
 
 type queryTerm struct {
 	token
 	idf    float32
-	weight float32 // zero for a term that only helps to recognise the phrase
+	weight float32 // zero for a stop word that is used only to match the phrase
 
 	postings []posting // in the layer that is being rescored
 }
@@ -120,7 +120,7 @@ func (s *searcher) begin(layers []*Index) (anyPassages bool) {
 func (s *searcher) recycle() {
 	clear(s.layers)
 	clear(s.terms)
-	clear(s.bar[:])
+	clear(s.topScores[:])
 	s.layers, s.terms, s.phrase, s.best = s.layers[:0], s.terms[:0], s.phrase[:0], s.best[:0]
 	searchers.Put(s)
 }
@@ -162,13 +162,13 @@ func (s *searcher) passagesWith(key termKey) (count uint32) {
 	return count
 }
 
-// idf counts an unknown term as the rarest there can be, and no rarer.
+// idf returns the inverse document frequency. An unknown term counts as if one passage contained it.
 func (s *searcher) idf(passagesWith uint32) float32 {
 	return float32(math.Log(float64(s.passages+1) / (float64(max(passagesWith, 1)) + 0.5)))
 }
 
-// saturate is BM25's weight for a term's frequency: 1 for once in a passage of
-// average length, and never more than k1+1.
+// saturate is BM25's term frequency weight. It is 1 for one occurrence in a passage of average
+// length, and never more than k1+1.
 func saturate(frequency, length, lengthPenalty float32) float32 {
 	return (k1 + 1) * frequency / (frequency + k1*(1-b) + lengthPenalty*length)
 }
@@ -186,14 +186,14 @@ func (s *searcher) collect(layer int) {
 	threshold := s.threshold()
 	for id, score := range scores {
 		if score >= threshold {
-			s.offer(candidate{score, uint32(id), layer})
+			s.addCandidate(candidate{score, uint32(id), layer})
 			threshold = s.threshold()
 		}
 	}
 	clear(scores)
 }
 
-// accumulate is where a search spends its time. Inlined, it would lose its registers.
+// accumulate is the hot loop of a search. If it were inlined, its variables would spill out of registers.
 //
 //go:noinline
 func accumulate(scores, lengths []float32, postings []posting, weight, lengthPenalty float32) {

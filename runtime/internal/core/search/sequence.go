@@ -2,9 +2,9 @@ package search
 
 import "iter"
 
-// A sequence is a list of tokens by term id. Each takes one unit, or two if the
-// first has its low bit set. Ids go to terms as they first appear, so common
-// words are short: this is nearly as small as varints, and far quicker to read.
+// A sequence is a passage's tokens, encoded as term ids with kinds. A token takes one uint16, or
+// two if the first has its low bit set. Ids are assigned in order of first use, so common words
+// take one. This is nearly as small as varints, and much faster to read.
 type sequence []uint16
 
 func (s sequence) add(termID uint32, kind tokenKind) sequence {
@@ -15,7 +15,7 @@ func (s sequence) add(termID uint32, kind tokenKind) sequence {
 	return append(s, uint16(value|1), uint16(value>>16))
 }
 
-// tokens yields a passage's term ids in the order of its text.
+// tokens yields a passage's term ids and kinds, in the order of its text.
 func (ix *Index) tokens(passageID uint32) iter.Seq2[uint32, tokenKind] {
 	return func(yield func(uint32, tokenKind) bool) {
 		units := ix.passages[passageID].sequence

@@ -2,8 +2,7 @@ package search
 
 import "strings"
 
-// stopWords are the function words of English, and what is left of its
-// contractions once they are split at the apostrophe.
+// stopWords are the function words of English, and the pieces of contractions split at the apostrophe.
 var stopWords = setOf(`
 	a an the this that these those each every either neither some any all both few more most much many
 	other another such same own no nor not only

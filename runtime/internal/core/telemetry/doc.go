@@ -4,10 +4,9 @@
 // It guarantees that:
 //   - every metric label comes from a list that is fixed at build time, so no caller
 //     can add a series or put text in one, and no tenant, user or key is named;
-//   - no call waits for the collector: what does not fit the queue is dropped, and counted;
-//   - the collector gets nothing that a caller wrote or was told, and no user, address or path.
+//   - no call waits for the collector: traces that do not fit in the queue are dropped and counted;
+//   - the collector gets no text that a caller sent or received, and no user, address or path.
 //
-// It uses the protocol's types without the OpenTelemetry SDK. The SDK's exporter
-// links gRPC, and its spans would record a second time, during each call, what a
-// trace already holds.
+// It uses the OTLP types without the OpenTelemetry SDK. The SDK's exporter links gRPC, and its
+// spans would slow each call by recording again what package trace already records.
 package telemetry

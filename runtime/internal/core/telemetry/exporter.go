@@ -23,14 +23,14 @@ import (
 const (
 	queueLength = 8192
 	batchLength = 1024
-	// closeTimeout is what a stopping runtime spends on the last traces.
+	// closeTimeout is how long Close waits for the last traces to be sent.
 	closeTimeout = 2 * time.Second
 )
 
-// retryable are the statuses after which the protocol allows another try.
+// retryable are the statuses after which OTLP allows a retry.
 var retryable = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
-// ExporterOptions say where traces go, and where their steps come from.
+// ExporterOptions configure an Exporter. Outline loads the steps of a trace.
 type ExporterOptions struct {
 	config.Telemetry
 
@@ -39,7 +39,7 @@ type ExporterOptions struct {
 	Logger  *slog.Logger
 }
 
-// Exporter sends the traces that it is offered, until Close.
+// Exporter sends traces to the collector in the background, until Close.
 type Exporter struct {
 	options ExporterOptions
 	client  *http.Client
@@ -52,7 +52,7 @@ type Exporter struct {
 	failing       bool
 }
 
-// StartExporter returns a running exporter.
+// StartExporter starts an Exporter.
 func StartExporter(options ExporterOptions) *Exporter {
 	ctx, abort := context.WithCancel(context.Background())
 	e := &Exporter{
@@ -60,7 +60,7 @@ func StartExporter(options ExporterOptions) *Exporter {
 		closing: make(chan struct{}), closed: make(chan struct{}), abort: abort,
 		client: &http.Client{
 			Timeout: time.Duration(options.TimeoutMS) * time.Millisecond,
-			// A redirect would take the collector's credentials elsewhere.
+			// Following a redirect could send the collector's credentials to another host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
@@ -68,7 +68,7 @@ func StartExporter(options ExporterOptions) *Exporter {
 	return e
 }
 
-// Offer queues ended traces, and never waits.
+// Offer queues ended traces without blocking. It drops those that do not fit in the queue.
 func (e *Exporter) Offer(ended []*trace.Trace) {
 	for _, t := range ended {
 		if t.Parent.Unsampled() {
@@ -82,19 +82,19 @@ func (e *Exporter) Offer(ended []*trace.Trace) {
 	}
 }
 
-// Sent is how many traces the collector has taken.
+// Sent returns how many traces the collector has accepted.
 func (e *Exporter) Sent() float64 { return float64(e.sent.Load()) }
 
-// Dropped is how many traces the collector was too slow for, or did not take.
+// Dropped returns how many traces were lost to a full queue or a failed export.
 func (e *Exporter) Dropped() float64 { return float64(e.dropped.Load()) }
 
-// Check sends the collector a batch with nothing in it.
+// Check tests the connection by sending the collector an empty batch.
 func (e *Exporter) Check(ctx context.Context) error {
 	_, err := e.post(ctx, nil)
 	return err
 }
 
-// Close sends what is queued, for a bounded time.
+// Close sends the queued traces, waiting at most closeTimeout.
 func (e *Exporter) Close() {
 	defer e.abort()
 	close(e.closing)
@@ -117,12 +117,12 @@ func (e *Exporter) run(ctx context.Context) {
 			for i := range batch {
 				batch[i] = <-e.queue
 			}
-			e.account(len(batch), e.export(ctx, batch))
+			e.recordResult(len(batch), e.export(ctx, batch))
 		}
 	}
 }
 
-func (e *Exporter) account(traces int, err error) {
+func (e *Exporter) recordResult(traces int, err error) {
 	if err == nil {
 		e.sent.Add(int64(traces))
 	} else {
@@ -143,39 +143,40 @@ func (e *Exporter) export(ctx context.Context, batch []*trace.Trace) error {
 		}
 		spans = appendSpans(spans, t, steps)
 	}
-	for pause := time.Second; ; pause *= 2 {
-		again, err := e.post(ctx, spans)
-		if !again || pause > 4*time.Second {
+	for backoff := time.Second; ; backoff *= 2 {
+		retry, err := e.post(ctx, spans)
+		if !retry || backoff > 4*time.Second {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(pause):
+		case <-time.After(backoff):
 		}
 	}
 }
 
-// post keeps the URL and the collector's words out of its error: either may hold a credential.
-func (e *Exporter) post(ctx context.Context, spans []*tracepb.Span) (again bool, err error) {
+// post sends one request. Its error omits the URL and the response body, since either may hold a
+// credential.
+func (e *Exporter) post(ctx context.Context, spans []*tracepb.Span) (retry bool, err error) {
 	body, err := proto.Marshal(e.envelope(spans))
 	if err != nil {
 		return false, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.options.URL(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.options.URL(), bytes.NewReader(body))
 	if err != nil {
 		return false, errors.New("the collector's URL is not valid")
 	}
-	maps.Copy(request.Header, e.options.Headers)
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	response, err := e.client.Do(request)
+	maps.Copy(req.Header, e.options.Headers)
+	req.Header.Set("Content-Type", "application/x-protobuf")
+	resp, err := e.client.Do(req)
 	if err != nil {
 		return true, fmt.Errorf("no answer from the collector: %w", errors.Unwrap(err))
 	}
-	defer response.Body.Close()
-	io.CopyN(io.Discard, response.Body, 64<<10) //nolint:errcheck // read only to keep the connection
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return slices.Contains(retryable, response.StatusCode), fmt.Errorf("the collector answered %d", response.StatusCode)
+	defer resp.Body.Close()
+	io.CopyN(io.Discard, resp.Body, 64<<10) //nolint:errcheck // read only to keep the connection
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return slices.Contains(retryable, resp.StatusCode), fmt.Errorf("the collector answered %d", resp.StatusCode)
 	}
 	return false, nil
 }

@@ -13,85 +13,86 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// buckets reach from a search to a long turn, in seconds.
+// buckets, in seconds, range from a fast search to a long turn.
 var buckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 30, 120}
 
-// Metrics is one runtime's counters.
+// Metrics holds one runtime's Prometheus metrics.
 type Metrics struct {
 	registry *prometheus.Registry
-	add      promauto.Factory
+	factory  promauto.Factory
 	isTool   func(name string) bool
 
-	inFlight         prometheus.Gauge
-	requests, calls  *prometheus.CounterVec
-	answering, works *prometheus.HistogramVec
+	inFlight                      prometheus.Gauge
+	requests, calls               *prometheus.CounterVec
+	requestDuration, callDuration *prometheus.HistogramVec
 }
 
-// NewMetrics returns counters at zero. isTool knows the tools that are built in.
+// NewMetrics registers the metrics. isTool reports whether a name is a built-in tool; any other
+// name is labelled "other".
 func NewMetrics(version string, isTool func(name string) bool) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	add := promauto.With(registry)
-	add.NewGauge(prometheus.GaugeOpts{
+	factory := promauto.With(registry)
+	factory.NewGauge(prometheus.GaugeOpts{
 		Name: "dewee_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
 	}).Set(1)
 	return &Metrics{
-		registry: registry, add: add, isTool: isTool,
-		inFlight: add.NewGauge(prometheus.GaugeOpts{
+		registry: registry, factory: factory, isTool: isTool,
+		inFlight: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "dewee_http_requests_in_flight", Help: "Requests being answered, open streams included.",
 		}),
-		requests: add.NewCounterVec(prometheus.CounterOpts{
+		requests: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "dewee_http_requests_total", Help: "Requests answered.",
 		}, []string{"surface", "code"}),
-		answering: add.NewHistogramVec(prometheus.HistogramOpts{
+		requestDuration: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "dewee_http_request_duration_seconds", Help: "Time to the end of an answer, or to the start of an event stream.", Buckets: buckets,
 		}, []string{"surface"}),
-		calls: add.NewCounterVec(prometheus.CounterOpts{
+		calls: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "dewee_calls_total", Help: "Calls, runs, turns and refusals whose traces were stored.",
 		}, []string{"channel", "tool", "status"}),
-		works: add.NewHistogramVec(prometheus.HistogramOpts{
+		callDuration: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "dewee_call_duration_seconds", Help: "Duration of the calls, runs and turns that were not refused.", Buckets: buckets,
 		}, []string{"channel", "tool"}),
 	}
 }
 
-// Handler serves the metrics to whoever reaches it.
+// Handler serves the metrics, with no authentication.
 func (m *Metrics) Handler() http.Handler {
-	// A compressor would hold more memory than the whole page takes.
+	// A compressor would use more memory than the uncompressed page.
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 
-// Gauge adds a level that is read at each scrape.
+// Gauge registers a gauge whose value is read at each scrape.
 func (m *Metrics) Gauge(name, help string, read func() float64) {
-	m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 }
 
-// Up adds a level that is 1 while something works, and else 0.
-func (m *Metrics) Up(name, help string, works func() bool) {
+// Up registers a gauge that is 1 while isUp returns true, and 0 otherwise.
+func (m *Metrics) Up(name, help string, isUp func() bool) {
 	m.Gauge(name, help, func() float64 {
-		if works() {
+		if isUp() {
 			return 1
 		}
 		return 0
 	})
 }
 
-// Counter adds a total that is read at each scrape.
+// Counter registers a counter whose value is read at each scrape.
 func (m *Metrics) Counter(name, help string, read func() float64) {
-	m.add.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read)
+	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read)
 }
 
-// Arrived counts a request as in flight, until Answered.
+// Arrived counts a request as in flight, until RequestFinished.
 func (m *Metrics) Arrived() { m.inFlight.Inc() }
 
-// Answered counts a request that has ended. surface must be a constant.
-func (m *Metrics) Answered(surface string, status int, took time.Duration) {
+// Answered counts a finished request. surface becomes a label, so it must be a constant.
+func (m *Metrics) Answered(surface string, status int, elapsed time.Duration) {
 	m.inFlight.Dec()
 	m.requests.WithLabelValues(surface, strconv.Itoa(status)).Inc()
-	m.answering.WithLabelValues(surface).Observe(took.Seconds())
+	m.requestDuration.WithLabelValues(surface).Observe(elapsed.Seconds())
 }
 
-// Count counts ended traces. It runs on their batches, so it costs a call nothing.
+// Count updates the call metrics from ended traces. It runs on batches, off the request path.
 func (m *Metrics) Count(ended []*trace.Trace) {
 	for _, t := range ended {
 		tool := "other"
@@ -100,7 +101,7 @@ func (m *Metrics) Count(ended []*trace.Trace) {
 		}
 		m.calls.WithLabelValues(t.Channel, tool, string(t.Status)).Add(float64(t.Attempts))
 		if t.Status != trace.Refused {
-			m.works.WithLabelValues(t.Channel, tool).Observe(t.Duration.Std().Seconds())
+			m.callDuration.WithLabelValues(t.Channel, tool).Observe(t.Duration.Std().Seconds())
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// envelope has the wire form of ExportTraceServiceRequest, whose package imports gRPC.
+// envelope wraps spans in a TracesData. It has the same wire format as ExportTraceServiceRequest,
+// whose package would import gRPC.
 func (e *Exporter) envelope(spans []*tracepb.Span) *tracepb.TracesData {
 	return &tracepb.TracesData{ResourceSpans: []*tracepb.ResourceSpans{{
 		Resource: &resourcepb.Resource{
@@ -23,12 +24,13 @@ func (e *Exporter) envelope(spans []*tracepb.Span) *tracepb.TracesData {
 	}}}
 }
 
-// appendSpans adds a trace and its steps. With no parent, its id is the same in the collector.
+// appendSpans appends the spans of a trace and its steps. A trace with no remote parent keeps its
+// own id in the collector.
 func appendSpans(spans []*tracepb.Span, t *trace.Trace, steps []trace.Span) []*tracepb.Span {
 	traceID, parentID := t.Parent.IDs()
 	if traceID == nil {
-		own, _ := uuid.Parse(t.ID) // made by db.NewID
-		traceID = own[:]
+		id, _ := uuid.Parse(t.ID) // made by db.NewID
+		traceID = id[:]
 	}
 	root := newSpan(trace.Span{Name: t.Name, Status: t.Status, Reason: t.Reason, StartedAt: t.StartedAt, Duration: t.Duration},
 		"dewee.channel", t.Channel, "dewee.trace_id", t.ID, "dewee.request_id", t.RequestID,
@@ -51,7 +53,7 @@ func newSpan(step trace.Span, pairs ...string) *tracepb.Span {
 		Attributes: attributes(append(pairs, "dewee.status", string(step.Status), "error.type", step.Reason)...),
 	}
 	rand.Read(span.SpanId)
-	// What was refused is named by the caller, who may have written anything.
+	// The name of a refused or unknown tool comes from the client and may hold anything, so hide it.
 	if step.Status == trace.Refused || step.Reason == tool.CodeUnknownTool {
 		span.Name = string(trace.Refused)
 	}
@@ -61,7 +63,7 @@ func newSpan(step trace.Span, pairs ...string) *tracepb.Span {
 	return span
 }
 
-// attributes takes keys and values in turn, and leaves out the empty values.
+// attributes takes alternating keys and values, and omits the pairs with empty values.
 func attributes(pairs ...string) []*commonpb.KeyValue {
 	list := make([]*commonpb.KeyValue, 0, len(pairs)/2)
 	for pair := range slices.Chunk(pairs, 2) {

@@ -7,52 +7,52 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Call is one use of a tool: who is calling, and what its trace will say.
+// Call is one invocation of a tool: who is calling, and what to record in the trace.
 type Call struct {
 	access.Caller
 
 	Surface Surface
-	// Channel is where the turn or run began. It chooses among an external server's credentials.
+	// Channel is where the turn or run began. It selects which credentials an external server gets.
 	Channel string
-	// Nesting is how many runs that agents started lead to this call.
+	// Nesting is the number of agent-started runs in the chain that led to this call.
 	Nesting int
-	// TurnID names the turn that calls, if one does.
+	// TurnID is the turn that makes the call, if any.
 	TurnID string
-	// Impersonal marks a step of a workflow that was not reviewed as reading personal
-	// data. Someone else may have written it, so no tool gives it any.
+	// Impersonal is set for a workflow step that was not reviewed as reading personal data. Another
+	// user may have written the workflow, so tools give the step no personal data.
 	Impersonal bool
 	// OnProgress, if set, receives the tool's progress.
 	OnProgress func(done, total float64, message string)
 
-	// Paths and OwnPaths are what the tool returned. Admins see the first on
-	// the trace; only the caller sees the second.
+	// Paths and OwnPaths list the documents that the tool returned. Admins see Paths in the trace;
+	// only the caller sees OwnPaths.
 	Paths, OwnPaths []string
-	// Outcome is set by a tool that answers, although the work that it began is not done.
+	// Outcome is set by a tool that returns a result although the work that it began has not succeeded.
 	Outcome Outcome
 }
 
-// Outcome is how the work behind an answer stands.
+// Outcome is the state of the work that a tool began.
 type Outcome int
 
 // The outcomes.
 const (
 	Done Outcome = iota
-	// Started work goes on after the call.
+	// Started work continues after the call returns.
 	Started
 	Failed
-	// Uncertain work may or may not have had its effect.
+	// Uncertain work may or may not have taken effect.
 	Uncertain
 )
 
-// Progress tells a caller who asked how far the work is. done must grow with
-// each report; a total of 0 means unknown.
+// Progress reports progress, if the caller asked for it. done must grow with each report; a total
+// of 0 means unknown.
 func (c *Call) Progress(done, total float64, message string) {
 	if c.OnProgress != nil {
 		c.OnProgress(done, total, message)
 	}
 }
 
-// Returned notes a path for the trace. A personal path is private to the caller.
+// Returned records a returned path for the trace. A personal path is visible only to the caller.
 func (c *Call) Returned(path string, personal bool) {
 	paths := &c.Paths
 	if personal {
@@ -63,8 +63,8 @@ func (c *Call) Returned(path string, personal bool) {
 	}
 }
 
-// Refused reports whether a tool turned a call down, and would do the same
-// again. After any other failure, it is not known what the call did.
-func Refused(failure *fault.Error) bool {
-	return !slices.Contains([]fault.Kind{fault.KindInternal, fault.KindTooSlow, fault.KindUnavailable, fault.KindRateLimited}, failure.Kind)
+// Refused reports whether a tool rejected a call, and would reject it again. After any other
+// failure, the call may or may not have taken effect.
+func Refused(err *fault.Error) bool {
+	return !slices.Contains([]fault.Kind{fault.KindInternal, fault.KindTooSlow, fault.KindUnavailable, fault.KindRateLimited}, err.Kind)
 }

@@ -15,20 +15,20 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Codes for a call that names nothing that its caller may use. What is hidden
-// and what does not exist get the same one.
+// Codes for a call to a tool or action that the caller cannot use. A hidden one gets the same code
+// as one that does not exist.
 const (
 	CodeUnknownTool   = "unknown_tool"
 	CodeUnknownAction = "unknown_action"
 )
 
-// Registry holds the tools. Add them all before its first use.
+// Registry holds the tools. All tools must be added before its first use.
 type Registry struct {
 	tools   []*Tool
 	sources []source
 }
 
-// Runner runs tools by name: a Registry, or something that stands before one.
+// Runner runs tools by name. It is a Registry, or a wrapper around one.
 type Runner interface {
 	Call(ctx context.Context, call *Call, name string, arguments jsontext.Value) (Result, error)
 }
@@ -43,31 +43,31 @@ func (r *Registry) Add(tools ...*Tool) {
 	}
 }
 
-// Has reports whether a tool of this name was added. Those of sources are not.
+// Has reports whether Add registered a tool of this name. It ignores the tools of sources.
 func (r *Registry) Has(name string) bool {
 	return slices.ContainsFunc(r.tools, func(t *Tool) bool { return t.Name == name })
 }
 
-// Offer is a tool as one caller may use it.
+// Offer is a tool with only the actions that one caller may use.
 type Offer struct {
 	tool    *Tool
 	actions []Action
 }
 
-// offer is the one exposure rule.
-func (t *Tool) offer(surface Surface, held access.Scopes) (Offer, bool) {
+// offer decides whether a caller may use the tool, and which actions. Listing and calling both use it.
+func (t *Tool) offer(surface Surface, scopes access.Scopes) (Offer, bool) {
 	if len(t.Actions) == 0 {
-		return Offer{tool: t}, t.Exposure.allows(surface, held)
+		return Offer{tool: t}, t.Exposure.allows(surface, scopes)
 	}
-	allowed := slices.DeleteFunc(slices.Clone(t.Actions), func(a Action) bool { return !a.Exposure.allows(surface, held) })
+	allowed := slices.DeleteFunc(slices.Clone(t.Actions), func(a Action) bool { return !a.Exposure.allows(surface, scopes) })
 	return Offer{tool: t, actions: allowed}, len(allowed) > 0
 }
 
-// List returns what a holder of the scopes may call on the surface.
-func (r *Registry) List(surface Surface, held access.Scopes) []Offer {
+// List returns the tools that a caller with these scopes may call on the surface.
+func (r *Registry) List(surface Surface, scopes access.Scopes) []Offer {
 	var offers []Offer
 	for _, t := range r.tools {
-		if offer, ok := t.offer(surface, held); ok {
+		if offer, ok := t.offer(surface, scopes); ok {
 			offers = append(offers, offer)
 		}
 	}
@@ -75,24 +75,25 @@ func (r *Registry) List(surface Surface, held access.Scopes) []Offer {
 }
 
 // Find returns the named tool, if List would show it.
-func (r *Registry) Find(surface Surface, held access.Scopes, name string) (Offer, error) {
+func (r *Registry) Find(surface Surface, scopes access.Scopes, name string) (Offer, error) {
 	for _, t := range r.tools {
 		if t.Name != name {
 			continue
 		}
-		if offer, ok := t.offer(surface, held); ok {
+		if offer, ok := t.offer(surface, scopes); ok {
 			return offer, nil
 		}
 	}
 	return Offer{}, Unknown(name)
 }
 
-// Unknown is the error for a name that is no tool of the caller's.
+// Unknown returns the error for a tool that does not exist or is hidden from the caller.
 func Unknown(name string) error {
 	return fault.New(fault.KindNotFound, CodeUnknownTool, "unknown tool %.100q", name)
 }
 
-// Call runs the named tool, its own or a source's, if the caller may. A panic becomes an error.
+// Call runs the named tool, registered or from a source, if the caller may use it. A panic becomes
+// an error.
 func (r *Registry) Call(ctx context.Context, call *Call, name string, arguments jsontext.Value) (result Result, err error) {
 	offer, err := r.Resolve(ctx, call, name)
 	if err != nil {
@@ -113,8 +114,8 @@ func (r *Registry) Call(ctx context.Context, call *Call, name string, arguments 
 	return action.Personal.run(ctx, offer.tool.handle, call, arguments)
 }
 
-// Action returns what a call with these arguments does: one of the actions on offer
-// or, for a tool that has none, an unnamed one with the tool's own declarations.
+// Action returns the offered action that the arguments name. For a tool without actions, it returns
+// an unnamed Action with the tool's own ReadOnly and Personal.
 func (o Offer) Action(arguments jsontext.Value) (Action, error) {
 	if len(o.actions) == 0 {
 		return Action{ReadOnly: o.tool.ReadOnly, Personal: o.tool.Personal}, nil
@@ -130,8 +131,8 @@ func (o Offer) Action(arguments jsontext.Value) (Action, error) {
 	return Action{}, fault.New(fault.KindInvalid, CodeUnknownAction, `"action" must be one of: %s`, strings.Join(o.Actions(), ", "))
 }
 
-// Changes reports whether a call with these arguments may have side effects.
-// It fails if they name no action that is on offer.
+// Changes reports whether a call with these arguments may have side effects. It fails if the
+// arguments name no offered action.
 func (o Offer) Changes(arguments jsontext.Value) (bool, error) {
 	action, err := o.Action(arguments)
 	return err == nil && !action.ReadOnly, err
@@ -140,7 +141,7 @@ func (o Offer) Changes(arguments jsontext.Value) (bool, error) {
 // Spec describes the tool.
 func (o Offer) Spec() Spec { return o.tool.Spec }
 
-// Actions names the actions on offer.
+// Actions returns the names of the offered actions.
 func (o Offer) Actions() []string {
 	var names []string
 	for _, action := range o.actions {
@@ -149,7 +150,7 @@ func (o Offer) Actions() []string {
 	return names
 }
 
-// ReadOnly reports whether nothing on offer has side effects.
+// ReadOnly reports whether the tool, or every offered action, is free of side effects.
 func (o Offer) ReadOnly() bool {
 	if len(o.actions) == 0 {
 		return o.tool.ReadOnly
@@ -157,7 +158,7 @@ func (o Offer) ReadOnly() bool {
 	return !slices.ContainsFunc(o.actions, func(a Action) bool { return !a.ReadOnly })
 }
 
-// Input is the schema of the arguments, naming only the actions on offer.
+// Input returns the schema of the arguments, limited to the offered actions.
 func (o Offer) Input() *jsonschema.Schema {
 	if len(o.actions) == 0 {
 		return o.tool.input
@@ -181,5 +182,5 @@ func (o Offer) Input() *jsonschema.Schema {
 	return input
 }
 
-// Output is the schema of the structured result, or nil.
+// Output returns the schema of the structured result, or nil.
 func (o Offer) Output() *jsonschema.Schema { return o.tool.output }

@@ -6,26 +6,26 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Resources is a family of documents that MCP clients read by URI. Their
-// version is the caller's SkillsVersion.
+// Resources is a family of documents that MCP clients read by URI. They are versioned by the
+// caller's SkillsVersion.
 type Resources struct {
 	// Scheme starts every URI of the family, as in "skill://".
 	Scheme    string
 	Exposure  Exposure
 	Templates []Resource
 
-	// List returns one page, and the cursor of the next or nothing.
+	// List returns one page, and the cursor of the next page or "".
 	List func(ctx context.Context, caller access.Caller, cursor string) (page []Resource, next string, err error)
-	// Read returns a NotFound fault for a URI that names nothing.
+	// Read returns a NotFound fault for an unknown URI.
 	Read func(ctx context.Context, caller access.Caller, uri string) (Contents, error)
 }
 
-// OpenTo reports whether a holder of the scopes may use the family on the surface.
-func (r Resources) OpenTo(surface Surface, held access.Scopes) bool {
-	return r.Exposure.allows(surface, held)
+// OpenTo reports whether a caller with these scopes may use the resources on the surface.
+func (r Resources) OpenTo(surface Surface, scopes access.Scopes) bool {
+	return r.Exposure.allows(surface, scopes)
 }
 
-// Resource describes a document or, with a URI template, a pattern of them.
+// Resource describes one document or, with a URI template, a set of documents.
 type Resource struct {
 	URI         string `json:"uri,omitempty"`
 	URITemplate string `json:"uriTemplate,omitempty"`
@@ -34,7 +34,7 @@ type Resource struct {
 	MIMEType    string `json:"mimeType,omitempty"`
 }
 
-// Contents is a document: text, or else bytes.
+// Contents is a document's content, in either Text or Blob.
 type Contents struct {
 	URI      string  `json:"uri"`
 	MIMEType string  `json:"mimeType,omitempty"`

@@ -12,8 +12,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// schemaFor derives a schema from a tool's Go type. It runs at start-up, and
-// panics on a type that no schema describes.
+// schemaFor derives a JSON Schema from a tool's Go type. It runs at start-up, and panics if the
+// type cannot be described.
 func schemaFor(goType reflect.Type) *jsonschema.Schema {
 	schema, err := jsonschema.ForType(goType, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[db.Time]():        {Type: "string", Format: "date-time"},
@@ -49,8 +49,8 @@ func applyTags(property *jsonschema.Schema, tags reflect.StructTag) {
 	}
 }
 
-// dropNull gives slices and pointers a single type. Some clients refuse a list
-// of types, and an empty slice is written as [], never as null.
+// dropNull removes "null" from the types of slices and pointers. Some clients reject a list of
+// types, and an empty slice is encoded as [] anyway.
 func dropNull(schema *jsonschema.Schema) {
 	if schema == nil {
 		return

@@ -7,22 +7,23 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Codes for a call to a source's tool that did not succeed.
+// Codes for a failed call to a source's tool.
 const (
-	// CodeNotSent says that the tool could not be reached, so trying again is safe.
+	// CodeNotSent means that the tool could not be reached, so a retry is safe.
 	CodeNotSent = "not_sent"
-	// CodeHeld says that the tool has changed, and waits for an admin's approval.
+	// CodeHeld means that the tool has changed, and awaits an admin's approval.
 	CodeHeld = "tool_held"
-	// CodeToolError says that the tool ran, and reported a failure.
+	// CodeToolError means that the tool ran and reported a failure.
 	CodeToolError = "tool_error"
 )
 
-// Source holds tools that differ by tenant, and come and go. List and Find never
-// show them. Each error for a name that it lacks has CodeUnknownTool.
+// Source provides tools that differ by tenant and change at run time. List and Find never show
+// them. For a name that it does not have, a Source returns CodeUnknownTool.
 type Source interface {
-	// Describe returns a tool that the author may know of, which cannot be called.
+	// Describe returns a tool that the author may see. The result is for its schema, and cannot be
+	// called.
 	Describe(ctx context.Context, author access.Caller, name string) (*Tool, error)
-	// Open returns a tool for this one call, if its caller may use it.
+	// Open returns a tool for this one call, if the caller may use it.
 	Open(ctx context.Context, call *Call, name string) (*Tool, error)
 }
 
@@ -33,7 +34,8 @@ type source struct {
 	exposure Exposure
 }
 
-// AddSource gives a source the names that start with prefix. It can never be public.
+// AddSource routes the tool names that start with prefix to a source. It panics if exposure
+// includes Public.
 func (r *Registry) AddSource(prefix string, exposure Exposure, tools Source) {
 	if _, public := exposure[Public]; public {
 		panic("the tools named " + prefix + "… cannot be public")
@@ -41,7 +43,7 @@ func (r *Registry) AddSource(prefix string, exposure Exposure, tools Source) {
 	r.sources = append(r.sources, source{tools, prefix, exposure})
 }
 
-// Resolve is Find for one call, which also asks the sources.
+// Resolve is like Find, but also looks in the sources. The result is valid for this one call.
 func (r *Registry) Resolve(ctx context.Context, call *Call, name string) (Offer, error) {
 	offer, err := r.Find(call.Surface, call.Scopes, name)
 	if err == nil {
@@ -56,7 +58,8 @@ func (r *Registry) Resolve(ctx context.Context, call *Call, name string) (Offer,
 	return offer, err
 }
 
-// Describe returns a tool that a source has on the surface, for the author of something that will call it.
+// Describe returns a source's tool on the surface, for an author who is writing something that will
+// call it.
 func (r *Registry) Describe(ctx context.Context, surface Surface, author access.Caller, name string) (Offer, error) {
 	for _, s := range r.sources {
 		if _, offered := s.exposure[surface]; offered && strings.HasPrefix(name, s.prefix) {

@@ -1,8 +1,7 @@
-// Package tool is the registry of what models and workflows can call. A tool
-// says on which surfaces it is offered and with what scope; saying nothing
-// means nowhere. Listing and calling ask the same function, so a hidden tool or
-// action cannot be reached by naming it. A tool also says what it does with its
-// caller's personal data; one that says nothing is not told who is calling.
+// Package tool is the registry of what models and workflows can call. A tool declares the surfaces on
+// which it is offered, and the scope needed on each; by default it is offered nowhere. Listing and
+// calling use the same check, so a hidden tool or action cannot be reached by naming it. A tool also
+// declares what it does with its caller's personal data; by default it is not told who is calling.
 package tool
 
 import (
@@ -21,7 +20,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Surface is a place from which tools are called.
+// Surface is an entry point through which tools are called.
 type Surface string
 
 // The surfaces.
@@ -38,16 +37,16 @@ const (
 	Relay Surface = "relay"
 )
 
-// MaxTurnResultBytes keeps one result from filling the context of a turn's model.
+// MaxTurnResultBytes keeps one result from filling the model's context during a turn.
 const MaxTurnResultBytes = 256 << 10
 
-// Exposure gives the scope that a caller needs on each surface. A surface that
-// is not listed does not have the tool.
+// Exposure maps each surface to the scope that a caller needs there. The tool is not offered on a
+// surface that is missing.
 type Exposure map[Surface]access.Scopes
 
-func (e Exposure) allows(surface Surface, held access.Scopes) bool {
+func (e Exposure) allows(surface Surface, scopes access.Scopes) bool {
 	needed, offered := e[surface]
-	return offered && needed != 0 && held.Has(needed)
+	return offered && needed != 0 && scopes.Has(needed)
 }
 
 // Spec describes a tool.
@@ -60,35 +59,35 @@ type Spec struct {
 	Exposure Exposure
 	ReadOnly bool
 	Personal Personal
-	// Actions are the values of the tool's "action" argument, each exposed by itself.
+	// Actions are the values of the tool's "action" argument. Each has its own exposure.
 	Actions []Action
 
-	Destructive bool // a change may lose what was there
-	OpenWorld   bool // it reaches beyond this instance
+	Destructive bool // may overwrite or delete data
+	OpenWorld   bool // reaches systems outside this instance
 }
 
-// Action is one of the things that a tool with an "action" argument does.
+// Action is one operation of a tool that has an "action" argument.
 type Action struct {
 	Name        string
 	Description string
 	Exposure    Exposure
 	ReadOnly    bool
 	Personal    Personal
-	// Arguments are those that no other action takes. They are described only where it is offered.
+	// Arguments names the arguments that only this action takes. They are hidden when the action is.
 	Arguments []string
 }
 
-// Result is a tool's answer.
+// Result is what a tool returns.
 type Result struct {
-	// Structured is a JSON object. Clients get it twice, as structured content
-	// and as text, since some show a model only one of the two.
+	// Structured is a JSON object. Clients get it both as structured content and as text, since
+	// some show the model only one of the two.
 	Structured jsontext.Value
 	// Content, if set, is an array of MCP content blocks that replaces that text.
 	Content jsontext.Value
 }
 
-// Handler runs a tool on its JSON arguments. It must return when ctx ends. The
-// caller is shown a *fault.Error, and no other error.
+// Handler runs a tool on its JSON arguments. It must return when ctx ends. Only a *fault.Error is
+// shown to the caller; other errors are hidden.
 type Handler func(ctx context.Context, call *Call, arguments jsontext.Value) (Result, error)
 
 // Tool is a tool ready to be registered.
@@ -99,10 +98,9 @@ type Tool struct {
 	handle        Handler
 }
 
-// New makes a tool whose schemas come from the struct types In and Out. A field
-// is described by its `jsonschema` tag and required unless it is omitempty or
-// omitzero; `minimum`, `maximum`, `default` and `enum` tags on In are shown to
-// models, and left for run to apply.
+// New makes a tool whose schemas come from the struct types In and Out. A field is described by its
+// `jsonschema` tag, and is required unless it is omitempty or omitzero. The `minimum`, `maximum`,
+// `default` and `enum` tags on In only appear in the schema: run must apply them.
 func New[In, Out any](spec Spec, run func(context.Context, *Call, In) (Out, error)) *Tool {
 	input := schemaFor(reflect.TypeFor[In]())
 	handle := func(ctx context.Context, call *Call, arguments jsontext.Value) (Result, error) {
@@ -124,8 +122,8 @@ func New[In, Out any](spec Spec, run func(context.Context, *Call, In) (Out, erro
 	return &Tool{Spec: spec, input: input, output: schemaFor(reflect.TypeFor[Out]()), handle: handle}
 }
 
-// checkRequired keeps a forgotten argument from passing as an empty one, which
-// a tool that writes would store. One that only reads can say more itself.
+// checkRequired rejects a missing argument, which a tool that writes would otherwise store as
+// empty. Read-only tools skip this check, since they can give a more helpful error themselves.
 func checkRequired(arguments jsontext.Value, required []string) error {
 	var given map[string]jsontext.Value
 	if err := json.Unmarshal(arguments, &given); err != nil {
@@ -139,20 +137,20 @@ func checkRequired(arguments jsontext.Value, required []string) error {
 	return nil
 }
 
-// NewRaw makes a tool that has no Go types, and checks its own arguments.
+// NewRaw makes a tool that has no Go types and validates its own arguments.
 func NewRaw(spec Spec, input *jsonschema.Schema, handle Handler) *Tool {
 	return &Tool{Spec: spec, input: input, handle: handle}
 }
 
 var argumentOptions = json.JoinOptions(
 	json.RejectUnknownMembers(true),
-	// To JSON Schema, and so to clients, 6.0 is an integer.
-	json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, whole *int) error {
+	// JSON Schema counts 6.0 as an integer, so clients may send it for one.
+	json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, out *int) error {
 		var number float64
 		if err := json.UnmarshalDecode(decoder, &number); err != nil || number != math.Trunc(number) || math.Abs(number) > 1<<53 {
 			return &json.SemanticError{GoType: reflect.TypeFor[int](), JSONPointer: decoder.StackPointer()}
 		}
-		*whole = int(number)
+		*out = int(number)
 		return nil
 	})),
 )

@@ -14,19 +14,20 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// tracePageSize is small because a trace is long.
+// tracePageSize is small because each trace is long.
 const tracePageSize = 20
 
 type serversRequest struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-type serversAnswer struct {
+type serversResponse struct {
 	Servers    []server `json:"servers"`
 	NextCursor string   `json:"next_cursor,omitempty"`
 }
 
-// server names each field that a model may see, so that none reaches it by being added to upstream.Server.
+// server lists the fields that a model may see, so that a new field of mcpclient.Server is not
+// exposed by accident.
 type server struct {
 	Name                   string `json:"name"`
 	Transport              string `json:"transport"`
@@ -47,16 +48,16 @@ func (t *tools) serversTool() *tool.Tool {
 		Title: "Look at external servers",
 		Description: "List the external MCP servers whose tools the workspace's agents and workflows use, with their state. " +
 			"It connects to none, and shows no address, command or credential.",
-		Exposure: reading,
+		Exposure: needsRead,
 		ReadOnly: true,
-		Personal: tool.ActsAsUser, // a status is that of the user's own connection
-	}, func(ctx context.Context, call *tool.Call, r serversRequest) (serversAnswer, error) {
-		list, err := t.Servers.List(ctx, reader(call), pageAt(r.Cursor))
-		answer := serversAnswer{NextCursor: list.NextCursor}
+		Personal: tool.ActsAsUser, // the status is that of the user's own connection
+	}, func(ctx context.Context, call *tool.Call, req serversRequest) (serversResponse, error) {
+		list, err := t.Servers.List(ctx, asReader(call), pageAt(req.Cursor))
+		resp := serversResponse{NextCursor: list.NextCursor}
 		for _, s := range list.Servers {
-			answer.Servers = append(answer.Servers, serverOf(s))
+			resp.Servers = append(resp.Servers, serverOf(s))
 		}
-		return answer, err
+		return resp, err
 	})
 }
 
@@ -67,7 +68,7 @@ type tracesRequest struct {
 	Cursor  string       `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-type tracesAnswer struct {
+type tracesResponse struct {
 	Traces     []trace.Trace `json:"traces,omitzero"`
 	NextCursor string        `json:"next_cursor,omitempty"`
 	Trace      *trace.Detail `json:"trace,omitzero"`
@@ -79,30 +80,30 @@ func (t *tools) tracesTool() *tool.Tool {
 		Title: "Look at traces",
 		Description: "List recent calls, runs and refusals, newest first, or get one with its steps. Use it to learn why something failed. " +
 			"Admins see that anyone's call happened; only its own user sees what it said.",
-		Exposure: reading,
+		Exposure: needsRead,
 		ReadOnly: true,
 		Personal: tool.NeedsPersonal,
 	}, t.traces)
 }
 
-func (t *tools) traces(ctx context.Context, call *tool.Call, r tracesRequest) (tracesAnswer, error) {
+func (t *tools) traces(ctx context.Context, call *tool.Call, req tracesRequest) (tracesResponse, error) {
 	switch {
-	case !slices.Contains([]trace.Status{"", trace.Running, trace.Completed, trace.Failed, trace.Cancelled, trace.Refused}, r.Status):
-		return tracesAnswer{}, fault.Invalid("status must be running, completed, error, cancelled or refused")
-	case r.ID != "":
-		found, err := t.Traces.Get(ctx, reader(call), r.ID)
-		return tracesAnswer{Trace: &found}, err
+	case !slices.Contains([]trace.Status{"", trace.Running, trace.Completed, trace.Failed, trace.Cancelled, trace.Refused}, req.Status):
+		return tracesResponse{}, fault.Invalid("status must be running, completed, error, cancelled or refused")
+	case req.ID != "":
+		found, err := t.Traces.Get(ctx, asReader(call), req.ID)
+		return tracesResponse{Trace: &found}, err
 	}
-	filter := trace.Filter{Page: db.Page{Cursor: r.Cursor, Limit: tracePageSize}, Channel: r.Channel, Status: r.Status}
-	list, err := t.Traces.List(ctx, reader(call), filter)
-	return tracesAnswer{Traces: listed(list.Traces), NextCursor: list.NextCursor}, err
+	filter := trace.Filter{Page: db.Page{Cursor: req.Cursor, Limit: tracePageSize}, Channel: req.Channel, Status: req.Status}
+	list, err := t.Traces.List(ctx, asReader(call), filter)
+	return tracesResponse{Traces: nonNil(list.Traces), NextCursor: list.NextCursor}, err
 }
 
 type usageRequest struct {
 	Days int `json:"days,omitzero" minimum:"1" default:"1" jsonschema:"How many days to look back."`
 }
 
-type usageAnswer struct {
+type usageResponse struct {
 	Days int `json:"days" jsonschema:"The days counted: no more than traces are kept for."`
 
 	trace.Usage
@@ -116,18 +117,18 @@ func (t *tools) usageTool() *tool.Tool {
 		Title: "Sum up usage",
 		Description: "Count recent calls, errors and refusals, in all and for the busiest tools, and show how full memory is. " +
 			"For an admin it counts the workspace's calls, and for anyone else their own.",
-		Exposure: reading,
+		Exposure: needsRead,
 		ReadOnly: true,
 		Personal: tool.NeedsPersonal,
-	}, func(ctx context.Context, call *tool.Call, r usageRequest) (answer usageAnswer, err error) {
-		if r.Days < 0 {
-			return answer, fault.Invalid("days must be 1 or more")
+	}, func(ctx context.Context, call *tool.Call, req usageRequest) (resp usageResponse, err error) {
+		if req.Days < 0 {
+			return resp, fault.Invalid("days must be 1 or more")
 		}
-		answer.Days = min(cmp.Or(r.Days, 1), t.settings.TraceRetentionDays)
-		if answer.Usage, err = t.Traces.Usage(ctx, reader(call), time.Now().AddDate(0, 0, -answer.Days)); err != nil {
-			return answer, err
+		resp.Days = min(cmp.Or(req.Days, 1), t.cfg.TraceRetentionDays)
+		if resp.Usage, err = t.Traces.Usage(ctx, asReader(call), time.Now().AddDate(0, 0, -resp.Days)); err != nil {
+			return resp, err
 		}
-		answer.Memory, err = t.Memory.Storage(ctx, reader(call))
-		return answer, err
+		resp.Memory, err = t.Memory.Storage(ctx, asReader(call))
+		return resp, err
 	})
 }

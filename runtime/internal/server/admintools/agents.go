@@ -17,7 +17,7 @@ type agentsRequest struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-type agentsAnswer struct {
+type agentsResponse struct {
 	Agents     []tenant.Agent `json:"agents,omitzero"`
 	NextCursor string         `json:"next_cursor,omitempty"`
 	Agent      *agentDetails  `json:"agent,omitzero"`
@@ -36,23 +36,24 @@ func (t *tools) agentsTool() *tool.Tool {
 		Title: "Look at agents",
 		Description: "List the workspace's agents, or get one with its instructions, models and version. " +
 			"Each agent has a memory of its own, and its description tells AI clients what that memory holds.",
-		Exposure: reading,
+		Exposure: needsRead,
 		ReadOnly: true,
 	}, t.agents)
 }
 
-func (t *tools) agents(ctx context.Context, call *tool.Call, r agentsRequest) (agentsAnswer, error) {
-	if r.Agent == "" {
-		list, err := t.Tenants.Agents(ctx, reader(call), pageAt(r.Cursor))
-		return agentsAnswer{Agents: listed(list.Agents), NextCursor: list.NextCursor}, err
+func (t *tools) agents(ctx context.Context, call *tool.Call, req agentsRequest) (agentsResponse, error) {
+	if req.Agent == "" {
+		list, err := t.Tenants.Agents(ctx, asReader(call), pageAt(req.Cursor))
+		return agentsResponse{Agents: nonNil(list.Agents), NextCursor: list.NextCursor}, err
 	}
-	// The version is read first, so an edit in between makes it stale, never too new.
-	agent, err := t.Tenants.Agent(ctx, reader(call), r.Agent)
+	// Read the version first. After a concurrent edit it is then too old, and an update based on it
+	// fails instead of overwriting that edit.
+	agent, err := t.Tenants.Agent(ctx, asReader(call), req.Agent)
 	if err != nil {
-		return agentsAnswer{}, err
+		return agentsResponse{}, err
 	}
-	behavior, err := t.Providers.Behavior(ctx, reader(call), agent.ID)
-	return agentsAnswer{Agent: &agentDetails{agent, behavior.Instructions, behavior.Models}}, err
+	behavior, err := t.Providers.Behavior(ctx, asReader(call), agent.ID)
+	return agentsResponse{Agent: &agentDetails{agent, behavior.Instructions, behavior.Models}}, err
 }
 
 type agentEdit struct {
@@ -73,46 +74,46 @@ func (t *tools) agentEditTool() *tool.Tool {
 		Description: "Create an agent, or change one for the whole team. Get it with the agents tool first. What you leave out stays as it is.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "create", Description: "add agent, with a name and a description if given.", Exposure: configuring, Personal: tool.ActsAsUser},
-			{Name: "update", Description: "change its name or description, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
-			{Name: "configure", Description: "change its instructions or models, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "create", Description: "add agent, with a name and a description if given.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
+			{Name: "update", Description: "change its name or description, at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
+			{Name: "configure", Description: "change its instructions or models, at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
 		},
 	}, t.editAgent)
 }
 
-func (t *tools) editAgent(ctx context.Context, call *tool.Call, r agentEdit) (outcome, error) {
-	if err := r.check(); err != nil {
-		return outcome{}, err
+func (t *tools) editAgent(ctx context.Context, call *tool.Call, req agentEdit) (editResult, error) {
+	if err := req.validate(); err != nil {
+		return editResult{}, err
 	}
-	admin := borrow(call, access.OperatorAdmin)
-	switch r.Action {
+	admin := withScope(call, access.OperatorAdmin)
+	switch req.Action {
 	case "create":
-		none := new(string)
+		empty := new(string)
 		created, err := t.Tenants.CreateAgent(ctx, admin, tenant.NewAgent{
-			Key: r.Agent, Name: *cmp.Or(r.Name, none), Description: *cmp.Or(r.Description, none), ValidateOnly: r.ValidateOnly,
+			Key: req.Agent, Name: *cmp.Or(req.Name, empty), Description: *cmp.Or(req.Description, empty), ValidateOnly: req.ValidateOnly,
 		})
-		return outcomeOf(r.Precondition, created.Key, created.Version), err
+		return newEditResult(req.Precondition, created.Key, created.Version), err
 	case "update":
-		updated, err := t.Tenants.UpdateAgent(ctx, admin, r.Agent, tenant.AgentChange{Precondition: r.OrNew(), Name: r.Name, Description: r.Description})
-		return outcomeOf(r.Precondition, updated.Key, updated.Version), err
+		updated, err := t.Tenants.UpdateAgent(ctx, admin, req.Agent, tenant.AgentChange{Precondition: req.OrNew(), Name: req.Name, Description: req.Description})
+		return newEditResult(req.Precondition, updated.Key, updated.Version), err
 	default:
-		now, err := t.Providers.SetBehavior(ctx, admin, r.Agent, llm.BehaviorChange{Precondition: r.OrNew(), Instructions: r.Instructions, Models: r.Models})
-		return outcomeOf(r.Precondition, r.Agent, now.Version), err
+		behavior, err := t.Providers.SetBehavior(ctx, admin, req.Agent, llm.BehaviorChange{Precondition: req.OrNew(), Instructions: req.Instructions, Models: req.Models})
+		return newEditResult(req.Precondition, req.Agent, behavior.Version), err
 	}
 }
 
-// check refuses an argument that the action would pass over in silence.
-func (r agentEdit) check() error {
-	describes, configures := r.Name != nil || r.Description != nil, r.Instructions != nil || r.Models != nil
+// validate rejects arguments that the action would silently ignore, and a missing expected_version.
+func (req agentEdit) validate() error {
+	describes, configures := req.Name != nil || req.Description != nil, req.Instructions != nil || req.Models != nil
 	switch {
-	case r.Action == "configure" && describes:
+	case req.Action == "configure" && describes:
 		return fault.Invalid("configure takes instructions and models; change the name or description with update")
-	case r.Action != "configure" && configures:
-		return fault.Invalid("%s takes name and description; set instructions or models with configure", r.Action)
-	case r.Action == "create":
+	case req.Action != "configure" && configures:
+		return fault.Invalid("%s takes name and description; set instructions or models with configure", req.Action)
+	case req.Action == "create":
 		return nil
 	case !describes && !configures:
-		return fault.Invalid("%s was given nothing to change", r.Action)
+		return fault.Invalid("%s was given nothing to change", req.Action)
 	}
-	return needVersion(r.Precondition, r.Action)
+	return requireVersion(req.Precondition, req.Action)
 }

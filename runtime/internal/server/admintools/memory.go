@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// ofAgent is the argument of every memory tool that chooses the agent.
-type ofAgent struct {
+// agentArg is the argument that selects the agent, embedded in every memory tool's request.
+type agentArg struct {
 	Agent string `json:"agent,omitempty" jsonschema:"Whose memory, by key or id. Left out, the agent of this connection."`
 }
 
@@ -25,10 +25,10 @@ type memoryRequest struct {
 	Offset int          `json:"offset,omitzero" minimum:"0" jsonschema:"The next_offset of a text that was cut."`
 	Cursor string       `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 
-	ofAgent
+	agentArg
 }
 
-type memoryAnswer struct {
+type memoryResponse struct {
 	Results    []memory.Passage `json:"results,omitzero"`
 	Hint       string           `json:"hint,omitempty"`
 	Documents  []listedDocument `json:"documents,omitzero"`
@@ -59,69 +59,69 @@ func (t *tools) memoryTool() *tool.Tool {
 		Description: "Search, list and read an agent's memory: the team's shared documents and the user's own personal notes. " +
 			"A long text is cut, and next_from then says where to go on; read all of it before you replace it.",
 		Actions: []tool.Action{
-			{Name: "search", Description: "the passages that best match query.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
-			{Name: "list", Description: "the documents, those under path if given.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
-			{Name: "get", Description: "the text and version of path.", Exposure: reading, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "search", Description: "the passages that best match query.", Exposure: needsRead, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "list", Description: "the documents, those under path if given.", Exposure: needsRead, ReadOnly: true, Personal: tool.ReadsPersonal},
+			{Name: "get", Description: "the text and version of path.", Exposure: needsRead, ReadOnly: true, Personal: tool.ReadsPersonal},
 		},
 	}, t.readMemory)
 }
 
-func (t *tools) readMemory(ctx context.Context, call *tool.Call, r memoryRequest) (memoryAnswer, error) {
-	agent, err := t.agent(ctx, call, r.Agent)
+func (t *tools) readMemory(ctx context.Context, call *tool.Call, req memoryRequest) (memoryResponse, error) {
+	agent, err := t.agent(ctx, call, req.Agent)
 	switch {
 	case err != nil:
-		return memoryAnswer{}, err
-	case r.Action == "search":
-		return t.searchMemory(ctx, call, agent, r.Query)
-	case r.Action == "list":
-		return t.listMemory(ctx, call, agent, r)
+		return memoryResponse{}, err
+	case req.Action == "search":
+		return t.searchMemory(ctx, call, agent, req.Query)
+	case req.Action == "list":
+		return t.listMemory(ctx, call, agent, req)
 	default:
-		return t.getDocument(ctx, call, agent, r)
+		return t.getDocument(ctx, call, agent, req)
 	}
 }
 
-func (t *tools) searchMemory(ctx context.Context, call *tool.Call, agent access.Agent, query string) (memoryAnswer, error) {
-	found, err := t.Memory.Search(ctx, reader(call), agent, "", memory.Question{Query: query})
-	answer := memoryAnswer{Results: listed(found.Results)}
+func (t *tools) searchMemory(ctx context.Context, call *tool.Call, agent access.Agent, query string) (memoryResponse, error) {
+	found, err := t.Memory.Search(ctx, asReader(call), agent, "", memory.Question{Query: query})
+	resp := memoryResponse{Results: nonNil(found.Results)}
 	for _, passage := range found.Results {
 		call.Returned(passage.Path, passage.Scope == memory.Personal)
 	}
 	if found.Count == 0 {
-		answer.Hint = "Nothing matched. Try synonyms or other keywords, or list the documents."
+		resp.Hint = "Nothing matched. Try synonyms or other keywords, or list the documents."
 	}
-	return answer, err
+	return resp, err
 }
 
-func (t *tools) listMemory(ctx context.Context, call *tool.Call, agent access.Agent, r memoryRequest) (memoryAnswer, error) {
-	// No stored path starts with a slash, but a model calls the top folder that.
-	filter := memory.Filter{Prefix: strings.TrimPrefix(r.Path, "/"), Scope: r.Scope}
-	list, err := t.Memory.List(ctx, reader(call), agent, filter, pageAt(r.Cursor))
-	answer := memoryAnswer{Documents: []listedDocument{}, NextCursor: list.NextCursor}
+func (t *tools) listMemory(ctx context.Context, call *tool.Call, agent access.Agent, req memoryRequest) (memoryResponse, error) {
+	// Stored paths never start with a slash, but models use "/" for the top folder.
+	filter := memory.Filter{Prefix: strings.TrimPrefix(req.Path, "/"), Scope: req.Scope}
+	list, err := t.Memory.List(ctx, asReader(call), agent, filter, pageAt(req.Cursor))
+	resp := memoryResponse{Documents: []listedDocument{}, NextCursor: list.NextCursor}
 	for _, d := range list.Documents {
-		answer.Documents = append(answer.Documents, listedDocument{d.Path, scopeOf(d.Name), d.Version, d.Size, d.UpdatedAt})
+		resp.Documents = append(resp.Documents, listedDocument{d.Path, scopeOf(d.Name), d.Version, d.Size, d.UpdatedAt})
 	}
-	return answer, err
+	return resp, err
 }
 
-func (t *tools) getDocument(ctx context.Context, call *tool.Call, agent access.Agent, r memoryRequest) (memoryAnswer, error) {
-	name := memory.Name{Path: r.Path, UserID: call.UserID}
-	switch r.Scope {
+func (t *tools) getDocument(ctx context.Context, call *tool.Call, agent access.Agent, req memoryRequest) (memoryResponse, error) {
+	name := memory.Name{Path: req.Path, UserID: call.UserID}
+	switch req.Scope {
 	case memory.Shared:
 		name.UserID = ""
 	case memory.Personal, "":
 	default:
-		return memoryAnswer{}, fault.Invalid("scope must be shared or personal")
+		return memoryResponse{}, fault.Invalid("scope must be shared or personal")
 	}
-	found, err := t.Memory.Get(ctx, reader(call), agent, name)
-	if r.Scope == "" && fault.Is(err, fault.KindNotFound) {
-		found, err = t.Memory.Get(ctx, reader(call), agent, memory.Name{Path: r.Path})
+	found, err := t.Memory.Get(ctx, asReader(call), agent, name)
+	if req.Scope == "" && fault.Is(err, fault.KindNotFound) {
+		found, err = t.Memory.Get(ctx, asReader(call), agent, memory.Name{Path: req.Path})
 	}
 	if err != nil {
-		return memoryAnswer{}, err
+		return memoryResponse{}, err
 	}
-	excerpt, err := found.Excerpt(r.From, r.Offset)
+	excerpt, err := found.Excerpt(req.From, req.Offset)
 	call.Returned(found.Path, found.UserID != "")
-	return memoryAnswer{Document: &document{excerpt, scopeOf(found.Name), found.Version, found.Source != ""}}, err
+	return memoryResponse{Document: &document{excerpt, scopeOf(found.Name), found.Version, found.Source != ""}}, err
 }
 
 func scopeOf(name memory.Name) memory.Scope {

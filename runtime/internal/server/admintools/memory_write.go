@@ -11,14 +11,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// No request here has a user or a scope: remember and forget reach only the
-// caller's own notes, and memory_edit only shared documents.
+// These requests have no user or scope argument. So remember and forget can reach only the caller's
+// own notes, and memory_edit only shared documents.
 
 type rememberRequest struct {
 	Path    string `json:"path" jsonschema:"A name for the note by its topic, as in notes/coffee.md."`
 	Content string `json:"content" jsonschema:"The note's whole text. Use the words that a later search would."`
 
-	ofAgent
+	agentArg
 	db.Precondition
 }
 
@@ -29,22 +29,22 @@ func (t *tools) rememberTool() *tool.Tool {
 		Description: "Save a personal note when the user asks you to remember something. No one else in the workspace can read it, " +
 			"and the user's other AI clients can find it at once. To change a note, get it with the memory tool, " +
 			"then send its whole new text with its version as expected_version.",
-		Exposure:    noting,
+		Exposure:    needsMemory,
 		Personal:    tool.ActsAsUser,
 		Destructive: true,
 	}, t.remember)
 }
 
-func (t *tools) remember(ctx context.Context, call *tool.Call, r rememberRequest) (outcome, error) {
-	if strings.TrimSpace(r.Content) == "" {
-		return outcome{}, fault.Invalid("content is empty; give the note's whole text, or delete it with forget")
+func (t *tools) remember(ctx context.Context, call *tool.Call, req rememberRequest) (editResult, error) {
+	if strings.TrimSpace(req.Content) == "" {
+		return editResult{}, fault.Invalid("content is empty; give the note's whole text, or delete it with forget")
 	}
-	agent, err := t.agent(ctx, call, r.Agent)
+	agent, err := t.agent(ctx, call, req.Agent)
 	if err != nil {
-		return outcome{}, err
+		return editResult{}, err
 	}
-	shared, sharedErr := t.Memory.Get(ctx, reader(call), agent, memory.Name{Path: r.Path})
-	saved, err := t.put(ctx, call, agent, memory.Name{Path: r.Path, UserID: call.UserID}, r.Content, r.Precondition)
+	shared, sharedErr := t.Memory.Get(ctx, asReader(call), agent, memory.Name{Path: req.Path})
+	saved, err := t.put(ctx, call, agent, memory.Name{Path: req.Path, UserID: call.UserID}, req.Content, req.Precondition)
 	if sharedErr == nil {
 		saved.Note = "For this user, the note takes the place of the team's document " + shared.Path +
 			". If that was not meant, forget it and use another path."
@@ -57,7 +57,7 @@ type forgetRequest struct {
 	ExpectedVersion *int   `json:"expected_version,omitzero" minimum:"1" jsonschema:"Delete it only if it is still at this version."`
 	ValidateOnly    bool   `json:"validate_only,omitzero" jsonschema:"Run every check, and delete nothing."`
 
-	ofAgent
+	agentArg
 }
 
 func (t *tools) forgetTool() *tool.Tool {
@@ -65,16 +65,16 @@ func (t *tools) forgetTool() *tool.Tool {
 		Name:        "forget",
 		Title:       "Forget",
 		Description: "Delete one of the user's personal notes for good, when they ask you to forget it. It never touches a shared document.",
-		Exposure:    noting,
+		Exposure:    needsMemory,
 		Personal:    tool.ActsAsUser,
 		Destructive: true,
-	}, func(ctx context.Context, call *tool.Call, r forgetRequest) (outcome, error) {
-		agent, err := t.agent(ctx, call, r.Agent)
+	}, func(ctx context.Context, call *tool.Call, req forgetRequest) (editResult, error) {
+		agent, err := t.agent(ctx, call, req.Agent)
 		if err != nil {
-			return outcome{}, err
+			return editResult{}, err
 		}
-		name := memory.Name{Path: r.Path, UserID: call.UserID}
-		return t.delete(ctx, call, agent, name, db.Precondition{ExpectedVersion: r.ExpectedVersion, ValidateOnly: r.ValidateOnly})
+		name := memory.Name{Path: req.Path, UserID: call.UserID}
+		return t.delete(ctx, call, agent, name, db.Precondition{ExpectedVersion: req.ExpectedVersion, ValidateOnly: req.ValidateOnly})
 	})
 }
 
@@ -83,7 +83,7 @@ type memoryEdit struct {
 	Path    string  `json:"path" jsonschema:"Segments joined by /, as in decisions/database.md."`
 	Content *string `json:"content,omitzero" jsonschema:"The document's whole text."`
 
-	ofAgent
+	agentArg
 	db.Precondition
 }
 
@@ -95,36 +95,36 @@ func (t *tools) memoryEditTool() *tool.Tool {
 			"Get it first with the memory tool and the scope shared. There is no undo.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "write", Description: "store content at path, as a new document or in place of the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
-			{Name: "delete", Description: "remove path, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "write", Description: "store content at path, as a new document or in place of the one at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove path, at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
 		},
 	}, t.editMemory)
 }
 
-func (t *tools) editMemory(ctx context.Context, call *tool.Call, r memoryEdit) (outcome, error) {
-	agent, err := t.agent(ctx, call, r.Agent)
+func (t *tools) editMemory(ctx context.Context, call *tool.Call, req memoryEdit) (editResult, error) {
+	agent, err := t.agent(ctx, call, req.Agent)
 	switch {
 	case err != nil:
-		return outcome{}, err
-	case (r.Action == "write") != (r.Content != nil):
-		return outcome{}, fault.Invalid("write needs content, and delete takes none")
-	case r.Action == "write":
-		return t.put(ctx, call, agent, memory.Name{Path: r.Path}, *r.Content, r.Precondition)
+		return editResult{}, err
+	case (req.Action == "write") != (req.Content != nil):
+		return editResult{}, fault.Invalid("write needs content, and delete takes none")
+	case req.Action == "write":
+		return t.put(ctx, call, agent, memory.Name{Path: req.Path}, *req.Content, req.Precondition)
 	}
-	if err := needVersion(r.Precondition, r.Action); err != nil {
-		return outcome{}, err
+	if err := requireVersion(req.Precondition, req.Action); err != nil {
+		return editResult{}, err
 	}
-	return t.delete(ctx, call, agent, memory.Name{Path: r.Path}, r.OrNew())
+	return t.delete(ctx, call, agent, memory.Name{Path: req.Path}, req.OrNew())
 }
 
-func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, on db.Precondition) (outcome, error) {
-	stored, err := t.Memory.Put(ctx, borrow(call, access.OperatorWrite), agent, name, content, on.OrNew())
+func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, pre db.Precondition) (editResult, error) {
+	stored, err := t.Memory.Put(ctx, withScope(call, access.OperatorWrite), agent, name, content, pre.OrNew())
 	call.Returned(stored.Path, name.UserID != "")
-	return outcomeOf(on, stored.Path, stored.Version), err
+	return newEditResult(pre, stored.Path, stored.Version), err
 }
 
-func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, on db.Precondition) (outcome, error) {
-	err := t.Memory.Delete(ctx, borrow(call, access.OperatorWrite), agent, name, on)
+func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, pre db.Precondition) (editResult, error) {
+	err := t.Memory.Delete(ctx, withScope(call, access.OperatorWrite), agent, name, pre)
 	call.Returned(name.Path, name.UserID != "")
-	return outcome{Name: name.Path, Applied: !on.ValidateOnly}, err
+	return editResult{Name: name.Path, Applied: !pre.ValidateOnly}, err
 }

@@ -16,7 +16,7 @@ type skillsRequest struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-type skillsAnswer struct {
+type skillsResponse struct {
 	Skills     []listedSkill `json:"skills,omitzero"`
 	NextCursor string        `json:"next_cursor,omitempty"`
 	Skill      *skillDetails `json:"skill,omitzero"`
@@ -41,29 +41,29 @@ func (t *tools) skillsTool() *tool.Tool {
 		Title: "Look at skills",
 		Description: "List the workspace's skills, or read one. A skill is a folder of instructions for doing a task the team's way: " +
 			"a SKILL.md, with any scripts and templates.",
-		Exposure: reading,
+		Exposure: needsRead,
 		ReadOnly: true,
 	}, t.skills)
 }
 
-func (t *tools) skills(ctx context.Context, call *tool.Call, r skillsRequest) (skillsAnswer, error) {
-	if r.Name == "" && r.File == "" {
-		list, err := t.Skills.List(ctx, access.Caller{Principal: reader(call)}, pageAt(r.Cursor))
-		answer := skillsAnswer{Skills: []listedSkill{}, NextCursor: list.NextCursor}
+func (t *tools) skills(ctx context.Context, call *tool.Call, req skillsRequest) (skillsResponse, error) {
+	if req.Name == "" && req.File == "" {
+		list, err := t.Skills.List(ctx, access.Caller{Principal: asReader(call)}, pageAt(req.Cursor))
+		resp := skillsResponse{Skills: []listedSkill{}, NextCursor: list.NextCursor}
 		for _, s := range list.Skills {
-			answer.Skills = append(answer.Skills, listedSkill{s.Name, s.Description, s.Version})
+			resp.Skills = append(resp.Skills, listedSkill{s.Name, s.Description, s.Version})
 		}
-		return answer, err
+		return resp, err
 	}
-	if r.Name == "" {
-		return skillsAnswer{}, fault.Invalid("file needs the name of its skill")
+	if req.Name == "" {
+		return skillsResponse{}, fault.Invalid("file needs the name of its skill")
 	}
-	found, err := t.Skills.Get(ctx, reader(call), r.Name)
-	if err == nil && r.File != "" {
-		found.Content, err = t.Skills.Text(ctx, reader(call), r.Name, r.File)
+	found, err := t.Skills.Get(ctx, asReader(call), req.Name)
+	if err == nil && req.File != "" {
+		found.Content, err = t.Skills.Text(ctx, asReader(call), req.Name, req.File)
 	}
 	call.Returned(found.URI, false)
-	return skillsAnswer{Skill: &skillDetails{listedSkill{found.Name, found.Description, found.Version}, found.Files, found.Content}}, err
+	return skillsResponse{Skill: &skillDetails{listedSkill{found.Name, found.Description, found.Version}, found.Files, found.Content}}, err
 }
 
 type skillEdit struct {
@@ -83,23 +83,23 @@ func (t *tools) skillEditTool() *tool.Tool {
 			"A SKILL.md starts with YAML front matter between --- lines, with a name and a description that says when to use it. There is no undo.",
 		Destructive: true,
 		Actions: []tool.Action{
-			{Name: "write", Description: "store files, in a new skill or in the one at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
-			{Name: "delete", Description: "remove the whole skill, at expected_version.", Exposure: configuring, Personal: tool.ActsAsUser},
+			{Name: "write", Description: "store files, in a new skill or in the one at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
+			{Name: "delete", Description: "remove the whole skill, at expected_version.", Exposure: needsConfigure, Personal: tool.ActsAsUser},
 		},
 	}, t.editSkill)
 }
 
-func (t *tools) editSkill(ctx context.Context, call *tool.Call, r skillEdit) (outcome, error) {
-	writer := borrow(call, access.OperatorWrite)
+func (t *tools) editSkill(ctx context.Context, call *tool.Call, req skillEdit) (editResult, error) {
+	writer := withScope(call, access.OperatorWrite)
 	switch {
-	case r.Action == "write":
-		edited, err := t.Skills.Edit(ctx, writer, r.Name, skill.Change{Precondition: r.OrNew(), Files: r.Files, Remove: r.Remove})
-		return outcomeOf(r.Precondition, edited.Name, edited.Version), err
-	case len(r.Files)+len(r.Remove) > 0:
-		return outcome{}, fault.Invalid("delete removes the whole skill; to remove only some files, use write with remove")
+	case req.Action == "write":
+		edited, err := t.Skills.Edit(ctx, writer, req.Name, skill.Change{Precondition: req.OrNew(), Files: req.Files, Remove: req.Remove})
+		return newEditResult(req.Precondition, edited.Name, edited.Version), err
+	case len(req.Files)+len(req.Remove) > 0:
+		return editResult{}, fault.Invalid("delete removes the whole skill; to remove only some files, use write with remove")
 	}
-	if err := needVersion(r.Precondition, r.Action); err != nil {
-		return outcome{}, err
+	if err := requireVersion(req.Precondition, req.Action); err != nil {
+		return editResult{}, err
 	}
-	return outcomeOf(r.Precondition, r.Name, 0), t.Skills.Delete(ctx, writer, r.Name, r.OrNew())
+	return newEditResult(req.Precondition, req.Name, 0), t.Skills.Delete(ctx, writer, req.Name, req.OrNew())
 }

@@ -1,6 +1,6 @@
-// Package clientconfig writes the configuration that connects an MCP client to
-// Dewee. A snippet never holds a key: it names the variable that does. The URL
-// and the agent are data in every format, whatever characters they contain.
+// Package clientconfig generates the configuration that connects an MCP client to Dewee. A snippet
+// never contains a key, only the name of the environment variable that holds it. The URL and the
+// agent are escaped in every format, whatever characters they contain.
 package clientconfig
 
 import (
@@ -19,10 +19,10 @@ const (
 	WorkspaceTokenVariable = "DEWEE_WORKSPACE_TOKEN"
 )
 
-// Auth is how a client gets in.
+// Auth is how a client authenticates.
 type Auth string
 
-// A client presents a key from its environment, or has its user sign in.
+// A client either reads a key from its environment, or has its user sign in.
 const (
 	Key   Auth = "key"
 	OAuth Auth = "oauth"
@@ -30,27 +30,27 @@ const (
 
 // Snippet is the configuration for one client.
 type Snippet struct {
-	Client string `json:"client"` // the name that For takes
+	Client string `json:"client"` // the name to pass to For
 	Title  string `json:"title"`
-	File   string `json:"file"` // where Text goes, from a project's root; empty for generic
+	File   string `json:"file"` // the config file, relative to a project's root; empty for generic
 	Text   string `json:"text"`
 }
 
 // All returns a snippet for each known client. An empty agent means the default one.
 func All(endpointURL, agent string, auth Auth) []Snippet {
-	to := newTarget(endpointURL, agent, auth)
-	shellToken, editorToken := "Bearer ${"+to.variable+"}", "Bearer ${env:"+to.variable+"}"
+	t := newTarget(endpointURL, agent, auth)
+	shellToken, editorToken := "Bearer ${"+t.variable+"}", "Bearer ${env:"+t.variable+"}"
 	return []Snippet{
-		{"claude", "Claude Code", ".mcp.json", to.json("mcpServers", "http", shellToken)},
-		{"cursor", "Cursor", ".cursor/mcp.json", to.json("mcpServers", "", editorToken)},
-		{"vscode", "VS Code", ".vscode/mcp.json", to.json("servers", "http", editorToken)},
-		{"gemini", "Gemini CLI", ".gemini/settings.json", to.json("mcpServers", "http", shellToken)},
-		{"codex", "Codex", ".codex/config.toml", to.toml()},
-		{"generic", "Any streamable HTTP client", "", indented(to.server("http", shellToken))},
+		{"claude", "Claude Code", ".mcp.json", t.json("mcpServers", "http", shellToken)},
+		{"cursor", "Cursor", ".cursor/mcp.json", t.json("mcpServers", "", editorToken)},
+		{"vscode", "VS Code", ".vscode/mcp.json", t.json("servers", "http", editorToken)},
+		{"gemini", "Gemini CLI", ".gemini/settings.json", t.json("mcpServers", "http", shellToken)},
+		{"codex", "Codex", ".codex/config.toml", t.toml()},
+		{"generic", "Any streamable HTTP client", "", indentedJSON(t.server("http", shellToken))},
 	}
 }
 
-// Clients lists the names that For takes.
+// Clients lists the client names that For accepts.
 func Clients() []string {
 	var names []string
 	for _, s := range All("", "", Key) {
@@ -69,14 +69,14 @@ func For(client, endpointURL, agent string, auth Auth) (Snippet, error) {
 	return Snippet{}, fault.Invalid("%q is not a known client; choose one of %s", client, strings.Join(Clients(), ", "))
 }
 
-// A target is an endpoint and the value of its agent header, if it needs one.
-// Each endpoint has its own name and variable, so that one file can hold both.
-// With no variable, the client signs in.
+// A target is an endpoint to connect to. agent is the value of the agent header, if one is needed.
+// Each endpoint has its own server name and key variable, so that one file can configure both
+// endpoints. variable is empty if the client uses OAuth.
 type target struct{ url, agent, name, variable string }
 
-// newTarget keeps "$" out of the text, since clients expand variables in it. An
-// agent that needs escaping travels in the query, where it can be escaped. So
-// does any with OAuth, since many clients that sign in take only a URL.
+// newTarget escapes "$" in the URL, since clients expand variables there. The agent goes in the
+// query instead of a header if it needs escaping, and always with OAuth, since many OAuth clients
+// accept only a URL.
 func newTarget(endpointURL, agent string, auth Auth) target {
 	t := target{strings.ReplaceAll(endpointURL, "$", "%24"), strings.TrimSpace(agent), "dewee", TokenVariable}
 	if strings.HasSuffix(endpointURL, mcpserver.WorkspacePath) {
@@ -109,12 +109,12 @@ func (t target) server(transport, authorization string) server {
 }
 
 func (t target) json(topKey, transport, authorization string) string {
-	return indented(map[string]map[string]server{topKey: {t.name: t.server(transport, authorization)}})
+	return indentedJSON(map[string]map[string]server{topKey: {t.name: t.server(transport, authorization)}})
 }
 
-// toml quotes with JSON, whose string escapes TOML shares.
+// toml quotes the URL as JSON, because TOML has the same string escapes.
 func (t target) toml() string {
-	table := fmt.Sprintf("[mcp_servers.%s]\nurl = %s", t.name, indented(t.url))
+	table := fmt.Sprintf("[mcp_servers.%s]\nurl = %s", t.name, indentedJSON(t.url))
 	if t.variable != "" {
 		table += fmt.Sprintf("bearer_token_env_var = %q\n", t.variable)
 	}
@@ -124,8 +124,8 @@ func (t target) toml() string {
 	return table
 }
 
-// indented returns value as JSON, with a final line end.
-func indented(value any) string {
+// indentedJSON returns value as indented JSON, with a final newline.
+func indentedJSON(value any) string {
 	encoded, _ := json.MarshalIndent(value, "", "  ") // strings and maps of them always encode
 	return string(encoded) + "\n"
 }

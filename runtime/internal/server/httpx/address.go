@@ -7,21 +7,22 @@ import (
 	"strings"
 )
 
-// Proxies are the peers whose X-Forwarded-For is believed. A peer on the Unix
-// socket always is.
+// Proxies are the peers whose X-Forwarded-For header is trusted. A peer on the Unix socket is
+// always trusted.
 type Proxies []netip.Prefix
 
-// CallerAddress returns the nearest address that no trusted proxy vouches past.
+// CallerAddress returns the client's IP address, or "" if it is unknown. It follows X-Forwarded-For
+// backward from the peer, and stops at the first address that is not a trusted proxy.
 func (p Proxies) CallerAddress(r *http.Request) string {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // invalid on a Unix socket
 	caller := peer.Addr().Unmap()
 	hops := strings.Split(strings.Join(r.Header["X-Forwarded-For"], ","), ",")
 	for _, hop := range slices.Backward(hops) {
-		before, err := netip.ParseAddr(strings.TrimSpace(hop))
-		if err != nil || !p.trust(caller) {
+		forwarded, err := netip.ParseAddr(strings.TrimSpace(hop))
+		if err != nil || !p.trusts(caller) {
 			break
 		}
-		caller = before.Unmap()
+		caller = forwarded.Unmap()
 	}
 	if !caller.IsValid() {
 		return ""
@@ -29,6 +30,6 @@ func (p Proxies) CallerAddress(r *http.Request) string {
 	return caller.String()
 }
 
-func (p Proxies) trust(peer netip.Addr) bool {
+func (p Proxies) trusts(peer netip.Addr) bool {
 	return !peer.IsValid() || slices.ContainsFunc(p, func(trusted netip.Prefix) bool { return trusted.Contains(peer) })
 }

@@ -9,8 +9,8 @@ import (
 
 const challenge = `Bearer realm="dewee"`
 
-// SignIn gives the parameters by which a challenge tells an OAuth client where to
-// sign in, each after a comma. It is nil where only keys are taken.
+// SignIn returns the WWW-Authenticate parameters that tell an OAuth client where to sign in, each
+// preceded by a comma. It is nil for an endpoint that accepts only keys.
 type SignIn func(*http.Request) string
 
 func (s SignIn) challenge(r *http.Request) string {
@@ -20,23 +20,23 @@ func (s SignIn) challenge(r *http.Request) string {
 	return challenge + s(r)
 }
 
-// AskForToken answers a request that carried no bearer token.
+// AskForToken sends a 401 for a request that has no bearer token.
 func AskForToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
 	w.Header().Set("WWW-Authenticate", signIn.challenge(r))
 	Refuse(w, http.StatusUnauthorized, Problem{Error: "send a key in the header Authorization: Bearer KEY", Code: "unauthorized"})
 }
 
-// RefuseToken answers a request whose token does not admit it. The answer
-// depends only on how the token looks, never on whether it once was a key.
+// RefuseToken sends a 401 for an invalid token. The response depends only on the token's form, so
+// it does not reveal whether the token was ever a real key.
 func RefuseToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
-	why := "the token is not valid here: it is unknown, revoked or expired, or it lacks the scope for this endpoint"
+	message := "the token is not valid here: it is unknown, revoked or expired, or it lacks the scope for this endpoint"
 	if access.Bearer(r).IsUnexpandedVariable() {
 		variable := "DEWEE_MCP_TOKEN"
 		if strings.Contains(string(access.Bearer(r)), "WORKSPACE") {
 			variable = "DEWEE_WORKSPACE_TOKEN"
 		}
-		why = "the token is the name of an environment variable, not its value: set " + variable + " where the client starts, then restart the client"
+		message = "the token is the name of an environment variable, not its value: set " + variable + " where the client starts, then restart the client"
 	}
-	w.Header().Set("WWW-Authenticate", signIn.challenge(r)+`, error="invalid_token", error_description="`+why+`"`)
-	Refuse(w, http.StatusUnauthorized, Problem{Error: why, Code: "unauthorized"})
+	w.Header().Set("WWW-Authenticate", signIn.challenge(r)+`, error="invalid_token", error_description="`+message+`"`)
+	Refuse(w, http.StatusUnauthorized, Problem{Error: message, Code: "unauthorized"})
 }

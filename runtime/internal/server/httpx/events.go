@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// KeepAliveEvery is well within the silence after which platforms cut a connection.
+	// KeepAliveEvery is well under the idle time after which hosting platforms close a connection.
 	KeepAliveEvery = 15 * time.Second
-	// eventWriteTimeout ends a stream whose reader has stopped reading.
+	// eventWriteTimeout ends a stream whose client has stopped reading.
 	eventWriteTimeout = 30 * time.Second
 )
 
@@ -22,7 +22,7 @@ func Accepts(r *http.Request, mediaType string) bool {
 // AcceptsEvents reports whether the request asks for an event stream.
 func AcceptsEvents(r *http.Request) bool { return Accepts(r, "text/event-stream") }
 
-// BeginEvents makes the answer an event stream that no proxy buffers.
+// BeginEvents sets the headers of a server-sent event stream, and tells proxies not to buffer it.
 func BeginEvents(w http.ResponseWriter) {
 	header := w.Header()
 	header.Set("Content-Type", "text/event-stream")
@@ -30,18 +30,18 @@ func BeginEvents(w http.ResponseWriter) {
 	header.Set("X-Accel-Buffering", "no")
 }
 
-// SendEvent sends one line of data at once. It reports no error: a failed write
-// ends the request's context.
+// SendEvent sends and flushes an event, whose data must be one line. It returns no error, because a
+// failed write cancels the request's context.
 func SendEvent(w http.ResponseWriter, name string, data []byte) {
 	flush(w, "event: %s\ndata: %s\n\n", name, data)
 }
 
-// KeepAlive sends a comment, which clients ignore.
+// KeepAlive sends an SSE comment, which clients ignore.
 func KeepAlive(w http.ResponseWriter) { flush(w, ": keep-alive\n\n") }
 
 func flush(w http.ResponseWriter, format string, args ...any) {
-	connection := http.NewResponseController(w)
-	connection.SetWriteDeadline(time.Now().Add(eventWriteTimeout)) //nolint:errcheck // see SendEvent
+	rc := http.NewResponseController(w)
+	rc.SetWriteDeadline(time.Now().Add(eventWriteTimeout)) //nolint:errcheck // see SendEvent
 	fmt.Fprintf(w, format, args...)
-	connection.Flush()
+	rc.Flush()
 }

@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// Origins are the browser origins that may call the instance. They come from
-// settings and never from the request's Host, which DNS rebinding controls.
+// Origins are the browser origins that may call the instance. They come from the settings and never
+// from the request's Host, which an attacker controls through DNS rebinding.
 type Origins []string
 
-// Guard refuses requests from other origins, and gives those listed the CORS
-// answers that they need. A preflight carries no token, so it is answered here.
+// Guard is middleware that rejects requests from unlisted origins, and adds CORS headers for the
+// listed ones. It answers preflights itself, because they carry no token.
 func (o Origins) Guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin, fromBrowser := r.Header["Origin"]
@@ -26,7 +26,7 @@ func (o Origins) Guard(next http.Handler) http.Handler {
 		}
 		header.Set("Access-Control-Allow-Origin", origin[0])
 		if method := r.Header.Get("Access-Control-Request-Method"); method != "" && r.Method == http.MethodOptions {
-			// The origin is trusted and no cookie is accepted, so it may send what it likes.
+			// The origin is trusted and cookies are not accepted, so allow any method and header.
 			header.Set("Access-Control-Allow-Methods", method)
 			header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
 			header.Set("Access-Control-Max-Age", "600")

@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// CheckText refuses a request whose path, query or headers are not text.
+// CheckText rejects a request whose path, query or headers are not valid text.
 func CheckText(r *http.Request) error {
 	for name, values := range r.Header {
 		for _, value := range values {
@@ -28,8 +28,9 @@ func CheckText(r *http.Request) error {
 	return cmp.Or(text.Check("the path", r.URL.Path), text.Check("the query", query))
 }
 
-// AnswerEarly lets a refusal leave before a large or open-ended body has
-// arrived. To keep the connection, net/http would wait for that body first.
+// AnswerEarly is middleware that lets an error response be sent before a large or chunked body has
+// arrived. It sets Connection: close, because net/http would otherwise read the body first in order
+// to reuse the connection.
 func AnswerEarly(next http.Handler) http.Handler {
 	const largeBody = 32 << 10
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -40,18 +41,18 @@ func AnswerEarly(next http.Handler) http.Handler {
 	})
 }
 
-// ReadBody appends the request's body to the buffer. One declared larger than
-// limit is refused unread, and one that grows past it as soon as it does.
-func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, into *bytes.Buffer) error {
+// ReadBody appends the request's body to buf. It fails without reading if Content-Length is over
+// limit, and otherwise as soon as the body exceeds limit.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, buf *bytes.Buffer) error {
 	var err error = &http.MaxBytesError{}
 	if r.ContentLength <= limit {
-		_, err = into.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+		_, err = buf.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	}
 	if err == nil {
-		delete(w.Header(), "Connection") // see AnswerEarly
+		delete(w.Header(), "Connection") // undo CloseIfBodyUnread
 		return nil
 	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return fault.TooLarge("the request body is larger than %d bytes", limit)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {

@@ -6,21 +6,21 @@ import (
 	"strings"
 )
 
-// RequestIDHeader names a request in its answer, its log lines and its trace.
+// RequestIDHeader carries the id that links a request's response, log lines and trace.
 const RequestIDHeader = "X-Request-Id"
 
-const maxRequestID = 128
+const maxRequestIDLength = 128
 
-// RequestID returns the id that the gateway or the caller gave, if it is a short
-// word that needs no escaping anywhere, and otherwise a new one.
+// RequestID returns the id that the gateway or the client sent, if it is short and needs no
+// escaping. Otherwise it generates one.
 func RequestID(r *http.Request) string {
 	id := r.Header.Get(RequestIDHeader)
-	if id == "" || len(id) > maxRequestID || strings.ContainsFunc(id, unfitForID) {
+	if id == "" || len(id) > maxRequestIDLength || strings.ContainsFunc(id, isInvalidIDChar) {
 		return rand.Text()
 	}
 	return id
 }
 
-func unfitForID(c rune) bool {
+func isInvalidIDChar(c rune) bool {
 	return (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && !strings.ContainsRune("-_.:", c)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Stream makes an answer an event stream from the first event on, and keeps it alive between events.
+// Stream writes server-sent events, with keep-alives between them. It writes nothing before the
+// first event, so until then the handler can still send an ordinary response.
 type Stream struct {
 	w http.ResponseWriter
 
@@ -18,10 +19,10 @@ type Stream struct {
 	ended      bool
 }
 
-// NewStream returns a stream that has written nothing. Call End before the handler returns.
+// NewStream returns a Stream on w. Call Close before the handler returns.
 func NewStream(w http.ResponseWriter) *Stream { return &Stream{w: w} }
 
-// Send sends a struct of strings as JSON.
+// Send sends an event with value as JSON. value must be a struct of strings, so that it always encodes.
 func (s *Stream) Send(event string, value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -29,7 +30,7 @@ func (s *Stream) Send(event string, value any) {
 		BeginEvents(s.w)
 		s.keepAlives = time.AfterFunc(KeepAliveEvery, s.keepAlive)
 	}
-	data, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // strings always encode
+	data, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	SendEvent(s.w, event, data)
 }
 

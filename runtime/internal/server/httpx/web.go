@@ -1,4 +1,4 @@
-// Package httpx holds the HTTP rules that every surface shares.
+// Package httpx holds the HTTP helpers and middleware that all endpoints share.
 package httpx
 
 import (
@@ -19,36 +19,36 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Problem is the body of a refusal.
+// Problem is the JSON body of an error response.
 type Problem struct {
 	Error string `json:"error"`
 	Code  string `json:"code,omitempty"`
-	// Message explains an Error that is only a code.
+	// Message is set when Error holds only a code, and explains it.
 	Message string `json:"message,omitempty"`
 }
 
-// Refuse answers with a problem.
+// Refuse writes an error response.
 func Refuse(w http.ResponseWriter, status int, problem Problem) {
 	w.Header().Set("Content-Type", "application/json")
 	if status == http.StatusServiceUnavailable {
 		RetryAfter(w, time.Second)
 	}
 	w.WriteHeader(status)
-	json.MarshalWrite(w, problem, jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // only a client that has gone fails it
+	json.MarshalWrite(w, problem, jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // fails only if the client has gone
 }
 
-// Fail answers with a fault.
-func Fail(w http.ResponseWriter, failure *fault.Error) {
-	maps.Copy(w.Header(), Headers(failure))
-	Refuse(w, Status(failure.Kind), Problem{Error: failure.Message, Code: failure.Code})
+// Fail writes the error response for a fault.
+func Fail(w http.ResponseWriter, f *fault.Error) {
+	maps.Copy(w.Header(), Headers(f))
+	Refuse(w, Status(f.Kind), Problem{Error: f.Message, Code: f.Code})
 }
 
-// NotFound is the answer for every path that is not served.
+// NotFound is the handler for unknown paths.
 func NotFound(w http.ResponseWriter, _ *http.Request) {
 	Refuse(w, http.StatusNotFound, Problem{Error: "not found", Code: "not_found"})
 }
 
-// RetryAfter tells the caller when to come back, in whole seconds.
+// RetryAfter sets the Retry-After header, rounded up to whole seconds.
 func RetryAfter(w http.ResponseWriter, wait time.Duration) {
 	maps.Copy(w.Header(), retryAfter(wait))
 }
@@ -57,12 +57,12 @@ func retryAfter(wait time.Duration) http.Header {
 	return http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}}
 }
 
-// Headers are those that go with a fault.
-func Headers(failure *fault.Error) http.Header {
-	if failure.RetryAfter <= 0 {
+// Headers returns the response headers for a fault.
+func Headers(f *fault.Error) http.Header {
+	if f.RetryAfter <= 0 {
 		return nil
 	}
-	return retryAfter(failure.RetryAfter)
+	return retryAfter(f.RetryAfter)
 }
 
 var statuses = map[fault.Kind]int{
@@ -78,10 +78,10 @@ var statuses = map[fault.Kind]int{
 	fault.KindUnavailable:     http.StatusServiceUnavailable,
 }
 
-// Status is the HTTP status for a kind of fault.
+// Status returns the HTTP status for a kind of fault.
 func Status(kind fault.Kind) int { return cmp.Or(statuses[kind], http.StatusInternalServerError) }
 
-// Kind is the inverse of Status, for a client.
+// Kind is the inverse of Status, for use by clients.
 func Kind(status int) fault.Kind {
 	for kind, candidate := range statuses {
 		if candidate == status {
@@ -91,12 +91,12 @@ func Kind(status int) fault.Kind {
 	return fault.KindInternal
 }
 
-// Explain returns what the caller of a surface may be told about err, and logs
-// what that hides, unless the caller has only gone away.
+// Explain converts err to a fault that is safe to show the client. It logs an unexpected error,
+// whose details the fault hides, unless the request was merely cancelled.
 func Explain(ctx context.Context, logger *slog.Logger, surface string, err error) *fault.Error {
-	told, expected := db.Explain(err)
+	f, expected := db.Explain(err)
 	if !expected && !errors.Is(err, context.Canceled) {
 		logger.ErrorContext(ctx, surface+" request failed", "error", err)
 	}
-	return told
+	return f
 }

@@ -17,7 +17,7 @@ var (
 	responseTypes = []string{"code"}
 )
 
-// serverMetadata is that of RFC 8414.
+// serverMetadata is the authorization server metadata of RFC 8414.
 type serverMetadata struct {
 	Issuer                string   `json:"issuer"`
 	AuthorizationEndpoint string   `json:"authorization_endpoint"`
@@ -35,7 +35,7 @@ type serverMetadata struct {
 	ReadsDocuments        bool     `json:"client_id_metadata_document_supported"`
 }
 
-// resourceMetadata is that of RFC 9728.
+// resourceMetadata is the protected resource metadata of RFC 9728.
 type resourceMetadata struct {
 	Resource      string   `json:"resource"`
 	Name          string   `json:"resource_name"`
@@ -44,13 +44,13 @@ type resourceMetadata struct {
 	BearerMethods []string `json:"bearer_methods_supported"`
 }
 
-func (s *Server) describeServer(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) serveServerMetadata(w http.ResponseWriter, _ *http.Request) error {
 	var scopes access.Scopes
-	for _, resource := range s.grants.Resources() {
+	for _, resource := range s.auth.Resources() {
 		scopes |= resource.Scopes
 	}
-	issuer := s.grants.Issuer()
-	answer(w, http.StatusOK, serverMetadata{
+	issuer := s.auth.Issuer()
+	writeJSON(w, http.StatusOK, serverMetadata{
 		Issuer:                issuer,
 		AuthorizationEndpoint: issuer + AuthorizePath,
 		TokenEndpoint:         issuer + TokenPath,
@@ -69,7 +69,8 @@ func (s *Server) describeServer(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// DocumentPath is where an endpoint is described. Only the public one has the well-known place.
+// DocumentPath returns the path of an MCP endpoint's resource metadata. Only the public endpoint's
+// is under /.well-known.
 func DocumentPath(endpointPath string) string {
 	if endpointPath == mcpserver.Path {
 		return "/.well-known/oauth-protected-resource" + endpointPath
@@ -77,12 +78,12 @@ func DocumentPath(endpointPath string) string {
 	return "/oauth/protected-resource" + endpointPath
 }
 
-func (s *Server) describeResource(resource authserver.Resource) handler {
+func (s *Server) resourceMetadataHandler(resource authserver.Resource) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		answer(w, http.StatusOK, resourceMetadata{
-			Resource:      s.grants.Issuer() + resource.Path + queryOf(r),
+		writeJSON(w, http.StatusOK, resourceMetadata{
+			Resource:      s.auth.Issuer() + resource.Path + safeQuery(r),
 			Name:          "Dewee",
-			Servers:       []string{s.grants.Issuer()},
+			Servers:       []string{s.auth.Issuer()},
 			Scopes:        resource.Scopes.Names(),
 			BearerMethods: []string{"header"},
 		})
@@ -90,22 +91,22 @@ func (s *Server) describeResource(resource authserver.Resource) handler {
 	}
 }
 
-// Challenge tells a client of the resource where to sign in. It says nothing on
-// an alias, whose URL the document would not match.
+// Challenge returns the WWW-Authenticate parameters that point a client to the resource's metadata.
+// They are omitted on an alias path, because the metadata would not match that URL.
 func Challenge(issuer string, resource authserver.Resource) httpx.SignIn {
-	document, scopes := issuer+DocumentPath(resource.Path), resource.Scopes.String()
+	metadataURL, scopes := issuer+DocumentPath(resource.Path), resource.Scopes.String()
 	return func(r *http.Request) string {
 		if r.URL.Path != resource.Path {
 			return ""
 		}
-		return `, resource_metadata="` + document + queryOf(r) + `", scope="` + scopes + `"`
+		return `, resource_metadata="` + metadataURL + safeQuery(r) + `", scope="` + scopes + `"`
 	}
 }
 
-// queryOf carries a query such as ?agent= from the endpoint's URL into its
-// document, since a client compares the two (RFC 9728, 3.3). One that may hold a
-// misplaced key is not repeated, since clients show, log and fetch that URL.
-func queryOf(r *http.Request) string {
+// safeQuery returns the request's query, such as ?agent=, to repeat in the metadata: a client
+// compares that with the endpoint's URL (RFC 9728, 3.3). It returns "" if a parameter is long
+// enough to be a misplaced key, since clients show, log and fetch the metadata URL.
+func safeQuery(r *http.Request) string {
 	if !authserver.IsURIText(r.URL.RawQuery) {
 		return ""
 	}

@@ -17,43 +17,43 @@ import (
 
 const maxFormBytes = 16 << 10
 
-// registration is the answer of RFC 7591: the metadata as it was accepted.
-type registration struct {
+// registrationResponse is the response of RFC 7591: the client's metadata as it was accepted.
+type registrationResponse struct {
 	authserver.Metadata
 
 	ResponseTypes []string      `json:"response_types"`
 	IssuedAt      int64         `json:"client_id_issued_at"`
 	Secret        access.Secret `json:"client_secret,omitempty"`
-	SecretExpiry  *int64        `json:"client_secret_expires_at,omitzero"` // 0, for never
+	SecretExpiry  *int64        `json:"client_secret_expires_at,omitzero"` // 0 means never
 }
 
 func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 	if wait := s.registrations.Request(limit.Network(s.proxies.CallerAddress(r)), time.Now()); wait > 0 {
 		httpx.RetryAfter(w, wait)
-		refuse(w, http.StatusTooManyRequests, "too_many_requests", "this address has registered too many clients")
+		writeError(w, http.StatusTooManyRequests, "too_many_requests", "this address has registered too many clients")
 		return nil
 	}
 	var body bytes.Buffer
 	if err := httpx.ReadBody(w, r, authserver.MaxMetadataBytes, &body); err != nil {
 		return err
 	}
-	asked, err := authserver.ParseMetadata(body.Bytes())
+	requested, err := authserver.ParseMetadata(body.Bytes())
 	if err != nil {
 		return err
 	}
-	client, err := s.grants.Register(r.Context(), asked)
+	client, err := s.auth.Register(r.Context(), requested)
 	if err != nil {
 		return err
 	}
-	accepted := registration{
+	resp := registrationResponse{
 		Metadata:      authserver.Metadata{ID: client.ID, Name: client.Name, RedirectURIs: client.RedirectURIs, AuthMethod: authserver.AuthNone, GrantTypes: grantTypes},
 		ResponseTypes: responseTypes,
 		IssuedAt:      client.CreatedAt.Std().Unix(),
 	}
 	if client.Confidential {
-		accepted.AuthMethod, accepted.Secret, accepted.SecretExpiry = asked.AuthMethod, client.Secret, new(int64)
+		resp.AuthMethod, resp.Secret, resp.SecretExpiry = requested.AuthMethod, client.Secret, new(int64)
 	}
-	answer(w, http.StatusCreated, accepted)
+	writeJSON(w, http.StatusCreated, resp)
 	return nil
 }
 
@@ -68,7 +68,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 		if err := require(form, "code", "code_verifier"); err != nil {
 			return err
 		}
-		tokens, err = s.grants.Exchange(r.Context(), client, authserver.Exchange{
+		tokens, err = s.auth.Exchange(r.Context(), client, authserver.Exchange{
 			Code: access.Secret(form.Get("code")), Verifier: form.Get("code_verifier"),
 			RedirectURI: form.Get("redirect_uri"), Resource: form.Get("resource"),
 		})
@@ -76,14 +76,14 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 		if err := require(form, "refresh_token"); err != nil {
 			return err
 		}
-		tokens, err = s.grants.Refresh(r.Context(), client, access.Secret(form.Get("refresh_token")), form.Get("resource"))
+		tokens, err = s.auth.Refresh(r.Context(), client, access.Secret(form.Get("refresh_token")), form.Get("resource"))
 	case "":
 		err = fault.Invalid("grant_type is missing; send the parameters in the body, as application/x-www-form-urlencoded")
 	default:
 		err = fault.New(fault.KindInvalid, authserver.CodeUnsupportedGrant, "grant_type must be authorization_code or refresh_token")
 	}
 	if err == nil {
-		answer(w, http.StatusOK, tokens)
+		writeJSON(w, http.StatusOK, tokens)
 	}
 	return err
 }
@@ -96,10 +96,11 @@ func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
 	if err := require(form, "token"); err != nil {
 		return err
 	}
-	return s.grants.Revoke(r.Context(), client, access.Secret(form.Get("token")))
+	return s.auth.Revoke(r.Context(), client, access.Secret(form.Get("token")))
 }
 
-// require tells a faulty request from a dead grant, which a client would answer by signing in again.
+// require rejects a missing parameter as invalid_request. Otherwise it would look like an invalid
+// OAuth grant, and the client would make its user sign in again.
 func require(form url.Values, names ...string) error {
 	for _, name := range names {
 		if form.Get(name) == "" {
@@ -109,7 +110,7 @@ func require(form url.Values, names ...string) error {
 	return nil
 }
 
-// readForm reads the body alone, never the query, which proxies log.
+// readForm reads the parameters and the client's credentials. It ignores the query, which proxies log.
 func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client authserver.Credentials, err error) {
 	var body bytes.Buffer
 	if err := httpx.ReadBody(w, r, maxFormBytes, &body); err != nil {
@@ -123,7 +124,7 @@ func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client a
 	if !basic {
 		return form, client, nil
 	}
-	// Only the id can need decoding: our secrets are letters, digits and _.
+	// Only the id can need decoding, because Dewee's secrets contain only letters, digits and _.
 	id, err := url.QueryUnescape(encodedID)
 	if err != nil || text.Check("", id) != nil || cmp.Or(client.ID, id) != id {
 		return nil, client, fault.Invalid("the Authorization header must name the same client as the body, form-encoded")

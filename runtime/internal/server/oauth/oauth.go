@@ -1,6 +1,6 @@
-// Package oauth is the HTTP side of the built-in authorization server: the
-// metadata documents, and the endpoints that clients call. It only translates;
-// package grant decides, and the dashboard asks the user.
+// Package oauth is the HTTP side of the built-in authorization server: the metadata documents, and
+// the endpoints that clients call. It only parses requests and writes responses. Package authserver
+// makes the decisions, and the dashboard asks the user for consent.
 package oauth
 
 import (
@@ -27,28 +27,28 @@ const (
 	RevokePath    = "/oauth/revoke"
 )
 
-// registrationsPerMinute is for each address.
+// registrationsPerMinute limits client registrations per IP address.
 const registrationsPerMinute = 120
 
-// Server answers OAuth clients.
+// Server serves the OAuth endpoints.
 type Server struct {
-	grants        *authserver.Service
+	auth          *authserver.Service
 	proxies       httpx.Proxies
 	logger        *slog.Logger
 	registrations *limit.Budgets
 }
 
-// New returns the server.
-func New(grants *authserver.Service, proxies httpx.Proxies, logger *slog.Logger) *Server {
-	return &Server{grants: grants, proxies: proxies, logger: logger, registrations: limit.NewBudgets(registrationsPerMinute, 0, 0)}
+// New returns a Server.
+func New(auth *authserver.Service, proxies httpx.Proxies, logger *slog.Logger) *Server {
+	return &Server{auth: auth, proxies: proxies, logger: logger, registrations: limit.NewBudgets(registrationsPerMinute, 0, 0)}
 }
 
-// Routes adds the endpoints, and a document for each resource that is protected by now.
-// They take every method, so that the router's middleware can answer a preflight.
+// Routes adds the endpoints, and the metadata of each resource registered so far. The routes match
+// every method, so that the router's middleware can answer a CORS preflight.
 func (s *Server) Routes(router chi.Router) {
-	router.Handle(MetadataPath, s.endpoint(http.MethodGet, s.describeServer))
-	for _, resource := range s.grants.Resources() {
-		router.Handle(DocumentPath(resource.Path), s.endpoint(http.MethodGet, s.describeResource(resource)))
+	router.Handle(MetadataPath, s.endpoint(http.MethodGet, s.serveServerMetadata))
+	for _, resource := range s.auth.Resources() {
+		router.Handle(DocumentPath(resource.Path), s.endpoint(http.MethodGet, s.resourceMetadataHandler(resource)))
 	}
 	router.Handle(RegisterPath, s.endpoint(http.MethodPost, s.register))
 	router.Handle(TokenPath, s.endpoint(http.MethodPost, s.token))
@@ -63,34 +63,34 @@ func (s *Server) endpoint(method string, serve handler) http.HandlerFunc {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if allowed := r.Method == method || (r.Method == http.MethodHead && method == http.MethodGet); !allowed {
 			w.Header().Set("Allow", method)
-			refuse(w, http.StatusMethodNotAllowed, authserver.CodeInvalidRequest, "this endpoint takes only "+method)
+			writeError(w, http.StatusMethodNotAllowed, authserver.CodeInvalidRequest, "this endpoint takes only "+method)
 		} else if err := serve(w, r); err != nil {
-			s.fail(w, r, err)
+			s.writeFault(w, r, err)
 		}
 	}
 }
 
-// fail is the one place where an error becomes an OAuth error response.
-func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	told := httpx.Explain(r.Context(), s.logger, "OAuth", err)
-	status, code := httpx.Status(told.Kind), told.Code
+// writeFault writes any error as an OAuth error response.
+func (s *Server) writeFault(w http.ResponseWriter, r *http.Request, err error) {
+	f := httpx.Explain(r.Context(), s.logger, "OAuth", err)
+	status, code := httpx.Status(f.Kind), f.Code
 	switch {
 	case code == authserver.CodeInvalidClient:
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", `Basic realm="dewee"`)
-	case told.Kind == fault.KindUnavailable:
+	case f.Kind == fault.KindUnavailable:
 		code = authserver.CodeUnavailable
 		httpx.RetryAfter(w, time.Second)
-	case told.Kind == fault.KindInternal:
+	case f.Kind == fault.KindInternal:
 		code = "server_error"
-	case told.Kind != fault.KindInvalid, code == "invalid_input":
+	case f.Kind != fault.KindInvalid, code == "invalid_input":
 		code = authserver.CodeInvalidRequest
 	}
-	refuse(w, status, code, told.Message)
+	writeError(w, status, code, f.Message)
 }
 
-func refuse(w http.ResponseWriter, status int, code, description string) {
-	// RFC 6749 keeps a description to ASCII without quotes and backslashes.
+func writeError(w http.ResponseWriter, status int, code, description string) {
+	// RFC 6749 limits a description to ASCII without double quotes and backslashes.
 	plain := strings.Map(func(r rune) rune {
 		if r == '"' {
 			return '\''
@@ -100,11 +100,11 @@ func refuse(w http.ResponseWriter, status int, code, description string) {
 		}
 		return r
 	}, description)
-	answer(w, status, map[string]string{"error": code, "error_description": plain})
+	writeJSON(w, status, map[string]string{"error": code, "error_description": plain})
 }
 
-func answer[Body any](w http.ResponseWriter, status int, body Body) {
+func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	json.MarshalWrite(w, body, json.Deterministic(true)) //nolint:errcheck // only a client that has gone fails it
+	json.MarshalWrite(w, body, json.Deterministic(true)) //nolint:errcheck // fails only if the client has gone
 }
