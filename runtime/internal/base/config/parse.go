@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/net/idna"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
@@ -222,6 +223,19 @@ func programPath(field *string) parser {
 			return errors.New("must be an absolute path, since PATH is never searched")
 		}
 		*field = value
+		return nil
+	}
+}
+
+func redisURL(field **redis.Options) parser {
+	return func(value string) error {
+		// The library's error is dropped because it may quote the password. An unescaped # in a
+		// password would silently cut the URL short.
+		options, err := redis.ParseURL(value)
+		if err != nil || strings.Contains(value, "#") {
+			return errors.New("must be redis://USER:PASSWORD@HOST:PORT/DB, or rediss://… for TLS, with the password percent-encoded")
+		}
+		*field = options
 		return nil
 	}
 }

@@ -1,3 +1,6 @@
+// Package sandbox runs programs that the runtime does not trust. A child process gets a minimal
+// environment and a temporary home. If it cannot be kept from reading the runtime's secrets, it is not
+// started. No process that it starts outlives the child or the runtime, even if the runtime is killed.
 package sandbox
 
 import (

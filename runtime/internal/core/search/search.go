@@ -1,3 +1,11 @@
+// Package search ranks passages of text against a query, in memory.
+//
+// Results depend only on the documents that the searched indexes currently hold: never on the order
+// of past writes, on the process, or on any other index. A write takes amortised time proportional
+// to the size of the document written.
+//
+// An Index keeps no text and takes no lock. Any number of searches may run at once, but none during
+// a Put or a Delete.
 package search
 
 import (
