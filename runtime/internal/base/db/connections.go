@@ -11,34 +11,34 @@ import (
 )
 
 const (
-	// minConnections is one each for lookups, reads and writes. They have separate
-	// pools, so that a write which also reads never waits for a connection that
-	// other writes hold.
+	// minConnections is one each for lookups, reads and writes. They have separate pools, so that a
+	// write that also reads never waits for a connection held by other writes.
 	minConnections     = 3
 	defaultConnections = 19
 
-	// connectionWait is how long a request waits for a server that allows no more connections,
-	// or in a pooler's queue.
+	// connectionWait is how long a request waits for a connection when the server is at its limit,
+	// or when a pooler has queued the request.
 	connectionWait = 10 * time.Second
-	// spareIdleTime is shorter, so that what another replica no longer uses is free in time.
+	// spareIdleTime is less than connectionWait, so idle connections are freed in time for another
+	// replica.
 	spareIdleTime = 6 * time.Second
 	retryInterval = 50 * time.Millisecond
-	// shrinkInterval makes the refusals of one burst count once.
+	// shrinkInterval makes a burst of refused connections shrink the pools only once.
 	shrinkInterval = 250 * time.Millisecond
 )
 
-// A connectionBudget sizes a replica's three pools. A server's limit is shared with
-// other replicas and programs, and a pooler does not tell it, so it is found by
-// trying: a refusal halves the budget, which then grows back a connection at a time.
+// A connectionBudget sizes a replica's three pools. The server's connection limit is shared with
+// other replicas and programs, and a pooler hides it. So the budget adapts: a refused connection
+// halves it, and it then grows back one connection at a time.
 type connectionBudget struct {
 	lookups, readers, writers *sqlx.DB
 
-	mu        sync.Mutex
-	size, max int
-	shrunk    time.Time
+	mu         sync.Mutex
+	size, max  int
+	lastShrink time.Time
 }
 
-// SetMaxConnections limits the connections to PostgreSQL. It is at least 3.
+// SetMaxConnections limits the connections to PostgreSQL. A limit below 3 is raised to 3.
 func (d *DB) SetMaxConnections(n int) {
 	if b := d.budget; b != nil {
 		b.mu.Lock()
@@ -51,8 +51,8 @@ func (d *DB) SetMaxConnections(n int) {
 func (b *connectionBudget) shrink() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if time.Since(b.shrunk) >= shrinkInterval {
-		b.shrunk = time.Now()
+	if time.Since(b.lastShrink) >= shrinkInterval {
+		b.lastShrink = time.Now()
 		b.resize(b.size / 2)
 	}
 }
@@ -60,7 +60,7 @@ func (b *connectionBudget) shrink() {
 func (b *connectionBudget) grow() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if time.Since(b.shrunk) >= maintenanceInterval {
+	if time.Since(b.lastShrink) >= maintenanceInterval {
 		b.resize(b.size + 1)
 	}
 }
@@ -68,10 +68,10 @@ func (b *connectionBudget) grow() {
 func (b *connectionBudget) shrunkWithin(period time.Duration) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return time.Since(b.shrunk) < period
+	return time.Since(b.lastShrink) < period
 }
 
-// resize closes what is over the new size, as soon as it is not in use.
+// resize divides size among the pools. Surplus connections are closed once they are idle.
 func (b *connectionBudget) resize(size int) {
 	b.size = min(max(size, minConnections), b.max)
 	lookups := min(max(b.size/6, 1), lookupPoolSize)
@@ -86,12 +86,12 @@ func setPoolSize(pool *sqlx.DB, size int) {
 	pool.SetMaxIdleConns(size)
 }
 
-// retryWhileRefused repeats attempt while the server allows no more connections.
-// That is safe, since a refused attempt has sent no statement.
-func retryWhileRefused(ctx context.Context, patience time.Duration, attempt func() error) error {
-	for began := time.Now(); ; {
+// retryWhileRefused retries attempt while the server is at its connection limit, for at most
+// maxWait. A retry is safe, because a refused attempt has sent no statement.
+func retryWhileRefused(ctx context.Context, maxWait time.Duration, attempt func() error) error {
+	for start := time.Now(); ; {
 		err := attempt()
-		if outageCode(err) != CodeConnectionLimit || time.Since(began) > patience {
+		if outageCode(err) != CodeConnectionLimit || time.Since(start) > maxWait {
 			return err
 		}
 		select {
@@ -102,8 +102,8 @@ func retryWhileRefused(ctx context.Context, patience time.Duration, attempt func
 	}
 }
 
-// withConnection runs attempt, which takes a connection from one of the pools. If the
-// server refuses a new one, the pools shrink, so that the next attempt waits for an open one.
+// withConnection runs attempt, which takes a connection from one of the pools. If the server
+// refuses a new connection, the pools shrink, so that the retry waits for one that is already open.
 func (d *DB) withConnection(ctx context.Context, attempt func() error) error {
 	return retryWhileRefused(ctx, connectionWait, func() error {
 		err := attempt()
@@ -114,10 +114,10 @@ func (d *DB) withConnection(ctx context.Context, attempt func() error) error {
 	})
 }
 
-// waitingQuerier is the pool of readers, read through withConnection.
-type waitingQuerier struct{ db *DB }
+// retryingQuerier runs each query on the reader pool through withConnection.
+type retryingQuerier struct{ db *DB }
 
-func (q waitingQuerier) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
+func (q retryingQuerier) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
 	err = q.db.withConnection(ctx, func() error {
 		rows, err = q.db.readers.QueryContext(ctx, query, args...) //nolint:rowserrcheck,sqlclosecheck // the caller reads and closes them
 		return err
@@ -125,7 +125,7 @@ func (q waitingQuerier) QueryContext(ctx context.Context, query string, args ...
 	return rows, err
 }
 
-func (q waitingQuerier) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
+func (q retryingQuerier) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
 	rows, err := q.QueryContext(ctx, query, args...) //nolint:rowserrcheck // the caller reads them
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (q waitingQuerier) QueryxContext(ctx context.Context, query string, args ..
 	return &sqlx.Rows{Rows: rows, Mapper: q.db.readers.Mapper}, nil
 }
 
-func (q waitingQuerier) QueryRowxContext(ctx context.Context, query string, args ...any) (row *sqlx.Row) {
+func (q retryingQuerier) QueryRowxContext(ctx context.Context, query string, args ...any) (row *sqlx.Row) {
 	_ = q.db.withConnection(ctx, func() error { // the row carries the error
 		row = q.db.readers.QueryRowxContext(ctx, query, args...)
 		return row.Err()
@@ -141,10 +141,10 @@ func (q waitingQuerier) QueryRowxContext(ctx context.Context, query string, args
 	return row
 }
 
-func (q waitingQuerier) GetContext(ctx context.Context, dest any, query string, args ...any) error {
+func (q retryingQuerier) GetContext(ctx context.Context, dest any, query string, args ...any) error {
 	return sqlx.GetContext(ctx, q, dest, query, args...)
 }
 
-func (q waitingQuerier) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
+func (q retryingQuerier) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
 	return sqlx.SelectContext(ctx, q, dest, query, args...)
 }

@@ -1,6 +1,5 @@
-// Package db opens PostgreSQL or SQLite behind one API. Features write one set
-// of queries, with $1-style parameters, that runs on both; all that differs
-// between the two is in dialect.go.
+// Package db opens PostgreSQL or SQLite behind one API. Features write one set of queries, with
+// $1-style parameters, that runs on both. The differences between the two are in dialect.go.
 package db
 
 import (
@@ -19,23 +18,22 @@ type Querier interface {
 	SelectContext(ctx context.Context, dest any, query string, args ...any) error
 }
 
-// DB is an open, migrated database. It reads directly, and writes only through
-// Write.
+// DB is an open, migrated database. Read through its Querier, and write only through Write.
 type DB struct {
 	Querier
 
 	dialect dialect
 	readers *sqlx.DB
 	writers *sqlx.DB
-	lookups *sqlx.DB // apart, so that admission never queues behind bulk work
+	lookups *sqlx.DB // separate, so that authentication never waits behind bulk work
 
 	health writeHealth
-	// tryGrowing fails if the database has no room. It changes no data.
-	tryGrowing func(context.Context, *Tx) error
+	// checkSpace fails if the database cannot grow. It changes no data.
+	checkSpace func(context.Context, *Tx) error
 
 	// PostgreSQL only.
 	budget             *connectionBudget
-	pooled, unverified bool // as in Condition
+	pooled, unverified bool // see Status
 }
 
 // Tx is a transaction.
@@ -46,8 +44,8 @@ type Tx struct {
 	discarded bool
 }
 
-// Open connects to PostgreSQL or, given no DSN, to the SQLite file in dataDir,
-// and brings the schema up to date. Several processes may do so at once.
+// Open connects to PostgreSQL or, without a DSN, to the SQLite file in dataDir, and migrates the
+// schema. Several processes may call it at once.
 func Open(ctx context.Context, postgresDSN, dataDir string) (*DB, error) {
 	if postgresDSN != "" {
 		return openPostgres(ctx, postgresDSN)
@@ -55,39 +53,38 @@ func Open(ctx context.Context, postgresDSN, dataDir string) (*DB, error) {
 	return openSQLite(ctx, dataDir)
 }
 
-// Backend is "postgres" or "sqlite".
+// Backend returns "postgres" or "sqlite".
 func (d *DB) Backend() string { return d.dialect.name }
 
-// Close ends every connection.
+// Close closes every connection.
 func (d *DB) Close() error {
 	return errors.Join(d.lookups.Close(), d.readers.Close(), d.writers.Close())
 }
 
-// Write runs change in a transaction, which is durable when Write returns nil.
-// There may be only one writer, so change must not call Write again. PostgreSQL can
-// have many, so a change that decides on what it reads first locks a row by
-// updating it.
-func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
+// Write runs fn in a transaction, which is durable when Write returns nil. fn must not call Write,
+// since there may be only one writer connection. PostgreSQL runs writers concurrently, so a
+// transaction that depends on what it reads must first lock a row by updating it.
+func (d *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	err := markWriteError(d.transact(ctx, d.writers, &sql.TxOptions{Isolation: d.dialect.write}, func(tx *Tx) error {
 		if d.dialect.beginWrite != nil {
 			if err := d.dialect.beginWrite(ctx, tx); err != nil {
 				return err
 			}
 		}
-		return change(tx)
+		return fn(tx)
 	}))
-	d.health.note(err)
+	d.health.record(err)
 	return err
 }
 
-// Snapshot runs several reads against one consistent state. There may be only one
-// reader, so read must use the Querier that it is given.
+// Snapshot runs several reads against one consistent state. read must use the Querier that it is
+// given, since there may be only one reader connection.
 func (d *DB) Snapshot(ctx context.Context, read func(Querier) error) error {
 	options := &sql.TxOptions{Isolation: d.dialect.snapshot, ReadOnly: true}
 	return d.transact(ctx, d.readers, options, func(tx *Tx) error { return read(tx) })
 }
 
-func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions, body func(*Tx) error) error {
+func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions, fn func(*Tx) error) error {
 	var tx *sqlx.Tx
 	err := d.withConnection(ctx, func() (err error) {
 		tx, err = pool.BeginTxx(ctx, options)
@@ -97,18 +94,18 @@ func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions
 		return fmt.Errorf("begin: %w", err)
 	}
 	defer tx.Rollback() //nolint:errcheck // fails only after a commit or on a dead connection
-	running := &Tx{Tx: tx, dialect: d.dialect}
-	if err := body(running); err != nil || running.discarded {
+	wrapped := &Tx{Tx: tx, dialect: d.dialect}
+	if err := fn(wrapped); err != nil || wrapped.discarded {
 		return err
 	}
 	return tx.Commit()
 }
 
-// Discard has the transaction run to its end and then roll back, so that a
-// rehearsal cannot disagree with the real thing.
+// Discard makes the transaction roll back at its end instead of committing. A dry run uses it to
+// run the same checks as a real write.
 func (tx *Tx) Discard() { tx.discarded = true }
 
-// Change runs a statement and returns how many rows it changed.
+// Change runs a statement and returns the number of rows affected.
 func (tx *Tx) Change(ctx context.Context, statement string, args ...any) (int64, error) {
 	result, err := tx.ExecContext(ctx, statement, args...)
 	if err != nil {
@@ -117,15 +114,15 @@ func (tx *Tx) Change(ctx context.Context, statement string, args ...any) (int64,
 	return result.RowsAffected()
 }
 
-// InsertMany adds rows the fastest way that the database has. columns is
-// comma-separated, and row(i) gives the values of each of the count rows.
+// InsertMany inserts count rows with the database's fastest bulk method. columns is
+// comma-separated, and row(i) returns the values of row i.
 func (tx *Tx) InsertMany(ctx context.Context, table, columns string, count int, row func(i int) []any) error {
 	insert, err := tx.PrepareContext(ctx, tx.dialect.bulkInsert(table, columns))
 	if err != nil {
 		return err
 	}
 	defer insert.Close()
-	// The transaction already ends with ctx; watching it per row costs a goroutine each.
+	// The transaction already ends with ctx. Watching ctx again would cost a goroutine per row.
 	ctx = context.WithoutCancel(ctx)
 	for i := range count {
 		if _, err := insert.ExecContext(ctx, row(i)...); err != nil {

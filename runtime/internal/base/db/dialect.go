@@ -16,30 +16,30 @@ import (
 // dialect is everything that differs between the two databases.
 type dialect struct {
 	name string
-	// write and snapshot are the isolation of those transactions, whatever the server's default.
+	// write and snapshot are the isolation levels of Write and Snapshot, overriding the server's default.
 	write, snapshot sql.IsolationLevel
-	// beginWrite, if set, is the first step of each write.
+	// beginWrite, if set, runs at the start of each write transaction.
 	beginWrite func(context.Context, *Tx) error
 
-	// schema rewrites the few type names in migrations that the two do not share.
+	// schema translates the SQL in migrations that is not common to both databases.
 	schema *strings.Replacer
 
 	// pairs selects (n, name, agent) from $1, a JSON array of two-string arrays.
 	pairs string
-	// condition selects a Condition.
-	condition string
+	// status is the query that fills in a Status.
+	status string
 
 	bulkInsert   func(table, columns string) string
 	bulkNeedsEnd bool
 
-	// columns selects (owner, name, type) in the order of their making, and
-	// references (child, parent) for each foreign key.
+	// columns selects (owner, name, type) for each column, in order of creation. references selects
+	// (child, parent) for each foreign key.
 	columns, references string
-	// lockTables takes a list of names. SQLite's one writer needs no lock.
+	// lockTables is a format string for a list of table names. SQLite has one writer and needs no lock.
 	lockTables string
 	forShare   string
-	// lockMigrations waits for other replicas' migrations. The lock ends with the
-	// transaction, because a pooler may hand the session to someone else after it.
+	// lockMigrations waits for other replicas' migrations. The lock lasts for the transaction, not
+	// the session, because a pooler may give the session to another client afterwards.
 	lockMigrations string
 }
 
@@ -47,12 +47,12 @@ var postgresDialect = dialect{
 	name:       "postgres",
 	write:      sql.LevelReadCommitted,
 	snapshot:   sql.LevelRepeatableRead,
-	beginWrite: obeyReadOnly,
-	// Byte order, as in SQLite: paging and prefix ranges then agree, and compare fast.
+	beginWrite: enforceReadOnly,
+	// Collate by bytes, as SQLite does. Paging and prefix ranges then agree on both, and compare faster.
 	schema: strings.NewReplacer(" TEXT", ` TEXT COLLATE "C"`, " BLOB", " BYTEA", " WITHOUT ROWID", ""),
 	pairs: `SELECT n - 1 AS n, value->>0 AS name, value->>1 AS agent
 		FROM jsonb_array_elements($1::jsonb) WITH ORDINALITY AS pair(value, n)`,
-	condition: `SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
+	status: `SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
 		current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off' AS durable`,
 	bulkInsert: func(table, columns string) string {
 		return "COPY " + table + " (" + columns + ") FROM STDIN"
@@ -68,10 +68,10 @@ var postgresDialect = dialect{
 }
 
 var sqliteDialect = dialect{
-	name:      "sqlite",
-	schema:    strings.NewReplacer(),
-	pairs:     `SELECT key AS n, value->>0 AS name, value->>1 AS agent FROM json_each($1)`,
-	condition: `SELECT sqlite_version() AS version, synchronous >= 2 AS durable FROM pragma_synchronous`,
+	name:   "sqlite",
+	schema: strings.NewReplacer(),
+	pairs:  `SELECT key AS n, value->>0 AS name, value->>1 AS agent FROM json_each($1)`,
+	status: `SELECT sqlite_version() AS version, synchronous >= 2 AS durable FROM pragma_synchronous`,
 	bulkInsert: func(table, columns string) string {
 		return "INSERT INTO " + table + " (" + columns + ") VALUES (?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
 	},
@@ -80,9 +80,9 @@ var sqliteDialect = dialect{
 	references: `SELECT t.name AS child, k."table" AS parent FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`,
 }
 
-// IndexedBy follows a table's name, and holds SQLite to one of its indexes, or to none
-// in particular if index is "". Having no statistics, SQLite would rather read all of
-// a tenant's rows by their primary key.
+// IndexedBy returns a clause, placed after a table name, that forces SQLite to use the index. It
+// returns "" on PostgreSQL or if index is "". SQLite has no statistics here, and would otherwise
+// scan all of a tenant's rows by primary key.
 func (d *DB) IndexedBy(index string) string { return d.dialect.indexedBy(index) }
 
 // IndexedBy is DB.IndexedBy inside a transaction.
@@ -95,14 +95,14 @@ func (d *dialect) indexedBy(index string) string {
 	return " INDEXED BY " + index
 }
 
-// ForShare ends a SELECT, and keeps its rows from changing until tx ends. SQLite's one writer needs no lock.
+// ForShare returns a suffix for a SELECT that locks its rows until tx ends. It is "" on SQLite.
 func (tx *Tx) ForShare() string { return tx.dialect.forShare }
 
-// IsDuplicate reports whether err is a broken uniqueness rule.
+// IsDuplicate reports whether err is a unique or primary key violation.
 func IsDuplicate(err error) bool {
-	if failure, ok := errors.AsType[*pq.Error](err); ok {
-		return failure.Code.Name() == "unique_violation"
+	if pqErr, ok := errors.AsType[*pq.Error](err); ok {
+		return pqErr.Code.Name() == "unique_violation"
 	}
-	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code() == sqlitecode.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlitecode.SQLITE_CONSTRAINT_PRIMARYKEY)
+	sqliteErr, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (sqliteErr.Code() == sqlitecode.SQLITE_CONSTRAINT_UNIQUE || sqliteErr.Code() == sqlitecode.SQLITE_CONSTRAINT_PRIMARYKEY)
 }

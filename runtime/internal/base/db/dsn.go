@@ -12,43 +12,43 @@ import (
 	"github.com/lib/pq"
 )
 
-// clientParameters are what hosts put in their URLs for other clients. The driver
-// would send them to the server as settings, and the server would refuse them.
+// clientParameters are DSN parameters that hosting providers add for other client libraries. The
+// driver would send them to the server as settings, which the server would reject.
 var clientParameters = []string{
 	"channel_binding", "sslcompression", "keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", // libpq's
 	"pgbouncer", "connection_limit", "pool_timeout", // Prisma's
 	"supa", // Supabase's tag
 }
 
-// privateDomains are resolved by a private network, and never by the public DNS.
+// privateDomains resolve only on a private network, never in the public DNS.
 var privateDomains = []string{".localhost", ".local", ".internal", ".svc", ".flycast", ".flympg.net"}
 
-// A postgresServer is where PostgreSQL is, and how to connect to it.
+// A postgresServer holds the address and connection settings of a PostgreSQL server.
 type postgresServer struct {
 	pq.Config
 
-	// unverified is Condition.Unverified.
+	// unverified becomes Status.Unverified.
 	unverified bool
 }
 
 func parseDSN(dsn string) (postgresServer, error) {
-	settings, err := pq.NewConfig(dsn)
+	cfg, err := pq.NewConfig(dsn)
 	if err != nil {
 		if strings.HasPrefix(err.Error(), "pq: environment variable") {
 			return postgresServer{}, err
 		}
-		// The driver's other errors quote the DSN, password and all.
+		// The driver's other errors quote the DSN, including its password.
 		return postgresServer{}, errors.New("it is not a PostgreSQL connection string; write postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
 	}
-	settings.Host = strings.Trim(settings.Host, "[]") // left by the driver on an IPv6 address with no port
-	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
-	settings.ApplicationName = cmp.Or(settings.ApplicationName, "dewee")
-	// A statement then travels with its parameters. Sent apart, they take two round
-	// trips, between which a pooler may move the client to another session.
-	settings.BinaryParameters = true
+	cfg.Host = strings.Trim(cfg.Host, "[]") // the driver keeps the brackets of an IPv6 address with no port
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, connectTimeout)
+	cfg.ApplicationName = cmp.Or(cfg.ApplicationName, "dewee")
+	// This sends a statement and its parameters in one round trip. With two, a pooler could move
+	// the client to another session in between.
+	cfg.BinaryParameters = true
 
-	server := postgresServer{Config: settings}
-	if settings.Runtime["channel_binding"] == "require" {
+	server := postgresServer{Config: cfg}
+	if cfg.Runtime["channel_binding"] == "require" {
 		server.replaceChannelBinding()
 	}
 	for _, name := range clientParameters {
@@ -57,8 +57,8 @@ func parseDSN(dsn string) (postgresServer, error) {
 	return server, nil
 }
 
-// replaceChannelBinding guards against an impostor by checking the server's certificate,
-// since the driver has no channel binding. No public authority certifies a private name.
+// replaceChannelBinding turns on certificate verification, because the driver does not support channel
+// binding. A private name stays unverified, since no public authority issues certificates for one.
 func (s *postgresServer) replaceChannelBinding() {
 	switch {
 	case s.SSLMode == pq.SSLModeVerifyCA || s.SSLMode == pq.SSLModeVerifyFull:
@@ -71,8 +71,8 @@ func (s *postgresServer) replaceChannelBinding() {
 	}
 }
 
-// mayOmitTLS reports whether a server that offers no TLS can be used all the same:
-// the DSN does not ask for TLS, and no traffic leaves the private network.
+// mayOmitTLS reports whether it is acceptable to connect to a server that offers no TLS: the DSN
+// does not ask for TLS, and no traffic leaves the private network.
 func (s *postgresServer) mayOmitTLS(ctx context.Context) bool {
 	if s.SSLMode != "" || s.SSLRootCert != "" || s.SSLCert != "" || !s.hasPrivateNames() {
 		return false
@@ -83,8 +83,8 @@ func (s *postgresServer) mayOmitTLS(ctx context.Context) bool {
 	})
 }
 
-// hasPrivateNames goes by the names alone, since whoever forges a DNS answer can
-// give a public name a private address.
+// hasPrivateNames reports whether every host is a private name or address. It does not resolve
+// them, since a forged DNS answer could give a public name a private address.
 func (s *postgresServer) hasPrivateNames() bool {
 	return !slices.ContainsFunc(s.hosts(), func(host string) bool {
 		if address, err := netip.ParseAddr(host); err == nil {
@@ -97,7 +97,7 @@ func (s *postgresServer) hasPrivateNames() bool {
 	})
 }
 
-// hosts lists what the driver dials.
+// hosts lists the names or addresses that the driver dials.
 func (s *postgresServer) hosts() (hosts []string) {
 	for _, h := range append([]pq.ConfigMultihost{{Host: s.Host, Hostaddr: s.Hostaddr}}, s.Multi...) {
 		if h.Hostaddr.IsValid() {

@@ -5,21 +5,22 @@ import (
 	"time"
 )
 
-// Condition is what a database says of itself.
+// Condition describes the database server, for health checks.
 type Condition struct {
 	Version   string `db:"version"`
-	Durable   bool   `db:"durable"` // a commit outlasts a power cut
+	Durable   bool   `db:"durable"` // a commit survives a power cut
 	RoundTrip time.Duration
 
 	// Pooled is set behind a pooler such as PgBouncer.
 	Pooled bool
-	// Crowded is set if the server has refused a connection within the last hour, for having too many.
+	// Crowded is set if the server refused a connection in the last hour because it had too many.
 	Crowded bool
-	// Unverified is set if the DSN asks for channel binding, and the server's certificate is not checked in its place.
+	// Unverified is set if the DSN asks for channel binding, and certificate verification could not
+	// replace it.
 	Unverified bool
 }
 
-// Examine fails unless the database takes writes, and has room for them.
+// Examine checks that the database accepts writes and has free space, and describes it.
 func (d *DB) Examine(ctx context.Context) (Condition, error) {
 	if err := d.tryWrite(ctx, true); err != nil {
 		return Condition{}, err
@@ -27,12 +28,12 @@ func (d *DB) Examine(ctx context.Context) (Condition, error) {
 	if err := d.Writable(); err != nil {
 		return Condition{}, err
 	}
-	found := Condition{Pooled: d.pooled, Crowded: d.budget != nil && d.budget.shrunkWithin(time.Hour), Unverified: d.unverified}
-	err := d.Write(ctx, func(tx *Tx) error { // SQLite's readers have other settings
-		began := time.Now()
-		err := tx.GetContext(ctx, &found, d.dialect.condition)
-		found.RoundTrip = time.Since(began)
+	status := Condition{Pooled: d.pooled, Crowded: d.budget != nil && d.budget.shrunkWithin(time.Hour), Unverified: d.unverified}
+	err := d.Write(ctx, func(tx *Tx) error { // on SQLite, only the writer has the durability settings
+		start := time.Now()
+		err := tx.GetContext(ctx, &status, d.dialect.status)
+		status.RoundTrip = time.Since(start)
 		return err
 	})
-	return found, err
+	return status, err
 }

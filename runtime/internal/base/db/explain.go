@@ -17,7 +17,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// The codes of the faults that Explain gives for a database that cannot serve a request now.
+// The fault codes for a database that cannot serve requests at the moment.
 const (
 	CodeUnreachable     = "database_unreachable"
 	CodeConnectionLimit = "database_connection_limit"
@@ -27,7 +27,7 @@ const (
 	CodeWrongFormat     = "database_wrong_format"
 )
 
-// outages has what a caller is told of each, and what the operator can do about it.
+// outages holds, for each code, the message for the client and the advice for the operator.
 var outages = map[string]struct{ message, advice string }{
 	CodeUnreachable: {
 		"the database is not reachable; try again shortly",
@@ -55,38 +55,38 @@ var outages = map[string]struct{ message, advice string }{
 	},
 }
 
-// Advice tells the operator what to do about a failure of the database that has this code.
+// Advice returns what the operator should do about a database fault with this code.
 func Advice(code string) string {
 	return cmp.Or(outages[code].advice, "The runtime's log has the cause.")
 }
 
-// Explain returns what a caller may be told about err. expected is false if
-// the explanation hides the real error, which then belongs in the log.
-func Explain(err error) (told *fault.Error, expected bool) {
+// Explain converts err to a fault that is safe to show a client. expected is false if the fault
+// hides the real error, which the caller should then log.
+func Explain(err error) (f *fault.Error, expected bool) {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known, true
 	}
 	if code := outageCode(err); code != "" {
-		told = &fault.Error{Kind: fault.KindUnavailable, Code: code, Message: outages[code].message, RetryAfter: time.Second}
+		f = &fault.Error{Kind: fault.KindUnavailable, Code: code, Message: outages[code].message, RetryAfter: time.Second}
 		if errors.Is(err, errPoolerTimeout) {
-			told.Message = "the database's pooler has no free connection, or the database is not reachable; try again shortly"
+			f.Message = "the database's pooler has no free connection, or the database is not reachable; try again shortly"
 		}
-		return told, false
+		return f, false
 	}
 	return fault.New(fault.KindInternal, "internal_error", "the server failed; its log has the cause"), false
 }
 
-// IsUnavailable reports whether err, explained or not, means that the database is
-// down, silent, overloaded, full, read-only or in another format, so that the same request may succeed later.
+// IsUnavailable reports whether the same request may succeed later, because the database is down,
+// unresponsive, overloaded, full, read-only or in the wrong format. err may come from ToFault.
 func IsUnavailable(err error) bool {
-	if told, ok := errors.AsType[*fault.Error](err); ok {
-		return outages[told.Code].message != ""
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return outages[f.Code].message != ""
 	}
 	return outageCode(err) != ""
 }
 
-// An outageError marks an error whose type does not show that it comes from the
-// database, such as a network error. It is made where that error happens.
+// An outageError attaches an outage code to an error whose type does not show that it came from the
+// database, such as a network error.
 type outageError struct {
 	code string
 	err  error
@@ -95,7 +95,7 @@ type outageError struct {
 func (e outageError) Error() string { return e.err.Error() }
 func (e outageError) Unwrap() error { return e.err }
 
-// orUnreachable marks a failure to talk to the database, unless it has a more exact cause.
+// orUnreachable marks err with CodeUnreachable, unless it already has an outage code.
 func orUnreachable(err error) error {
 	if err == nil || outageCode(err) != "" {
 		return err
@@ -103,7 +103,7 @@ func orUnreachable(err error) error {
 	return outageError{CodeUnreachable, err}
 }
 
-// outageCode returns "" for an error that is no fault of the database's state.
+// outageCode returns the code of the outage that caused err, or "" if err is not from an outage.
 func outageCode(err error) string {
 	if err == nil {
 		return ""
@@ -111,11 +111,11 @@ func outageCode(err error) string {
 	if marked, ok := errors.AsType[outageError](err); ok {
 		return marked.code
 	}
-	if failure, ok := errors.AsType[*pq.Error](err); ok {
-		return postgresOutage(failure)
+	if dbErr, ok := errors.AsType[*pq.Error](err); ok {
+		return postgresOutage(dbErr)
 	}
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return sqliteOutages[failure.Code()&0xff] // without the extended code
+	if dbErr, ok := errors.AsType[*sqlite.Error](err); ok {
+		return sqliteOutages[dbErr.Code()&0xff] // the low byte is the primary result code
 	}
 	if errors.Is(err, driver.ErrBadConn) {
 		return CodeUnreachable
@@ -140,8 +140,8 @@ const (
 	classInternal   = "XX"
 )
 
-func postgresOutage(failure *pq.Error) string {
-	switch failure.Code.Name() {
+func postgresOutage(pqErr *pq.Error) string {
+	switch pqErr.Code.Name() {
 	case "disk_full":
 		return CodeFull
 	case "read_only_sql_transaction":
@@ -151,7 +151,7 @@ func postgresOutage(failure *pq.Error) string {
 	case "undefined_table", "undefined_column":
 		return CodeWrongFormat
 	}
-	if slices.Contains([]string{classConnection, classResources, classShutdown}, string(failure.Code.Class())) {
+	if slices.Contains([]string{classConnection, classResources, classShutdown}, string(pqErr.Code.Class())) {
 		return CodeUnreachable
 	}
 	return ""
@@ -159,27 +159,27 @@ func postgresOutage(failure *pq.Error) string {
 
 // markConnectError classifies a failure to open a connection.
 func markConnectError(err error) error {
-	if failure, ok := errors.AsType[*pq.Error](err); ok {
-		// Poolers have no code for being full. PgBouncer's message names max_client_conn,
-		// and each of Supavisor's has some spelling of "max clients".
-		class := failure.Code.Class()
-		fullPooler := (class == classConnection || class == classInternal) && strings.Contains(strings.ToLower(failure.Message), "max")
-		if fullPooler || failure.Code.Name() == "too_many_connections" {
+	if pqErr, ok := errors.AsType[*pq.Error](err); ok {
+		// Poolers have no error code for being full. PgBouncer's message mentions max_client_conn,
+		// and Supavisor's messages have some spelling of "max clients".
+		class := pqErr.Code.Class()
+		fullPooler := (class == classConnection || class == classInternal) && strings.Contains(strings.ToLower(pqErr.Message), "max")
+		if fullPooler || pqErr.Code.Name() == "too_many_connections" {
 			return outageError{CodeConnectionLimit, err}
 		}
 	}
 	return orUnreachable(err)
 }
 
-// markLookupError takes any failure of a lookup for an outage, unless the server refused the statement itself.
+// markLookupError treats any failure of a lookup as an outage, unless the server rejected the SQL itself.
 func markLookupError(err error) error {
-	if failure, ok := errors.AsType[*pq.Error](err); ok && failure.Code.Class() == classStatement {
+	if pqErr, ok := errors.AsType[*pq.Error](err); ok && pqErr.Code.Class() == classStatement {
 		return err
 	}
 	return orUnreachable(fmt.Errorf("the database did not answer: %w", err))
 }
 
-// markCopyError classifies the end of its input, which the driver passes on as it is during COPY.
+// markCopyError treats EOF as an outage. During COPY, the driver returns a lost connection's EOF as is.
 func markCopyError(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return orUnreachable(err)
@@ -187,11 +187,11 @@ func markCopyError(err error) error {
 	return err
 }
 
-// markWriteError classifies the errors that mean "read-only" only in a write:
-// a standby's refusal to begin one, and a role that may no longer write.
+// markWriteError marks two errors that mean "read-only" when they come from a write: a standby's
+// refusal to begin the transaction, and a role's lack of privilege.
 func markWriteError(err error) error {
-	failure, ok := errors.AsType[*pq.Error](err)
-	standby := ok && failure.Code.Name() == "feature_not_supported" && failure.Routine == "call_bool_check_hook" // the check of READ WRITE
+	pqErr, ok := errors.AsType[*pq.Error](err)
+	standby := ok && pqErr.Code.Name() == "feature_not_supported" && pqErr.Routine == "call_bool_check_hook" // rejects READ WRITE
 	if standby || isDenied(err) {
 		return outageError{CodeReadOnly, err}
 	}
@@ -199,6 +199,6 @@ func markWriteError(err error) error {
 }
 
 func isDenied(err error) bool {
-	failure, ok := errors.AsType[*pq.Error](err)
-	return ok && failure.Code.Name() == "insufficient_privilege"
+	pqErr, ok := errors.AsType[*pq.Error](err)
+	return ok && pqErr.Code.Name() == "insufficient_privilege"
 }

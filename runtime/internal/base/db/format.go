@@ -7,9 +7,9 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// knownFormat is the number of this build's last migration.
+// knownFormat returns the number of this build's last migration, which is its database format.
 func knownFormat() int64 {
-	// The files are embedded, and migrationsFor fails on a name that has no number.
+	// These cannot fail: the files are embedded, and migrationsFor rejects a name without a number.
 	files, _ := migrationFiles.ReadDir("migrations")
 	format, _ := goose.NumericComponent(files[len(files)-1].Name())
 	return format
@@ -20,7 +20,7 @@ func storedFormat(ctx context.Context, q Querier) (format int64, err error) {
 	return format, err
 }
 
-// checkFormat refuses to start on what a newer build has migrated.
+// checkFormat rejects a database that a newer build has migrated.
 func checkFormat(stored int64) error {
 	if known := knownFormat(); stored > known {
 		return fmt.Errorf("the database has format %d, and this build knows only %d: run a newer Dewee", stored, known)
@@ -28,8 +28,8 @@ func checkFormat(stored int64) error {
 	return nil
 }
 
-// requireMigrated finds a database that has gone back to before a migration.
-// A newer format passes, since a replica may be the last to be upgraded.
+// requireMigrated fails if the database has an older format, as after a restore. A newer format is
+// accepted, because this replica may be the last one in a rolling upgrade.
 func requireMigrated(ctx context.Context, q Querier) error {
 	stored, err := storedFormat(ctx, q)
 	if known := knownFormat(); err == nil && stored < known {

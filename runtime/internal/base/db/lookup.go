@@ -15,55 +15,55 @@ import (
 
 const (
 	lookupPoolSize = 3 // one for each Lookup
-	// A caller waits for at most two reads: the one in flight, and its own.
+	// lookupTimeout limits one query. A caller waits for at most two: the one in flight, and its own.
 	lookupTimeout = 2 * time.Second
 )
 
-// Wanted is what a Lookup is asked for: a name, and an agent selector.
+// Wanted is the key of a Lookup: a name, and an agent's key or id.
 type Wanted [2]string
 
-// storable is false for text that no row holds, and that would fail the read for everyone in it.
+// storable reports whether the database can hold the key's text. Other text would fail the whole batch.
 func (w Wanted) storable() bool {
 	return utf8.ValidString(w[0]) && utf8.ValidString(w[1]) && !strings.Contains(w[0], "\x00") && !strings.Contains(w[1], "\x00")
 }
 
-// Lookup is a read that concurrent callers share. Each answer comes from a
-// query that started after it was asked for, so it is never stale; but callers
-// that arrive while one query is in flight all share the next.
+// Lookup batches concurrent reads into one query. Callers that arrive while a query is in flight
+// all share the next one. So each result comes from a query that started after Get was called, and
+// is never stale.
 type Lookup[Row any] struct {
 	db      *DB
 	send    func(ctx context.Context, args ...any) (*sql.Rows, error)
 	fields  func(*Row) []any
 	timeout time.Duration
 
-	reading sync.Mutex // held while a query is in flight
+	queryMu sync.Mutex // held while a query is in flight
 
 	mu   sync.Mutex
-	next *lookupBatch[Row] // the query that has not started yet
+	next *lookupBatch[Row] // the batch that is still collecting keys
 }
 
 type lookupBatch[Row any] struct {
 	wanted   []Wanted
 	position map[Wanted]int
 	done     chan struct{}
-	answers  []lookupAnswer[Row]
+	results  []lookupResult[Row]
 	err      error
 }
 
-// A lookupAnswer has an error of its own, so that a row which cannot be read fails only those who asked for it.
-type lookupAnswer[Row any] struct {
+// A lookupResult has its own error, so that a row that cannot be scanned fails only its own callers.
+type lookupResult[Row any] struct {
 	row *Row
 	err error
 }
 
-// NewLookup prepares a query that joins on the table wanted(n, name, agent)
-// and selects wanted.n, then the columns that fields points at.
+// NewLookup prepares a query. The query must join on the table wanted(n, name, agent), and select
+// wanted.n followed by the columns whose destinations fields returns.
 func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*Row) []any) (*Lookup[Row], error) {
 	l := &Lookup[Row]{db: d, fields: fields, timeout: lookupTimeout}
-	// A prepared statement stays in one session, and a pooler may give the next read another.
-	// The limit tells the planner how few rows to expect; it would assume 100, and scan whole tables.
+	// Behind a pooler the statement is not prepared, because the next query may get another session.
+	// The LIMIT tells the planner how few rows to expect; it would assume 100, and scan whole tables.
 	if d.pooled {
-		l.timeout = connectionWait // it may have to wait in the pooler's queue
+		l.timeout = connectionWait // the query may wait in the pooler's queue
 		query = "WITH wanted AS (" + d.dialect.pairs + " LIMIT jsonb_array_length($1::jsonb)) " + query
 		l.send = func(ctx context.Context, args ...any) (*sql.Rows, error) {
 			return d.lookups.QueryContext(ctx, query, args...)
@@ -78,8 +78,8 @@ func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*R
 	})
 }
 
-// Get returns the row, which callers share and must not change, or nil if there
-// is none. It takes no context: no caller may cancel a read that others await.
+// Get returns the row, or nil if there is none. Callers share the row and must not modify it. Get
+// takes no context, because one caller must not cancel a query that others wait for.
 func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
 	if !wanted.storable() {
 		return nil, nil
@@ -90,8 +90,8 @@ func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
 		batch = &lookupBatch[Row]{position: map[Wanted]int{}, done: make(chan struct{})}
 		l.next = batch
 	}
-	position, asked := batch.position[wanted]
-	if !asked {
+	position, ok := batch.position[wanted]
+	if !ok {
 		position = len(batch.wanted)
 		batch.position[wanted] = position
 		batch.wanted = append(batch.wanted, wanted)
@@ -105,20 +105,20 @@ func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
 	if batch.err != nil {
 		return nil, markLookupError(batch.err)
 	}
-	return batch.answers[position].row, batch.answers[position].err
+	return batch.results[position].row, batch.results[position].err
 }
 
 func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
 	defer close(batch.done)
-	l.reading.Lock()
-	defer l.reading.Unlock()
+	l.queryMu.Lock()
+	defer l.queryMu.Unlock()
 
-	runtime.Gosched() // requests that are ready to run join this query; an idle server loses nothing
+	runtime.Gosched() // let runnable requests join this batch; it costs an idle server nothing
 	l.mu.Lock()
 	l.next = nil
 	l.mu.Unlock()
 	batch.err = l.db.withConnection(context.Background(), func() (err error) {
-		batch.answers, err = l.query(batch.wanted)
+		batch.results, err = l.query(batch.wanted)
 		return err
 	})
 	if l.db.pooled && errors.Is(batch.err, context.DeadlineExceeded) {
@@ -126,7 +126,7 @@ func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
 	}
 }
 
-func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
+func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupResult[Row], error) {
 	pairs, err := json.Marshal(wanted)
 	if err != nil {
 		return nil, err
@@ -139,7 +139,7 @@ func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
 	}
 	defer rows.Close()
 
-	answers := make([]lookupAnswer[Row], len(wanted))
+	results := make([]lookupResult[Row], len(wanted))
 	var position int
 	targets := []any{&position}
 	for rows.Next() {
@@ -148,12 +148,12 @@ func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupAnswer[Row], error) {
 		position = -1
 		switch err := rows.Scan(targets...); {
 		case err == nil:
-			answers[position].row = row
-		case position >= 0: // Scan fills its targets in order
-			answers[position].err = err
+			results[position].row = row
+		case position >= 0: // Scan fills its targets in order, so the row's key is known
+			results[position].err = err
 		default:
 			return nil, err
 		}
 	}
-	return answers, rows.Err()
+	return results, rows.Err()
 }

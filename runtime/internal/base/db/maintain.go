@@ -11,16 +11,17 @@ import (
 const (
 	maintenanceInterval = 2 * time.Second
 
-	// connectionLifetime is well under the ten minutes after which Fly's proxy cuts a connection.
+	// connectionLifetime is well under the ten minutes after which Fly's proxy closes a connection.
 	connectionLifetime = 5 * time.Minute
-	// readOnlyLifetime replaces it while the server is read-only. Only a new connection
-	// finds the new primary after a failover.
+	// readOnlyLifetime applies instead while the server is read-only. After a failover, only a new
+	// connection reaches the new primary.
 	readOnlyLifetime = time.Second
 )
 
-// Maintain watches whether the database takes writes, tends the pools and purges SQLite's log, until ctx ends.
+// Maintain runs until ctx ends. It checks that the database accepts writes, maintains the
+// connection pools, and purges SQLite's log.
 func (d *DB) Maintain(ctx context.Context, logger *slog.Logger) {
-	var reported error
+	var lastErr error
 	for ticks, purges := time.Tick(maintenanceInterval), time.Tick(purgeInterval); ; {
 		select {
 		case <-ctx.Done():
@@ -30,23 +31,23 @@ func (d *DB) Maintain(ctx context.Context, logger *slog.Logger) {
 		case <-ticks:
 		}
 		d.recheckWritable(ctx)
-		failure := d.Writable()
+		err := d.Writable()
 		switch {
-		case failure != nil && reported == nil:
-			logger.Error("the database takes no writes", "error", failure)
-		case failure == nil && reported != nil:
+		case err != nil && lastErr == nil:
+			logger.Error("the database takes no writes", "error", err)
+		case err == nil && lastErr != nil:
 			logger.Info("the database takes writes again")
 		}
-		reported = failure
+		lastErr = err
 		if d.budget != nil {
-			d.tendPools(ctx, outageCode(failure) == CodeReadOnly)
+			d.maintainPools(ctx, outageCode(err) == CodeReadOnly)
 		}
 	}
 }
 
-// tendPools keeps a connection open in each pool, so that other replicas cannot take
-// all that the server allows. recheckWritable has just done so for the writers.
-func (d *DB) tendPools(ctx context.Context, readOnly bool) {
+// maintainPools keeps a connection open in each pool, so that other replicas cannot take every
+// connection that the server allows. recheckWritable has just done so for the writers.
+func (d *DB) maintainPools(ctx context.Context, readOnly bool) {
 	lifetime := connectionLifetime
 	if readOnly {
 		lifetime = readOnlyLifetime
@@ -58,7 +59,7 @@ func (d *DB) tendPools(ctx context.Context, readOnly bool) {
 
 	ctx, cancel := context.WithTimeout(ctx, maintenanceInterval)
 	defer cancel()
-	// Requests report a failure, so these need not.
+	// Ignore ping errors, since requests will report the same failure.
 	if d.lookups.Stats().OpenConnections == 0 {
 		_ = d.ping(ctx, d.lookups)
 	}

@@ -16,7 +16,7 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// goSteps do what SQL cannot. Each runs after its migration's script, in the same transaction.
+// goSteps do what SQL cannot. Each runs after its migration's SQL, in the same transaction.
 var goSteps = map[int64]func(context.Context, *sql.Tx) error{14: keepWritesReplacing}
 
 func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect goose.Dialect) error {
@@ -44,7 +44,7 @@ func migrate(ctx context.Context, pool *sqlx.DB, dialect dialect, gooseDialect g
 
 var errAppliedElsewhere = errors.New("another replica has applied this migration")
 
-// claimMigration makes tx the only transaction that applies this version.
+// claimMigration takes the migration lock. It fails if another replica has already applied this version.
 func claimMigration(ctx context.Context, tx *sql.Tx, dialect dialect, version int64) error {
 	if dialect.lockMigrations == "" {
 		return nil

@@ -18,9 +18,9 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// keepWritesReplacing is migration 14. It gives each memory_write node the argument
-// "mode: replace", in drafts and in the published versions that runs read. It uses
-// nothing of package workflow, so that it stays the same as that package changes.
+// keepWritesReplacing is migration 14. It gives each memory_write node the argument "mode: replace",
+// in drafts and in the published versions that runs read. It does not use package workflow, so that
+// changes there cannot change the migration.
 func keepWritesReplacing(ctx context.Context, tx *sql.Tx) error {
 	for _, table := range []string{"workflows", "workflow_versions"} {
 		keys, err := workflowKeys(ctx, tx, table)
@@ -51,8 +51,8 @@ type workflowKey struct {
 	Version      int64
 }
 
-// addReplaceMode rewrites one row: its definition, which is JSON, and its source,
-// which is the author's JSON or YAML and keeps its layout and comments.
+// addReplaceMode rewrites one row's definition, which is JSON, and its source. The source is the
+// author's JSON or YAML, and keeps its layout and comments.
 func (k workflowKey) addReplaceMode(ctx context.Context, tx *sql.Tx, table string) error {
 	const where = ` WHERE tenant_id = $1 AND slug = $2 AND version = $3`
 	var before, source string
@@ -68,7 +68,7 @@ func (k workflowKey) addReplaceMode(ctx context.Context, tx *sql.Tx, table strin
 		rewrite = replaceModeInJSON
 	}
 	if source, err = rewrite(source); err != nil {
-		// A source that disagreed with its definition would lose the mode at its next edit.
+		// Replace the source with the definition. Left as it is, it would drop the mode at the next edit.
 		indented := jsontext.Value(definition)
 		if err := indented.Indent(jsontext.WithIndent("  ")); err != nil {
 			return err
@@ -79,7 +79,7 @@ func (k workflowKey) addReplaceMode(ctx context.Context, tx *sql.Tx, table strin
 	return err
 }
 
-// writeNodes is the part of a definition that says which nodes need a mode.
+// writeNodes is the part of a definition that shows which nodes need a mode.
 type writeNodes struct {
 	Nodes []struct {
 		Tool      string                    `json:"tool"`
@@ -120,7 +120,7 @@ func replaceModeInJSON(source string) (string, error) {
 	}
 }
 
-// yamlLine matches one line, by all the line breaks that a YAML parser counts.
+// yamlLine matches one line, recognizing every line break that a YAML parser does.
 var yamlLine = regexp.MustCompile(`[^\n\x{85}\x{2028}\x{2029}]*[\n\x{85}\x{2028}\x{2029}]?`)
 
 // replaceModeInYAML fails if the edit would change anything else, as when another
@@ -139,11 +139,11 @@ func replaceModeInYAML(source string) (string, error) {
 			given.Content = append([]*yaml.Node{{Value: "mode"}, {Value: "replace"}}, given.Content...)
 		}
 	}
-	// Last first, so that no edit moves the place of the next.
-	byPlace := func(a, b *yaml.Node) int { return cmp.Or(b.Line-a.Line, b.Column-a.Column) }
-	slices.SortFunc(arguments, byPlace)
+	// Edit from the end, so that no edit shifts the position of the next.
+	lastFirst := func(a, b *yaml.Node) int { return cmp.Or(b.Line-a.Line, b.Column-a.Column) }
+	slices.SortFunc(arguments, lastFirst)
 	lines := yamlLine.FindAllString(source, -1)
-	for _, mapping := range slices.CompactFunc(arguments, func(a, b *yaml.Node) bool { return byPlace(a, b) == 0 }) {
+	for _, mapping := range slices.CompactFunc(arguments, func(a, b *yaml.Node) bool { return lastFirst(a, b) == 0 }) {
 		insertMode(lines, mapping)
 	}
 
@@ -166,15 +166,15 @@ func insertMode(lines []string, mapping *yaml.Node) {
 		lines[at] = string(line[:column]) + "mode: replace, " + string(line[column:])
 		return
 	}
-	// Comments stay with the key that they stand above.
+	// Insert above any comments, so that they stay with their key.
 	for strings.HasPrefix(strings.TrimSpace(lines[at-1]), "#") {
 		at--
 	}
 	lines[at] = string(line[:column]) + "mode: replace\n" + lines[at]
 }
 
-// expandAliases returns a copy in which no two places share a node. Stored
-// definitions were limited in size with their aliases written out.
+// expandAliases returns a deep copy with each alias replaced by its target. The copy is bounded,
+// because the size limit on stored definitions applied with aliases expanded.
 func expandAliases(node *yaml.Node) *yaml.Node {
 	expanded := *cmp.Or(node.Alias, node)
 	expanded.Content = slices.Clone(expanded.Content)

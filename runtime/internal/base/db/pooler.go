@@ -7,14 +7,15 @@ import (
 	"sync/atomic"
 )
 
-// errPoolerTimeout has two causes that a client cannot tell apart: a pooler
-// queues statements in silence while its pool is busy, and while its database is silent.
+// errPoolerTimeout has two causes that a client cannot tell apart. A pooler silently queues
+// statements both when its pool is busy and when its database is unresponsive.
 var errPoolerTimeout = fmt.Errorf("the pooler passed on no answer: %w", os.ErrDeadlineExceeded)
 
-// poolerQueues reports whether a statement that has had no answer may be in the pooler's
-// queue. It is not if the pooler is silent too, or refuses a new one because its database is down.
-func (s *postgresServer) poolerQueues() bool {
-	pool := s.pool(impatientDialer{silence: lookupTimeout, serverSilent: new(atomic.Bool)}, "")
+// poolerMayBeQueueing reports whether an unanswered statement may be waiting in the pooler's queue.
+// It probes with a new connection, and returns false if the pooler is unresponsive too, or reports
+// that its database is down.
+func (s *postgresServer) poolerMayBeQueueing() bool {
+	pool := s.pool(timeoutDialer{timeout: lookupTimeout, unresponsive: new(atomic.Bool)}, "")
 	defer pool.Close()
 	conn, err := pool.Conn(context.Background())
 	if err != nil {

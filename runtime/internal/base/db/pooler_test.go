@@ -44,5 +44,5 @@ func TestASilentPoolerHasNoQueueToWaitIn(t *testing.T) {
 	defer silent.Close()
 	dsn := url.URL{Scheme: "postgres", Host: silent.Addr().String(), RawQuery: "sslmode=disable"}
 	server := assert.Must(parseDSN(dsn.String()))
-	assert.Equal(t, "it queues", server.poolerQueues(), false)
+	assert.Equal(t, "it queues", server.poolerMayBeQueueing(), false)
 }

@@ -17,30 +17,30 @@ import (
 
 const (
 	connectTimeout   = 5 * time.Second
-	statementSilence = 30 * time.Second
-	migrationSilence = time.Hour
-	// startWait is how long a runtime that starts waits for a server that allows no more connections.
+	statementTimeout = 30 * time.Second
+	migrationTimeout = time.Hour
+	// startWait is how long a starting runtime waits for a server that is at its connection limit.
 	startWait = 30 * time.Second
 )
 
-// statementPlanning keeps a page of a list a walk along its index. Until a bulk
-// write has been analysed, the planner expects few rows, and would fetch and sort them all.
+// statementPlanning makes a paged query walk its index. Until a bulk write has been analysed, the
+// planner expects few rows, and would otherwise fetch and sort them all.
 const statementPlanning = `SET enable_bitmapscan = off; SET jit = off`
 
-// lookupPlanning keeps a lookup on one cached plan of index probes. Left alone,
-// the planner scans whole tables while they are small, on every request.
+// lookupPlanning keeps a lookup on one cached plan that uses indexes. By default, the planner would
+// scan whole tables on every request while they are small.
 const lookupPlanning = `SET plan_cache_mode = force_generic_plan; SET jit = off;
 	SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 	SET enable_bitmapscan = off; SET enable_material = off; SET enable_memoize = off`
 
-// InspectPostgres fails as Open would if the server cannot be used, or if the database
-// has a newer format. It changes nothing. If the database has Dewee's tables, it calls read, unless that is nil.
+// InspectPostgres checks, without changing anything, that Open could use the server and the
+// database's format. If read is not nil and the database has Dewee's tables, it then calls read.
 func InspectPostgres(ctx context.Context, dsn string, read func(Querier) error) error {
 	server, _, err := reachPostgres(ctx, dsn, connectionWait)
 	if err != nil {
 		return err
 	}
-	pool := server.pool(impatientDialer{silence: server.ConnectTimeout, serverSilent: new(atomic.Bool)}, "")
+	pool := server.pool(timeoutDialer{timeout: server.ConnectTimeout, unresponsive: new(atomic.Bool)}, "")
 	defer pool.Close()
 	var migrated bool
 	err = retryWhileRefused(ctx, connectionWait, func() error {
@@ -59,13 +59,13 @@ func InspectPostgres(ctx context.Context, dsn string, read func(Querier) error) 
 	return read(pool)
 }
 
-// reachPostgres makes a first connection, so that a silent server fails in
-// seconds, and not in the patient migration.
-func reachPostgres(ctx context.Context, dsn string, patience time.Duration) (server postgresServer, pooled bool, err error) {
+// reachPostgres makes a first connection with a short timeout, so that an unresponsive server fails
+// in seconds rather than after the migrations' long timeout.
+func reachPostgres(ctx context.Context, dsn string, maxWait time.Duration) (server postgresServer, pooled bool, err error) {
 	if server, err = parseDSN(dsn); err != nil {
 		return server, false, err
 	}
-	err = retryWhileRefused(ctx, patience, func() error {
+	err = retryWhileRefused(ctx, maxWait, func() error {
 		pooled, err = server.probe(ctx)
 		if errors.Is(err, pq.ErrSSLNotSupported) && server.mayOmitTLS(ctx) {
 			server.SSLMode = pq.SSLModeDisable
@@ -79,13 +79,13 @@ func reachPostgres(ctx context.Context, dsn string, patience time.Duration) (ser
 	return server, pooled, err
 }
 
-// probe fails on a read-only server, and reports whether a pooler stands before it.
-// A session remembers the name that it was started with. A pooler starts its
-// sessions itself, so none has a name that was made up just now.
+// probe fails on a read-only server, and reports whether there is a pooler in front of it. It
+// connects with a random application_name, which a direct session keeps as its reset value. A
+// pooler starts its own sessions, so their reset value differs.
 func (s *postgresServer) probe(ctx context.Context) (pooled bool, err error) {
 	named := *s
 	named.ApplicationName = "dewee-" + rand.Text()
-	pool := named.pool(impatientDialer{silence: s.ConnectTimeout, serverSilent: new(atomic.Bool)}, "")
+	pool := named.pool(timeoutDialer{timeout: s.ConnectTimeout, unresponsive: new(atomic.Bool)}, "")
 	defer pool.Close()
 	var readOnly bool
 	err = pool.QueryRowContext(ctx, `
@@ -105,8 +105,8 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	silent := new(atomic.Bool)
-	migrator := server.pool(impatientDialer{silence: migrationSilence, serverSilent: silent}, "")
+	unresponsive := new(atomic.Bool)
+	migrator := server.pool(timeoutDialer{timeout: migrationTimeout, unresponsive: unresponsive}, "")
 	err = retryWhileRefused(ctx, startWait, func() error {
 		if err := migrate(ctx, migrator, postgresDialect, goose.DialectPostgres); err != nil {
 			return err
@@ -118,21 +118,21 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	}
 
 	statementSetup, lookupSetup := statementPlanning, lookupPlanning
-	var poolerQueues func() bool
+	var mayBeQueued func() bool
 	if pooled {
-		statementSetup, lookupSetup = "", "" // a setting would stay with the session, and reach its next client
-		poolerQueues = server.poolerQueues
+		statementSetup, lookupSetup = "", "" // settings would leak to the pooled session's next client
+		mayBeQueued = server.poolerMayBeQueueing
 	}
 	d := &DB{
 		dialect:    postgresDialect,
-		readers:    server.pool(impatientDialer{statementSilence, silent, poolerQueues}, statementSetup),
-		writers:    server.pool(impatientDialer{statementSilence, silent, poolerQueues}, statementSetup),
-		lookups:    server.pool(impatientDialer{lookupTimeout, silent, poolerQueues}, lookupSetup),
-		tryGrowing: tryGrowingPostgres,
+		readers:    server.pool(timeoutDialer{statementTimeout, unresponsive, mayBeQueued}, statementSetup),
+		writers:    server.pool(timeoutDialer{statementTimeout, unresponsive, mayBeQueued}, statementSetup),
+		lookups:    server.pool(timeoutDialer{lookupTimeout, unresponsive, mayBeQueued}, lookupSetup),
+		checkSpace: checkSpacePostgres,
 		pooled:     pooled,
 		unverified: server.unverified,
 	}
-	d.Querier = waitingQuerier{d}
+	d.Querier = retryingQuerier{d}
 	d.readers.SetConnMaxIdleTime(spareIdleTime)
 	d.writers.SetConnMaxIdleTime(spareIdleTime)
 	d.budget = &connectionBudget{lookups: d.lookups, readers: d.readers, writers: d.writers}
@@ -146,21 +146,21 @@ func openPostgres(ctx context.Context, dsn string) (*DB, error) {
 	return d, nil
 }
 
-// tryGrowingPostgres makes a table and rolls it back. Its new file needs room on the disk, and leaves none taken.
-func tryGrowingPostgres(ctx context.Context, tx *Tx) error {
+// checkSpacePostgres creates a table and rolls it back. The table's new file needs free disk space.
+func checkSpacePostgres(ctx context.Context, tx *Tx) error {
 	const rowBytes = 1 << 10 // too short to be compressed
 	tx.Discard()
 	_, err := tx.ExecContext(ctx, fmt.Sprintf(
-		`CREATE TABLE dewee_room_check AS SELECT repeat('x', %d) FROM generate_series(1, %d)`, rowBytes, roomWanted/rowBytes))
-	if isDenied(err) { // a role that may not migrate can still serve
+		`CREATE TABLE dewee_room_check AS SELECT repeat('x', %d) FROM generate_series(1, %d)`, rowBytes, minFreeBytes/rowBytes))
+	if isDenied(err) { // a role that may not create tables can still serve requests
 		return nil
 	}
 	return err
 }
 
-// pool returns a pool of one connection, which runs setup when it opens.
-func (s *postgresServer) pool(dialer impatientDialer, setup string) *sqlx.DB {
-	connector, _ := pq.NewConnectorConfig(s.Config) // it only wraps the settings, and never fails
+// pool returns a pool of size one. Each new connection runs setup.
+func (s *postgresServer) pool(dialer timeoutDialer, setup string) *sqlx.DB {
+	connector, _ := pq.NewConnectorConfig(s.Config) // only wraps the config, and never fails
 	connector.Dialer(dialer)
 	pool := sqlx.NewDb(sql.OpenDB(sessionConnector{Connector: connector, setup: setup}), "postgres")
 	setPoolSize(pool, 1)

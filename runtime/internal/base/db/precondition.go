@@ -10,7 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// CodeVersionConflict is the code of an edit that expected another version.
+// CodeVersionConflict is the fault code for a write that expected another version.
 const CodeVersionConflict = "version_conflict"
 
 // A Precondition names the version that a write means to replace. It is checked in
@@ -23,8 +23,8 @@ type Precondition struct {
 	ValidateOnly    bool `json:"validate_only,omitzero" doc:"Run every check, and store nothing." jsonschema:"Run every check, and change nothing."`
 }
 
-// OrNew reads a missing version as "must not exist yet". Tools use it, because a
-// model, unlike a program, may not replace what it has not read.
+// OrNew treats a missing version as "must not exist yet". Tools use it, because a model, unlike a
+// program, may not replace what it has not read.
 func (p Precondition) OrNew() Precondition {
 	p.ExpectedVersion = cmp.Or(p.ExpectedVersion, new(0))
 	return p
@@ -45,9 +45,9 @@ func (q PreconditionQuery) Precondition() Precondition {
 	return Precondition{ExpectedVersion: &q.ExpectedVersion, ValidateOnly: q.ValidateOnly}
 }
 
-// Check fails unless version is the expected one. version is that of the named
-// thing, or 0 if it does not exist, and the caller must have locked it. With
-// ValidateOnly, Check also marks tx to be rolled back.
+// Check fails unless version is the expected one. version is the named object's current version, or
+// 0 if it does not exist; the caller must have locked the object. With ValidateOnly, Check also
+// marks tx to be rolled back.
 func (p Precondition) Check(tx *Tx, name string, version int64) error {
 	if p.ValidateOnly {
 		tx.Discard()
@@ -63,10 +63,9 @@ func (p Precondition) Check(tx *Tx, name string, version int64) error {
 	return fault.New(fault.KindConflict, CodeVersionConflict, "conflict: %q is at version %d, not %d; get it again and look at what changed", name, version, *p.ExpectedVersion)
 }
 
-// CheckAll is Check for an upload into a collection whose items take their versions
-// from one counter, now at latest. replaced has the version of each item that the
-// upload would replace, by name. The expected version is the collection's: the
-// upload may replace what the caller could see then, and nothing written since.
+// CheckAll is Check for an upload into a collection whose items take their versions from one counter,
+// currently at latest. replaced maps each item that the upload would replace to its version. The expected
+// version is the collection's: the upload may replace only items that were last written at or before it.
 func (p Precondition) CheckAll(tx *Tx, replaced map[string]int64, latest int64) error {
 	if p.ValidateOnly {
 		tx.Discard()
@@ -75,18 +74,18 @@ func (p Precondition) CheckAll(tx *Tx, replaced map[string]int64, latest int64) 
 		return nil
 	}
 	seen := int64(*p.ExpectedVersion)
-	// A version that has not been reached says nothing of what the caller saw.
+	// An expected version above latest is bogus, so it allows replacing nothing.
 	unseen := slices.DeleteFunc(slices.Sorted(maps.Keys(replaced)), func(name string) bool { return replaced[name] <= seen && seen <= latest })
 	switch {
 	case len(unseen) == 0:
 		return nil
 	case seen == 0:
-		return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would replace %s", someOf(unseen))
+		return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would replace %s", summarizeNames(unseen))
 	}
-	return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would undo a newer change to %s", someOf(unseen))
+	return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would undo a newer change to %s", summarizeNames(unseen))
 }
 
-func someOf(names []string) string {
+func summarizeNames(names []string) string {
 	const shown = 10
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
@@ -94,7 +93,7 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// Version is the version to report after an edit: one that was only validated has not moved it.
+// Version returns the version to report after a write: before if it was only validated, else after.
 func (p Precondition) Version(before, after int64) int64 {
 	if p.ValidateOnly {
 		return before

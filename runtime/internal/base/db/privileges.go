@@ -11,12 +11,12 @@ import (
 	"github.com/lib/pq"
 )
 
-// dataAPIRoles are those as which Supabase's Data API serves callers from the
-// internet. By default they are granted every new table in the schema public.
+// dataAPIRoles are the roles that Supabase's Data API uses for requests from the internet. By
+// default they get privileges on every new table in the schema public.
 var dataAPIRoles = []string{"anon", "authenticated"}
 
-// revokeDataAPI takes Dewee's tables, and no other program's, away from the dataAPIRoles.
-// It changes nothing where they hold no grant, or where a table has another owner.
+// revokeDataAPI revokes the dataAPIRoles' privileges on Dewee's tables only. It skips tables on
+// which they have none, and tables with another owner.
 func revokeDataAPI(ctx context.Context, pool *sqlx.DB) error {
 	own, err := ownTables()
 	if err != nil {
@@ -29,7 +29,7 @@ func revokeDataAPI(ctx context.Context, pool *sqlx.DB) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // fails only after a commit or on a dead connection
-	// Of two replicas that change one table's grants at once, one would fail.
+	// Take the lock, because concurrent changes to one table's privileges would make one replica fail.
 	if _, err := tx.ExecContext(ctx, postgresDialect.lockMigrations); err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 // purgeInterval is how long deleted text may stay in SQLite's log.
 const purgeInterval = time.Minute
 
-// PurgeLog empties SQLite's write-ahead log, which holds deleted text until it is
-// overwritten. If it cannot now, as during a backup, Maintain does so later.
+// PurgeLog empties SQLite's write-ahead log, which keeps deleted text until it is overwritten. If
+// the log is busy, as during a backup, Maintain tries again later.
 func (d *DB) PurgeLog(ctx context.Context) {
 	if d.dialect.name != sqliteDialect.name {
 		return
@@ -20,8 +20,8 @@ func (d *DB) PurgeLog(ctx context.Context) {
 		return
 	}
 	defer writer.Close()
-	// Every write waits while this waits for readers, so it gives them only a moment.
+	// The checkpoint blocks all writes while it waits for readers, so use a short timeout.
 	for _, pragma := range []string{"busy_timeout = 250", "wal_checkpoint(TRUNCATE)", "busy_timeout = " + sqliteBusyMillis} {
-		_, _ = writer.ExecContext(ctx, "PRAGMA "+pragma) // a failing disk is reported by the writes
+		_, _ = writer.ExecContext(ctx, "PRAGMA "+pragma) // ordinary writes will report a failing disk
 	}
 }

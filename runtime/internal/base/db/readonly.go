@@ -6,9 +6,9 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// obeyReadOnly makes a write fail where default_transaction_read_only is on, which is
-// how hosts make a database read-only. The driver begins with READ WRITE, which overrides it.
-func obeyReadOnly(ctx context.Context, tx *Tx) error {
+// enforceReadOnly makes a write fail if default_transaction_read_only is on, which is how hosting
+// providers make a database read-only. The driver's BEGIN READ WRITE would override that setting.
+func enforceReadOnly(ctx context.Context, tx *Tx) error {
 	readOnly, err := isSetReadOnly(ctx, tx)
 	if readOnly {
 		_, err = tx.ExecContext(ctx, `SET TRANSACTION READ ONLY`)
@@ -16,9 +16,9 @@ func obeyReadOnly(ctx context.Context, tx *Tx) error {
 	return err
 }
 
-// isSetReadOnly reports whether default_transaction_read_only is on. A session keeps what its
-// database and role had when it began, and a pooler keeps its sessions for an hour.
-// So a value from there counts only while the catalog still has it.
+// isSetReadOnly reports whether default_transaction_read_only is on. A session keeps the value that
+// its database or role had when it began, and a pooler reuses sessions for an hour. So such a value
+// counts only if the catalog still has it.
 func isSetReadOnly(ctx context.Context, q sqlx.QueryerContext) (on bool, err error) {
 	err = sqlx.GetContext(ctx, q, &on, `SELECT current_setting('default_transaction_read_only') = 'on'`)
 	if err != nil || !on {

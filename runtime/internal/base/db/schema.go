@@ -19,15 +19,15 @@ const (
 	Blob    Type = "BLOB"
 )
 
-// Schema is the shape of a database, as the database itself tells it.
+// Schema is the database's structure, read from its catalog.
 type Schema struct {
 	// Version is the number of the last migration.
 	Version int64
-	// Tables has each table after those that it refers to.
+	// Tables lists each table after the tables that it references.
 	Tables []Table
 }
 
-// Table is a table that migrations made.
+// Table is a table created by the migrations.
 type Table struct {
 	Name    string
 	Columns []Column
@@ -39,7 +39,7 @@ type Column struct {
 	Type Type
 }
 
-// Schema describes the database. q is one of its transactions, or itself.
+// Schema describes the database. q is d, or a transaction on d.
 func (d *DB) Schema(ctx context.Context, q Querier) (Schema, error) {
 	var (
 		schema  Schema
@@ -64,36 +64,37 @@ func (d *DB) Schema(ctx context.Context, q Querier) (Schema, error) {
 	if err != nil {
 		return schema, err
 	}
-	unplaced := map[string][]Column{}
+	pending := map[string][]Column{}
 	for _, c := range columns {
 		if ours[c.Owner] {
-			unplaced[c.Owner] = append(unplaced[c.Owner], c.Column)
+			pending[c.Owner] = append(pending[c.Owner], c.Column)
 		}
 	}
 
-	var place func(name string)
-	place = func(name string) {
-		own, waits := unplaced[name]
-		if !waits {
+	var visit func(name string)
+	visit = func(name string) {
+		tableColumns, ok := pending[name]
+		if !ok {
 			return
 		}
-		delete(unplaced, name)
+		delete(pending, name)
 		for _, reference := range references {
 			if reference.Child == name {
-				place(reference.Parent)
+				visit(reference.Parent)
 			}
 		}
-		schema.Tables = append(schema.Tables, Table{Name: name, Columns: own})
+		schema.Tables = append(schema.Tables, Table{Name: name, Columns: tableColumns})
 	}
 	for _, c := range columns {
-		place(c.Owner)
+		visit(c.Owner)
 	}
 	return schema, nil
 }
 
 var tableCreation = regexp.MustCompile(`(?i)(?:CREATE\s+TABLE(?:\s+IF\s+NOT\s+EXISTS)?|RENAME\s+TO)\s+(\w+)`)
 
-// ownTables names what migrations made. A database may also hold other programs' tables.
+// ownTables returns the tables that the migrations create. A database may also hold other programs'
+// tables.
 func ownTables() (map[string]bool, error) {
 	own := map[string]bool{}
 	files, err := fs.Glob(migrationFiles, "migrations/*.sql")
@@ -109,7 +110,7 @@ func ownTables() (map[string]bool, error) {
 	return own, err
 }
 
-// LockTables keeps every other writer out of the tables until tx ends. Readers go on.
+// LockTables blocks other writers to the tables until tx ends. It does not block readers.
 func (tx *Tx) LockTables(ctx context.Context, tables []Table) error {
 	if tx.dialect.lockTables == "" {
 		return nil

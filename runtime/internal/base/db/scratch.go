@@ -8,8 +8,8 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// Upgrade makes a temporary database in an older format, lets fill put rows in it,
-// and then migrates it as Open would. Closing the result deletes it.
+// Upgrade creates a temporary database in an older format, calls fill to insert rows, and then
+// migrates it as Open would. Closing the result deletes it.
 func Upgrade(ctx context.Context, format int64, fill func(*DB) error) (_ *DB, err error) {
 	// With no file name, SQLite uses a private file that lasts as long as the connection.
 	pool := sqlx.MustOpen("sqlite", "file:?_foreign_keys=1")

@@ -9,79 +9,80 @@ import (
 	"time"
 )
 
-// outageSilence replaces a connection's own limit while the whole server seems silent.
-const outageSilence = 5 * time.Second
+// outageTimeout caps a connection's own timeout while the whole server seems unresponsive.
+const outageTimeout = 5 * time.Second
 
-// impatientDialer makes connections that give up on a silent server. A context
-// cannot do that: the driver answers it by asking that same server to cancel.
-type impatientDialer struct {
-	silence time.Duration
-	// serverSilent tells a silent server from a slow statement. It is set when any
-	// connection gives up, and cleared when any hears from the server.
-	serverSilent *atomic.Bool
-	// poolerQueues is set behind a pooler. While it says so, a read waits, for connectionWait at least.
-	poolerQueues func() bool
+// timeoutDialer makes connections that time out when the server sends nothing. A context cannot do
+// that, because the driver handles cancellation by sending a request to the same unresponsive server.
+type timeoutDialer struct {
+	timeout time.Duration
+	// unresponsive distinguishes a dead server from a slow statement. It is set when any connection
+	// times out, and cleared when any connection hears from the server.
+	unresponsive *atomic.Bool
+	// mayBeQueued is set behind a pooler. While it returns true, a read may wait for the longer of
+	// timeout and connectionWait.
+	mayBeQueued func() bool
 }
 
-func (d impatientDialer) Dial(network, address string) (net.Conn, error) {
+func (d timeoutDialer) Dial(network, address string) (net.Conn, error) {
 	return d.DialTimeout(network, address, connectTimeout)
 }
 
-func (d impatientDialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, min(timeout, d.silence))
+func (d timeoutDialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout(network, address, min(timeout, d.timeout))
 	if err != nil {
-		d.serverSilent.Store(true)
+		d.unresponsive.Store(true)
 		return nil, err
 	}
-	return impatientConn{conn, d}, nil
+	return timeoutConn{conn, d}, nil
 }
 
-type impatientConn struct {
+type timeoutConn struct {
 	net.Conn
-	impatientDialer
+	timeoutDialer
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	patience, pooled := c.silence, c.poolerQueues != nil
+func (c timeoutConn) Read(p []byte) (int, error) {
+	maxWait, pooled := c.timeout, c.mayBeQueued != nil
 	if pooled {
-		patience = max(patience, connectionWait)
+		maxWait = max(maxWait, connectionWait)
 	}
-	for began, left := time.Now(), patience; ; {
-		if err := c.SetReadDeadline(time.Now().Add(min(left, c.silence, outageSilence))); err != nil {
+	for start, remaining := time.Now(), maxWait; ; {
+		if err := c.SetReadDeadline(time.Now().Add(min(remaining, c.timeout, outageTimeout))); err != nil {
 			return 0, markSocketError("read", err)
 		}
 		n, err := c.Conn.Read(p)
 		if isTimeout(err) {
-			if left = patience - time.Since(began); left > 0 && c.mayAnswer() {
+			if remaining = maxWait - time.Since(start); remaining > 0 && c.shouldKeepWaiting() {
 				continue
 			}
 			if pooled {
 				err = errPoolerTimeout
 			}
 		}
-		c.serverSilent.Store(isTimeout(err))
+		c.unresponsive.Store(isTimeout(err))
 		return n, markSocketError("read", err)
 	}
 }
 
-// mayAnswer reports whether a silence may still be a slow statement's, or a queue's.
-func (c impatientConn) mayAnswer() bool {
-	return !c.serverSilent.Load() && (c.poolerQueues == nil || c.poolerQueues())
+// shouldKeepWaiting reports whether the delay may still be due to a slow statement or a pooler's queue.
+func (c timeoutConn) shouldKeepWaiting() bool {
+	return !c.unresponsive.Load() && (c.mayBeQueued == nil || c.mayBeQueued())
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
-func (c impatientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.silence)); err != nil {
+func (c timeoutConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, markSocketError("write", err)
 	}
 	n, err := c.Conn.Write(p)
 	return n, markSocketError("write", err)
 }
 
-// markSocketError makes an error known as the database's, in the two forms that
-// the driver takes for a broken connection. After io.EOF, database/sql repeats a read
-// or a BEGIN on another connection, so a proxy that cuts idle ones fails no request.
+// markSocketError converts an error to one of the two forms that the driver treats as a broken
+// connection. After io.EOF, database/sql retries a read or a BEGIN on another connection, so a
+// proxy that closes idle connections fails no request.
 func markSocketError(op string, err error) error {
 	switch {
 	case err == nil:

@@ -18,11 +18,11 @@ const (
 	sqliteReaders    = 4
 	sqliteBusyMillis = "10000"
 
-	sqliteReading = "_busy_timeout=" + sqliteBusyMillis + "&_query_only=1"
-	// FULL, so that an acknowledged write outlives a power cut. An immediate
-	// transaction waits its turn at the start, where a deferred one fails halfway.
-	// Without secure_delete, deleted text would stay in the file.
-	sqliteWriting = "_busy_timeout=" + sqliteBusyMillis + "&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=1&_txlock=immediate" +
+	sqliteReaderOptions = "_busy_timeout=" + sqliteBusyMillis + "&_query_only=1"
+	// synchronous=FULL makes an acknowledged write survive a power cut. An immediate transaction
+	// waits for the write lock at its start, whereas a deferred one could fail halfway. Without
+	// secure_delete, deleted text would stay in the file.
+	sqliteWriterOptions = "_busy_timeout=" + sqliteBusyMillis + "&_journal_mode=WAL&_synchronous=FULL&_foreign_keys=1&_txlock=immediate" +
 		"&_pragma=journal_size_limit(67108864)&_pragma=secure_delete(1)"
 )
 
@@ -31,28 +31,28 @@ func openSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	// goose cannot lock SQLite, so processes that start together take turns here.
-	turn, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+	// goose cannot lock SQLite, so a lock file serializes processes that start together.
+	lockFile, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer turn.Close()
-	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil {
+	defer lockFile.Close()
+	if err := syscall.Flock(int(lockFile.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, err
 	}
-	// SQLite would make the file readable by everyone; its log files copy this mode.
+	// Create the file here, since SQLite would make it world-readable. Its log files copy this mode.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		file.Close()
 	}
 
-	readers := sqlitePool(path, sqliteReading, sqliteReaders)
+	readers := sqlitePool(path, sqliteReaderOptions, sqliteReaders)
 	database := &DB{
 		Querier:    readers,
 		dialect:    sqliteDialect,
 		readers:    readers,
-		writers:    sqlitePool(path, sqliteWriting, 1),
-		lookups:    sqlitePool(path, sqliteReading, lookupPoolSize),
-		tryGrowing: func(ctx context.Context, tx *Tx) error { return tryGrowingSQLite(ctx, tx, path+".room") },
+		writers:    sqlitePool(path, sqliteWriterOptions, 1),
+		lookups:    sqlitePool(path, sqliteReaderOptions, lookupPoolSize),
+		checkSpace: func(ctx context.Context, tx *Tx) error { return checkSpaceSQLite(ctx, tx, path+".room") },
 	}
 	if err := migrate(ctx, database.writers, sqliteDialect, goose.DialectSQLite3); err != nil {
 		return nil, errors.Join(err, database.Close())
@@ -67,9 +67,10 @@ func sqlitePool(path, settings string, size int) *sqlx.DB {
 	return pool
 }
 
-// tryGrowingSQLite writes a scratch file beside the database, and then one page of the database, unchanged.
-func tryGrowingSQLite(ctx context.Context, tx *Tx, scratch string) error {
-	filler := make([]byte, roomWanted)
+// checkSpaceSQLite writes a scratch file beside the database, and then rewrites one database page
+// unchanged.
+func checkSpaceSQLite(ctx context.Context, tx *Tx, scratch string) error {
+	filler := make([]byte, minFreeBytes)
 	rand.Read(filler) // a file system may compress zeros
 	defer os.Remove(scratch)
 	switch err := os.WriteFile(scratch, filler, 0o600); {

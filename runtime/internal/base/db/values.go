@@ -12,11 +12,11 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Time is a moment as both databases store it: milliseconds since 1970, in a
-// BIGINT. Zero means never. In JSON it is RFC 3339.
+// Time is a timestamp as both databases store it: Unix milliseconds in a BIGINT. Zero means never.
+// In JSON it is RFC 3339.
 type Time int64
 
-// Now is the present moment.
+// Now returns the current time.
 func Now() Time { return At(time.Now()) }
 
 // At converts a time.Time.
@@ -39,26 +39,26 @@ func (t *Time) UnmarshalText(text []byte) error {
 	return err
 }
 
-// NewID returns an id that sorts by the time of its making (a version 7 UUID).
+// NewID returns an id that sorts by creation time (a version 7 UUID).
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
-// FirstIDAt sorts after every id made before t, and before all the others.
+// FirstIDAt returns a string that sorts after every id created before t, and before every later id.
 func FirstIDAt(t time.Time) string {
 	return fmt.Sprintf("%08x-%04x", t.UnixMilli()>>16, t.UnixMilli()&0xffff)
 }
 
-// In returns the condition "IN ($2, $3, …)" for some ids, and the arguments of a
-// statement whose only other parameter is $1.
+// In returns the condition "IN ($2, $3, …)" for ids, and the statement's arguments: first as $1,
+// followed by the ids.
 func In(first any, ids []string) (condition string, arguments []any) {
 	arguments = []any{first}
-	places := make([]string, len(ids))
+	placeholders := make([]string, len(ids))
 	for i, id := range ids {
-		arguments, places[i] = append(arguments, id), fmt.Sprint("$", i+2)
+		arguments, placeholders[i] = append(arguments, id), fmt.Sprint("$", i+2)
 	}
-	return "IN (" + strings.Join(places, ", ") + ")", arguments
+	return "IN (" + strings.Join(placeholders, ", ") + ")", arguments
 }
 
-// OrNotFound turns a query's lack of a row into a NotFound fault.
+// OrNotFound turns sql.ErrNoRows into a NotFound fault.
 func OrNotFound(err error, format string, args ...any) error {
 	if errors.Is(err, sql.ErrNoRows) {
 		return fault.NotFound(format, args...)

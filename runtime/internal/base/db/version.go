@@ -10,18 +10,18 @@ import (
 // by reading only what changed.
 const KeptVersions = 1000
 
-// Version names one state of data that replicas copy into memory. The number
-// alone cannot do that: after a failover or a restore the database is back at an
-// earlier number, and later writes pass through the same numbers again.
+// Version identifies one state of data that replicas cache. A number alone cannot do that: after a
+// failover or a restore the database is back at an earlier number, and later writes reuse the
+// numbers after it.
 type Version struct {
 	// Number grows by one with each write.
 	Number int64
-	// Stamp is chosen at random by the write that took the number.
+	// Stamp is a random value chosen by the write that took the number.
 	Stamp int64
 }
 
-// Counter is where one kind of data keeps its Version: in the columns
-// NAME_version and NAME_stamp of its owner's row.
+// Counter is the version counter for one kind of data. It is stored in the columns NAME_version and
+// NAME_stamp of the owner's row.
 type Counter struct{ table, name string }
 
 // The counters. An agent owns its memory, and a tenant its skills and external servers.
@@ -31,10 +31,10 @@ var (
 	ServersCounter = Counter{"tenants", "servers"}
 )
 
-// Advance gives an owner's data its next version. It locks the owner's row until
-// tx ends, so versions commit in order.
+// Advance increments the version of an owner's data. It locks the owner's row until tx ends, so
+// versions commit in order.
 func (c Counter) Advance(ctx context.Context, tx *Tx, ownerID string) error {
-	next := Version{Stamp: rand.Int64N(1 << 53)} // exact in any reader of a backup's JSON
+	next := Version{Stamp: rand.Int64N(1 << 53)} // fits a float64, for any reader of a backup's JSON
 	update := fmt.Sprintf(`UPDATE %s SET %[2]s_version = %[2]s_version + 1, %[2]s_stamp = $2 WHERE id = $1 RETURNING %[2]s_version`, c.table, c.name)
 	if err := tx.GetContext(ctx, &next.Number, update, ownerID, next.Stamp); err != nil {
 		return err
@@ -49,15 +49,15 @@ func (c Counter) Advance(ctx context.Context, tx *Tx, ownerID string) error {
 	return err
 }
 
-// Read returns the stored version, and whether it is known to continue from the
-// version of a copy. If it is not, nothing in that copy may be kept.
-func (c Counter) Read(ctx context.Context, q Querier, ownerID string, copied Version) (stored Version, continues bool, err error) {
-	var passedThrough bool
+// Read returns the stored version, and whether it is known to descend from the cached version. If
+// not, the caller must discard the cached data and reload all of it.
+func (c Counter) Read(ctx context.Context, q Querier, ownerID string, cached Version) (stored Version, descends bool, err error) {
+	var inHistory bool
 	query := fmt.Sprintf(`
 		SELECT %[2]s_version, %[2]s_stamp,
 			EXISTS (SELECT 1 FROM version_stamps WHERE counter = $2 AND owner_id = $1 AND version = $3 AND stamp = $4)
 		FROM %[1]s WHERE id = $1`, c.table, c.name)
-	err = q.QueryRowxContext(ctx, query, ownerID, c.name, copied.Number, copied.Stamp).Scan(&stored.Number, &stored.Stamp, &passedThrough)
-	behind := stored.Number - copied.Number
-	return stored, stored == copied || (passedThrough && behind > 0 && behind <= KeptVersions), err
+	err = q.QueryRowxContext(ctx, query, ownerID, c.name, cached.Number, cached.Stamp).Scan(&stored.Number, &stored.Stamp, &inHistory)
+	behind := stored.Number - cached.Number
+	return stored, stored == cached || (inHistory && behind > 0 && behind <= KeptVersions), err
 }

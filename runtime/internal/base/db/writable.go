@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// roomWanted is how many bytes the database must be able to grow by. A small write
-	// proves nothing, since it may fit in a page that is already on the disk.
-	roomWanted = 256 << 10
-	// recoveryDelay is how long no write may fail before the database counts as writable again.
+	// minFreeBytes is how much the database must be able to grow by. A small write proves nothing,
+	// since it may fit in a page that is already on the disk.
+	minFreeBytes = 256 << 10
+	// recoveryDelay is how long after the last failed write the database can count as writable again.
 	recoveryDelay = 3 * time.Second
 )
 
-// writeHealth remembers that the database was full, read-only or in the wrong format.
+// writeHealth holds the last write error caused by a full, read-only, failing or wrong-format database.
 type writeHealth struct {
 	last atomic.Pointer[writeFailure]
 }
@@ -24,15 +24,15 @@ type writeFailure struct {
 	at  time.Time
 }
 
-func (h *writeHealth) note(err error) {
+func (h *writeHealth) record(err error) {
 	switch outageCode(err) {
 	case CodeFull, CodeReadOnly, CodeDiskError, CodeWrongFormat:
 		h.last.Store(&writeFailure{err, time.Now()})
 	}
 }
 
-// Writable returns the error of the last write that found the database full, read-only or
-// in the wrong format, until Maintain has seen it recover. It asks the database nothing.
+// Writable returns the last write error that showed the database to be unwritable, or nil once
+// Maintain has seen the database recover. It does not query the database.
 func (d *DB) Writable() error {
 	if failure := d.health.last.Load(); failure != nil {
 		return failure.err
@@ -41,7 +41,7 @@ func (d *DB) Writable() error {
 }
 
 func (d *DB) recheckWritable(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, statementSilence)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	failure := d.health.last.Load()
 	if err := d.tryWrite(ctx, failure != nil); err == nil && failure != nil && time.Since(failure.at) > recoveryDelay {
@@ -49,15 +49,16 @@ func (d *DB) recheckWritable(ctx context.Context) {
 	}
 }
 
-// tryWrite changes no data. It finds a database that is read-only or outdated and, if grow is set, one that is full.
-func (d *DB) tryWrite(ctx context.Context, grow bool) error {
+// tryWrite runs a write that changes no data. It fails if the database is read-only or has an older
+// format or, with checkSpace, if it is full.
+func (d *DB) tryWrite(ctx context.Context, checkSpace bool) error {
 	return d.Write(ctx, func(tx *Tx) error {
 		if err := requireMigrated(ctx, tx); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE instance SET value = value WHERE name = ''`); err != nil || !grow {
+		if _, err := tx.ExecContext(ctx, `UPDATE instance SET value = value WHERE name = ''`); err != nil || !checkSpace {
 			return err
 		}
-		return d.tryGrowing(ctx, tx)
+		return d.checkSpace(ctx, tx)
 	})
 }

@@ -32,7 +32,7 @@ func spawn(spec spec) (pid int, err error) {
 	var tripwire [2]int
 	if err := errors.Join(
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), // or the child could read the keeper's memory through the confined thread
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), // or the confined thread would expose the keeper's memory
 		unix.Pipe2(tripwire[:], unix.O_CLOEXEC),
 	); err != nil {
 		return 0, err

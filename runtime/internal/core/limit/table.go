@@ -23,7 +23,7 @@ type entry struct {
 	lastUsed time.Time
 	inFlight [numWorkKinds]int // calls and streams in flight
 
-	firstOverID string // see Failures.RealKey
+	firstOverID string // see Failures.CountRealKey
 }
 
 func (e *entry) busy() bool { return e.inFlight != [numWorkKinds]int{} }
