@@ -17,41 +17,42 @@ import (
 
 const descriptionHelp = "what this agent's memory holds, which MCP clients show to their model"
 
-func (in *invocation) agents() *cobra.Command {
-	var wanted tenant.NewAgent
-	create := in.verb("create [KEY]", "Create an agent", func(ctx context.Context, c *client.Client, args []string) error {
-		wanted.Key = nameFromEither(args, wanted.Key)
-		return show(in, agentDetails)(c.CreateAgent(ctx, wanted))
+func (inv *invocation) agents() *cobra.Command {
+	var req tenant.NewAgent
+	create := inv.apiCommand("create [KEY]", "Create an agent", func(ctx context.Context, c *client.Client, args []string) error {
+		req.Key = argOrFlag(args, req.Key)
+		return show(inv, agentDetails)(c.CreateAgent(ctx, req))
 	})
-	create.Flags().StringVar(&wanted.Key, "key", "", "the key, if not given as the argument")
-	create.Flags().StringVar(&wanted.Name, "name", "", "the name that people see (default the key)")
-	create.Flags().StringVar(&wanted.Description, "description", "", descriptionHelp)
+	create.Flags().StringVar(&req.Key, "key", "", "the key, if not given as the argument")
+	create.Flags().StringVar(&req.Name, "name", "", "the name that people see (default the key)")
+	create.Flags().StringVar(&req.Description, "description", "", descriptionHelp)
 	allowEmpty(create, "description")
 
 	agents := newListing((*client.Client).ListAgents, func(l *tenant.AgentList) (*[]tenant.Agent, *string) {
 		return &l.Agents, &l.NextCursor
 	})
-	list := listVerb(in, "List agents", 0, agents, agentFields)
+	list := listCommand(inv, "List agents", 0, agents, agentFields)
 
-	get := in.verb("get AGENT", "Show an agent", func(ctx context.Context, c *client.Client, args []string) error {
-		return show(in, agentDetails)(c.GetAgent(ctx, args[0]))
+	get := inv.apiCommand("get AGENT", "Show an agent", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(inv, agentDetails)(c.GetAgent(ctx, args[0]))
 	})
-	archive := in.verb("archive AGENT", "Take an agent out of use, and keep its memory", func(ctx context.Context, c *client.Client, args []string) error {
-		return show(in, agentDetails)(c.ArchiveAgent(ctx, args[0]))
+	archive := inv.apiCommand("archive AGENT", "Take an agent out of use, and keep its memory", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(inv, agentDetails)(c.ArchiveAgent(ctx, args[0]))
 	})
-	restore := in.verb("restore AGENT", "Put an archived agent back in use", func(ctx context.Context, c *client.Client, args []string) error {
-		return show(in, agentDetails)(c.RestoreAgent(ctx, args[0]))
+	restore := inv.apiCommand("restore AGENT", "Put an archived agent back in use", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(inv, agentDetails)(c.RestoreAgent(ctx, args[0]))
 	})
 
-	cmd := noun("agent", "Manage agents, each with a memory of its own", in.chatWithAgent(), create, list, get, in.updateAgent(), in.configureAgent(), archive, restore)
+	cmd := commandGroup("agent", "Manage agents, each with a memory of its own",
+		inv.chatWithAgent(), create, list, get, inv.updateAgent(), inv.configureAgent(), archive, restore)
 	cmd.Aliases = []string{"agents"}
 	return cmd
 }
 
-func (in *invocation) updateAgent() *cobra.Command {
+func (inv *invocation) updateAgent() *cobra.Command {
 	var change tenant.AgentChange
-	cmd := in.verb("update AGENT", "Change an agent's name or description", func(ctx context.Context, c *client.Client, args []string) error {
-		return show(in, agentDetails)(c.UpdateAgent(ctx, args[0], change))
+	cmd := inv.apiCommand("update AGENT", "Change an agent's name or description", func(ctx context.Context, c *client.Client, args []string) error {
+		return show(inv, agentDetails)(c.UpdateAgent(ctx, args[0], change))
 	})
 	cmd.Flags().Func("name", "the `text` that people see", func(name string) error { change.Name = &name; return nil })
 	cmd.Flags().Func("description", "`text` that says "+descriptionHelp, func(text string) error { change.Description = &text; return nil })
@@ -62,25 +63,25 @@ func (in *invocation) updateAgent() *cobra.Command {
 }
 
 func agentFields(a tenant.Agent) []field {
-	return []field{{"Key", a.Key}, {"Name", a.Name}, {"ID", a.ID}, {"Created", moment(a.CreatedAt)}, {"Archived", moment(a.ArchivedAt)}}
+	return []field{{"Key", a.Key}, {"Name", a.Name}, {"ID", a.ID}, {"Created", formatTime(a.CreatedAt)}, {"Archived", formatTime(a.ArchivedAt)}}
 }
 
 func agentDetails(a tenant.Agent) []field {
 	return append(agentFields(a), field{"Version", strconv.FormatInt(a.Version, 10)}, field{"Description", a.Description})
 }
 
-func (in *invocation) configureAgent() *cobra.Command {
+func (inv *invocation) configureAgent() *cobra.Command {
 	var (
 		change llm.BehaviorChange
 		models []string
 		file   string
 	)
-	cmd := in.verb("configure AGENT", "Show or set an agent's instructions and models", func(ctx context.Context, c *client.Client, args []string) (err error) {
+	cmd := inv.apiCommand("configure AGENT", "Show or set an agent's instructions and models", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		if models != nil {
-			change.Models = new(modelsIn(models))
+			change.Models = new(parseModels(models))
 		}
 		if file != "" {
-			instructions, err := in.readText(file, 1<<20)
+			instructions, err := inv.readText(file, 1<<20)
 			if err != nil {
 				return err
 			}
@@ -89,17 +90,17 @@ func (in *invocation) configureAgent() *cobra.Command {
 			}
 			change.Instructions = &instructions
 		}
-		var now llm.Behavior
+		var behavior llm.Behavior
 		if change.Models == nil && change.Instructions == nil {
-			now, err = c.GetBehavior(ctx, args[0])
+			behavior, err = c.GetBehavior(ctx, args[0])
 		} else {
-			now, err = c.UpdateBehavior(ctx, args[0], change)
+			behavior, err = c.UpdateBehavior(ctx, args[0], change)
 		}
 		if err != nil {
 			return err
 		}
-		return in.print(now, fmt.Sprintf("Models: %s\nInstructions: %s\n",
-			cmp.Or(strings.Join(now.Models, ", "), "the workspace's default"), cmp.Or(strings.TrimSpace(now.Instructions), "none")))
+		return inv.print(behavior, fmt.Sprintf("Models: %s\nInstructions: %s\n",
+			cmp.Or(strings.Join(behavior.Models, ", "), "the workspace's default"), cmp.Or(strings.TrimSpace(behavior.Instructions), "none")))
 	})
 	cmd.Example = "  dewee agent configure support --instructions-file support.md --model openai/gpt-5 --model claude-cli"
 	cmd.Flags().StringArrayVar(&models, "model", nil, "a `provider/model`; repeat it for fallbacks, or give \"\" for the workspace's default")

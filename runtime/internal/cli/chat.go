@@ -28,34 +28,34 @@ type chatCommand struct {
 	client    *client.Client
 	agent     string
 	sessionID string
-	midLine   bool // the last thing printed did not end its line
+	midLine   bool // the last output did not end in a newline
 }
 
-func (in *invocation) chatWithAgent() *cobra.Command {
+func (inv *invocation) chatWithAgent() *cobra.Command {
 	var message *string
 	var sessionID string
 	var resume bool
-	cmd := in.verb("chat [AGENT]", "Talk with an agent, a message on each line", func(ctx context.Context, c *client.Client, args []string) error {
-		talk := &chatCommand{invocation: in, client: c, agent: cmp.Or(nameFromEither(args, ""), access.Default), sessionID: sessionID}
+	cmd := inv.apiCommand("chat [AGENT]", "Talk with an agent, a message on each line", func(ctx context.Context, c *client.Client, args []string) error {
+		session := &chatCommand{invocation: inv, client: c, agent: cmp.Or(argOrFlag(args, ""), access.Default), sessionID: sessionID}
 		if resume {
-			if err := talk.findLast(ctx); err != nil {
+			if err := session.resumeLast(ctx); err != nil {
 				return err
 			}
 		}
-		defer talk.sayHowToGoOn()
+		defer session.printResumeHint()
 		if message == nil {
-			return talk.converse(ctx)
+			return session.repl(ctx)
 		}
-		return talk.askOnce(ctx, *message)
+		return session.sendOne(ctx, *message)
 	})
-	cmd.Flags().FuncP("message", "m", "send this one `text`, and exit; - reads it from standard input", func(typed string) error { message = &typed; return nil })
+	cmd.Flags().FuncP("message", "m", "send this one `text`, and exit; - reads it from standard input", func(raw string) error { message = &raw; return nil })
 	cmd.Flags().StringVar(&sessionID, "session", "", "continue the conversation with this `id`")
 	cmd.Flags().BoolVarP(&resume, "continue", "c", false, "continue your last conversation with the agent")
 	cmd.MarkFlagsMutuallyExclusive("session", "continue")
 	return cmd
 }
 
-func (c *chatCommand) findLast(ctx context.Context) error {
+func (c *chatCommand) resumeLast(ctx context.Context) error {
 	list, err := c.client.ListConversations(ctx, chat.Filter{Agent: c.agent})
 	if err != nil {
 		return err
@@ -69,34 +69,34 @@ func (c *chatCommand) findLast(ctx context.Context) error {
 	return fault.NotFound("you have no recent conversation with the agent %q to continue", c.agent)
 }
 
-func (c *chatCommand) sayHowToGoOn() {
+func (c *chatCommand) printResumeHint() {
 	if c.sessionID != "" && !c.json && isTerminal(c.Stderr) {
-		c.say("To go on: dewee agent chat %s --session %s", c.agent, c.sessionID)
+		c.logf("To go on: dewee agent chat %s --session %s", c.agent, c.sessionID)
 	}
 }
 
-func (c *chatCommand) askOnce(ctx context.Context, message string) error {
+func (c *chatCommand) sendOne(ctx context.Context, message string) error {
 	if message == "-" {
-		const room = 4 * chat.MaxMessageBytes // for UTF-16 and CRLF; the server has the last word
-		piped, err := io.ReadAll(io.LimitReader(c.Stdin, room+1))
+		const maxBytes = 4 * chat.MaxMessageBytes // allows for UTF-16 and CRLF; the server applies the exact limit
+		piped, err := io.ReadAll(io.LimitReader(c.Stdin, maxBytes+1))
 		if err != nil {
 			return err
 		}
-		if len(piped) > room {
+		if len(piped) > maxBytes {
 			return errLongMessage
 		}
 		if message, err = text.Decode("standard input", piped); err != nil {
 			return err
 		}
 	}
-	return c.ask(ctx, message)
+	return c.takeTurn(ctx, message)
 }
 
-// converse takes a turn for each line. At a terminal it goes on after a turn that fails.
-func (c *chatCommand) converse(ctx context.Context) error {
+// repl sends each line of input as a message. At a terminal, it continues after a failed turn.
+func (c *chatCommand) repl(ctx context.Context) error {
 	atTerminal := isTerminal(c.Stdin)
 	if atTerminal {
-		c.say("Talking with %s. /new begins another conversation; /exit or Ctrl-D ends.", c.agent)
+		c.logf("Talking with %s. /new begins another conversation; /exit or Ctrl-D ends.", c.agent)
 	}
 	lines := bufio.NewScanner(c.Stdin)
 	lines.Buffer(nil, 2*chat.MaxMessageBytes)
@@ -113,18 +113,18 @@ func (c *chatCommand) converse(ctx context.Context) error {
 		case line == "/new":
 			c.sessionID = ""
 		case line != "":
-			err = c.ask(ctx, line)
+			err = c.takeTurn(ctx, line)
 		}
 		if err != nil && (!atTerminal || ctx.Err() != nil) {
 			return err
 		} else if err != nil {
-			c.say("dewee: %v", err)
+			c.logf("dewee: %v", err)
 		}
 	}
 }
 
 func nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
-	more, err := awaitInput(ctx, func() (bool, error) { return lines.Scan(), lines.Err() })
+	more, err := readWithContext(ctx, func() (bool, error) { return lines.Scan(), lines.Err() })
 	if errors.Is(err, bufio.ErrTooLong) {
 		return "", errLongMessage
 	} else if !more {
@@ -137,8 +137,8 @@ func nextLine(ctx context.Context, lines *bufio.Scanner) (string, error) {
 	return strings.TrimSpace(line), nil
 }
 
-// ask takes one turn, and prints the answer as it arrives.
-func (c *chatCommand) ask(ctx context.Context, message string) error {
+// takeTurn sends one message, and prints the answer as it arrives.
+func (c *chatCommand) takeTurn(ctx context.Context, message string) error {
 	answer, err := c.client.TakeTurn(ctx, c.agent, chat.Question{Message: message, SessionID: c.sessionID}, c.handleEvent)
 	c.endLine()
 	switch failure, failed := errors.AsType[*client.TurnError](err); {
@@ -146,7 +146,7 @@ func (c *chatCommand) ask(ctx context.Context, message string) error {
 		return fmt.Errorf("%s (%s; `dewee traces get %s`)", failure.Message, failure.Code, failure.TraceID)
 	case errors.Is(err, client.ErrCutOff):
 		if c.sessionID != "" {
-			c.say("To see what the agent had done by then: dewee conversations get %s", c.sessionID)
+			c.logf("To see what the agent had done by then: dewee conversations get %s", c.sessionID)
 		}
 		return cmp.Or(ctx.Err(), err)
 	case err != nil:
@@ -160,7 +160,7 @@ func (c *chatCommand) handleEvent(event chat.Event) error {
 	case event.Kind == chat.Started:
 		c.sessionID = event.SessionID
 	case event.Kind == chat.Used && event.ToolCall != nil:
-		c.tellOf(*event.ToolCall)
+		c.reportToolCall(*event.ToolCall)
 	case event.Kind == chat.Said && event.Text != "" && !c.json:
 		c.midLine = !strings.HasSuffix(event.Text, "\n")
 		return c.print(nil, event.Text)
@@ -168,16 +168,16 @@ func (c *chatCommand) handleEvent(event chat.Event) error {
 	return nil
 }
 
-// tellOf says how a call ended. A person at a terminal hears of every call, and a
-// log of those that changed something or did not succeed.
-func (c *chatCommand) tellOf(call chat.ToolCall) {
+// reportToolCall writes how a tool call ended to standard error. A terminal gets every call. A log
+// gets only the calls that had side effects or did not succeed.
+func (c *chatCommand) reportToolCall(call chat.ToolCall) {
 	if call.Status == chat.CallRunning || (call.Status == chat.CallCompleted && !call.Acted && !isTerminal(c.Stderr)) {
 		return
 	}
 	if isTerminal(c.Stdout) {
 		c.endLine()
 	}
-	c.say("%s", callLine(call))
+	c.logf("%s", formatToolCall(call))
 }
 
 func (c *chatCommand) endLine() {

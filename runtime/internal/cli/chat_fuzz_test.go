@@ -30,8 +30,8 @@ func FuzzChatEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream string) {
 		var printed strings.Builder
 		c := client.New("http://localhost", client.Credentials{}, fixedResponse(stream))
-		talk := &chatCommand{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: c}
-		if err := talk.ask(t.Context(), "Hello"); err == nil && !doneEvent.MatchString(stream) {
+		session := &chatCommand{invocation: &invocation{Program: Program{Stdout: &printed, Stderr: &printed}}, client: c}
+		if err := session.takeTurn(t.Context(), "Hello"); err == nil && !doneEvent.MatchString(stream) {
 			t.Error("a stream with no end passed for a whole answer")
 		}
 		if strings.ContainsFunc(printed.String(), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {

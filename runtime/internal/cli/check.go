@@ -22,14 +22,14 @@ import (
 
 const (
 	maxCAFileBytes = 4 << 20
-	// shownEvidence is how many requests stand under a finding; --json has them all.
-	shownEvidence = 3
+	// maxEvidence is how many requests are printed under a finding. --json lists them all.
+	maxEvidence = 3
 )
 
-func (in *invocation) check() *cobra.Command {
+func (inv *invocation) check() *cobra.Command {
 	var caFile string
-	cmd := in.command("check URL", "Probe an instance from outside, and report what it exposes", func(ctx context.Context, args []string) error {
-		target, err := in.checkTarget(args[0], caFile)
+	cmd := inv.command("check URL", "Probe an instance from outside, and report what it exposes", func(ctx context.Context, args []string) error {
+		target, err := inv.checkTarget(args[0], caFile)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (in *invocation) check() *cobra.Command {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := in.print(report, describeReport(report)); err != nil || report.OK {
+		if err := inv.print(report, formatReport(report)); err != nil || report.OK {
 			return err
 		}
 		return errReported
@@ -50,14 +50,15 @@ also makes a tool call and opens an event stream. The exit code is 1 if anything
 	return cmd
 }
 
-// checkTarget never falls back to the management credentials, which the URL may not deserve.
-func (in *invocation) checkTarget(typed, caFile string) (target check.Target, err error) {
-	target = check.Target{Token: cmp.Or(strings.TrimSpace(in.token), variable(clientconfig.TokenVariable)), Version: in.Version}
-	if target.Origin, target.Agent, err = parseCheckURL(typed); err != nil {
+// checkTarget builds what to check from the command line. It never falls back to DEWEE_API_KEY or
+// the gateway token, because the URL may be a server that must not see them.
+func (inv *invocation) checkTarget(raw, caFile string) (target check.Target, err error) {
+	target = check.Target{Token: cmp.Or(strings.TrimSpace(inv.token), getenv(clientconfig.TokenVariable)), Version: inv.Version}
+	if target.Origin, target.Agent, err = parseCheckURL(raw); err != nil {
 		return target, err
 	}
 	if caFile != "" {
-		if target.Roots, err = readAuthorities(caFile); err != nil {
+		if target.Roots, err = readCAFile(caFile); err != nil {
 			return target, err
 		}
 	}
@@ -65,8 +66,8 @@ func (in *invocation) checkTarget(typed, caFile string) (target check.Target, er
 }
 
 // parseCheckURL takes an origin, or the URL that an MCP client was given.
-func parseCheckURL(typed string) (origin *url.URL, agent string, err error) {
-	address, query, _ := strings.Cut(strings.TrimSpace(typed), "?")
+func parseCheckURL(raw string) (origin *url.URL, agent string, err error) {
+	address, query, _ := strings.Cut(strings.TrimSpace(raw), "?")
 	address = strings.TrimRight(address, "/")
 	for _, path := range []string{mcpserver.Path, mcpserver.LegacyPath} {
 		if before, ok := strings.CutSuffix(address, path); ok && !strings.HasSuffix(before, "/") {
@@ -86,20 +87,20 @@ func parseCheckURL(typed string) (origin *url.URL, agent string, err error) {
 	return origin, parameters.Get("agent"), err
 }
 
-func readAuthorities(path string) (*x509.CertPool, error) {
+func readCAFile(path string) (*x509.CertPool, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Invalid("--ca-file: %v", err)
 	}
 	defer file.Close()
-	saved, err := io.ReadAll(io.LimitReader(file, maxCAFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxCAFileBytes+1))
 	if err != nil {
 		return nil, fault.Invalid("--ca-file: %v", err)
 	}
-	if len(saved) > maxCAFileBytes {
+	if len(data) > maxCAFileBytes {
 		return nil, fault.TooLarge("--ca-file: %s is larger than %d MiB", path, maxCAFileBytes>>20)
 	}
-	pem, err := text.Decode(path, saved)
+	pem, err := text.Decode(path, data)
 	roots := x509.NewCertPool()
 	if err != nil || !roots.AppendCertsFromPEM([]byte(pem)) {
 		return nil, fault.Invalid("--ca-file: %s holds no PEM certificate, which begins with -----BEGIN CERTIFICATE-----", path)
@@ -107,8 +108,8 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-// describeReport is a table of the checks, then what to change.
-func describeReport(report check.Report) string {
+// formatReport formats a table of the checks, followed by advice on what to change.
+func formatReport(report check.Report) string {
 	var out strings.Builder
 	out.WriteString(table(report.Checks, func(r check.Result) []field {
 		return []field{{"check", r.Name}, {"status", string(r.Status)}, {"detail", r.Detail}}
@@ -120,10 +121,10 @@ func describeReport(report check.Report) string {
 			continue
 		}
 		fmt.Fprintf(&out, "\n%s %s: %s\n", strings.ToUpper(string(r.Status)), r.Name, r.Advice)
-		for _, request := range r.Evidence[:min(len(r.Evidence), shownEvidence)] {
-			fmt.Fprintf(&out, "  %s\n", harmless(request, ""))
+		for _, request := range r.Evidence[:min(len(r.Evidence), maxEvidence)] {
+			fmt.Fprintf(&out, "  %s\n", escapeControls(request, ""))
 		}
-		if more := len(r.Evidence) - shownEvidence; more > 0 {
+		if more := len(r.Evidence) - maxEvidence; more > 0 {
 			fmt.Fprintf(&out, "  and %d more, which --json lists\n", more)
 		}
 	}

@@ -1,6 +1,6 @@
-// Package cli is the dewee command. Results go to standard output and messages
-// to standard error, stored text never controls a terminal, and the exit code
-// tells the kinds of failure apart.
+// Package cli is the dewee command. Results go to standard output, and messages go to standard
+// error. Text from the server is escaped, so it cannot control a terminal. The exit code tells the
+// kinds of failure apart.
 package cli
 
 import (
@@ -15,7 +15,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 )
 
-// The exit codes.
 const (
 	exitFailure     = 1
 	exitBadInput    = 2
@@ -36,21 +35,21 @@ type Program struct {
 	Stderr  io.Writer
 }
 
-// An invocation is one run of the program, with the flags that all commands share.
+// An invocation is one run of the program. It holds the flags that all commands share.
 type invocation struct {
 	Program
 
 	server, token, tenant, configPath string
 	json                              bool
 
-	line    []string
-	started bool // the command line was understood
+	args    []string
+	started bool // the command line parsed, so a later error is not a usage error
 }
 
 // Run runs one command line, and returns the exit code.
 func (p Program) Run(ctx context.Context, args []string) int {
-	in := &invocation{Program: p, line: args}
-	root := in.root()
+	inv := &invocation{Program: p, args: args}
+	root := inv.root()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
@@ -60,11 +59,11 @@ func (p Program) Run(ctx context.Context, args []string) int {
 		return exitInterrupted
 	case errors.Is(err, errReported):
 		return exitFailure
-	case !in.started:
-		in.say("dewee: %v (see `%s --help`)", err, cmd.CommandPath())
+	case !inv.started:
+		inv.logf("dewee: %v (see `%s --help`)", err, cmd.CommandPath())
 		return exitBadInput
 	}
-	in.say("dewee: %v", err)
+	inv.logf("dewee: %v", err)
 	return exitCode(err)
 }
 
@@ -87,48 +86,49 @@ func exitCode(err error) int {
 	}
 }
 
-func (in *invocation) root() *cobra.Command {
-	root := noun("dewee", "Run and manage Dewee, a self-hosted MCP server",
-		in.up(),
-		in.serve(),
-		in.check(),
-		in.backup(),
-		in.restore(),
-		in.doctor(),
-		in.version(),
-		in.tenants(),
-		in.members(),
-		in.agents(),
-		in.conversations(),
-		in.keys(),
-		in.apps(),
-		in.oauthClients(),
-		in.memory(),
-		in.skills(),
-		in.web(),
-		in.workflows(),
-		in.traces(),
-		in.audit(),
-		in.mcp(),
-		in.providers(),
+func (inv *invocation) root() *cobra.Command {
+	root := commandGroup("dewee", "Run and manage Dewee, a self-hosted MCP server",
+		inv.up(),
+		inv.serve(),
+		inv.check(),
+		inv.backup(),
+		inv.restore(),
+		inv.doctor(),
+		inv.version(),
+		inv.tenants(),
+		inv.members(),
+		inv.agents(),
+		inv.conversations(),
+		inv.keys(),
+		inv.apps(),
+		inv.oauthClients(),
+		inv.memory(),
+		inv.skills(),
+		inv.web(),
+		inv.workflows(),
+		inv.traces(),
+		inv.audit(),
+		inv.mcp(),
+		inv.providers(),
 	)
-	root.Version = in.Version
+	root.Version = inv.Version
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetIn(in.Stdin)
-	root.SetOut(in.Stdout)
-	root.SetErr(in.Stderr)
+	root.SetIn(inv.Stdin)
+	root.SetOut(inv.Stdout)
+	root.SetErr(inv.Stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&in.server, "server", "", "the instance's `URL` (default $DEWEE_SERVER, then the local instance)")
-	flags.StringVar(&in.token, "token", "", "an API `key` or the gateway token (default $DEWEE_API_KEY, then $GOCLAW_GATEWAY_TOKEN)")
-	flags.StringVar(&in.tenant, "tenant", "", "the `workspace` that the gateway token acts in, by slug or id (default $DEWEE_TENANT_ID)")
-	flags.StringVar(&in.configPath, "config", "", "the config `file` (default $GOCLAW_CONFIG)")
-	flags.BoolVar(&in.json, "json", false, "print results as JSON")
+	flags.StringVar(&inv.server, "server", "", "the instance's `URL` (default $DEWEE_SERVER, then the local instance)")
+	flags.StringVar(&inv.token, "token", "", "an API `key` or the gateway token (default $DEWEE_API_KEY, then $GOCLAW_GATEWAY_TOKEN)")
+	flags.StringVar(&inv.tenant, "tenant", "", "the `workspace` that the gateway token acts in, by slug or id (default $DEWEE_TENANT_ID)")
+	flags.StringVar(&inv.configPath, "config", "", "the config `file` (default $GOCLAW_CONFIG)")
+	flags.BoolVar(&inv.json, "json", false, "print results as JSON")
 	return root
 }
 
-// noun groups commands. Unlike cobra's own groups, it fails on an unknown verb.
-func noun(name, summary string, verbs ...*cobra.Command) *cobra.Command {
+// commandGroup makes a command that only holds subcommands. Unlike cobra's default, it fails on an
+// unknown subcommand, and suggests a similar name.
+func commandGroup(name, summary string, subcommands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: summary, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -139,29 +139,29 @@ func noun(name, summary string, verbs ...*cobra.Command) *cobra.Command {
 		}
 		return cobra.NoArgs(cmd, args)
 	}
-	cmd.AddCommand(verbs...)
+	cmd.AddCommand(subcommands...)
 	return cmd
 }
 
-// command makes a command that takes the arguments that its usage line names:
-// one for each word, where [WORD] is optional and WORD... may repeat.
-func (in *invocation) command(usage, summary string, run func(ctx context.Context, args []string) error) *cobra.Command {
+// command makes a command whose arguments are checked against its usage line. Each word after the
+// name is one argument. [WORD] is optional, and WORD... may repeat.
+func (inv *invocation) command(usage, summary string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: usage, Short: summary, Args: argumentsOf(usage),
+		Use: usage, Short: summary, Args: argsFromUsage(usage),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmptyFlags(cmd, in.line); err != nil {
+			if err := rejectEmptyFlags(cmd, inv.args); err != nil {
 				return err
 			}
-			in.started = true
+			inv.started = true
 			return run(cmd.Context(), args)
 		},
 	}
 }
 
-// verb makes a command that calls the API.
-func (in *invocation) verb(usage, summary string, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
-	return in.command(usage, summary, func(ctx context.Context, args []string) error {
-		c, err := in.connect(ctx)
+// apiCommand makes a command that connects to the instance before it runs.
+func (inv *invocation) apiCommand(usage, summary string, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
+	return inv.command(usage, summary, func(ctx context.Context, args []string) error {
+		c, err := inv.connect(ctx)
 		if err != nil {
 			return err
 		}
@@ -170,14 +170,14 @@ func (in *invocation) verb(usage, summary string, run func(ctx context.Context, 
 	})
 }
 
-func (in *invocation) version() *cobra.Command {
+func (inv *invocation) version() *cobra.Command {
 	type build struct {
 		Version  string `json:"version"`
 		Go       string `json:"go"`
 		Platform string `json:"platform"`
 	}
-	return in.command("version", "Print the version", func(context.Context, []string) error {
-		this := build{in.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		return in.print(this, "dewee "+this.Version+" ("+this.Go+", "+this.Platform+")\n")
+	return inv.command("version", "Print the version", func(context.Context, []string) error {
+		info := build{inv.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return inv.print(info, "dewee "+info.Version+" ("+info.Go+", "+info.Platform+")\n")
 	})
 }

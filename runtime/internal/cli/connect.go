@@ -26,17 +26,17 @@ import (
 
 var errNoToken = fault.New(fault.KindUnauthenticated, "no_token", "no credential: set DEWEE_API_KEY or GOCLAW_GATEWAY_TOKEN, or pass --token")
 
-func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// connect finds the instance and the credential that the user means.
-func (in *invocation) connect(ctx context.Context) (*client.Client, error) {
-	// A server's other settings are no concern of a client, valid or not.
-	settings, _, err := config.Load(in.configPath)
+// connect returns a client for the instance and the credential that the flags and the environment name.
+func (inv *invocation) connect(ctx context.Context) (*client.Client, error) {
+	// Only an unreadable config file is fatal. An invalid server setting does not affect a client.
+	settings, _, err := config.Load(inv.configPath)
 	if errors.Is(err, config.ErrFile) {
 		return nil, err
 	}
-	token := cmp.Or(strings.TrimSpace(in.token), variable("DEWEE_API_KEY"), variable("GOCLAW_GATEWAY_TOKEN"), settings.GatewayToken)
-	origin, err := in.serverOrigin()
+	token := cmp.Or(strings.TrimSpace(inv.token), getenv("DEWEE_API_KEY"), getenv("GOCLAW_GATEWAY_TOKEN"), settings.GatewayToken)
+	origin, err := inv.serverOrigin()
 	if err == nil && origin == "" {
 		origin, token, err = findLocal(ctx, settings, token)
 	}
@@ -46,7 +46,7 @@ func (in *invocation) connect(ctx context.Context) (*client.Client, error) {
 	if token == "" {
 		return nil, errNoToken
 	}
-	creds := client.Credentials{Token: token, Tenant: cmp.Or(in.tenant, variable("DEWEE_TENANT_ID"))}
+	creds := client.Credentials{Token: token, Tenant: cmp.Or(inv.tenant, getenv("DEWEE_TENANT_ID"))}
 	if err := cmp.Or(text.CheckLine("the token", creds.Token, 4096), text.CheckLine("the workspace", creds.Tenant, 200)); err != nil {
 		return nil, err
 	}
@@ -57,30 +57,31 @@ func (in *invocation) connect(ctx context.Context) (*client.Client, error) {
 	return c, checkWorkspace(ctx, c, creds)
 }
 
-// serverOrigin returns the server that the user named, if any. People often
-// have only the MCP endpoint's URL, so that is understood too.
-func (in *invocation) serverOrigin() (string, error) {
-	typed := cmp.Or(strings.TrimSpace(in.server), variable("DEWEE_SERVER"))
-	if typed == "" {
+// serverOrigin returns the origin given by --server or DEWEE_SERVER, or "". It also accepts the MCP
+// endpoint's URL, which is often the only one that people have.
+func (inv *invocation) serverOrigin() (string, error) {
+	raw := cmp.Or(strings.TrimSpace(inv.server), getenv("DEWEE_SERVER"))
+	if raw == "" {
 		return "", nil
 	}
-	typed = strings.TrimRight(typed, "/")
-	typed = strings.TrimSuffix(typed, mcpserver.Path)
-	origin, err := config.ParseOrigin(typed)
+	raw = strings.TrimRight(raw, "/")
+	raw = strings.TrimSuffix(raw, mcpserver.Path)
+	origin, err := config.ParseOrigin(raw)
 	if err != nil {
 		return "", fault.Invalid("--server or DEWEE_SERVER %v", err)
 	}
 	return origin, nil
 }
 
-// findLocal finds the instance on this machine. An empty origin means the data directory's socket.
-// The stored gateway token replaces an empty token only then, since any program may own a port.
+// findLocal finds the instance on this machine, and the token to use. An empty origin means the data
+// directory's socket. The stored gateway token is the default only for the socket, because any
+// program could be listening on a TCP port.
 func findLocal(ctx context.Context, settings config.Config, token string) (origin, _ string, err error) {
 	conn, err := localsocket.Dial(ctx, settings.DataDir)
 	switch {
 	case errors.Is(err, localsocket.ErrNotRunning) && settings.StorageBackend == config.Postgres:
-		// Such a runtime may have no data directory, and its token is never read from one.
-		return "http://" + reachable(settings.Host, strconv.Itoa(settings.Port)), token, nil
+		// A runtime on PostgreSQL may have no data directory, and so no socket. Try its port.
+		return "http://" + dialAddress(settings.Host, strconv.Itoa(settings.Port)), token, nil
 	case errors.Is(err, localsocket.ErrNotRunning):
 		return "", "", fmt.Errorf("%w in %s: start one with `dewee up`, or name one with --server", err, settings.DataDir)
 	case err != nil:
@@ -97,15 +98,15 @@ func findLocal(ctx context.Context, settings config.Config, token string) (origi
 	return "", token, nil
 }
 
-// checkWorkspace refuses a workspace that is not the API key's own. The server
-// would ignore the choice, and one workspace's documents would land in another.
+// checkWorkspace fails if --tenant names a workspace other than the API key's own. The server
+// ignores that choice for a key, so documents would be written to the wrong workspace.
 func checkWorkspace(ctx context.Context, c *client.Client, creds client.Credentials) error {
 	if creds.Tenant == "" || !access.Secret(creds.Token).LooksLikeKey() {
 		return nil
 	}
 	list, err := c.ListTenants(ctx, db.Page{})
 	if fault.Is(err, fault.KindForbidden) {
-		return nil // such a key can only rotate itself
+		return nil // the key has no operator scope, so all it can do is rotate itself
 	}
 	named := func(t tenant.Tenant) bool {
 		return strings.EqualFold(creds.Tenant, t.Slug) || strings.EqualFold(creds.Tenant, t.ID)

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/chat"
 )
 
-func (in *invocation) conversations() *cobra.Command {
+func (inv *invocation) conversations() *cobra.Command {
 	var filter chat.Filter
 	getPage := func(c *client.Client, ctx context.Context, page db.Page) (chat.List, error) {
 		filter.Page = page
@@ -23,53 +23,53 @@ func (in *invocation) conversations() *cobra.Command {
 	conversations := newListing(getPage, func(l *chat.List) (*[]chat.Conversation, *string) {
 		return &l.Conversations, &l.NextCursor
 	})
-	list := listVerb(in, "List your conversations, the last used first", recentRows, conversations, conversationFields)
+	list := listCommand(inv, "List your conversations, the last used first", recentRows, conversations, conversationFields)
 	list.Flags().StringVar(&filter.Agent, "agent", "", "only those with this agent")
 	list.Flags().StringVar(&filter.UserID, "user", "", "this user's, for the gateway token")
 
-	get := in.verb("get ID", "Read a conversation", func(ctx context.Context, c *client.Client, args []string) error {
-		whole, err := readTranscript(ctx, c, args[0])
+	get := inv.apiCommand("get ID", "Read a conversation", func(ctx context.Context, c *client.Client, args []string) error {
+		transcript, err := readTranscript(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
-		return in.print(whole, record(conversationFields(whole.Conversation)...)+dialogue(whole.Turns))
+		return inv.print(transcript, record(conversationFields(transcript.Conversation)...)+formatTurns(transcript.Turns))
 	})
-	cancel := in.verb("cancel ID", "Stop a conversation's running turn", func(ctx context.Context, c *client.Client, args []string) error {
+	cancel := inv.apiCommand("cancel ID", "Stop a conversation's running turn", func(ctx context.Context, c *client.Client, args []string) error {
 		return c.CancelTurn(ctx, args[0])
 	})
 	var cond db.PreconditionQuery
-	remove := in.verb("delete ID", "Delete a conversation", func(ctx context.Context, c *client.Client, args []string) error {
+	remove := inv.apiCommand("delete ID", "Delete a conversation", func(ctx context.Context, c *client.Client, args []string) error {
 		return c.DeleteConversation(ctx, args[0], cond)
 	})
 	expectedVersionQueryFlag(remove, &cond.ExpectedVersion, "delete it only if it has this `number` of turns")
-	cmd := noun("conversations", "See your conversations with agents", list, get, cancel, remove)
+	cmd := commandGroup("conversations", "See your conversations with agents", list, get, cancel, remove)
 	cmd.Aliases = []string{"sessions"}
 	return cmd
 }
 
-func readTranscript(ctx context.Context, c *client.Client, id string) (whole chat.Transcript, err error) {
+func readTranscript(ctx context.Context, c *client.Client, id string) (transcript chat.Transcript, err error) {
 	for cursor := ""; ; {
 		page, err := c.GetConversation(ctx, id, db.Page{Cursor: cursor})
-		whole.Conversation, whole.Turns, cursor = page.Conversation, append(whole.Turns, page.Turns...), page.NextCursor
+		transcript.Conversation, transcript.Turns, cursor = page.Conversation, append(transcript.Turns, page.Turns...), page.NextCursor
 		if err != nil || cursor == "" {
-			return whole, err
+			return transcript, err
 		}
 	}
 }
 
 func conversationFields(c chat.Conversation) []field {
 	return []field{
-		{"ID", c.ID}, {"Agent", c.Agent}, {"Used", moment(c.UpdatedAt)}, {"Turns", strconv.Itoa(c.TurnCount)},
+		{"ID", c.ID}, {"Agent", c.Agent}, {"Used", formatTime(c.UpdatedAt)}, {"Turns", strconv.Itoa(c.TurnCount)},
 		{"Status", string(c.Status)}, {"Title", c.Title},
 	}
 }
 
-func dialogue(turns []chat.Turn) string {
+func formatTurns(turns []chat.Turn) string {
 	var all strings.Builder
 	for _, t := range turns {
 		fmt.Fprintf(&all, "\n> %s\n", strings.ReplaceAll(strings.TrimRight(t.Message, "\n"), "\n", "\n> "))
 		for _, call := range t.ToolCalls {
-			fmt.Fprintln(&all, callLine(call))
+			fmt.Fprintln(&all, formatToolCall(call))
 		}
 		if t.Answer != "" {
 			fmt.Fprintf(&all, "\n%s\n", strings.TrimRight(t.Answer, "\n"))
@@ -81,11 +81,11 @@ func dialogue(turns []chat.Turn) string {
 	return all.String()
 }
 
-// callLine keeps to one line, so that a tool's error cannot pass for another call.
-func callLine(call chat.ToolCall) string {
+// formatToolCall escapes newlines, so that a tool's error text cannot pose as another call.
+func formatToolCall(call chat.ToolCall) string {
 	line := call.String()
 	if call.Error != "" {
 		line += ": " + call.Error
 	}
-	return "[" + harmless(line, "") + "]"
+	return "[" + escapeControls(line, "") + "]"
 }

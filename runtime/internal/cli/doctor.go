@@ -19,17 +19,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// testsAtOnce keeps a few silent servers from adding up their timeouts.
-const testsAtOnce = 8
+// maxParallelTests is how many tests run at once, so that the timeouts of dead servers do not add up.
+const maxParallelTests = 8
 
-func (in *invocation) doctor() *cobra.Command {
-	cmd := in.command("doctor", "Check the configuration, the database, the providers and the external servers", func(ctx context.Context, _ []string) error {
-		report := in.examine(ctx)
+func (inv *invocation) doctor() *cobra.Command {
+	cmd := inv.command("doctor", "Check the configuration, the database, the providers and the external servers", func(ctx context.Context, _ []string) error {
+		report := inv.diagnose(ctx)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		report.OK = !slices.ContainsFunc(report.Checks, func(r check.Result) bool { return r.Status == check.Fail })
-		if err := in.print(report, describeReport(report)); err != nil || report.OK {
+		if err := inv.print(report, formatReport(report)); err != nil || report.OK {
 			return err
 		}
 		return errReported
@@ -41,19 +41,19 @@ With --server, it leaves out this machine's settings. The exit code is 1 if anyt
 	return cmd
 }
 
-func failed(name string, err error, advice string) check.Result {
+func failedCheck(name string, err error, advice string) check.Result {
 	return check.Result{Name: name, Status: check.Fail, Detail: err.Error(), Advice: advice}
 }
 
-func (in *invocation) examine(ctx context.Context) check.Report {
-	origin, err := in.serverOrigin()
+func (inv *invocation) diagnose(ctx context.Context) check.Report {
+	origin, err := inv.serverOrigin()
 	report := check.Report{URL: cmp.Or(origin, "this machine")}
 	var local config.Config
 	if origin == "" && err == nil {
-		local, report.Checks = in.examineConfiguration()
+		local, report.Checks = inv.diagnoseConfig()
 	}
 
-	c, err := in.connect(ctx)
+	c, err := inv.connect(ctx)
 	var diagnosis api.Diagnosis
 	if err == nil {
 		defer c.Close()
@@ -63,9 +63,9 @@ func (in *invocation) examine(ctx context.Context) check.Report {
 	case fault.Is(err, fault.KindForbidden):
 		report.Checks = append(report.Checks, check.Result{Name: "instance", Status: check.Skip, Detail: err.Error()})
 	case err != nil:
-		report.Checks = append(report.Checks, failed("instance", err, adviseOnInstance(err)))
+		report.Checks = append(report.Checks, failedCheck("instance", err, instanceAdvice(err)))
 		if local.PostgresDSN != "" {
-			report.Checks = append(report.Checks, reachDatabase(ctx, local.PostgresDSN))
+			report.Checks = append(report.Checks, diagnoseDatabase(ctx, local.PostgresDSN))
 		}
 		return report
 	}
@@ -73,17 +73,17 @@ func (in *invocation) examine(ctx context.Context) check.Report {
 		report.Checks = append(report.Checks, check.Result{Name: f.Name, Status: check.Status(f.Status), Detail: f.Detail, Advice: f.Advice})
 	}
 	report.Checks = slices.Concat(report.Checks,
-		examineEach(ctx, c, "providers", examineProvider, providerListing),
-		examineEach(ctx, c, "external servers", examineServer, serverListing))
+		diagnoseEach(ctx, c, "providers", diagnoseProvider, providerListing),
+		diagnoseEach(ctx, c, "external servers", diagnoseServer, serverListing))
 	return report
 }
 
-func (in *invocation) examineConfiguration() (config.Config, []check.Result) {
+func (inv *invocation) diagnoseConfig() (config.Config, []check.Result) {
 	const name, advice = "configuration", "Correct the setting, in the environment or the config file, and restart."
-	settings, warnings, err := config.Load(in.configPath)
+	settings, warnings, err := config.Load(inv.configPath)
 	results := []check.Result{{Name: name, Status: check.Pass, Detail: "valid"}}
 	if err != nil {
-		results[0] = failed(name, err, advice)
+		results[0] = failedCheck(name, err, advice)
 	}
 	for _, warning := range warnings {
 		results = append(results, check.Result{Name: name, Status: check.Warn, Detail: warning, Advice: advice})
@@ -91,7 +91,7 @@ func (in *invocation) examineConfiguration() (config.Config, []check.Result) {
 	return settings, results
 }
 
-func adviseOnInstance(err error) string {
+func instanceAdvice(err error) string {
 	failure, _ := db.Explain(err)
 	switch {
 	case failure.Kind == fault.KindUnauthenticated:
@@ -105,21 +105,21 @@ func adviseOnInstance(err error) string {
 	}
 }
 
-// reachDatabase is for when no runtime can say. It changes nothing.
-func reachDatabase(ctx context.Context, dsn string) check.Result {
+// diagnoseDatabase connects to PostgreSQL directly, if the runtime is down. It changes nothing.
+func diagnoseDatabase(ctx context.Context, dsn string) check.Result {
 	if err := db.InspectPostgres(ctx, dsn, nil); err != nil {
-		if told, _ := db.Explain(err); db.IsUnavailable(told) {
-			return failed("database", err, db.Advice(told.Code))
+		if failure, _ := db.Explain(err); db.IsUnavailable(failure) {
+			return failedCheck("database", err, db.Advice(failure.Code))
 		}
-		return failed("database", err, "Correct GOCLAW_POSTGRES_DSN.")
+		return failedCheck("database", err, "Correct GOCLAW_POSTGRES_DSN.")
 	}
 	return check.Result{Name: "database", Status: check.Pass, Detail: "PostgreSQL answers"}
 }
 
-func examineEach[Page, Row any](ctx context.Context, c *client.Client, what string, examine func(context.Context, *client.Client, Row) check.Result, list listing[Page, Row]) []check.Result {
+func diagnoseEach[Page, Row any](ctx context.Context, c *client.Client, what string, diagnose func(context.Context, *client.Client, Row) check.Result, list listing[Page, Row]) []check.Result {
 	page, err := list.fetch(ctx, c, 0)
 	if err != nil {
-		return []check.Result{failed(what, err, adviceOnAccess)}
+		return []check.Result{failedCheck(what, err, accessAdvice)}
 	}
 	rows, _ := list.parts(&page)
 	if len(*rows) == 0 {
@@ -127,10 +127,10 @@ func examineEach[Page, Row any](ctx context.Context, c *client.Client, what stri
 	}
 	results := make([]check.Result, len(*rows))
 	var tests errgroup.Group
-	tests.SetLimit(testsAtOnce)
+	tests.SetLimit(maxParallelTests)
 	for i, row := range *rows {
 		tests.Go(func() error {
-			results[i] = examine(ctx, c, row)
+			results[i] = diagnose(ctx, c, row)
 			return nil
 		})
 	}
@@ -138,9 +138,9 @@ func examineEach[Page, Row any](ctx context.Context, c *client.Client, what stri
 	return results
 }
 
-const adviceOnAccess = "Run this with the gateway token, or a key with operator.admin."
+const accessAdvice = "Run this with the gateway token, or a key with operator.admin."
 
-func examineProvider(ctx context.Context, c *client.Client, p llm.Provider) check.Result {
+func diagnoseProvider(ctx context.Context, c *client.Client, p llm.Provider) check.Result {
 	name := "provider " + p.Name
 	tested, err := c.TestProvider(ctx, p.ID, llm.Trial{})
 	switch {
@@ -148,7 +148,7 @@ func examineProvider(ctx context.Context, c *client.Client, p llm.Provider) chec
 		return check.Result{Name: name, Status: check.Warn, Detail: "not tested: none of its models is a default one",
 			Advice: fmt.Sprintf("Test it with `dewee providers test %s/MODEL`.", p.Name)}
 	case err != nil:
-		return failed(name, err, adviceOnAccess)
+		return failedCheck(name, err, accessAdvice)
 	case !tested.Success:
 		return check.Result{Name: name, Status: check.Fail, Detail: tested.Error,
 			Advice: fmt.Sprintf("Check its URL, its key and the model's name, then run `dewee providers test %s`.", p.Name)}
@@ -156,7 +156,7 @@ func examineProvider(ctx context.Context, c *client.Client, p llm.Provider) chec
 	return check.Result{Name: name, Status: check.Pass, Detail: fmt.Sprintf("%s answered in %d ms", tested.Model, tested.DurationMS)}
 }
 
-func examineServer(ctx context.Context, c *client.Client, s mcpclient.Server) check.Result {
+func diagnoseServer(ctx context.Context, c *client.Client, s mcpclient.Server) check.Result {
 	name := "server " + s.Name
 	if !s.Enabled {
 		return check.Result{Name: name, Status: check.Skip, Detail: "disabled"}
@@ -167,7 +167,7 @@ func examineServer(ctx context.Context, c *client.Client, s mcpclient.Server) ch
 	tested, err := c.TestServer(ctx, s.ID)
 	switch {
 	case err != nil:
-		return failed(name, err, adviceOnAccess)
+		return failedCheck(name, err, accessAdvice)
 	case !tested.Success:
 		return check.Result{Name: name, Status: check.Fail, Detail: tested.Error,
 			Advice: fmt.Sprintf("Check its URL or command and its credentials, then run `dewee mcp test %s`.", s.Name)}

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func argumentsOf(usage string) cobra.PositionalArgs {
+// argsFromUsage returns a check of the arguments that a usage line names. See invocation.command.
+func argsFromUsage(usage string) cobra.PositionalArgs {
 	names := strings.Fields(usage)[1:]
 	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "[") })
 	return func(_ *cobra.Command, args []string) error {
@@ -42,34 +43,34 @@ type choice[T ~string] struct {
 func (c choice[T]) String() string { return string(*c.value) }
 func (c choice[T]) Type() string   { return "string" }
 
-func (c choice[T]) Set(typed string) error {
-	typed = strings.ToLower(typed)
-	if !slices.Contains(c.choices, typed) {
+func (c choice[T]) Set(raw string) error {
+	raw = strings.ToLower(raw)
+	if !slices.Contains(c.choices, raw) {
 		return errors.New("choose one of " + strings.Join(c.choices, ", "))
 	}
-	*c.value = T(typed)
+	*c.value = T(raw)
 	return nil
 }
 
-// nameFromEither returns what may be given as the only argument or as a flag.
-func nameFromEither(args []string, flag string) string { return cmp.Or(strings.Join(args, ""), flag) }
+// argOrFlag returns a value that may be given as the only argument, or else as a flag.
+func argOrFlag(args []string, flag string) string { return cmp.Or(strings.Join(args, ""), flag) }
 
-// lifetime is a flag's number of seconds, typed as 3600, 12h or 90d.
-type lifetime int64
+// seconds is a flag that holds a duration in seconds. It accepts forms such as 3600, 12h and 90d.
+type seconds int64
 
-func (l *lifetime) String() string { return strconv.FormatInt(int64(*l), 10) }
-func (l *lifetime) Type() string   { return "duration" }
+func (l *seconds) String() string { return strconv.FormatInt(int64(*l), 10) }
+func (l *seconds) Type() string   { return "duration" }
 
-func (l *lifetime) Set(typed string) error {
+func (l *seconds) Set(raw string) error {
 	unit := time.Second
-	count, isDays := strings.CutSuffix(typed, "d")
+	count, isDays := strings.CutSuffix(raw, "d")
 	if isDays {
 		unit = 24 * time.Hour
 	}
 	if n, err := strconv.ParseInt(count, 10, 32); err == nil {
-		*l = lifetime(n * int64(unit/time.Second))
-	} else if duration, err := time.ParseDuration(typed); err == nil {
-		*l = lifetime(duration / time.Second)
+		*l = seconds(n * int64(unit/time.Second))
+	} else if duration, err := time.ParseDuration(raw); err == nil {
+		*l = seconds(duration / time.Second)
 	}
 	if *l < 1 {
 		return errors.New("give at least a second, as in 3600, 12h or 90d")

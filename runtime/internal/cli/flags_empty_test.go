@@ -29,7 +29,7 @@ func TestOnlyTheDocumentedFlagsMayBeEmpty(t *testing.T) {
 	var visit func(*cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if refuseEmptyFlags(cmd, []string{"--" + flag.Name + "="}) == nil {
+			if rejectEmptyFlags(cmd, []string{"--" + flag.Name + "="}) == nil {
 				allowed = append(allowed, flag.Name)
 			}
 		})

@@ -18,8 +18,8 @@ func expectedVersionQueryFlag(cmd *cobra.Command, version *int, summary string) 
 }
 
 func versionFlag(cmd *cobra.Command, summary string, set func(int)) {
-	cmd.Flags().Func("expected-version", summary, func(typed string) error {
-		number, err := strconv.Atoi(typed)
+	cmd.Flags().Func("expected-version", summary, func(raw string) error {
+		number, err := strconv.Atoi(raw)
 		if err != nil || number < 1 {
 			return errors.New("give a version, which is a whole number from 1")
 		}

@@ -25,12 +25,13 @@ const (
 	gatewayGrace   = "DEWEE_GATEWAY_SHUTDOWN_GRACE_SECONDS"
 )
 
-// gatewayVariables are all that the gateway inherits: its settings, and what Go
-// needs to find a home and to fetch a certificate. None is a secret of the runtime.
+// gatewayVariables matches the only variables that the gateway inherits: its own settings, and what
+// Go needs to find a home directory and to fetch a certificate. The runtime's secrets are not among
+// them.
 var gatewayVariables = regexp.MustCompile(`^(DEWEE_GATEWAY_\w+|XDG_\w+|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO)_PROXY)|HOME|PATH|TMPDIR|TZ|GOGC|GOMEMLIMIT|GOMAXPROCS)=`)
 
-// A gateway is the gateway that `dewee up` runs. It checks its own settings;
-// they are read here only to learn where it will be.
+// A gateway is the child process that `dewee up` runs in front of the runtime. It validates its own
+// settings. They are read here only to learn its address.
 type gateway struct {
 	url        string
 	host, port string
@@ -41,19 +42,19 @@ type gateway struct {
 
 func gatewayFromEnvironment() gateway {
 	g := gateway{setting: "DEWEE_GATEWAY_LISTEN"}
-	g.host, g.port, _ = net.SplitHostPort(cmp.Or(variable(g.setting), "127.0.0.1:8080"))
+	g.host, g.port, _ = net.SplitHostPort(cmp.Or(getenv(g.setting), "127.0.0.1:8080"))
 	g.url = httpOrigin(g.host, g.port)
-	g.console = !slices.Contains([]string{"0", "false", "off", "no"}, strings.ToLower(variable("DEWEE_GATEWAY_CONSOLE")))
-	if domain := variable("DEWEE_GATEWAY_DOMAIN"); domain != "" {
+	g.console = !slices.Contains([]string{"0", "false", "off", "no"}, strings.ToLower(getenv("DEWEE_GATEWAY_CONSOLE")))
+	if domain := getenv("DEWEE_GATEWAY_DOMAIN"); domain != "" {
 		g.setting = "DEWEE_GATEWAY_HTTPS_PORT"
-		g.port = cmp.Or(variable(g.setting), "443")
+		g.port = cmp.Or(getenv(g.setting), "443")
 		g.url, _ = config.ParseOrigin("https://" + net.JoinHostPort(strings.TrimSuffix(domain, "."), g.port))
 	}
 	return g
 }
 
-// prepare finds the program, and makes sure that whatever later answers on the
-// port is the gateway.
+// prepare finds the gateway's executable, and checks that its port is free. Otherwise waitReady
+// could mistake another program for the gateway.
 func (g *gateway) prepare() error {
 	self, _ := os.Executable()
 	self, _ = filepath.EvalSymlinks(self)
@@ -63,26 +64,27 @@ func (g *gateway) prepare() error {
 			return errors.New(gatewayProgram + " is neither beside dewee nor on PATH; install both programs")
 		}
 	}
-	trial, err := net.Listen("tcp", net.JoinHostPort(g.host, g.port))
+	listener, err := net.Listen("tcp", net.JoinHostPort(g.host, g.port))
 	if err == nil {
-		return trial.Close()
+		return listener.Close()
 	}
-	// Other failures may not be the gateway's, which can have rights of its own.
+	// Ignore other errors. The gateway may have privileges that this process lacks, such as for port 443.
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%s: port %s is already in use; choose another", g.setting, g.port)
 	}
 	return nil
 }
 
-// run returns when the gateway has ended, which it does when ctx ends. It is
-// told so by the end of its input, which also comes if this process is killed.
+// run runs the gateway until it exits or ctx ends. The gateway stops when its standard input closes,
+// so it also stops if this process is killed.
 func (g *gateway) run(ctx context.Context, socket string, grace time.Duration, log io.Writer) error {
 	cmd := exec.CommandContext(ctx, g.program)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return !gatewayVariables.MatchString(entry) }),
 		"DEWEE_GATEWAY_UPSTREAM=unix/"+socket, "DEWEE_GATEWAY_SUPERVISED=1",
-		gatewayGrace+"="+cmp.Or(variable(gatewayGrace), strconv.Itoa(int(grace.Seconds()))))
+		gatewayGrace+"="+cmp.Or(getenv(gatewayGrace), strconv.Itoa(int(grace.Seconds()))))
 	cmd.Stdout, cmd.Stderr = log, log
-	// In its own group, it does not get the terminal's Ctrl-C as a second order to stop.
+	// Use a separate process group. Otherwise Ctrl-C would reach the gateway too, as a second
+	// request to stop.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	if err != nil {
@@ -93,7 +95,7 @@ func (g *gateway) run(ctx context.Context, socket string, grace time.Duration, l
 	err = cmd.Run()
 	switch {
 	case ctx.Err() != nil:
-		return nil //nolint:nilerr // it was told to end
+		return nil //nolint:nilerr // the gateway was asked to stop
 	case cmd.ProcessState.ExitCode() == exitFailure:
 		return errReported
 	default:
@@ -101,22 +103,20 @@ func (g *gateway) run(ctx context.Context, socket string, grace time.Duration, l
 	}
 }
 
-// await returns once the gateway answers, or ctx ends.
-func (g *gateway) await(ctx context.Context) error {
-	for !g.answers(ctx) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(10 * time.Millisecond):
+// waitReady returns once the gateway responds, or ctx ends.
+func (g *gateway) waitReady(ctx context.Context) error {
+	for !g.responds(ctx) {
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// answers asks for more than a connection, since the gateway first opens its
-// port only to try it. Any answer will do, even an HTTPS port's refusal.
-func (g *gateway) answers(ctx context.Context) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", reachable(g.host, g.port))
+// responds reports whether the gateway responds to a request. A connection is not enough, because
+// the gateway first opens its port only to test it. Any response counts, even an HTTPS port's error.
+func (g *gateway) responds(ctx context.Context) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", dialAddress(g.host, g.port))
 	if err != nil {
 		return false
 	}

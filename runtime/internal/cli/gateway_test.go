@@ -17,26 +17,26 @@ func gatewayOn(listener net.Listener) *gateway {
 }
 
 func TestAnOpenPortIsNotYetTheGateway(t *testing.T) {
-	trial := assert.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer trial.Close()
+	listener := assert.Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
 	ctx, giveUp := context.WithCancel(t.Context())
 	go func() {
 		defer giveUp()
 		for range 2 {
-			if conn, err := trial.Accept(); err == nil {
+			if conn, err := listener.Accept(); err == nil {
 				conn.Close()
 			}
 		}
 	}()
-	if gatewayOn(trial).await(ctx) == nil {
+	if gatewayOn(listener).waitReady(ctx) == nil {
 		t.Error("a port that never answered was taken for the gateway")
 	}
 }
 
 func TestTheGatewayIsAwaitedWithOrWithoutTLS(t *testing.T) {
-	for _, start := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
-		server := start(http.NotFoundHandler())
-		assert.NoError(t, gatewayOn(server.Listener).await(t.Context()))
+	for _, q := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
+		server := q(http.NotFoundHandler())
+		assert.NoError(t, gatewayOn(server.Listener).waitReady(t.Context()))
 		server.Close()
 	}
 }

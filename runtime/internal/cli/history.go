@@ -14,10 +14,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// recentRows is how much of a list that grows without end is shown by default.
+// recentRows is the default --limit for lists that keep growing, such as traces.
 const recentRows = 50
 
-func (in *invocation) traces() *cobra.Command {
+func (inv *invocation) traces() *cobra.Command {
 	var filter trace.Filter
 	getPage := func(c *client.Client, ctx context.Context, page db.Page) (trace.List, error) {
 		filter.Page = page
@@ -26,18 +26,18 @@ func (in *invocation) traces() *cobra.Command {
 	traces := newListing(getPage, func(l *trace.List) (*[]trace.Trace, *string) {
 		return &l.Traces, &l.NextCursor
 	})
-	list := listVerb(in, "List calls and refused attempts, newest first", recentRows, traces, traceFields)
+	list := listCommand(inv, "List calls and refused attempts, newest first", recentRows, traces, traceFields)
 	list.Flags().StringVar(&filter.Channel, "channel", "", "only this channel, such as "+trace.ChannelPublicMCP)
 	choiceFlag(list, &filter.Status, "status", "only this status", "running", "completed", "error", "cancelled", "refused")
 
-	get := in.verb("get ID", "Show a trace and its steps", func(ctx context.Context, c *client.Client, args []string) error {
+	get := inv.apiCommand("get ID", "Show a trace and its steps", func(ctx context.Context, c *client.Client, args []string) error {
 		found, err := c.GetTrace(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return in.print(found, record(traceDetails(found.Trace)...)+"\n"+table(found.Spans, spanFields))
+		return inv.print(found, record(traceDetails(found.Trace)...)+"\n"+table(found.Spans, spanFields))
 	})
-	return noun("traces", "See what was called, by whom, and with what outcome", list, get)
+	return commandGroup("traces", "See what was called, by whom, and with what outcome", list, get)
 }
 
 func traceFields(t trace.Trace) []field {
@@ -46,8 +46,8 @@ func traceFields(t trace.Trace) []field {
 		status += " x" + strconv.FormatInt(t.Attempts, 10)
 	}
 	return []field{
-		{"ID", t.ID}, {"Started", moment(t.StartedAt)}, {"Channel", t.Channel}, {"Name", t.Name}, {"Status", status},
-		{"Reason", t.Reason}, {"Key", t.KeyPrefix}, {"User", t.UserID}, {"Took", took(t.Duration)},
+		{"ID", t.ID}, {"Started", formatTime(t.StartedAt)}, {"Channel", t.Channel}, {"Name", t.Name}, {"Status", status},
+		{"Reason", t.Reason}, {"Key", t.KeyPrefix}, {"User", t.UserID}, {"Took", formatDuration(t.Duration)},
 	}
 }
 
@@ -59,16 +59,16 @@ func traceDetails(t trace.Trace) []field {
 }
 
 func spanFields(s trace.Span) []field {
-	return []field{{"Step", s.Name}, {"Kind", s.Kind}, {"Status", string(s.Status)}, {"Took", took(s.Duration)}, {"Reason", s.Reason}, {"Error", s.Error}}
+	return []field{{"Step", s.Name}, {"Kind", s.Kind}, {"Status", string(s.Status)}, {"Took", formatDuration(s.Duration)}, {"Reason", s.Reason}, {"Error", s.Error}}
 }
 
-func took(d trace.Duration) string { return fmt.Sprintf("%.1f ms", d) }
+func formatDuration(d trace.Duration) string { return fmt.Sprintf("%.1f ms", d) }
 
-func (in *invocation) audit() *cobra.Command {
+func (inv *invocation) audit() *cobra.Command {
 	entries := newListing((*client.Client).ListAuditEntries, func(l *audit.List) (*[]audit.Entry, *string) {
 		return &l.Entries, &l.NextCursor
 	})
-	return noun("audit", "See who changed what", listVerb(in, "List changes, newest first", recentRows, entries, func(e audit.Entry) []field {
-		return []field{{"Time", moment(e.CreatedAt)}, {"Actor", e.Actor}, {"Key", e.KeyPrefix}, {"Action", e.Action}, {"Target", e.Target}}
+	return commandGroup("audit", "See who changed what", listCommand(inv, "List changes, newest first", recentRows, entries, func(e audit.Entry) []field {
+		return []field{{"Time", formatTime(e.CreatedAt)}, {"Actor", e.Actor}, {"Key", e.KeyPrefix}, {"Action", e.Action}, {"Target", e.Target}}
 	}))
 }

@@ -19,8 +19,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// awaitInput gives up when ctx ends, which a read from a terminal does not heed.
-func awaitInput[T any](ctx context.Context, read func() (T, error)) (none T, err error) {
+// readWithContext runs read, but returns as soon as ctx ends. A read from a terminal cannot be
+// cancelled, so it is left running.
+func readWithContext[T any](ctx context.Context, read func() (T, error)) (none T, err error) {
 	if err := ctx.Err(); err != nil {
 		return none, err
 	}
@@ -39,40 +40,40 @@ func awaitInput[T any](ctx context.Context, read func() (T, error)) (none T, err
 	}
 }
 
-// confirm asks at a terminal. Anywhere else, the answer is no.
-func (in *invocation) confirm(ctx context.Context, question string) (bool, error) {
-	if !isTerminal(in.Stdin) {
+// confirm asks a yes-or-no question. If standard input is not a terminal, the answer is no.
+func (inv *invocation) confirm(ctx context.Context, question string) (bool, error) {
+	if !isTerminal(inv.Stdin) {
 		return false, nil
 	}
-	fmt.Fprint(in.Stderr, question, " [y/N] ")
-	return awaitInput(ctx, func() (bool, error) {
-		answer, _ := bufio.NewReader(in.Stdin).ReadString('\n') // the end of input is no
+	fmt.Fprint(inv.Stderr, question, " [y/N] ")
+	return readWithContext(ctx, func() (bool, error) {
+		answer, _ := bufio.NewReader(inv.Stdin).ReadString('\n') // the end of input is no
 		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))), nil
 	})
 }
 
 // readSecret asks without echo at a terminal, and otherwise reads all of standard input.
-func (in *invocation) readSecret(ctx context.Context, what string) (string, error) {
-	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(in.Stdin, 1<<20)) }
-	if isTerminal(in.Stdin) {
-		terminal := int(in.Stdin.(*os.File).Fd())
+func (inv *invocation) readSecret(ctx context.Context, what string) (string, error) {
+	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(inv.Stdin, 1<<20)) }
+	if isTerminal(inv.Stdin) {
+		terminal := int(inv.Stdin.(*os.File).Fd())
 		before, err := term.GetState(terminal)
 		if err != nil {
 			return "", err
 		}
-		defer term.Restore(terminal, before) //nolint:errcheck // for a read that is given up, and so leaves the echo off
-		fmt.Fprintf(in.Stderr, "Enter the %s: ", what)
-		defer fmt.Fprintln(in.Stderr)
+		defer term.Restore(terminal, before) //nolint:errcheck // an abandoned read would leave the echo off
+		fmt.Fprintf(inv.Stderr, "Enter the %s: ", what)
+		defer fmt.Fprintln(inv.Stderr)
 		read = func() ([]byte, error) { return term.ReadPassword(terminal) }
 	}
-	typed, err := awaitInput(ctx, read)
+	raw, err := readWithContext(ctx, read)
 	if err != nil {
 		return "", err
 	}
-	return secretIn("standard input", what, typed)
+	return parseSecret("standard input", what, raw)
 }
 
-func secretIn(source, what string, file []byte) (string, error) {
+func parseSecret(source, what string, file []byte) (string, error) {
 	secret, err := text.Decode("the "+what, file)
 	if secret = strings.TrimSpace(secret); err == nil && secret == "" {
 		err = fault.Invalid("%s holds no %s", source, what)
@@ -80,25 +81,26 @@ func secretIn(source, what string, file []byte) (string, error) {
 	return secret, err
 }
 
-// passphrase reads one from a file, or asks for it if the path is "-". No path gives none.
-func (in *invocation) passphrase(ctx context.Context, path string) (string, error) {
+// readPassphrase reads a passphrase from a file, or from standard input if path is "-". An empty
+// path gives an empty passphrase.
+func (inv *invocation) readPassphrase(ctx context.Context, path string) (string, error) {
 	switch path {
 	case "":
 		return "", nil
 	case "-":
-		return in.readSecret(ctx, "passphrase")
+		return inv.readSecret(ctx, "passphrase")
 	}
-	file, err := in.readInput(path, 1<<20)
+	file, err := inv.readInput(path, 1<<20)
 	if err != nil {
 		return "", err
 	}
-	return secretIn(path, "passphrase", file)
+	return parseSecret(path, "passphrase", file)
 }
 
 // openInput opens a file, or standard input for "-".
-func (in *invocation) openInput(path string) (io.ReadCloser, error) {
+func (inv *invocation) openInput(path string) (io.ReadCloser, error) {
 	if path == "-" {
-		return io.NopCloser(in.Stdin), nil
+		return io.NopCloser(inv.Stdin), nil
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -110,8 +112,8 @@ func (in *invocation) openInput(path string) (io.ReadCloser, error) {
 }
 
 // readInput reads a file, or standard input for "-".
-func (in *invocation) readInput(path string, limit int) ([]byte, error) {
-	source, err := in.openInput(path)
+func (inv *invocation) readInput(path string, limit int) ([]byte, error) {
+	source, err := inv.openInput(path)
 	if err != nil {
 		return nil, err
 	}
@@ -127,12 +129,12 @@ func (in *invocation) readInput(path string, limit int) ([]byte, error) {
 }
 
 // readText reads the named file, or standard input if the name is empty or "-".
-func (in *invocation) readText(name string, limit int) (string, error) {
-	if name == "" && isTerminal(in.Stdin) {
+func (inv *invocation) readText(name string, limit int) (string, error) {
+	if name == "" && isTerminal(inv.Stdin) {
 		return "", fault.Invalid("name a file, or pipe the text in")
 	}
 	piped := name == "" || name == "-"
-	source, err := in.openInput(cmp.Or(name, "-"))
+	source, err := inv.openInput(cmp.Or(name, "-"))
 	if err != nil {
 		return "", err
 	}
@@ -145,7 +147,7 @@ func (in *invocation) readText(name string, limit int) (string, error) {
 	case err != nil:
 		return "", fault.Invalid("%s: %v", name, err)
 	case content == "" && piped:
-		// More likely a failed command upstream than a wish to blank the document.
+		// An earlier command in the pipe has probably failed. Do not blank the document.
 		return "", fault.Invalid("standard input is empty")
 	}
 	return content, nil

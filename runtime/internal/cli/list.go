@@ -10,32 +10,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
 )
 
-// show returns a function that takes the results of a client method, and prints the
-// value as a record or returns the error: show(in, agentFields)(c.GetAgent(ctx, key)).
-func show[T any](in *invocation, fields func(T) []field) func(T, error) error {
-	return func(value T, err error) error {
-		if err != nil {
-			return err
-		}
-		return in.print(value, record(fields(value)...))
-	}
-}
-
-// reportDone writes message to standard error if err is nil, and returns err.
-func (in *invocation) reportDone(err error, message string) error {
-	if err == nil {
-		in.say("%s", message)
-	}
-	return err
-}
-
-// A pageFunc gets one page of a list. A method such as (*client.Client).ListKeys is one.
+// A pageFunc gets one page of a list. Method expressions such as (*client.Client).ListKeys fit it.
 type pageFunc[Page any] = func(*client.Client, context.Context, db.Page) (Page, error)
 
 // A listing is one of the API's paged lists.
 type listing[Page, Row any] struct {
 	get pageFunc[Page]
-	// parts points at a page's rows and at the cursor of the next page.
+	// parts returns pointers to a page's rows and to its cursor for the next page.
 	parts func(*Page) (rows *[]Row, next *string)
 }
 
@@ -63,9 +44,9 @@ func (l listing[Page, Row]) fetch(ctx context.Context, c *client.Client, limit i
 	}
 }
 
-// listVerb makes a list command. limit is the default of its --limit flag.
-func listVerb[Page, Row any](in *invocation, summary string, limit int, list listing[Page, Row], fields func(Row) []field) *cobra.Command {
-	cmd := in.verb("list", summary, func(ctx context.Context, c *client.Client, _ []string) error {
+// listCommand makes a list command. limit is the default of its --limit flag.
+func listCommand[Page, Row any](inv *invocation, summary string, limit int, list listing[Page, Row], fields func(Row) []field) *cobra.Command {
+	cmd := inv.apiCommand("list", summary, func(ctx context.Context, c *client.Client, _ []string) error {
 		if limit < 0 {
 			return fault.Invalid("--limit must be 0 or more")
 		}
@@ -74,11 +55,11 @@ func listVerb[Page, Row any](in *invocation, summary string, limit int, list lis
 			return err
 		}
 		rows, next := list.parts(&page)
-		err = in.print(page, table(*rows, fields))
-		if len(*rows) == 0 && !in.json {
-			in.say("Nothing to list.")
+		err = inv.print(page, table(*rows, fields))
+		if len(*rows) == 0 && !inv.json {
+			inv.logf("Nothing to list.")
 		} else if *next != "" {
-			in.say("There are more: raise --limit, or set it to 0 for all.")
+			inv.logf("There are more: raise --limit, or set it to 0 for all.")
 		}
 		return err
 	})

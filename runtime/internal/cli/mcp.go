@@ -15,17 +15,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
-const publicIsOff = "Public MCP is off. Start the instance with GOCLAW_MCP_PUBLIC_ENABLED=1 to turn it on."
+const publicOffMessage = "Public MCP is off. Start the instance with GOCLAW_MCP_PUBLIC_ENABLED=1 to turn it on."
 
-// An mcpEndpoint is one that connect-config can point a client at.
+// An mcpEndpoint is an endpoint that connect-config can point a client at.
 type mcpEndpoint struct {
-	path, variable, scope, isOff string
-	state                        func(api.PublicStatus) (url string, enabled bool)
+	path, variable, scope, offMessage string
+	state                             func(api.PublicStatus) (url string, enabled bool)
 }
 
 var mcpEndpoints = map[string]mcpEndpoint{
 	"public": {
-		mcpserver.Path, clientconfig.TokenVariable, "an MCP scope", publicIsOff,
+		mcpserver.Path, clientconfig.TokenVariable, "an MCP scope", publicOffMessage,
 		func(s api.PublicStatus) (string, bool) { return s.URL, s.Enabled },
 	},
 	"workspace": {
@@ -35,11 +35,11 @@ var mcpEndpoints = map[string]mcpEndpoint{
 	},
 }
 
-func (in *invocation) mcp() *cobra.Command {
-	status := in.verb("status", "Show each MCP endpoint's switch, URL, limits and tools", func(ctx context.Context, c *client.Client, _ []string) error {
-		return show(in, statusFields)(c.GetStatus(ctx))
+func (inv *invocation) mcp() *cobra.Command {
+	status := inv.apiCommand("status", "Show each MCP endpoint's switch, URL, limits and tools", func(ctx context.Context, c *client.Client, _ []string) error {
+		return show(inv, statusFields)(c.GetStatus(ctx))
 	})
-	return noun("mcp", "Connect AI clients, and manage external MCP servers", append(in.serverVerbs(), status, in.connectConfig())...)
+	return commandGroup("mcp", "Connect AI clients, and manage external MCP servers", append(inv.serverCommands(), status, inv.connectConfig())...)
 }
 
 func statusFields(s api.PublicStatus) []field {
@@ -93,24 +93,24 @@ func exportedNames(tools []api.ExportedTool) string {
 	return strings.Join(names, ", ")
 }
 
-func (in *invocation) connectConfig() *cobra.Command {
+func (inv *invocation) connectConfig() *cobra.Command {
 	clientName, endpointName, auth, agent := "generic", "public", string(clientconfig.Key), ""
-	cmd := in.command("connect-config", "Print the configuration that connects an MCP client", func(ctx context.Context, _ []string) error {
+	cmd := inv.command("connect-config", "Print the configuration that connects an MCP client", func(ctx context.Context, _ []string) error {
 		endpoint, auth := mcpEndpoints[endpointName], clientconfig.Auth(auth)
-		url, err := in.endpointURL(ctx, endpoint, auth)
+		url, err := inv.endpointURL(ctx, endpoint, auth)
 		if err != nil {
 			return err
 		}
-		chosen, err := clientconfig.For(clientName, url, agent, auth)
+		snippet, err := clientconfig.For(clientName, url, agent, auth)
 		if err != nil {
 			return err
 		}
-		if place := cmp.Or(chosen.File, "your client's settings"); auth == clientconfig.OAuth {
-			in.say("Add this to %s, then sign in when the client asks.", place)
+		if file := cmp.Or(snippet.File, "your client's settings"); auth == clientconfig.OAuth {
+			inv.logf("Add this to %s, then sign in when the client asks.", file)
 		} else {
-			in.say("Add this to %s, and set %s to a key with %s.", place, endpoint.variable, endpoint.scope)
+			inv.logf("Add this to %s, and set %s to a key with %s.", file, endpoint.variable, endpoint.scope)
 		}
-		return in.print(chosen, chosen.Text)
+		return inv.print(snippet, snippet.Text)
 	})
 	choiceFlag(cmd, &clientName, "client", "the client", clientconfig.Clients()...)
 	choiceFlag(cmd, &endpointName, "endpoint", "the endpoint", "public", "workspace")
@@ -119,32 +119,32 @@ func (in *invocation) connectConfig() *cobra.Command {
 	return cmd
 }
 
-// endpointURL asks the instance if it can. A user of an MCP client may have no
-// credential that is allowed to, and then the server's URL is enough.
-func (in *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, auth clientconfig.Auth) (string, error) {
-	origin, err := in.serverOrigin()
+// endpointURL asks the instance for the endpoint's URL. Someone who only uses an MCP client may have
+// no credential that can ask, so on failure the URL is derived from --server or the local settings.
+func (inv *invocation) endpointURL(ctx context.Context, endpoint mcpEndpoint, auth clientconfig.Auth) (string, error) {
+	origin, err := inv.serverOrigin()
 	if err != nil {
 		return "", err
 	}
-	c, err := in.connect(ctx)
+	c, err := inv.connect(ctx)
 	if err == nil {
 		defer c.Close()
 		var status api.PublicStatus
 		if status, err = c.GetStatus(ctx); err == nil {
 			url, enabled := endpoint.state(status)
 			if !enabled {
-				in.say("%s", endpoint.isOff)
+				inv.logf("%s", endpoint.offMessage)
 			}
 			if auth == clientconfig.OAuth && !status.OAuth {
-				in.say("OAuth is off. Start the instance with GOCLAW_MCP_PUBLIC_OAUTH_ENABLED=1 to turn it on.")
+				inv.logf("OAuth is off. Start the instance with GOCLAW_MCP_PUBLIC_OAUTH_ENABLED=1 to turn it on.")
 			}
 			return url, nil
 		}
 	}
 	if origin == "" {
-		settings, _, _ := config.Load(in.configPath)
+		settings, _, _ := config.Load(inv.configPath)
 		origin = cmp.Or(settings.PublicURL, gatewayFromEnvironment().url)
-		in.say("Assuming %s (%v).", origin, err)
+		inv.logf("Assuming %s (%v).", origin, err)
 	}
 	return origin + endpoint.path, ctx.Err()
 }

@@ -17,36 +17,36 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// An import stays far below the server's limits, so that it holds up no other
-// writer and arrives in time on a slow link.
+// The limits of one import request. They are far below the server's, so that an import does not hold
+// up other writers, and does not time out on a slow link.
 const (
 	batchDocuments = 1000
 	batchBytes     = 2 << 20
 )
 
-// A mirror makes a part of memory match a folder. It deletes only documents
-// that carry its source, and only once it has seen that their files are gone.
-// Each write names the version that it replaces, so it undoes nobody's edit.
+// A mirror makes a part of memory match a folder. It deletes only documents labelled with its
+// source, and only after it has seen that their files are gone. Each write names the version that it
+// replaces, so the mirror never undoes someone else's edit.
 type mirror struct {
-	shelf
+	memoryTarget
 
 	dir       string
 	prefix    string // empty, or ending in a slash
 	source    string // the folder's own name, if empty
 	dryRun    bool
 	overwrite bool
-	force     bool // sync a commit that does not follow the last
+	force     bool // sync even if the folder is behind the last synced commit
 }
 
-// A pass is one run of a mirror.
-type pass struct {
+// A mirrorRun is the state of one run of a mirror.
+type mirrorRun struct {
 	mirror
 	syncReport
 
 	client *client.Client
 	syncID string
-	// formerSource is a label that the same folder may have been synced under.
-	// Its documents are the pass's own, and get the present label.
+	// formerSource is a label that the same folder may have had in an earlier sync. The run treats
+	// documents with that label as its own, and relabels them.
 	formerSource string
 
 	stored     map[string]memory.Info
@@ -54,41 +54,41 @@ type pass struct {
 	relabelled []string
 	batch      memory.Batch
 	bytes      int
-	// sending is the import under way. The next batch is read meanwhile, and sent only after it.
-	sending errgroup.Group
-	// answered and refused belong to sending, until that has been awaited.
-	answered map[string]bool // the paths of the imports that succeeded
-	refused  map[string]memory.Conflict
+	// inFlight runs the current import. The next batch is read meanwhile, and is sent only after it ends.
+	inFlight errgroup.Group
+	// The running import writes sent and rejected. Read them only after inFlight.Wait.
+	sent     map[string]bool // the paths in the import requests that succeeded
+	rejected map[string]memory.Conflict
 }
 
-func (m mirror) newPass(c *client.Client, source string) *pass {
-	p := &pass{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}}
-	p.answered, p.refused = map[string]bool{}, map[string]memory.Conflict{}
-	p.Source, p.DryRun = source, m.dryRun
-	return p
+func (m mirror) newRun(c *client.Client, source string) *mirrorRun {
+	r := &mirrorRun{mirror: m, client: c, stored: map[string]memory.Info{}, seen: map[string]bool{}}
+	r.sent, r.rejected = map[string]bool{}, map[string]memory.Conflict{}
+	r.Source, r.DryRun = source, m.dryRun
+	return r
 }
 
-// run calls step once for each of the scan's files.
+// run syncs the scanned folder. It calls step once for each file, to show progress.
 func (m mirror) run(ctx context.Context, c *client.Client, scan *folder.Folder, step func()) (syncReport, error) {
-	// One folder synced to two places makes two sources, which leave each other alone.
+	// The label includes the prefix, so that syncs of one folder to two prefixes leave each other alone.
 	label := func(name string) string { return strings.TrimSuffix(name+" as "+m.prefix, " as ") }
-	p := m.newPass(c, cmp.Or(m.source, label(scan.Source)))
+	r := m.newRun(c, cmp.Or(m.source, label(scan.Source)))
 	if m.source == "" {
-		p.formerSource = label(scan.LocalSource)
+		r.formerSource = label(scan.LocalSource)
 	}
-	wanted := p.newSync()
+	req := r.newSync()
 	if scan.InRepository() {
 		if id, committed, err := scan.Commit(ctx); err == nil {
-			wanted.Commit = memory.Commit{ID: id, Time: db.At(committed)}
+			req.Commit = memory.Commit{ID: id, Time: db.At(committed)}
 		}
-		p.CommitUnknown = wanted.Commit.ID == ""
+		r.CommitUnknown = req.Commit.ID == ""
 	}
-	if wanted.Commit.ID != "" && !m.force {
-		last, err := m.checkCommit(ctx, c, scan, wanted)
+	if req.Commit.ID != "" && !m.force {
+		last, err := m.checkCommit(ctx, c, scan, req)
 		if err != nil {
 			return syncReport{}, err
 		}
-		wanted.ExpectedCommit = &last.ID
+		req.ExpectedCommit = &last.ID
 	}
 	notCheckedOut, behind, err := scan.CheckoutGaps(ctx)
 	if err != nil {
@@ -98,148 +98,152 @@ func (m mirror) run(ctx context.Context, c *client.Client, scan *folder.Folder, 
 		return syncReport{}, fault.Conflict("nothing was synced, because these submodules lack the commits that their repository names: %s; "+
 			"run `git submodule update --recursive`, or sync them as they are with --force", strings.Join(behind, ", "))
 	}
-	p.LeftOut = slices.Concat(scan.LeftOut, notCheckedOut)
-	return p.perform(ctx, wanted, func() error {
+	r.LeftOut = slices.Concat(scan.LeftOut, notCheckedOut)
+	return r.apply(ctx, req, func() error {
 		for file := range scan.Texts(memory.MaxDocumentBytes) {
-			p.consider(file)
+			r.planFile(file)
 			step()
-			if err := p.flushIfFull(ctx); err != nil {
+			if err := r.flushIfFull(ctx); err != nil {
 				return err
 			}
 		}
-		// An unmounted disk or a failed checkout looks just like an emptied folder.
-		if p.Empty = len(p.seen) == 0; p.Empty {
+		// Delete nothing if no file was read: an unmounted disk or a failed checkout looks like an
+		// empty folder.
+		if r.Empty = len(r.seen) == 0; r.Empty {
 			return nil
 		}
-		return p.finish(ctx)
+		return r.deleteMissing(ctx)
 	})
 }
 
 // clear deletes every document of the mirror's source, and forgets its commit.
 func (m mirror) clear(ctx context.Context, c *client.Client) (syncReport, error) {
 	m.force = true
-	p := m.newPass(c, m.source)
-	return p.perform(ctx, p.newSync(), func() error { return p.finish(ctx) })
+	r := m.newRun(c, m.source)
+	return r.apply(ctx, r.newSync(), func() error { return r.deleteMissing(ctx) })
 }
 
-func (p *pass) newSync() memory.NewSync {
-	return memory.NewSync{Source: memory.Source{Source: p.Source, UserID: p.user}, Force: p.force}
+func (r *mirrorRun) newSync() memory.NewSync {
+	return memory.NewSync{Source: memory.Source{Source: r.Source, UserID: r.user}, Force: r.force}
 }
 
-// perform takes the turn, lists what is stored, and then makes the changes.
-// If it fails, the report has those that were made.
-func (p *pass) perform(ctx context.Context, wanted memory.NewSync, change func() error) (syncReport, error) {
-	err := p.inTurn(ctx, p.client, wanted, func(syncID string) error {
-		p.syncID = syncID
-		filter := memory.Filter{Prefix: p.prefix}
-		if p.user == "" {
+// apply takes the lease, lists the stored documents, and then calls change. If it fails, the report
+// still lists the changes that were made.
+func (r *mirrorRun) apply(ctx context.Context, req memory.NewSync, change func() error) (syncReport, error) {
+	err := r.withLease(ctx, r.client, req, func(syncID string) error {
+		r.syncID = syncID
+		filter := memory.Filter{Prefix: r.prefix}
+		if r.user == "" {
 			filter.Scope = memory.Shared
 		}
-		list, err := p.listing(&filter).fetch(ctx, p.client, 0)
+		list, err := r.listing(&filter).fetch(ctx, r.client, 0)
 		if err != nil {
 			return err
 		}
 		for _, info := range list.Documents {
-			p.stored[info.Path] = info
+			r.stored[info.Path] = info
 		}
-		return cmp.Or(change(), p.sending.Wait())
+		return cmp.Or(change(), r.inFlight.Wait())
 	})
-	p.settle()
-	return p.syncReport, err
+	r.correctReport()
+	return r.syncReport, err
 }
 
-func (p *pass) owns(stored memory.Info) bool {
-	return stored.Source != "" && (stored.Source == p.Source || stored.Source == p.formerSource)
+func (r *mirrorRun) owns(stored memory.Info) bool {
+	return stored.Source != "" && (stored.Source == r.Source || stored.Source == r.formerSource)
 }
 
-func (p *pass) consider(file folder.Text) {
-	path, err := memory.ParsePath(p.prefix + file.Path)
+// planFile decides what to do with one file, records that in the report, and adds any write to the batch.
+func (r *mirrorRun) planFile(file folder.Text) {
+	path, err := memory.ParsePath(r.prefix + file.Path)
 	if err != nil {
-		p.LeftOut = append(p.LeftOut, folder.LeftOut{Path: file.Path, Reason: err.Error()})
+		r.LeftOut = append(r.LeftOut, folder.LeftOut{Path: file.Path, Reason: err.Error()})
 		return
 	}
 	content, leftOut := file.Content, file.LeftOut
-	if leftOut == nil && p.seen[path] {
+	if leftOut == nil && r.seen[path] {
 		leftOut = &folder.LeftOut{Path: file.Path, Reason: "another file has this name, with its accents encoded differently"}
 	}
 	if leftOut != nil {
-		p.LeftOut = append(p.LeftOut, *leftOut)
+		r.LeftOut = append(r.LeftOut, *leftOut)
 		return
 	}
-	p.seen[path] = true
+	r.seen[path] = true
 
-	stored, exists := p.stored[path]
-	ours := p.owns(stored)
-	if !ours && !p.overwrite && stored.Source != "" && !slices.Contains(p.OtherSources, stored.Source) {
-		p.OtherSources = append(p.OtherSources, stored.Source)
+	stored, exists := r.stored[path]
+	ours := r.owns(stored)
+	if !ours && !r.overwrite && stored.Source != "" && !slices.Contains(r.OtherSources, stored.Source) {
+		r.OtherSources = append(r.OtherSources, stored.Source)
 	}
 	switch same := exists && stored.Hash == memory.Hash(content); {
 	case !exists:
-		p.Added = append(p.Added, path)
-	case same && ours && stored.Source != p.Source:
-		p.relabelled = append(p.relabelled, path)
-	case same && (ours || !p.overwrite):
-		p.Unchanged++
+		r.Added = append(r.Added, path)
+	case same && ours && stored.Source != r.Source:
+		r.relabelled = append(r.relabelled, path)
+	case same && (ours || !r.overwrite):
+		r.Unchanged++
 		return
 	case ours:
-		p.Updated = append(p.Updated, path)
-	case p.overwrite:
-		p.Updated = append(p.Updated, path)
-		p.Overwritten = append(p.Overwritten, conflict{Path: path, Source: stored.Source})
+		r.Updated = append(r.Updated, path)
+	case r.overwrite:
+		r.Updated = append(r.Updated, path)
+		r.Overwritten = append(r.Overwritten, conflict{Path: path, Source: stored.Source})
 	default:
-		p.Conflicts = append(p.Conflicts, conflict{Path: path, Source: stored.Source})
+		r.Conflicts = append(r.Conflicts, conflict{Path: path, Source: stored.Source})
 		return
 	}
-	p.batch.Documents = append(p.batch.Documents, memory.NewDocument{
-		Name: p.name(path), Content: content, Source: p.Source,
+	r.batch.Documents = append(r.batch.Documents, memory.NewDocument{
+		Name: r.name(path), Content: content, Source: r.Source,
 		ExpectedVersion: new(int(stored.Version)), ExpectedSource: &stored.Source,
 	})
-	p.bytes += len(content)
+	r.bytes += len(content)
 }
 
-// finish deletes last, so that a pass that fails has removed nothing that it
-// was about to store under another name.
-func (p *pass) finish(ctx context.Context) error {
+// deleteMissing deletes the run's documents whose files are gone, and sends the last batch. It
+// spares documents whose files could not be read. Deleting comes last, so that a run that fails has
+// not removed a document that it was about to store under a new name.
+func (r *mirrorRun) deleteMissing(ctx context.Context) error {
 	unread := map[string]bool{}
-	for _, entry := range p.LeftOut {
+	for _, entry := range r.LeftOut {
 		if !entry.Unwanted {
-			unread[norm.NFC.String(p.prefix+strings.TrimSuffix(entry.Path, "/"))] = true
+			unread[norm.NFC.String(r.prefix+strings.TrimSuffix(entry.Path, "/"))] = true
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(p.stored)) {
-		stored := p.stored[path]
-		if !p.owns(stored) || p.seen[path] || within(unread, path) {
+	for _, path := range slices.Sorted(maps.Keys(r.stored)) {
+		stored := r.stored[path]
+		if !r.owns(stored) || r.seen[path] || inSetOrBelow(unread, path) {
 			continue
 		}
-		p.Deleted = append(p.Deleted, path)
-		p.batch.Deletions = append(p.batch.Deletions, memory.Deletion{Name: p.name(path), Source: stored.Source, ExpectedVersion: new(int(stored.Version))})
-		if err := p.flushIfFull(ctx); err != nil {
+		r.Deleted = append(r.Deleted, path)
+		r.batch.Deletions = append(r.batch.Deletions, memory.Deletion{Name: r.name(path), Source: stored.Source, ExpectedVersion: new(int(stored.Version))})
+		if err := r.flushIfFull(ctx); err != nil {
 			return err
 		}
 	}
-	return p.flush(ctx)
+	return r.flush(ctx)
 }
 
-// settle corrects the report for the changes that the server refused, because
-// someone else had got to the document since it was listed, or that it never got.
-func (p *pass) settle() {
-	notMade := func(path string) bool { return !p.dryRun && (!p.answered[path] || p.refused[path].Path != "") }
-	for _, paths := range []*[]string{&p.Added, &p.Updated, &p.Deleted, &p.relabelled} {
+// correctReport removes from the report the changes that were not made. Either their import was
+// never sent or failed, or the server rejected them because someone changed the document after it
+// was listed.
+func (r *mirrorRun) correctReport() {
+	notMade := func(path string) bool { return !r.dryRun && (!r.sent[path] || r.rejected[path].Path != "") }
+	for _, paths := range []*[]string{&r.Added, &r.Updated, &r.Deleted, &r.relabelled} {
 		*paths = slices.DeleteFunc(*paths, notMade)
 	}
-	p.Overwritten = slices.DeleteFunc(p.Overwritten, func(c conflict) bool { return notMade(c.Path) })
-	p.Unchanged += len(p.relabelled)
-	for _, path := range slices.Sorted(maps.Keys(p.refused)) {
-		if now := p.refused[path]; now.SameText {
-			p.Unchanged++
+	r.Overwritten = slices.DeleteFunc(r.Overwritten, func(c conflict) bool { return notMade(c.Path) })
+	r.Unchanged += len(r.relabelled)
+	for _, path := range slices.Sorted(maps.Keys(r.rejected)) {
+		if current := r.rejected[path]; current.SameText {
+			r.Unchanged++
 		} else {
-			p.Conflicts = append(p.Conflicts, conflict{Path: path, Source: now.Source, Meanwhile: true})
+			r.Conflicts = append(r.Conflicts, conflict{Path: path, Source: current.Source, Meanwhile: true})
 		}
 	}
 }
 
-// within reports whether path, or a folder above it, is in the set.
-func within(set map[string]bool, path string) bool {
+// inSetOrBelow reports whether path, or a folder above it, is in the set.
+func inSetOrBelow(set map[string]bool, path string) bool {
 	for i, r := range path {
 		if r == '/' && set[path[:i]] {
 			return true
@@ -248,40 +252,41 @@ func within(set map[string]bool, path string) bool {
 	return set[path]
 }
 
-func (p *pass) name(path string) memory.Name { return memory.Name{Path: path, UserID: p.user} }
+func (r *mirrorRun) name(path string) memory.Name { return memory.Name{Path: path, UserID: r.user} }
 
-func (p *pass) pending() int { return len(p.batch.Documents) + len(p.batch.Deletions) }
+func (r *mirrorRun) pending() int { return len(r.batch.Documents) + len(r.batch.Deletions) }
 
-func (p *pass) flushIfFull(ctx context.Context) error {
-	if p.pending() < batchDocuments && p.bytes < batchBytes {
+func (r *mirrorRun) flushIfFull(ctx context.Context) error {
+	if r.pending() < batchDocuments && r.bytes < batchBytes {
 		return ctx.Err()
 	}
-	return p.flush(ctx)
+	return r.flush(ctx)
 }
 
-func (p *pass) flush(ctx context.Context) error {
-	if err := p.sending.Wait(); err != nil {
+// flush waits for the running import, and then starts sending the batch in the background.
+func (r *mirrorRun) flush(ctx context.Context) error {
+	if err := r.inFlight.Wait(); err != nil {
 		return err
 	}
-	if batch := p.batch; !p.dryRun && p.pending() > 0 {
-		batch.SyncID, batch.SkipConflicts = p.syncID, true
-		p.sending.Go(func() error {
-			imported, err := p.client.ImportDocuments(ctx, p.agent, batch)
+	if batch := r.batch; !r.dryRun && r.pending() > 0 {
+		batch.SyncID, batch.SkipConflicts = r.syncID, true
+		r.inFlight.Go(func() error {
+			imported, err := r.client.ImportDocuments(ctx, r.agent, batch)
 			if err != nil {
 				return err
 			}
 			for _, document := range batch.Documents {
-				p.answered[document.Path] = true
+				r.sent[document.Path] = true
 			}
 			for _, deletion := range batch.Deletions {
-				p.answered[deletion.Path] = true
+				r.sent[deletion.Path] = true
 			}
 			for _, c := range imported.Conflicts {
-				p.refused[c.Path] = c
+				r.rejected[c.Path] = c
 			}
 			return nil
 		})
 	}
-	p.batch, p.bytes = memory.Batch{}, 0
+	r.batch, r.bytes = memory.Batch{}, 0
 	return nil
 }

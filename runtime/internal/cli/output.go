@@ -19,35 +19,64 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// print writes a result: the value under --json, or else the text for people.
-func (in *invocation) print(value any, forPeople string) error {
-	if !in.json {
-		_, err := io.WriteString(in.Stdout, harmless(forPeople, "\n\t"))
+// print writes a result to standard output: value as JSON under --json, and otherwise text.
+func (inv *invocation) print(value any, text string) error {
+	if !inv.json {
+		_, err := io.WriteString(inv.Stdout, escapeControls(text, "\n\t"))
 		return err
 	}
 	encoded, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
-		_, err = in.Stdout.Write(append(encoded, '\n'))
+		_, err = inv.Stdout.Write(append(encoded, '\n'))
 	}
 	return err
 }
 
-// say writes one line to standard error.
-func (in *invocation) say(format string, args ...any) {
-	fmt.Fprintln(in.Stderr, harmless(fmt.Sprintf(format, args...), ""))
+// show returns a function that takes the results of a client method, and prints the
+// value as a record or returns the error: show(in, agentFields)(c.GetAgent(ctx, key)).
+func show[T any](inv *invocation, fields func(T) []field) func(T, error) error {
+	return func(value T, err error) error {
+		if err != nil {
+			return err
+		}
+		return inv.print(value, record(fields(value)...))
+	}
 }
 
-// failed reports the failure of a server or a model, which keeps its lines since it may end in a process's output.
-func (in *invocation) failed(cause string) error {
+// reportDone writes message to standard error if err is nil, and returns err.
+func (inv *invocation) reportDone(err error, message string) error {
+	if err == nil {
+		inv.logf("%s", message)
+	}
+	return err
+}
+
+// printText is print for stored text, which a file or a pipe gets exactly, without escaping.
+func (inv *invocation) printText(value any, text string) error {
+	if inv.json || isTerminal(inv.Stdout) {
+		return inv.print(value, text)
+	}
+	_, err := io.WriteString(inv.Stdout, text)
+	return err
+}
+
+// logf writes one line to standard error, with control characters escaped.
+func (inv *invocation) logf(format string, args ...any) {
+	fmt.Fprintln(inv.Stderr, escapeControls(fmt.Sprintf(format, args...), ""))
+}
+
+// reportFailure prints why an external server or a model failed, and returns errReported. It keeps
+// the line breaks in cause, which may end with a process's output.
+func (inv *invocation) reportFailure(cause string) error {
 	for line := range strings.SplitSeq("dewee: "+cause, "\n") {
-		in.say("%s", line)
+		inv.logf("%s", line)
 	}
 	return errReported
 }
 
-// harmless spells out the characters that could command a terminal or reorder
-// its text, other than those to keep.
-func harmless(text, keep string) string {
+// escapeControls escapes the characters that could control a terminal or reorder its text. It leaves
+// the characters in keep as they are.
+func escapeControls(text, keep string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(keep, r) {
@@ -64,12 +93,12 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// progress shows a bar at a terminal until done is called, and nothing elsewhere.
-func (in *invocation) progress(label string, total int) (step, done func()) {
-	if !isTerminal(in.Stderr) || total < 200 {
+// progress shows a progress bar until done is called, but only for a long job at a terminal.
+func (inv *invocation) progress(label string, total int) (step, done func()) {
+	if !isTerminal(inv.Stderr) || total < 200 {
 		return func() {}, func() {}
 	}
-	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(in.Stderr), progressbar.OptionSetDescription(label),
+	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(inv.Stderr), progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	return func() { _ = bar.Add(1) }, func() { _ = bar.Finish() }
 }
@@ -77,7 +106,7 @@ func (in *invocation) progress(label string, total int) (step, done func()) {
 // A field is a labelled value: one line of a record, or one cell of a table.
 type field struct{ label, value string }
 
-// table gives each row a line, under the labels of its fields.
+// table formats one line for each row, under a header made of the fields' labels.
 func table[Row any](rows []Row, fields func(Row) []field) string {
 	var lines [][]string
 	for i, row := range rows {
@@ -90,10 +119,10 @@ func table[Row any](rows []Row, fields func(Row) []field) string {
 		}
 		lines = append(lines, values)
 	}
-	return aligned(lines)
+	return alignColumns(lines)
 }
 
-// record gives each field that has a value a line.
+// record formats one "Label: value" line for each field that has a value.
 func record(fields ...field) string {
 	var lines [][]string
 	for _, f := range fields {
@@ -101,15 +130,15 @@ func record(fields ...field) string {
 			lines = append(lines, []string{f.label + ":", f.value})
 		}
 	}
-	return aligned(lines)
+	return alignColumns(lines)
 }
 
-func aligned(lines [][]string) string {
+func alignColumns(lines [][]string) string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, cells := range lines {
 		for i, cell := range cells {
-			cells[i] = harmless(cell, "")
+			cells[i] = escapeControls(cell, "")
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
@@ -117,7 +146,7 @@ func aligned(lines [][]string) string {
 	return text.String()
 }
 
-func moment(t db.Time) string {
+func formatTime(t db.Time) string {
 	if t == 0 {
 		return ""
 	}

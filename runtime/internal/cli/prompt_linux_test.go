@@ -55,7 +55,7 @@ func TestPromptsEndAtAnAnswerOrAnInterrupt(t *testing.T) {
 	const approve, addKey = "mcp approve mail", "providers add openai --api-key -"
 	for _, c := range []struct {
 		name, command, prompt string
-		typed                 string // nothing is Ctrl-C
+		raw                   string // nothing is Ctrl-C
 		code                  int
 	}{
 		{"yes", approve, "Approve?", " Yes\n", 0},
@@ -73,10 +73,10 @@ func TestPromptsEndAtAnAnswerOrAnInterrupt(t *testing.T) {
 			output.await(t, c.prompt)
 			term.awaitEcho(t, c.command != addKey)
 
-			if c.typed == "" {
+			if c.raw == "" {
 				interrupt()
 			}
-			fmt.Fprint(term.keyboard, c.typed)
+			fmt.Fprint(term.keyboard, c.raw)
 			select {
 			case got := <-code:
 				if got != c.code {

@@ -33,42 +33,41 @@ const (
 	docsQuestion      = "how do I turn on public MCP"
 )
 
-// A quickstart gives a new instance something to search and a key to search it
-// with. It is a client of the API like any other, and safe to repeat.
+// A quickstart gives a new instance some documents to search, and a key to search them with. It uses
+// only the API, and is safe to run at every start.
 type quickstart struct {
-	in                    *invocation
+	inv                   *invocation
 	notes, docs, examples string
 
 	client *client.Client
-	shelf  shelf
+	target memoryTarget
 }
 
 func (q *quickstart) run(ctx context.Context, settings config.Config) error {
-	q.client, q.shelf = client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken}), shelf{agent: access.Default}
+	q.client, q.target = client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken}), memoryTarget{agent: access.Default}
 	defer q.client.Close()
-	notes := &syncJob{in: q.in, client: q.client, mirror: mirror{shelf: q.shelf, dir: q.notes}}
+	notes := &syncJob{inv: q.inv, client: q.client, mirror: mirror{memoryTarget: q.target, dir: q.notes}}
 	keyFile := filepath.Join(settings.DataDir, quickstartKeyFile)
 
 	if err := q.ensureKey(ctx, keyFile); err != nil {
 		return err
 	}
-	// Content that fails to load is no reason to stop the instance through
-	// which the user would put it right.
+	// A failure to load is only a warning, because the user needs a running instance to fix it.
 	for _, load := range []func(context.Context) error{
 		q.loadDocs,
-		q.example("skills", q.loadSkills),
-		q.example("workflows", q.loadWorkflows),
+		q.exampleLoader("skills", q.loadSkills),
+		q.exampleLoader("workflows", q.loadWorkflows),
 		func(ctx context.Context) error { return q.loadNotes(ctx, notes) },
 	} {
 		if err := load(ctx); err != nil && ctx.Err() == nil {
-			q.in.say("dewee: warning: %v", err)
+			q.inv.logf("dewee: warning: %v", err)
 		}
 	}
 	question := q.sampleQuestion(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if _, err := fmt.Fprint(q.in.Stdout, welcome(settings.PublicURL, keyFile, question)); err != nil {
+	if _, err := fmt.Fprint(q.inv.Stdout, welcome(settings.PublicURL, keyFile, question)); err != nil {
 		return err
 	}
 	if q.notes != "" {
@@ -77,12 +76,13 @@ func (q *quickstart) run(ctx context.Context, settings config.Config) error {
 	return nil
 }
 
-// loadDocs keeps the project's manual in memory, until the user brings notes.
+// loadDocs syncs the project's manual into memory, or removes it if the user has given a notes
+// folder. It does not add the manual to a memory that has only other documents.
 func (q *quickstart) loadDocs(ctx context.Context) error {
-	// Forced, because the manual belongs to the running build, even if that is an older one.
-	docs := mirror{shelf: q.shelf, dir: q.docs, prefix: docsPrefix, source: docsSource, force: true}
+	// Force the sync: the manual must match the running build, even after a downgrade.
+	docs := mirror{memoryTarget: q.target, dir: q.docs, prefix: docsPrefix, source: docsSource, force: true}
 	if q.notes != "" {
-		_, err := q.in.clearSource(ctx, q.client, docs)
+		_, err := q.inv.clearSource(ctx, q.client, docs)
 		return err
 	}
 	if q.docs == "" {
@@ -95,7 +95,7 @@ func (q *quickstart) loadDocs(ctx context.Context) error {
 	if others, err := q.documents(ctx, "", 1); err != nil || (len(loaded) == 0 && len(others) > 0) {
 		return err
 	}
-	_, err = (&syncJob{in: q.in, client: q.client, mirror: docs}).syncIfChanged(ctx)
+	_, err = (&syncJob{inv: q.inv, client: q.client, mirror: docs}).syncIfChanged(ctx)
 	return err
 }
 
@@ -105,13 +105,13 @@ func (q *quickstart) loadNotes(ctx context.Context, notes *syncJob) error {
 	}
 	report, err := notes.syncIfChanged(ctx)
 	if len(report.Conflicts) > 0 {
-		q.in.say("To replace those documents with yours: dewee memory sync --overwrite %s", shellescape.Quote(q.notes))
+		q.inv.logf("To replace those documents with yours: dewee memory sync --overwrite %s", shellescape.Quote(q.notes))
 	}
 	return err
 }
 
-// example returns a step that loads one subfolder of the examples, if it is there.
-func (q *quickstart) example(kind string, load func(ctx context.Context, dir string) error) func(context.Context) error {
+// exampleLoader returns a step that loads one subfolder of the examples, if that subfolder exists.
+func (q *quickstart) exampleLoader(kind string, load func(ctx context.Context, dir string) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		dir := filepath.Join(q.examples, kind)
 		if _, err := os.Stat(dir); q.examples == "" || errors.Is(err, fs.ErrNotExist) {
@@ -122,11 +122,11 @@ func (q *quickstart) example(kind string, load func(ctx context.Context, dir str
 }
 
 func (q *quickstart) documents(ctx context.Context, source string, limit int) ([]memory.Info, error) {
-	list, err := q.shelf.listing(&memory.Filter{Source: source, Scope: memory.Shared}).fetch(ctx, q.client, limit)
+	list, err := q.target.listing(&memory.Filter{Source: source, Scope: memory.Shared}).fetch(ctx, q.client, limit)
 	return list.Documents, err
 }
 
-// ensureKey leaves a working read-only key in the file.
+// ensureKey makes sure that file holds a working key, and creates a read-only key if it does not.
 func (q *quickstart) ensureKey(ctx context.Context, file string) error {
 	stored, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -139,23 +139,23 @@ func (q *quickstart) ensureKey(ctx context.Context, file string) error {
 	if slices.ContainsFunc(keys, func(k apikey.Key) bool { return k.Status == apikey.Active }) {
 		return os.Chmod(file, 0o600)
 	}
-	wanted := apikey.NewKey{Name: "quickstart", Scopes: access.ToolsRead.Names(), OwnerID: quickstartUser}
-	issued, err := q.client.CreateKey(ctx, wanted)
+	req := apikey.NewKey{Name: "quickstart", Scopes: access.ToolsRead.Names(), OwnerID: quickstartUser}
+	issued, err := q.client.CreateKey(ctx, req)
 	if err != nil {
 		return err
 	}
 	if len(stored) > 0 {
-		q.in.say("The key in %s no longer works, so here is a new one. Give it to your clients.", file)
+		q.inv.logf("The key in %s no longer works, so here is a new one. Give it to your clients.", file)
 	}
-	os.Remove(file) // a file that is there would keep its mode
+	os.Remove(file) // WriteFile would keep an existing file's mode
 	return os.WriteFile(file, []byte(issued.Secret+"\n"), 0o600)
 }
 
-// sampleQuestion returns a query that has just been seen to find something, if
-// the first few documents offer one.
+// sampleQuestion returns a query for the welcome text. It tries queries taken from the first few
+// documents, and returns the first that has a result.
 func (q *quickstart) sampleQuestion(ctx context.Context) string {
 	finds := func(query string) bool {
-		found, _ := q.shelf.search(ctx, q.client, memory.Question{Query: query, MaxResults: 1})
+		found, _ := q.target.search(ctx, q.client, memory.Question{Query: query, MaxResults: 1})
 		return found.Count > 0
 	}
 	if docs, _ := q.documents(ctx, docsSource, 1); len(docs) > 0 && finds(docsQuestion) {
@@ -163,7 +163,7 @@ func (q *quickstart) sampleQuestion(ctx context.Context) string {
 	}
 	documents, _ := q.documents(ctx, "", 20)
 	for _, info := range documents {
-		document, _ := q.client.GetDocument(ctx, q.shelf.agent, memory.Name{Path: info.Path})
+		document, _ := q.client.GetDocument(ctx, q.target.agent, memory.Name{Path: info.Path})
 		if words := openingWords(document.Content); words != "" && finds(words) {
 			return words
 		}
@@ -204,12 +204,12 @@ Press Ctrl-C to stop.
 `, origin+mcpserver.Path, clientconfig.TokenVariable, shellescape.Quote(keyFile), origin, shellescape.Quote(origin+mcpserver.Path), shellescape.Quote(request))
 }
 
-// check refuses, before anything starts, what would leave the printed commands broken.
-func (q *quickstart) check(configPath string) (err error) {
+// validate runs before anything starts. It rejects settings under which the printed commands would fail.
+func (q *quickstart) validate(configPath string) (err error) {
 	if settings, _, err := config.Load(configPath); err == nil && !settings.Public.Enabled {
 		return fault.Invalid("--quickstart needs GOCLAW_MCP_PUBLIC_ENABLED=1")
 	}
-	// make leaves the ~ of NOTES=~/notes as it is.
+	// Expand a leading ~, which `make run NOTES=~/notes` passes on unexpanded.
 	if q.notes != "" {
 		if q.notes, err = config.AbsolutePath(q.notes); err != nil {
 			return err

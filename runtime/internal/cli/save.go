@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// saveNew never replaces a file, which may be the only copy of an earlier version.
-func saveNew(name string, content []byte, mode fs.FileMode) error {
+// writeNewFile fails if the file exists, because it may be the only copy of an earlier export.
+func writeNewFile(name string, content []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return fault.Conflict("%s is already there; name a new file", name)
@@ -27,17 +27,18 @@ func saveNew(name string, content []byte, mode fs.FileMode) error {
 	return err
 }
 
-// writeWhole gives a private file its name only once it is complete and on the disk.
-func writeWhole(path string, write func(io.Writer) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".dewee-backup-*")
+// writeAtomically writes a temporary file that only its owner can read. It renames the file to path
+// once the file is complete and synced to disk.
+func writeAtomically(path string, write func(io.Writer) error) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".dewee-backup-*")
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return fault.Invalid("cannot write in %s: %v", filepath.Dir(path), failure.Err)
 	} else if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := cmp.Or(write(draft), draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name())
+	if err := cmp.Or(write(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return os.Rename(temp.Name(), path)
 }

@@ -20,20 +20,20 @@ import (
 // The rest is for SQLite and for the programs that the runtime starts.
 const softLimitRatio = 0.8
 
-func (in *invocation) serve() *cobra.Command {
+func (inv *invocation) serve() *cobra.Command {
 	var check bool
-	cmd := in.command("serve", "Run the runtime alone, on GOCLAW_HOST and GOCLAW_PORT", func(ctx context.Context, _ []string) error {
+	cmd := inv.command("serve", "Run the runtime alone, on GOCLAW_HOST and GOCLAW_PORT", func(ctx context.Context, _ []string) error {
 		if check {
-			return in.checkSettings(ctx)
+			return inv.checkSettings(ctx)
 		}
-		return in.runRuntime(ctx)
+		return inv.runRuntime(ctx)
 	})
 	cmd.Flags().BoolVar(&check, "check", false, "only check the settings, and PostgreSQL if it is used; change nothing")
 	return cmd
 }
 
-func (in *invocation) runRuntime(ctx context.Context) error {
-	settings, err := in.settings()
+func (inv *invocation) runRuntime(ctx context.Context) error {
+	settings, err := inv.loadSettings()
 	if err != nil {
 		return err
 	}
@@ -45,31 +45,31 @@ func (in *invocation) runRuntime(ctx context.Context) error {
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	settings.PublicURL = cmp.Or(settings.PublicURL, httpOrigin(settings.Host, port))
 
-	// Of several replicas on one machine the first gets the socket, and a
-	// container may have nowhere to put one. Neither stops a runtime.
+	// The socket is optional. Only the first replica on a machine gets it, and a container may have
+	// no writable data directory.
 	listeners := []net.Listener{listener}
 	if socket, err := localsocket.Claim(settings.DataDir); err == nil {
 		defer socket.Release()
 		listeners = append(listeners, socket)
 	}
 
-	runtime, err := in.newRuntime(ctx, settings)
+	runtime, err := inv.newRuntime(ctx, settings)
 	if err != nil {
 		return err
 	}
 	runtime.Logger.Info("serving", "address", listener.Addr().String(), "url", settings.PublicURL,
 		"public_mcp", onOff(settings.Public.Enabled), "storage", settings.StorageBackend,
-		"index_budget_mb", settings.IndexBudgetMB, "version", in.Version)
+		"index_budget_mb", settings.IndexBudgetMB, "version", inv.Version)
 	return errors.Join(runtime.Serve(ctx, listeners...), runtime.Close())
 }
 
-// checkSettings fails as a start would, and also for a misspelled variable.
-func (in *invocation) checkSettings(ctx context.Context) error {
-	settings, _, err := config.Load(in.configPath) // its warnings are among the unknown variables
-	if err := cmp.Or(err, config.RefuseUnknown(in.configPath)); err != nil {
+// checkSettings reports the errors that starting would, and also any misspelled variable.
+func (inv *invocation) checkSettings(ctx context.Context) error {
+	settings, _, err := config.Load(inv.configPath) // the next line reports unknown variables as errors
+	if err := cmp.Or(err, config.RefuseUnknown(inv.configPath)); err != nil {
 		return err
 	}
-	listener, err := listen(settings.Host, 0) // the runtime that is to be replaced may have the port
+	listener, err := listen(settings.Host, 0) // any port, because the running instance may hold the real one
 	if err != nil {
 		return err
 	}
@@ -86,13 +86,14 @@ func listen(host string, port int) (net.Listener, error) {
 	return listener, nil
 }
 
-// settings returns what a runtime starts with, generated secrets included.
-func (in *invocation) settings() (config.Config, error) {
-	// First, since the default index budget follows Go's limit. It fails where there are no cgroups, and so no limit.
+// loadSettings returns the settings that a runtime starts with, including generated secrets.
+func (inv *invocation) loadSettings() (config.Config, error) {
+	// Set Go's memory limit first, because the default index budget is derived from it. This fails
+	// on a system without cgroups, where there is no limit to set.
 	_, _ = memlimit.Set(memlimit.WithRatio(softLimitRatio))
-	settings, warnings, err := config.Load(in.configPath)
+	settings, warnings, err := config.Load(inv.configPath)
 	for _, warning := range warnings {
-		in.say("dewee: warning: %s", warning)
+		inv.logf("dewee: warning: %s", warning)
 	}
 	if err == nil {
 		err = settings.Prepare()
@@ -100,12 +101,12 @@ func (in *invocation) settings() (config.Config, error) {
 	return settings, err
 }
 
-func (in *invocation) newRuntime(ctx context.Context, settings config.Config) (*app.App, error) {
-	return app.New(ctx, settings, app.Options{Version: in.Version, Logger: app.NewLogger(in.Stderr, settings.Logs)})
+func (inv *invocation) newRuntime(ctx context.Context, settings config.Config) (*app.App, error) {
+	return app.New(ctx, settings, app.Options{Version: inv.Version, Logger: app.NewLogger(inv.Stderr, settings.Logs)})
 }
 
-// reachable is the address at which this machine reaches its own listener.
-func reachable(host, port string) string {
+// dialAddress returns the address at which this machine can reach a listener on host and port.
+func dialAddress(host, port string) string {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -113,6 +114,6 @@ func reachable(host, port string) string {
 }
 
 func httpOrigin(host, port string) string {
-	origin, _ := config.ParseOrigin("http://" + reachable(host, port)) // a bad address fails when it is bound
+	origin, _ := config.ParseOrigin("http://" + dialAddress(host, port)) // a bad address fails when it is bound
 	return origin
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-func (in *invocation) exportServers() *cobra.Command {
+func (inv *invocation) exportServers() *cobra.Command {
 	var output, passphraseFile string
-	cmd := in.verb("export [FILE]", "Write the servers and their grants as a .tar.gz", func(ctx context.Context, c *client.Client, args []string) error {
-		if output = cmp.Or(nameFromEither(args, output), "-"); output == "-" && isTerminal(in.Stdout) {
+	cmd := inv.apiCommand("export [FILE]", "Write the servers and their grants as a .tar.gz", func(ctx context.Context, c *client.Client, args []string) error {
+		if output = cmp.Or(argOrFlag(args, output), "-"); output == "-" && isTerminal(inv.Stdout) {
 			return fault.Invalid("name a file, such as mcp-servers.tar.gz")
 		}
-		passphrase, err := in.passphrase(ctx, passphraseFile)
+		passphrase, err := inv.readPassphrase(ctx, passphraseFile)
 		if err != nil {
 			return err
 		}
@@ -33,12 +33,12 @@ func (in *invocation) exportServers() *cobra.Command {
 			return err
 		}
 		if passphrase == "" {
-			in.say("Secrets are left out; --passphrase-file seals them in.")
+			inv.logf("Secrets are left out; --passphrase-file seals them in.")
 		}
 		if output != "-" {
-			return saveNew(output, packed, 0o600)
+			return writeNewFile(output, packed, 0o600)
 		}
-		_, err = in.Stdout.Write(packed)
+		_, err = inv.Stdout.Write(packed)
 		return err
 	})
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the new `file` (default: standard output)")
@@ -46,20 +46,20 @@ func (in *invocation) exportServers() *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) importServers() *cobra.Command {
+func (inv *invocation) importServers() *cobra.Command {
 	var (
 		upload         archive.Upload
 		passphraseFile string
 		variables      []string
 	)
-	cmd := in.verb("import FILE", "Add the servers of an export, or of a Claude, Cursor or VS Code config file", func(ctx context.Context, c *client.Client, args []string) (err error) {
-		if upload.Variables, err = assignments("--set", variables); err != nil {
+	cmd := inv.apiCommand("import FILE", "Add the servers of an export, or of a Claude, Cursor or VS Code config file", func(ctx context.Context, c *client.Client, args []string) (err error) {
+		if upload.Variables, err = parseAssignments("--set", variables); err != nil {
 			return err
 		}
-		if upload.File, err = in.readInput(args[0], archive.MaxBytes); err != nil {
+		if upload.File, err = inv.readInput(args[0], archive.MaxBytes); err != nil {
 			return err
 		}
-		if upload.Passphrase, err = in.passphrase(ctx, passphraseFile); err != nil {
+		if upload.Passphrase, err = inv.readPassphrase(ctx, passphraseFile); err != nil {
 			return err
 		}
 		result, err := c.ImportServers(ctx, upload)
@@ -69,15 +69,15 @@ func (in *invocation) importServers() *cobra.Command {
 			return err
 		}
 		for _, name := range result.Skipped {
-			in.say("%s: skipped, since a server has that name", name)
+			inv.logf("%s: skipped, since a server has that name", name)
 		}
 		for _, note := range result.Notes {
-			in.say("%s", note)
+			inv.logf("%s", note)
 		}
 		if upload.DryRun {
-			in.say("This was a dry run: nothing changed.")
+			inv.logf("This was a dry run: nothing changed.")
 		}
-		return in.print(result, fmt.Sprintf("Servers: %d imported, %d skipped. Grants: %d.\n", result.ServersImported, result.ServersSkipped, result.GrantsApplied))
+		return inv.print(result, fmt.Sprintf("Servers: %d imported, %d skipped. Grants: %d.\n", result.ServersImported, result.ServersSkipped, result.GrantsApplied))
 	})
 	cmd.Example = "  dewee mcp import .vscode/mcp.json --set GITHUB_TOKEN --set workspaceFolder=/srv/shared"
 	flags := cmd.Flags()

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// granteeFlags makes a command take one agent or one user.
+// granteeFlags adds --agent and --user, exactly one of which must be given.
 func granteeFlags(cmd *cobra.Command, grant *mcpclient.Grant) *cobra.Command {
 	cmd.Flags().StringVar(&grant.AgentID, "agent", "", "an `agent`, by key or id")
 	cmd.Flags().StringVar(&grant.UserID, "user", "", "a `user`")
@@ -23,19 +23,19 @@ func granteeFlags(cmd *cobra.Command, grant *mcpclient.Grant) *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) grantServer() *cobra.Command {
+func (inv *invocation) grantServer() *cobra.Command {
 	var req api.GrantRequest
-	cmd := in.verb("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("grant SERVER", "Let an agent or a user use a server's tools, in place of any earlier grant", func(ctx context.Context, c *client.Client, args []string) error {
 		grant := c.WithLongTimeout().GrantToAgent
 		if req.UserID != "" {
 			grant = c.WithLongTimeout().GrantToUser
 		}
-		made, err := grant(ctx, args[0], req)
+		granted, err := grant(ctx, args[0], req)
 		if err != nil {
 			return err
 		}
-		in.warnOfGrants(made)
-		return in.print(made, record(grantFields(made)...))
+		inv.printGrantWarnings(granted)
+		return inv.print(granted, record(grantFields(granted)...))
 	})
 	cmd.Example = "  dewee mcp grant files --agent default --allow 'read_*,list_directory'"
 	cmd.Flags().StringSliceVar(&req.ToolAllow, "allow", nil, "the only tools to allow, where * stands for anything")
@@ -44,35 +44,35 @@ func (in *invocation) grantServer() *cobra.Command {
 	return granteeFlags(cmd, &req.Grant)
 }
 
-func (in *invocation) warnOfGrants(grants ...mcpclient.Grant) {
+func (inv *invocation) printGrantWarnings(grants ...mcpclient.Grant) {
 	for _, grant := range grants {
 		for _, warning := range grant.Warnings {
-			in.say("Warning for %s: %s.", cmp.Or(grant.AgentKey, grant.UserID), warning)
+			inv.logf("Warning for %s: %s.", cmp.Or(grant.AgentKey, grant.UserID), warning)
 		}
 	}
 }
 
-func (in *invocation) revokeServer() *cobra.Command {
+func (inv *invocation) revokeServer() *cobra.Command {
 	var grant mcpclient.Grant
-	return granteeFlags(in.verb("revoke SERVER", "Take away an agent's or a user's grant", func(ctx context.Context, c *client.Client, args []string) error {
+	return granteeFlags(inv.apiCommand("revoke SERVER", "Take away an agent's or a user's grant", func(ctx context.Context, c *client.Client, args []string) error {
 		if grant.UserID != "" {
-			return in.reportDone(c.RevokeUserGrant(ctx, args[0], grant.UserID, db.PreconditionQuery{}), "Revoked.")
+			return inv.reportDone(c.RevokeUserGrant(ctx, args[0], grant.UserID, db.PreconditionQuery{}), "Revoked.")
 		}
-		return in.reportDone(c.RevokeAgentGrant(ctx, args[0], grant.AgentID, db.PreconditionQuery{}), "Revoked.")
+		return inv.reportDone(c.RevokeAgentGrant(ctx, args[0], grant.AgentID, db.PreconditionQuery{}), "Revoked.")
 	}), &grant)
 }
 
-func (in *invocation) serverGrants() *cobra.Command {
-	return in.verb("grants SERVER", "List who may use a server's tools", func(ctx context.Context, c *client.Client, args []string) error {
+func (inv *invocation) serverGrants() *cobra.Command {
+	return inv.apiCommand("grants SERVER", "List who may use a server's tools", func(ctx context.Context, c *client.Client, args []string) error {
 		listed, err := c.ListGrants(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		if len(listed.Grants) == 0 {
-			in.say("Nobody may use %s yet.", args[0])
+			inv.logf("Nobody may use %s yet.", args[0])
 		}
-		in.warnOfGrants(listed.Grants...)
-		return in.print(listed, table(listed.Grants, grantFields))
+		inv.printGrantWarnings(listed.Grants...)
+		return inv.print(listed, table(listed.Grants, grantFields))
 	})
 }
 

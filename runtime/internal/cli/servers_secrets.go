@@ -16,7 +16,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// secretFlags each have a form that keeps the value off the command line, which other users can see.
+// secretFlags are the flags that carry secrets. Each has a form that keeps the value off the command
+// line, where other users of the machine could see it.
 type secretFlags struct {
 	apiKey       string
 	headers, env []string
@@ -31,27 +32,27 @@ func (f *secretFlags) addTo(cmd *cobra.Command) {
 
 func (f *secretFlags) given() bool { return f.apiKey != "" || len(f.headers)+len(f.env) > 0 }
 
-func (f *secretFlags) read(ctx context.Context, in *invocation) (c mcpclient.Credentials, err error) {
+func (f *secretFlags) read(ctx context.Context, inv *invocation) (c mcpclient.Credentials, err error) {
 	if c.APIKey = f.apiKey; c.APIKey == "-" {
-		if c.APIKey, err = in.readSecret(ctx, "API key"); err != nil {
+		if c.APIKey, err = inv.readSecret(ctx, "API key"); err != nil {
 			return c, err
 		}
 	}
 	c.Headers = map[string]string{}
-	for _, typed := range f.headers {
-		at := strings.IndexAny(typed, ":=")
+	for _, raw := range f.headers {
+		at := strings.IndexAny(raw, ":=")
 		if at < 0 {
 			return c, fault.Invalid("--header takes a name, a colon and a value")
 		}
-		name, value := typed[:at], strings.TrimSpace(typed[at+1:])
+		name, value := raw[:at], strings.TrimSpace(raw[at+1:])
 		if value == "-" {
-			if value, err = in.readSecret(ctx, name+" header"); err != nil {
+			if value, err = inv.readSecret(ctx, name+" header"); err != nil {
 				return c, err
 			}
 		}
 		c.Headers[name] = value
 	}
-	c.Env, err = assignments("--env", f.env)
+	c.Env, err = parseAssignments("--env", f.env)
 	return c, err
 }
 
@@ -67,14 +68,15 @@ func (f *unsetFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.env, "unset-env", nil, "variables to remove")
 }
 
-// change sets the given secrets, removes those that the flags name, and keeps the rest.
+// change returns a change that sets the given secrets, removes those that f names, and keeps the rest.
 func (f *unsetFlags) change(given mcpclient.Credentials) mcpclient.CredentialsChange {
 	return mcpclient.CredentialsChange{
-		APIKey: when(f.apiKey || given.APIKey != "", given.APIKey), Headers: patch(given.Headers, f.headers), Env: patch(given.Env, f.env),
+		APIKey: ptrIf(f.apiKey || given.APIKey != "", given.APIKey), Headers: mergePatch(given.Headers, f.headers), Env: mergePatch(given.Env, f.env),
 	}
 }
 
-func patch(set map[string]string, unset []string) map[string]*string {
+// mergePatch returns changes to a map of secrets, in which a nil value removes its key.
+func mergePatch(set map[string]string, unset []string) map[string]*string {
 	changes := map[string]*string{}
 	for _, key := range unset {
 		changes[key] = nil
@@ -85,13 +87,13 @@ func patch(set map[string]string, unset []string) map[string]*string {
 	return changes
 }
 
-// assignments reads NAME=value, or NAME for the value that it has here.
-func assignments(flag string, typed []string) (map[string]string, error) {
+// parseAssignments parses NAME=value pairs. A bare NAME takes its value from the environment.
+func parseAssignments(flag string, raw []string) (map[string]string, error) {
 	values := map[string]string{}
-	for i, assignment := range typed {
+	for i, assignment := range raw {
 		name, value, given := strings.Cut(assignment, "=")
 		if !given {
-			if value, given = os.LookupEnv(name); !given { // not quoted, since it may be a value that lost its name
+			if value, given = os.LookupEnv(name); !given { // the error omits the text, which may be a secret
 				return nil, fault.Invalid("%s number %d is neither NAME=value nor a variable that is set", flag, i+1)
 			}
 		}
@@ -108,13 +110,13 @@ func secretFields(names mcpclient.SecretNames) []field {
 	return []field{{"API key", key}, {"Headers", strings.Join(names.Headers, ", ")}, {"Env", strings.Join(names.Env, ", ")}}
 }
 
-func (in *invocation) serverCredentials() *cobra.Command {
+func (inv *invocation) serverCredentials() *cobra.Command {
 	var (
 		secrets       secretFlags
 		unset         unsetFlags
 		user, channel string
 	)
-	get := in.verb("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client.Client, args []string) error {
+	get := inv.apiCommand("get SERVER", "Name the secrets that are stored", func(ctx context.Context, c *client.Client, args []string) error {
 		get := c.GetUserCredentials
 		if channel != "" {
 			get = c.GetChannelCredentials
@@ -123,10 +125,10 @@ func (in *invocation) serverCredentials() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return in.print(names, cmp.Or(record(secretFields(names.SecretNames)...), "None are stored.\n"))
+		return inv.print(names, cmp.Or(record(secretFields(names.SecretNames)...), "None are stored.\n"))
 	})
-	set := in.verb("set SERVER", "Store secrets, and keep those that are not named", func(ctx context.Context, c *client.Client, args []string) error {
-		wanted, err := secrets.read(ctx, in)
+	set := inv.apiCommand("set SERVER", "Store secrets, and keep those that are not named", func(ctx context.Context, c *client.Client, args []string) error {
+		req, err := secrets.read(ctx, inv)
 		if err != nil {
 			return err
 		}
@@ -135,22 +137,22 @@ func (in *invocation) serverCredentials() *cobra.Command {
 			update = c.UpdateChannelCredentials
 		}
 		fields := func(stored mcpclient.StoredCredentials) []field { return secretFields(stored.SecretNames) }
-		change := api.CredentialsChange{CredentialsChange: unset.change(wanted)}
-		return show(in, fields)(update(ctx, args[0], cmp.Or(channel, user), change))
+		change := api.CredentialsChange{CredentialsChange: unset.change(req)}
+		return show(inv, fields)(update(ctx, args[0], cmp.Or(channel, user), change))
 	})
 	secrets.addTo(set)
 	unset.addTo(set)
-	remove := in.verb("delete SERVER", "Delete the secrets", func(ctx context.Context, c *client.Client, args []string) error {
+	remove := inv.apiCommand("delete SERVER", "Delete the secrets", func(ctx context.Context, c *client.Client, args []string) error {
 		remove := c.DeleteUserCredentials
 		if channel != "" {
 			remove = c.DeleteChannelCredentials
 		}
-		return in.reportDone(remove(ctx, args[0], cmp.Or(channel, user), db.PreconditionQuery{}), "Deleted.")
+		return inv.reportDone(remove(ctx, args[0], cmp.Or(channel, user), db.PreconditionQuery{}), "Deleted.")
 	})
 	for _, cmd := range []*cobra.Command{get, set, remove} {
 		cmd.Flags().StringVar(&user, "user", "", "with the gateway token, the `user` (default: the key's owner)")
 		choiceFlag(cmd, &channel, "channel", "a channel, in place of a user", trace.ChannelAPI, trace.ChannelDashboard, trace.ChannelWorkflow)
 		cmd.MarkFlagsMutuallyExclusive("user", "channel")
 	}
-	return noun("credentials", "Manage a user's or a channel's own secrets for a server", get, set, remove)
+	return commandGroup("credentials", "Manage a user's or a channel's own secrets for a server", get, set, remove)
 }

@@ -19,13 +19,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-func (in *invocation) serverTools() *cobra.Command {
-	return in.verb("tools SERVER", "List a server's tools; --json adds their schemas", func(ctx context.Context, c *client.Client, args []string) error {
+func (inv *invocation) serverTools() *cobra.Command {
+	return inv.apiCommand("tools SERVER", "List a server's tools; --json adds their schemas", func(ctx context.Context, c *client.Client, args []string) error {
 		listed, err := c.WithLongTimeout().ListServerTools(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		err = in.print(listed, table(listed.Tools, func(t mcpclient.Tool) []field {
+		err = inv.print(listed, table(listed.Tools, func(t mcpclient.Tool) []field {
 			summary, _, _ := strings.Cut(strings.TrimSpace(t.Description), "\n")
 			if t.Held {
 				summary = "[held] " + summary
@@ -33,18 +33,18 @@ func (in *invocation) serverTools() *cobra.Command {
 			return []field{{"Tool", t.Name}, {"Registry name", t.RegistryName}, {"Description", fmt.Sprintf("%.80s", summary)}}
 		}))
 		if slices.ContainsFunc(listed.Tools, func(t mcpclient.Tool) bool { return t.Held }) {
-			in.say("Held tools have changed. See how with `dewee mcp approve %s`.", args[0])
+			inv.logf("Held tools have changed. See how with `dewee mcp approve %s`.", args[0])
 		}
 		if listed.Error != "" {
-			return in.failed(listed.Error)
+			return inv.reportFailure(listed.Error)
 		}
 		return err
 	})
 }
 
-func (in *invocation) callServerTool() *cobra.Command {
-	cmd := in.verb("call SERVER TOOL [JSON]", "Call a tool, with arguments as a JSON object, or - for standard input", func(ctx context.Context, c *client.Client, args []string) error {
-		arguments, err := in.toolArguments(cmp.Or(strings.Join(args[2:], ""), "{}"))
+func (inv *invocation) callServerTool() *cobra.Command {
+	cmd := inv.apiCommand("call SERVER TOOL [JSON]", "Call a tool, with arguments as a JSON object, or - for standard input", func(ctx context.Context, c *client.Client, args []string) error {
+		arguments, err := inv.toolArguments(cmp.Or(strings.Join(args[2:], ""), "{}"))
 		if err != nil {
 			return err
 		}
@@ -53,25 +53,25 @@ func (in *invocation) callServerTool() *cobra.Command {
 		case err != nil:
 			return err
 		case result.IsError:
-			return cmp.Or(in.print(result, ""), in.failed(args[1]+" failed: "+strings.TrimSpace(resultText(result))))
+			return cmp.Or(inv.print(result, ""), inv.reportFailure(args[1]+" failed: "+strings.TrimSpace(resultText(result))))
 		}
-		return in.print(result, resultText(result))
+		return inv.print(result, resultText(result))
 	})
 	cmd.Example = `  dewee mcp call files read_text_file '{"path": "/srv/shared/notes.md"}'`
 	return cmd
 }
 
-func (in *invocation) toolArguments(typed string) (arguments jsontext.Value, err error) {
-	if typed == "-" {
-		file, err := io.ReadAll(in.Stdin)
+func (inv *invocation) toolArguments(raw string) (arguments jsontext.Value, err error) {
+	if raw == "-" {
+		file, err := io.ReadAll(inv.Stdin)
 		if err == nil {
-			typed, err = text.Decode("standard input", file)
+			raw, err = text.Decode("standard input", file)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := text.UnmarshalJSON([]byte(typed), &arguments); err != nil {
+	if err := text.UnmarshalJSON([]byte(raw), &arguments); err != nil {
 		return nil, fault.Invalid("the arguments must be one JSON object: %v", err)
 	}
 	return arguments, nil
@@ -98,40 +98,40 @@ func resultText(result mcpclient.Result) string {
 	return lines.String()
 }
 
-func (in *invocation) approveTools() *cobra.Command {
+func (inv *invocation) approveTools() *cobra.Command {
 	var yes bool
-	cmd := in.verb("approve SERVER [TOOL]...", "Show how a server's held tools have changed, and accept that", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("approve SERVER [TOOL]...", "Show how a server's held tools have changed, and accept that", func(ctx context.Context, c *client.Client, args []string) error {
 		listed, err := c.WithLongTimeout().ListServerTools(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		held, err := heldAmong(listed.Tools, args[1:])
+		held, err := selectHeld(listed.Tools, args[1:])
 		if err != nil {
 			return err
 		}
 		if len(held) == 0 {
-			in.say("No tool of %s is held.", args[0])
-			return in.print(mcpclient.Approved{}, "")
+			inv.logf("No tool of %s is held.", args[0])
+			return inv.print(mcpclient.Approved{}, "")
 		}
 		var approval mcpclient.Approval
 		for _, t := range held {
-			in.showDifference(t)
+			inv.showDifference(t)
 			approval.Tools = append(approval.Tools, mcpclient.Seen{Name: t.Name, Digest: t.Digest})
 		}
 		if !yes {
-			if yes, err = in.confirm(ctx, "Approve?"); !yes {
+			if yes, err = inv.confirm(ctx, "Approve?"); !yes {
 				return cmp.Or(err, fault.Invalid("nothing was approved; --yes approves without asking"))
 			}
 		}
 		fields := func(a mcpclient.Approved) []field { return []field{{"Approved", strings.Join(a.Approved, ", ")}} }
-		return show(in, fields)(c.ApproveServerTools(ctx, args[0], approval))
+		return show(inv, fields)(c.ApproveServerTools(ctx, args[0], approval))
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
 }
 
-// heldAmong returns the named tools, or all that are held if none is named.
-func heldAmong(tools []mcpclient.Tool, names []string) (held []mcpclient.Tool, err error) {
+// selectHeld returns the named held tools, or all held tools if no name is given.
+func selectHeld(tools []mcpclient.Tool, names []string) (held []mcpclient.Tool, err error) {
 	tools = slices.DeleteFunc(tools, func(t mcpclient.Tool) bool { return !t.Held })
 	if len(names) == 0 {
 		return tools, nil
@@ -146,14 +146,14 @@ func heldAmong(tools []mcpclient.Tool, names []string) (held []mcpclient.Tool, e
 	return held, nil
 }
 
-func (in *invocation) showDifference(t mcpclient.Tool) {
+func (inv *invocation) showDifference(t mcpclient.Tool) {
 	for _, change := range t.Difference {
-		in.say("%s %s", t.Name, change.Path)
+		inv.logf("%s %s", t.Name, change.Path)
 		if change.Approved != nil {
-			in.say("  - %s", text.SpellOut(string(change.Approved)))
+			inv.logf("  - %s", text.SpellOut(string(change.Approved)))
 		}
 		if change.Offered != nil {
-			in.say("  + %s", text.SpellOut(string(change.Offered)))
+			inv.logf("  + %s", text.SpellOut(string(change.Offered)))
 		}
 	}
 }

@@ -19,7 +19,7 @@ func startingWithExampleSkills(t *testing.T) (load func()) {
 	dataDir := os.Getenv("GOCLAW_DATA_DIR")
 	token, err := os.ReadFile(filepath.Join(dataDir, config.GatewayTokenFile))
 	assert.NoError(t, err)
-	q := &quickstart{in: &invocation{}, client: client.NewLocal(dataDir, client.Credentials{Token: strings.TrimSpace(string(token))})}
+	q := &quickstart{inv: &invocation{}, client: client.NewLocal(dataDir, client.Credentials{Token: strings.TrimSpace(string(token))})}
 	t.Cleanup(q.client.Close)
 	return func() { assert.NoError(t, q.loadSkills(t.Context(), "../../../examples/skills")) }
 }

@@ -18,16 +18,16 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/skill"
 )
 
-func (in *invocation) uploadSkills() *cobra.Command {
+func (inv *invocation) uploadSkills() *cobra.Command {
 	var yes bool
-	cmd := in.verb("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client.Client, args []string) error {
-		upload, err := in.packSkills(args[0])
+	cmd := inv.apiCommand("upload DIR|ZIP", "Upload a skill, or all the skills in a folder or a ZIP", func(ctx context.Context, c *client.Client, args []string) error {
+		upload, err := inv.packSkills(args[0])
 		if err != nil {
 			return err
 		}
 		var precondition db.Precondition
-		if !yes && isTerminal(in.Stdin) {
-			if precondition, err = in.confirmReplacing(ctx, c, upload); err != nil {
+		if !yes && isTerminal(inv.Stdin) {
+			if precondition, err = inv.confirmReplacing(ctx, c, upload); err != nil {
 				return err
 			}
 		}
@@ -36,7 +36,7 @@ func (in *invocation) uploadSkills() *cobra.Command {
 			return err
 		}
 		for _, entry := range uploaded.LeftOut {
-			in.say("Left out %s: %s", entry.Path, entry.Reason)
+			inv.logf("Left out %s: %s", entry.Path, entry.Reason)
 		}
 		var text strings.Builder
 		for _, name := range uploaded.Created {
@@ -46,37 +46,37 @@ func (in *invocation) uploadSkills() *cobra.Command {
 			fmt.Fprintln(&text, "Replaced", name)
 		}
 		fmt.Fprintf(&text, "%d added, %d replaced, %d unchanged.\n", len(uploaded.Created), len(uploaded.Updated), len(uploaded.Unchanged))
-		return in.print(uploaded, text.String())
+		return inv.print(uploaded, text.String())
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "replace skills of the same names without asking")
 	return cmd
 }
 
-// confirmReplacing asks before an upload replaces any skill. Under the precondition that
-// it returns, the upload cannot replace what the question did not cover.
-func (in *invocation) confirmReplacing(ctx context.Context, c *client.Client, upload skillUpload) (db.Precondition, error) {
+// confirmReplacing asks the user before an upload replaces any skill. The precondition that it
+// returns makes the upload fail if it would replace a skill that changed after the question.
+func (inv *invocation) confirmReplacing(ctx context.Context, c *client.Client, upload skillUpload) (db.Precondition, error) {
 	planned, err := upload.send(ctx, c, db.Precondition{ValidateOnly: true})
 	if err != nil {
 		return db.Precondition{}, err
 	}
 	if len(planned.Updated) > 0 {
-		in.say("The workspace already has different skills with these names: %s", strings.Join(planned.Updated, ", "))
-		if yes, err := in.confirm(ctx, "Replace them for everyone? There is no undo."); !yes {
+		inv.logf("The workspace already has different skills with these names: %s", strings.Join(planned.Updated, ", "))
+		if yes, err := inv.confirm(ctx, "Replace them for everyone? There is no undo."); !yes {
 			return db.Precondition{}, cmp.Or(err, fault.Conflict("nothing was uploaded; to keep both, give yours another name in its %s", skill.MainFile))
 		}
 	}
 	return db.Precondition{ExpectedVersion: new(int(planned.Version))}, nil
 }
 
-// A skillUpload is checked skills, in ZIPs that each fit one request.
+// A skillUpload is a set of validated skills, packed into ZIPs that each fit in one request.
 type skillUpload struct {
 	set      *skill.Set
 	archives [][]byte
 }
 
-// packSkills checks every skill before the first is sent, so that one broken
-// skill stores nothing even where the rest take several requests.
-func (in *invocation) packSkills(source string) (upload skillUpload, err error) {
+// packSkills validates every skill before any is sent. So one broken skill stops the whole upload,
+// even an upload that takes several requests.
+func (inv *invocation) packSkills(source string) (upload skillUpload, err error) {
 	file, err := os.Open(source)
 	if errors.Is(err, fs.ErrNotExist) {
 		return upload, fault.NotFound("there is no folder or ZIP at %s", source)
@@ -88,7 +88,7 @@ func (in *invocation) packSkills(source string) (upload skillUpload, err error) 
 	if upload.set, err = findSkills(file); err != nil {
 		return upload, err
 	}
-	step, done := in.progress("Checking", upload.set.Len())
+	step, done := inv.progress("Checking", upload.set.Len())
 	defer done()
 	upload.archives, err = upload.set.Uploads(step)
 	return upload, err
@@ -108,7 +108,8 @@ func (u skillUpload) send(ctx context.Context, c *client.Client, precondition db
 		all.Created = append(all.Created, part.Created...)
 		all.Updated = append(all.Updated, part.Updated...)
 		all.Unchanged = append(all.Unchanged, part.Unchanged...)
-		// A rehearsal keeps its first version, since every later answer covers that one.
+		// When only validating, keep the first response's version. A skill may have changed between
+		// the requests, and only the earliest version makes the real upload notice that.
 		if i == 0 || !precondition.ValidateOnly {
 			all.Version = part.Version
 		}
@@ -129,14 +130,14 @@ func findSkills(source *os.File) (*skill.Set, error) {
 	}
 }
 
-// loadSkills uploads the examples in dir to a workspace that has never had a
-// skill. So it replaces none of the user's, and brings back none that they deleted.
+// loadSkills uploads the examples in dir, but only to a workspace that has never had a skill. So it
+// never replaces a user's skill, or brings back an example that the user deleted.
 func (q *quickstart) loadSkills(ctx context.Context, dir string) error {
 	list, err := q.client.ListSkills(ctx, db.Page{Limit: 1})
 	if err != nil || list.Version != 0 {
 		return err
 	}
-	upload, err := q.in.packSkills(dir)
+	upload, err := q.inv.packSkills(dir)
 	if err != nil {
 		return err
 	}

@@ -18,25 +18,25 @@ import (
 const (
 	watchInterval = 500 * time.Millisecond
 	retryInterval = 3 * time.Second
-	// restFactor keeps the scans of a large folder to a twentieth of one core.
-	restFactor = 20
+	// idleFactor is how much longer a watch sleeps than it scans, which limits it to 5% of one core.
+	idleFactor = 20
 )
 
-func (in *invocation) sync(s *shelf) *cobra.Command {
+func (inv *invocation) sync(target *memoryTarget) *cobra.Command {
 	var m mirror
 	var watch bool
-	cmd := in.verb("sync DIR", "Make memory match a folder of text files", func(ctx context.Context, c *client.Client, args []string) (err error) {
-		m.shelf, m.dir = *s, args[0]
+	cmd := inv.apiCommand("sync DIR", "Make memory match a folder of text files", func(ctx context.Context, c *client.Client, args []string) (err error) {
+		m.memoryTarget, m.dir = *target, args[0]
 		if m.prefix, err = parsePrefix(m.prefix); err != nil {
 			return err
 		}
-		job := &syncJob{in: in, client: c, mirror: m}
+		job := &syncJob{inv: inv, client: c, mirror: m}
 		report, err := job.syncIfChanged(ctx)
 		switch {
 		case err != nil:
 			return err
 		case watch:
-			in.say("Watching %s. Press Ctrl-C to stop.", m.dir)
+			inv.logf("Watching %s. Press Ctrl-C to stop.", m.dir)
 			job.watch(ctx)
 		case len(report.Conflicts) > 0 && m.overwrite:
 			return fault.Conflict("documents were changed during the sync, and stay as they are; look at them, and sync again to take them over")
@@ -56,42 +56,43 @@ func (in *invocation) sync(s *shelf) *cobra.Command {
 	return cmd
 }
 
-func parsePrefix(typed string) (string, error) {
-	if typed = strings.Trim(typed, "/"); typed == "" {
+func parsePrefix(raw string) (string, error) {
+	if raw = strings.Trim(raw, "/"); raw == "" {
 		return "", nil
 	}
-	prefix, err := memory.ParsePath(typed)
+	prefix, err := memory.ParsePath(raw)
 	if err != nil {
 		return "", fmt.Errorf("--prefix: %w", err)
 	}
 	return prefix + "/", nil
 }
 
-// A syncJob runs a mirror, once or again and again, and reports to the user.
+// A syncJob runs a mirror, once or repeatedly, and reports to the user.
 type syncJob struct {
-	in     *invocation
+	inv    *invocation
 	client *client.Client
 	mirror
 
 	synced   *folder.Folder  // the scan that memory last matched
 	scanTime time.Duration   // of the latest scan
-	said     map[string]bool // the last pass's notices, which the next does not repeat
+	printed  map[string]bool // the last run's notices, which the next run does not repeat
 }
 
 func (j *syncJob) syncIfChanged(ctx context.Context) (syncReport, error) {
 	before := j.synced
-	report, err := j.in.awaitTurn(ctx, func() (syncReport, error) { return j.attempt(ctx) })
+	report, err := j.inv.retrySync(ctx, func() (syncReport, error) { return j.attempt(ctx) })
 	if client.HasCode(err, memory.CodeOlderCommit) {
 		err = fmt.Errorf("%w; pull first, or go back to this commit with `dewee memory sync --force`", err)
 	}
 	if err != nil || j.synced == before {
 		return report, err
 	}
-	j.tell(report.notices())
-	return report, j.in.print(report, report.summary())
+	j.printNotices(report.notices())
+	return report, j.inv.print(report, report.summary())
 }
 
-// attempt scans anew each time, since the folder may change during a wait for the turn.
+// attempt scans the folder, and syncs it if it has changed. Every attempt scans again, because the
+// folder may change while the job waits for the lease.
 func (j *syncJob) attempt(ctx context.Context) (syncReport, error) {
 	started := time.Now()
 	scan, err := folder.Scan(j.dir)
@@ -102,8 +103,8 @@ func (j *syncJob) attempt(ctx context.Context) (syncReport, error) {
 	if j.synced != nil && scan.Head == j.synced.Head && slices.Equal(scan.Files, j.synced.Files) && slices.Equal(scan.LeftOut, j.synced.LeftOut) {
 		return syncReport{}, nil
 	}
-	j.synced = nil // a pass that fails midway leaves memory matching no scan
-	step, done := j.in.progress("Syncing", len(scan.Files))
+	j.synced = nil // if the run fails midway, memory matches no scan
+	step, done := j.inv.progress("Syncing", len(scan.Files))
 	report, err := j.run(ctx, j.client, scan, step)
 	done()
 	if err == nil {
@@ -112,34 +113,34 @@ func (j *syncJob) attempt(ctx context.Context) (syncReport, error) {
 	return report, err
 }
 
-// watch syncs each change until ctx ends, and outlasts a server or a folder
-// that goes away. It scans rather than subscribes, which works on any mount,
-// with any number of files and however an editor saves.
+// watch syncs each change until ctx ends. It keeps trying if the server or the folder goes away. It
+// polls instead of using file notifications, because polling works on any mount, with any number of
+// files, and however an editor saves.
 func (j *syncJob) watch(ctx context.Context) {
 	var failure string
 	for {
-		rest := max(watchInterval, restFactor*j.scanTime)
+		idle := max(watchInterval, idleFactor*j.scanTime)
 		if failure != "" {
-			rest = max(rest, retryInterval)
+			idle = max(idle, retryInterval)
 		}
-		if sleep(ctx, rest) != nil {
+		if sleep(ctx, idle) != nil {
 			return
 		}
 		if _, err := j.syncIfChanged(ctx); err == nil {
 			failure = ""
 		} else if ctx.Err() == nil && err.Error() != failure {
 			failure = err.Error()
-			j.in.say("dewee: %s; will keep trying", failure)
+			j.inv.logf("dewee: %s; will keep trying", failure)
 		}
 	}
 }
 
-func (j *syncJob) tell(notices []string) {
-	said := make(map[string]bool, len(notices))
+func (j *syncJob) printNotices(notices []string) {
+	printed := make(map[string]bool, len(notices))
 	for _, notice := range notices {
-		if said[notice] = true; !j.said[notice] {
-			j.in.say("%s", notice)
+		if printed[notice] = true; !j.printed[notice] {
+			j.inv.logf("%s", notice)
 		}
 	}
-	j.said = said
+	j.printed = printed
 }

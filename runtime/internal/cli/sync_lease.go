@@ -13,80 +13,83 @@ import (
 )
 
 const (
-	turnPollInterval = 300 * time.Millisecond
-	renewInterval    = memory.SyncLease / 4
-	// giveUpTimeout is how long a sync that has failed tries to free its turn for the next.
-	giveUpTimeout = 2 * time.Second
+	leasePollInterval = 300 * time.Millisecond
+	renewInterval     = memory.SyncLease / 4
+	// releaseTimeout is how long a failed sync tries to release its lease, so that the next need not wait.
+	releaseTimeout = 2 * time.Second
 )
 
-// checkCommit refuses a folder that is behind the commit that its source was last
-// synced from, which it returns. The server can compare only their times.
-func (m mirror) checkCommit(ctx context.Context, c *client.Client, scan *folder.Folder, wanted memory.NewSync) (memory.Commit, error) {
-	synced, err := c.GetLastSync(ctx, m.agent, wanted.Source)
+// checkCommit returns the commit that the source was last synced from, and fails if the folder is
+// behind that commit. It consults Git's history, because the server can compare only commit times.
+func (m mirror) checkCommit(ctx context.Context, c *client.Client, scan *folder.Folder, req memory.NewSync) (memory.Commit, error) {
+	synced, err := c.GetLastSync(ctx, m.agent, req.Source)
 	last := synced.Commit
-	if err = cmp.Or(err, wanted.Commit.CheckFollows(last)); err != nil || last.ID == "" || last.ID == wanted.Commit.ID {
+	if err = cmp.Or(err, req.Commit.CheckFollows(last)); err != nil || last.ID == "" || last.ID == req.Commit.ID {
 		return last, err
 	}
 	if scan.MissedCommit(last.ID, last.Time.Std()) {
 		return last, fault.New(fault.KindConflict, memory.CodeOlderCommit,
-			"nothing was synced, because this folder is at commit %s, which does not include %s, from which its source has been synced", wanted.Commit, last)
+			"nothing was synced, because this folder is at commit %s, which does not include %s, from which its source has been synced", req.Commit, last)
 	}
 	return last, nil
 }
 
-// inTurn runs work while no other sync can, and gives it the id for its imports.
-// A dry run takes no turn, and so needs no right to write.
-func (m mirror) inTurn(ctx context.Context, c *client.Client, wanted memory.NewSync, work func(syncID string) error) error {
+// withLease runs work while holding the lease that keeps other syncs out (the manual's "turn").
+// work gets the sync's id for its imports. A dry run takes no lease, so it needs no write access.
+func (m mirror) withLease(ctx context.Context, c *client.Client, req memory.NewSync, work func(syncID string) error) error {
 	if m.dryRun {
 		return work("")
 	}
-	turn, err := c.BeginSync(ctx, m.agent, wanted)
+	lease, err := c.BeginSync(ctx, m.agent, req)
 	if err != nil {
 		return err
 	}
-	working, stopRenewing := context.WithCancel(ctx)
+	renewCtx, stopRenewing := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
-	renewing.Go(func() { m.renew(working, c, turn.ID) })
-	err = work(turn.ID)
+	renewing.Go(func() { m.renewLease(renewCtx, c, lease.ID) })
+	err = work(lease.ID)
 	stopRenewing()
 	renewing.Wait()
 
 	if err != nil {
-		ctx, c = context.WithoutCancel(ctx), c.WithTimeout(giveUpTimeout)
+		ctx, c = context.WithoutCancel(ctx), c.WithTimeout(releaseTimeout)
 	}
-	return cmp.Or(err, c.EndSync(ctx, m.agent, turn.ID))
+	return cmp.Or(err, c.EndSync(ctx, m.agent, lease.ID))
 }
 
-// renew keeps the turn while files are read or a slow link carries an import.
-func (m mirror) renew(ctx context.Context, c *client.Client, syncID string) {
+// renewLease sends empty imports, so that the lease does not expire while files are read or a large
+// import is on its way.
+func (m mirror) renewLease(ctx context.Context, c *client.Client, syncID string) {
 	for sleep(ctx, renewInterval) == nil {
-		// If the turn is lost, the next import or the end of the sync finds out.
+		// If the lease is lost, the next import or EndSync reports it.
 		_, _ = c.ImportDocuments(ctx, m.agent, memory.Batch{SyncID: syncID})
 	}
 }
 
-// awaitTurn repeats an attempt until it has had the turn from start to end, and reports
-// the changes of all. If it fails, it names what has been deleted, which no later sync would.
-func (in *invocation) awaitTurn(ctx context.Context, attempt func() (syncReport, error)) (report syncReport, err error) {
+// retrySync repeats attempt while another sync holds the lease, or the lease expires midway. The
+// report covers all the attempts. On failure it prints the documents that were already deleted,
+// because no later sync would report them.
+func (inv *invocation) retrySync(ctx context.Context, attempt func() (syncReport, error)) (report syncReport, err error) {
 	defer func() {
 		if err != nil {
 			for _, path := range report.Deleted {
-				in.say("Deleted %s", path)
+				inv.logf("Deleted %s", path)
 			}
 		}
 	}()
-	for told := false; ; told = true {
+	for logged := false; ; logged = true {
 		started, earlier := time.Now(), report
 		report, err = attempt()
-		report.include(earlier)
+		report.merge(earlier)
 		if !client.HasCode(err, memory.CodeSyncRunning) && !client.HasCode(err, memory.CodeSyncExpired) {
 			return report, err
 		}
-		if !told {
-			in.say("Waiting for a turn: %v.", err)
+		if !logged {
+			inv.logf("Waiting for a turn: %v.", err)
 		}
-		// An attempt begins with a scan, which in a large folder must not take a whole core.
-		if err := sleep(ctx, min(max(turnPollInterval, time.Since(started)), retryInterval)); err != nil {
+		// Sleep about as long as the attempt took, so that rescanning a large folder does not use a
+		// whole core.
+		if err := sleep(ctx, min(max(leasePollInterval, time.Since(started)), retryInterval)); err != nil {
 			return report, err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
-// A syncReport lists, by their paths in memory, the documents that changed or
-// would have. What is left out is listed by its path in the folder.
+// A syncReport lists the documents that a sync changed, or that a dry run would change. Paths are
+// those in memory, except in LeftOut, which has paths in the folder.
 type syncReport struct {
 	Source    string           `json:"source"`
 	DryRun    bool             `json:"dry_run"`
@@ -21,11 +21,11 @@ type syncReport struct {
 	Deleted   []string         `json:"deleted"`
 	Unchanged int              `json:"unchanged"`
 	LeftOut   []folder.LeftOut `json:"left_out"`
-	// Conflicts and Overwritten are documents that someone else put there.
+	// Conflicts and Overwritten are documents that a person or another source had stored.
 	Conflicts   []conflict `json:"conflicts"`
 	Overwritten []conflict `json:"overwritten"`
-	// OtherSources synced some of the same files first, and so keep those
-	// documents. Most often one is this folder before it moved.
+	// OtherSources are sources that already own documents at some of this folder's paths. Usually
+	// that is this same folder, before it was moved.
 	OtherSources []string `json:"other_sources"`
 	// Empty is set if the folder held no text, and so nothing was deleted.
 	Empty bool `json:"empty"`
@@ -40,8 +40,9 @@ type conflict struct {
 	Meanwhile bool `json:"meanwhile,omitzero"`
 }
 
-// include adds the changes of an earlier attempt, which this one found already made.
-func (r *syncReport) include(earlier syncReport) {
+// merge adds the changes that an earlier attempt made. This attempt counted those documents as
+// unchanged, or did not see them.
+func (r *syncReport) merge(earlier syncReport) {
 	listed := map[string]bool{}
 	for _, path := range slices.Concat(r.Added, r.Updated, r.Deleted) {
 		listed[path] = true
@@ -88,7 +89,7 @@ func (r syncReport) notices() (lines []string) {
 
 func (c conflict) author() string { return cmp.Or(c.Source, "a person or an API call") }
 
-// summary names every deletion, and in a dry run every change.
+// summary formats the totals. It also lists each deletion or, in a dry run, each change.
 func (r syncReport) summary() string {
 	var text strings.Builder
 	list := func(verb string, paths []string) {

@@ -18,60 +18,60 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/mcpserver"
 )
 
-// gatewayExtraGrace lets the gateway pass on the last replies that the runtime makes.
+// gatewayExtraGrace keeps the gateway up longer than the runtime, to forward the last responses.
 const gatewayExtraGrace = 5 * time.Second
 
-func (in *invocation) up() *cobra.Command {
+func (inv *invocation) up() *cobra.Command {
 	var quick bool
-	start := &quickstart{in: in}
-	cmd := in.command("up", "Run the gateway and the runtime together", func(ctx context.Context, _ []string) error {
-		if !quick && start.notes == "" && start.docs == "" && start.examples == "" {
-			return in.runBoth(ctx, in.announce)
+	q := &quickstart{inv: inv}
+	cmd := inv.command("up", "Run the gateway and the runtime together", func(ctx context.Context, _ []string) error {
+		if !quick && q.notes == "" && q.docs == "" && q.examples == "" {
+			return inv.runBoth(ctx, inv.announce)
 		}
-		if err := start.check(in.configPath); err != nil {
+		if err := q.validate(inv.configPath); err != nil {
 			return err
 		}
-		return in.runBoth(ctx, start.run)
+		return inv.runBoth(ctx, q.run)
 	})
 	cmd.Flags().BoolVar(&quick, "quickstart", false, "keep a read-only key in the data directory, and print the commands that use it")
-	cmd.Flags().StringVar(&start.notes, "notes", "", "keep this `folder` in sync with memory (implies --quickstart)")
-	cmd.Flags().StringVar(&start.docs, "docs", "", "load Dewee's manual from this `folder`, until there are notes (implies --quickstart)")
-	cmd.Flags().StringVar(&start.examples, "examples", "", "load the examples in this `folder` on the first start (implies --quickstart)")
-	allowEmpty(cmd, "notes") // as `make run` passes it when there are none
+	cmd.Flags().StringVar(&q.notes, "notes", "", "keep this `folder` in sync with memory (implies --quickstart)")
+	cmd.Flags().StringVar(&q.docs, "docs", "", "load Dewee's manual from this `folder`, until there are notes (implies --quickstart)")
+	cmd.Flags().StringVar(&q.examples, "examples", "", "load the examples in this `folder` on the first start (implies --quickstart)")
+	allowEmpty(cmd, "notes") // `make run` passes --notes "" when there are none
 	return cmd
 }
 
-func (in *invocation) announce(_ context.Context, settings config.Config) error {
-	place := settings.DataDir
+func (inv *invocation) announce(_ context.Context, settings config.Config) error {
+	storage := settings.DataDir
 	if settings.StorageBackend == config.Postgres {
-		place = "PostgreSQL"
+		storage = "PostgreSQL"
 	}
-	in.say("Dewee is running at %s, with its data in %s.", settings.PublicURL, place)
+	inv.logf("Dewee is running at %s, with its data in %s.", settings.PublicURL, storage)
 	if settings.Public.Enabled {
-		in.say("MCP clients connect to %s%s.", settings.PublicURL, mcpserver.Path)
+		inv.logf("MCP clients connect to %s%s.", settings.PublicURL, mcpserver.Path)
 	} else {
-		in.say(publicIsOff)
+		inv.logf(publicOffMessage)
 	}
 	return nil
 }
 
-// offerClaim prints a new link for the first owner, while there is none.
-func (in *invocation) offerClaim(ctx context.Context, runtime *app.App) error {
+// printClaimLink prints a new link for becoming the first owner, unless the instance has an owner.
+func (inv *invocation) printClaimLink(ctx context.Context, runtime *app.App) error {
 	link, err := runtime.ClaimLink(ctx)
 	if errors.Is(err, account.ErrClaimed) {
 		return nil
 	}
 	if err == nil {
-		in.say("This instance has no owner yet. To claim it and open the dashboard, use this link within a day:")
-		in.say("  %s", link.URL)
+		inv.logf("This instance has no owner yet. To claim it and open the dashboard, use this link within a day:")
+		inv.logf("  %s", link.URL)
 	}
 	return err
 }
 
-// runBoth runs the runtime and the gateway until ctx or either of them ends.
-// whenReady runs beside them once they answer, and ends them if it fails.
-func (in *invocation) runBoth(ctx context.Context, whenReady func(context.Context, config.Config) error) error {
-	settings, err := in.settings()
+// runBoth runs the runtime and the gateway until ctx ends or either of them stops. It calls
+// whenReady once the gateway responds, and stops both if whenReady fails.
+func (inv *invocation) runBoth(ctx context.Context, whenReady func(context.Context, config.Config) error) error {
+	settings, err := inv.loadSettings()
 	if err != nil {
 		return err
 	}
@@ -84,26 +84,26 @@ func (in *invocation) runBoth(ctx context.Context, whenReady func(context.Contex
 	}
 	defer socket.Release()
 
-	front := gatewayFromEnvironment()
-	if err := front.prepare(); err != nil {
+	gw := gatewayFromEnvironment()
+	if err := gw.prepare(); err != nil {
 		return err
 	}
-	settings.PublicURL = cmp.Or(settings.PublicURL, front.url)
-	runtime, err := in.newRuntime(ctx, settings)
+	settings.PublicURL = cmp.Or(settings.PublicURL, gw.url)
+	runtime, err := inv.newRuntime(ctx, settings)
 	if err != nil {
 		return err
 	}
 
-	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return runtime.Serve(ctx, socket) })
-	parts.Go(func() error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return runtime.Serve(ctx, socket) })
+	group.Go(func() error {
 		grace := time.Duration(settings.ShutdownGraceSeconds)*time.Second + gatewayExtraGrace
-		return front.run(ctx, socket.Addr().String(), grace, in.Stderr)
+		return gw.run(ctx, socket.Addr().String(), grace, inv.Stderr)
 	})
-	parts.Go(func() error {
-		err := front.await(ctx)
-		if err == nil && front.console {
-			err = in.offerClaim(ctx, runtime)
+	group.Go(func() error {
+		err := gw.waitReady(ctx)
+		if err == nil && gw.console {
+			err = inv.printClaimLink(ctx, runtime)
 		}
 		if err == nil {
 			err = whenReady(ctx, settings)
@@ -113,5 +113,5 @@ func (in *invocation) runBoth(ctx context.Context, whenReady func(context.Contex
 		}
 		return err
 	})
-	return errors.Join(parts.Wait(), runtime.Close())
+	return errors.Join(group.Wait(), runtime.Close())
 }

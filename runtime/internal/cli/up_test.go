@@ -81,8 +81,8 @@ func TestQuickstart(t *testing.T) {
 func TestUpSaysWhereTheDataIs(t *testing.T) {
 	for backend, place := range map[string]string{config.SQLite: "/var/dewee", config.Postgres: "PostgreSQL"} {
 		var said strings.Builder
-		in := invocation{Program: Program{Stderr: &said}}
-		assert.NoError(t, in.announce(t.Context(), config.Config{StorageBackend: backend, DataDir: "/var/dewee"}))
+		inv := invocation{Program: Program{Stderr: &said}}
+		assert.NoError(t, inv.announce(t.Context(), config.Config{StorageBackend: backend, DataDir: "/var/dewee"}))
 		assert.Contains(t, said.String(), "with its data in "+place+".")
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -15,43 +14,39 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-func (in *invocation) workflows() *cobra.Command {
+func (inv *invocation) workflows() *cobra.Command {
 	workflows := newListing((*client.Client).ListWorkflows, func(l *workflow.List) (*[]workflow.Summary, *string) {
 		return &l.Workflows, &l.NextCursor
 	})
-	list := listVerb(in, "List workflows", 0, workflows, workflowFields)
+	list := listCommand(inv, "List workflows", 0, workflows, workflowFields)
 
 	var cond db.PreconditionQuery
-	remove := in.verb("delete SLUG", "Delete a workflow and its versions, and keep its finished runs", func(ctx context.Context, c *client.Client, args []string) error {
+	remove := inv.apiCommand("delete SLUG", "Delete a workflow and its versions, and keep its finished runs", func(ctx context.Context, c *client.Client, args []string) error {
 		if err := c.DeleteWorkflow(ctx, args[0], cond); err != nil {
 			return err
 		}
-		return in.print(map[string]string{"slug": args[0]}, record(field{"Deleted", args[0]}))
+		return inv.print(map[string]string{"slug": args[0]}, record(field{"Deleted", args[0]}))
 	})
 	expectedVersionQueryFlag(remove, &cond.ExpectedVersion, "delete it only if its draft is at this `version`")
 
-	return noun("workflows", "Write, publish and run workflows",
-		list, in.getWorkflow(), in.nodeTypes(), remove,
-		in.validateWorkflow(), in.draftWorkflow(), in.updateWorkflow(), in.dryRun(), in.requestPublish(), in.publishWorkflow(),
-		in.runWorkflow(), in.listRuns(), in.runStatus(), in.listApprovals(),
-		in.decide("approve", "Let a waiting run go on", (*client.Client).ApproveStep),
-		in.decide("reject", "Turn down what a run waits for", (*client.Client).RejectStep), in.resolveRun(), in.cancelRun())
+	return commandGroup("workflows", "Write, publish and run workflows",
+		list, inv.getWorkflow(), inv.nodeTypes(), remove,
+		inv.validateWorkflow(), inv.draftWorkflow(), inv.updateWorkflow(), inv.dryRun(), inv.requestPublish(), inv.publishWorkflow(),
+		inv.runWorkflow(), inv.listRuns(), inv.runStatus(), inv.listApprovals(),
+		inv.decide("approve", "Let a waiting run go on", (*client.Client).ApproveStep),
+		inv.decide("reject", "Turn down what a run waits for", (*client.Client).RejectStep), inv.resolveRun(), inv.cancelRun())
 }
 
-func (in *invocation) getWorkflow() *cobra.Command {
+func (inv *invocation) getWorkflow() *cobra.Command {
 	var version int
 	var sourceOnly bool
 	present := func(value any, fields []field, content workflow.Content) error {
-		switch {
-		case !sourceOnly:
-			return in.print(value, forReview(fields, content))
-		case in.json || isTerminal(in.Stdout):
-			return in.print(value, content.Source)
+		if sourceOnly {
+			return inv.printText(value, content.Source)
 		}
-		_, err := io.WriteString(in.Stdout, content.Source) // a file or a pipe gets the exact text
-		return err
+		return inv.print(value, formatForReview(fields, content))
 	}
-	cmd := in.verb("get SLUG", "Show a draft, or a published version, for review", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("get SLUG", "Show a draft, or a published version, for review", func(ctx context.Context, c *client.Client, args []string) error {
 		if version != 0 {
 			published, err := c.GetWorkflowVersion(ctx, args[0], version)
 			if err != nil {
@@ -71,8 +66,8 @@ func (in *invocation) getWorkflow() *cobra.Command {
 	return cmd
 }
 
-func (in *invocation) nodeTypes() *cobra.Command {
-	return in.verb("node-types", "Explain how to write a definition", func(ctx context.Context, c *client.Client, _ []string) error {
+func (inv *invocation) nodeTypes() *cobra.Command {
+	return inv.apiCommand("node-types", "Explain how to write a definition", func(ctx context.Context, c *client.Client, _ []string) error {
 		reference, err := c.GetNodeTypes(ctx)
 		if err != nil {
 			return err
@@ -87,13 +82,13 @@ func (in *invocation) nodeTypes() *cobra.Command {
 				}
 				lines = append(lines, []string{"  " + f.Name, f.Description})
 			}
-			fmt.Fprintf(&page, "\n%s: %s\n%s", nodeType.Type, nodeType.Description, aligned(lines))
+			fmt.Fprintf(&page, "\n%s: %s\n%s", nodeType.Type, nodeType.Description, alignColumns(lines))
 			if len(nodeType.Branches) > 0 {
 				fmt.Fprintf(&page, "  Its edges say when: %s.\n", strings.Join(nodeType.Branches, " or "))
 			}
 		}
 		fmt.Fprintf(&page, "\n%s\nExample:\n%s\n", table(reference.Tools, callableFields), indentedJSON(reference.Example))
-		return in.print(reference, page.String())
+		return inv.print(reference, page.String())
 	})
 }
 
@@ -112,7 +107,7 @@ func workflowFields(w workflow.Summary) []field {
 	}
 	return []field{
 		{"Slug", w.Slug}, {"Name", w.Name}, {"Draft", strconv.Itoa(w.Version)}, {"Published", published},
-		{"Review asked by", w.RequestedBy}, {"Updated", moment(w.UpdatedAt)}, {"Updated by", w.UpdatedBy},
+		{"Review asked by", w.RequestedBy}, {"Updated", formatTime(w.UpdatedAt)}, {"Updated by", w.UpdatedBy},
 	}
 }
 
@@ -122,7 +117,8 @@ func workflowDetails(w workflow.Workflow) []field {
 		fields = append(fields, field{"Agent", w.Published.Agent})
 	}
 	if w.Published != nil && w.Published.Version != w.Version {
-		// The effects that follow are the draft's, and `run` does not run that.
+		// The draft's effects are printed next, but `run` runs the published version, so show its
+		// effects too.
 		for _, effect := range w.Published.Effects {
 			fields = append(fields, field{"Published effect", effect})
 		}
@@ -131,11 +127,11 @@ func workflowDetails(w workflow.Workflow) []field {
 }
 
 func publicationFields(v workflow.Version) []field {
-	return []field{{"Version", strconv.Itoa(v.Version)}, {"Agent", v.Agent}, {"Published", moment(v.PublishedAt)}, {"Published by", v.PublishedBy}}
+	return []field{{"Version", strconv.Itoa(v.Version)}, {"Agent", v.Agent}, {"Published", formatTime(v.PublishedAt)}, {"Published by", v.PublishedBy}}
 }
 
-// forReview puts what a run would reach above the definition that does it.
-func forReview(fields []field, content workflow.Content) string {
+// formatForReview formats the fields and the workflow's effects, followed by its definition.
+func formatForReview(fields []field, content workflow.Content) string {
 	return record(append(fields, effectFields(content.Effects)...)...) + "\n" + strings.TrimRight(content.Source, "\n") + "\n"
 }
 
@@ -148,6 +144,6 @@ func effectFields(effects []string) (fields []field) {
 
 func indentedJSON(value jsontext.Value) string {
 	indented := value.Clone()
-	_ = indented.Indent(jsontext.WithIndent("  ")) // it leaves what it cannot indent as it is
+	_ = indented.Indent(jsontext.WithIndent("  ")) // invalid JSON is left as it is
 	return string(indented)
 }

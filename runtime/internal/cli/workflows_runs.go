@@ -20,7 +20,7 @@ import (
 // awaitRun returns the run once it has ended or needs a person.
 func awaitRun(ctx context.Context, c *client.Client, id string) (workflow.Run, error) {
 	for {
-		// Shorter than the minute after which platforms cut a silent request.
+		// Wait well under a minute, after which some hosting platforms drop a silent request.
 		run, err := c.GetRun(ctx, id, api.WaitQuery{WaitSec: 20})
 		if err != nil || run.Status != workflow.Running {
 			return run, err
@@ -28,32 +28,32 @@ func awaitRun(ctx context.Context, c *client.Client, id string) (workflow.Run, e
 	}
 }
 
-// followRun waits for a run and prints it. One that went wrong fails the command.
-func (in *invocation) followRun(ctx context.Context, c *client.Client, id string) error {
+// followRun waits for a run and prints it. It fails unless the run completed or waits for approval.
+func (inv *invocation) followRun(ctx context.Context, c *client.Client, id string) error {
 	run, err := awaitRun(ctx, c, id)
 	if err != nil {
 		return err
 	}
-	if err := in.printRun(run); err != nil || run.Status == workflow.Completed || run.Status == workflow.WaitingApproval {
+	if err := inv.printRun(run); err != nil || run.Status == workflow.Completed || run.Status == workflow.WaitingApproval {
 		return err
 	}
 	return fmt.Errorf("the run is %s at %s", run.Status, run.Node)
 }
 
-func (in *invocation) runWorkflow() *cobra.Command {
-	var given string
+func (inv *invocation) runWorkflow() *cobra.Command {
+	var inputArg string
 	var noWait bool
 	var expected *int
-	cmd := in.verb("run SLUG [NAME=VALUE]...", "Run the published version, until it ends or needs a person", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("run SLUG [NAME=VALUE]...", "Run the published version, until it ends or needs a person", func(ctx context.Context, c *client.Client, args []string) error {
 		found, err := c.GetWorkflow(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		if found.Published != nil {
-			// The arguments are read by this version's schema, so no other may get them.
+			// The arguments are parsed with this version's schema, so refuse to run any other version.
 			found.Content, expected = found.Published.Content, cmp.Or(expected, &found.Published.Version)
 		}
-		input, err := in.runInput(found.Definition, given, args[1:])
+		input, err := inv.runInput(found.Definition, inputArg, args[1:])
 		if err != nil {
 			return err
 		}
@@ -62,23 +62,23 @@ func (in *invocation) runWorkflow() *cobra.Command {
 		case err != nil:
 			return err
 		case noWait:
-			return in.printRun(run)
-		case !in.json:
-			in.say("Started the run %s. It goes on even if you stop waiting.", run.ID)
+			return inv.printRun(run)
+		case !inv.json:
+			inv.logf("Started the run %s. It goes on even if you stop waiting.", run.ID)
 		}
-		return in.followRun(ctx, c, run.ID)
+		return inv.followRun(ctx, c, run.ID)
 	})
-	inputFlag(cmd, &given)
+	inputFlag(cmd, &inputArg)
 	expectedVersionFlag(cmd, &expected, "run it only if this is the published `version`")
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the run has started")
 	return cmd
 }
 
-func (in *invocation) dryRun() *cobra.Command {
-	var given string
+func (inv *invocation) dryRun() *cobra.Command {
+	var inputArg string
 	var assumed []string
 	trial := workflow.Trial{Results: map[string]jsontext.Value{}}
-	cmd := in.verb("dry-run SLUG [NAME=VALUE]...", "Try the draft, with no side effects", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("dry-run SLUG [NAME=VALUE]...", "Try the draft, with no side effects", func(ctx context.Context, c *client.Client, args []string) error {
 		for _, pair := range assumed {
 			node, result, _ := strings.Cut(pair, "=")
 			if trial.Results[node] = jsontext.Value(result); !trial.Results[node].IsValid() {
@@ -89,28 +89,28 @@ func (in *invocation) dryRun() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if trial.Input, err = in.runInput(found.Definition, given, args[1:]); err != nil {
+		if trial.Input, err = inv.runInput(found.Definition, inputArg, args[1:]); err != nil {
 			return err
 		}
-		rehearsal, err := c.DryRunWorkflow(ctx, args[0], trial)
+		result, err := c.DryRunWorkflow(ctx, args[0], trial)
 		if err != nil {
 			return err
 		}
-		steps := table(rehearsal.Steps, func(s workflow.RehearsedStep) []field {
+		steps := table(result.Steps, func(s workflow.RehearsedStep) []field {
 			return []field{{"Step", s.Node}, {"Type", string(s.Type)}, {"Status", string(s.Status)}, {"Sends", string(s.Sends)}}
 		})
-		if err := in.print(rehearsal, steps+section("Output", indentedJSON(rehearsal.Output))); err != nil || rehearsal.Status == workflow.Completed {
+		if err := inv.print(result, steps+section("Output", indentedJSON(result.Output))); err != nil || result.Status == workflow.Completed {
 			return err
 		}
-		return fmt.Errorf("the dry run failed: %s", rehearsal.Error)
+		return fmt.Errorf("the dry run failed: %s", result.Error)
 	})
-	inputFlag(cmd, &given)
+	inputFlag(cmd, &inputArg)
 	cmd.Flags().StringArrayVar(&assumed, "assume", nil, "take `NODE=JSON` as the result of a tool or approval node; may be repeated")
 	cmd.Flags().StringVar(&trial.Agent, "agent", "", "the `agent` to act through (default that of the last publication, or default)")
 	return cmd
 }
 
-func (in *invocation) listRuns() *cobra.Command {
+func (inv *invocation) listRuns() *cobra.Command {
 	var filter workflow.RunFilter
 	getPage := func(c *client.Client, ctx context.Context, page db.Page) (workflow.RunList, error) {
 		filter.Page = page
@@ -119,53 +119,54 @@ func (in *invocation) listRuns() *cobra.Command {
 	runs := newListing(getPage, func(l *workflow.RunList) (*[]workflow.Run, *string) {
 		return &l.Runs, &l.NextCursor
 	})
-	cmd := listVerb(in, "List runs, newest first", recentRows, runs, runFields)
+	cmd := listCommand(inv, "List runs, newest first", recentRows, runs, runFields)
 	cmd.Use, cmd.Aliases = "runs [SLUG]", nil
-	cmd.Args = argumentsOf(cmd.Use)
+	cmd.Args = argsFromUsage(cmd.Use)
 	cmd.PreRun = func(_ *cobra.Command, args []string) { filter.Slug = strings.Join(args, "") }
 	choiceFlag(cmd, &filter.Status, "status", "only this status", "running", "waiting_approval", "unknown_outcome", "completed", "failed", "cancelled")
 	return cmd
 }
 
-func (in *invocation) runStatus() *cobra.Command {
+func (inv *invocation) runStatus() *cobra.Command {
 	var wait bool
-	cmd := in.verb("status RUN", "Show a run and its steps", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := inv.apiCommand("status RUN", "Show a run and its steps", func(ctx context.Context, c *client.Client, args []string) error {
 		if wait {
-			return in.followRun(ctx, c, args[0])
+			return inv.followRun(ctx, c, args[0])
 		}
 		run, err := c.GetRun(ctx, args[0], api.WaitQuery{})
 		if err != nil {
 			return err
 		}
-		return in.printRun(run)
+		return inv.printRun(run)
 	})
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until it ends or needs a person")
 	return cmd
 }
 
-// printRun also says what a person can do about a run that waits for one.
-func (in *invocation) printRun(run workflow.Run) error {
-	details := append(runFields(run), field{"Finished", moment(run.FinishedAt)}, field{"Reason", run.Reason}, field{"Error", run.Error})
+// printRun prints a run and, if the run has not ended, the command that continues it.
+func (inv *invocation) printRun(run workflow.Run) error {
+	details := append(runFields(run), field{"Finished", formatTime(run.FinishedAt)}, field{"Reason", run.Reason}, field{"Error", run.Error})
 	page := record(details...) + section("Steps", table(run.Steps, stepFields)) +
 		section("Input", indentedJSON(run.Input)) + section("Output", indentedJSON(run.Output))
 	if run.Approval != nil {
 		page += section("Question", run.Approval.Message)
 	}
-	if err := in.print(run, page); err != nil || in.json {
+	if err := inv.print(run, page); err != nil || inv.json {
 		return err
 	}
 	switch {
 	case run.Approval != nil:
-		in.say("It waits for %s until %s: dewee workflows approve|reject %s %s", run.Approval.Deciders, moment(run.Approval.ExpiresAt), run.ID, run.Node)
+		inv.logf("It waits for %s until %s: dewee workflows approve|reject %s %s", run.Approval.Deciders, formatTime(run.Approval.ExpiresAt), run.ID, run.Node)
 	case run.Status == workflow.UnknownOutcome:
-		in.say("Find out whether %s took effect, then: dewee workflows resolve %s skip|retry|fail %[1]s", run.Node, run.ID)
+		inv.logf("Find out whether %s took effect, then: dewee workflows resolve %s skip|retry|fail %[1]s", run.Node, run.ID)
 	case run.Status == workflow.Running:
-		in.say("To wait for it: dewee workflows status --wait %s", run.ID)
+		inv.logf("To wait for it: dewee workflows status --wait %s", run.ID)
 	}
 	return nil
 }
 
-// section indents its body, so that a run's own text cannot pass for the command's.
+// section formats a titled block. The body is indented, so that text from a run cannot pose as the
+// command's own output.
 func section(title, body string) string {
 	if body == "" {
 		return ""
@@ -176,7 +177,7 @@ func section(title, body string) string {
 func runFields(r workflow.Run) []field {
 	return []field{
 		{"ID", r.ID}, {"Workflow", r.Slug}, {"Version", strconv.Itoa(r.Version)}, {"Status", string(r.Status)}, {"Node", r.Node},
-		{"Started", moment(r.StartedAt)}, {"By", r.StartedBy},
+		{"Started", formatTime(r.StartedAt)}, {"By", r.StartedBy},
 	}
 }
 

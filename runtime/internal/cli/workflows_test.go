@@ -20,7 +20,7 @@ func startingWithExampleWorkflows(t *testing.T) (load func()) {
 	settings, _, err := config.Load("")
 	assert.NoError(t, err)
 	assert.NoError(t, settings.Prepare())
-	q := &quickstart{in: &invocation{}, client: client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken})}
+	q := &quickstart{inv: &invocation{}, client: client.NewLocal(settings.DataDir, client.Credentials{Token: settings.GatewayToken})}
 	t.Cleanup(q.client.Close)
 	return func() { assert.NoError(t, q.loadWorkflows(t.Context(), exampleWorkflows)) }
 }

@@ -1,5 +1,6 @@
-// Package api is the /v1 management API. It only translates: each route hands
-// the caller and the input to a feature, which decides what is allowed.
+// Package api is the /v1 management API. It only translates between HTTP and Go: each route passes
+// the caller and the input to a feature, and the feature decides what is allowed. Every operation
+// has a method in package cli/client, whose tests fail if one is missing.
 package api
 
 import (
@@ -24,7 +25,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// API is the set of /v1 routes. Each feature's routes are added by a method.
+// API serves the /v1 routes. Each feature's routes are added by a method, such as Keys.
 type API struct {
 	authenticator *access.Authenticator
 	failures      *limit.Failures
@@ -35,15 +36,15 @@ type API struct {
 	huma   huma.API
 }
 
-// New returns an API that serves only its own description so far.
+// New returns an API whose only route so far is its OpenAPI document.
 func New(authenticator *access.Authenticator, failures *limit.Failures, gate *limit.Gate, version string, logger *slog.Logger) *API {
 	a := &API{authenticator: authenticator, failures: failures, gate: gate, logger: logger, router: chi.NewRouter()}
 	a.router.NotFound(httpx.NotFound)
 	a.router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
 		httpx.Refuse(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
 	})
-	a.huma = humachi.New(restOfPathRouter{a.router.With(a.authenticate)}, humaConfig(version))
-	a.router.Get("/v1/openapi.json", a.describe)
+	a.huma = humachi.New(wildcardRouter{a.router.With(a.authenticate)}, humaConfig(version))
+	a.router.Get("/v1/openapi.json", a.serveOpenAPI)
 	return a
 }
 
@@ -53,7 +54,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.router.ServeHTTP(w, r)
 }
 
-func (a *API) describe(w http.ResponseWriter, _ *http.Request) {
+func (a *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.MarshalWrite(w, a.huma.OpenAPI()); err != nil {
 		a.logger.Warn("cannot send the API's description", "error", err)
@@ -75,8 +76,8 @@ func humaConfig(version string) huma.Config {
 	return config
 }
 
-// writeJSON fails only for a value that cannot be encoded. A failed write means
-// that the caller has left, to which huma would react with a second status or a panic.
+// writeJSON fails only if value cannot be encoded. It ignores a network error, which means that the
+// client has gone: huma would react by writing a second status, or by panicking.
 func writeJSON(w io.Writer, value any) error {
 	err := json.MarshalWrite(w, value, json.Deterministic(true))
 	if _, gone := errors.AsType[*net.OpError](err); gone {
@@ -85,7 +86,7 @@ func writeJSON(w io.Writer, value any) error {
 	return err
 }
 
-// schemaName puts the package in the name, since many features have a List.
+// schemaName includes the package in a schema's name, because many features have a type named List.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -96,22 +97,23 @@ func schemaName(t reflect.Type, hint string) string {
 	return t.String()
 }
 
-// orEmpty reads a body that may be left out.
-func orEmpty[T any](body *T) (value T) {
+// orZero returns an optional body, or the zero value if the request had none.
+func orZero[T any](body *T) (value T) {
 	if body != nil {
 		value = *body
 	}
 	return value
 }
 
-func (a *API) explain(ctx context.Context, err error) *fault.Error {
+func (a *API) toFault(ctx context.Context, err error) *fault.Error {
 	return httpx.Explain(ctx, a.logger, "API", err)
 }
 
-// restOfPathRouter gives chi a wildcard where OpenAPI has the parameter {path}.
-type restOfPathRouter struct{ chi.Router }
+// wildcardRouter lets a final {path} parameter contain slashes. OpenAPI has no wildcards, so the
+// pattern is changed to chi's * only when the route is registered.
+type wildcardRouter struct{ chi.Router }
 
-func (router restOfPathRouter) MethodFunc(method, pattern string, handler http.HandlerFunc) {
+func (router wildcardRouter) MethodFunc(method, pattern string, handler http.HandlerFunc) {
 	prefix, takesRest := strings.CutSuffix(pattern, "{path}")
 	if !takesRest {
 		router.Router.MethodFunc(method, pattern, handler)

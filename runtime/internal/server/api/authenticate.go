@@ -15,13 +15,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// TenantHeader lets the gateway token, and nothing else, choose a tenant.
+// TenantHeader chooses the workspace that the gateway token acts in. Other credentials cannot choose.
 const TenantHeader = "X-GoClaw-Tenant-Id"
 
 type callerKey struct{}
 
-// authenticate runs after routing and before the body is read. It resolves the
-// route's {agent} in the same read as the credential.
+// authenticate runs after routing and before the body is read. It looks up the route's {agent} in
+// the same database read as the credential.
 func (a *API) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := access.Bearer(r)
@@ -31,22 +31,22 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 		}
 		caller, err := a.authenticator.API(secret, r.Header.Get(TenantHeader), chi.URLParam(r, "agent"))
 		if _, refused := errors.AsType[*access.Refusal](err); refused {
-			a.refuse(w, r, secret)
+			a.rejectToken(w, r, secret)
 			return
 		}
 		if err == nil {
 			err = cmp.Or(httpx.CheckText(r), checkQuery(r))
 		}
 		if err != nil {
-			httpx.Fail(w, a.explain(r.Context(), err))
+			httpx.Fail(w, a.toFault(r.Context(), err))
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	})
 }
 
-// checkQuery refuses a parameter that would be passed over in silence. Without
-// its dry_run or its user_id, a request deletes what it was not meant to.
+// checkQuery rejects a malformed, repeated or empty parameter, which would otherwise be ignored. A
+// request that silently lost its dry_run or user_id would delete the wrong thing.
 func checkQuery(r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
@@ -63,7 +63,8 @@ func checkQuery(r *http.Request) error {
 	return nil
 }
 
-func (a *API) refuse(w http.ResponseWriter, r *http.Request, secret access.Secret) {
+// rejectToken responds with 401, or with 429 once the same token has failed too often.
+func (a *API) rejectToken(w http.ResponseWriter, r *http.Request, secret access.Secret) {
 	wait := a.failures.Unknown(secret.Digest(), time.Now())
 	if wait == 0 {
 		httpx.RefuseToken(w, r, nil)

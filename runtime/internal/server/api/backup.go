@@ -26,15 +26,15 @@ const (
 
 var errRestoreForm = fault.Invalid("send a multipart form with the field passphrase, and then the field file")
 
-// Backups adds the routes that copy the whole instance out and in.
+// Backups adds the routes that back up and restore the whole instance.
 func (a *API) Backups(backups *backup.Service) {
 	handleRaw(a, route{method: http.MethodPost, path: backupPath, summary: "Back up the instance"},
 		func(ctx context.Context, c access.Caller, in *body[PassphraseRequest]) (*huma.StreamResponse, error) {
-			return &huma.StreamResponse{Body: func(exchange huma.Context) {
+			return &huma.StreamResponse{Body: func(hctx huma.Context) {
 				var out transfer
-				out.Resolve(exchange)
+				out.Resolve(hctx)
 				if err := backups.Write(ctx, c.Principal, in.Body.Passphrase, &out); err != nil {
-					out.fail(a.explain(ctx, err))
+					out.fail(a.toFault(ctx, err))
 				}
 			}}, nil
 		})
@@ -43,16 +43,18 @@ func (a *API) Backups(backups *backup.Service) {
 			if err := backup.Permit(c.Principal); err != nil {
 				return backup.Restored{}, err
 			}
-			// A proxy that is still sending would report a closed connection, and not the cause.
-			defer io.Copy(io.Discard, in) //nolint:errcheck // the answer is decided
-			passphrase, file, err := in.form()
+			// Drain the upload before responding. A proxy that is still sending would otherwise
+			// report a closed connection instead of our error.
+			defer io.Copy(io.Discard, in) //nolint:errcheck // the response is already decided
+			passphrase, file, err := in.readForm()
 			if err != nil {
 				return backup.Restored{}, err
 			}
 			return backups.Restore(ctx, c.Principal, passphrase, file)
 		})
 
-	// huma would hold a body that it knew of in memory, so these are only described.
+	// huma buffers any body that a route's types declare. So these streamed bodies are left out of
+	// the types, and added to the OpenAPI document by hand.
 	binary, paths := &huma.Schema{Type: huma.TypeString, Format: "binary"}, a.huma.OpenAPI().Paths
 	paths[backupPath].Post.Responses["200"].Content = map[string]*huma.MediaType{archiveType: {Schema: binary}}
 	paths[restorePath].Post.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
@@ -61,17 +63,18 @@ func (a *API) Backups(backups *backup.Service) {
 	}}}}
 }
 
-// A transfer is a request or an answer of any size, which may take any time while it keeps moving.
+// A transfer streams a request or response body of any size. It has no overall deadline: each read
+// or write gets its own, so only a stalled transfer times out.
 type transfer struct {
-	r     *http.Request
-	w     http.ResponseWriter
-	begun bool // the answer
+	r       *http.Request
+	w       http.ResponseWriter
+	started bool // the response's first byte has been written
 }
 
 // Resolve implements huma.Resolver.
-func (t *transfer) Resolve(exchange huma.Context) []error {
-	t.r, t.w = humachi.Unwrap(exchange)
-	http.NewResponseController(t.w).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
+func (t *transfer) Resolve(hctx huma.Context) []error {
+	t.r, t.w = humachi.Unwrap(hctx)
+	http.NewResponseController(t.w).SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only if the client has gone
 	return nil
 }
 
@@ -79,37 +82,38 @@ func (t *transfer) Read(p []byte) (int, error) {
 	http.NewResponseController(t.w).SetReadDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // the read then fails
 	n, err := t.r.Body.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		t.r.Body = http.NoBody // not to be waited for again
+		t.r.Body = http.NoBody // so that draining the body does not wait again
 		return n, fault.New(fault.KindTooSlow, "too_slow", "the backup stopped arriving")
 	}
 	return n, err
 }
 
 func (t *transfer) Write(p []byte) (int, error) {
-	if !t.begun {
-		t.begun = true
+	if !t.started {
+		t.started = true
 		t.w.Header().Set("Content-Type", archiveType)
 	}
 	http.NewResponseController(t.w).SetWriteDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // the write then fails
 	return t.w.Write(p)
 }
 
-// fail breaks the connection once the answer has begun, so that it cannot pass for whole.
-func (t *transfer) fail(told *fault.Error) {
-	if t.begun {
+// fail sends an error response. If part of the backup has been sent, it aborts the connection
+// instead, so that the client cannot mistake that part for a complete backup.
+func (t *transfer) fail(failure *fault.Error) {
+	if t.started {
 		panic(http.ErrAbortHandler)
 	}
-	httpx.Fail(t.w, told)
+	httpx.Fail(t.w, failure)
 }
 
-// form reads up to the file's first byte.
-func (t *transfer) form() (passphrase string, file io.Reader, err error) {
-	parts := multipart.NewReader(t, boundaryOf(t.r.Header.Get("Content-Type")))
+// readForm reads the passphrase from a restore's form, and returns the file still unread.
+func (t *transfer) readForm() (passphrase string, file io.Reader, err error) {
+	parts := multipart.NewReader(t, multipartBoundary(t.r.Header.Get("Content-Type")))
 	first, err := parts.NextPart()
 	if err != nil || first.FormName() != FieldPassphrase {
 		return "", nil, errRestoreForm
 	}
-	typed, err := io.ReadAll(io.LimitReader(first, defaultMaxBody))
+	raw, err := io.ReadAll(io.LimitReader(first, defaultMaxBody))
 	if err != nil {
 		return "", nil, errRestoreForm
 	}
@@ -117,6 +121,6 @@ func (t *transfer) form() (passphrase string, file io.Reader, err error) {
 	if err != nil || second.FormName() != FieldFile {
 		return "", nil, errRestoreForm
 	}
-	passphrase, err = text.Decode("the passphrase", typed)
+	passphrase, err = text.Decode("the passphrase", raw)
 	return passphrase, second, err
 }

@@ -24,23 +24,23 @@ const (
 	jsonType = "application/json"
 
 	defaultMaxBody = 1 << 20
-	// cheapBody is too short to be costly to decode.
-	cheapBody = 16 << 10
-	// maxBodyText is the most that the strings of a body hold together, once decoded.
+	// maxCheapBody is the largest body that is decoded without waiting for a CPU slot.
+	maxCheapBody = 16 << 10
+	// maxBodyText limits the total size of a body's strings, after decoding.
 	maxBodyText = 24 << 20
-	// bodyTimeout lets the largest upload through on a slow link.
+	// bodyTimeout is long enough for the largest upload on a slow link.
 	bodyTimeout = time.Minute
 )
 
-// jsonBody is the body limit for JSON that carries this much text. An escape
-// takes up to six bytes for one, but a very large body can be allowed only the
-// three that every script other than ASCII needs.
-func jsonBody(textBytes int64) int64 {
+// jsonBodyLimit returns the body limit for JSON that carries textBytes of text. Escaping can make
+// text six times larger. Very large bodies are allowed only about three times, which is enough to
+// escape any non-ASCII text.
+func jsonBodyLimit(textBytes int64) int64 {
 	return min(6*textBytes, 48<<20) + 2*defaultMaxBody
 }
 
-// bodyField is the field of a route's input that takes the body: Body for JSON,
-// or RawBody for bytes. It is not valid if there is neither.
+// bodyField returns the field of a route's input that receives the body: Body for JSON, or RawBody
+// for bytes. If there is neither, the result is the zero Value.
 func bodyField[In any](in *In) reflect.Value {
 	fields := reflect.ValueOf(in).Elem()
 	if field := fields.FieldByName("Body"); field.IsValid() {
@@ -49,17 +49,18 @@ func bodyField[In any](in *In) reflect.Value {
 	return fields.FieldByName("RawBody")
 }
 
-// leaveBodyUnread has huma describe a body, but hands it a null to read. huma
-// would hold a body five times over, and decode it before anything is counted.
-func leaveBodyUnread(operation *huma.Operation) {
+// bypassHumaBody keeps a body in the OpenAPI document, but gives huma "null" to read in its place.
+// API.run reads the real body. huma would keep five copies in memory, and would decode the body
+// before any limit is applied.
+func bypassHumaBody(operation *huma.Operation) {
 	operation.SkipValidateBody = true
-	operation.Middlewares = append(operation.Middlewares, func(exchange huma.Context, next func(huma.Context)) {
-		next(nullBody{exchange})
+	operation.Middlewares = append(operation.Middlewares, func(hctx huma.Context, next func(huma.Context)) {
+		next(nullBody{hctx})
 	})
 }
 
 type (
-	// humaContext lets huma.Context be embedded, although it has a method of that name.
+	// humaContext is an alias for embedding. A field named Context would hide the Context method.
 	humaContext = huma.Context
 	nullBody    struct{ humaContext }
 )
@@ -75,41 +76,41 @@ func (n nullBody) Header(name string) string {
 	return n.humaContext.Header(name)
 }
 
-// longestBody is how long the body may turn out to be.
-func (in *request) longestBody(most int64) int64 {
-	if in.r.ContentLength < 0 {
-		return most
+// maxBodySize returns the body's declared length, or limit if the length is unknown.
+func (req *request) maxBodySize(limit int64) int64 {
+	if req.r.ContentLength < 0 {
+		return limit
 	}
-	return in.r.ContentLength
+	return req.r.ContentLength
 }
 
-func (in *request) readBody(most int64) ([]byte, error) {
-	connection := http.NewResponseController(in.w)
-	connection.SetReadDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // the server's own deadline then stands
+func (req *request) readBody(limit int64) ([]byte, error) {
+	controller := http.NewResponseController(req.w)
+	controller.SetReadDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // the server's own deadline then applies
 	var data bytes.Buffer
-	if size := in.longestBody(most); size > defaultMaxBody && size <= most {
-		data.Grow(int(size) + bytes.MinRead) // growing by steps would take twice the room
+	if size := req.maxBodySize(limit); size > defaultMaxBody && size <= limit {
+		data.Grow(int(size) + bytes.MinRead) // growing in steps would need twice the memory
 	}
-	if err := httpx.ReadBody(in.w, in.r, most, &data); err != nil {
+	if err := httpx.ReadBody(req.w, req.r, limit, &data); err != nil {
 		return nil, err
 	}
-	return data.Bytes(), connection.SetReadDeadline(time.Time{})
+	return data.Bytes(), controller.SetReadDeadline(time.Time{})
 }
 
-// decode checks a body against the route's description, and stores it in field.
-func (a *API) decode(in *request, data []byte, field reflect.Value) error {
+// decode validates a body against the route's schema, and stores it in field.
+func (a *API) decode(req *request, data []byte, field reflect.Value) error {
 	switch {
-	case len(data) == 0 && in.described.Required:
+	case len(data) == 0 && req.bodySpec.Required:
 		return fault.Invalid("request body is required")
 	case field.Type() == reflect.TypeFor[[]byte]():
 		field.SetBytes(data)
 		return nil
 	case len(data) == 0:
 		return nil
-	case !isJSON(in.r.Header.Get("Content-Type")):
+	case !isJSON(req.r.Header.Get("Content-Type")):
 		return errNotJSON
 	}
-	if err := a.validate(data, in.described.Content[jsonType].Schema); err != nil {
+	if err := a.validate(data, req.bodySpec.Content[jsonType].Schema); err != nil {
 		return err
 	}
 	return text.UnmarshalJSON(data, field.Addr().Interface(), json.WithUnmarshalers(boundedStrings()))
@@ -121,28 +122,28 @@ func isJSON(contentType string) bool {
 }
 
 func (a *API) validate(data []byte, schema *huma.Schema) error {
-	var outline any
-	if err := text.UnmarshalJSON(data, &outline, withoutLongStrings); err != nil {
-		return inBody(err)
+	var abridged any
+	if err := text.UnmarshalJSON(data, &abridged, withoutLongStrings); err != nil {
+		return asBodyError(err)
 	}
 	var result huma.ValidateResult
-	huma.Validate(a.huma.OpenAPI().Components.Schemas, schema, huma.NewPathBuffer([]byte("body"), len("body")), huma.ModeWriteToServer, outline, &result)
+	huma.Validate(a.huma.OpenAPI().Components.Schemas, schema, huma.NewPathBuffer([]byte("body"), len("body")), huma.ModeWriteToServer, abridged, &result)
 	if len(result.Errors) > 0 {
-		return fault.Invalid("%s", describeProblems(result.Errors))
+		return fault.Invalid("%s", formatProblems(result.Errors))
 	}
 	return nil
 }
 
-// inBody gives malformed JSON the code and the place that other bad input has.
-func inBody(err error) error {
+// asBodyError gives malformed JSON the same error code and "body:" prefix as a schema violation.
+func asBodyError(err error) error {
 	if fault.Is(err, fault.KindInvalid) {
 		return fault.Invalid("body: %v", err)
 	}
 	return err
 }
 
-// longString stands for each long string while a body is validated, so that the
-// text is not held twice. No schema of ours tells one long string from another.
+// longString replaces each long string while a body is validated, so that the text is not in memory
+// twice. This is safe because none of our schemas constrains strings beyond this length.
 var longString = strings.Repeat("x", 256)
 
 var withoutLongStrings = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *any) error {
@@ -159,11 +160,11 @@ var withoutLongStrings = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decod
 	return err
 }))
 
-// boundedStrings decodes the strings of one body, up to maxBodyText. They share
-// one buffer for their escapes, where the library would make one for each.
+// boundedStrings decodes the strings of one body, and fails once they exceed maxBodyText. It
+// unescapes them all in one buffer, where the library would allocate one for each.
 func boundedStrings() *json.Unmarshalers {
 	var unquoted []byte
-	room := maxBodyText
+	remaining := maxBodyText
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *string) error {
 		if decoder.PeekKind() != '"' {
 			return errors.ErrUnsupported
@@ -172,7 +173,7 @@ func boundedStrings() *json.Unmarshalers {
 		if err == nil {
 			unquoted, err = jsontext.AppendUnquote(unquoted[:0], quoted)
 		}
-		if room -= len(unquoted); room < 0 {
+		if remaining -= len(unquoted); remaining < 0 {
 			return fault.TooLarge("the request holds more than %d MiB of text; send less at a time", maxBodyText>>20)
 		}
 		*into = string(unquoted)

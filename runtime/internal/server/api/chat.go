@@ -21,13 +21,14 @@ import (
 
 const conversationPath = "/v1/conversations/{id}"
 
-// The events that end a turn's stream. The others are those of turn.EventKind.
+// The events that end a turn's stream. Earlier events are named by chat.EventKind.
 const (
 	EventDone  = "done"
 	EventError = "error"
 )
 
-// TurnFailure is the error of a turn. One that began has the ids, and any text that was streamed.
+// TurnFailure is the error response of a turn. If the turn had begun, it also has the turn's ids and
+// the text streamed so far.
 type TurnFailure struct {
 	Message   string `json:"error"`
 	Code      string `json:"code"`
@@ -47,8 +48,8 @@ func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
 		Body chat.Question
 	}
 	handleRaw(a, a.turnRoute(), func(_ context.Context, c access.Caller, in *turnInput) (*huma.StreamResponse, error) {
-		return &huma.StreamResponse{Body: func(exchange huma.Context) {
-			r, w := humachi.Unwrap(exchange)
+		return &huma.StreamResponse{Body: func(hctx huma.Context) {
+			r, w := humachi.Unwrap(hctx)
 			a.takeTurn(w, r, turns, c, chat.Request{
 				Question: in.Body, Channel: trace.ChannelAPI, Address: proxies.CallerAddress(r), Client: r.UserAgent(),
 			})
@@ -74,11 +75,11 @@ func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
 		func(ctx context.Context, c access.Caller, in *transcriptInput) (chat.Transcript, error) {
 			return turns.Transcript(ctx, c.Principal, in.ID, in.Page)
 		})
-	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", needs: access.OperatorWrite, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodPost, path: conversationPath + "/cancel", summary: "Cancel a turn", scope: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *ConversationPath) (*struct{}, error) {
 			return nil, turns.Cancel(ctx, c.Principal, in.ID)
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", needs: access.OperatorWrite, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: conversationPath, summary: "Delete a conversation", scope: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
 			return nil, turns.Delete(ctx, c.Principal, in.ID, in.Precondition())
 		})
@@ -95,7 +96,7 @@ func (a *API) turnRoute() route {
 			"application/json": {Schema: schemas.Schema(reflect.TypeFor[TurnFailure](), true, "")},
 		}},
 	}
-	return route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", needs: access.OperatorWrite, lasting: true, responses: responses}
+	return route{method: http.MethodPost, path: "/v1/agents/{agent}/turns", summary: "Take a turn", scope: access.OperatorWrite, longLived: true, responses: responses}
 }
 
 func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *chat.Service, caller access.Caller, request chat.Request) {
@@ -104,28 +105,28 @@ func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *chat.Servi
 	if httpx.AcceptsEvents(r) {
 		request.OnEvent = func(event chat.Event) { events.Send(string(event.Kind), event) }
 	}
-	// A turn has its own deadline, which may be later than the server's for a reply.
-	http.NewResponseController(w).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
+	// Clear the server's write deadline. A turn has its own deadline, which may be later.
+	http.NewResponseController(w).SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only if the client has gone
 	answer, err := turns.Take(r.Context(), caller, request)
 	if err == nil {
 		finishTurn(w, events, EventDone, http.StatusOK, answer)
 		return
 	}
-	told := a.explain(r.Context(), err)
-	maps.Copy(w.Header(), httpx.Headers(told))
-	finishTurn(w, events, EventError, httpx.Status(told.Kind), TurnFailure{
-		Message: told.Message, Code: told.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
+	failure := a.toFault(r.Context(), err)
+	maps.Copy(w.Header(), httpx.Headers(failure))
+	finishTurn(w, events, EventError, httpx.Status(failure.Kind), TurnFailure{
+		Message: failure.Message, Code: failure.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
 		ToolCalls: answer.ToolCalls, Acted: answer.ToolCalls.Acted(),
 	})
 }
 
-// finishTurn answers with one JSON body or, if events have been sent, with the last of them.
+// finishTurn sends value as the last event if a stream has begun, and otherwise as a JSON response.
 func finishTurn(w http.ResponseWriter, events *httpx.Stream, event string, status int, value any) {
 	if events.Begun() {
 		events.Send(event, value)
 		return
 	}
-	http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // only a client that has gone fails it
+	http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTimeout)) //nolint:errcheck // fails only if the client has gone
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	json.MarshalWrite(w, value, jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // likewise

@@ -15,7 +15,7 @@ type Finding struct {
 	Advice string `json:"advice,omitempty" doc:"What to change."`
 }
 
-// Diagnosis is what the runtime that answers finds of its settings and of what it depends on.
+// Diagnosis is the result of checking the settings and dependencies of the replica that responds.
 type Diagnosis struct {
 	Checks []Finding `json:"checks"`
 }

@@ -2,7 +2,7 @@ package api
 
 import "mime"
 
-// download is an answer that a browser saves as a file.
+// A download is a response that a browser saves as a file.
 type download struct {
 	Type        string `header:"Content-Type"`
 	Disposition string `header:"Content-Disposition"`

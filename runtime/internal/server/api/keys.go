@@ -14,7 +14,7 @@ func (a *API) Keys(keys *apikey.Service) {
 	type keyPath struct {
 		ID string `path:"id" doc:"The key's id, or self."`
 	}
-	handle(a, route{method: http.MethodPost, path: "/v1/api-keys", summary: "Create a key", needs: access.OperatorWrite, status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: "/v1/api-keys", summary: "Create a key", scope: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *body[apikey.NewKey]) (apikey.Issued, error) {
 			return keys.Create(ctx, c.Principal, in.Body)
 		})
@@ -22,11 +22,11 @@ func (a *API) Keys(keys *apikey.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (apikey.List, error) {
 			return keys.List(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/revoke", summary: "Revoke a key", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/revoke", summary: "Revoke a key", scope: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.Key, error) {
 			return keys.Revoke(ctx, c.Principal, in.ID)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/rotate", summary: "Rotate a key", needs: anyKey},
+	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/rotate", summary: "Rotate a key", scope: anyKey},
 		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.Issued, error) {
 			return keys.Rotate(ctx, c.Principal, in.ID)
 		})

@@ -41,9 +41,9 @@ type DocumentPath struct {
 
 func (d DocumentPath) name() memory.Name { return memory.Name{Path: d.Path, UserID: d.UserID} }
 
-// takeUser accepts the user in the body too. Ignoring it there would change the
-// shared document in place of the personal one.
-func (d *DocumentPath) takeUser(inBody string) error {
+// mergeUser accepts a user_id from the body as well as from the query. If the body's were ignored,
+// the request would change the shared document instead of the personal one.
+func (d *DocumentPath) mergeUser(inBody string) error {
 	if d.UserID != "" && inBody != "" && d.UserID != inBody {
 		return fault.Invalid("the query and the body name different users")
 	}
@@ -62,7 +62,7 @@ func (a *API) Memory(memories *memory.Service) {
 		DocumentPath
 		db.PreconditionQuery
 
-		Body *struct {
+		Body *struct { // for callers that put user_id here; the client uses the query
 			UserID string `json:"user_id,omitempty" minLength:"1"`
 		}
 	}
@@ -81,9 +81,9 @@ func (a *API) Memory(memories *memory.Service) {
 
 		Body MemoryQuery
 	}
-	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", needs: access.OperatorWrite, maxBody: jsonBody(memory.MaxDocumentBytes)},
+	handle(a, route{method: http.MethodPut, path: documentPath, summary: "Store a document", scope: access.OperatorWrite, maxBody: jsonBodyLimit(memory.MaxDocumentBytes)},
 		func(ctx context.Context, c access.Caller, in *putInput) (memory.Info, error) {
-			if err := in.takeUser(in.Body.UserID); err != nil {
+			if err := in.mergeUser(in.Body.UserID); err != nil {
 				return memory.Info{}, err
 			}
 			return memories.Put(ctx, c.Principal, c.Agent, in.name(), in.Body.Content, in.Body.Precondition)
@@ -92,10 +92,10 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *DocumentPath) (memory.Document, error) {
 			return memories.Get(ctx, c.Principal, c.Agent, in.name())
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: documentPath, summary: "Delete a document", needs: access.OperatorWrite, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: documentPath, summary: "Delete a document", scope: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
 			if in.Body != nil {
-				if err := in.takeUser(in.Body.UserID); err != nil {
+				if err := in.mergeUser(in.Body.UserID); err != nil {
 					return nil, err
 				}
 			}
@@ -105,11 +105,11 @@ func (a *API) Memory(memories *memory.Service) {
 		func(ctx context.Context, c access.Caller, in *listInput) (memory.DocumentList, error) {
 			return memories.List(ctx, c.Principal, c.Agent, in.Filter, in.Page)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", needs: access.OperatorWrite, maxBody: jsonBody(memory.MaxImportBytes)},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", scope: access.OperatorWrite, maxBody: jsonBodyLimit(memory.MaxImportBytes)},
 		func(ctx context.Context, c access.Caller, in *importInput) (memory.Imported, error) {
 			return memories.Import(ctx, c.Principal, c.Agent, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", needs: access.OperatorRead, costly: true},
+	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", scope: access.OperatorRead, cpuHeavy: true},
 		func(ctx context.Context, c access.Caller, in *searchInput) (memory.Found, error) {
 			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.Question)
 		})

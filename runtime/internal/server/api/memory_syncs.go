@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// memorySyncs adds the routes by which syncs take turns.
+// memorySyncs adds the routes that let only one sync run at a time.
 func (a *API) memorySyncs(memories *memory.Service) {
 	const syncsPath = memoryPath + "/syncs"
 	type beginInput struct {
@@ -25,11 +25,11 @@ func (a *API) memorySyncs(memories *memory.Service) {
 		AgentPath
 		memory.Source
 	}
-	handle(a, route{method: http.MethodPost, path: syncsPath, summary: "Begin a sync", needs: access.OperatorWrite, status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: syncsPath, summary: "Begin a sync", scope: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *beginInput) (memory.Sync, error) {
 			return memories.BeginSync(ctx, c.Principal, c.Agent, in.Body)
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: syncsPath + "/{id}", summary: "End a sync", needs: access.OperatorWrite, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: syncsPath + "/{id}", summary: "End a sync", scope: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *endInput) (*struct{}, error) {
 			return nil, memories.EndSync(ctx, c.Principal, c.Agent, in.ID)
 		})

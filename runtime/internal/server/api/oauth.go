@@ -21,7 +21,7 @@ func (a *API) OAuth(grants *authserver.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (authserver.Apps, error) {
 			return grants.Apps(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/oauth/apps/{id}/disconnect", summary: "Disconnect an app", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: "/v1/oauth/apps/{id}/disconnect", summary: "Disconnect an app", scope: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *appPath) (authserver.App, error) {
 			return grants.Disconnect(ctx, c.Principal, in.ID)
 		})

@@ -14,7 +14,7 @@ type ProviderPath struct {
 	Provider string `path:"provider" doc:"The provider's name or id."`
 }
 
-// Providers adds the routes for model providers, and for the choice among their models.
+// Providers adds the routes for model providers, default models, and agents' instructions and models.
 func (a *API) Providers(providers *llm.Service) {
 	const one = "/v1/providers/{provider}"
 	type changeInput struct {
@@ -54,7 +54,7 @@ func (a *API) Providers(providers *llm.Service) {
 		})
 	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},
 		func(ctx context.Context, c access.Caller, in *testInput) (llm.Tested, error) {
-			return providers.Test(ctx, c.Principal, in.Provider, orEmpty(in.Body))
+			return providers.Test(ctx, c.Principal, in.Provider, orZero(in.Body))
 		})
 	a.modelChoices(providers)
 }

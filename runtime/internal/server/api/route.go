@@ -15,46 +15,45 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// anyKey opens a route to keys that hold no operator scope.
+// anyKey, as a route's scope, also admits keys that have no operator scope.
 const anyKey = access.AllScopes
 
-// route is a method, a path and what they do. A path that ends in {path} takes
-// slashes there.
+// A route describes one operation. If its path ends in {path}, that parameter may contain slashes.
 type route struct {
 	method, path, summary string
 
-	// needs is the least scope with which a request can succeed. It is checked
-	// before the body is read, and the feature may then ask for more. If zero, it
-	// is operator.read for a GET and operator.admin for any other method.
-	needs   access.Scopes
+	// scope is the least that a caller needs. It is checked before the body is read, and the feature
+	// may require more. The default is operator.read for a GET, and operator.admin otherwise.
+	scope   access.Scopes
 	status  int   // 200, if zero
 	maxBody int64 // defaultMaxBody, if zero
 
-	// costly marks work that can keep a core busy, such as a search.
-	costly bool
-	// lasting marks work that stays open, and whose feature limits how much of it there is.
-	lasting bool
+	// cpuHeavy marks work that can keep a core busy, such as a search. It waits for a CPU slot.
+	cpuHeavy bool
+	// longLived marks a request that stays open. It takes none of the caller's concurrency slots,
+	// because its feature has a limit of its own.
+	longLived bool
 
-	// responses describes the answers, where the output's type cannot.
+	// responses describes the responses in the OpenAPI document, where the output type cannot.
 	responses map[string]*huma.Response
 }
 
 func (r route) bodyLimit() int64 { return cmp.Or(r.maxBody, defaultMaxBody) }
 
-// A request is one that has been authorised and counted. Its body is still unread.
+// A request has passed authorization and the caller's limits. Its body is still unread.
 type request struct {
 	access.Caller
 
-	w         http.ResponseWriter
-	r         *http.Request
-	described *huma.RequestBody
+	w        http.ResponseWriter
+	r        *http.Request
+	bodySpec *huma.RequestBody
 }
 
 type requestKey struct{}
 
 type body[T any] struct{ Body T }
 
-// handle adds a route that answers with JSON.
+// handle adds a route that responds with JSON.
 func handle[In, Out any](a *API, r route, run func(context.Context, access.Caller, *In) (Out, error)) {
 	handleRaw(a, r, func(ctx context.Context, caller access.Caller, in *In) (*body[Out], error) {
 		out, err := run(ctx, caller, in)
@@ -62,57 +61,58 @@ func handle[In, Out any](a *API, r route, run func(context.Context, access.Calle
 	})
 }
 
-// handleRaw adds a route whose output is a huma response, with headers or
-// bytes. This is the one place where a feature's error becomes HTTP.
+// handleRaw adds a route whose output is a huma response struct, which can set headers or send
+// bytes. It turns the feature's error into an HTTP response.
 func handleRaw[In, Out any](a *API, r route, run func(context.Context, access.Caller, *In) (*Out, error)) {
 	operation, takesBody := a.operation(r), bodyField(new(In)).IsValid()
 	if takesBody {
 		operation.Extensions = map[string]any{"x-max-body-bytes": r.bodyLimit()}
-		leaveBodyUnread(&operation)
+		bypassHumaBody(&operation)
 	}
 	huma.Register(a.huma, operation, func(ctx context.Context, in *In) (out *Out, err error) {
-		admitted := ctx.Value(requestKey{}).(*request)
-		err = a.work(ctx, r, admitted, bodyField(in), func() (err error) {
-			out, err = run(ctx, admitted.Caller, in)
+		req := ctx.Value(requestKey{}).(*request)
+		err = a.run(ctx, r, req, bodyField(in), func() (err error) {
+			out, err = run(ctx, req.Caller, in)
 			return err
 		})
 		if err != nil {
-			return nil, newError(a.explain(ctx, err))
+			return nil, newError(a.toFault(ctx, err))
 		}
 		return out, nil
 	})
 }
 
-// work reads the body into its field, if the route has one, and then runs. Large
-// and costly requests first wait their turn.
-func (a *API) work(ctx context.Context, r route, admitted *request, field reflect.Value, run func() error) error {
+// run reads and decodes the body into field, if the route takes one, and then calls handler. A large
+// body first waits for an upload slot, and CPU-heavy work waits for a CPU slot.
+func (a *API) run(ctx context.Context, r route, req *request, field reflect.Value, handler func() error) error {
 	if field.IsValid() {
-		most := r.bodyLimit()
-		if admitted.longestBody(most) > defaultMaxBody {
-			done, err := a.gate.Upload(ctx, admitted.Principal)
+		limit := r.bodyLimit()
+		if req.maxBodySize(limit) > defaultMaxBody {
+			release, err := a.gate.Upload(ctx, req.Principal)
 			if err != nil {
 				return err
 			}
-			defer done()
+			defer release()
 		}
-		data, err := admitted.readBody(most)
+		data, err := req.readBody(limit)
 		if err == nil {
-			err = a.compute(ctx, admitted, len(data) > cheapBody, func() error { return a.decode(admitted, data, field) })
+			err = a.withCPUSlot(ctx, req, len(data) > maxCheapBody, func() error { return a.decode(req, data, field) })
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return a.compute(ctx, admitted, r.costly, run)
+	return a.withCPUSlot(ctx, req, r.cpuHeavy, handler)
 }
 
-func (a *API) compute(ctx context.Context, admitted *request, costly bool, run func() error) error {
-	if costly {
-		done, err := a.gate.Compute(ctx, admitted.Principal)
+// withCPUSlot calls run. If cpuHeavy is true, it first waits for one of the caller's CPU slots.
+func (a *API) withCPUSlot(ctx context.Context, req *request, cpuHeavy bool, run func() error) error {
+	if cpuHeavy {
+		release, err := a.gate.Compute(ctx, req.Principal)
 		if err != nil {
 			return err
 		}
-		defer done()
+		defer release()
 	}
 	return run()
 }
@@ -130,26 +130,26 @@ func (a *API) operation(r route) huma.Operation {
 	}
 }
 
-// admit checks the caller's limits and scope, before anything of the request is parsed.
+// admit checks the caller's limits and scope before the request's parameters or body are parsed.
 func (a *API) admit(r route) func(huma.Context, func(huma.Context)) {
-	return func(exchange huma.Context, next func(huma.Context)) {
-		admitted := &request{Caller: exchange.Context().Value(callerKey{}).(access.Caller), described: exchange.Operation().RequestBody}
-		admitted.r, admitted.w = humachi.Unwrap(exchange)
-		leave, err := a.enter(r, admitted.Principal)
+	return func(hctx huma.Context, next func(huma.Context)) {
+		req := &request{Caller: hctx.Context().Value(callerKey{}).(access.Caller), bodySpec: hctx.Operation().RequestBody}
+		req.r, req.w = humachi.Unwrap(hctx)
+		release, err := a.acquire(r, req.Principal)
 		if err == nil {
-			defer leave()
-			err = r.authorize(admitted.Principal)
+			defer release()
+			err = r.authorize(req.Principal)
 		}
 		if err != nil {
-			httpx.Fail(admitted.w, a.explain(exchange.Context(), err))
+			httpx.Fail(req.w, a.toFault(hctx.Context(), err))
 			return
 		}
-		next(huma.WithValue(exchange, requestKey{}, admitted))
+		next(huma.WithValue(hctx, requestKey{}, req))
 	}
 }
 
-func (a *API) enter(r route, p access.Principal) (leave func(), err error) {
-	if r.lasting {
+func (a *API) acquire(r route, p access.Principal) (release func(), err error) {
+	if r.longLived {
 		return func() {}, a.gate.Count(p)
 	}
 	return a.gate.Enter(p)
@@ -157,13 +157,13 @@ func (a *API) enter(r route, p access.Principal) (leave func(), err error) {
 
 func (r route) authorize(p access.Principal) error {
 	switch {
-	case r.needs == anyKey:
+	case r.scope == anyKey:
 		return nil
 	case !p.Scopes.HasAny(access.OperatorScopes):
 		return fault.Forbidden("this key is for MCP clients; in this API it can only rotate itself")
 	case r.method == http.MethodGet:
-		return p.Require(cmp.Or(r.needs, access.OperatorRead))
+		return p.Require(cmp.Or(r.scope, access.OperatorRead))
 	default:
-		return p.Require(cmp.Or(r.needs, access.OperatorAdmin))
+		return p.Require(cmp.Or(r.scope, access.OperatorAdmin))
 	}
 }

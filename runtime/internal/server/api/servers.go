@@ -19,12 +19,13 @@ const (
 	serverPath  = serversPath + "/{server}"
 )
 
-// ServerPath names an external server in a path. huma fills only exported embedded types.
+// ServerPath is the part of a route that names an external server.
 type ServerPath struct {
 	Server string `path:"server" doc:"The server's id or name."`
 }
 
-// Resolve implements huma.Resolver. It gives the reply as long as a server may take.
+// Resolve implements huma.Resolver. It extends the write deadline beyond the longest timeout that an
+// external server may have.
 func (*ServerPath) Resolve(ctx huma.Context) []error {
 	_, w := humachi.Unwrap(ctx)
 	deadline := time.Now().Add(mcpclient.MaxTimeoutSec*time.Second + time.Minute)
@@ -43,7 +44,7 @@ type GrantRequest struct {
 	db.Precondition
 }
 
-// serverRemoval is 204, unless there are sign-ins to report.
+// serverRemoval is the response to deleting a server: 204, or 200 with the sign-ins that were ended.
 type serverRemoval struct {
 	Status int
 	Body   mcpclient.Removal
@@ -94,7 +95,7 @@ func (a *API) Servers(servers *mcpclient.Service) {
 	a.serverCredentials(servers)
 }
 
-// handleServer adds a route that takes nothing but a server.
+// handleServer adds a route whose only input is the server in its path.
 func handleServer[Out any](a *API, r route, run func(context.Context, access.Principal, string) (Out, error)) {
 	handle(a, r, func(ctx context.Context, c access.Caller, in *ServerPath) (Out, error) {
 		return run(ctx, c.Principal, in.Server)
@@ -114,7 +115,7 @@ func (a *API) serverTools(servers *mcpclient.Service) {
 	handleServer(a, route{method: http.MethodGet, path: serverPath + "/tools", summary: "List the tools of a server"}, servers.Tools)
 	handle(a, route{method: http.MethodPost, path: serverPath + "/tools/{name}/call", summary: "Call a tool of a server"},
 		func(ctx context.Context, c access.Caller, in *callInput) (mcpclient.Result, error) {
-			return servers.Call(ctx, c.Principal, in.Server, in.Name, orEmpty(in.Body).Arguments)
+			return servers.Call(ctx, c.Principal, in.Server, in.Name, orZero(in.Body).Arguments)
 		})
 	handle(a, route{method: http.MethodPost, path: serverPath + "/approve", summary: "Approve the changed tools of a server"},
 		func(ctx context.Context, c access.Caller, in *approvalInput) (mcpclient.Approved, error) {

@@ -17,7 +17,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/archive"
 )
 
-// PassphraseRequest asks for a backup, or an export with secrets. It is a body, to keep the passphrase out of logs.
+// PassphraseRequest asks for a backup, or for an export with secrets. The passphrase goes in the
+// body, because URLs end up in logs.
 type PassphraseRequest struct {
 	Passphrase string `json:"passphrase" minLength:"1" doc:"At least 12 characters."`
 }
@@ -55,7 +56,7 @@ func (a *API) ServerArchive(servers *mcpclient.Service) {
 			if err := readUpload(in.Type, in.RawBody, &upload); err != nil {
 				return mcpclient.Imported{}, err
 			}
-			in.RawBody = nil // so that it can be freed once it is unpacked
+			in.RawBody = nil // lets the upload be freed once it has been unpacked
 			return archive.Import(ctx, servers, c.Principal, upload)
 		})
 }
@@ -63,16 +64,17 @@ func (a *API) ServerArchive(servers *mcpclient.Service) {
 // The limits of an import's form, apart from its file.
 const maxUploadFields, maxUploadFieldBytes = 1000, 1 << 20
 
-// readUpload reads the form in memory. net/http would spill it, secrets and all, to a temporary file.
+// readUpload parses the form in memory. net/http's parser would write a large file, with its
+// secrets, to a temporary file.
 func readUpload(contentType string, form []byte, upload *archive.Upload) error {
-	parts := multipart.NewReader(bytes.NewReader(form), boundaryOf(contentType))
-	// The values overwrite the part of the form that has been read, which spares a copy of the file.
+	parts := multipart.NewReader(bytes.NewReader(form), multipartBoundary(contentType))
+	// To avoid a second copy of the file, values are written over the part of form that is already parsed.
 	values := bytes.NewBuffer(form[:0])
 	for range maxUploadFields {
 		start := values.Len()
 		part, err := parts.NextPart()
 		if err == nil {
-			_, err = io.Copy(struct{ io.Writer }{values}, part) // without ReadFrom, which would grow the buffer ahead of need
+			_, err = io.Copy(struct{ io.Writer }{values}, part) // hides ReadFrom, which would reallocate the buffer
 		}
 		switch value := values.Bytes()[start:]; {
 		case errors.Is(err, io.EOF) && upload.File != nil:
@@ -92,8 +94,8 @@ func readUpload(contentType string, form []byte, upload *archive.Upload) error {
 	return fault.TooLarge("the form must have fewer than %d fields", maxUploadFields)
 }
 
-// boundaryOf is empty for a type that is no form, which then fails to read as one.
-func boundaryOf(contentType string) string {
+// multipartBoundary returns "" for a content type with no boundary. Reading the form then fails.
+func multipartBoundary(contentType string) string {
 	_, parameters, _ := mime.ParseMediaType(contentType)
 	return parameters["boundary"]
 }

@@ -45,7 +45,7 @@ type CredentialsChange struct {
 	db.Precondition
 }
 
-// A request about credentials names whose they are, and carries a payload.
+// A credentialsInput is a credentialsPath with a request body.
 type credentialsInput[Payload any] interface {
 	credentialsPath
 	payload() Payload
@@ -87,28 +87,29 @@ func (a *API) serverCredentials(servers *mcpclient.Service) {
 		a, servers, serverPath+"/context-credentials/{channel}", "a channel", access.OperatorAdmin)
 }
 
-// handleCredentials adds the routes for one kind of holder, given the input of each method.
+// handleCredentials adds the four routes for either users' or channels' credentials. Its type
+// parameters are the inputs of the four HTTP methods.
 func handleCredentials[
 	Get credentialsPath, Put credentialsInput[CredentialsRequest], Patch credentialsInput[CredentialsChange], Delete credentialsDeletion,
-](a *API, servers *mcpclient.Service, path, whose string, needs access.Scopes) {
-	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, needs: needs},
+](a *API, servers *mcpclient.Service, path, whose string, scope access.Scopes) {
+	handle(a, route{method: http.MethodGet, path: path, summary: "Name the credentials of " + whose, scope: scope},
 		func(ctx context.Context, c access.Caller, in *Get) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			return servers.Credentials(ctx, c.Principal, server, holder)
 		})
-	handle(a, route{method: http.MethodPut, path: path, summary: "Set the credentials of " + whose, needs: needs},
+	handle(a, route{method: http.MethodPut, path: path, summary: "Set the credentials of " + whose, scope: scope},
 		func(ctx context.Context, c access.Caller, in *Put) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
 			return servers.SetCredentials(ctx, c.Principal, server, holder, given.Credentials, given.Precondition)
 		})
-	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, needs: needs},
+	handle(a, route{method: http.MethodPatch, path: path, summary: "Change the credentials of " + whose, scope: scope},
 		func(ctx context.Context, c access.Caller, in *Patch) (mcpclient.StoredCredentials, error) {
 			server, holder := (*in).holder()
 			given := (*in).payload()
 			return servers.ChangeCredentials(ctx, c.Principal, server, holder, given.CredentialsChange, given.Precondition)
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: path, summary: "Delete the credentials of " + whose, needs: needs, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: path, summary: "Delete the credentials of " + whose, scope: scope, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *Delete) (*struct{}, error) {
 			server, holder := (*in).holder()
 			return nil, servers.DeleteCredentials(ctx, c.Principal, server, holder, (*in).Precondition())

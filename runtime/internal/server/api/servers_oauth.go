@@ -41,11 +41,11 @@ func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 	handleOAuth(a, route{method: http.MethodGet, path: path + "status", summary: "Get the OAuth status of a server"}, find, service.Status)
 	handleOAuth(a, route{method: http.MethodDelete, path: path + "token", summary: "Revoke the OAuth token of a server"}, find, service.Revoke)
 
-	// An issuer has no credential of ours.
+	// This route is not authenticated: authorization servers fetch it, and they have no Dewee credential.
 	a.router.Get(oauthclient.MetadataPath+"{tenant:[0-9a-f-]{36}}", oauthClientMetadata(service))
 }
 
-// handleOAuth adds a route that takes nothing but a server.
+// handleOAuth adds a route whose only input is the server in its path.
 func handleOAuth[Out any](a *API, r route, find ServerFinder, run func(context.Context, access.Principal, oauthclient.Server) (Out, error)) {
 	type input struct {
 		Server string `path:"server" doc:"The server's id or name."`
@@ -63,6 +63,6 @@ func oauthClientMetadata(service *oauthclient.Service) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "public, max-age=3600")
-		json.MarshalWrite(w, service.ClientMetadata(chi.URLParam(r, "tenant"))) //nolint:errcheck // only a client that has gone fails it
+		json.MarshalWrite(w, service.ClientMetadata(chi.URLParam(r, "tenant"))) //nolint:errcheck // fails only if the client has gone
 	}
 }

@@ -39,9 +39,9 @@ func (a *API) Skills(skills *skill.Service) {
 		SkillPath
 		db.PreconditionQuery
 
-		Body *struct{} // read only to refuse precondition that were put there
+		Body *struct{} // decoded only to reject a precondition sent in the body
 	}
-	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", needs: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, costly: true},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", scope: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, cpuHeavy: true},
 		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
 			precondition := db.Precondition{ValidateOnly: in.ValidateOnly}
 			if in.ExpectedVersion != AnyVersion {
@@ -53,7 +53,7 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (skill.List, error) {
 			return skills.List(ctx, c, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", needs: access.OperatorRead, costly: true},
+	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", scope: access.OperatorRead, cpuHeavy: true},
 		func(ctx context.Context, c access.Caller, in *body[skill.Question]) (skill.Found, error) {
 			return skills.Search(ctx, c, in.Body)
 		})
@@ -61,16 +61,16 @@ func (a *API) Skills(skills *skill.Service) {
 		func(ctx context.Context, c access.Caller, in *SkillPath) (skill.Details, error) {
 			return skills.Get(ctx, c.Principal, in.Name)
 		})
-	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", needs: access.OperatorWrite, maxBody: jsonBody(skill.MaxUploadBytes)},
+	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", scope: access.OperatorWrite, maxBody: jsonBodyLimit(skill.MaxUploadBytes)},
 		func(ctx context.Context, c access.Caller, in *editInput) (skill.Edited, error) {
 			return skills.Edit(ctx, c.Principal, in.Name, in.Body)
 		})
-	handleRaw(a, route{method: http.MethodGet, path: "/v1/skills/{name}/export", summary: "Export a skill", costly: true},
+	handleRaw(a, route{method: http.MethodGet, path: "/v1/skills/{name}/export", summary: "Export a skill", cpuHeavy: true},
 		func(ctx context.Context, c access.Caller, in *SkillPath) (*download, error) {
 			packed, err := skills.Export(ctx, c.Principal, in.Name)
 			return newDownload(in.Name+".zip", "application/zip", packed), err
 		})
-	handleRaw(a, route{method: http.MethodDelete, path: "/v1/skills/{name}", summary: "Delete a skill", needs: access.OperatorWrite, status: http.StatusNoContent},
+	handleRaw(a, route{method: http.MethodDelete, path: "/v1/skills/{name}", summary: "Delete a skill", scope: access.OperatorWrite, status: http.StatusNoContent},
 		func(ctx context.Context, c access.Caller, in *deleteInput) (*struct{}, error) {
 			return nil, skills.Delete(ctx, c.Principal, in.Name, in.Precondition())
 		})

@@ -41,7 +41,7 @@ type WorkspaceStatus struct {
 	Tools                  []ExportedTool `json:"tools"`
 }
 
-// PublicLimits are the endpoint's limits. They are per credential, unless global or a tenant's.
+// PublicLimits are the public endpoint's limits. Each is per credential, unless named Global or Tenant.
 type PublicLimits struct {
 	MaxBodyBytes            int `json:"max_body_bytes"`
 	RequestsPerMinute       int `json:"requests_per_minute"`
@@ -56,7 +56,7 @@ type PublicLimits struct {
 	TenantMaxConcurrentToolCalls int `json:"tenant_max_concurrent_tool_calls,omitempty" doc:"Absent if there is no limit."`
 }
 
-// ExportedTool is a tool as a key with every scope of its endpoint sees it.
+// ExportedTool describes a tool as it appears to a key that has all of the endpoint's scopes.
 type ExportedTool struct {
 	Name     string   `json:"name"`
 	Title    string   `json:"title"`
@@ -64,7 +64,7 @@ type ExportedTool struct {
 	Actions  []string `json:"actions,omitempty"`
 }
 
-// Status adds the route that reports the public endpoint's set-up.
+// Status adds the route that reports how the MCP endpoints are set up.
 func (a *API) Status(status func() PublicStatus) {
 	handle(a, route{method: http.MethodGet, path: "/v1/mcp/public/status", summary: "Get the public MCP status"},
 		func(_ context.Context, c access.Caller, _ *struct{}) (PublicStatus, error) {

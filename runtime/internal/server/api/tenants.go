@@ -9,7 +9,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// AgentPath is the part of a route that names an agent.
+// AgentPath is the part of a route that names an agent. Like the other path types it is exported,
+// because huma fills in only exported embedded structs.
 type AgentPath struct {
 	Agent string `path:"agent" doc:"The agent's key or id."`
 }

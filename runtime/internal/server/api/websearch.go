@@ -10,7 +10,7 @@ import (
 
 // WebSearch adds the route that searches the web.
 func (a *API) WebSearch(searches *websearch.Service) {
-	handle(a, route{method: http.MethodPost, path: "/v1/web/search", summary: "Search the web", needs: access.OperatorRead},
+	handle(a, route{method: http.MethodPost, path: "/v1/web/search", summary: "Search the web", scope: access.OperatorRead},
 		func(ctx context.Context, c access.Caller, in *body[websearch.Question]) (websearch.Found, error) {
 			return searches.Search(ctx, c, in.Body)
 		})

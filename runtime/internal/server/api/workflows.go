@@ -31,19 +31,19 @@ type RunPath struct {
 	ID string `path:"id"`
 }
 
-// WaitQuery is how long a request waits for a run.
+// WaitQuery says how long a request may wait for a run.
 type WaitQuery struct {
 	WaitSec int `query:"wait_sec" minimum:"0" maximum:"60" doc:"Wait up to this long for the run to finish or to need a person."`
 }
 
 func (p WaitQuery) duration() time.Duration { return time.Duration(p.WaitSec) * time.Second }
 
-// WorkflowDefinition carries a definition.
+// WorkflowDefinition is a request body that holds a workflow's definition.
 type WorkflowDefinition struct {
 	Definition jsontext.Value `json:"definition" doc:"An object, or JSON or YAML text."`
 }
 
-// NewWorkflow is a first draft.
+// NewWorkflow creates a workflow with its first draft.
 type NewWorkflow struct {
 	WorkflowDefinition
 
@@ -64,7 +64,7 @@ type PublishRequest struct {
 
 // Workflows adds the routes for workflows and their runs.
 func (a *API) Workflows(workflows *workflow.Service) {
-	// huma knows only the standard library's name for any JSON value.
+	// huma describes json.RawMessage as "any JSON value", but does not know jsontext.Value.
 	a.huma.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[stdjson.RawMessage]())
 	a.workflowDrafts(workflows)
 	a.workflowPublishing(workflows)
@@ -72,7 +72,7 @@ func (a *API) Workflows(workflows *workflow.Service) {
 }
 
 func (a *API) workflowDrafts(workflows *workflow.Service) {
-	maxBody := jsonBody(graph.MaxBytes)
+	maxBody := jsonBodyLimit(graph.MaxBytes)
 	type deleteInput struct {
 		WorkflowPath
 		db.PreconditionQuery
@@ -86,7 +86,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, page *db.Page) (workflow.List, error) {
 			return workflows.List(ctx, c.Principal, *page)
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", needs: access.OperatorWrite, status: http.StatusCreated, maxBody: maxBody},
+	handle(a, route{method: http.MethodPost, path: workflowsPath, summary: "Create a workflow", scope: access.OperatorWrite, status: http.StatusCreated, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[NewWorkflow]) (workflow.Summary, error) {
 			return workflows.Create(ctx, c.Principal, in.Body.Slug, in.Body.Definition)
 		})
@@ -94,7 +94,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(context.Context, access.Caller, *struct{}) (workflow.Reference, error) {
 			return workflows.Reference()
 		})
-	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", needs: access.OperatorRead, maxBody: maxBody},
+	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", scope: access.OperatorRead, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.Verdict, error) {
 			return workflows.Validate(ctx, c.Principal, in.Body.Definition)
 		})
@@ -102,7 +102,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *WorkflowPath) (workflow.Workflow, error) {
 			return workflows.Get(ctx, c.Principal, in.Slug)
 		})
-	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", needs: access.OperatorWrite, maxBody: maxBody},
+	handle(a, route{method: http.MethodPut, path: workflowPath, summary: "Update a draft", scope: access.OperatorWrite, maxBody: maxBody},
 		func(ctx context.Context, c access.Caller, in *updateInput) (workflow.Summary, error) {
 			return workflows.Update(ctx, c.Principal, in.Slug, in.Body.ExpectedVersion, in.Body.Definition)
 		})
@@ -133,13 +133,13 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 
 		Body *workflow.Trial
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.Rehearsal, error) {
-			return workflows.DryRun(ctx, c.Principal, in.Slug, orEmpty(in.Body))
+			return workflows.DryRun(ctx, c.Principal, in.Slug, orZero(in.Body))
 		})
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/request-publish", summary: "Request publication", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/request-publish", summary: "Request publication", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *requestInput) (workflow.Summary, error) {
-			return workflows.RequestPublish(ctx, c.Principal, in.Slug, orEmpty(in.Body).Version)
+			return workflows.RequestPublish(ctx, c.Principal, in.Slug, orZero(in.Body).Version)
 		})
 	handle(a, route{method: http.MethodPost, path: workflowPath + "/publish", summary: "Publish a draft"},
 		func(ctx context.Context, c access.Caller, in *publishInput) (workflow.Version, error) {
@@ -172,9 +172,9 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 
 		Body workflow.Resolution
 	}
-	handle(a, route{method: http.MethodPost, path: workflowPath + "/run", summary: "Start a run", needs: access.OperatorWrite, status: http.StatusCreated},
+	handle(a, route{method: http.MethodPost, path: workflowPath + "/run", summary: "Start a run", scope: access.OperatorWrite, status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *startInput) (workflow.Run, error) {
-			id, err := workflows.Start(ctx, c.Principal, in.Slug, orEmpty(in.Body))
+			id, err := workflows.Start(ctx, c.Principal, in.Slug, orZero(in.Body))
 			if err != nil {
 				return workflow.Run{}, err
 			}
@@ -192,19 +192,19 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 		func(ctx context.Context, c access.Caller, in *statusInput) (workflow.Run, error) {
 			return workflows.Run(ctx, c.Principal, in.ID, in.duration())
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/approve", summary: "Approve a step", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: runPath + "/approve", summary: "Approve a step", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *decideInput) (workflow.Run, error) {
 			return workflows.Decide(ctx, c.Principal, in.ID, true, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/reject", summary: "Reject a step", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: runPath + "/reject", summary: "Reject a step", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *decideInput) (workflow.Run, error) {
 			return workflows.Decide(ctx, c.Principal, in.ID, false, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/resolve", summary: "Resolve a step of unknown outcome", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: runPath + "/resolve", summary: "Resolve a step of unknown outcome", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *resolveInput) (workflow.Run, error) {
 			return workflows.Resolve(ctx, c.Principal, in.ID, in.Body)
 		})
-	handle(a, route{method: http.MethodPost, path: runPath + "/cancel", summary: "Cancel a run", needs: access.OperatorWrite},
+	handle(a, route{method: http.MethodPost, path: runPath + "/cancel", summary: "Cancel a run", scope: access.OperatorWrite},
 		func(ctx context.Context, c access.Caller, in *RunPath) (workflow.Run, error) {
 			return workflows.Cancel(ctx, c.Principal, in.ID)
 		})
