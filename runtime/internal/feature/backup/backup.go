@@ -111,7 +111,8 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 	if err := archive.write(section{Table: table.Name, Columns: names}); err != nil {
 		return err
 	}
-	rows, err := q.QueryxContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+s.options.Rules.backedUp(table.Name))
+	backedUp, _ := s.options.Rules.selections(table.Name)
+	rows, err := q.QueryxContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+backedUp)
 	if err != nil {
 		return err
 	}

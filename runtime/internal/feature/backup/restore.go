@@ -156,7 +156,8 @@ func (s *Service) makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) err
 
 func (s *Service) deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	for _, table := range slices.Backward(schema.Tables) {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM "+s.options.Rules.backedUp(table.Name)); err != nil {
+		backedUp, _ := s.options.Rules.selections(table.Name)
+		if _, err := tx.ExecContext(ctx, "DELETE FROM "+backedUp); err != nil {
 			return err
 		}
 	}
@@ -167,8 +168,8 @@ func (s *Service) requireEmpty(ctx context.Context, q db.Querier, schema db.Sche
 	var used []string
 	for _, table := range schema.Tables {
 		var holdsData bool
-		query := "SELECT EXISTS (SELECT 1 FROM " + s.options.Rules.data(table.Name) + ")"
-		if err := q.GetContext(ctx, &holdsData, query); err != nil {
+		_, data := s.options.Rules.selections(table.Name)
+		if err := q.GetContext(ctx, &holdsData, "SELECT EXISTS (SELECT 1 FROM "+data+")"); err != nil {
 			return err
 		}
 		if holdsData {

@@ -1,35 +1,25 @@
 package backup
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
 // Rules are what all the packages have declared about their tables.
 type Rules []db.BackupRules
 
-// backedUp selects the rows of a table that a backup holds, as what follows FROM.
-func (r Rules) backedUp(table string) string {
-	rows := table + " WHERE TRUE"
+// selections returns two selections of a table's rows, each as what follows FROM:
+// those that a backup holds, and those of them that an empty instance does not have.
+func (r Rules) selections(table string) (backedUp, data string) {
+	omitted, automatic := []string{"FALSE"}, []string{"FALSE"}
 	for _, rules := range r {
-		rows += except(rules.Omitted[table])
+		omitted = append(omitted, cmp.Or(rules.Omitted[table], "FALSE"))
+		automatic = append(automatic, cmp.Or(rules.Automatic[table], "FALSE"))
 	}
-	return rows
-}
-
-// data is backedUp without the rows that an empty instance may have.
-func (r Rules) data(table string) string {
-	rows := r.backedUp(table)
-	for _, rules := range r {
-		rows += except(rules.Automatic[table])
-	}
-	return rows
-}
-
-func except(condition string) string {
-	if condition == "" {
-		return ""
-	}
-	return " AND NOT (" + condition + ")"
+	backedUp = table + " WHERE NOT (" + strings.Join(omitted, " OR ") + ")"
+	return backedUp, backedUp + " AND NOT (" + strings.Join(automatic, " OR ") + ")"
 }
 
 // sealed returns all that depends on the encryption key, but for secret.KeyCheck.
