@@ -13,83 +13,85 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
-// Agents adds the list of agents, and each one's settings.
+// Agents adds the list of agents, and each agent's settings page.
 func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
-	list := func(v *Visit) error {
-		agents, err := tenants.Agents(v.Context(), v.Principal, v.Page())
+	list := func(r *Request) error {
+		agents, err := tenants.Agents(r.Context(), r.Principal, r.Pagination())
 		if err != nil {
 			return err
 		}
-		return v.Render("agents", "Agents", agents)
+		return r.Render("agents", "Agents", agents)
 	}
-	settings := func(v *Visit) error {
-		agent, err := tenants.Agent(v.Context(), v.Principal, v.Param("agent"))
-		behavior, behaviorErr := providers.Behavior(v.Context(), v.Principal, v.Param("agent"))
+	settings := func(r *Request) error {
+		agent, err := tenants.Agent(r.Context(), r.Principal, r.Param("agent"))
+		behavior, behaviorErr := providers.Behavior(r.Context(), r.Principal, r.Param("agent"))
 		if err := cmp.Or(err, behaviorErr); err != nil {
 			return err
 		}
-		return v.Render("agent", agent.Name, struct {
+		return r.Render("agent", agent.Name, struct {
 			Agent    tenant.Agent
 			Behavior llm.Behavior
 		}{agent, behavior})
 	}
 	d.Get("/agents", list)
-	d.Post("/agents", func(v *Visit) error {
-		created, err := tenants.CreateAgent(v.Context(), v.Principal, tenant.NewAgent{Key: v.Field("key"), Name: v.Field("name"), Description: v.Field("description")})
-		return v.finish(err, agentPath(created.Key)+"/settings", "Created "+created.Key+", with an empty memory.")
+	d.Post("/agents", func(r *Request) error {
+		created, err := tenants.CreateAgent(r.Context(), r.Principal, tenant.NewAgent{
+			Key: r.Field("key"), Name: r.Field("name"), Description: r.Field("description"),
+		})
+		return r.finish(err, agentPath(created.Key)+"/settings", "Created "+created.Key+", with an empty memory.")
 	}, list)
 	d.Get("/agents/{agent}/settings", settings)
 
-	change := func(action, notice string, apply func(v *Visit, agent string) error) {
-		d.Post("/agents/{agent}"+action, func(v *Visit) error {
-			err := overtaken(apply(v, v.Param("agent")), "nothing was saved, because the agent has changed meanwhile")
-			return v.finish(err, agentPath(v.Param("agent"))+"/settings", notice)
+	change := func(action, notice string, apply func(r *Request, agent string) error) {
+		d.Post("/agents/{agent}"+action, func(r *Request) error {
+			err := rewordConflict(apply(r, r.Param("agent")), "nothing was saved, because the agent has changed meanwhile")
+			return r.finish(err, agentPath(r.Param("agent"))+"/settings", notice)
 		}, settings)
 	}
-	change("/settings", "Saved.", func(v *Visit, agent string) error {
-		behavior := llm.BehaviorChange{Precondition: v.precondition(), Instructions: v.sentText("instructions")}
-		if models := v.sentText("models"); models != nil {
-			behavior.Models = new(lines(*models))
+	change("/settings", "Saved.", func(r *Request, agent string) error {
+		behavior := llm.BehaviorChange{Precondition: r.precondition(), Instructions: r.textIfSent("instructions")}
+		if models := r.textIfSent("models"); models != nil {
+			behavior.Models = new(nonBlankLines(*models))
 		}
-		return errorOf(providers.SetAgent(v.Context(), v.Principal, agent, behavior, tenant.AgentChange{Name: v.sentText("name"), Description: v.sentText("description")}))
+		details := tenant.AgentChange{Name: r.textIfSent("name"), Description: r.textIfSent("description")}
+		return errorOf(providers.SetAgent(r.Context(), r.Principal, agent, behavior, details))
 	})
-	change("/archive", "Archived. Its memory is kept.", func(v *Visit, agent string) error {
-		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, true, v.preconditionIfSent()))
+	change("/archive", "Archived. Its memory is kept.", func(r *Request, agent string) error {
+		return errorOf(tenants.SetArchived(r.Context(), r.Principal, agent, true, r.preconditionIfSent()))
 	})
-	change("/restore", "Restored.", func(v *Visit, agent string) error {
-		return errorOf(tenants.SetArchived(v.Context(), v.Principal, agent, false, v.preconditionIfSent()))
+	change("/restore", "Restored.", func(r *Request, agent string) error {
+		return errorOf(tenants.SetArchived(r.Context(), r.Principal, agent, false, r.preconditionIfSent()))
 	})
 }
 
 func agentPath(key string) string { return "/agents/" + url.PathEscape(key) }
 
-// agents is the workspace's agents, to choose from.
-func (v *Visit) agents() ([]tenant.Agent, error) {
-	list, err := tenant.New(v.d.DB).Agents(v.Context(), v.Principal, db.Page{Limit: db.MaxPageSize})
+func (r *Request) activeAgents() ([]tenant.Agent, error) {
+	list, err := tenant.New(r.d.DB).Agents(r.Context(), r.Principal, db.Page{Limit: db.MaxPageSize})
 	return slices.DeleteFunc(list.Agents, func(agent tenant.Agent) bool { return agent.ArchivedAt != 0 }), err
 }
 
-// throughAgent gives an action the agent that the path or the query names. If
-// none is named it is the default one or, should that be archived, the first.
-func throughAgent(action func(*Visit, access.Caller) error) Action {
-	return func(v *Visit) error {
-		named := cmp.Or(v.Param("agent"), v.Field("agent"))
-		caller, err := v.Caller(named)
+// withAgent calls handle as the member acting through the agent named in the path or the query. If
+// none is named it uses the default agent, or the first active agent if the default is archived.
+func withAgent(handle func(*Request, access.Caller) error) Handler {
+	return func(r *Request) error {
+		named := cmp.Or(r.Param("agent"), r.Field("agent"))
+		caller, err := r.Caller(named)
 		if named == "" && fault.Is(err, fault.KindNotFound) {
-			if others, _ := v.agents(); len(others) > 0 { // otherwise the first error stands
-				caller, err = v.Caller(others[0].Key)
+			if others, _ := r.activeAgents(); len(others) > 0 { // otherwise report the first error
+				caller, err = r.Caller(others[0].Key)
 			}
 		}
 		if err != nil {
 			return err
 		}
-		return action(v, caller)
+		return handle(r, caller)
 	}
 }
 
-// Caller is the member acting through an agent, named by its key or id. Blank means the default one.
-func (v *Visit) Caller(agent string) (access.Caller, error) {
-	caller, err := access.Reauthenticate(v.Context(), v.d.DB, v.Principal.StoredIdentity(agent))
+// Caller returns the member acting through an agent, given by key or id. "" means the default agent.
+func (r *Request) Caller(agent string) (access.Caller, error) {
+	caller, err := access.Reauthenticate(r.Context(), r.d.DB, r.Principal.StoredIdentity(agent))
 	if _, refused := errors.AsType[*access.Refusal](err); refused {
 		return caller, fault.Forbidden("you are no longer a member of this workspace")
 	}

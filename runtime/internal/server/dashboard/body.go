@@ -17,15 +17,15 @@ import (
 
 const (
 	maxForm = 1 << 20
-	// maxSmallForm is for those who may not write: viewers, and whoever is signed out.
+	// maxSmallForm is the limit for users who may not write: viewers, and anyone signed out.
 	maxSmallForm = 64 << 10
 	// maxFields counts a form's fields and files together.
 	maxFields = 1000
-	// maxShortFields is for the fields of a large form together, apart from its files and its text.
+	// maxShortFields limits the total bytes of a large form's fields, apart from files and longField.
 	maxShortFields = 16 << 10
-	// maxPartHeader bounds the name of a field or a file.
+	// maxPartHeader limits the header that holds a field's or a file's name.
 	maxPartHeader = 4 << 10
-	// formTimeout lets the largest upload through on a slow link.
+	// formTimeout is long enough for the largest upload on a slow connection.
 	formTimeout = time.Minute
 )
 
@@ -34,22 +34,21 @@ var (
 	errLongField     = fault.TooLarge("a field or a file's name is far too long")
 )
 
-// A formSize is how much a form may hold.
-type formSize struct {
+type formLimit struct {
 	bytes int64
-	// longField is the one field that may fill a form larger than maxForm. If there is none, only files may.
+	// longField is the only field that may make a form exceed maxForm. If it is empty, only files may.
 	longField string
 }
 
-// check refuses a large form whose size lies in the wrong fields.
-func (s formSize) check(fields url.Values) error {
-	if s.bytes <= maxForm {
+// check refuses a large form whose ordinary fields add up to more than maxShortFields.
+func (l formLimit) check(fields url.Values) error {
+	if l.bytes <= maxForm {
 		return nil
 	}
 	var total int
 	for name, values := range fields {
 		for i, value := range values {
-			if s.longField == "" || name != s.longField || i > 0 {
+			if l.longField == "" || name != l.longField || i > 0 {
 				total += len(name) + len(value)
 			}
 		}
@@ -60,37 +59,36 @@ func (s formSize) check(fields url.Values) error {
 	return nil
 }
 
-// An uploadedFile is a file that was chosen in a form.
 type uploadedFile struct {
 	Field, Name string
 	Content     []byte
 }
 
-// readMemberForm reads a workspace's form. Every large form is a write, so a
-// member who may not write is refused before a large body is read.
-func (v *Visit) readMemberForm(limit formSize) error {
-	refusal := v.Principal.Require(access.OperatorWrite)
-	if refusal == nil {
-		return v.readForm(limit)
+// readMemberForm reads a form in a workspace. Every large form is a write, so a member who may not
+// write gets the small limit, and a permission error for a body above it.
+func (r *Request) readMemberForm(limit formLimit) error {
+	forbidden := r.Principal.Require(access.OperatorWrite)
+	if forbidden == nil {
+		return r.readForm(limit)
 	}
-	err := v.readForm(formSize{bytes: maxSmallForm})
+	err := r.readForm(formLimit{bytes: maxSmallForm})
 	if fault.Is(err, fault.KindTooLarge) {
-		return refusal
+		return forbidden
 	}
 	return err
 }
 
-// readForm adds what was posted to the visit's fields and files.
-func (v *Visit) readForm(limit formSize) error {
-	if v.R.Method != http.MethodPost {
+// readForm decodes the body of a POST into the request's fields and uploads.
+func (r *Request) readForm(limit formLimit) error {
+	if r.HTTP.Method != http.MethodPost {
 		return nil
 	}
-	posted, err := v.decodeBody(limit)
+	posted, err := r.decodeBody(limit)
 	if err == nil {
 		err = limit.check(posted)
 	}
-	if over, is := errors.AsType[*http.MaxBytesError](err); is {
-		return fault.TooLarge("that is more than this form takes, which is %s", size(over.Limit))
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fault.TooLarge("that is more than this form takes, which is %s", formatSize(tooLarge.Limit))
 	}
 	if fault.Is(err, fault.KindTooLarge) {
 		return err
@@ -104,32 +102,32 @@ func (v *Visit) readForm(limit formSize) error {
 				return err
 			}
 		}
-		v.form[name] = values
+		r.form[name] = values
 	}
-	v.R.PostForm = posted
-	return v.takeReplacement()
+	r.HTTP.PostForm = posted
+	return r.applyOverwrite()
 }
 
-func (v *Visit) decodeBody(limit formSize) (url.Values, error) {
-	kind, parameters, _ := mime.ParseMediaType(v.R.Header.Get("Content-Type"))
-	length := v.R.ContentLength
+func (r *Request) decodeBody(limit formLimit) (url.Values, error) {
+	mediaType, params, _ := mime.ParseMediaType(r.HTTP.Header.Get("Content-Type"))
+	length := r.HTTP.ContentLength
 	if length > limit.bytes {
 		return nil, &http.MaxBytesError{Limit: limit.bytes}
 	}
-	if kind != "multipart/form-data" && limit.longField == "" { // it can hold no files
+	if mediaType != "multipart/form-data" && limit.longField == "" { // only a form with files or a long field may be large
 		limit.bytes = min(limit.bytes, maxForm)
 	}
 	if length < 0 || length > limit.bytes {
 		length = limit.bytes
 	}
-	http.NewResponseController(v.W).SetReadDeadline(time.Now().Add(formTimeout)) //nolint:errcheck // the server's own deadline then stands
-	body := http.MaxBytesReader(v.W, v.R.Body, limit.bytes)
-	// This buffer never has to grow, which would triple what a large body costs.
+	http.NewResponseController(r.W).SetReadDeadline(time.Now().Add(formTimeout)) //nolint:errcheck // the server's own deadline then applies
+	body := http.MaxBytesReader(r.W, r.HTTP.Body, limit.bytes)
+	// Allocate the full size at once. Growing the buffer would triple the memory of a large body.
 	buffer := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
 
-	switch kind {
+	switch mediaType {
 	case "multipart/form-data":
-		return v.decodeParts(multipart.NewReader(body, parameters["boundary"]), buffer)
+		return r.decodeParts(multipart.NewReader(body, params["boundary"]), buffer)
 	case "application/x-www-form-urlencoded":
 		if _, err := buffer.ReadFrom(body); err != nil {
 			return nil, err
@@ -143,8 +141,8 @@ func (v *Visit) decodeBody(limit formSize) (url.Values, error) {
 	}
 }
 
-// decodeParts returns a multipart form's fields, and keeps its files in the buffer.
-func (v *Visit) decodeParts(parts *multipart.Reader, buffer *bytes.Buffer) (url.Values, error) {
+// decodeParts returns a multipart form's fields. It adds the files, backed by buffer, to r.uploads.
+func (r *Request) decodeParts(parts *multipart.Reader, buffer *bytes.Buffer) (url.Values, error) {
 	fields := url.Values{}
 	for count := 0; ; count++ {
 		part, err := parts.NextPart()
@@ -165,7 +163,7 @@ func (v *Visit) decodeParts(parts *multipart.Reader, buffer *bytes.Buffer) (url.
 			return nil, err
 		}
 		if content := buffer.Bytes()[start:]; part.FileName() != "" {
-			v.uploads = append(v.uploads, uploadedFile{Field: part.FormName(), Name: part.FileName(), Content: content})
+			r.uploads = append(r.uploads, uploadedFile{Field: part.FormName(), Name: part.FileName(), Content: content})
 		} else {
 			fields.Add(part.FormName(), string(content))
 			buffer.Truncate(start)

@@ -7,66 +7,66 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// A share is a part of a picture's width or height. With no fixed size, a picture fits any screen.
-type share float64
+// A fraction is a part of an SVG's width or height. It prints as a percentage, to fit any screen.
+type fraction float64
 
-func (s share) String() string { return fmt.Sprintf("%.2f%%", 100*float64(s)) }
+func (f fraction) String() string { return fmt.Sprintf("%.2f%%", 100*float64(f)) }
 
-// chart is a bar for each step's calls, and a line through their latencies.
+// chart has one column per time step: bars for the calls, and a point on the latency line.
 type chart struct {
 	Total   trace.Count
 	Columns []column
-	Width   share // of a bar
+	Width   fraction // of a bar
 
-	// TopCalls and TopLatency are the values at the top edge.
-	TopCalls   int64
-	TopLatency trace.Duration
+	// MaxCalls and MaxLatency are the values at the top of the y axes.
+	MaxCalls   int64
+	MaxLatency trace.Duration
 }
 
 type column struct {
 	trace.Count
 
-	Left, Middle share
-	// Bars lie over one another, the tallest first.
+	Left, Middle fraction
+	// Bars are drawn on top of each other, tallest first.
 	Bars []bar
-	// Point is the latency, measured from the top. From is the column before, if that has one too.
-	Point share
-	From  *column
+	// LatencyY is measured from the top. Previous is the column to the left, if it has a latency.
+	LatencyY fraction
+	Previous *column
 }
 
 type bar struct {
 	Class       string
-	Top, Height share
+	Top, Height fraction
 }
 
 func drawChart(activity trace.Activity) chart {
-	const filled, leastVisible = 0.76, 0.02
-	steps := share(len(activity.Steps))
-	c := chart{Total: activity.Total, Width: filled / steps, Columns: make([]column, len(activity.Steps))}
+	const barWidth, minHeight = 0.76, 0.02
+	steps := fraction(len(activity.Steps))
+	c := chart{Total: activity.Total, Width: barWidth / steps, Columns: make([]column, len(activity.Steps))}
 	for _, step := range activity.Steps {
-		c.TopCalls, c.TopLatency = max(c.TopCalls, step.Calls), max(c.TopLatency, step.Typical)
+		c.MaxCalls, c.MaxLatency = max(c.MaxCalls, step.Calls), max(c.MaxLatency, step.Typical)
 	}
-	c.TopCalls, c.TopLatency = int64(math.Ceil(roundUp(float64(c.TopCalls)))), trace.Duration(roundUp(float64(c.TopLatency)))
+	c.MaxCalls, c.MaxLatency = int64(math.Ceil(roundUp(float64(c.MaxCalls)))), trace.Duration(roundUp(float64(c.MaxLatency)))
 	for i, step := range activity.Steps {
-		drawn := column{Count: step, Middle: (share(i) + 0.5) / steps, Point: 1 - share(step.Typical/c.TopLatency)}
-		drawn.Left = drawn.Middle - c.Width/2
-		add := func(class string, own, stacked int64) {
-			if height := max(share(stacked)/share(c.TopCalls), leastVisible); own > 0 {
-				drawn.Bars = append(drawn.Bars, bar{class, 1 - height, height})
+		col := column{Count: step, Middle: (fraction(i) + 0.5) / steps, LatencyY: 1 - fraction(step.Typical/c.MaxLatency)}
+		col.Left = col.Middle - c.Width/2
+		add := func(class string, count, stacked int64) {
+			if height := max(fraction(stacked)/fraction(c.MaxCalls), minHeight); count > 0 {
+				col.Bars = append(col.Bars, bar{class, 1 - height, height})
 			}
 		}
 		add("", step.Calls, step.Calls)
 		add("warn", step.Refusals, step.Refusals+step.Errors)
 		add("bad", step.Errors, step.Errors)
 		if i > 0 && c.Columns[i-1].Typical > 0 {
-			drawn.From = &c.Columns[i-1]
+			col.Previous = &c.Columns[i-1]
 		}
-		c.Columns[i] = drawn
+		c.Columns[i] = col
 	}
 	return c
 }
 
-// roundUp is the next number of one significant digit, and never zero.
+// roundUp rounds value up to one significant digit. It never returns zero.
 func roundUp(value float64) float64 {
 	if value <= 0 {
 		return 1
@@ -75,23 +75,23 @@ func roundUp(value float64) float64 {
 	return math.Ceil(value/unit) * unit
 }
 
-// A spanBar is a span's place in the time that its trace took.
+// A spanBar is a span's position on its trace's timeline.
 type spanBar struct {
 	trace.Span
 
-	Left, Width share
+	Left, Width fraction
 }
 
-func drawTimeline(found trace.Detail) (bars []spanBar) {
-	const leastVisible = 0.006
-	offset := func(span trace.Span) trace.Duration { return trace.Duration(max(span.StartedAt-found.StartedAt, 0)) }
-	whole := max(found.Duration, 0.001)
-	for _, span := range found.Spans {
-		whole = max(whole, offset(span)+span.Duration)
+func drawTimeline(detail trace.Detail) (bars []spanBar) {
+	const minWidth = 0.006
+	offset := func(span trace.Span) trace.Duration { return trace.Duration(max(span.StartedAt-detail.StartedAt, 0)) }
+	total := max(detail.Duration, 0.001)
+	for _, span := range detail.Spans {
+		total = max(total, offset(span)+span.Duration)
 	}
-	for _, span := range found.Spans {
-		width := max(share(span.Duration/whole), leastVisible)
-		bars = append(bars, spanBar{span, min(share(offset(span)/whole), 1-width), width})
+	for _, span := range detail.Spans {
+		width := max(fraction(span.Duration/total), minWidth)
+		bars = append(bars, spanBar{span, min(fraction(offset(span)/total), 1-width), width})
 	}
 	return bars
 }

@@ -16,8 +16,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// listedConversations is how many a page offers at a time.
-const listedConversations = 15
+const conversationsPerPage = 15
 
 type chatPages struct {
 	turns     *chat.Service
@@ -26,32 +25,32 @@ type chatPages struct {
 }
 
 type chatPage struct {
-	Agent   tenant.Agent
-	Models  []string
-	Earlier chat.List
-	// Open is zero for a new conversation.
-	Open chat.Transcript
+	Agent  tenant.Agent
+	Models []string
+	Recent chat.List
+	// Current is the conversation being shown. It is zero for a new one.
+	Current chat.Transcript
 }
 
-// A shownCall is a tool call as the page shows it, whether the template or the script puts it there.
-type shownCall struct {
+// A toolCallView is a tool call ready for display, by the template or by chat.js.
+type toolCallView struct {
 	Label  string `json:"label"`
-	Tone   string `json:"tone"`
+	Class  string `json:"tone"`
 	Detail string `json:"detail"`
 }
 
-var callTones = map[chat.CallStatus]string{
+var callClasses = map[chat.CallStatus]string{
 	chat.CallCompleted: "good", chat.CallHeld: "warn", chat.CallUnknown: "warn", chat.CallRefused: "bad", chat.CallFailed: "bad",
 }
 
-// Call is showCall for the template.
-func (chatPage) Call(call chat.ToolCall) shownCall { return showCall(call) }
+// Call lets the template use newToolCallView.
+func (chatPage) Call(call chat.ToolCall) toolCallView { return newToolCallView(call) }
 
-func showCall(call chat.ToolCall) shownCall {
-	return shownCall{Label: call.Tool + ": " + call.Status.Words(), Tone: callTones[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
+func newToolCallView(call chat.ToolCall) toolCallView {
+	return toolCallView{Label: call.Tool + ": " + call.Status.Words(), Class: callClasses[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
 }
 
-// Warning says what a turn that did not complete had done, if anything.
+// Warning describes the side effects of a turn that did not complete, or returns "" if it had none.
 func (chatPage) Warning(calls chat.ToolCalls) string {
 	if !calls.Acted() {
 		return ""
@@ -59,71 +58,71 @@ func (chatPage) Warning(calls chat.ToolCalls) string {
 	return sentence(calls.Warning())
 }
 
-// Chat adds a member's conversations with each agent.
+// Chat adds the page on which a member talks to an agent.
 func (d *Dashboard) Chat(turns *chat.Service, tenants *tenant.Service, providers *llm.Service) {
 	c := chatPages{turns, tenants, providers}
 	d.Get("/agents/{agent}", c.show)
-	d.Post("/agents/{agent}", throughAgent(c.send), c.show)
-	d.Post("/agents/{agent}/forget", func(v *Visit) error {
-		err := turns.Delete(v.Context(), v.Principal, v.Field("conversation"), v.precondition())
-		err = overtaken(err, "nothing was deleted, because the conversation has gone on since you opened the page")
-		return v.finish(err, agentPath(v.Param("agent")), "Deleted the conversation.")
+	d.Post("/agents/{agent}", withAgent(c.send), c.show)
+	d.Post("/agents/{agent}/forget", func(r *Request) error {
+		err := turns.Delete(r.Context(), r.Principal, r.Field("conversation"), r.precondition())
+		err = rewordConflict(err, "nothing was deleted, because the conversation has gone on since you opened the page")
+		return r.finish(err, agentPath(r.Param("agent")), "Deleted the conversation.")
 	}, c.show)
 }
 
-func (c chatPages) show(v *Visit) error {
-	ctx, p := v.Context(), v.Principal
-	agent, err := c.tenants.Agent(ctx, p, v.Param("agent"))
+func (c chatPages) show(r *Request) error {
+	ctx, p := r.Context(), r.Principal
+	agent, err := c.tenants.Agent(ctx, p, r.Param("agent"))
 	if err != nil {
 		return err
 	}
 	behavior, behaviorErr := c.providers.Behavior(ctx, p, agent.Key)
 	defaults, defaultsErr := c.providers.Defaults(ctx, p)
-	earlier, err := c.turns.Conversations(ctx, p, chat.Filter{Page: db.Page{Cursor: v.Field("before"), Limit: listedConversations}, Agent: agent.Key})
+	recent, err := c.turns.Conversations(ctx, p, chat.Filter{Page: db.Page{Cursor: r.Field("before"), Limit: conversationsPerPage}, Agent: agent.Key})
 	if err := cmp.Or(err, behaviorErr, defaultsErr); err != nil {
 		return err
 	}
-	page := chatPage{Agent: agent, Models: behavior.Models, Earlier: earlier}
+	page := chatPage{Agent: agent, Models: behavior.Models, Recent: recent}
 	if len(page.Models) == 0 {
 		page.Models = defaults.Models
 	}
-	if id := v.Field("conversation"); id != "" {
-		if page.Open, err = c.turns.Transcript(ctx, p, id, v.Page()); err != nil {
+	if id := r.Field("conversation"); id != "" {
+		if page.Current, err = c.turns.Transcript(ctx, p, id, r.Pagination()); err != nil {
 			return err
 		}
-		if page.Open.Agent != agent.Key {
+		if page.Current.Agent != agent.Key {
 			return fault.NotFound("that conversation is with another agent")
 		}
 	}
-	return v.Render("chat", agent.Name, page)
+	return r.Render("chat", agent.Name, page)
 }
 
-// send streams a turn to the page's script. A plain form waits for its end.
-func (c chatPages) send(v *Visit, caller access.Caller) error {
-	request := chat.Request{
-		Question: chat.Question{Message: v.Text("message"), SessionID: v.Field("conversation"), MessageID: v.Field("message_id")},
-		Channel:  trace.ChannelDashboard, Address: v.address(), Client: v.R.UserAgent(),
+// send runs a turn. It streams the events to chat.js, or without JavaScript redirects at the end.
+func (c chatPages) send(r *Request, caller access.Caller) error {
+	req := chat.Request{
+		Question: chat.Question{Message: r.Text("message"), SessionID: r.Field("conversation"), MessageID: r.Field("message_id")},
+		Channel:  trace.ChannelDashboard, Address: r.clientAddress(), Client: r.HTTP.UserAgent(),
 	}
-	// A turn has its own deadline, which may be later than the server's for a reply.
-	http.NewResponseController(v.W).SetWriteDeadline(time.Time{}) //nolint:errcheck // only a client that has gone fails it
-	if !httpx.AcceptsEvents(v.R) {
-		answer, err := c.turns.Take(v.Context(), caller, request)
+	// A turn has its own deadline, which may be later than the server's write deadline.
+	http.NewResponseController(r.W).SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only if the client has gone
+	if !httpx.AcceptsEvents(r.HTTP) {
+		answer, err := c.turns.Take(r.Context(), caller, req)
 		if answer.ToolCalls.Acted() {
-			err = nil // the conversation shows the failure; a refusal would offer the message to be sent again
+			err = nil // the conversation shows the error; refilling the form would invite repeating the tool calls
 		}
-		return v.finish(err, agentPath(caller.Agent.Key)+"?conversation="+answer.SessionID, "")
+		return r.finish(err, agentPath(caller.Agent.Key)+"?conversation="+answer.SessionID, "")
 	}
 
-	events := httpx.NewStream(v.W)
+	events := httpx.NewStream(r.W)
 	defer events.End()
-	request.OnEvent = func(event chat.Event) { sendEvent(events, event) }
-	switch answer, err := c.turns.Take(v.Context(), caller, request); {
+	req.OnEvent = func(event chat.Event) { sendEvent(events, event) }
+	switch answer, err := c.turns.Take(r.Context(), caller, req); {
 	case err == nil:
 		events.Send("done", chat.Event{Text: answer.Text})
 	case errors.Is(err, chat.ErrAlreadySent):
 		events.Send("sent", chat.Event{SessionID: answer.SessionID})
 	default:
-		events.Send("error", chat.Event{Text: sentence(v.explain(err).Message)})
+		events.Send("error", chat.Event{Text: sentence(r.clientError(err).Message)})
 	}
 	return nil
 }
@@ -133,15 +132,15 @@ func sendEvent(events *httpx.Stream, event chat.Event) {
 		events.Send(string(event.Kind), event)
 		return
 	}
-	cutOff := *event.ToolCall
-	if cutOff.Status == chat.CallRunning {
-		cutOff.Status = cutOff.Unanswered()
+	interrupted := *event.ToolCall
+	if interrupted.Status == chat.CallRunning {
+		interrupted.Status = interrupted.Unanswered()
 	}
 	events.Send(string(event.Kind), struct {
-		Call  int       `json:"call"`
-		Acted bool      `json:"acted"`
-		Now   shownCall `json:"now"`
-		// Last is what to show if the stream ends with no more news of the call.
-		Last shownCall `json:"last"`
-	}{event.Call, event.Acted, showCall(*event.ToolCall), showCall(cutOff)})
+		Call  int          `json:"call"`
+		Acted bool         `json:"acted"`
+		Now   toolCallView `json:"now"`
+		// Last is what to show if the stream ends before the call's next event.
+		Last toolCallView `json:"last"`
+	}{event.Call, event.Acted, newToolCallView(*event.ToolCall), newToolCallView(interrupted)})
 }

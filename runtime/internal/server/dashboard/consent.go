@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/authserver"
 )
 
-// A permission is a scope in words for the person who gives it.
+// A permission describes a scope to the user who is asked to allow it.
 type permission struct {
 	Scope       access.Scopes
 	Title, Text string
@@ -29,96 +29,98 @@ func permissionsIn(scopes access.Scopes) []permission {
 	return slices.DeleteFunc(slices.Clone(permissions), func(p permission) bool { return !scopes.Has(p.Scope) })
 }
 
-// consent is a request as it is put to one person.
-type consent struct {
+// consentPage is an authorization request as one user sees it.
+type consentPage struct {
 	*authserver.Request
 
-	Workspaces      []account.Workspace
-	Given, Optional []permission
-	Chosen          string // the slug of the workspace to offer first
-	Self            string // this page, to come back to
+	Workspaces          []account.Workspace
+	Mandatory, Optional []permission
+	Selected            string // the slug of the preselected workspace
+	SelfURL             string // this page, to return to after switching users
 }
 
-// Link is Refusal for a page. Package grant has checked its scheme, which may be an app's.
-func (c consent) Link() template.URL { return template.URL(c.Refusal()) }
+// BackURL returns the URL that tells the client its request was refused. It bypasses the template's
+// URL filter, because an app may have a custom scheme. Package authserver has validated the scheme.
+func (c consentPage) BackURL() template.URL { return template.URL(c.Refusal()) }
 
-// Consent is the authorization endpoint. It asks every time: anyone can use a
-// public client's id, so an earlier yes proves nothing about who asks now.
-func (d *Dashboard) Consent(grants *authserver.Service) http.Handler {
-	return d.Public(func(v *Visit) error {
-		query, err := authserver.Parameters(v.R.URL.RawQuery)
+// Consent serves the OAuth authorization endpoint. It asks the user every time: anyone can use a
+// public client's id, so an earlier approval proves nothing about who is asking now.
+func (d *Dashboard) Consent(authServer *authserver.Service) http.Handler {
+	return d.Public(func(r *Request) error {
+		query, err := authserver.Parameters(r.HTTP.URL.RawQuery)
 		if err != nil {
 			return err
 		}
-		signedIn := v.Session.LoginID != ""
+		signedIn := r.Session.LoginID != ""
 		if !signedIn && authserver.IsDocument(query.Get("client_id")) {
-			return v.SignIn() // a stranger cannot make this instance fetch a URL
+			return r.RedirectToSignIn() // reading the request fetches a URL, which only a signed-in user may cause
 		}
-		request, err := grants.ReadRequest(v.Context(), query)
+		authReq, err := authServer.ReadRequest(r.Context(), query)
 		switch {
 		case err != nil:
 			return err
-		case request.Problem != nil && sendsBack(v, request):
-			return v.Redirect(request.Refusal(), "")
-		case request.Problem != nil:
-			v.problem = request.Problem
-			return v.Render("consent-refused", "The app's request is not valid", consent{Request: request})
+		case authReq.Problem != nil && canRedirectError(r, authReq):
+			return r.Redirect(authReq.Refusal(), "")
+		case authReq.Problem != nil:
+			r.problem = authReq.Problem
+			return r.Render("consent-refused", "The app's request is not valid", consentPage{Request: authReq})
 		case !signedIn:
-			return v.SignIn()
+			return r.RedirectToSignIn()
 		}
-		ask := func(v *Visit) error { return askConsent(v, request) }
-		if v.R.Method != http.MethodPost {
-			return ask(v)
+		ask := func(r *Request) error { return showConsent(r, authReq) }
+		if r.HTTP.Method != http.MethodPost {
+			return ask(r)
 		}
-		return orAgain(func(v *Visit) error { return decide(v, grants, request) }, ask)(v)
+		return withRedisplay(func(r *Request) error { return submitConsent(r, authServer, authReq) }, ask)(r)
 	})
 }
 
-// sendsBack reports whether a faulty request goes back to its client unasked. That
-// of a document may come straight from the sign-in form, whose policy would stop it.
-func sendsBack(v *Visit, request *authserver.Request) bool {
-	return !authserver.IsDocument(request.Client.ID) &&
-		slices.ContainsFunc(v.Session.Workspaces, func(w account.Workspace) bool { return request.SafeToRedirect(w.ID) })
+// canRedirectError reports whether an invalid request may be redirected to its client without a
+// click. Never for a client with a metadata document: its request is first read right after the
+// sign-in form, and that page's form-action policy would make the browser block the redirect.
+func canRedirectError(r *Request, authReq *authserver.Request) bool {
+	return !authserver.IsDocument(authReq.Client.ID) &&
+		slices.ContainsFunc(r.Session.Workspaces, func(w account.Workspace) bool { return authReq.SafeToRedirect(w.ID) })
 }
 
-func askConsent(v *Visit, request *authserver.Request) error {
-	page := consent{Request: request, Given: permissionsIn(request.Required), Self: v.R.URL.RequestURI()}
-	page.Chosen = v.lastWorkspace().Slug
-	var mostAllowed access.Scopes
-	for _, workspace := range v.Session.Workspaces {
-		if request.Client.Serves(workspace.ID) {
+func showConsent(r *Request, authReq *authserver.Request) error {
+	page := consentPage{Request: authReq, Mandatory: permissionsIn(authReq.Required), SelfURL: r.HTTP.URL.RequestURI()}
+	page.Selected = r.lastWorkspace().Slug
+	var roleScopes access.Scopes
+	for _, workspace := range r.Session.Workspaces {
+		if authReq.Client.Serves(workspace.ID) {
 			page.Workspaces = append(page.Workspaces, workspace)
-			mostAllowed |= workspace.Role.Scopes()
+			roleScopes |= workspace.Role.Scopes()
 		}
 	}
 	if len(page.Workspaces) == 0 {
-		return fault.Forbidden("this app is registered for a workspace that %s is not a member of", v.Session.Name)
+		return fault.Forbidden("this app is registered for a workspace that %s is not a member of", r.Session.Name)
 	}
-	page.Optional = permissionsIn(request.Optional & mostAllowed)
-	v.formLeaves = true
-	return v.Render("consent", "Connect "+request.Client.Name, page)
+	page.Optional = permissionsIn(authReq.Optional & roleScopes)
+	r.allowExternalRedirect = true
+	return r.Render("consent", "Connect "+authReq.Client.Name, page)
 }
 
-// decide reads the posted fields alone: the query is the client's to write.
-func decide(v *Visit, grants *authserver.Service, request *authserver.Request) error {
-	answers := v.R.PostForm
-	if answers.Get("decision") != "allow" {
-		return v.Redirect(request.Refusal(), "")
+// submitConsent applies the user's decision. It reads only posted fields: the client controls the query.
+func submitConsent(r *Request, authServer *authserver.Service, authReq *authserver.Request) error {
+	posted := r.HTTP.PostForm
+	if posted.Get("decision") != "allow" {
+		return r.Redirect(authReq.Refusal(), "")
 	}
-	if shown := answers.Get("expected_request"); shown != "" && shown != request.Fingerprint() {
-		return v.Redirect(v.R.URL.RequestURI(), "The app's request has changed since the page was shown, so nothing was allowed. Read it again.")
+	if shown := posted.Get("expected_request"); shown != "" && shown != authReq.Fingerprint() {
+		return r.Redirect(r.HTTP.URL.RequestURI(), "The app's request has changed since the page was shown, so nothing was allowed. Read it again.")
 	}
-	p, err := v.Session.Principal(answers.Get("workspace"))
+	p, err := r.Session.Principal(posted.Get("workspace"))
 	if err != nil {
 		return err
 	}
-	chosen, err := access.ParseScopes(answers["allow"])
+	chosen, err := access.ParseScopes(posted["allow"])
 	if err != nil {
 		return err
 	}
-	back, err := grants.Allow(v.Context(), p, request, chosen)
+	callback, err := authServer.Allow(r.Context(), p, authReq, chosen)
 	if err != nil {
 		return err
 	}
-	return v.Redirect(back, "")
+	return r.Redirect(callback, "")
 }

@@ -17,18 +17,18 @@ const (
 	oidcCookie      = "dewee_oidc"
 )
 
-func (d *Dashboard) secure() bool { return strings.HasPrefix(d.PublicURL, "https://") }
+func (d *Dashboard) isHTTPS() bool { return strings.HasPrefix(d.PublicURL, "https://") }
 
-// cookieName has, over HTTPS, the prefix that keeps a neighbouring domain from setting the cookie.
+// cookieName adds the __Host- prefix over HTTPS, which stops a sibling domain from setting the cookie.
 func (d *Dashboard) cookieName(name string) string {
-	if d.secure() {
+	if d.isHTTPS() {
 		return "__Host-" + name
 	}
 	return name
 }
 
-func (v *Visit) cookie(name string) string {
-	cookie, err := v.R.Cookie(v.d.cookieName(name))
+func (r *Request) cookie(name string) string {
+	cookie, err := r.HTTP.Cookie(r.d.cookieName(name))
 	if err != nil {
 		return ""
 	}
@@ -39,21 +39,21 @@ func (v *Visit) cookie(name string) string {
 	return string(value)
 }
 
-// setCookie is Lax, not Strict, because people arrive from AI clients and identity providers.
-func (v *Visit) setCookie(name, value string, lifetime time.Duration) {
-	http.SetCookie(v.W, &http.Cookie{
-		Name: v.d.cookieName(name), Value: base64.RawURLEncoding.EncodeToString([]byte(value)), MaxAge: int(lifetime.Seconds()),
-		Path: "/", HttpOnly: true, Secure: v.d.secure(), SameSite: http.SameSiteLaxMode,
+// setCookie uses SameSite=Lax, not Strict, because users arrive from AI clients and identity providers.
+func (r *Request) setCookie(name, value string, lifetime time.Duration) {
+	http.SetCookie(r.W, &http.Cookie{
+		Name: r.d.cookieName(name), Value: base64.RawURLEncoding.EncodeToString([]byte(value)), MaxAge: int(lifetime.Seconds()),
+		Path: "/", HttpOnly: true, Secure: r.d.isHTTPS(), SameSite: http.SameSiteLaxMode,
 	})
 }
 
 // takeCookie reads a cookie and deletes it.
-func (v *Visit) takeCookie(name string) string {
-	value := v.cookie(name)
+func (r *Request) takeCookie(name string) string {
+	value := r.cookie(name)
 	if value != "" {
-		v.setCookie(name, "", -time.Second)
+		r.setCookie(name, "", -time.Second)
 	}
 	return value
 }
 
-func (v *Visit) sessionSecret() access.Secret { return access.Secret(v.cookie(sessionCookie)) }
+func (r *Request) sessionSecret() access.Secret { return access.Secret(r.cookie(sessionCookie)) }

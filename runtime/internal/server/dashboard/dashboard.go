@@ -1,12 +1,12 @@
-// Package dashboard serves the pages that people open in a browser. Like the API
-// it only translates: a page hands the member's principal to a feature, which
-// decides what is allowed. Every page loads nothing from elsewhere, runs only
-// the embedded script, escapes what it shows, and takes no form from another site.
+// Package dashboard serves the pages that people open in a browser. Like the API it only
+// translates: a page passes the member's principal to a feature, and the feature decides what is
+// allowed. No page loads anything from elsewhere, runs any script but the embedded one, shows
+// unescaped text, or accepts a form from another site.
 //
-// A page is a method that adds its routes, and a template of the same name.
-// Its forms show stored values and nothing more. Post, Upload and Public read a
-// form (body.go) and apply it once (once.go), Render puts back what a refused one
-// held (refill.go), and static/drafts.js keeps what has not been sent.
+// A page is a method that adds its routes, and a template of the same name. Templates show only
+// stored values in forms; this package does the rest. Post, Upload and Public read a form (body.go)
+// and apply it at most once (idempotency.go). Render puts the user's input back into a refused form
+// (refill.go), and static/drafts.js keeps input that has not been sent.
 package dashboard
 
 import (
@@ -27,11 +27,11 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// workspaces starts the path of every page in a workspace. With the workspace
-// in the path, a form goes where its page came from, whatever other tabs do.
-const workspaces = "/app/w/"
+// workspacePrefix starts the path of every workspace page. The workspace is in the path so that a form is
+// posted to the workspace that showed it, even if another tab has switched to a different one.
+const workspacePrefix = "/app/w/"
 
-// Options are what every page needs.
+// Options configure a Dashboard.
 type Options struct {
 	DB        *db.DB
 	PublicURL string
@@ -44,168 +44,169 @@ type Options struct {
 type Dashboard struct {
 	Options
 
-	accounts *account.Service // set by Accounts
-	router   chi.Router
-	forms    *http.CrossOriginProtection
-	served   map[string]bool // the paths that Get has added
+	accounts  *account.Service // set by Accounts
+	router    chi.Router
+	csrf      *http.CrossOriginProtection
+	pagePaths map[string]bool // the patterns registered with Get
 }
 
-// Action answers a visit. It returns a fault to have it shown.
-type Action = func(*Visit) error
+// A Handler responds to a Request. If it returns an error, the error is shown to the user.
+type Handler = func(*Request) error
 
-// New returns a dashboard with no pages so far.
-func New(options Options) (*Dashboard, error) {
-	d := &Dashboard{Options: options, router: chi.NewRouter(), forms: http.NewCrossOriginProtection(), served: map[string]bool{}}
-	d.router.NotFound(d.repeatable(d.elsewhere).ServeHTTP)
-	d.router.MethodNotAllowed(d.repeatable(d.elsewhere).ServeHTTP)
-	if options.PublicURL == "" {
+// New returns a dashboard with no pages.
+func New(opts Options) (*Dashboard, error) {
+	d := &Dashboard{Options: opts, router: chi.NewRouter(), csrf: http.NewCrossOriginProtection(), pagePaths: map[string]bool{}}
+	d.router.NotFound(d.publicRepeatable(d.fallback).ServeHTTP)
+	d.router.MethodNotAllowed(d.publicRepeatable(d.fallback).ServeHTTP)
+	if opts.PublicURL == "" {
 		return d, nil
 	}
-	return d, d.forms.AddTrustedOrigin(options.PublicURL) // a proxy in front may rewrite Host
+	return d, d.csrf.AddTrustedOrigin(opts.PublicURL) // a proxy in front may rewrite Host
 }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// A fresh routing context, so that the outer router's "*" is not taken for a page's.
+	// Drop the outer router's context, so that its "*" is not read as a page's path parameter.
 	d.router.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, nil)))
 }
 
 // Get adds a page to each workspace, for its members.
-func (d *Dashboard) Get(pattern string, show Action) {
-	d.served[pattern] = true
-	d.inWorkspace(http.MethodGet, pattern, show)
+func (d *Dashboard) Get(pattern string, show Handler) {
+	d.pagePaths[pattern] = true
+	d.workspaceRoute(http.MethodGet, pattern, show)
 }
 
-// Post adds a form. If change fails, again shows the page with the fault and
-// what was typed; without one, the fault gets a page to itself.
-func (d *Dashboard) Post(pattern string, change, again Action) {
-	d.post(pattern, formSize{bytes: maxForm}, change, again)
+// Post adds a form to each workspace. If submit fails, redisplay shows the form's page with the
+// error and the user's input. If redisplay is nil, the error gets a page of its own.
+func (d *Dashboard) Post(pattern string, submit, redisplay Handler) {
+	d.post(pattern, formLimit{bytes: maxForm}, submit, redisplay)
 }
 
-// Upload is Post for a form with files, which are held in memory.
-func (d *Dashboard) Upload(pattern string, maxBytes int64, change, again Action) {
-	d.post(pattern, formSize{bytes: maxBytes}, change, again)
+// Upload is like Post, for a form with files. The files are held in memory.
+func (d *Dashboard) Upload(pattern string, maxBytes int64, submit, redisplay Handler) {
+	d.post(pattern, formLimit{bytes: maxBytes}, submit, redisplay)
 }
 
-// Editor is Post for a form with one very long field.
-func (d *Dashboard) Editor(pattern, field string, maxBytes int64, change, again Action) {
-	d.post(pattern, formSize{bytes: maxBytes, longField: field}, change, again)
+// PostLongText is like Post, for a form with one very long field.
+func (d *Dashboard) PostLongText(pattern, field string, maxBytes int64, submit, redisplay Handler) {
+	d.post(pattern, formLimit{bytes: maxBytes, longField: field}, submit, redisplay)
 }
 
-func (d *Dashboard) post(pattern string, limit formSize, change, again Action) {
-	d.inWorkspace(http.MethodPost, pattern, orAgain(func(v *Visit) error {
-		if err := v.readMemberForm(limit); err != nil {
+func (d *Dashboard) post(pattern string, limit formLimit, submit, redisplay Handler) {
+	d.workspaceRoute(http.MethodPost, pattern, withRedisplay(func(r *Request) error {
+		if err := r.readMemberForm(limit); err != nil {
 			return err
 		}
-		return once(change)(v)
-	}, again))
+		return idempotent(submit)(r)
+	}, redisplay))
 }
 
-func (d *Dashboard) inWorkspace(method, pattern string, action Action) {
-	d.router.Method(method, workspaces+"{workspace}"+pattern, d.handler(func(v *Visit) error {
-		if v.Session.LoginID == "" {
-			return v.SignIn()
+func (d *Dashboard) workspaceRoute(method, pattern string, handle Handler) {
+	d.router.Method(method, workspacePrefix+"{workspace}"+pattern, d.wrap(func(r *Request) error {
+		if r.Session.LoginID == "" {
+			return r.RedirectToSignIn()
 		}
-		workspace, err := v.Session.Workspace(v.Param("workspace"))
+		workspace, err := r.Session.Workspace(r.Param("workspace"))
 		if err != nil {
 			return err
 		}
-		v.enter(workspace)
-		return limited(action)(v)
+		r.setWorkspace(workspace)
+		return withLimits(handle)(r)
 	}))
 }
 
-// Public is a page or a small form outside any workspace, for anyone.
-func (d *Dashboard) Public(action Action) http.Handler {
-	return d.repeatable(func(v *Visit) error {
-		err := once(action)(v)
-		if errors.Is(err, errOtherPerson) { // the person who is signed in now gets a page of their own
-			return v.Redirect(cmp.Or(localPath(v.referringPage()), v.home()), sentence(err.Error()))
+// Public serves a page or a small form that is outside any workspace and needs no sign-in.
+func (d *Dashboard) Public(handle Handler) http.Handler {
+	return d.publicRepeatable(func(r *Request) error {
+		err := idempotent(handle)(r)
+		if errors.Is(err, errUserChanged) { // reload the page for the user who is signed in now
+			return r.Redirect(cmp.Or(localPath(r.referringPage()), r.home()), sentence(err.Error()))
 		}
 		return err
 	})
 }
 
-// repeatable is Public for an action that may as well run twice, such as signing in.
-func (d *Dashboard) repeatable(action Action) http.Handler {
-	return d.handler(func(v *Visit) error {
-		if err := v.readForm(formSize{bytes: maxSmallForm}); err != nil {
+// publicRepeatable is like Public, for a handler that is safe to run twice, such as signing in.
+func (d *Dashboard) publicRepeatable(handle Handler) http.Handler {
+	return d.wrap(func(r *Request) error {
+		if err := r.readForm(formLimit{bytes: maxSmallForm}); err != nil {
 			return err
 		}
-		return action(v)
+		return handle(r)
 	})
 }
 
-// handler is what every request passes: the cross-site check, then the session.
-func (d *Dashboard) handler(action Action) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &Visit{W: w, R: r, d: d, area: areaOf(r.URL.Path), form: r.URL.Query()}
+// wrap adapts a Handler to net/http. Every request gets the security headers and passes authenticate.
+func (d *Dashboard) wrap(handle Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		r := &Request{W: w, HTTP: req, d: d, signInPrefix: signInPrefixFor(req.URL.Path), form: req.URL.Query()}
 		header := w.Header()
 		header.Set("Cache-Control", "no-store")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin") // some URLs hold a one-time code
-		err := v.admit()
+		err := r.authenticate()
 		if err == nil {
-			err = action(v)
+			err = handle(r)
 		}
 		if err != nil {
-			v.fail(err)
+			r.renderError(err)
 		}
 	})
 }
 
-func (v *Visit) admit() (err error) {
-	if v.d.forms.Check(v.R) != nil {
+// authenticate refuses cross-site forms and invalid text, and loads the session if there is one.
+func (r *Request) authenticate() (err error) {
+	if r.d.csrf.Check(r.HTTP) != nil {
 		return fault.Forbidden("this form was sent from another site, so nothing was done")
 	}
-	if err := httpx.CheckText(v.R); err != nil {
+	if err := httpx.CheckText(r.HTTP); err != nil {
 		return err
 	}
-	v.Session, err = v.d.accounts.Session(v.Context(), v.sessionSecret())
+	r.Session, err = r.d.accounts.Session(r.Context(), r.sessionSecret())
 	return err
 }
 
-// orAgain shows a form's page again when its change is refused.
-func orAgain(change, again Action) Action {
-	return func(v *Visit) error {
-		err := change(v)
-		if err == nil || again == nil || errors.Is(err, errOtherPerson) {
+// withRedisplay runs submit. If that fails, it calls redisplay to show the form again with the error.
+func withRedisplay(submit, redisplay Handler) Handler {
+	return func(r *Request) error {
+		err := submit(r)
+		if err == nil || redisplay == nil || errors.Is(err, errUserChanged) {
 			return err
 		}
-		v.problem = v.explain(err)
-		if again(v) != nil {
-			return v.problem
+		r.problem = r.clientError(err)
+		if redisplay(r) != nil {
+			return r.problem
 		}
 		return nil
 	}
 }
 
-// pageFor returns a workspace's page at an address. For an address that only takes
-// a form, it is the nearest page above. It is empty for any other address.
-func (d *Dashboard) pageFor(address *url.URL) string {
-	for page := address.EscapedPath(); strings.HasPrefix(page, workspaces); page = page[:strings.LastIndex(page, "/")] {
+// pageFor returns the URL of the workspace page at u. If u only accepts a form, it returns the
+// nearest parent path that is a page. It returns "" if u is not in a workspace.
+func (d *Dashboard) pageFor(u *url.URL) string {
+	for page := u.EscapedPath(); strings.HasPrefix(page, workspacePrefix); page = page[:strings.LastIndex(page, "/")] {
 		if d.router.Match(chi.NewRouteContext(), http.MethodGet, page) {
-			return strings.TrimSuffix(page+"?"+address.RawQuery, "?")
+			return strings.TrimSuffix(page+"?"+u.RawQuery, "?")
 		}
 	}
 	return ""
 }
 
-// elsewhere answers the paths that have no page. One that only leaves out the
-// workspace, such as /app/keys, leads into the last one used.
-func (d *Dashboard) elsewhere(v *Visit) error {
-	path := strings.TrimPrefix(v.R.URL.Path, "/app")
-	slug, bare := strings.CutPrefix(v.R.URL.Path, workspaces)
+// fallback handles requests that match no route. A page's path without the workspace, such as
+// /app/keys, redirects to that page in the workspace that was used last.
+func (d *Dashboard) fallback(r *Request) error {
+	path := strings.TrimPrefix(r.HTTP.URL.Path, "/app")
+	slug, hasPrefix := strings.CutPrefix(r.HTTP.URL.Path, workspacePrefix)
 	switch {
-	case v.R.Method != http.MethodGet:
-	case bare && slug != "" && !strings.Contains(slug, "/"):
-		return v.Redirect(workspaces+url.PathEscape(slug)+"/", "")
-	case d.served[path] && v.Session.LoginID == "":
-		return v.SignIn()
-	case d.served[path]:
-		return v.Redirect((&url.URL{Path: workspaces + v.lastWorkspace().Slug + path, RawQuery: v.R.URL.RawQuery}).String(), "")
+	case r.HTTP.Method != http.MethodGet:
+	case hasPrefix && slug != "" && !strings.Contains(slug, "/"):
+		return r.Redirect(workspacePrefix+url.PathEscape(slug)+"/", "")
+	case d.pagePaths[path] && r.Session.LoginID == "":
+		return r.RedirectToSignIn()
+	case d.pagePaths[path]:
+		return r.Redirect((&url.URL{Path: workspacePrefix + r.lastWorkspace().Slug + path, RawQuery: r.HTTP.URL.RawQuery}).String(), "")
 	}
-	if !httpx.Accepts(v.R, "text/html") {
-		httpx.NotFound(v.W, v.R) // a program gets the answer that it would on any other path
+	if !httpx.Accepts(r.HTTP, "text/html") {
+		httpx.NotFound(r.W, r.HTTP) // not a browser, so send the same 404 as on other paths
 		return nil
 	}
 	return fault.NotFound("there is no page at this address")

@@ -13,57 +13,57 @@ const (
 	contextLines    = 3
 	maxContextBytes = 300 // of one unchanged line
 
-	// What is shown of the removed lines, and again of the added ones. The bytes
-	// are enough for a whole workflow, whose reviewer must see each change.
+	// These limits apply separately to the removed and the added lines. maxShownBytes fits a whole
+	// workflow, because its reviewer must see every change.
 	maxShownLines = 2000
 	maxShownBytes = 256 << 10
 
-	// A longer stretch between the first change and the last is shown as replaced whole.
+	// If the first and the last change are further apart, all between them is shown as replaced.
 	maxComparedLines = 200_000
 )
 
-const cutNotice = "The difference is too long to show. It is cut here, and there are more changes than those above."
+const truncatedNotice = "The difference is too long to show. It is cut here, and there are more changes than those above."
 
-// A changedLine is a line of a unified diff, with the class that colours it.
-type changedLine struct{ Class, Text string }
+// A diffLine is a line of a unified diff, with its CSS class.
+type diffLine struct{ Class, Text string }
 
-// cutLine ends a difference that is not whole.
-var cutLine = changedLine{"gap", cutNotice}
+// truncatedLine is the last line of a diff that was too long to show.
+var truncatedLine = diffLine{"gap", truncatedNotice}
 
-// compare is the lines that differ, among their neighbours. It is empty if none
-// do. Whatever the texts, its work is linear and its result is small.
-func compare(before, after string) []changedLine {
-	before, after = withLastLineEnd(before), withLastLineEnd(after)
+// diffTexts returns a unified diff of two texts, or nil if their lines are equal. For any input it
+// takes linear time, and the size of its result is bounded.
+func diffTexts(before, after string) []diffLine {
+	before, after = withFinalNewline(before), withFinalNewline(after)
 	if before == after {
 		return nil
 	}
 	diff := unifiedDiff{
-		removed: allowance{"removed", "-", maxShownLines, maxShownBytes},
-		added:   allowance{"added", "+", maxShownLines, maxShownBytes},
+		removed: diffBudget{"removed", "-", maxShownLines, maxShownBytes},
+		added:   diffBudget{"added", "+", maxShownLines, maxShownBytes},
 	}
-	for _, hunk := range hunks(before, changes(before, after)) {
+	for _, hunk := range hunks(before, changedRanges(before, after)) {
 		if !diff.addHunk(before, after, hunk) {
-			return append(diff.lines, cutLine)
+			return append(diff.lines, truncatedLine)
 		}
 	}
 	return diff.lines
 }
 
-func withLastLineEnd(s string) string {
+func withFinalNewline(s string) string {
 	if s == "" || strings.HasSuffix(s, "\n") {
 		return s
 	}
 	return s + "\n"
 }
 
-// changes gives the stretches of whole lines that differ, as byte offsets.
-func changes(before, after string) []lcs.Diff {
+// changedRanges returns the runs of whole lines that differ, as byte offsets.
+func changedRanges(before, after string) []lcs.Diff {
 	head, tail := commonEnds(before, after)
 	before, after = before[head:len(before)-tail], after[head:len(after)-tail]
 	if max(countLines(before), countLines(after)) > maxComparedLines {
 		return []lcs.Diff{{Start: head, End: head + len(before), ReplStart: head, ReplEnd: head + len(after)}}
 	}
-	// The library compares runes, so each distinct line stands as one.
+	// The lcs package compares runes, so map each distinct line to a rune.
 	ids := map[string]rune{}
 	encode := func(s string) (lines []rune, offsets []int) {
 		offsets = []int{head}
@@ -75,16 +75,16 @@ func changes(before, after string) []lcs.Diff {
 		}
 		return lines, offsets
 	}
-	oldLines, oldAt := encode(before)
-	newLines, newAt := encode(after)
-	found := lcs.DiffRunes(oldLines, newLines) // it gives up on the best answer after a hundred edits
-	for i, c := range found {
-		found[i] = lcs.Diff{Start: oldAt[c.Start], End: oldAt[c.End], ReplStart: newAt[c.ReplStart], ReplEnd: newAt[c.ReplEnd]}
+	oldLines, oldPos := encode(before)
+	newLines, newPos := encode(after)
+	diffs := lcs.DiffRunes(oldLines, newLines) // after 100 edits it settles for a diff that may not be minimal
+	for i, c := range diffs {
+		diffs[i] = lcs.Diff{Start: oldPos[c.Start], End: oldPos[c.End], ReplStart: newPos[c.ReplStart], ReplEnd: newPos[c.ReplEnd]}
 	}
-	return found
+	return diffs
 }
 
-// commonEnds measures the whole lines that two texts begin with, and those that they end with.
+// commonEnds returns the lengths, in bytes, of the whole lines that a and b share at each end.
 func commonEnds(a, b string) (head, tail int) {
 	for line := range strings.Lines(a) {
 		if !strings.HasPrefix(b[head:], line) {
@@ -102,7 +102,7 @@ func commonEnds(a, b string) (head, tail int) {
 	return head, tail
 }
 
-// hunks groups the changes whose neighbouring lines touch.
+// hunks groups changes that are close enough for their context lines to touch or overlap.
 func hunks(before string, changes []lcs.Diff) (groups [][]lcs.Diff) {
 	first := 0
 	for i, c := range changes {
@@ -114,21 +114,21 @@ func hunks(before string, changes []lcs.Diff) (groups [][]lcs.Diff) {
 }
 
 type unifiedDiff struct {
-	lines          []changedLine
-	removed, added allowance
+	lines          []diffLine
+	removed, added diffBudget
 }
 
-// An allowance is how much more may be shown of one side's changed lines.
-type allowance struct {
+// A diffBudget is how many more removed or added lines and bytes may be shown.
+type diffBudget struct {
 	class, sign  string
 	lines, bytes int
 }
 
-// addHunk reports whether there was room for all of the hunk.
-func (d *unifiedDiff) addHunk(before, after string, hunk []lcs.Diff) (whole bool) {
+// addHunk appends a hunk, and reports whether all of it fit the budgets.
+func (d *unifiedDiff) addHunk(before, after string, hunk []lcs.Diff) (complete bool) {
 	first, last := hunk[0], hunk[len(hunk)-1]
 	lead, trail := len(lastLines(before[:first.Start], contextLines)), len(firstLines(before[last.End:], contextLines))
-	d.lines = append(d.lines, changedLine{"gap", fmt.Sprintf("@@ -%s +%s @@",
+	d.lines = append(d.lines, diffLine{"gap", fmt.Sprintf("@@ -%s +%s @@",
 		lineRange(before, first.Start-lead, last.End+trail), lineRange(after, first.ReplStart-lead, last.ReplEnd+trail))})
 	shown := first.Start - lead
 	for _, c := range hunk {
@@ -145,36 +145,36 @@ func (d *unifiedDiff) addHunk(before, after string, hunk []lcs.Diff) (whole bool
 
 func (d *unifiedDiff) addContext(lines string) {
 	for line := range strings.Lines(lines) {
-		d.lines = append(d.lines, changedLine{"", " " + shortened(line, maxContextBytes)})
+		d.lines = append(d.lines, diffLine{"", " " + truncateLine(line, maxContextBytes)})
 	}
 }
 
-func (d *unifiedDiff) addChanged(left *allowance, lines string) (whole bool) {
+func (d *unifiedDiff) addChanged(budget *diffBudget, lines string) (complete bool) {
 	for line := range strings.Lines(lines) {
-		if left.lines == 0 || left.bytes < 0 {
+		if budget.lines == 0 || budget.bytes < 0 {
 			return false
 		}
-		d.lines = append(d.lines, changedLine{left.class, left.sign + shortened(line, left.bytes)})
-		left.lines, left.bytes = left.lines-1, left.bytes-(len(line)-1)
+		d.lines = append(d.lines, diffLine{budget.class, budget.sign + truncateLine(line, budget.bytes)})
+		budget.lines, budget.bytes = budget.lines-1, budget.bytes-(len(line)-1)
 	}
-	return left.bytes >= 0
+	return budget.bytes >= 0
 }
 
-// shortened drops a line's end, and marks the place where it is cut.
-func shortened(line string, limit int) string {
+// truncateLine removes the newline, and cuts a line longer than limit with an ellipsis.
+func truncateLine(line string, limit int) string {
 	if line = strings.TrimSuffix(line, "\n"); len(line) > limit {
 		return text.Clip(line, limit) + "…"
 	}
 	return line
 }
 
-// lineRange writes s[from:to] as a hunk's header does: its first line, and how many it has.
+// lineRange formats s[from:to] for a hunk header, as "first line,number of lines".
 func lineRange(s string, from, to int) string {
 	skipped, count := countLines(s[:from]), countLines(s[from:to])
 	return fmt.Sprintf("%d,%d", skipped+min(count, 1), count)
 }
 
-// The following are for text in which every line has its end.
+// The helpers below need text in which every line ends with a newline.
 
 func countLines(s string) int { return strings.Count(s, "\n") }
 

@@ -11,96 +11,94 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Field is a value from the form or the query, without the spaces around it.
-func (v *Visit) Field(name string) string { return strings.TrimSpace(v.form.Get(name)) }
+// Field returns a value from the form or the query, with surrounding spaces trimmed.
+func (r *Request) Field(name string) string { return strings.TrimSpace(r.form.Get(name)) }
 
-// Fields is every value of a field, as from checkboxes.
-func (v *Visit) Fields(name string) []string { return v.form[name] }
+// Fields returns every value of a repeated field, such as a group of checkboxes.
+func (r *Request) Fields(name string) []string { return r.form[name] }
 
-// Text is a field as it was typed. Browsers send each line end as CRLF, which this undoes.
-func (v *Visit) Text(name string) string { return strings.ReplaceAll(v.form.Get(name), "\r\n", "\n") }
+// Text returns a field untrimmed, with the browser's CRLF line endings converted to LF.
+func (r *Request) Text(name string) string { return strings.ReplaceAll(r.form.Get(name), "\r\n", "\n") }
 
-// files is those that were chosen in a field of an upload.
-func (v *Visit) files(name string) []uploadedFile {
-	return slices.DeleteFunc(slices.Clone(v.uploads), func(file uploadedFile) bool { return file.Field != name })
+// files returns the files that were uploaded in the named field.
+func (r *Request) files(name string) []uploadedFile {
+	return slices.DeleteFunc(slices.Clone(r.uploads), func(file uploadedFile) bool { return file.Field != name })
 }
 
-// checked reports whether a checkbox was ticked.
-func (v *Visit) checked(name string) bool { return v.Field(name) != "" }
+func (r *Request) checked(name string) bool { return r.Field(name) != "" }
 
-// filled is a field's value, or nil if it was left blank to keep what is stored.
-func (v *Visit) filled(name string) *string {
-	if value := v.Field(name); value != "" {
+// fieldOrNil returns a field's value, or nil if it is blank. A nil leaves the stored value unchanged.
+func (r *Request) fieldOrNil(name string) *string {
+	if value := r.Field(name); value != "" {
 		return &value
 	}
 	return nil
 }
 
-// sentText is Text, or nil if the field was not sent at all.
-func (v *Visit) sentText(name string) *string {
-	if !v.form.Has(name) {
+// textIfSent is like Text, but returns nil if the form had no such field.
+func (r *Request) textIfSent(name string) *string {
+	if !r.form.Has(name) {
 		return nil
 	}
-	return new(v.Text(name))
+	return new(r.Text(name))
 }
 
-// lines is the lines of a field that are not blank.
-func lines(typed string) []string {
-	found := []string{}
-	for line := range strings.Lines(typed) {
+func nonBlankLines(s string) []string {
+	lines := []string{}
+	for line := range strings.Lines(s) {
 		if line = strings.TrimSpace(line); line != "" {
-			found = append(found, line)
+			lines = append(lines, line)
 		}
 	}
-	return found
+	return lines
 }
 
-// version is that of the thing that a form showed. A form for something new has none, which is 0.
-func (v *Visit) version() int {
-	version, _ := strconv.Atoi(v.Field("version"))
+// version returns the version of the object that the form showed, or 0 if the form creates a new one.
+func (r *Request) version() int {
+	version, _ := strconv.Atoi(r.Field("version"))
 	return version
 }
 
-// precondition holds a change to the version that its form showed.
-func (v *Visit) precondition() db.Precondition {
-	return db.Precondition{ExpectedVersion: new(v.version())}
+// precondition makes a change fail unless the object is still at the version that the form showed.
+func (r *Request) precondition() db.Precondition {
+	return db.Precondition{ExpectedVersion: new(r.version())}
 }
 
-// preconditionIfSent is precondition for a form that a script may also post without a version, as it may to the API.
-func (v *Visit) preconditionIfSent() db.Precondition {
-	if !v.form.Has("version") {
+// preconditionIfSent is like precondition, but lets a program omit the version, as the API does.
+func (r *Request) preconditionIfSent() db.Precondition {
+	if !r.form.Has("version") {
 		return db.Precondition{}
 	}
-	return v.precondition()
+	return r.precondition()
 }
 
-// overtaken words a conflict of versions for someone at a form.
-func overtaken(err error, message string) error {
-	if isOvertaken(err) {
-		return errOvertaken(message)
+// rewordConflict replaces the message of a version conflict. It returns any other error unchanged.
+func rewordConflict(err error, message string) error {
+	if isVersionConflict(err) {
+		return versionConflict(message)
 	}
 	return err
 }
 
-// overtakenIfConflict is for a change whose conflicts all mean that its page was out of date.
-func overtakenIfConflict(err error) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok && told.Kind == fault.KindConflict {
-		return errOvertaken(told.Message)
+// asVersionConflict turns any conflict into a version conflict. It is for changes that can conflict
+// only because the page was out of date.
+func asVersionConflict(err error) error {
+	if clientErr, ok := errors.AsType[*fault.Error](err); ok && clientErr.Kind == fault.KindConflict {
+		return versionConflict(clientErr.Message)
 	}
 	return err
 }
 
-// errOvertaken refuses a form because what it showed has changed.
-func errOvertaken(message string) error {
+// versionConflict returns the error for a form whose object has changed since the page was shown.
+func versionConflict(message string) error {
 	return fault.New(fault.KindConflict, db.CodeVersionConflict, "%s", message)
 }
 
-func isOvertaken(err error) bool {
-	told, ok := errors.AsType[*fault.Error](err)
-	return ok && told.Code == db.CodeVersionConflict
+func isVersionConflict(err error) bool {
+	clientErr, ok := errors.AsType[*fault.Error](err)
+	return ok && clientErr.Code == db.CodeVersionConflict
 }
 
-// uploadNotice says what an upload did, and names what it replaced.
 func uploadNotice(added int, replaced []string, unchanged int) string {
 	notice := fmt.Sprintf("Uploaded: %d added, %d replaced, %d unchanged.", added, len(replaced), unchanged)
 	if len(replaced) > 0 {

@@ -12,16 +12,16 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// number groups the digits of a count in threes.
-func number(n int64) string {
+// formatNumber formats a count with thousands separators.
+func formatNumber(n int64) string {
 	digits := strconv.FormatInt(n, 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
 }
 
-func size(n int64) string {
+func formatSize(n int64) string {
 	switch {
 	case n < 1<<10:
 		return fmt.Sprintf("%d B", n)
@@ -32,7 +32,7 @@ func size(n int64) string {
 	}
 }
 
-func duration(ms trace.Duration) string {
+func formatDuration(ms trace.Duration) string {
 	switch {
 	case ms < 1:
 		return fmt.Sprintf("%.2g ms", ms)
@@ -45,20 +45,19 @@ func duration(ms trace.Duration) string {
 	}
 }
 
-// words spells out a code such as waiting_approval.
-func words(code string) string { return strings.ReplaceAll(code, "_", " ") }
+// humanize turns a code such as waiting_approval into words.
+func humanize(code string) string { return strings.ReplaceAll(code, "_", " ") }
 
-// indent lays JSON out for people. It leaves a value as it is if deep nesting
-// would make it many times longer.
-func indent(value jsontext.Value) string {
-	room := 1<<10 + 4*len(value)
-	for decoder := jsontext.NewDecoder(bytes.NewBuffer(value)); room >= 0; room -= decoder.StackDepth() {
+// indentJSON pretty-prints value, unless deep nesting would make the result many times longer.
+func indentJSON(value jsontext.Value) string {
+	budget := 1<<10 + 4*len(value)
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(value)); budget >= 0; budget -= decoder.StackDepth() {
 		if _, err := decoder.ReadToken(); err != nil {
 			break
 		}
 	}
 	indented := value.Clone()
-	if room < 0 || indented.Indent(jsontext.WithIndent("  ")) != nil {
+	if budget < 0 || indented.Indent(jsontext.WithIndent("  ")) != nil {
 		return string(value)
 	}
 	return string(indented)

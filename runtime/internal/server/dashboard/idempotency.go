@@ -22,97 +22,98 @@ import (
 )
 
 const (
-	// tokenField is in every form that a page shows. A script that posts without it is not deduplicated.
+	// tokenField is added to every form. A program that posts without it is not deduplicated.
 	tokenField = "_form"
-	// finishTime is how long a change goes on after its browser has left. The second
-	// click of a double click drops the first request, and then waits for its answer.
-	finishTime = 10 * time.Second
-	// maxKeptPage bounds the page that a receipt keeps.
-	maxKeptPage = 1 << 20
+	// disconnectGrace is how long a change keeps running after the browser disconnects. In a double
+	// click, the browser aborts the first request, and the second needs the first one's response.
+	disconnectGrace = 10 * time.Second
+	// maxSavedPage is the size of the largest page that is stored in a receipt.
+	maxSavedPage = 1 << 20
 
 	repeatNotice = "This form was sent more than once, and carried out only once."
 )
 
 var (
-	errOtherPerson = fault.Conflict("someone else has signed in on this browser since that page was opened, so nothing was done")
-	errInterrupted = fault.Conflict("this form was sent before, and that attempt has not reported back; see whether it took effect before you send it again")
+	errUserChanged    = fault.Conflict("someone else has signed in on this browser since that page was opened, so nothing was done")
+	errOutcomeUnknown = fault.Conflict("this form was sent before, and that attempt has not reported back; see whether it took effect before you send it again")
 )
 
-// An answer is the redirect or the page that a form got, to give to its repeats.
-type answer struct {
+// A savedResponse is the redirect or the page that a form got. It is stored in the receipt as JSON.
+type savedResponse struct {
 	Header   http.Header
 	Location string
 	Notice   string
 	Page     []byte
 }
 
-// owner stands for the person who is signed in, and is empty if nobody is.
-func (v *Visit) owner() string {
-	if v.Session.LoginID == "" {
+// userHash returns an opaque id for the signed-in user, or "" if nobody is signed in.
+func (r *Request) userHash() string {
+	if r.Session.LoginID == "" {
 		return ""
 	}
-	sum := sha256.Sum256([]byte(v.Session.Name))
+	sum := sha256.Sum256([]byte(r.Session.Name))
 	return hex.EncodeToString(sum[:12])
 }
 
-// newToken tells one showing of a form from every other, and says whom it was shown to.
-func (v *Visit) newToken() string { return v.owner() + "." + rand.Text() }
+// newFormToken returns a token that is unique to one rendering of a form, and names who it was for.
+func (r *Request) newFormToken() string { return r.userHash() + "." + rand.Text() }
 
-// sentByAnother reports whether the form was shown to someone other than who is signed in now.
-func (v *Visit) sentByAnother() bool {
-	shownTo, _, _ := strings.Cut(v.R.PostForm.Get(tokenField), ".")
-	return shownTo != "" && v.owner() != "" && shownTo != v.owner()
+// userChanged reports whether the form was rendered for a different user than the one signed in now.
+func (r *Request) userChanged() bool {
+	shownTo, _, _ := strings.Cut(r.HTTP.PostForm.Get(tokenField), ".")
+	return shownTo != "" && r.userHash() != "" && shownTo != r.userHash()
 }
 
-// once applies a form once. The same form sent again with the same values gets the first answer.
-func once(change Action) Action {
-	return func(v *Visit) error {
-		checked := func() error {
-			if v.sentByAnother() {
-				return errOtherPerson
+// idempotent runs submit at most once per submission. If the same form is sent again with the same
+// values, it gets the first response.
+func idempotent(submit Handler) Handler {
+	return func(r *Request) error {
+		run := func() error {
+			if r.userChanged() {
+				return errUserChanged
 			}
-			return change(v)
+			return submit(r)
 		}
-		// A stream has no answer to keep, and closing it is how its reader stops the work.
-		if v.R.PostForm.Get(tokenField) == "" || httpx.AcceptsEvents(v.R) {
-			return checked()
+		// An event stream cannot be replayed, and its work must stop as soon as the client disconnects.
+		if r.HTTP.PostForm.Get(tokenField) == "" || httpx.AcceptsEvents(r.HTTP) {
+			return run()
 		}
-		ctx, cancel := outlast(v.Context(), finishTime)
+		ctx, cancel := withGracePeriod(r.Context(), disconnectGrace)
 		defer cancel()
-		sent := receipt.For(v.d.DB, v.fingerprint())
-		state, first, err := sent.Claim(ctx)
+		rcpt := receipt.For(r.d.DB, r.fingerprint())
+		state, saved, err := rcpt.Claim(ctx)
 		switch {
 		case err != nil:
 			return err
 		case state == receipt.Claimed:
-			request := v.R
-			v.R = request.WithContext(ctx)
-			err := checked()
-			v.R = request
-			v.settle(sent, err)
+			original := r.HTTP
+			r.HTTP = original.WithContext(ctx)
+			err := run()
+			r.HTTP = original
+			r.recordOutcome(rcpt, err)
 			return err
-		case v.Base != "" && v.sentByAnother(): // outside a workspace, the form itself may have signed them in
-			return errOtherPerson
+		case r.Base != "" && r.userChanged(): // a public form may itself have signed the user in
+			return errUserChanged
 		case state == receipt.Done:
-			return v.repeat(first)
+			return r.replay(saved)
 		default:
-			return errInterrupted
+			return errOutcomeUnknown
 		}
 	}
 }
 
-// outlast returns a context that ends a while after its parent.
-func outlast(parent context.Context, while time.Duration) (context.Context, context.CancelFunc) {
+// withGracePeriod returns a context that is cancelled a grace period after its parent.
+func withGracePeriod(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(while, cancel) })
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
 	return ctx, func() {
 		stop()
 		cancel()
 	}
 }
 
-// fingerprint is a digest of all that was sent, the form's token included.
-func (v *Visit) fingerprint() []byte {
+// fingerprint hashes the request's URL, fields (including the form token) and files.
+func (r *Request) fingerprint() []byte {
 	digest := sha256.New()
 	add := func(texts ...string) {
 		fmt.Fprintf(digest, "%d;", len(texts))
@@ -121,65 +122,65 @@ func (v *Visit) fingerprint() []byte {
 			digest.Write([]byte(text))
 		}
 	}
-	add(v.R.URL.RequestURI())
-	for _, name := range slices.Sorted(maps.Keys(v.R.PostForm)) {
+	add(r.HTTP.URL.RequestURI())
+	for _, name := range slices.Sorted(maps.Keys(r.HTTP.PostForm)) {
 		add(name)
-		add(v.R.PostForm[name]...)
+		add(r.HTTP.PostForm[name]...)
 	}
-	for _, file := range v.uploads {
+	for _, file := range r.uploads {
 		content := sha256.Sum256(file.Content)
 		add(file.Field, file.Name, string(content[:]))
 	}
 	return digest.Sum(nil)
 }
 
-// settle records how a form ended. A refusal changed nothing, and is forgotten.
-// After a failure of the server, nobody knows whether the change was stored.
-func (v *Visit) settle(sent receipt.Receipt, err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), finishTime)
+// recordOutcome updates the receipt after a form's handler has run. A refused form changed nothing,
+// so it may be sent again. After a server error the change may or may not have been stored.
+func (r *Request) recordOutcome(rcpt receipt.Receipt, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), disconnectGrace)
 	defer cancel()
-	problem := v.problem
+	problem := r.problem
 	if err != nil {
 		problem, _ = db.Explain(err)
 	}
 	switch {
 	case problem == nil:
-		err = v.complete(ctx, sent)
+		err = r.saveResponse(ctx, rcpt)
 	case problem.Kind == fault.KindInternal || problem.Kind == fault.KindUnavailable:
-		err = sent.Abandon(ctx)
+		err = rcpt.Abandon(ctx)
 	default:
-		err = sent.Release(ctx)
+		err = rcpt.Release(ctx)
 	}
 	if err != nil {
-		v.d.Logger.WarnContext(ctx, "the outcome of a form was not recorded", "error", err)
+		r.d.Logger.WarnContext(ctx, "the outcome of a form was not recorded", "error", err)
 	}
 }
 
-func (v *Visit) complete(ctx context.Context, sent receipt.Receipt) error {
-	kept := v.answer
-	kept.Header = http.Header{"Set-Cookie": v.W.Header()["Set-Cookie"], "Refresh": v.W.Header()["Refresh"]}
-	if len(kept.Page) > maxKeptPage {
-		kept.Page = nil
+func (r *Request) saveResponse(ctx context.Context, rcpt receipt.Receipt) error {
+	saved := r.response
+	saved.Header = http.Header{"Set-Cookie": r.W.Header()["Set-Cookie"], "Refresh": r.W.Header()["Refresh"]}
+	if len(saved.Page) > maxSavedPage {
+		saved.Page = nil
 	}
-	encoded, err := json.Marshal(kept)
+	encoded, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
-	return sent.Complete(ctx, encoded)
+	return rcpt.Complete(ctx, encoded)
 }
 
-// repeat gives the answer that the form got the first time, and says so.
-func (v *Visit) repeat(encoded []byte) error {
-	var first answer
+// replay sends the saved response again, with a notice that the form was carried out only once.
+func (r *Request) replay(encoded []byte) error {
+	var saved savedResponse
 	if encoded != nil {
-		if err := json.Unmarshal(encoded, &first); err != nil {
+		if err := json.Unmarshal(encoded, &saved); err != nil {
 			return err
 		}
 	}
-	maps.Copy(v.W.Header(), first.Header)
-	if len(first.Page) > 0 {
-		v.writePage(v.prepare(withNotice(first.Page, repeatNotice)))
+	maps.Copy(r.W.Header(), saved.Header)
+	if len(saved.Page) > 0 {
+		r.writePage(r.prepareForms(withNotice(saved.Page, repeatNotice)))
 		return nil
 	}
-	return v.Redirect(cmp.Or(first.Location, v.d.pageFor(v.R.URL), v.home()), strings.TrimSpace(repeatNotice+" "+first.Notice))
+	return r.Redirect(cmp.Or(saved.Location, r.d.pageFor(r.HTTP.URL), r.home()), strings.TrimSpace(repeatNotice+" "+saved.Notice))
 }

@@ -18,10 +18,10 @@ type keysPage struct {
 	Services []string
 }
 
-// IsService reports whether an admin may make and rotate an owner's keys.
+// IsService reports whether owner is a service account, whose keys an admin may create and rotate.
 func (p keysPage) IsService(owner string) bool { return slices.Contains(p.Services, owner) }
 
-// HasActive reports whether one of the keys shown is the user's, and works.
+// HasActive reports whether this page of the list has an active key of the user's.
 func (p keysPage) HasActive(userID string) bool {
 	return slices.ContainsFunc(p.Keys, func(k apikey.Key) bool { return k.OwnerID == userID && k.Status == apikey.Active })
 }
@@ -44,10 +44,10 @@ var scopeChoices = []scopeChoice{
 	{Scope: access.OperatorAdmin, Meaning: "Also manage keys, members and servers"},
 }
 
-// offeredScopes are those of the member's role, with the least of them checked.
-func offeredScopes(v *Visit) (offered []scopeChoice) {
+// offeredScopes returns the scopes that the member may give a key. Only ToolsRead starts out checked.
+func offeredScopes(r *Request) (offered []scopeChoice) {
 	for _, choice := range scopeChoices {
-		if v.Principal.Scopes.Has(choice.Scope) {
+		if r.Principal.Scopes.Has(choice.Scope) {
 			choice.Checked = choice.Scope == access.ToolsRead
 			offered = append(offered, choice)
 		}
@@ -57,50 +57,50 @@ func offeredScopes(v *Visit) (offered []scopeChoice) {
 
 // Keys adds the page on which members make, rotate and revoke keys.
 func (d *Dashboard) Keys(keys *apikey.Service, tenants *tenant.Service) {
-	show := func(v *Visit) error {
-		list, err := keys.List(v.Context(), v.Principal, v.Page())
+	show := func(r *Request) error {
+		list, err := keys.List(r.Context(), r.Principal, r.Pagination())
 		if err != nil {
 			return err
 		}
-		services, err := tenants.Services(v.Context(), v.Principal)
+		services, err := tenants.Services(r.Context(), r.Principal)
 		if err != nil {
 			return err
 		}
-		return v.Render("keys", "Keys", keysPage{list, offeredScopes(v), services})
+		return r.Render("keys", "Keys", keysPage{list, offeredScopes(r), services})
 	}
 	d.Get("/keys", show)
-	d.Post("/keys", func(v *Visit) error {
-		seconds, err := strconv.ParseInt(cmp.Or(v.Field("expires_in"), "0"), 10, 64)
+	d.Post("/keys", func(r *Request) error {
+		seconds, err := strconv.ParseInt(cmp.Or(r.Field("expires_in"), "0"), 10, 64)
 		if err != nil {
 			return fault.Invalid("choose when the key expires")
 		}
-		issued, err := keys.Create(v.Context(), v.Principal, apikey.NewKey{
-			Name: v.Field("name"), Scopes: v.Fields("scopes"), OwnerID: v.Field("owner_id"), ExpiresIn: seconds,
+		issued, err := keys.Create(r.Context(), r.Principal, apikey.NewKey{
+			Name: r.Field("name"), Scopes: r.Fields("scopes"), OwnerID: r.Field("owner_id"), ExpiresIn: seconds,
 		})
 		if err != nil {
 			return err
 		}
-		return showIssued(v, issued)
+		return showIssued(r, issued)
 	}, show)
-	d.Post("/keys/{id}/rotate", func(v *Visit) error {
-		issued, err := keys.RotateFrom(v.Context(), v.Principal, v.Param("id"), v.Field("expected_prefix"))
+	d.Post("/keys/{id}/rotate", func(r *Request) error {
+		issued, err := keys.RotateFrom(r.Context(), r.Principal, r.Param("id"), r.Field("expected_prefix"))
 		if err != nil {
 			return err
 		}
-		return showIssued(v, issued)
+		return showIssued(r, issued)
 	}, show)
-	d.Post("/keys/{id}/revoke", func(v *Visit) error {
-		key, err := keys.Revoke(v.Context(), v.Principal, v.Param("id"))
-		return v.finish(err, "/keys", "Revoked "+key.Name+". Its next request is refused.")
+	d.Post("/keys/{id}/revoke", func(r *Request) error {
+		key, err := keys.Revoke(r.Context(), r.Principal, r.Param("id"))
+		return r.finish(err, "/keys", "Revoked "+key.Name+". Its next request is refused.")
 	}, show)
 }
 
-func showIssued(v *Visit, issued apikey.Issued) error {
+func showIssued(r *Request, issued apikey.Issued) error {
 	scopes, err := access.ParseScopes(issued.Scopes)
 	if err != nil {
 		return err
 	}
-	return v.Render("key", "Your new key", struct {
+	return r.Render("key", "Your new key", struct {
 		apikey.Issued
 
 		ForPublicMCP bool

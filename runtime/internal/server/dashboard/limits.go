@@ -2,31 +2,31 @@ package dashboard
 
 import "github.com/dewee-mcp/dewee/runtime/internal/core/access"
 
-// largeBody is the size from which a member's forms are read one at a time.
+// largeBody is the size above which a member's forms are read one at a time, to bound memory.
 const largeBody = 1 << 20
 
-// limited runs a member's action within their limits on rate and concurrency.
-func limited(action Action) Action {
-	return func(v *Visit) error {
-		leave, err := v.d.Gate.Enter(v.Principal)
+// withLimits applies the member's rate, concurrency and upload limits to a handler.
+func withLimits(handle Handler) Handler {
+	return func(r *Request) error {
+		release, err := r.d.Gate.Enter(r.Principal)
 		if err != nil {
 			return err
 		}
-		defer leave()
-		if (v.R.ContentLength < 0 || v.R.ContentLength > largeBody) && v.Principal.Scopes.Has(access.OperatorWrite) {
-			done, err := v.d.Gate.Upload(v.Context(), v.Principal)
+		defer release()
+		if (r.HTTP.ContentLength < 0 || r.HTTP.ContentLength > largeBody) && r.Principal.Scopes.Has(access.OperatorWrite) {
+			done, err := r.d.Gate.Upload(r.Context(), r.Principal)
 			if err != nil {
 				return err
 			}
 			defer done()
 		}
-		return action(v)
+		return handle(r)
 	}
 }
 
-// compute runs costly work in turn with the member's other costly work. It must not be nested.
-func (v *Visit) compute(work func() error) error {
-	done, err := v.d.Gate.Compute(v.Context(), v.Principal)
+// compute runs CPU-heavy work, queued with the member's other such work. Nested calls can deadlock.
+func (r *Request) compute(work func() error) error {
+	done, err := r.d.Gate.Compute(r.Context(), r.Principal)
 	if err != nil {
 		return err
 	}

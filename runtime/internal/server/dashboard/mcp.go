@@ -7,41 +7,41 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/clientconfig"
 )
 
-// Route is a path that a setting turns on.
+// Route is a row in the MCP page's table: a path, and the setting that turns it on.
 type Route struct {
 	Title, Path, Setting string
 	On                   bool
-	// MembersOnly marks a state that no request from outside would reveal.
+	// MembersOnly hides the row outside a workspace, if no anonymous request could reveal its state.
 	MembersOnly bool
 }
 
-// MCP is what the MCP page describes.
+// MCP holds what the MCP page shows about this instance.
 type MCP struct {
-	// URL is the public endpoint's, which is the first of Routes.
+	// URL is the public endpoint's URL. That endpoint must be the first of Routes.
 	URL    string
 	Routes []Route
 	OAuth  bool // whether clients can sign in without a key
 	Tools  *tool.Registry
-	// WorkspaceURL is empty while that endpoint is off.
+	// WorkspaceURL is empty while the workspace endpoint is off.
 	WorkspaceURL string
 }
 
-// MCP adds each workspace's first page, which tells how to connect a client, and
-// returns it for /mcp. Signed out, it shows only what any request would reveal.
-func (d *Dashboard) MCP(about MCP) http.Handler {
-	show := func(v *Visit) error {
-		return v.Render("mcp", "MCP", struct {
+// MCP adds each workspace's home page, which explains how to connect a client. It also returns the
+// page as a handler for /mcp. A signed-out visitor sees only what anonymous requests would reveal.
+func (d *Dashboard) MCP(info MCP) http.Handler {
+	show := func(r *Request) error {
+		return r.Render("mcp", "MCP", struct {
 			MCP
 
 			Snippets, SignInSnippets []clientconfig.Snippet
 			Offers                   []tool.Offer
-		}{about, clientconfig.All(about.URL, "", clientconfig.Key), clientconfig.All(about.URL, "", clientconfig.OAuth), about.Tools.List(tool.Public, v.Principal.Scopes)})
+		}{info, clientconfig.All(info.URL, "", clientconfig.Key), clientconfig.All(info.URL, "", clientconfig.OAuth), info.Tools.List(tool.Public, r.Principal.Scopes)})
 	}
 	d.Get("/", show)
-	return d.Public(func(v *Visit) error {
-		if v.Session.LoginID != "" && v.hasConsole() {
-			v.enter(v.lastWorkspace())
+	return d.Public(func(r *Request) error {
+		if r.Session.LoginID != "" && r.hasConsole() {
+			r.setWorkspace(r.lastWorkspace())
 		}
-		return show(v)
+		return show(r)
 	})
 }

@@ -12,66 +12,66 @@ import (
 type membersPage struct {
 	tenant.MemberList
 
-	// For admins: how each member signs in, and the roles that they may give.
-	WaysIn map[string]account.WayIn
-	Roles  []access.Role
+	// Set only for admins: how each member signs in, and the roles that the admin may assign.
+	SignInMethods map[string]account.WayIn
+	Roles         []access.Role
 }
 
-// Members adds the page on which admins invite people, change roles and remove members.
-// A user id may be any text, so it travels in forms and not in paths.
+// Members adds the page on which admins invite people, change roles and remove members. A user id
+// may be any text, so it is sent as a form field and not in the path.
 func (d *Dashboard) Members(tenants *tenant.Service) {
-	show := func(v *Visit) (err error) {
+	show := func(r *Request) (err error) {
 		var page membersPage
-		if page.MemberList, err = tenants.Members(v.Context(), v.Principal, v.Page()); err != nil {
+		if page.MemberList, err = tenants.Members(r.Context(), r.Principal, r.Pagination()); err != nil {
 			return err
 		}
-		if v.Principal.Scopes.Has(access.OperatorAdmin) {
-			page.Roles = v.Principal.Role.AndBelow()
-			if page.WaysIn, err = d.accounts.WaysIn(v.Context(), v.Principal); err != nil {
+		if r.Principal.Scopes.Has(access.OperatorAdmin) {
+			page.Roles = r.Principal.Role.AndBelow()
+			if page.SignInMethods, err = d.accounts.WaysIn(r.Context(), r.Principal); err != nil {
 				return err
 			}
 		}
-		return v.Render("members", "Members", page)
+		return r.Render("members", "Members", page)
 	}
 	d.Get("/members", show)
 	d.Post("/members/invite", d.invite, show)
 	d.Post("/members/reset", d.makeResetLink, show)
-	d.Post("/members/service", func(v *Visit) error {
-		added, err := tenants.AddMember(v.Context(), v.Principal, tenant.NewMember{UserID: v.Field("service"), Kind: tenant.ServiceAccount, Role: v.role()})
-		return v.finish(err, "/keys?"+url.Values{"owner_id": {added.UserID}}.Encode(), "Added the service "+added.UserID+". Now make its key.")
+	d.Post("/members/service", func(r *Request) error {
+		added, err := tenants.AddMember(r.Context(), r.Principal, tenant.NewMember{UserID: r.Field("service"), Kind: tenant.ServiceAccount, Role: r.role()})
+		return r.finish(err, "/keys?"+url.Values{"owner_id": {added.UserID}}.Encode(), "Added the service "+added.UserID+". Now make its key.")
 	}, show)
-	d.Post("/members/role", func(v *Visit) error {
-		member, err := tenants.UpdateMember(v.Context(), v.Principal, v.Field("member"), tenant.MemberChange{
-			Precondition: db.Precondition{ExpectedVersion: v.memberVersion()}, Role: v.role(),
+	d.Post("/members/role", func(r *Request) error {
+		member, err := tenants.UpdateMember(r.Context(), r.Principal, r.Field("member"), tenant.MemberChange{
+			Precondition: db.Precondition{ExpectedVersion: r.memberVersion()}, Role: r.role(),
 		})
-		err = overtaken(err, "the role was not saved, because this member has changed since the page was shown")
-		return v.finish(err, "/members", member.UserID+" now has the role "+string(member.Role)+".")
+		err = rewordConflict(err, "the role was not saved, because this member has changed since the page was shown")
+		return r.finish(err, "/members", member.UserID+" now has the role "+string(member.Role)+".")
 	}, show)
 	d.removalRoutes(tenants, show)
 }
 
-func (v *Visit) role() access.Role { return access.Role(v.Field("role")) }
+func (r *Request) role() access.Role { return access.Role(r.Field("role")) }
 
-// memberVersion is that of the member whom a form showed, or nil if it showed none.
-func (v *Visit) memberVersion() *int {
-	if v.Field("version") == "" {
+// memberVersion returns the version of the member that the form showed, or nil if it has none.
+func (r *Request) memberVersion() *int {
+	if r.Field("version") == "" {
 		return nil
 	}
-	return new(v.version())
+	return new(r.version())
 }
 
-func (d *Dashboard) invite(v *Visit) error {
-	link, err := d.accounts.Invite(v.Context(), v.Principal, account.Invitation{UserID: v.Field("user_id"), Role: v.role(), ExpectedVersion: v.memberVersion()})
+func (d *Dashboard) invite(r *Request) error {
+	link, err := d.accounts.Invite(r.Context(), r.Principal, account.Invitation{UserID: r.Field("user_id"), Role: r.role(), ExpectedVersion: r.memberVersion()})
 	if err != nil {
-		return overtaken(err, "no link was made, because this member has been changed or removed since the page was shown")
+		return rewordConflict(err, "no link was made, because this member has been changed or removed since the page was shown")
 	}
-	return v.Render("link", "Invitation", link)
+	return r.Render("link", "Invitation", link)
 }
 
-func (d *Dashboard) makeResetLink(v *Visit) error {
-	link, err := d.accounts.ResetLink(v.Context(), v.Principal, v.Field("member"))
+func (d *Dashboard) makeResetLink(r *Request) error {
+	link, err := d.accounts.ResetLink(r.Context(), r.Principal, r.Field("member"))
 	if err != nil {
 		return err
 	}
-	return v.Render("link", "Reset link", link)
+	return r.Render("link", "Reset link", link)
 }

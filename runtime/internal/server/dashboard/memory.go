@@ -16,27 +16,27 @@ import (
 
 type memoryPages struct{ memories *memory.Service }
 
-// Memory adds the pages that search, edit and upload an agent's documents. The
-// agent, the scope and the path are in the query, where a path needs no cleaning.
+// Memory adds the pages that search, edit and upload an agent's documents. The agent, the scope and
+// the document's path go in the query, because a URL path would be cleaned on the way.
 func (d *Dashboard) Memory(memories *memory.Service) {
 	m := memoryPages{memories}
-	list, document := throughAgent(m.list), throughAgent(m.document)
+	list, document := withAgent(m.list), withAgent(m.document)
 	d.Get("/memory", list)
-	d.Upload("/memory/upload", memory.MaxImportBytes+maxForm, throughAgent(m.upload), list)
+	d.Upload("/memory/upload", memory.MaxImportBytes+maxForm, withAgent(m.upload), list)
 	d.Get("/memory/document", document)
-	d.Editor("/memory/document", "content", 3*memory.MaxDocumentBytes, throughAgent(m.save), document)
-	d.Post("/memory/delete", throughAgent(m.remove), document)
+	d.PostLongText("/memory/document", "content", 3*memory.MaxDocumentBytes, withAgent(m.save), document)
+	d.Post("/memory/delete", withAgent(m.remove), document)
 }
 
-func documentName(v *Visit) memory.Name {
-	name := memory.Name{Path: v.form.Get("path")}
-	if memory.Scope(v.Field("scope")) == memory.Personal {
-		name.UserID = v.Principal.UserID
+func documentName(r *Request) memory.Name {
+	name := memory.Name{Path: r.form.Get("path")}
+	if memory.Scope(r.Field("scope")) == memory.Personal {
+		name.UserID = r.Principal.UserID
 	}
 	return name
 }
 
-func (m memoryPages) list(v *Visit, c access.Caller) error {
+func (m memoryPages) list(r *Request, c access.Caller) error {
 	page := struct {
 		memory.DocumentList
 		memory.Found
@@ -45,51 +45,52 @@ func (m memoryPages) list(v *Visit, c access.Caller) error {
 		Agents  []tenant.Agent
 		Version int64 // of the agent's memory
 	}{Agent: c.Agent.Key, Version: c.Agent.MemoryVersion.Number}
-	agents, err := v.agents()
+	agents, err := r.activeAgents()
 	if err != nil {
 		return err
 	}
 	page.Agents = agents
-	if query := v.Field("q"); query != "" {
-		err = v.compute(func() (err error) {
-			page.Found, err = m.memories.Search(v.Context(), c.Principal, c.Agent, "", memory.Question{Query: query, MaxResults: 20})
+	if query := r.Field("q"); query != "" {
+		err = r.compute(func() (err error) {
+			page.Found, err = m.memories.Search(r.Context(), c.Principal, c.Agent, "", memory.Question{Query: query, MaxResults: 20})
 			return err
 		})
 	} else {
-		page.DocumentList, err = m.memories.List(v.Context(), c.Principal, c.Agent, memory.Filter{Scope: memory.Scope(v.Field("show"))}, v.Page())
+		page.DocumentList, err = m.memories.List(r.Context(), c.Principal, c.Agent, memory.Filter{Scope: memory.Scope(r.Field("show"))}, r.Pagination())
 	}
 	if err != nil {
 		return err
 	}
-	return v.Render("memory", "Memory", page)
+	return r.Render("memory", "Memory", page)
 }
 
-func (m memoryPages) upload(v *Visit, c access.Caller) error {
-	upload := memory.Upload{Folder: v.Field("folder"), UserID: documentName(v).UserID, Precondition: db.Precondition{ExpectedVersion: new(0)}}
-	if v.checked("replace") {
-		// A script that names no version replaces what is there now.
-		upload.Precondition.ExpectedVersion = cmp.Or(v.preconditionIfSent().ExpectedVersion, new(int(c.Agent.MemoryVersion.Number)))
+func (m memoryPages) upload(r *Request, c access.Caller) error {
+	upload := memory.Upload{Folder: r.Field("folder"), UserID: documentName(r).UserID, Precondition: db.Precondition{ExpectedVersion: new(0)}}
+	if r.checked("replace") {
+		// A program that sends no version replaces whatever is stored now.
+		upload.Precondition.ExpectedVersion = cmp.Or(r.preconditionIfSent().ExpectedVersion, new(int(c.Agent.MemoryVersion.Number)))
 	}
-	for _, file := range v.files("files") {
+	for _, file := range r.files("files") {
 		upload.Files = append(upload.Files, memory.File{Name: file.Name, Content: bytes.NewReader(file.Content)})
 	}
-	done, err := m.memories.Upload(v.Context(), c.Principal, c.Agent, upload)
-	if isOvertaken(err) && len(done.Replaced) > 0 && !v.checked("replace") {
-		// This names no newer change, so the form must keep its version.
-		err = fault.Conflict("nothing was uploaded, because %s with other text; to overwrite that, tick Replace", existing(done.Replaced))
+	result, err := m.memories.Upload(r.Context(), c.Principal, c.Agent, upload)
+	if isVersionConflict(err) && len(result.Replaced) > 0 && !r.checked("replace") {
+		// Use a plain conflict. A version conflict would advance the form's version, although this
+		// message shows the user no newer change.
+		err = fault.Conflict("nothing was uploaded, because %s with other text; to overwrite that, tick Replace", existsPhrase(result.Replaced))
 	}
-	list, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared
+	query, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared
 	if upload.UserID != "" {
 		scope = memory.Personal
 	}
-	if v.Field("show") != "" {
-		list.Set("show", string(scope))
+	if r.Field("show") != "" {
+		query.Set("show", string(scope))
 	}
-	notice := fmt.Sprintf("%s They are %s documents of the agent %s.", uploadNotice(done.Created, done.Replaced, done.Unchanged), scope, c.Agent.Key)
-	return v.finish(err, "/memory?"+list.Encode(), notice)
+	notice := fmt.Sprintf("%s They are %s documents of the agent %s.", uploadNotice(result.Created, result.Replaced, result.Unchanged), scope, c.Agent.Key)
+	return r.finish(err, "/memory?"+query.Encode(), notice)
 }
 
-func existing(paths []string) string {
+func existsPhrase(paths []string) string {
 	if len(paths) == 1 {
 		return paths[0] + " exists"
 	}
@@ -97,42 +98,42 @@ func existing(paths []string) string {
 }
 
 type documentPage struct {
-	memory.Document // as it is stored; at version 0 if it is not
+	memory.Document // the stored document; Version is 0 if there is none
 
 	Agent string
 	// Typed is the text of a refused edit.
 	Typed string
-	// Overtaken is set if it was refused because the stored text is no longer what the edit began from.
-	Overtaken bool
+	// Conflict is set if the edit was refused because the stored document had changed.
+	Conflict bool
 }
 
-func (m memoryPages) document(v *Visit, c access.Caller) (err error) {
+func (m memoryPages) document(r *Request, c access.Caller) (err error) {
 	page := documentPage{Agent: c.Agent.Key}
-	if name := documentName(v); name.Path != "" {
-		// A refused edit is shown again even if it has no document, so that its text is not lost.
-		if page.Document, err = m.memories.Get(v.Context(), c.Principal, c.Agent, name); err != nil && !v.form.Has("content") {
+	if name := documentName(r); name.Path != "" {
+		// Show a refused edit again even if the document is gone, so that the user's text is not lost.
+		if page.Document, err = m.memories.Get(r.Context(), c.Principal, c.Agent, name); err != nil && !r.form.Has("content") {
 			return err
 		}
 	}
-	if v.problem != nil && v.form.Has("content") {
-		page.Typed, page.Overtaken = v.Text("content"), isOvertaken(v.problem)
+	if r.problem != nil && r.form.Has("content") {
+		page.Typed, page.Conflict = r.Text("content"), isVersionConflict(r.problem)
 	}
-	return v.Render("document", cmp.Or(page.Path, "New document"), page)
+	return r.Render("document", cmp.Or(page.Path, "New document"), page)
 }
 
-func (m memoryPages) save(v *Visit, c access.Caller) error {
-	saved, err := m.memories.Put(v.Context(), c.Principal, c.Agent, documentName(v), v.Text("content"), v.precondition())
+func (m memoryPages) save(r *Request, c access.Caller) error {
+	saved, err := m.memories.Put(r.Context(), c.Principal, c.Agent, documentName(r), r.Text("content"), r.precondition())
 	if err != nil {
-		return overtaken(err, "nothing was saved, because that would undo someone else's change")
+		return rewordConflict(err, "nothing was saved, because that would undo someone else's change")
 	}
-	query := url.Values{"agent": {c.Agent.Key}, "scope": {v.Field("scope")}, "path": {saved.Path}}
-	return v.Done("/memory/document?"+query.Encode(), "Saved.")
+	query := url.Values{"agent": {c.Agent.Key}, "scope": {r.Field("scope")}, "path": {saved.Path}}
+	return r.Redirect(r.Base+"/memory/document?"+query.Encode(), "Saved.")
 }
 
-func (m memoryPages) remove(v *Visit, c access.Caller) error {
-	name := documentName(v)
-	if err := m.memories.Delete(v.Context(), c.Principal, c.Agent, name, v.precondition()); err != nil {
-		return overtaken(err, "nothing was deleted, because the document has changed since you opened it")
+func (m memoryPages) remove(r *Request, c access.Caller) error {
+	name := documentName(r)
+	if err := m.memories.Delete(r.Context(), c.Principal, c.Agent, name, r.precondition()); err != nil {
+		return rewordConflict(err, "nothing was deleted, because the document has changed since you opened it")
 	}
-	return v.Done("/memory?agent="+c.Agent.Key, "Deleted "+name.Path+".")
+	return r.Redirect(r.Base+"/memory?agent="+c.Agent.Key, "Deleted "+name.Path+".")
 }

@@ -10,55 +10,55 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard/htmlform"
 )
 
-// replaceField is the button that saves over a conflict. Its value holds the
-// preconditions that were present when the conflict was shown.
+// replaceField names the "Save mine anyway" button. Its value is a query string with the versions
+// that were stored when the conflict was shown.
 const replaceField = "_replace"
 
-// prepare gives each form of a rendered page its token.
-func (v *Visit) prepare(source []byte) *htmlform.Page {
+// prepareForms parses a rendered page, adds a token to each form, and marks the workspace's forms.
+func (r *Request) prepareForms(source []byte) *htmlform.Page {
 	page := htmlform.Parse(source)
 	for _, form := range page.Forms {
-		form.Append(`<input type="hidden" name="` + tokenField + `" value="` + v.newToken() + `">`)
-		if strings.HasPrefix(form.Action(), workspaces) {
-			// After Back, a browser would put old text into a page that has a new version,
-			// or that someone else is signed in to. The script restores it safely instead.
-			form.Set("autocomplete", "off")
-			form.Set("data-managed", "")
+		form.Append(`<input type="hidden" name="` + tokenField + `" value="` + r.newFormToken() + `">`)
+		if strings.HasPrefix(form.Action(), workspacePrefix) {
+			// On Back, the browser would restore old input into a page that has a newer version, or that
+			// belongs to another user. So turn that off, and let drafts.js restore the input safely.
+			form.SetAttr("autocomplete", "off")
+			form.SetAttr("data-managed", "")
 		}
 	}
 	return page
 }
 
-// refill puts what was typed back into the form that was refused, and shows any conflict under it.
-func (v *Visit) refill(page *htmlform.Page, templates *template.Template) error {
-	if v.problem == nil || v.R.PostForm == nil {
+// refill puts the user's input back into the refused form, and shows any conflict below its fields.
+func (r *Request) refill(page *htmlform.Page, templates *template.Template) error {
+	if r.problem == nil || r.HTTP.PostForm == nil {
 		return nil
 	}
-	at := slices.IndexFunc(page.Forms, func(form *htmlform.Form) bool { return form.Sent(v.R.URL.Path, v.form) })
-	if at < 0 {
+	i := slices.IndexFunc(page.Forms, func(form *htmlform.Form) bool { return form.Matches(r.HTTP.URL.Path, r.form) })
+	if i < 0 {
 		return nil
 	}
-	form := page.Forms[at]
-	form.Set("data-refused", "")
+	form := page.Forms[i]
+	form.SetAttr("data-refused", "")
 	form.Reveal()
 	var notes strings.Builder
 	err := templates.ExecuteTemplate(&notes, "refused-form", struct {
-		htmlform.Filled
+		htmlform.FillResult
 
-		Page string // in the workspace, if the form is in one
-	}{form.Fill(v.form, isOvertaken(v.problem)), v.d.pageFor(v.R.URL)})
+		Page string // the form's page, or "" outside a workspace
+	}{form.Fill(r.form, isVersionConflict(r.problem)), r.d.pageFor(r.HTTP.URL)})
 	form.Append(notes.String())
 	return err
 }
 
-// takeReplacement holds the form to the state that its conflict showed, if its sender chose to save over that.
-func (v *Visit) takeReplacement() error {
-	present, _ := url.ParseQuery(v.R.PostForm.Get(replaceField)) // what does not parse replaces nothing
-	for name := range present {
+// applyOverwrite handles "Save mine anyway": it replaces the form's versions with the button's.
+func (r *Request) applyOverwrite() error {
+	versions, _ := url.ParseQuery(r.HTTP.PostForm.Get(replaceField)) // a malformed value replaces nothing
+	for name := range versions {
 		if htmlform.IsPrecondition(name) {
-			v.form.Set(name, present.Get(name))
+			r.form.Set(name, versions.Get(name))
 		}
-		if err := text.Check("the form", present.Get(name)); err != nil {
+		if err := text.Check("the form", versions.Get(name)); err != nil {
 			return err
 		}
 	}

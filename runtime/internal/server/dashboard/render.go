@@ -19,21 +19,21 @@ import (
 )
 
 //go:embed static templates
-var files embed.FS
+var embedded embed.FS
 
-// The style and the script travel inside each page, so that /mcp and the pages
-// under /oauth/ are whole even where the gateway does not route /app/.
+// The CSS and JavaScript are inlined in every page, so that /mcp and the pages under /oauth/ work
+// even if the gateway does not route /app/.
 var (
 	style = concatenate("static/*.css")
-	// Inside a function, the script can run again in a window that has been given a new page.
-	script = "(() => {" + concatenate("static/*.js") + "})();"
-	policy = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; img-src data:; connect-src 'self'; " +
-		"style-src " + hashSource(style) + "; script-src " + hashSource(script)
+	// The function wrapper lets the script run again when forms.js replaces the page in the same window.
+	script                = "(() => {" + concatenate("static/*.js") + "})();"
+	contentSecurityPolicy = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; img-src data:; connect-src 'self'; " +
+		"style-src " + cspHash(style) + "; script-src " + cspHash(script)
 
 	templates = parseTemplates()
 )
 
-// must is for reading what is embedded, which fails in every test if it fails at all.
+// must panics on an error. It is only for reading embedded files, where any test would catch one.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -41,42 +41,42 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// concatenate puts the file named base first, for the others to build on.
+// concatenate joins the matching files. base.css or base.js goes first, since the others depend on it.
 func concatenate(pattern string) string {
 	var base, rest string
-	for _, name := range must(fs.Glob(files, pattern)) {
-		if content := string(must(files.ReadFile(name))); strings.HasPrefix(name, "static/base.") {
+	for _, name := range must(fs.Glob(embedded, pattern)) {
+		if content := string(must(embedded.ReadFile(name))); strings.HasPrefix(name, "static/base.") {
 			base = content
 		} else {
 			rest += content
 		}
 	}
-	return strings.ReplaceAll(base+rest, "\r\n", "\n") // as a browser does before it hashes them
+	return strings.ReplaceAll(base+rest, "\r\n", "\n") // browsers do this before they compute the CSP hash
 }
 
-func hashSource(content string) string {
+func cspHash(content string) string {
 	sum := sha256.Sum256([]byte(content))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// parseTemplates returns each page, inside the layout, by its name. Every run of
-// the dewee command would pay for parsing them at start, so each waits for its first use.
+// parseTemplates returns a function for each page, by name, that parses the page with its layout.
+// Parsing waits until first use, so that it does not slow the start of every dewee command.
 func parseTemplates() map[string]func() (*template.Template, error) {
 	pages := map[string]func() (*template.Template, error){}
-	for _, name := range must(fs.Glob(files, "templates/*.html")) {
+	for _, name := range must(fs.Glob(embedded, "templates/*.html")) {
 		pages[strings.TrimSuffix(path.Base(name), ".html")] = sync.OnceValues(func() (*template.Template, error) {
-			page, err := template.New("page").Funcs(functions).Parse(string(must(files.ReadFile(name))))
+			page, err := template.New("page").Funcs(templateFuncs).Parse(string(must(embedded.ReadFile(name))))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
-			return page.ParseFS(files, "templates/shared/*.html")
+			return page.ParseFS(embedded, "templates/shared/*.html")
 		})
 	}
 	return pages
 }
 
-// Render answers with a template in the layout. The template finds data in .Data.
-func (v *Visit) Render(name, title string, data any) error {
+// Render responds with the named template inside the layout. The template gets data as .Data.
+func (r *Request) Render(name, title string, data any) error {
 	parse, known := templates[name]
 	if !known {
 		return fmt.Errorf("there is no template %q", name)
@@ -88,19 +88,19 @@ func (v *Visit) Render(name, title string, data any) error {
 	var page *htmlform.Page
 	build := func() error {
 		var source bytes.Buffer
-		if err := parsed.ExecuteTemplate(&source, "layout", v.view(title, data)); err != nil {
+		if err := parsed.ExecuteTemplate(&source, "layout", r.newView(title, data)); err != nil {
 			return err
 		}
-		v.answer.Page, page = source.Bytes(), v.prepare(source.Bytes())
-		return v.refill(page, parsed)
+		r.response.Page, page = source.Bytes(), r.prepareForms(source.Bytes())
+		return r.refill(page, parsed)
 	}
-	if v.Base != "" && v.problem != nil && v.R.PostForm != nil { // it may compare two large texts
-		err = v.compute(build)
+	if r.Base != "" && r.problem != nil && r.HTTP.PostForm != nil { // showing a refused form may diff two large texts
+		err = r.compute(build)
 	} else {
 		err = build()
 	}
 	if err == nil {
-		v.writePage(page)
+		r.writePage(page)
 	}
 	return err
 }
@@ -111,23 +111,23 @@ func withNotice(page []byte, notice string) []byte {
 	return bytes.Replace(page, []byte(top), []byte(top+`<p class="notice good" role="status">`+template.HTMLEscapeString(notice)+`</p>`), 1)
 }
 
-func (v *Visit) writePage(page *htmlform.Page) {
-	header := v.W.Header()
+func (r *Request) writePage(page *htmlform.Page) {
+	header := r.W.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Content-Security-Policy", policy+v.formPolicy())
+	header.Set("Content-Security-Policy", contentSecurityPolicy+r.formActionPolicy())
 	status := http.StatusOK
-	if v.problem != nil {
-		status = httpx.Status(v.problem.Kind)
-		maps.Copy(header, httpx.Headers(v.problem))
+	if r.problem != nil {
+		status = httpx.Status(r.problem.Kind)
+		maps.Copy(header, httpx.Headers(r.problem))
 	}
-	v.W.WriteHeader(status)
-	page.Write(v.W, v.longTexts) //nolint:errcheck // only a client that has gone fails it
+	r.W.WriteHeader(status)
+	page.Write(r.W, r.longTexts) //nolint:errcheck // fails only if the client has gone
 }
 
-// formPolicy keeps forms on this site. Browsers hold every redirect after a form
-// to it, so it cannot be had where an app's callback may lead on anywhere.
-func (v *Visit) formPolicy() string {
-	if v.formLeaves {
+// formActionPolicy returns the CSP rule that keeps forms on this site. The consent page goes without it:
+// browsers apply the rule to every redirect after a form, and an app's callback may go anywhere.
+func (r *Request) formActionPolicy() string {
+	if r.allowExternalRedirect {
 		return ""
 	}
 	return "; form-action 'self'"

@@ -23,187 +23,185 @@ import (
 const pageSize = 50
 
 var (
-	errSignedOut       = fault.New(fault.KindUnauthenticated, "signed_out", "your session had ended, so that was not done. Sign in, and send it again")
-	errSignedOutUnsent = fault.New(fault.KindUnauthenticated, "signed_out",
+	errSignedOut         = fault.New(fault.KindUnauthenticated, "signed_out", "your session had ended, so that was not done. Sign in, and send it again")
+	errSignedOutNoScript = fault.New(fault.KindUnauthenticated, "signed_out",
 		"your session had ended, so that was not done. To keep what you typed, sign in from another tab, and then reload this one")
 )
 
-// Visit is one request from a browser, and its answer.
-type Visit struct {
-	W http.ResponseWriter
-	R *http.Request
+// Request is one request from a browser, with the state needed to respond to it.
+type Request struct {
+	W    http.ResponseWriter
+	HTTP *http.Request
 
 	// Session is zero if the browser is signed out.
 	Session account.Session
 	// Workspace, Principal and Base are zero outside a workspace.
 	Workspace account.Workspace
 	Principal access.Principal
-	Base      string // starts the paths of the workspace's pages
+	Base      string // "/app/w/SLUG", the prefix of the workspace's pages
 
-	d          *Dashboard
-	area       string     // /app or /oauth, under which the sign-in pages are
-	form       url.Values // the query, and over it what was posted
-	uploads    []uploadedFile
-	answer     answer              // so far
-	longTexts  []htmlform.LongText // of the page being rendered
-	problem    *fault.Error        // why the form that was sent is shown again
-	formLeaves bool                // the page's form is answered by a redirect to an app
+	d                     *Dashboard
+	signInPrefix          string     // "/app" or "/oauth", the prefix of the sign-in pages
+	form                  url.Values // query parameters, overridden by posted fields
+	uploads               []uploadedFile
+	response              savedResponse       // what has been sent, to replay if the form is repeated
+	longTexts             []htmlform.LongText // of the page being rendered
+	problem               *fault.Error        // the error that the page shows, if any
+	allowExternalRedirect bool                // submitting the page's form redirects to an OAuth client
 }
 
-func (v *Visit) enter(workspace account.Workspace) {
-	v.Workspace, v.Principal, v.Base = workspace, workspace.Principal(), workspaces+workspace.Slug
-	if v.cookie(workspaceCookie) != workspace.Slug {
-		v.setCookie(workspaceCookie, workspace.Slug, account.SessionLifetime)
+func (r *Request) setWorkspace(workspace account.Workspace) {
+	r.Workspace, r.Principal, r.Base = workspace, workspace.Principal(), workspacePrefix+workspace.Slug
+	if r.cookie(workspaceCookie) != workspace.Slug {
+		r.setCookie(workspaceCookie, workspace.Slug, account.SessionLifetime)
 	}
 }
 
-// lastWorkspace is the one that this signed-in browser used last, or else its first.
-func (v *Visit) lastWorkspace() account.Workspace {
-	if workspace, err := v.Session.Workspace(v.cookie(workspaceCookie)); err == nil {
+// lastWorkspace returns the workspace last used in this signed-in browser, or else the user's first.
+func (r *Request) lastWorkspace() account.Workspace {
+	if workspace, err := r.Session.Workspace(r.cookie(workspaceCookie)); err == nil {
 		return workspace
 	}
-	return v.Session.Workspaces[0]
+	return r.Session.Workspaces[0]
 }
 
-// Context ends when the browser goes away.
-func (v *Visit) Context() context.Context { return v.R.Context() }
+// Context returns the request's context.
+func (r *Request) Context() context.Context { return r.HTTP.Context() }
 
-// Param is a part of the path, decoded.
-func (v *Visit) Param(name string) string {
-	value := chi.URLParam(v.R, name)
-	if v.R.URL.RawPath != "" { // chi then routes by the path as it was sent
+// Param returns a path parameter, decoded.
+func (r *Request) Param(name string) string {
+	value := chi.URLParam(r.HTTP, name)
+	if r.HTTP.URL.RawPath != "" { // in this case chi routes by the escaped path
 		value, _ = url.PathUnescape(value)
 	}
 	return value
 }
 
-// Page is the part of a list that the visit asks for.
-func (v *Visit) Page() db.Page { return db.Page{Cursor: v.Field("cursor"), Limit: pageSize} }
+// Pagination returns the page of a list that the request asks for.
+func (r *Request) Pagination() db.Page { return db.Page{Cursor: r.Field("cursor"), Limit: pageSize} }
 
-// hasConsole reports whether the gateway that the browser came through routes /app/.
-func (v *Visit) hasConsole() bool { return v.R.Header.Get("X-Forwarded-Console") != "off" }
+// hasConsole reports whether the gateway that the request came through routes /app/.
+func (r *Request) hasConsole() bool { return r.HTTP.Header.Get("X-Forwarded-Console") != "off" }
 
-// home is where a visit goes on to, if it has nowhere else.
-func (v *Visit) home() string {
-	if v.hasConsole() {
-		return "/app/" // leads to the first page of the last workspace used
+// home returns the default destination of a redirect.
+func (r *Request) home() string {
+	if r.hasConsole() {
+		return "/app/" // redirects to the workspace that was used last
 	}
 	return "/mcp"
 }
 
-func (v *Visit) address() string { return v.d.Proxies.CallerAddress(v.R) }
+func (r *Request) clientAddress() string { return r.d.Proxies.CallerAddress(r.HTTP) }
 
-// Done ends a change by going to a page of the workspace, which shows the notice once.
-func (v *Visit) Done(path, notice string) error { return v.Redirect(v.Base+path, notice) }
-
-// finish is Done, unless the change failed.
-func (v *Visit) finish(err error, path, notice string) error {
+// finish ends a form's handler: it returns err if set, or else redirects to path in the workspace.
+func (r *Request) finish(err error, path, notice string) error {
 	if err != nil {
 		return err
 	}
-	return v.Done(path, notice)
+	return r.Redirect(r.Base+path, notice)
 }
 
-// errorOf drops the result of a change whose page reads it again anyway.
+// errorOf discards a call's result and returns its error.
 func errorOf[Result any](_ Result, err error) error { return err }
 
-// Redirect is Done for any path of this instance.
-func (v *Visit) Redirect(path, notice string) error {
+// Redirect sends the browser to a path or a URL. The next dashboard page shows the notice once.
+func (r *Request) Redirect(path, notice string) error {
 	if notice != "" {
-		v.setCookie(noticeCookie, text.Clip(notice, 1000), time.Minute)
+		r.setCookie(noticeCookie, text.Clip(notice, 1000), time.Minute)
 	}
-	v.answer.Location, v.answer.Notice = path, notice
-	v.W.Header().Set("Location", path)
+	r.response.Location, r.response.Notice = path, notice
+	r.W.Header().Set("Location", path)
 	switch {
-	case !v.scripted():
-		v.W.WriteHeader(http.StatusSeeOther)
-	case v.problem != nil:
-		v.W.WriteHeader(httpx.Status(v.problem.Kind))
+	case !r.isFetch():
+		r.W.WriteHeader(http.StatusSeeOther)
+	case r.problem != nil:
+		r.W.WriteHeader(httpx.Status(r.problem.Kind))
 	default:
-		v.W.WriteHeader(http.StatusNoContent)
+		r.W.WriteHeader(http.StatusNoContent)
 	}
 	return nil
 }
 
-// scripted reports whether the page's script sent the form. It goes to a Location
-// by itself, since a redirect that fetch followed would use up the notice.
-func (v *Visit) scripted() bool { return v.R.Header.Get("X-Requested-With") == "fetch" }
+// isFetch reports whether forms.js or chat.js sent the form. Such a request gets a Location header
+// without a 303: fetch would follow a 303 itself, which would use up the notice cookie.
+func (r *Request) isFetch() bool { return r.HTTP.Header.Get("X-Requested-With") == "fetch" }
 
-// SignIn sends the browser to sign in, and then back to the page that it was on.
-func (v *Visit) SignIn() error {
-	next, notice := v.R.URL.RequestURI(), ""
-	if v.R.Method == http.MethodPost {
-		v.problem = errSignedOut
-		next, notice = v.referringPage(), sentence(errSignedOut.Message)
+// RedirectToSignIn sends the browser to sign in, and then back to the page that it was on.
+func (r *Request) RedirectToSignIn() error {
+	next, notice := r.HTTP.URL.RequestURI(), ""
+	if r.HTTP.Method == http.MethodPost {
+		r.problem = errSignedOut
+		next, notice = r.referringPage(), sentence(errSignedOut.Message)
 	}
-	next = cmp.Or(localPath(next), v.home())
-	if v.R.Method == http.MethodPost && v.R.Header.Get("Sec-Fetch-Mode") == "navigate" && v.area == "/app" {
-		// With no script to keep the typed text, only this request holds it, and a redirect would drop it.
-		v.form.Set("next", next)
-		v.problem = errSignedOutUnsent
-		return v.d.showSignIn(v)
+	next = cmp.Or(localPath(next), r.home())
+	if r.HTTP.Method == http.MethodPost && r.HTTP.Header.Get("Sec-Fetch-Mode") == "navigate" && r.signInPrefix == "/app" {
+		// Without JavaScript, only this request holds the user's input. A redirect would lose it.
+		r.form.Set("next", next)
+		r.problem = errSignedOutNoScript
+		return r.d.showSignIn(r)
 	}
-	return v.Redirect(v.area+"/sign-in?"+url.Values{"next": {next}}.Encode(), notice)
+	return r.Redirect(r.signInPrefix+"/sign-in?"+url.Values{"next": {next}}.Encode(), notice)
 }
 
-// referringPage is the page that a form was sent from, if the browser says.
-func (v *Visit) referringPage() string {
-	from, err := url.Parse(v.R.Referer())
+// referringPage returns the page that a form was sent from, going by the Referer header.
+func (r *Request) referringPage() string {
+	from, err := url.Parse(r.HTTP.Referer())
 	if err != nil {
 		return ""
 	}
-	return cmp.Or(v.d.pageFor(from), from.RequestURI())
+	return cmp.Or(r.d.pageFor(from), from.RequestURI())
 }
 
-// areaOf keeps a visit under /oauth/ there, since the gateway may not route /app/.
-func areaOf(path string) string {
+// signInPrefixFor keeps an OAuth flow's sign-in under /oauth, since the gateway may not route /app/.
+func signInPrefixFor(path string) string {
 	if strings.HasPrefix(path, "/oauth/") {
 		return "/oauth"
 	}
 	return "/app"
 }
 
-// localPath returns a path that no browser takes for another site, or else nothing.
-func localPath(typed string) string {
-	if !strings.HasPrefix(typed, "/") || strings.HasPrefix(typed, "//") || strings.Contains(typed, `\`) || text.CheckLine("", typed, 8000) != nil {
+// localPath returns path, or "" if a browser could read it as a URL on another site.
+func localPath(path string) string {
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.Contains(path, `\`) || text.CheckLine("", path, 8000) != nil {
 		return ""
 	}
-	return typed
+	return path
 }
 
-// Leave goes on to another site. After a form, the page's policy would stop a redirect there.
-func (v *Visit) Leave(address string) error {
-	to, err := url.Parse(address)
+// RedirectExternal sends the browser to another site. It uses a Refresh header, because the
+// form-action rule of the Content Security Policy blocks a redirect to another site after a form.
+func (r *Request) RedirectExternal(rawURL string) error {
+	to, err := url.Parse(rawURL)
 	if err != nil || to.Scheme != "https" && to.Scheme != "http" {
 		return fault.Invalid("that is not the address of a web page")
 	}
-	if v.scripted() {
-		return v.Redirect(to.String(), "")
+	if r.isFetch() {
+		return r.Redirect(to.String(), "")
 	}
-	v.W.Header().Set("Refresh", "0; url="+to.String())
-	return v.Render("leave", "Continue", to)
+	r.W.Header().Set("Refresh", "0; url="+to.String())
+	return r.Render("leave", "Continue", to)
 }
 
-func (v *Visit) explain(err error) *fault.Error {
-	told, expected := db.Explain(err)
+// clientError converts err to a fault that the user may see. It logs unexpected and OIDC errors.
+func (r *Request) clientError(err error) *fault.Error {
+	clientErr, expected := db.Explain(err)
 	_, fromProvider := errors.AsType[*account.ProviderError](err)
 	if (fromProvider || !expected) && !errors.Is(err, context.Canceled) {
-		v.d.Logger.ErrorContext(v.Context(), "dashboard request failed", "error", err)
+		r.d.Logger.ErrorContext(r.Context(), "dashboard request failed", "error", err)
 	}
-	return told
+	return clientErr
 }
 
-// fail gives a fault a page to itself.
-func (v *Visit) fail(err error) {
-	v.problem = v.explain(err)
+func (r *Request) renderError(err error) {
+	r.problem = r.clientError(err)
 	title := "That did not work"
-	switch v.problem.Kind {
+	switch r.problem.Kind {
 	case fault.KindNotFound:
 		title = "Not found"
 	case fault.KindForbidden:
 		title = "Not allowed"
 	}
-	if err := v.Render("fault", title, nil); err != nil {
-		http.Error(v.W, v.explain(err).Message, http.StatusInternalServerError)
+	if err := r.Render("fault", title, nil); err != nil {
+		http.Error(r.W, r.clientError(err).Message, http.StatusInternalServerError)
 	}
 }

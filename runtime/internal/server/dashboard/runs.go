@@ -10,72 +10,73 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-// runPatience is how long a form waits for its run to rest, so that a quick one is first seen finished.
-const runPatience = 2 * time.Second
+// runWait is how long a form waits for its run to finish or pause, so that a quick run shows as done.
+const runWait = 2 * time.Second
 
-func (w workflowPages) addRuns(d *Dashboard) {
+func (w workflowPages) runRoutes(d *Dashboard) {
 	const path = "/workflows/{slug}/runs/{id}"
-	d.Post("/workflows/{slug}/runs", func(v *Visit) error {
-		id, err := w.workflows.Start(v.Context(), v.Principal, v.Param("slug"), workflow.NewRun{
-			Input: jsontext.Value(cmp.Or(v.Field("input"), "{}")), ExpectedVersion: new(v.version()),
+	d.Post("/workflows/{slug}/runs", func(r *Request) error {
+		id, err := w.workflows.Start(r.Context(), r.Principal, r.Param("slug"), workflow.NewRun{
+			Input: jsontext.Value(cmp.Or(r.Field("input"), "{}")), ExpectedVersion: new(r.version()),
 		})
 		if err != nil {
-			return overtaken(err, "nothing was run, because another version has been published since you opened the page; look at what it does, below")
+			return rewordConflict(err, "nothing was run, because another version has been published since you opened the page; look at what it does, below")
 		}
-		return w.follow(v, id, "")
+		return w.redirectToRun(r, id, "")
 	}, w.show)
-	d.Get(path, w.run)
+	d.Get(path, w.showRun)
 
-	change := func(action, notice string, apply func(v *Visit, id string) (workflow.Run, error)) {
-		d.Post(path+action, func(v *Visit) error {
-			if _, err := apply(v, v.Param("id")); err != nil {
+	change := func(action, notice string, apply func(r *Request, id string) (workflow.Run, error)) {
+		d.Post(path+action, func(r *Request) error {
+			if _, err := apply(r, r.Param("id")); err != nil {
 				return err
 			}
-			return w.follow(v, v.Param("id"), notice)
-		}, w.run)
+			return w.redirectToRun(r, r.Param("id"), notice)
+		}, w.showRun)
 	}
-	decide := func(approved bool) func(*Visit, string) (workflow.Run, error) {
-		return func(v *Visit, id string) (workflow.Run, error) {
-			return w.workflows.Decide(v.Context(), v.Principal, id, approved, workflow.Decision{Node: v.Field("node"), Comment: v.Field("comment")})
+	decide := func(approved bool) func(*Request, string) (workflow.Run, error) {
+		return func(r *Request, id string) (workflow.Run, error) {
+			return w.workflows.Decide(r.Context(), r.Principal, id, approved, workflow.Decision{Node: r.Field("node"), Comment: r.Field("comment")})
 		}
 	}
 	change("/approve", "Approved.", decide(true))
 	change("/reject", "Rejected.", decide(false))
-	change("/cancel", "Cancelled.", func(v *Visit, id string) (workflow.Run, error) {
-		return w.workflows.Cancel(v.Context(), v.Principal, id)
+	change("/cancel", "Cancelled.", func(r *Request, id string) (workflow.Run, error) {
+		return w.workflows.Cancel(r.Context(), r.Principal, id)
 	})
-	change("/resolve", "Settled.", func(v *Visit, id string) (workflow.Run, error) {
-		run, err := w.workflows.Resolve(v.Context(), v.Principal, id, workflow.Resolution{Node: v.Field("node"), Action: v.Field("action"), Attempt: v.version()})
-		return run, overtakenIfConflict(err)
+	change("/resolve", "Settled.", func(r *Request, id string) (workflow.Run, error) {
+		run, err := w.workflows.Resolve(r.Context(), r.Principal, id, workflow.Resolution{Node: r.Field("node"), Action: r.Field("action"), Attempt: r.version()})
+		return run, asVersionConflict(err)
 	})
 }
 
-// follow goes to a run's page. An approver who has decided may no longer see it, and goes to the list.
-func (w workflowPages) follow(v *Visit, id, notice string) error {
-	run, err := w.workflows.Run(v.Context(), v.Principal, id, runPatience)
+// redirectToRun redirects to a run's page. It falls back to the list of workflows, because an
+// approver may lose access to the run once they have decided.
+func (w workflowPages) redirectToRun(r *Request, id, notice string) error {
+	run, err := w.workflows.Run(r.Context(), r.Principal, id, runWait)
 	if fault.Is(err, fault.KindNotFound) {
-		return v.Done("/workflows", notice)
+		return r.Redirect(r.Base+"/workflows", notice)
 	}
-	return v.finish(err, workflowPath(run.Slug)+"/runs/"+run.ID, notice)
+	return r.finish(err, workflowPath(run.Slug)+"/runs/"+run.ID, notice)
 }
 
-func (w workflowPages) run(v *Visit) error {
-	ctx, p := v.Context(), v.Principal
-	run, err := w.workflows.Run(ctx, p, v.Param("id"), 0)
+func (w workflowPages) showRun(r *Request) error {
+	ctx, p := r.Context(), r.Principal
+	run, err := w.workflows.Run(ctx, p, r.Param("id"), 0)
 	if err != nil {
 		return err
 	}
 	page := struct {
 		workflow.Run
 
-		Picture picture
-		// Asked is set if the member may decide what it waits for.
-		Asked bool
+		Diagram diagram
+		// CanApprove is set if the run is waiting for this member's approval.
+		CanApprove bool
 	}{Run: run}
-	// The workflow may have been deleted since, and its name given to another.
+	// Draw no version published after the run began: it belongs to a new workflow with the same slug.
 	version, err := w.workflows.Version(ctx, p, run.Slug, run.Version)
 	if err == nil && version.PublishedAt <= run.StartedAt {
-		page.Picture, err = drawWorkflow(version.Content, run)
+		page.Diagram, err = drawWorkflow(version.Content, run)
 	}
 	if err != nil && !fault.Is(err, fault.KindNotFound) {
 		return err
@@ -86,11 +87,11 @@ func (w workflowPages) run(v *Visit) error {
 		if err != nil {
 			return err
 		}
-		for _, asking := range approvals.Runs {
-			page.Asked = page.Asked || asking.ID == run.ID
+		for _, pending := range approvals.Runs {
+			page.CanApprove = page.CanApprove || pending.ID == run.ID
 		}
 	case workflow.Running:
-		v.W.Header().Set("Refresh", "3; url="+v.Base+workflowPath(run.Slug)+"/runs/"+run.ID)
+		r.W.Header().Set("Refresh", "3; url="+r.Base+workflowPath(run.Slug)+"/runs/"+run.ID)
 	}
-	return v.Render("run", "Run of "+run.Slug, page)
+	return r.Render("run", "Run of "+run.Slug, page)
 }

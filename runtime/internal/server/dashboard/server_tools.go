@@ -8,31 +8,31 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// A server chooses how long its definitions are, and a page makes them several times longer.
+// An external server's definitions can be of any length, and rendering makes them several times longer.
 const (
-	maxToolText   = 32 << 10  // of a description, and again of a schema
-	maxToolChange = 256 << 10 // of a held tool's changed values, old and new together
-	maxToolsPage  = 512 << 10 // a page ends with the tool that reaches it
+	maxToolText   = 32 << 10  // for a description, and separately for a schema
+	maxToolChange = 256 << 10 // for a held tool's changed values, old and new together
+	maxToolsPage  = 512 << 10 // a page ends after the tool that reaches this size
 )
 
 type toolsPage struct {
 	mcpclient.Failure
 
 	Server     mcpclient.Server
-	Tools      []shownTool
+	Tools      []toolView
 	NextCursor string
 }
 
-// A shownTool is as much of a tool as a page has room for.
-type shownTool struct {
+// A toolView is a tool ready for display, truncated to the limits above.
+type toolView struct {
 	Name, RegistryName  string
 	Description, Schema string
-	// Cut is set if the description or the schema goes on.
-	Cut bool
+	// Truncated is set if the description or the schema was cut short.
+	Truncated bool
 
 	Held    bool
 	Changes []toolChange
-	// Digest approves the change. It is set only if all of that is in Changes.
+	// Digest is what the approval form sends. It is set only if Changes shows the whole change.
 	Digest string
 	// ChangeTooLong is set if an admin has to read the change elsewhere.
 	ChangeTooLong bool
@@ -40,21 +40,21 @@ type shownTool struct {
 
 type toolChange struct {
 	Path  string
-	Lines []changedLine
+	Lines []diffLine
 }
 
-func (s serverPages) tools(v *Visit, server mcpclient.Server) error {
-	tools, err := s.servers.Tools(v.Context(), v.Principal, server.ID)
+func (s serverPages) tools(r *Request, server mcpclient.Server) error {
+	tools, err := s.servers.Tools(r.Context(), r.Principal, server.ID)
 	if err != nil {
 		return err
 	}
 	page := toolsPage{Failure: tools.Failure}
-	page.Server, err = s.servers.Get(v.Context(), v.Principal, server.ID) // asking may have changed its state
+	page.Server, err = s.servers.Get(r.Context(), r.Principal, server.ID) // listing the tools may have changed its status
 	if err != nil {
 		return err
 	}
-	page.Tools, page.NextCursor = pageOfTools(tools.Tools, v.Page().Cursor)
-	return v.Render("server-tools", page.Server.Name, page)
+	page.Tools, page.NextCursor = pageOfTools(tools.Tools, r.Pagination().Cursor)
+	return r.Render("server-tools", page.Server.Name, page)
 }
 
 // toolCursor orders tools by name, with the held ones first.
@@ -65,47 +65,47 @@ func toolCursor(tool mcpclient.Tool) string {
 	return "1" + tool.Name
 }
 
-// pageOfTools shows the tools that follow a cursor, as far as there is room.
-func pageOfTools(tools []mcpclient.Tool, cursor string) (page []shownTool, next string) {
+// pageOfTools returns the tools after cursor that fit on one page, and the next page's cursor.
+func pageOfTools(tools []mcpclient.Tool, cursor string) (page []toolView, next string) {
 	tools = slices.DeleteFunc(tools, func(tool mcpclient.Tool) bool { return toolCursor(tool) <= cursor })
 	slices.SortFunc(tools, func(a, b mcpclient.Tool) int { return strings.Compare(toolCursor(a), toolCursor(b)) })
-	room := maxToolsPage
+	budget := maxToolsPage
 	for i, tool := range tools {
-		if i == pageSize || room <= 0 {
+		if i == pageSize || budget <= 0 {
 			return page, toolCursor(tools[i-1])
 		}
-		shown := showTool(tool)
-		page, room = append(page, shown), room-len(shown.Description)-len(shown.Schema)-min(changeSize(tool), maxToolChange)
+		item := newToolView(tool)
+		page, budget = append(page, item), budget-len(item.Description)-len(item.Schema)-min(changeSize(tool), maxToolChange)
 	}
 	return page, ""
 }
 
-func showTool(tool mcpclient.Tool) shownTool {
-	shown := shownTool{
+func newToolView(tool mcpclient.Tool) toolView {
+	item := toolView{
 		Name: tool.Name, RegistryName: tool.RegistryName, Held: tool.Held,
-		Description: text.Clip(tool.Description, maxToolText), Cut: max(len(tool.Description), len(tool.InputSchema)) > maxToolText,
+		Description: text.Clip(tool.Description, maxToolText), Truncated: max(len(tool.Description), len(tool.InputSchema)) > maxToolText,
 	}
 	if len(tool.InputSchema) > maxToolText {
-		shown.Schema = text.Clip(string(tool.InputSchema[:maxToolText]), maxToolText)
+		item.Schema = text.Clip(string(tool.InputSchema[:maxToolText]), maxToolText)
 	} else {
-		shown.Schema = indent(tool.InputSchema)
+		item.Schema = indentJSON(tool.InputSchema)
 	}
-	if changes, whole := showChanges(tool); whole {
-		shown.Changes, shown.Digest = changes, tool.Digest
+	if changes, complete := diffTool(tool); complete {
+		item.Changes, item.Digest = changes, tool.Digest
 	} else {
-		shown.ChangeTooLong = true
+		item.ChangeTooLong = true
 	}
-	return shown
+	return item
 }
 
-// showChanges gives all of a held tool's change, or none of it.
-func showChanges(tool mcpclient.Tool) (changes []toolChange, whole bool) {
+// diffTool returns the diffs of a held tool's changed values, or false if any would be truncated.
+func diffTool(tool mcpclient.Tool) (changes []toolChange, complete bool) {
 	if changeSize(tool) > maxToolChange {
 		return nil, false
 	}
 	for _, difference := range tool.Difference {
-		lines := compare(text.SpellOut(indent(difference.Approved)), text.SpellOut(indent(difference.Offered)))
-		if slices.Contains(lines, cutLine) {
+		lines := diffTexts(text.SpellOut(indentJSON(difference.Approved)), text.SpellOut(indentJSON(difference.Offered)))
+		if slices.Contains(lines, truncatedLine) {
 			return nil, false
 		}
 		changes = append(changes, toolChange{text.SpellOut(difference.Path), lines})
@@ -120,8 +120,8 @@ func changeSize(tool mcpclient.Tool) (size int) {
 	return size
 }
 
-func (s serverPages) approve(v *Visit, server string) (string, error) {
-	seen := mcpclient.Seen{Name: v.Text("tool"), Digest: v.Field("digest")}
-	_, err := s.servers.Approve(v.Context(), v.Principal, server, mcpclient.Approval{Tools: []mcpclient.Seen{seen}})
+func (s serverPages) approve(r *Request, server string) (string, error) {
+	seen := mcpclient.Seen{Name: r.Text("tool"), Digest: r.Field("digest")}
+	_, err := s.servers.Approve(r.Context(), r.Principal, server, mcpclient.Approval{Tools: []mcpclient.Seen{seen}})
 	return "Approved. " + seen.Name + " can be called again.", err
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
 )
 
-// providerTime is how long someone may take at the identity provider.
-const providerTime = 15 * time.Minute
+// oidcTimeout is how long a user has to sign in at the identity provider.
+const oidcTimeout = 15 * time.Minute
 
-// Accounts adds the pages by which people get in, and their own account's. Call it before serving.
+// Accounts adds the sign-in, one-time link and account pages. It must be called before serving.
 func (d *Dashboard) Accounts(accounts *account.Service) {
 	d.accounts = accounts
 	d.SignInRoutes(d.router, "/app")
@@ -24,76 +24,78 @@ func (d *Dashboard) Accounts(accounts *account.Service) {
 }
 
 // SignInRoutes adds the routes for signing in and out under /app or /oauth.
-func (d *Dashboard) SignInRoutes(router chi.Router, area string) {
-	router.Method(http.MethodGet, area+"/sign-in", d.Public(d.showSignIn))
-	router.Method(http.MethodPost, area+"/sign-in", d.repeatable(orAgain(d.signIn, d.showSignIn)))
-	router.Method(http.MethodPost, area+"/sign-out", d.repeatable(d.signOut))
+func (d *Dashboard) SignInRoutes(router chi.Router, prefix string) {
+	router.Method(http.MethodGet, prefix+"/sign-in", d.Public(d.showSignIn))
+	router.Method(http.MethodPost, prefix+"/sign-in", d.publicRepeatable(withRedisplay(d.signIn, d.showSignIn)))
+	router.Method(http.MethodPost, prefix+"/sign-out", d.publicRepeatable(d.signOut))
 	if d.accounts.ProviderName() != "" {
-		router.Method(http.MethodGet, area+"/sign-in/oidc", d.Public(orAgain(d.beginOIDC, d.showSignIn)))
+		router.Method(http.MethodGet, prefix+"/sign-in/oidc", d.Public(withRedisplay(d.beginOIDC, d.showSignIn)))
 	}
 }
 
-func (d *Dashboard) showSignIn(v *Visit) error {
-	claimed, err := d.accounts.Claimed(v.Context())
+func (d *Dashboard) showSignIn(r *Request) error {
+	claimed, err := d.accounts.Claimed(r.Context())
 	if err != nil {
 		return err
 	}
-	return v.Render("sign-in", "Sign in", struct {
+	return r.Render("sign-in", "Sign in", struct {
 		Claimed  bool
 		Provider string
 	}{claimed, d.accounts.ProviderName()})
 }
 
-func (d *Dashboard) signIn(v *Visit) error {
-	secret, err := d.accounts.SignIn(v.Context(), v.Field("user_id"), v.Text("password"), v.address())
+func (d *Dashboard) signIn(r *Request) error {
+	secret, err := d.accounts.SignIn(r.Context(), r.Field("user_id"), r.Text("password"), r.clientAddress())
 	if err != nil {
 		return err
 	}
-	return v.welcome(secret, v.Field("next"), "")
+	return r.startSession(secret, r.Field("next"), "")
 }
 
-// welcome gives the browser its new session in place of any other, and sends it on.
-func (v *Visit) welcome(secret access.Secret, next, notice string) error {
-	if err := v.d.accounts.SignOut(v.Context(), v.Session); err != nil {
+// startSession ends the browser's current session, sets the new one's cookie, and redirects to next.
+func (r *Request) startSession(secret access.Secret, next, notice string) error {
+	if err := r.d.accounts.SignOut(r.Context(), r.Session); err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, string(secret), account.SessionLifetime)
-	return v.Redirect(cmp.Or(localPath(next), v.home()), notice)
+	r.setCookie(sessionCookie, string(secret), account.SessionLifetime)
+	return r.Redirect(cmp.Or(localPath(next), r.home()), notice)
 }
 
-func (d *Dashboard) signOut(v *Visit) error {
-	if err := d.accounts.SignOut(v.Context(), v.Session); err != nil {
+func (d *Dashboard) signOut(r *Request) error {
+	if err := d.accounts.SignOut(r.Context(), r.Session); err != nil {
 		return err
 	}
-	v.takeCookie(sessionCookie)
-	return v.Redirect(cmp.Or(localPath(v.Field("next")), v.area+"/sign-in"), "You are signed out.")
+	r.takeCookie(sessionCookie)
+	return r.Redirect(cmp.Or(localPath(r.Field("next")), r.signInPrefix+"/sign-in"), "You are signed out.")
 }
 
-func (d *Dashboard) beginOIDC(v *Visit) error {
-	flow, page, err := d.accounts.BeginOIDC(v.Context())
+func (d *Dashboard) beginOIDC(r *Request) error {
+	flow, authURL, err := d.accounts.BeginOIDC(r.Context())
 	if err != nil {
 		return err
 	}
-	kept := url.Values{"state": {flow.State}, "nonce": {flow.Nonce}, "verifier": {flow.Verifier}, "next": {v.Field("next")}}
-	v.setCookie(oidcCookie, kept.Encode(), providerTime)
-	http.Redirect(v.W, v.R, page, http.StatusSeeOther)
+	saved := url.Values{"state": {flow.State}, "nonce": {flow.Nonce}, "verifier": {flow.Verifier}, "next": {r.Field("next")}}
+	r.setCookie(oidcCookie, saved.Encode(), oidcTimeout)
+	http.Redirect(r.W, r.HTTP, authURL, http.StatusSeeOther)
 	return nil
 }
 
-// OIDCCallback is the page at account.CallbackPath.
-func (d *Dashboard) OIDCCallback() http.Handler { return d.Public(orAgain(d.finishOIDC, d.showSignIn)) }
+// OIDCCallback serves account.CallbackPath, where the identity provider sends the browser back.
+func (d *Dashboard) OIDCCallback() http.Handler {
+	return d.Public(withRedisplay(d.finishOIDC, d.showSignIn))
+}
 
-func (d *Dashboard) finishOIDC(v *Visit) error {
-	kept, _ := url.ParseQuery(v.takeCookie(oidcCookie)) // without it, no state matches
-	next := kept.Get("next")
-	// If this fails, the form that the browser began at is shown again.
-	v.form.Set("next", next)
-	v.area = areaOf(next)
+func (d *Dashboard) finishOIDC(r *Request) error {
+	saved, _ := url.ParseQuery(r.takeCookie(oidcCookie)) // without the cookie, the state check fails
+	next := saved.Get("next")
+	// If the sign-in fails, these make the original sign-in form show again.
+	r.form.Set("next", next)
+	r.signInPrefix = signInPrefixFor(next)
 
-	flow := account.Flow{State: kept.Get("state"), Nonce: kept.Get("nonce"), Verifier: kept.Get("verifier")}
-	secret, err := d.accounts.FinishOIDC(v.Context(), v.Session, flow, v.Field("state"), v.Field("code"))
+	flow := account.Flow{State: saved.Get("state"), Nonce: saved.Get("nonce"), Verifier: saved.Get("verifier")}
+	secret, err := d.accounts.FinishOIDC(r.Context(), r.Session, flow, r.Field("state"), r.Field("code"))
 	if err != nil {
 		return err
 	}
-	return v.welcome(secret, next, "")
+	return r.startSession(secret, next, "")
 }

@@ -19,7 +19,7 @@ type skillsPage struct {
 	skill.List
 	skill.Found
 
-	// Replaces names the skills that an upload would replace, and Confirmation lets it.
+	// Replaces lists the skills that an upload would overwrite. Sending Confirmation allows that.
 	Replaces     []string
 	Confirmation string
 }
@@ -31,77 +31,77 @@ func (d *Dashboard) Skills(skills *skill.Service) {
 	d.Upload("/skills", skill.MaxArchiveBytes, s.upload, s.list)
 	d.Get("/skills/{name}", s.show)
 	d.Get("/skills/{name}/export", s.export)
-	d.Post("/skills/{name}/delete", func(v *Visit) error {
-		err := skills.Delete(v.Context(), v.Principal, v.Param("name"), v.preconditionIfSent())
-		return v.finish(overtaken(err, "nothing was deleted, because the skill has changed since you opened it"), "/skills", "Deleted "+v.Param("name")+".")
+	d.Post("/skills/{name}/delete", func(r *Request) error {
+		err := skills.Delete(r.Context(), r.Principal, r.Param("name"), r.preconditionIfSent())
+		return r.finish(rewordConflict(err, "nothing was deleted, because the skill has changed since you opened it"), "/skills", "Deleted "+r.Param("name")+".")
 	}, s.show)
 }
 
-func (s skillPages) list(v *Visit) error {
-	if v.Field("q") != "" {
-		return throughAgent(s.search)(v)
+func (s skillPages) list(r *Request) error {
+	if r.Field("q") != "" {
+		return withAgent(s.search)(r)
 	}
-	return s.showList(v, skillsPage{})
+	return s.showList(r, skillsPage{})
 }
 
-func (s skillPages) showList(v *Visit, page skillsPage) (err error) {
-	if page.List, err = s.skills.List(v.Context(), access.Caller{Principal: v.Principal}, v.Page()); err != nil {
+func (s skillPages) showList(r *Request, page skillsPage) (err error) {
+	if page.List, err = s.skills.List(r.Context(), access.Caller{Principal: r.Principal}, r.Pagination()); err != nil {
 		return err
 	}
-	return v.Render("skills", "Skills", page)
+	return r.Render("skills", "Skills", page)
 }
 
-func (s skillPages) search(v *Visit, c access.Caller) error {
+func (s skillPages) search(r *Request, c access.Caller) error {
 	var page skillsPage
-	err := v.compute(func() (err error) {
-		page.Found, err = s.skills.Search(v.Context(), c, skill.Question{Query: v.Field("q"), MaxResults: 10})
+	err := r.compute(func() (err error) {
+		page.Found, err = s.skills.Search(r.Context(), c, skill.Question{Query: r.Field("q"), MaxResults: 10})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return v.Render("skills", "Skills", page)
+	return r.Render("skills", "Skills", page)
 }
 
-// upload replaces skills only once it has named them. The confirmation holds the
-// archive's digest and the skills' version, so it covers no other ZIP and no later edit.
-func (s skillPages) upload(v *Visit) error {
-	files := v.files("files")
+// upload imports a ZIP, asking for confirmation before it overwrites skills. The confirmation holds the
+// ZIP's digest and the skills' version, so it is not valid for another ZIP or after a later edit.
+func (s skillPages) upload(r *Request) error {
+	files := r.files("files")
 	if len(files) != 1 {
 		return fault.Invalid("choose one ZIP file")
 	}
 	digest := fmt.Sprintf("%x@", sha256.Sum256(files[0].Content))
 	var confirmed int
-	if version, same := strings.CutPrefix(v.Field("replace"), digest); same {
-		confirmed, _ = strconv.Atoi(version) // anything else confirms nothing
+	if version, same := strings.CutPrefix(r.Field("replace"), digest); same {
+		confirmed, _ = strconv.Atoi(version) // a malformed version confirms nothing
 	}
-	done, err := s.skills.Import(v.Context(), v.Principal, files[0].Content, db.Precondition{ExpectedVersion: &confirmed})
-	if isOvertaken(err) {
-		v.problem = v.explain(err)
-		return s.showList(v, skillsPage{Replaces: done.Updated, Confirmation: fmt.Sprint(digest, done.Version)})
+	result, err := s.skills.Import(r.Context(), r.Principal, files[0].Content, db.Precondition{ExpectedVersion: &confirmed})
+	if isVersionConflict(err) {
+		r.problem = r.clientError(err)
+		return s.showList(r, skillsPage{Replaces: result.Updated, Confirmation: fmt.Sprint(digest, result.Version)})
 	}
-	notice := []string{uploadNotice(len(done.Created), done.Updated, len(done.Unchanged))}
-	for _, file := range done.LeftOut {
+	notice := []string{uploadNotice(len(result.Created), result.Updated, len(result.Unchanged))}
+	for _, file := range result.LeftOut {
 		notice = append(notice, "Left out "+file.Path+": "+file.Reason+".")
 	}
-	return v.finish(err, "/skills", strings.Join(notice, " "))
+	return r.finish(err, "/skills", strings.Join(notice, " "))
 }
 
-func (s skillPages) show(v *Visit) error {
-	found, err := s.skills.Get(v.Context(), v.Principal, v.Param("name"))
+func (s skillPages) show(r *Request) error {
+	found, err := s.skills.Get(r.Context(), r.Principal, r.Param("name"))
 	if err != nil {
 		return err
 	}
-	return v.Render("skill", found.Name, found)
+	return r.Render("skill", found.Name, found)
 }
 
-func (s skillPages) export(v *Visit) error {
-	archive, err := s.skills.Export(v.Context(), v.Principal, v.Param("name"))
+func (s skillPages) export(r *Request) error {
+	archive, err := s.skills.Export(r.Context(), r.Principal, r.Param("name"))
 	if err != nil {
 		return err
 	}
-	v.W.Header().Set("Content-Type", "application/zip")
-	v.W.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": v.Param("name") + ".zip"}))
-	v.W.Write(archive) //nolint:errcheck // only a client that has gone fails it
+	r.W.Header().Set("Content-Type", "application/zip")
+	r.W.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": r.Param("name") + ".zip"}))
+	r.W.Write(archive) //nolint:errcheck // fails only if the client has gone
 	return nil
 }

@@ -16,12 +16,12 @@ type tracesPage struct {
 	Filtered bool
 }
 
-// Traces adds the list of traces under their chart, and each one's timeline.
+// Traces adds the list of traces with its activity chart, and each trace's timeline.
 func (d *Dashboard) Traces(traces *trace.Recorder) {
-	d.Get("/traces", func(v *Visit) error {
-		ctx, p := v.Context(), v.Principal
-		filter := trace.Filter{Page: v.Page(), Channel: v.Field("channel"), Status: trace.Status(v.Field("status")), UserID: v.Field("user_id")}
-		period := cmp.Or(trace.Period(v.Field("period")), trace.LastDay)
+	d.Get("/traces", func(r *Request) error {
+		ctx, p := r.Context(), r.Principal
+		filter := trace.Filter{Page: r.Pagination(), Channel: r.Field("channel"), Status: trace.Status(r.Field("status")), UserID: r.Field("user_id")}
+		period := cmp.Or(trace.Period(r.Field("period")), trace.LastDay)
 		activity, err := traces.Activity(ctx, p, period, filter)
 		if err != nil {
 			return err
@@ -31,14 +31,14 @@ func (d *Dashboard) Traces(traces *trace.Recorder) {
 		if err := errors.Join(listErr, revokedErr); err != nil {
 			return err
 		}
-		return v.Render("traces", "Traces", tracesPage{list, period, drawChart(activity), revoked, filter != trace.Filter{Page: filter.Page}})
+		return r.Render("traces", "Traces", tracesPage{list, period, drawChart(activity), revoked, filter != trace.Filter{Page: filter.Page}})
 	})
-	d.Get("/traces/{id}", func(v *Visit) error {
-		found, err := traces.Get(v.Context(), v.Principal, v.Param("id"))
+	d.Get("/traces/{id}", func(r *Request) error {
+		found, err := traces.Get(r.Context(), r.Principal, r.Param("id"))
 		if err != nil {
 			return err
 		}
-		return v.Render("trace", found.Name, struct {
+		return r.Render("trace", found.Name, struct {
 			trace.Detail
 
 			Timeline []spanBar

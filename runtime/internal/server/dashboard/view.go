@@ -16,82 +16,82 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard/htmlform"
 )
 
-// maxProblem bounds a message, which may quote what was typed.
-const maxProblem = 4000
+// maxProblemBytes limits the length of an error message, which may quote the user's input.
+const maxProblemBytes = 4000
 
-// view is what a template is given.
+// view is the value that templates are executed with. Its fields mirror those of Request.
 type view struct {
 	Title string
 	Data  any
 
-	Session   account.Session
-	Workspace account.Workspace
-	Principal access.Principal
-	Base      string
-	// Area is /app or /oauth, under which the sign-in pages are.
-	Area string
-	// Form is the query, and what was posted.
-	Form url.Values
+	Session      account.Session
+	Workspace    account.Workspace
+	Principal    access.Principal
+	Base         string
+	SignInPrefix string
+	Form         url.Values
 
 	Notice, Problem string
 	Style           template.CSS
 	Script          template.JS
 
-	visit *Visit
+	req *Request
 }
 
-func (v *Visit) view(title string, data any) view {
-	shown := view{
-		Title: title, Data: data, Session: v.Session, Workspace: v.Workspace, Principal: v.Principal, Base: v.Base, Area: v.area,
-		Form: v.form, Notice: v.takeCookie(noticeCookie), Style: template.CSS(style), Script: template.JS(script), visit: v,
+func (r *Request) newView(title string, data any) view {
+	w := view{
+		Title: title, Data: data, Session: r.Session, Workspace: r.Workspace, Principal: r.Principal, Base: r.Base, Form: r.form,
+		SignInPrefix: r.signInPrefix, Notice: r.takeCookie(noticeCookie), Style: template.CSS(style), Script: template.JS(script), req: r,
 	}
-	if v.problem != nil {
-		shown.Problem = sentence(text.Clip(v.problem.Message, maxProblem))
+	if r.problem != nil {
+		w.Problem = sentence(text.Clip(r.problem.Message, maxProblemBytes))
 	}
-	return shown
+	return w
 }
 
-// Can reports whether the member's role has a scope, so that a page offers only what would be allowed.
+// Can reports whether the member has a scope. Templates use it to hide actions that would be refused.
 func (w view) Can(scope string) (bool, error) {
 	scopes, err := access.ParseScopes([]string{scope})
 	return w.Principal.Scopes.Has(scopes), err
 }
 
-// Long stands for a text of some megabytes, in a textarea or a pre. The text goes straight
-// to the browser, where the template would escape it into several copies of five times its size.
-func (w view) Long(content string) string {
+// LongText returns a placeholder for a text of up to several megabytes in a textarea or a pre. The
+// text is streamed in when the page is written. The template engine would copy it several times,
+// and its escaping can make each copy five times larger.
+func (w view) LongText(content string) string {
 	long := htmlform.LongText{Placeholder: rand.Text(), Text: content}
-	w.visit.longTexts = append(w.visit.longTexts, long)
+	w.req.longTexts = append(w.req.longTexts, long)
 	return long.Placeholder
 }
 
-// Owner stands for whoever is signed in, so that the script keeps their drafts from anyone else.
-func (w view) Owner() string { return w.visit.owner() }
+// UserHash identifies the signed-in user to drafts.js, which keeps their drafts from other users.
+func (w view) UserHash() string { return w.req.userHash() }
 
-// HasConsole reports whether a link under /app/ would lead anywhere.
-func (w view) HasConsole() bool { return w.visit.hasConsole() }
+// HasConsole reports whether links under /app/ work through the gateway.
+func (w view) HasConsole() bool { return w.req.hasConsole() }
 
-// Next is the address of the page of this list that starts at a cursor, or empty if there is none.
-func (w view) Next(cursor string) string {
+// NextPageURL returns the URL of the list's page that starts at cursor, or "" if cursor is empty.
+func (w view) NextPageURL(cursor string) string {
 	if cursor == "" {
 		return ""
 	}
-	next := *w.visit.R.URL
+	next := *w.req.HTTP.URL
 	query := next.Query()
 	query.Set("cursor", cursor)
-	if next.RawQuery = query.Encode(); w.visit.R.Method == http.MethodPost { // a refused form's address may have no page
-		return w.visit.d.pageFor(&next)
+	if next.RawQuery = query.Encode(); w.req.HTTP.Method == http.MethodPost { // a form's URL may have no GET route
+		return w.req.d.pageFor(&next)
 	}
 	return "?" + next.RawQuery
 }
 
-var functions = template.FuncMap{
-	"dict": dict, "join": strings.Join, "sentence": sentence, "pathescape": url.PathEscape, "tone": tone,
-	"number": number, "size": size, "duration": duration, "words": words, "indent": indent, "compare": compare,
-	"place": placeOf, "list": func(values ...string) []string { return values },
+var templateFuncs = template.FuncMap{
+	"dict": dict, "join": strings.Join, "sentence": sentence, "pathescape": url.PathEscape, "statusClass": statusClass,
+	"number": formatNumber, "size": formatSize, "duration": formatDuration, "humanize": humanize,
+	"indent": indentJSON, "diff": diffTexts, "serverFingerprint": serverFingerprint,
+	"list": func(values ...string) []string { return values },
 }
 
-// dict gives a shared template its arguments, as names and values in turn.
+// dict builds a shared template's arguments from alternating names and values.
 func dict(pairs ...any) (map[string]any, error) {
 	named := map[string]any{}
 	for ; len(pairs) >= 2; pairs = pairs[2:] {
@@ -104,8 +104,8 @@ func dict(pairs ...any) (map[string]any, error) {
 	return named, nil
 }
 
-// sentence gives a fault's message a capital and a full stop. A first word that
-// is a name, such as an address or a path, stays as it is.
+// sentence capitalizes an error message and ends it with a full stop. It does not capitalize a
+// first word that looks like an email address, a path or an identifier.
 func sentence(message string) string {
 	word, _, _ := strings.Cut(message, " ")
 	if first, size := utf8.DecodeRuneInString(word); size > 0 && !strings.ContainsAny(word, "@/._") {
@@ -114,8 +114,8 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
-// tone is the class that colours a status.
-func tone(status string) string {
+// statusClass returns the CSS class that colours a status.
+func statusClass(status string) string {
 	switch status {
 	case "on", "active", "completed", "connected", "published":
 		return "good"

@@ -22,81 +22,81 @@ type workflowPages struct{ workflows *workflow.Service }
 func (d *Dashboard) Workflows(workflows *workflow.Service) {
 	w := workflowPages{workflows}
 	d.Get("/workflows", w.list)
-	d.Post("/workflows", func(v *Visit) error {
-		created, err := workflows.Create(v.Context(), v.Principal, v.Field("slug"), definition(v))
-		return v.finish(err, workflowPath(created.Slug), "Saved as a draft. It runs once an admin has published it.")
+	d.Post("/workflows", func(r *Request) error {
+		created, err := workflows.Create(r.Context(), r.Principal, r.Field("slug"), definitionField(r))
+		return r.finish(err, workflowPath(created.Slug), "Saved as a draft. It runs once an admin has published it.")
 	}, w.list)
 	d.Get("/workflows/{slug}", w.show)
-	d.Post("/workflows/{slug}", func(v *Visit) error {
-		saved, err := workflows.Update(v.Context(), v.Principal, v.Param("slug"), v.version(), definition(v))
-		err = overtaken(err, "nothing was saved, because the draft has changed meanwhile")
-		return v.finish(err, workflowPath(saved.Slug), "Saved the draft.")
+	d.Post("/workflows/{slug}", func(r *Request) error {
+		saved, err := workflows.Update(r.Context(), r.Principal, r.Param("slug"), r.version(), definitionField(r))
+		err = rewordConflict(err, "nothing was saved, because the draft has changed meanwhile")
+		return r.finish(err, workflowPath(saved.Slug), "Saved the draft.")
 	}, w.show)
-	d.Post("/workflows/{slug}/request", func(v *Visit) error {
-		requested, err := workflows.RequestPublish(v.Context(), v.Principal, v.Param("slug"), v.version())
-		err = overtaken(err, "nobody was asked, because the draft has changed since you read it; read it again below")
-		return v.finish(err, workflowPath(requested.Slug), "The admins now see that this draft waits for them.")
+	d.Post("/workflows/{slug}/request", func(r *Request) error {
+		requested, err := workflows.RequestPublish(r.Context(), r.Principal, r.Param("slug"), r.version())
+		err = rewordConflict(err, "nobody was asked, because the draft has changed since you read it; read it again below")
+		return r.finish(err, workflowPath(requested.Slug), "The admins now see that this draft waits for them.")
 	}, w.show)
-	d.Post("/workflows/{slug}/publish", func(v *Visit) error {
-		published, err := workflows.Publish(v.Context(), v.Principal, v.Param("slug"), workflow.Review{Version: v.version(), Agent: v.Field("agent")})
-		err = overtaken(err, "nothing was published, because the draft has changed since you read it; read it again below")
-		return v.finish(err, workflowPath(v.Param("slug")), fmt.Sprintf("Published version %d.", published.Version))
+	d.Post("/workflows/{slug}/publish", func(r *Request) error {
+		published, err := workflows.Publish(r.Context(), r.Principal, r.Param("slug"), workflow.Review{Version: r.version(), Agent: r.Field("agent")})
+		err = rewordConflict(err, "nothing was published, because the draft has changed since you read it; read it again below")
+		return r.finish(err, workflowPath(r.Param("slug")), fmt.Sprintf("Published version %d.", published.Version))
 	}, w.show)
-	d.Post("/workflows/{slug}/delete", func(v *Visit) error {
-		err := workflows.Delete(v.Context(), v.Principal, v.Param("slug"), v.precondition())
-		err = overtaken(err, "nothing was deleted, because the draft has changed since you opened the page; look at it again")
-		return v.finish(err, "/workflows", "Deleted "+v.Param("slug")+".")
+	d.Post("/workflows/{slug}/delete", func(r *Request) error {
+		err := workflows.Delete(r.Context(), r.Principal, r.Param("slug"), r.precondition())
+		err = rewordConflict(err, "nothing was deleted, because the draft has changed since you opened the page; look at it again")
+		return r.finish(err, "/workflows", "Deleted "+r.Param("slug")+".")
 	}, w.show)
-	w.addRuns(d)
+	w.runRoutes(d)
 }
 
 func workflowPath(slug string) string { return "/workflows/" + url.PathEscape(slug) }
 
-// definition is the form's text as a JSON string, which keeps its layout and its comments.
-func definition(v *Visit) jsontext.Value {
-	quoted, _ := jsontext.AppendQuote(nil, v.Text("definition")) // the form is known to be UTF-8
+// definitionField encodes the typed definition as a JSON string, to keep its layout and comments.
+func definitionField(r *Request) jsontext.Value {
+	quoted, _ := jsontext.AppendQuote(nil, r.Text("definition")) // readForm has checked that it is UTF-8
 	return quoted
 }
 
-func (w workflowPages) list(v *Visit) error {
-	ctx, p := v.Context(), v.Principal
-	list, err := w.workflows.List(ctx, p, v.Page())
+func (w workflowPages) list(r *Request) error {
+	ctx, p := r.Context(), r.Principal
+	list, err := w.workflows.List(ctx, p, r.Pagination())
 	approvals, approvalsErr := w.workflows.Approvals(ctx, p)
 	runs, runsErr := w.workflows.Runs(ctx, p, workflow.RunFilter{Page: db.Page{Limit: latestRuns}})
 	if err := cmp.Or(err, approvalsErr, runsErr); err != nil {
 		return err
 	}
-	return v.Render("workflows", "Workflows", struct {
+	return r.Render("workflows", "Workflows", struct {
 		workflow.List
 
 		Approvals, Runs []workflow.Run
 	}{list, approvals.Runs, runs.Runs})
 }
 
-func (w workflowPages) show(v *Visit) error {
-	ctx, p := v.Context(), v.Principal
-	found, err := w.workflows.Get(ctx, p, v.Param("slug"))
+func (w workflowPages) show(r *Request) error {
+	ctx, p := r.Context(), r.Principal
+	found, err := w.workflows.Get(ctx, p, r.Param("slug"))
 	if err != nil {
 		return err
 	}
-	drawn, err := drawWorkflow(found.Content, workflow.Run{})
-	runs, runsErr := w.workflows.Runs(ctx, p, workflow.RunFilter{Page: v.Page(), Slug: found.Slug})
-	agents, agentsErr := v.agents()
+	layout, err := drawWorkflow(found.Content, workflow.Run{})
+	runs, runsErr := w.workflows.Runs(ctx, p, workflow.RunFilter{Page: r.Pagination(), Slug: found.Slug})
+	agents, agentsErr := r.activeAgents()
 	if err := cmp.Or(err, runsErr, agentsErr); err != nil {
 		return err
 	}
-	return v.Render("workflow", cmp.Or(found.Name, found.Slug), struct {
+	return r.Render("workflow", cmp.Or(found.Name, found.Slug), struct {
 		workflow.Workflow
 		workflow.RunList
 
-		Picture picture
+		Diagram diagram
 		Agents  []tenant.Agent
 		Input   string
-	}{found, runs, drawn, agents, blankInput(found.Published)})
+	}{found, runs, layout, agents, exampleInput(found.Published)})
 }
 
-// blankInput is an input to fill in: each property of the schema, with its default or as an empty string.
-func blankInput(published *workflow.Version) string {
+// exampleInput prefills the run form: each property of the input schema, with its default or "".
+func exampleInput(published *workflow.Version) string {
 	var definition struct {
 		Input struct {
 			Properties map[string]struct {
@@ -113,6 +113,6 @@ func blankInput(published *workflow.Version) string {
 			input[name] = jsontext.Value(`""`)
 		}
 	}
-	blank, _ := json.Marshal(input, json.Deterministic(true)) // it holds only what was JSON
-	return indent(blank)
+	blank, _ := json.Marshal(input, json.Deterministic(true)) // every value is valid JSON
+	return indentJSON(blank)
 }

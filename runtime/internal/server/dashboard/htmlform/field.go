@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// IsPrecondition reports whether a field with this name says which state of a thing its form showed.
+// IsPrecondition reports whether a field of this name records the version or state that its form showed.
 func IsPrecondition(name string) bool {
 	return name == "version" || strings.HasPrefix(name, "expected_")
 }
@@ -17,11 +17,11 @@ type field struct {
 
 	name  string
 	kind  string  // an input's type, or else the element's name
-	label *string // shared with the parser, since a checkbox comes before its label's text
+	label *string // filled in by the parser later, since a checkbox comes before its label's text
 
-	options []*option // a select's
-	content *span     // a textarea's
-	source  []byte    // of that content
+	options []*option // for a select
+	content *span     // for a textarea
+	source  []byte    // the textarea's original content
 }
 
 type option struct {
@@ -41,25 +41,25 @@ func (f *field) isPrecondition() bool { return f.kind == "hidden" && IsPrecondit
 
 func (f *field) isSecret() bool { return f.kind == "password" || f.get("autocomplete") == "off" }
 
-// fill shows the values that were sent under the field's name.
+// fill sets the field to the submitted values, and returns its old and new value for display.
 func (f *field) fill(sent []string) Change {
 	change := Change{Label: cmp.Or(*f.label, f.get("aria-label"), f.name), Multiline: f.kind == "textarea"}
 	switch {
-	case f.kind == "checkbox" || f.kind == "radio": // a browser sends nothing for one that is off
+	case f.kind == "checkbox" || f.kind == "radio": // a browser sends nothing for an unchecked box
 		on := slices.Contains(sent, cmp.Or(f.get("value"), "on"))
 		change.Stored, change.Typed = onOrOff(f.has("checked")), onOrOff(on)
 		f.toggle("checked", on)
 	case f.kind == "hidden" || f.kind == "file" || len(sent) == 0:
 	case f.kind == "select":
-		change.Stored = f.chosen()
+		change.Stored = f.selectedText()
 		for _, o := range f.options {
 			o.toggle("selected", slices.Contains(sent, o.value()))
 		}
-		change.Typed = f.chosen()
+		change.Typed = f.selectedText()
 	case f.kind == "textarea":
 		// A browser drops the line break that follows the start tag.
-		change.Stored = strings.TrimPrefix(lineFeeds(html.UnescapeString(string(f.source))), "\n")
-		change.Typed = lineFeeds(sent[0])
+		change.Stored = strings.TrimPrefix(normalizeNewlines(html.UnescapeString(string(f.source))), "\n")
+		change.Typed = normalizeNewlines(sent[0])
 		f.content.replaceWithText(change.Typed)
 	default:
 		change.Stored, change.Typed = f.get("value"), sent[0]
@@ -68,8 +68,8 @@ func (f *field) fill(sent []string) Change {
 	return change
 }
 
-// chosen is the text of a select's selected options. With none selected, a browser shows the first.
-func (f *field) chosen() string {
+// selectedText returns the text of a select's selected options. A browser defaults to the first option.
+func (f *field) selectedText() string {
 	var texts []string
 	for _, o := range f.options {
 		if o.has("selected") {
@@ -82,7 +82,7 @@ func (f *field) chosen() string {
 	return strings.Join(texts, ", ")
 }
 
-func lineFeeds(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+func normalizeNewlines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 func onOrOff(on bool) string {
 	if on {

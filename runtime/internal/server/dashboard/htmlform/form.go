@@ -8,35 +8,35 @@ import (
 // Form is a form in a Page.
 type Form struct {
 	tag      *tag
-	actions  []string // its own, then those of its buttons
+	actions  []string // the form's action, then its buttons' formactions
 	fields   []*field
-	details  []*tag // those that it is inside
-	foot     *span  // just before its end tag
+	details  []*tag // the enclosing <details> elements
+	end      *span  // the insertion point before </form>
 	appended string
 }
 
-// Action is where the form is sent. Empty means the page's own address.
+// Action returns the form's action attribute. "" means the page's own URL.
 func (f *Form) Action() string { return f.actions[0] }
 
-// Set gives the form an attribute.
-func (f *Form) Set(name, value string) { f.tag.set(name, value) }
+// SetAttr sets an attribute of the form's tag.
+func (f *Form) SetAttr(name, value string) { f.tag.set(name, value) }
 
 // Append adds markup at the end of the form.
 func (f *Form) Append(markup string) {
 	f.appended += markup
-	f.foot.replace(f.appended)
+	f.end.replace(f.appended)
 }
 
-// Reveal opens the details elements that the form is folded in.
+// Reveal opens the <details> elements that enclose the form.
 func (f *Form) Reveal() {
 	for _, details := range f.details {
 		details.toggle("open", true)
 	}
 }
 
-// Sent reports whether this is the form that was sent to a path with these values.
-// Forms with one action, as in the rows of a table, differ in its query or in a hidden field.
-func (f *Form) Sent(path string, sent url.Values) bool {
+// Matches reports whether f is the form that posted these values to path. Forms with the same path,
+// such as one per table row, are told apart by their action's query or by their hidden fields.
+func (f *Form) Matches(path string, sent url.Values) bool {
 	differs := func(name, value string) bool {
 		return sent.Has(name) && !IsPrecondition(name) && !slices.Contains(sent[name], value)
 	}
@@ -57,53 +57,54 @@ func (f *Form) Sent(path string, sent url.Values) bool {
 	})
 }
 
-// Change is a field whose typed value is not the stored one.
+// Change is a field whose submitted value differs from the stored one.
 type Change struct {
 	Label, Stored, Typed string
 	Multiline            bool
 }
 
-// Filled is what Fill found.
-type Filled struct {
+// FillResult reports how the submitted values differ from the stored ones.
+type FillResult struct {
 	Changes []Change
-	// Stale holds the present value of each precondition that has moved on since the changes were typed.
+	// Stale holds the current value of each precondition that is newer than the one that was submitted.
 	Stale url.Values
-	// LostSecret is set if a secret was typed. No secret is written into a page.
+	// LostSecret is set if the user typed a secret. Fill never writes a secret into the page.
 	LostSecret bool
 }
 
-// Fill puts what was sent in place of the stored values, and marks each field that
-// it changes with data-typed. Changed fields keep the preconditions that they were
-// typed under, so that sending them again cannot undo a change that nobody has seen.
+// Fill replaces the form's stored values with the submitted ones, and marks each changed field with
+// data-typed. If anything changed, the form keeps the submitted preconditions too. Sending it again
+// then cannot overwrite someone else's change that the user has not seen.
 //
-// A precondition marked data-current moves on only if the form was overtaken: refused
-// because of a change, which the page then shows. data-typed-under keeps what was sent.
-func (f *Form) Fill(sent url.Values, overtaken bool) Filled {
-	filled := Filled{Stale: url.Values{}}
+// A precondition marked data-current belongs to a page that shows such a change itself. It takes
+// the current value only if conflict is true, meaning that the form was refused for a version
+// conflict. The submitted value is then kept in data-typed-under.
+func (f *Form) Fill(sent url.Values, conflict bool) FillResult {
+	result := FillResult{Stale: url.Values{}}
 	for _, field := range f.fields {
 		if field.isSecret() {
-			filled.LostSecret = filled.LostSecret || sent.Get(field.name) != ""
+			result.LostSecret = result.LostSecret || sent.Get(field.name) != ""
 		} else if change := field.fill(sent[field.name]); change.Stored != change.Typed {
 			field.toggle("data-typed", true)
-			filled.Changes = append(filled.Changes, change)
+			result.Changes = append(result.Changes, change)
 		}
 	}
 	for _, field := range f.fields {
-		// The form for a new thing sends no version, and may come back as the form of one that exists.
-		typedUnder := "0"
+		// A form that creates an object sends no version, but may come back as an existing object's form.
+		submitted := "0"
 		if sent.Has(field.name) {
-			typedUnder = sent.Get(field.name)
+			submitted = sent.Get(field.name)
 		}
 		switch {
-		case !field.isPrecondition() || typedUnder == field.get("value"):
-		case field.has("data-current") && overtaken:
-			field.set("data-typed-under", typedUnder)
+		case !field.isPrecondition() || submitted == field.get("value"):
+		case field.has("data-current") && conflict:
+			field.set("data-typed-under", submitted)
 		case field.has("data-current"):
-			field.set("value", typedUnder)
-		case len(filled.Changes) > 0 || filled.LostSecret:
-			filled.Stale.Set(field.name, field.get("value"))
-			field.set("value", typedUnder)
+			field.set("value", submitted)
+		case len(result.Changes) > 0 || result.LostSecret:
+			result.Stale.Set(field.name, field.get("value"))
+			field.set("value", submitted)
 		}
 	}
-	return filled
+	return result
 }

@@ -1,6 +1,5 @@
-// Package htmlform finds the forms in a rendered page and edits them in place.
-// With it, a template only has to show stored values: what was typed is put back
-// afterwards, in the same way for every form.
+// Package htmlform finds the forms in a rendered page and edits them in place. A template then only has
+// to show stored values: the user's input is put back afterwards, in the same way for every form.
 package htmlform
 
 import (
@@ -15,18 +14,18 @@ import (
 
 // Page is an HTML document with edits. Whatever is not edited is written out byte for byte.
 type Page struct {
-	// Forms are those with the method POST.
+	// Forms holds the page's POST forms.
 	Forms []*Form
 
 	source []byte
 	spans  []*span // in the order of the source
 }
 
-// A span is a part of the source that can be replaced. An empty one is a place to insert at.
+// A span is a byte range of the source that can be replaced. An empty span is an insertion point.
 type span struct {
 	start, end  int
 	replacement *string
-	isText      bool // the replacement has yet to be escaped
+	isText      bool // the replacement is plain text, which Write escapes
 }
 
 func (s *span) replace(markup string) { s.replacement = &markup }
@@ -59,8 +58,8 @@ func (t *tag) has(name string) bool {
 }
 
 func (t *tag) set(name, value string) {
-	if at := slices.IndexFunc(t.Attr, func(a html.Attribute) bool { return a.Key == name }); at >= 0 {
-		t.Attr[at].Val = value
+	if i := slices.IndexFunc(t.Attr, func(a html.Attribute) bool { return a.Key == name }); i >= 0 {
+		t.Attr[i].Val = value
 	} else {
 		t.Attr = append(t.Attr, html.Attribute{Key: name, Val: value})
 	}
@@ -89,13 +88,13 @@ func (t *tag) rewrite() {
 	t.replace(strings.Join(append(pieces, ">"), ""))
 }
 
-// LongText is a text that the page's source holds only a placeholder for.
+// LongText is a large text that Write substitutes for a placeholder in the page's source.
 type LongText struct{ Placeholder, Text string }
 
-// textEscaper escapes only what an element's text needs, which keeps a long one small.
+// textEscaper escapes only what an element's content requires, so that a long text grows little.
 var textEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;")
 
-// Write writes the page with its edits and its long texts, which are in the order of the source.
+// Write writes the page with its edits and long texts. The long texts must be in source order.
 //
 //nolint:errcheck // a bufio.Writer keeps its first error for Flush
 func (p *Page) Write(w io.Writer, long []LongText) error {
@@ -110,19 +109,19 @@ func (p *Page) Write(w io.Writer, long []LongText) error {
 		}
 		out.Write(source)
 	}
-	var at int
+	var pos int
 	for _, s := range p.spans {
 		if s.replacement == nil {
 			continue
 		}
-		copySource(p.source[at:s.start])
-		if at = s.end; s.isText {
+		copySource(p.source[pos:s.start])
+		if pos = s.end; s.isText {
 			out.WriteByte('\n') // a browser drops the line break that follows a textarea's start tag
 			textEscaper.WriteString(out, *s.replacement)
 		} else {
 			out.WriteString(*s.replacement)
 		}
 	}
-	copySource(p.source[at:])
+	copySource(p.source[pos:])
 	return out.Flush()
 }

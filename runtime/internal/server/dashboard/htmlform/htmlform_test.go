@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-func written(page *Page) string {
+func render(page *Page) string {
 	var out strings.Builder
 	_ = page.Write(&out, nil) // a strings.Builder takes every write
 	return out.String()
@@ -34,15 +34,15 @@ func TestFill(t *testing.T) {
 	} {
 		page := Parse([]byte(`<form method="post">` + c.fields + `</form>`))
 		page.Forms[0].Fill(assert.Must(url.ParseQuery(c.sent)), false)
-		assert.Equal(t, name, written(page), `<form method="post">`+c.want+`</form>`)
+		assert.Equal(t, name, render(page), `<form method="post">`+c.want+`</form>`)
 	}
 }
 
 func TestOnlyAConflictRenewsACurrentVersion(t *testing.T) {
-	for overtaken, want := range map[bool]string{false: `value="1" data-current>`, true: `value="2" data-current data-typed-under="1">`} {
+	for conflict, want := range map[bool]string{false: `value="1" data-current>`, true: `value="2" data-current data-typed-under="1">`} {
 		page := Parse([]byte(`<form method="post"><input type="hidden" name="version" value="2" data-current></form>`))
-		page.Forms[0].Fill(url.Values{"version": {"1"}}, overtaken)
-		assert.Contains(t, written(page), want)
+		page.Forms[0].Fill(url.Values{"version": {"1"}}, conflict)
+		assert.Contains(t, render(page), want)
 	}
 }
 
@@ -50,13 +50,13 @@ func TestFillReportsAConflictByItsLabels(t *testing.T) {
 	page := Parse([]byte(`<form method="post"><input type="hidden" name="expected_url" value="b">
 		<label>URL <input name="url" value="b"><small>A hint</small></label>
 		<label><input type="checkbox" name="enabled">Enabled</label></form>`))
-	assert.DeepEqual(t, "filled", page.Forms[0].Fill(url.Values{"expected_url": {"a"}, "url": {"c"}, "enabled": {"on"}}, true), Filled{
+	assert.DeepEqual(t, "filled", page.Forms[0].Fill(url.Values{"expected_url": {"a"}, "url": {"c"}, "enabled": {"on"}}, true), FillResult{
 		Changes: []Change{{Label: "URL", Stored: "b", Typed: "c"}, {Label: "Enabled", Stored: "off", Typed: "on"}},
 		Stale:   url.Values{"expected_url": {"b"}},
 	})
 }
 
-func TestSentTellsFormsApart(t *testing.T) {
+func TestMatchesTellsFormsApart(t *testing.T) {
 	const source = `<script>"<form method=post></form>"</script><form action="/grants"></form>
 		<form method="post" action="/grants?kind=agent&amp;version=2"></form>
 		<form method="post" action="/grants?kind=user"><input type="hidden" name="member" value="ann"></form>
@@ -68,11 +68,11 @@ func TestSentTellsFormsApart(t *testing.T) {
 	} {
 		var got []int
 		for i, form := range page.Forms {
-			if to := assert.Must(url.Parse(address)); form.Sent(to.Path, to.Query()) {
+			if to := assert.Must(url.Parse(address)); form.Matches(to.Path, to.Query()) {
 				got = append(got, i)
 			}
 		}
 		assert.DeepEqual(t, address, got, want)
 	}
-	assert.Equal(t, "the page", written(page), source)
+	assert.Equal(t, "the page", render(page), source)
 }

@@ -16,9 +16,9 @@ func Parse(source []byte) *Page {
 	for kind := p.next(); kind != html.ErrorToken; kind = p.next() {
 		switch kind {
 		case html.StartTagToken, html.SelfClosingTagToken:
-			p.open(p.tokens.Token())
+			p.startTag(p.tokens.Token())
 		case html.EndTagToken:
-			p.close(p.tokens.Token().Data)
+			p.endTag(p.tokens.Token().Data)
 		case html.TextToken:
 			p.text()
 		}
@@ -29,9 +29,9 @@ func Parse(source []byte) *Page {
 type parser struct {
 	page       *Page
 	tokens     *html.Tokenizer
-	start, end int // of the present token
+	start, end int // the byte range of the current token
 
-	// The elements that the present token is inside.
+	// The elements that enclose the current token.
 	details []*tag
 	form    *Form
 	label   *string
@@ -44,17 +44,17 @@ func (p *parser) next() html.TokenType {
 	return kind
 }
 
-func (p *parser) span(start, end int) *span {
+func (p *parser) addSpan(start, end int) *span {
 	s := &span{start: start, end: end}
 	p.page.spans = append(p.page.spans, s)
 	return s
 }
 
-func (p *parser) open(token html.Token) {
+func (p *parser) startTag(token html.Token) {
 	if !slices.Contains([]string{"details", "form", "label", "button", "input", "textarea", "select", "option"}, token.Data) {
 		return
 	}
-	t := &tag{p.span(p.start, p.end), token}
+	t := &tag{p.addSpan(p.start, p.end), token}
 	switch {
 	case t.Data == "details":
 		p.details = append(p.details, t)
@@ -89,19 +89,19 @@ func (p *parser) text() {
 	}
 }
 
-func (p *parser) close(name string) {
+func (p *parser) endTag(name string) {
 	switch {
 	case name == "details" && len(p.details) > 0:
 		p.details = p.details[:len(p.details)-1]
 	case name == "label":
 		p.label = nil
 	case name == "textarea" && p.field != nil:
-		p.field.content, p.field.source = p.span(p.field.end, p.start), p.page.source[p.field.end:p.start]
+		p.field.content, p.field.source = p.addSpan(p.field.end, p.start), p.page.source[p.field.end:p.start]
 		p.field = nil
 	case name == "select":
 		p.field = nil
 	case name == "form" && p.form != nil:
-		p.form.foot = p.span(p.start, p.start)
+		p.form.end = p.addSpan(p.start, p.start)
 		p.page.Forms, p.form = append(p.page.Forms, p.form), nil
 	}
 }

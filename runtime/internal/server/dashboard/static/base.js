@@ -1,12 +1,12 @@
 "use strict";
 
 const element = (name, properties, ...children) => {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
+  const node = Object.assign(document.createElement(name), properties);
+  node.append(...children);
+  return node;
 };
 
-// Copy buttons. Over plain HTTP there is no clipboard, so the text is only selected.
+// Copy buttons. Over plain HTTP the clipboard API is unavailable, so they select the text instead.
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");
   if (!button) return;
@@ -21,7 +21,7 @@ document.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
-// The phone's menu must not stay open over the wide layout.
+// Close the phone menu when the window grows to the wide layout.
 matchMedia("(max-width: 52rem)").addEventListener("change", (phone) => {
   if (!phone.matches) document.getElementById("menu")?.togglePopover(false);
 });

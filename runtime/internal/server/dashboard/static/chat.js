@@ -1,14 +1,14 @@
-// The chat: sends its form, and shows the answer as it arrives. All that arrives is set as text.
+// The chat: sends the message, and shows the answer as it streams in. It is inserted as text, never HTML.
 for (const form of document.querySelectorAll("[data-chat]")) {
-  // The server answers a message once for each id. The form's token serves as that, since it stays with the unsent text.
+  // The server answers each message id once. The form's token is the id, because a draft keeps its token.
   const { message, conversation, _form: messageID } = form.elements;
   const [send, stop] = form.querySelectorAll("[data-send], [data-stop]");
   let running;
 
-  const blank = (id) => document.getElementById(id).content.firstChild.cloneNode(true);
+  const cloneTemplate = (id) => document.getElementById(id).content.firstChild.cloneNode(true);
 
-  // Empties the box, once the server holds its text.
-  const release = () => {
+  // Clears the message box, once the server has the message.
+  const clearInput = () => {
     [message.defaultValue, message.readOnly] = ["", false];
     form.reset();
   };
@@ -29,8 +29,8 @@ for (const form of document.querySelectorAll("[data-chat]")) {
       throw new Error(page.querySelector("[role=alert]")?.textContent ?? "The server is not answering. Send the message again in a moment.");
     }
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", piece; !(piece = await reader.read()).done; ) {
-      const blocks = (rest + piece.value).split("\n\n");
+    for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+      const blocks = (rest + chunk.value).split("\n\n");
       rest = blocks.pop();
       for (const block of blocks) {
         const found = /^event: (\w+)\ndata: ([^]*)$/.exec(block);
@@ -39,15 +39,15 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     }
   };
 
-  // Shows a turn's events, and notes in state what the server has said of it.
-  const follow = async (turn, response, state) => {
+  // Shows a turn's events, and records in state whether it started and which tools it called.
+  const showEvents = async (turn, response, state) => {
     const answer = turn.querySelector(".answer");
     for await (const [name, data] of events(response)) {
       const atEnd = form.getBoundingClientRect().bottom <= innerHeight + 40;
       switch (name) {
         case "start":
-          state.begun = true;
-          release();
+          state.started = true;
+          clearInput();
           for (const count of document.querySelectorAll("[data-turn-count]")) count.value++;
           conversation.value = data.session_id;
           history.replaceState(null, "", "?conversation=" + data.session_id);
@@ -55,7 +55,7 @@ for (const form of document.querySelectorAll("[data-chat]")) {
           turn.querySelector("small[hidden]").hidden = false;
           break;
         case "tool": {
-          const element = state.calls.get(data.call)?.element ?? turn.querySelector(".used").appendChild(blank("call"));
+          const element = state.calls.get(data.call)?.element ?? turn.querySelector(".used").appendChild(cloneTemplate("call"));
           state.calls.set(data.call, { ...data, element });
           showCall(element, data.now);
           break;
@@ -67,7 +67,7 @@ for (const form of document.querySelectorAll("[data-chat]")) {
           answer.textContent = data.text;
           return;
         case "sent":
-          release();
+          clearInput();
           location.assign("?conversation=" + data.session_id);
           return;
         case "error":
@@ -78,11 +78,11 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     throw new TypeError("the stream ended early");
   };
 
-  // A failure of the network is a TypeError, worded by the browser for programmers.
-  const explain = (failure, begun, acted) => {
+  // A network failure is a TypeError, whose message is written for programmers. Replace that message.
+  const explain = (failure, started, acted) => {
     if (!(failure instanceof TypeError)) return failure.message;
     if (acted) return "The connection broke before the answer ended. The agent had already made the calls above.";
-    return `The connection broke before the answer ${begun ? "ended" : "began"}. It is safe to send the message again.`;
+    return `The connection broke before the answer ${started ? "ended" : "began"}. It is safe to send the message again.`;
   };
 
   form.addEventListener("submit", async (event) => {
@@ -90,23 +90,23 @@ for (const form of document.querySelectorAll("[data-chat]")) {
     if (running) return;
     running = new AbortController();
     const body = new URLSearchParams([...new FormData(form), ["message_id", messageID.value]]);
-    const [asked, state] = [message.value, { begun: false, calls: new Map() }];
+    const [question, state] = [message.value, { started: false, calls: new Map() }];
     document.querySelector(".turns > [data-unsent]")?.remove();
-    const turn = document.querySelector(".turns").appendChild(blank("turn"));
-    turn.querySelector(".asked").textContent = asked;
+    const turn = document.querySelector(".turns").appendChild(cloneTemplate("turn"));
+    turn.querySelector(".asked").textContent = question;
     [message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [true, "true", true, false];
     form.scrollIntoView({ block: "nearest" });
     try {
       const headers = { Accept: "text/event-stream", "X-Requested-With": "fetch" };
-      await follow(turn, await fetch(form.action, { method: "POST", body, headers, signal: running.signal }), state);
+      await showEvents(turn, await fetch(form.action, { method: "POST", body, headers, signal: running.signal }), state);
     } catch (failure) {
       const [stopped, calls] = [running.signal.aborted, [...state.calls.values()]];
       const acted = calls.some((call) => call.acted);
       for (const call of calls) showCall(call.element, call.last);
-      Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : explain(failure, state.begun, acted) });
-      turn.toggleAttribute("data-unsent", !state.begun);
-      // Enter must never repeat what a tool has done.
-      if (state.begun && !stopped && !acted && !message.value.trim()) [message.value, messageID.value] = [asked, body.get("message_id")];
+      Object.assign(turn.querySelector(".notice"), { hidden: false, className: stopped ? "notice" : "notice bad", textContent: stopped ? "Stopped." : explain(failure, state.started, acted) });
+      turn.toggleAttribute("data-unsent", !state.started);
+      // Put the message back for a retry, but only if resending cannot repeat a tool's side effects.
+      if (state.started && !stopped && !acted && !message.value.trim()) [message.value, messageID.value] = [question, body.get("message_id")];
     }
     [running, message.readOnly, turn.ariaBusy, send.hidden, stop.hidden] = [null, false, null, false, true];
     message.focus();

@@ -1,14 +1,13 @@
-// Keeps what was typed in a form until it is saved or discarded. Drafts last as
-// long as the tab, belong to one person, and hold no secret and no file.
+// Keeps a form's input as a draft until it is saved or discarded. Drafts last as long as the tab,
+// belong to one user, and never hold a secret or a file.
 //
-// A draft is stored under the token of the form that it was typed in, and restoring
-// it gives a form that token. So one form can have several drafts, and a draft that
-// may have been sent already is not carried out again.
+// A draft is stored under its form's token, and restoring the draft restores that token. So a form
+// can have several drafts, and the server recognizes a draft that was already submitted.
 
 const owner = document.body.dataset.owner;
 const finished = new Set(); // forms that were saved or discarded
 
-// Reports false if the browser refuses storage, or has no room left.
+// Returns false if the browser's storage is disabled or full.
 const withStorage = (use) => {
   try {
     use(sessionStorage);
@@ -25,50 +24,50 @@ const storedDrafts = () => {
 };
 const storeDraft = (draft) => withStorage((storage) => storage.setItem(draft.token, JSON.stringify(draft)));
 const eraseDraft = (token) => withStorage((storage) => storage.removeItem(token));
-const tokenOf = (form) => form.querySelector(token).value;
+const tokenOf = (form) => form.querySelector(tokenSelector).value;
 
-// The page's address, however its query is spelled.
-const pageAddress = () => JSON.stringify([location.pathname, [...new URLSearchParams(location.search)].sort()]);
+// Identifies the page, ignoring the order and the encoding of its query parameters.
+const pageKey = () => JSON.stringify([location.pathname, [...new URLSearchParams(location.search)].sort()]);
 
-// What is typed in a form, or null if nothing is. Of a private field, it holds only the name.
+// Returns the form's draft, or null if nothing was edited. Private fields are listed by name only.
 const draftOf = (form) => {
-  const typed = typedFields(form);
+  const typed = editedFields(form);
   if (finished.has(form) || !typed.length) return null;
-  const open = typed.filter((field) => !isPrivate(field));
+  const storable = typed.filter((field) => !isPrivate(field));
   return {
     token: tokenOf(form),
-    form: keyOf(form),
-    page: pageAddress(),
-    // Typed text belongs with the version that it was typed over.
-    values: Object.fromEntries([...open, ...all(form, precondition)].map((field) => [idOf(field), read(field)])),
-    texts: open.filter((field) => !isToggle(field) && !field.options && field.value).map((field) => [field.name, labelOf(field)]),
+    form: formKey(form),
+    page: pageKey(),
+    // Save the versions too, so that restored text cannot overwrite a newer change.
+    values: Object.fromEntries([...storable, ...queryAll(form, versionSelector)].map((field) => [idOf(field), readField(field)])),
+    texts: storable.filter((field) => !isToggle(field) && !field.options && field.value).map((field) => [field.name, labelOf(field)]),
     withheld: typed.filter(isPrivate).map(idOf),
   };
 };
 
-// Reports false if some text could not be stored. The marks go into each draft.
-const keepDrafts = (marks) => {
-  const keep = (form) => {
+// Stores every form's draft, with the given flags added. Returns false if any could not be stored.
+const saveDrafts = (flags) => {
+  const save = (form) => {
     const draft = draftOf(form);
-    if (draft) return storeDraft({ ...draft, ...marks });
+    if (draft) return storeDraft({ ...draft, ...flags });
     eraseDraft(tokenOf(form));
     return true;
   };
-  return forms.map(keep).every(Boolean);
+  return forms.map(save).every(Boolean);
 };
 
 const differsFrom = (form, { values }) =>
-  visibleFields(form).some((field) => Object.hasOwn(values, idOf(field)) && values[idOf(field)] !== read(field));
+  visibleFields(form).some((field) => Object.hasOwn(values, idOf(field)) && values[idOf(field)] !== readField(field));
 
-// Erases the draft of a form whose text has been taken, and any other that says the same.
-const eraseTaken = (form) => {
+// Erases a submitted form's draft, and any other draft of that form with the same values.
+const eraseSubmitted = (form) => {
   eraseDraft(tokenOf(form));
-  for (const draft of storedDrafts()) if (draft.form === keyOf(form) && !differsFrom(form, draft)) eraseDraft(draft.token);
+  for (const draft of storedDrafts()) if (draft.form === formKey(form) && !differsFrom(form, draft)) eraseDraft(draft.token);
 };
 
-const finish = (form) => {
+const markFinished = (form) => {
   finished.add(form);
-  eraseTaken(form);
+  eraseSubmitted(form);
 };
 
 const smallButton = (textContent, onclick) => element("button", { type: "button", className: "small", textContent, onclick });
@@ -76,44 +75,45 @@ const smallButton = (textContent, onclick) => element("button", { type: "button"
 const addDraftBar = (form, className, ...content) => {
   const bar = element("p", { className: `notice draft ${className}` }, ...content);
   form.prepend(bar);
-  unfold(form);
+  reveal(form);
   return bar;
 };
 
-// Takes a restored draft, and anything else that was typed, out of a form. Some fields can be spared.
-const revert = (form, spared = []) => {
+// Resets a form to the values that it loaded with, apart from the fields in except.
+const revert = (form, except = []) => {
   form.querySelector(".restored")?.remove();
-  for (const field of all(form, "[data-awaited]")) {
+  for (const field of queryAll(form, "[data-awaited]")) {
     field.required = field.dataset.awaited === "required";
     for (const mark of ["data-awaited", "data-typed"]) field.removeAttribute(mark);
   }
-  for (const field of [...visibleFields(form), ...all(form, precondition)]) if (!spared.includes(field)) write(field, shown.get(field));
+  for (const field of [...visibleFields(form), ...queryAll(form, versionSelector)]) if (!except.includes(field)) writeField(field, initial.get(field));
 };
 
-// Keeps a form from being saved without a secret that its draft could not hold.
-const awaitAgain = (field) => {
+// Makes a private field required, so that a restored draft cannot be submitted without its secret.
+const requireAgain = (field) => {
   field.dataset.awaited = field.required ? "required" : "optional";
   field.toggleAttribute("data-typed", true);
   Object.assign(field, { value: "", required: true });
 };
 
-// Other text in the form goes on offer, since a mix could pair one's text with the other's version. A mere choice, such as a scope, stays.
+// Text already in the form becomes a separate draft, because merging the two could pair one's text
+// with the other's version. If only choices such as a scope were changed, they stay.
 const restoreDraft = (form, draft) => {
-  const [present, secrets] = [draftOf(form), privateFields(form)];
+  const [current, secrets] = [draftOf(form), privateFields(form)];
   eraseDraft(tokenOf(form));
-  if (present?.texts.length || form.querySelector(".restored")) {
-    if (present) offerDraft(form, present);
+  if (current?.texts.length || form.querySelector(".restored")) {
+    if (current) offerDraft(form, current);
     revert(form, secrets);
   }
-  form.querySelector(token).value = draft.token;
-  for (const field of all(form, "[name]")) if (Object.hasOwn(draft.values, idOf(field))) write(field, draft.values[idOf(field)]);
+  form.querySelector(tokenSelector).value = draft.token;
+  for (const field of queryAll(form, "[name]")) if (Object.hasOwn(draft.values, idOf(field))) writeField(field, draft.values[idOf(field)]);
   const missing = visibleFields(form).filter((field) => draft.withheld.includes(idOf(field)) && !secrets.includes(field));
-  missing.forEach(awaitAgain);
+  missing.forEach(requireAgain);
   const warning = missing.length ? ` The browser does not keep these, so give them again: ${missing.map(labelOf).join(", ")}.` : "";
   addDraftBar(form, "restored", `This is what you typed earlier. It is not saved yet.${warning}`, smallButton("Discard", () => revert(form)));
 };
 
-// The draft stays as it is until one of its buttons is pressed, whatever else happens to the form.
+// Shows Restore and Discard buttons for a draft. The draft is kept until one of them is pressed.
 const offerDraft = (form, draft) => {
   storeDraft({ ...draft, offered: true });
   const [name] = draft.texts[0] ?? [];
@@ -123,7 +123,7 @@ const offerDraft = (form, draft) => {
     choice("Restore", () => restoreDraft(form, draft)), choice("Discard", () => eraseDraft(draft.token)));
 };
 
-// Shows the text of a draft whose form is gone, as when someone has deleted what it was about.
+// Shows the text of a draft whose form is gone, for example because its object was deleted.
 const showOrphan = (draft) => {
   const card = element("section", { className: "card stack" }, element("h2", {}, "You typed this here earlier, and did not save it"),
     element("p", { className: "quiet" }, "The page no longer has its form, so copy what you need."));
@@ -136,22 +136,22 @@ const showOrphan = (draft) => {
   document.getElementById("main").append(card);
 };
 
-// A draft comes back by itself if the page was left by accident or by sending a form. After
-// a link, the page shows what is stored, and offers the draft.
+// Restores a draft automatically after a reload, Back, or submitting another form. If the user came
+// by a link, the page shows the stored values and offers the draft.
 const showDrafts = ({ orphans }) => {
   withStorage((storage) => {
     for (const key of Object.keys(storage)) if (!key.startsWith(`${owner}.`)) storage.removeItem(key);
   });
   const byLink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
   for (const draft of storedDrafts()) {
-    const form = forms.find((form) => keyOf(form) === draft.form);
+    const form = forms.find((form) => formKey(form) === draft.form);
     if (!form) {
-      if (orphans && draft.page === pageAddress() && draft.texts.length) showOrphan(draft);
+      if (orphans && draft.page === pageKey() && draft.texts.length) showOrphan(draft);
       continue;
     }
-    const comesBack = !draft.offered && (draft.interrupted || !byLink) && !form.matches("[data-refused], :has(.restored)");
+    const autoRestore = !draft.offered && (draft.interrupted || !byLink) && !form.matches("[data-refused], :has(.restored)");
     const differs = differsFrom(form, draft);
-    if (comesBack && (differs || draft.withheld.length)) restoreDraft(form, draft);
+    if (autoRestore && (differs || draft.withheld.length)) restoreDraft(form, draft);
     else if (differs) offerDraft(form, draft);
     else eraseDraft(draft.token);
   }

@@ -3,51 +3,52 @@
 const managedForms = () => [...document.querySelectorAll("form[data-managed]")];
 const forms = managedForms();
 
-// A form's fields hide its own properties (one is named "action"), so forms are read by attribute.
-const all = (form, selector) => [...form.querySelectorAll(selector)];
-const token = "input[name=_form]";
-const precondition = "[type=hidden]:is([name=version], [name^=expected_])";
+// A field shadows the form's property of the same name, such as "action", so use getAttribute on forms.
+const queryAll = (form, selector) => [...form.querySelectorAll(selector)];
+const tokenSelector = "input[name=_form]";
+const versionSelector = "[type=hidden]:is([name=version], [name^=expected_])";
 const isToggle = (field) => field.type === "checkbox" || field.type === "radio";
-// Many services put a key in their URL, where nothing tells it from the rest.
+// A private field is never stored in a draft. URLs count, since many services put a key in theirs.
 const isPrivate = (field) => field.matches("[type=password], [type=file], [type=url], [autocomplete=off]");
-const visibleFields = (form) => all(form, ":is(input, textarea, select)[name]:not([type=hidden])");
+const visibleFields = (form) => queryAll(form, ":is(input, textarea, select)[name]:not([type=hidden])");
 
 const idOf = (field) => (isToggle(field) ? `${field.name}=${field.value}` : field.name);
 const labelOf = (field) => field.labels[0]?.firstChild.textContent.trim() || field.ariaLabel || field.name;
 
-// A version that a conflict has renewed is read as it was before, since it holds only on the page that shows the conflict.
-const read = (field) => {
+// If a conflict advanced a version field, read the old version. The new one is valid only on the
+// page that shows the conflict.
+const readField = (field) => {
   if (isToggle(field)) return field.checked;
   if (field.options) return [...field.selectedOptions].map((option) => option.value).join("\n");
   return field.dataset.typedUnder ?? field.value;
 };
-const write = (field, value) => {
+const writeField = (field, value) => {
   delete field.dataset.typedUnder;
   if (isToggle(field)) field.checked = value;
   else if (field.options) for (const option of field.options) option.selected = value.split("\n").includes(option.value);
   else field.value = value;
 };
 
-// The same form has the same key on every load of its page.
-const keyOf = (form) => {
-  const subject = all(form, `[type=hidden]:not(${precondition}, ${token})`).map((field) => [field.name, field.value]);
+// Identifies a form across page loads, by its action and its hidden fields.
+const formKey = (form) => {
+  const subject = queryAll(form, `[type=hidden]:not(${versionSelector}, ${tokenSelector})`).map((field) => [field.name, field.value]);
   return JSON.stringify([form.getAttribute("action"), subject]);
 };
 
-// What each field held when the page came.
-const shown = new Map(forms.flatMap((form) => [...visibleFields(form), ...all(form, precondition)]).map((field) => [field, read(field)]));
-const typedFields = (form) => visibleFields(form).filter((field) => field.hasAttribute("data-typed") || read(field) !== shown.get(field));
-const privateFields = (form) => typedFields(form).filter((field) => isPrivate(field) && field.value);
+// Each field's value when the page loaded.
+const initial = new Map(forms.flatMap((form) => [...visibleFields(form), ...queryAll(form, versionSelector)]).map((field) => [field, readField(field)]));
+const editedFields = (form) => visibleFields(form).filter((field) => field.hasAttribute("data-typed") || readField(field) !== initial.get(field));
+const privateFields = (form) => editedFields(form).filter((field) => isPrivate(field) && field.value);
 
-const unfold = (form) => {
-  for (let folded = form; (folded = folded.parentElement?.closest("details")); ) folded.open = true;
+const reveal = (form) => {
+  for (let details = form; (details = details.parentElement?.closest("details")); ) details.open = true;
 };
 
-// Gives a form of a new page what some fields of the old page hold.
-const carry = (fields, form) => {
+// Copies the values of fields from the old page into a form of the new page.
+const copyFields = (fields, form) => {
   for (const old of fields) {
-    const field = all(form, "[name]").find((field) => idOf(field) === idOf(old));
+    const field = queryAll(form, "[name]").find((field) => idOf(field) === idOf(old));
     if (field && old.files) field.files = old.files;
-    else if (field) write(field, read(old));
+    else if (field) writeField(field, readField(old));
   }
 };
