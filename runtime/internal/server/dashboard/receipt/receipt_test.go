@@ -11,18 +11,18 @@ import (
 
 func TestALaterCopyLearnsWhatBecameOfTheFirst(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		ctx, sent := t.Context(), For(database, []byte("a request"))
-		claim := func(when string, wantState State, wantAnswer string) {
+		ctx, rcpt := t.Context(), For(database, []byte("a request"))
+		claim := func(when string, wantState State, wantResponse string) {
 			t.Helper()
-			state, answer, err := sent.Claim(ctx)
+			state, response, err := rcpt.Claim(ctx)
 			assert.NoError(t, err)
 			assert.Equal(t, "state "+when, state, wantState)
-			assert.Equal(t, "answer "+when, string(answer), wantAnswer)
+			assert.Equal(t, "answer "+when, string(response), wantResponse)
 		}
 		claim("at first", Claimed, "")
-		assert.NoError(t, sent.Release(ctx))
+		assert.NoError(t, rcpt.Release(ctx))
 		claim("after a refusal", Claimed, "")
-		assert.NoError(t, sent.Complete(ctx, []byte("a secret")))
+		assert.NoError(t, rcpt.Complete(ctx, []byte("a secret")))
 		assert.NoError(t, Prune(ctx, database, time.Now()))
 		claim("once done", Done, "a secret")
 
@@ -30,17 +30,17 @@ func TestALaterCopyLearnsWhatBecameOfTheFirst(t *testing.T) {
 		assert.NoError(t, database.GetContext(ctx, &stored, `SELECT id || answer FROM form_receipts`))
 		assert.Lacks(t, stored, "a secret", "a request")
 
-		assert.NoError(t, Prune(ctx, database, time.Now().Add(2*answerLifetime)))
+		assert.NoError(t, Prune(ctx, database, time.Now().Add(2*responseTTL)))
 		claim("after the answer has expired", Done, "")
-		assert.NoError(t, Prune(ctx, database, time.Now().Add(2*lifetime)))
+		assert.NoError(t, Prune(ctx, database, time.Now().Add(2*receiptTTL)))
 		claim("after the receipt has expired", Claimed, "")
 
-		assert.NoError(t, exec(ctx, database, `UPDATE form_receipts SET sent_at = $1`, db.At(time.Now().Add(-2*patience))))
+		assert.NoError(t, exec(ctx, database, `UPDATE form_receipts SET sent_at = $1`, db.At(time.Now().Add(-2*maxWait))))
 		claim("after a crash", Unknown, "")
 
-		sent = For(database, []byte("another request"))
+		rcpt = For(database, []byte("another request"))
 		claim("of another request", Claimed, "")
-		assert.NoError(t, sent.Abandon(ctx))
+		assert.NoError(t, rcpt.Abandon(ctx))
 		claim("after a failure", Unknown, "")
 	})
 }
