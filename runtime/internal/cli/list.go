@@ -24,7 +24,8 @@ func newListing[Page, Row any](get pageFunc[Page], parts func(*Page) (*[]Row, *s
 	return listing[Page, Row]{get, parts}
 }
 
-// fetch returns the first limit rows, or all if limit is 0, as one page.
+// fetch returns the first limit rows, or all if limit is 0, as one page. Its other
+// fields, such as a version, are the first page's.
 func (l listing[Page, Row]) fetch(ctx context.Context, c *client.Client, limit int) (all Page, err error) {
 	rows, cursor := l.parts(&all)
 	for {
@@ -37,7 +38,11 @@ func (l listing[Page, Row]) fetch(ctx context.Context, c *client.Client, limit i
 			return all, err
 		}
 		more, next := l.parts(&page)
-		*rows, *cursor = append(*rows, *more...), *next
+		if *cursor == "" {
+			all = page
+		} else {
+			*rows, *cursor = append(*rows, *more...), *next
+		}
 		if *cursor == "" || len(*more) == 0 || (limit > 0 && len(*rows) >= limit) {
 			return all, nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/cli/client"
+	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -44,4 +45,9 @@ func TestAnExampleWorkflowNeverReplacesOrPublishesTheUsers(t *testing.T) {
 	load()
 	dewee(t, 0, "workflows", "list").prints("Our own way")
 	dewee(t, exitConflict, "workflows", "run", "record-decision").says("no published version")
+}
+
+func TestAListKeepsItsFieldsBesideTheRows(t *testing.T) {
+	startingWithExampleWorkflows(t)()
+	assert.Equal(t, "ever_used", decoded[workflow.List](dewee(t, 0, "workflows", "list", "--json")).EverUsed, true)
 }
