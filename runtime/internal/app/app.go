@@ -68,7 +68,7 @@ func New(ctx context.Context, settings config.Config, options Options) (*App, er
 }
 
 func (a *App) build(ctx context.Context) (err error) {
-	if err := a.settleKey(ctx); err != nil {
+	if err := a.prepareEncryptionKey(ctx); err != nil {
 		return err
 	}
 	if err := a.buildServices(ctx); err != nil {

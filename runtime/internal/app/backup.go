@@ -25,8 +25,9 @@ var backupRules = backup.Rules{
 	authserver.Backup, backup.Backup, llm.Backup, mcpclient.Backup, oauthclient.Backup, memory.Backup, receipt.Backup,
 }
 
-// settleKey changes the encryption key if the settings ask for that, and refuses a wrong one.
-func (a *App) settleKey(ctx context.Context) error {
+// prepareEncryptionKey changes the key if GOCLAW_PREVIOUS_ENCRYPTION_KEY is set, and
+// fails if the database is sealed with another key.
+func (a *App) prepareEncryptionKey(ctx context.Context) error {
 	if a.config.PreviousKey == "" {
 		return secret.CheckKey(ctx, a.db, a.config.EncryptionKey)
 	}
@@ -42,8 +43,5 @@ func (a *App) settleKey(ctx context.Context) error {
 }
 
 func (a *App) newBackups(box *secret.Box) *backup.Service {
-	return backup.New(a.db, backup.Options{
-		Box: box, Version: a.Version, Logger: a.Logger, Rules: backupRules,
-		Restored: a.configureServers,
-	})
+	return backup.New(a.db, backup.Options{Box: box, Rules: backupRules, Restored: a.configureServers, Version: a.Version, Logger: a.Logger})
 }

@@ -37,15 +37,15 @@ func (a *App) routes() (http.Handler, error) {
 	v1.Status(a.mcpStatus)
 
 	pages, err := dashboard.New(dashboard.Options{
-		DB: a.db, PublicURL: a.config.PublicURL, Proxies: a.config.TrustedProxies, Gate: a.gate, Logger: a.Logger,
+		DB: a.db, Tenants: a.tenants, PublicURL: a.config.PublicURL, Proxies: a.config.TrustedProxies, Gate: a.gate, Logger: a.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	home := pages.MCP(a.mcpOverview())
 	pages.Accounts(a.accounts)
-	pages.Keys(a.keys, a.tenants)
-	pages.Members(a.tenants)
+	pages.Keys(a.keys)
+	pages.Members()
 	pages.Apps(a.authServer, a.config.OAuth)
 	pages.Audit()
 	pages.Traces(a.traces)
@@ -54,8 +54,8 @@ func (a *App) routes() (http.Handler, error) {
 	pages.Workflows(a.workflows)
 	pages.Servers(a.servers, a.serverOAuth)
 	pages.Providers(a.providers)
-	pages.Agents(a.tenants, a.providers)
-	pages.Chat(a.chat, a.tenants, a.providers)
+	pages.Agents(a.providers)
+	pages.Chat(a.chat, a.providers)
 
 	origins := append(httpx.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
 	router := chi.NewRouter()

@@ -14,16 +14,16 @@ import (
 )
 
 // Agents adds the list of agents, and each agent's settings page.
-func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
+func (d *Dashboard) Agents(providers *llm.Service) {
 	list := func(r *Request) error {
-		agents, err := tenants.Agents(r.Context(), r.Principal, r.Pagination())
+		agents, err := d.Tenants.Agents(r.Context(), r.Principal, r.Pagination())
 		if err != nil {
 			return err
 		}
 		return r.Render("agents", "Agents", agents)
 	}
 	settings := func(r *Request) error {
-		agent, err := tenants.Agent(r.Context(), r.Principal, r.Param("agent"))
+		agent, err := d.Tenants.Agent(r.Context(), r.Principal, r.Param("agent"))
 		behavior, behaviorErr := providers.Behavior(r.Context(), r.Principal, r.Param("agent"))
 		if err := cmp.Or(err, behaviorErr); err != nil {
 			return err
@@ -35,7 +35,7 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
 	}
 	d.Get("/agents", list)
 	d.Post("/agents", func(r *Request) error {
-		created, err := tenants.CreateAgent(r.Context(), r.Principal, tenant.NewAgent{
+		created, err := d.Tenants.CreateAgent(r.Context(), r.Principal, tenant.NewAgent{
 			Key: r.Field("key"), Name: r.Field("name"), Description: r.Field("description"),
 		})
 		return r.finish(err, agentPath(created.Key)+"/settings", "Created "+created.Key+", with an empty memory.")
@@ -57,17 +57,17 @@ func (d *Dashboard) Agents(tenants *tenant.Service, providers *llm.Service) {
 		return errorOf(providers.SetAgent(r.Context(), r.Principal, agent, behavior, details))
 	})
 	change("/archive", "Archived. Its memory is kept.", func(r *Request, agent string) error {
-		return errorOf(tenants.SetArchived(r.Context(), r.Principal, agent, true, r.preconditionIfSent()))
+		return errorOf(d.Tenants.SetArchived(r.Context(), r.Principal, agent, true, r.preconditionIfSent()))
 	})
 	change("/restore", "Restored.", func(r *Request, agent string) error {
-		return errorOf(tenants.SetArchived(r.Context(), r.Principal, agent, false, r.preconditionIfSent()))
+		return errorOf(d.Tenants.SetArchived(r.Context(), r.Principal, agent, false, r.preconditionIfSent()))
 	})
 }
 
 func agentPath(key string) string { return "/agents/" + url.PathEscape(key) }
 
 func (r *Request) activeAgents() ([]tenant.Agent, error) {
-	list, err := tenant.New(r.d.DB).Agents(r.Context(), r.Principal, db.Page{Limit: db.MaxPageSize})
+	list, err := r.d.Tenants.Agents(r.Context(), r.Principal, db.Page{Limit: db.MaxPageSize})
 	return slices.DeleteFunc(list.Agents, func(agent tenant.Agent) bool { return agent.ArchivedAt != 0 }), err
 }
 

@@ -20,7 +20,6 @@ const conversationsPerPage = 15
 
 type chatPages struct {
 	turns     *chat.Service
-	tenants   *tenant.Service
 	providers *llm.Service
 }
 
@@ -59,8 +58,8 @@ func (chatPage) Warning(calls chat.ToolCalls) string {
 }
 
 // Chat adds the page on which a member talks to an agent.
-func (d *Dashboard) Chat(turns *chat.Service, tenants *tenant.Service, providers *llm.Service) {
-	c := chatPages{turns, tenants, providers}
+func (d *Dashboard) Chat(turns *chat.Service, providers *llm.Service) {
+	c := chatPages{turns, providers}
 	d.Get("/agents/{agent}", c.show)
 	d.Post("/agents/{agent}", withAgent(c.send), c.show)
 	d.Post("/agents/{agent}/forget", func(r *Request) error {
@@ -72,7 +71,7 @@ func (d *Dashboard) Chat(turns *chat.Service, tenants *tenant.Service, providers
 
 func (c chatPages) show(r *Request) error {
 	ctx, p := r.Context(), r.Principal
-	agent, err := c.tenants.Agent(ctx, p, r.Param("agent"))
+	agent, err := r.d.Tenants.Agent(ctx, p, r.Param("agent"))
 	if err != nil {
 		return err
 	}

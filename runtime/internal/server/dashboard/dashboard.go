@@ -24,6 +24,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/account"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
@@ -34,6 +35,7 @@ const workspacePrefix = "/app/w/"
 // Options configure a Dashboard.
 type Options struct {
 	DB        *db.DB
+	Tenants   *tenant.Service
 	PublicURL string
 	Proxies   httpx.Proxies
 	Gate      *limit.Gate

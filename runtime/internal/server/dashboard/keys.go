@@ -8,7 +8,6 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
 type keysPage struct {
@@ -56,13 +55,13 @@ func offeredScopes(r *Request) (offered []scopeChoice) {
 }
 
 // Keys adds the page on which members make, rotate and revoke keys.
-func (d *Dashboard) Keys(keys *apikey.Service, tenants *tenant.Service) {
+func (d *Dashboard) Keys(keys *apikey.Service) {
 	show := func(r *Request) error {
 		list, err := keys.List(r.Context(), r.Principal, r.Pagination())
 		if err != nil {
 			return err
 		}
-		services, err := tenants.Services(r.Context(), r.Principal)
+		services, err := d.Tenants.Services(r.Context(), r.Principal)
 		if err != nil {
 			return err
 		}

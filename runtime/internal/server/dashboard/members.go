@@ -19,10 +19,10 @@ type membersPage struct {
 
 // Members adds the page on which admins invite people, change roles and remove members. A user id
 // may be any text, so it is sent as a form field and not in the path.
-func (d *Dashboard) Members(tenants *tenant.Service) {
+func (d *Dashboard) Members() {
 	show := func(r *Request) (err error) {
 		var page membersPage
-		if page.MemberList, err = tenants.Members(r.Context(), r.Principal, r.Pagination()); err != nil {
+		if page.MemberList, err = d.Tenants.Members(r.Context(), r.Principal, r.Pagination()); err != nil {
 			return err
 		}
 		if r.Principal.Scopes.Has(access.OperatorAdmin) {
@@ -37,17 +37,17 @@ func (d *Dashboard) Members(tenants *tenant.Service) {
 	d.Post("/members/invite", d.invite, show)
 	d.Post("/members/reset", d.makeResetLink, show)
 	d.Post("/members/service", func(r *Request) error {
-		added, err := tenants.AddMember(r.Context(), r.Principal, tenant.NewMember{UserID: r.Field("service"), Kind: tenant.ServiceAccount, Role: r.role()})
+		added, err := d.Tenants.AddMember(r.Context(), r.Principal, tenant.NewMember{UserID: r.Field("service"), Kind: tenant.ServiceAccount, Role: r.role()})
 		return r.finish(err, "/keys?"+url.Values{"owner_id": {added.UserID}}.Encode(), "Added the service "+added.UserID+". Now make its key.")
 	}, show)
 	d.Post("/members/role", func(r *Request) error {
-		member, err := tenants.UpdateMember(r.Context(), r.Principal, r.Field("member"), tenant.MemberChange{
+		member, err := d.Tenants.UpdateMember(r.Context(), r.Principal, r.Field("member"), tenant.MemberChange{
 			Precondition: db.Precondition{ExpectedVersion: r.memberVersion()}, Role: r.role(),
 		})
 		err = rewordConflict(err, "the role was not saved, because this member has changed since the page was shown")
 		return r.finish(err, "/members", member.UserID+" now has the role "+string(member.Role)+".")
 	}, show)
-	d.removalRoutes(tenants, show)
+	d.removalRoutes(show)
 }
 
 func (r *Request) role() access.Role { return access.Role(r.Field("role")) }

@@ -28,9 +28,9 @@ func (p removalPage) PersonalDataJSON() (string, error) {
 }
 
 // removalRoutes adds the form that removes a member. It shows a dry run first, and then confirms it.
-func (d *Dashboard) removalRoutes(tenants *tenant.Service, showMembers Handler) {
+func (d *Dashboard) removalRoutes(showMembers Handler) {
 	showDryRun := func(r *Request) error {
-		removal, err := tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), tenant.RemovalOptions{DryRun: true})
+		removal, err := d.Tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), tenant.RemovalOptions{DryRun: true})
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func (d *Dashboard) removalRoutes(tenants *tenant.Service, showMembers Handler) 
 		if !r.checked("confirmed") {
 			return showDryRun(r)
 		}
-		return removeMember(r, tenants)
+		return removeMember(r)
 	}, func(r *Request) error {
 		if r.checked("confirmed") && showDryRun(r) == nil {
 			return nil
@@ -49,12 +49,12 @@ func (d *Dashboard) removalRoutes(tenants *tenant.Service, showMembers Handler) 
 	})
 }
 
-func removeMember(r *Request, tenants *tenant.Service) error {
+func removeMember(r *Request) error {
 	options := tenant.RemovalOptions{DeleteData: r.checked("delete_data"), ExpectedVersion: r.version()}
 	if shown := r.Field("expected_data"); shown != "" && json.Unmarshal([]byte(shown), &options.ShownData) != nil {
 		return fault.Invalid("the form did not arrive whole; send it again")
 	}
-	removal, err := tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), options)
+	removal, err := r.d.Tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), options)
 	switch {
 	case err != nil:
 		return asVersionConflict(rewordConflict(err, "nothing was done, because this member has been changed or removed since the page was shown"))
