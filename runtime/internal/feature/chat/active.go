@@ -13,140 +13,139 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// watchEvery bounds how long a turn outlives its credential, and how late it
-// hears that it was cancelled on another replica.
-const watchEvery = 2 * time.Second
+// monitorInterval is how soon a turn notices a revoked credential or a cancellation on another replica.
+const monitorInterval = 2 * time.Second
 
-var errStopping = fault.New(fault.KindUnavailable, "shutting_down", "the server stopped during the turn")
+var errShuttingDown = fault.New(fault.KindUnavailable, "shutting_down", "the server stopped during the turn")
 
-// roster is the turns that run on this replica.
-type roster struct {
-	mu      sync.Mutex
-	turns   map[string]*turn // by id
-	watched bool
+// activeTurns is the set of turns running on this replica.
+type activeTurns struct {
+	mu         sync.Mutex
+	turns      map[string]*turn // by id
+	monitoring bool
 }
 
-// enrol gives the turn a place, if the limits leave one.
-func (s *Service) enrol(t *turn) error {
-	r := &s.roster
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.checkRoom(t.caller.Principal, s.options.Limits); err != nil {
+// register adds t to the active turns if the concurrency limits allow, and starts monitor if needed.
+func (s *Service) register(t *turn) error {
+	a := &s.active
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err := a.checkLimits(t.caller.Principal, s.options.Limits); err != nil {
 		return err
 	}
-	r.turns[t.trace.ID] = t
-	if !r.watched {
-		r.watched = true
-		go s.watch()
+	a.turns[t.trace.ID] = t
+	if !a.monitoring {
+		a.monitoring = true
+		go s.monitor()
 	}
 	return nil
 }
 
-func (r *roster) checkRoom(p access.Principal, limits config.Turns) error {
-	var ofTenant, ofOwner int
-	for _, running := range r.turns {
-		if running.caller.TenantID == p.TenantID {
-			ofTenant++
-			if running.caller.UserID == p.UserID && (p.UserID != "" || running.caller.KeyID == p.KeyID) {
-				ofOwner++
+func (a *activeTurns) checkLimits(p access.Principal, limits config.Turns) error {
+	var tenantTurns, ownerTurns int
+	for _, t := range a.turns {
+		if t.caller.TenantID == p.TenantID {
+			tenantTurns++
+			if ownerOf(t.caller.Principal) == ownerOf(p) {
+				ownerTurns++
 			}
 		}
 	}
-	full := func(who string, limit int, setting string) error {
+	tooMany := func(who string, limit int, setting string) error {
 		return fault.RateLimited("too_many_turns", time.Second, "%s has %d turns running, the most that %s allows; try again shortly", who, limit, setting)
 	}
 	switch {
-	case ofOwner >= limits.MaxPerUser && !p.Operator:
-		return full("this user", limits.MaxPerUser, "GOCLAW_TURNS_MAX_PER_USER")
-	case ofTenant >= limits.MaxPerTenant:
-		return full("this workspace", limits.MaxPerTenant, "GOCLAW_TURNS_MAX_PER_TENANT")
-	case len(r.turns) >= limits.Max:
-		return full("this server", limits.Max, "GOCLAW_TURNS_MAX")
+	case ownerTurns >= limits.MaxPerUser && !p.Operator:
+		return tooMany("this user", limits.MaxPerUser, "GOCLAW_TURNS_MAX_PER_USER")
+	case tenantTurns >= limits.MaxPerTenant:
+		return tooMany("this workspace", limits.MaxPerTenant, "GOCLAW_TURNS_MAX_PER_TENANT")
+	case len(a.turns) >= limits.Max:
+		return tooMany("this server", limits.Max, "GOCLAW_TURNS_MAX")
 	}
 	return nil
 }
 
-func (r *roster) remove(t *turn) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.turns, t.trace.ID)
+func (a *activeTurns) remove(t *turn) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.turns, t.trace.ID)
 }
 
-func (r *roster) find(id string) *turn {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.turns[id]
+func (a *activeTurns) get(id string) *turn {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.turns[id]
 }
 
-// cancel stops a turn at once, if it runs here. Another replica finds out when it next renews the lease.
-func (r *roster) cancel(id string) {
-	if running := r.find(id); running != nil {
-		running.stop(errCancelled)
+// cancel stops the turn if it runs here. Any other replica sees the cancellation at its next lease renewal.
+func (a *activeTurns) cancel(id string) {
+	if t := a.get(id); t != nil {
+		t.stop(errCancelled)
 	}
 }
 
-func (r *roster) all() []*turn {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.turns))
+func (a *activeTurns) all() []*turn {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.turns))
 }
 
-// keepWatching reports whether any turn is left. If none is, the next starts a new watch.
-func (r *roster) keepWatching() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.watched = len(r.turns) > 0
-	return r.watched
+// keepMonitoring reports whether any turn is active. After it returns false, register starts a new monitor.
+func (a *activeTurns) keepMonitoring() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.monitoring = len(a.turns) > 0
+	return a.monitoring
 }
 
-// watch looks after this replica's turns for as long as it has any, with one
-// write for all of them and one read for each credential.
-func (s *Service) watch() {
+// monitor renews the leases of this replica's turns and rechecks their callers, until no turn
+// is left. Each round costs one write for all the turns and one read for each credential.
+func (s *Service) monitor() {
 	for {
-		time.Sleep(watchEvery)
-		if !s.roster.keepWatching() {
+		time.Sleep(monitorInterval)
+		if !s.active.keepMonitoring() {
 			return
 		}
-		running := slices.DeleteFunc(s.roster.all(), func(t *turn) bool { return !t.stored.Load() })
-		ctx, cancel := context.WithTimeout(context.Background(), lease/2)
-		if err := errors.Join(s.renew(ctx, running), s.readmit(ctx, running)); err != nil {
+		running := slices.DeleteFunc(s.active.all(), func(t *turn) bool { return !t.stored.Load() })
+		ctx, cancel := context.WithTimeout(context.Background(), leaseDuration/2)
+		if err := errors.Join(s.renewLeases(ctx, running), s.recheckCallers(ctx, running)); err != nil {
 			s.options.Logger.Warn("cannot confirm the running turns", "error", err)
 		}
 		cancel()
 	}
 }
 
-// readmit stops the turns whose askers could no longer start them.
-func (s *Service) readmit(ctx context.Context, running []*turn) error {
-	verdicts := map[access.StoredIdentity]error{}
+// recheckCallers stops each turn whose caller would no longer be allowed to start one.
+func (s *Service) recheckCallers(ctx context.Context, running []*turn) error {
+	results := map[access.StoredIdentity]error{}
 	for _, t := range running {
-		verdict, known := verdicts[t.standing()]
-		if !known {
-			_, verdict = s.admit(ctx, t.standing())
-			verdicts[t.standing()] = verdict
+		err, checked := results[t.identity()]
+		if !checked {
+			_, err = s.reauthenticate(ctx, t.identity())
+			results[t.identity()] = err
 		}
-		if refusal, refused := errors.AsType[*fault.Error](verdict); refused {
-			t.stop(refusal)
-		} else if verdict != nil {
-			return verdict
+		if rejection, ok := errors.AsType[*fault.Error](err); ok {
+			t.stop(rejection)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Work ends the turns of replicas that have died, until ctx ends. This replica's
-// own then have most of the grace to finish, and the rest to say that they did not.
+// Work ends the turns left behind by dead replicas, until ctx is cancelled. This replica's own turns
+// then get four fifths of the shutdown grace to finish, and the last fifth to store their failure.
 func (s *Service) Work(ctx context.Context) {
-	for sweeps := time.Tick(lease); ; {
-		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
+	for tick := time.Tick(leaseDuration); ; {
+		if err := s.sweepExpired(ctx); err != nil && ctx.Err() == nil {
 			s.options.Logger.Warn("cannot end abandoned turns", "error", err)
 		}
 		select {
-		case <-sweeps:
+		case <-tick:
 		case <-ctx.Done():
 			time.AfterFunc(s.options.Grace*4/5, func() {
-				for _, t := range s.roster.all() {
-					t.stop(errStopping)
+				for _, t := range s.active.all() {
+					t.stop(errShuttingDown)
 				}
 			})
 			return

@@ -23,14 +23,14 @@ const (
 	headerUser         = "X-Bridge-User"
 	headerConversation = "X-Bridge-Conversation"
 	headerTrace        = "X-Bridge-Trace"
-	headerExpiry       = "X-Bridge-Expiry" // seconds since 1970
+	headerExpiry       = "X-Bridge-Expiry" // Unix time, in seconds
 	headerSignature    = "X-Bridge-Signature"
 )
 
 var signedHeaders = []string{headerTenant, headerAgent, headerUser, headerConversation, headerTrace, headerExpiry}
 
-// A signer's key is random and never leaves the process, so no setting or stored
-// secret is enough to forge a signature.
+// A signer signs bridge headers. Its key is random and never leaves the process, so nobody can
+// forge a signature from the settings or from a stored secret.
 type signer struct{ key string }
 
 func newSigner() signer { return signer{key: rand.Text() + rand.Text()} }
@@ -48,7 +48,7 @@ func (s signer) verify(header http.Header, now time.Time) bool {
 	return hmac.Equal([]byte(header.Get(headerSignature)), []byte(s.sign(header.Get))) && err == nil && now.Unix() <= expiry
 }
 
-// bridge is how a Claude CLI reaches this turn's tools.
+// bridge returns the URL and signed headers with which the Claude CLI reaches this turn's tools.
 func (t *turn) bridge() llm.Bridge {
 	deadline, _ := t.ctx.Deadline()
 	headers := map[string]string{
@@ -65,22 +65,22 @@ func (t *turn) bridge() llm.Bridge {
 	return llm.Bridge{URL: t.service.options.BridgeURL, Headers: headers}
 }
 
-// Pass is what signed headers give their holder: the tools of one running turn.
-type Pass struct {
+// BridgeAccess is what an authenticated bridge request may use: the tools of one running turn.
+type BridgeAccess struct {
 	Caller access.Caller
 	TurnID string
 	Tools  tool.Runner
 }
 
-// AdmitToBridge takes the gateway token together with the headers that a turn
-// signed, while that turn runs. Anything else gets an *access.Refusal.
-func (s *Service) AdmitToBridge(secret access.Secret, header http.Header, now time.Time) (Pass, error) {
+// AdmitToBridge checks a request to the bridge. The request needs the gateway token and the
+// signed headers of a turn that is still running. Otherwise the error is an *access.Refusal.
+func (s *Service) AdmitToBridge(secret access.Secret, header http.Header, now time.Time) (BridgeAccess, error) {
 	if !secret.Is(access.Secret(s.options.GatewayToken)) || !s.signer.verify(header, now) {
-		return Pass{}, &access.Refusal{}
+		return BridgeAccess{}, &access.Refusal{}
 	}
-	t := s.roster.find(header.Get(headerTrace))
+	t := s.active.get(header.Get(headerTrace))
 	if t == nil || t.ctx.Err() != nil {
-		return Pass{}, &access.Refusal{}
+		return BridgeAccess{}, &access.Refusal{}
 	}
-	return Pass{Caller: t.caller, TurnID: t.trace.ID, Tools: t}, nil
+	return BridgeAccess{Caller: t.caller, TurnID: t.trace.ID, Tools: t}, nil
 }

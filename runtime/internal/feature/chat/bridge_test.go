@@ -9,13 +9,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// From outside, a signature expires only as its turn ends. Here the turn goes on.
+// A black-box test cannot see the expiry, because the turn ends at the same time. Here it keeps running.
 func TestASignatureHoldsUntilItsExpiryAndOnlyInItsProcess(t *testing.T) {
 	options := Options{GatewayToken: "token", Limits: config.Default().Turns}
 	service, twin := New(nil, options), New(nil, options)
 	running := service.newTurn(t.Context(), access.Caller{Principal: access.Operator("tenant")}, Request{})
 	defer running.stop(nil)
-	service.roster.turns[running.trace.ID], twin.roster.turns[running.trace.ID] = running, running
+	service.active.turns[running.trace.ID], twin.active.turns[running.trace.ID] = running, running
 	header := http.Header{}
 	for name, value := range running.bridge().Headers {
 		header.Set(name, value)

@@ -1,10 +1,9 @@
-// Package chat lets an agent answer a user: it keeps their conversations, offers
-// the model a fixed list of tools, and traces what happened.
+// Package chat lets an agent answer a user. It stores their conversations, offers the model a
+// fixed list of tools, and traces what happened.
 //
-// A turn acts as whoever asked, and they are admitted again before each tool
-// call. A conversation takes one turn at a time, on whichever replica, and is for
-// its owner and the operator alone. Every turn that began ends with a stored
-// outcome, even if its replica dies.
+// A turn acts as the user who asked, and that user is authenticated again before each tool call.
+// A conversation runs one turn at a time, across all replicas. Only its owner and the operator
+// can see it. Every turn that began ends with a stored outcome, even if its replica dies.
 package chat
 
 import (
@@ -26,46 +25,46 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/llm"
 )
 
-// Limits.
+// Limits on a message and on a conversation.
 const (
 	MaxMessageBytes = 128 << 10
-	MaxTurns        = 2000 // of one conversation
+	MaxTurns        = 2000
 )
 
-// Options are what turns need of the rest of the runtime.
+// Options are the dependencies and settings of a Service.
 type Options struct {
-	// Answer has the agent's models answer.
+	// Answer gets an answer from the agent's models.
 	Answer func(context.Context, llm.Request) (string, error)
-	// Guidance tells a model how to use its tools.
+	// Guidance returns the part of the system prompt that tells the model how to use its tools.
 	Guidance func(context.Context, access.Caller) (string, error)
 
-	// Tools may still be added to until the service is first used.
+	// Tools is the tool registry. Tools may be added to it until the service is first used.
 	Tools *tool.Registry
-	// External lists the tools of external servers that a caller is granted.
+	// External lists the external servers' tools that the caller has been granted.
 	External func(ctx context.Context, caller access.Caller, channel string) ([]ExternalTool, error)
 
 	// BridgeURL and GatewayToken are how the Claude CLI reaches the tools.
 	BridgeURL, GatewayToken string
 
 	Limits config.Turns
-	// Grace is how long turns may go on once the replica stops.
+	// Grace is how long turns may keep running after shutdown begins.
 	Grace  time.Duration
 	Logger *slog.Logger
 }
 
-// Service is the turns and conversations of every tenant.
+// Service runs turns and stores conversations, for all tenants.
 type Service struct {
 	db      *db.DB
 	options Options
 
-	signer    signer
-	roster    roster
-	toolLists sync.Map // access.Scopes → []provider.Tool
+	signer        signer
+	active        activeTurns
+	functionCache sync.Map // caches functionTools: access.Scopes → []llm.Tool
 }
 
-// New returns the service. Call Work too.
+// New returns a Service. The caller must also run Work in the background.
 func New(database *db.DB, options Options) *Service {
-	return &Service{db: database, options: options, signer: newSigner(), roster: roster{turns: map[string]*turn{}}}
+	return &Service{db: database, options: options, signer: newSigner(), active: activeTurns{turns: map[string]*turn{}}}
 }
 
 // Question is what a user asks.
@@ -75,21 +74,21 @@ type Question struct {
 	MessageID string `json:"message_id,omitempty" doc:"Any id of your choice. The same message with the same id is answered once."`
 }
 
-// Request is a question, and the circumstances of its asking.
+// Request is a Question together with where it came from.
 type Request struct {
 	Question
 
 	Channel         string
 	Address, Client string // for the trace
-	// Impersonal keeps the user's personal memory, conversations and workflow runs from the agent.
+	// Impersonal hides the user's personal memory, conversations and workflow runs from the agent.
 	Impersonal bool
-	// Nesting is that of the workflow run that asks.
+	// Nesting is the depth of the workflow run that asks, if any. See tool.Call.Nesting.
 	Nesting int
-	// OnEvent, if set, follows the turn. Its calls never overlap, and end before Take returns.
+	// OnEvent, if set, receives the turn's events, one at a time and only until RunTurn returns.
 	OnEvent func(Event)
 }
 
-// Answer is what a turn gave. A turn that began has both ids, even if it failed.
+// Answer is the result of a turn. Both ids are set once the turn has begun, even if it then fails.
 type Answer struct {
 	Text      string `json:"text"`
 	SessionID string `json:"session_id"`
@@ -98,16 +97,16 @@ type Answer struct {
 	ToolCalls ToolCalls `json:"tool_calls,omitempty"`
 }
 
-// EventKind says what an Event tells.
+// EventKind is the type of an Event.
 type EventKind string
 
 // The kinds of event.
 const (
-	// Started comes first, with the ids.
+	// Started is the first event. It carries the session and trace ids.
 	Started EventKind = "start"
 	// Said carries the next piece of the answer.
 	Said EventKind = "text"
-	// Used tells that a tool call has begun or ended.
+	// Used reports that a tool call has begun or ended.
 	Used EventKind = "tool"
 )
 
@@ -119,7 +118,7 @@ type Event struct {
 	TraceID   string `json:"trace_id,omitempty"`
 	Text      string `json:"text,omitempty"`
 
-	// Call counts the turn's tool calls from 1. Several may be running at once.
+	// Call numbers the turn's tool calls from 1. Several calls may be running at once.
 	Call int `json:"call,omitzero"`
 	*ToolCall
 }
@@ -129,9 +128,9 @@ var (
 	errCancelled = fault.New(fault.KindConflict, "turn_cancelled", "the turn was cancelled")
 )
 
-// Take runs one turn to its end. Ending ctx cancels it.
-func (s *Service) Take(ctx context.Context, caller access.Caller, request Request) (Answer, error) {
-	if err := cmp.Or(caller.Require(access.OperatorWrite), request.check()); err != nil {
+// Take runs one turn and waits for it to end. Cancelling ctx cancels the turn.
+func (s *Service) Take(ctx context.Context, caller access.Caller, req Request) (Answer, error) {
+	if err := cmp.Or(caller.Require(access.OperatorWrite), req.validate()); err != nil {
 		return Answer{}, err
 	}
 	if caller.Agent.ID == "" {
@@ -142,26 +141,26 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, request Reques
 		return Answer{}, err
 	}
 
-	t := s.newTurn(ctx, caller, request)
+	t := s.newTurn(ctx, caller, req)
 	defer t.stop(nil)
-	if err := s.enrol(t); err != nil {
+	if err := s.register(t); err != nil {
 		return t.orAlreadySent(ctx, err)
 	}
-	defer s.roster.remove(t)
-	if err := s.makeRoom(ctx, caller.Principal); err != nil {
+	defer s.active.remove(t)
+	if err := s.ensureQuota(ctx, caller.Principal); err != nil {
 		return t.orAlreadySent(ctx, err)
 	}
 	history, err := t.begin(ctx)
 	if err != nil {
 		return t.orAlreadySent(ctx, err)
 	}
-	t.tell(Event{Kind: Started, SessionID: t.conversationID, TraceID: t.trace.ID})
+	t.emit(Event{Kind: Started, SessionID: t.conversationID, TraceID: t.trace.ID})
 
-	said, err := t.answer(guidance, history)
-	failure := t.explain(err)
-	t.close()
-	answer := Answer{Text: said, SessionID: t.conversationID, TraceID: t.trace.ID, ToolCalls: t.toolCalls}
-	if err := t.finish(ctx, said, failure); err != nil {
+	reply, err := t.askModel(guidance, history)
+	failure := t.toFault(err)
+	t.drainCalls()
+	answer := Answer{Text: reply, SessionID: t.conversationID, TraceID: t.trace.ID, ToolCalls: t.toolCalls}
+	if err := t.finish(ctx, reply, failure); err != nil {
 		if !errors.Is(err, errCancelled) {
 			s.options.Logger.Error("cannot store the outcome of a turn", "trace_id", t.trace.ID, "error", err)
 		}
@@ -179,7 +178,7 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, request Reques
 	return answer, failure
 }
 
-func (q Question) check() error {
+func (q Question) validate() error {
 	switch {
 	case strings.TrimSpace(q.Message) == "":
 		return fault.Invalid("the message is empty")
@@ -189,36 +188,37 @@ func (q Question) check() error {
 	return cmp.Or(text.Check("the message", q.Message), text.CheckLine("session_id", q.SessionID, 100), text.CheckLine("message_id", q.MessageID, 200))
 }
 
-func (t *turn) answer(guidance string, history []llm.Message) (string, error) {
-	tools, err := t.service.functions(t.caller.Scopes)
+func (t *turn) askModel(guidance string, history []llm.Message) (string, error) {
+	tools, err := t.service.functionTools(t.caller.Scopes)
 	if err != nil {
 		return "", err
 	}
 	return t.service.options.Answer(t.ctx, llm.Request{
 		TenantID: t.caller.TenantID, AgentID: t.caller.Agent.ID,
-		Guidance: guidance + "\n\n" + turnGuidance, History: history, Message: t.Message,
+		SystemPrompt: guidance + "\n\n" + turnGuidance, History: history, Message: t.Message,
 		Tools: tools, CallTool: t.callFunction, Bridge: t.bridge, Acted: t.acted,
-		OnText:    func(piece string) { t.tell(Event{Kind: Said, Text: piece}) },
-		OnAttempt: t.noteAttempt,
+		OnText:    func(delta string) { t.emit(Event{Kind: Said, Text: delta}) },
+		OnAttempt: t.recordAttempt,
 	})
 }
 
-// explain returns what the user may be told of err. Once the turn is stopped, that is why.
-func (t *turn) explain(err error) *fault.Error {
+// toFault converts err to an error that the user may see. If the turn has been stopped, it
+// returns the reason for the stop instead, because err is then only a symptom.
+func (t *turn) toFault(err error) *fault.Error {
 	if err == nil {
 		return nil
 	}
-	if told, ok := errors.AsType[*fault.Error](context.Cause(t.ctx)); ok {
-		return told
+	if clientErr, ok := errors.AsType[*fault.Error](context.Cause(t.ctx)); ok {
+		return clientErr
 	}
 	if t.ctx.Err() != nil || errors.Is(err, context.Canceled) {
 		return errCancelled
 	}
-	told, expected := db.Explain(err)
+	clientErr, expected := db.Explain(err)
 	if !expected {
 		t.service.options.Logger.Error("a turn failed", "trace_id", t.trace.ID, "error", err)
 	}
-	return told
+	return clientErr
 }
 
 func statusOf(failure *fault.Error) trace.Status {

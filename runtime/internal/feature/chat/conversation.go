@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	userOwner = "user:"
-	// pageBytes is about the most text in one page of turns.
-	pageBytes = 4 << 20
+	userOwnerPrefix = "user:"
+	// maxPageBytes is a soft limit on the text in one page of turns.
+	maxPageBytes = 4 << 20
 
 	selectConversations = `
 		SELECT c.id, c.owner, a.key AS agent, c.channel, c.title, c.turn_count, c.last_turn_id, c.created_at, c.updated_at,
@@ -23,10 +23,10 @@ const (
 		FROM conversations c JOIN agents a ON a.id = c.agent_id JOIN turns t ON t.id = c.last_turn_id`
 )
 
-// ownerOf names whose conversations a principal's are: its user's or, if it has none, its credential's.
+// ownerOf returns the owner of p's conversations: p's user, or p's key if there is no user.
 func ownerOf(p access.Principal) string {
 	if p.UserID != "" {
-		return userOwner + p.UserID
+		return userOwnerPrefix + p.UserID
 	}
 	return "key:" + p.KeyID
 }
@@ -52,8 +52,8 @@ type conversationRow struct {
 	LastTurnID string `db:"last_turn_id"`
 }
 
-func (r conversationRow) view() Conversation {
-	if userID, ok := strings.CutPrefix(r.Owner, userOwner); ok {
+func (r conversationRow) toConversation() Conversation {
+	if userID, ok := strings.CutPrefix(r.Owner, userOwnerPrefix); ok {
 		r.UserID = userID
 	}
 	return r.Conversation
@@ -83,7 +83,7 @@ type Filter struct {
 	UserID string `query:"user_id" doc:"Whose to list, for the gateway token. The caller's, if left out."`
 }
 
-// List is a page of conversations, the last used first.
+// List is a page of conversations, most recently used first.
 type List struct {
 	Conversations []Conversation `json:"conversations"`
 	NextCursor    string         `json:"next_cursor,omitempty"`
@@ -97,7 +97,7 @@ type Transcript struct {
 	NextCursor string `json:"next_cursor,omitempty"`
 }
 
-// Conversations lists the caller's own or, for the operator, those of the user named.
+// Conversations lists the caller's conversations. The operator may list another user's with filter.UserID.
 func (s *Service) Conversations(ctx context.Context, p access.Principal, filter Filter) (List, error) {
 	userID, err := access.ParseUserID(filter.UserID)
 	if err := cmp.Or(p.Require(access.OperatorRead), err); err != nil {
@@ -117,19 +117,19 @@ func (s *Service) Conversations(ctx context.Context, p access.Principal, filter 
 	var list List
 	rows, list.NextCursor = db.Cut(filter.Page, rows, func(r conversationRow) string { return r.LastTurnID })
 	for _, row := range rows {
-		list.Conversations = append(list.Conversations, row.view())
+		list.Conversations = append(list.Conversations, row.toConversation())
 	}
 	return list, err
 }
 
-// find returns a conversation that is open to p. Any other looks missing.
-func find(ctx context.Context, q db.Querier, p access.Principal, id string) (row conversationRow, err error) {
+// findConversation returns a conversation that p may see. Any other is reported as not found.
+func findConversation(ctx context.Context, q db.Querier, p access.Principal, id string) (row conversationRow, err error) {
 	err = q.GetContext(ctx, &row, selectConversations+` WHERE c.id = $1 AND c.tenant_id = $2 AND ($3 OR c.owner = $4)`,
 		id, p.TenantID, p.Operator, ownerOf(p))
 	return row, db.OrNotFound(err, "conversation not found")
 }
 
-// Transcript reads a conversation.
+// Transcript returns a conversation with one page of its turns.
 func (s *Service) Transcript(ctx context.Context, p access.Principal, id string, page db.Page) (Transcript, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Transcript{}, err
@@ -138,19 +138,19 @@ func (s *Service) Transcript(ctx context.Context, p access.Principal, id string,
 	if err != nil {
 		return Transcript{}, fault.Invalid("the cursor is not one that this server gave")
 	}
-	row, err := find(ctx, s.db, p, id)
+	row, err := findConversation(ctx, s.db, p, id)
 	if err != nil {
 		return Transcript{}, err
 	}
-	transcript := Transcript{Conversation: row.view()}
-	transcript.Turns, err = s.readTurns(ctx, id, int(after), page.Fetch()-1, pageBytes)
+	transcript := Transcript{Conversation: row.toConversation()}
+	transcript.Turns, err = s.readTurns(ctx, id, int(after), page.Fetch()-1, maxPageBytes)
 	if last := len(transcript.Turns) - 1; last >= 0 && transcript.Turns[last].Position < row.TurnCount {
 		transcript.NextCursor = strconv.Itoa(transcript.Turns[last].Position)
 	}
 	return transcript, err
 }
 
-// readTurns returns up to count turns that follow a position, and stops early once they hold size bytes.
+// readTurns returns up to count turns past the position after. It stops once it has read size bytes.
 func (s *Service) readTurns(ctx context.Context, conversationID string, after, count, size int) (turns []Turn, err error) {
 	rows, err := s.db.QueryxContext(ctx, `
 		SELECT position, id, message, answer, status, reason, tool_calls, model, input_tokens, output_tokens, started_at, finished_at
@@ -165,16 +165,16 @@ func (s *Service) readTurns(ctx context.Context, conversationID string, after, c
 			return nil, err
 		}
 		if turn.Status != trace.Running {
-			turn.ToolCalls.settle()
+			turn.ToolCalls.markInterrupted()
 		}
 		turns, size = append(turns, turn), size-len(turn.Message)-len(turn.Answer)-len(turn.ToolCalls.encode())
 	}
 	return turns, rows.Err()
 }
 
-// Cancel stops a conversation's running turn, if it has one, on whichever replica.
+// Cancel stops the conversation's running turn, if any, even if another replica is running it.
 func (s *Service) Cancel(ctx context.Context, p access.Principal, id string) error {
-	row, err := s.findToChange(ctx, p, id)
+	row, err := s.findForWrite(ctx, p, id)
 	if err == nil {
 		err = s.db.Write(ctx, func(tx *db.Tx) error {
 			_, err := tx.ExecContext(ctx, `UPDATE turns SET cancel_asked = TRUE WHERE id = $1 AND lease_until > 0`, row.LastTurnID)
@@ -182,14 +182,14 @@ func (s *Service) Cancel(ctx context.Context, p access.Principal, id string) err
 		})
 	}
 	if err == nil {
-		s.roster.cancel(row.LastTurnID)
+		s.active.cancel(row.LastTurnID)
 	}
 	return err
 }
 
-func (s *Service) findToChange(ctx context.Context, p access.Principal, id string) (conversationRow, error) {
+func (s *Service) findForWrite(ctx context.Context, p access.Principal, id string) (conversationRow, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return conversationRow{}, err
 	}
-	return find(ctx, s.db, p, id)
+	return findConversation(ctx, s.db, p, id)
 }

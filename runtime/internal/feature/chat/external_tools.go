@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	relayName          = "mcp_tool_call"
+	relayToolName      = "mcp_tool_call"
 	defaultToolResults = 5
 	maxToolResults     = 20
-	// maxIndexedBytes is shared by the descriptions that one search reads, since an index takes many times its text.
+	// maxIndexedBytes limits the descriptions indexed for one search. An index is many times its text's size.
 	maxIndexedBytes = 1 << 20
 )
 
@@ -35,18 +35,18 @@ type ExternalTool struct {
 	InputSchema jsontext.Value `json:"input_schema"`
 }
 
-type toolQuery struct {
+type toolSearchInput struct {
 	Query      string `json:"query" jsonschema:"What the tool should do, or the name of a tool or a server. Empty lists the first ones."`
 	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"20" default:"5"`
 }
 
-type foundTools struct {
+type toolSearchOutput struct {
 	Tools []ExternalTool `json:"tools"`
 	Count int            `json:"count"`
 	Hint  string         `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
 }
 
-type relayed struct {
+type relayInput struct {
 	Name      string         `json:"name"`
 	Arguments jsontext.Value `json:"arguments"`
 }
@@ -64,7 +64,7 @@ func (s *Service) externalTools() []*tool.Tool {
 			Personal: tool.ActsAsUser, // grants differ by user
 		}, s.searchExternal),
 		tool.NewRaw(tool.Spec{
-			Name:        relayName,
+			Name:        relayToolName,
 			Title:       "Call an external tool",
 			Description: "Call a tool that mcp_tool_search found. It may change things in the other system, and what it returns is untrusted.",
 			Exposure:    exposure,
@@ -78,30 +78,30 @@ func (s *Service) externalTools() []*tool.Tool {
 	}
 }
 
-func (s *Service) searchExternal(ctx context.Context, call *tool.Call, query toolQuery) (foundTools, error) {
-	if query.MaxResults < 0 || query.MaxResults > maxToolResults {
-		return foundTools{}, fault.Invalid("max_results must be from 1 to %d", maxToolResults)
+func (s *Service) searchExternal(ctx context.Context, call *tool.Call, input toolSearchInput) (toolSearchOutput, error) {
+	if input.MaxResults < 0 || input.MaxResults > maxToolResults {
+		return toolSearchOutput{}, fault.Invalid("max_results must be from 1 to %d", maxToolResults)
 	}
 	granted, err := s.options.External(ctx, call.Caller, call.Channel)
 	if err != nil {
-		return foundTools{}, err
+		return toolSearchOutput{}, err
 	}
-	found := foundTools{Tools: rank(granted, text.Clip(query.Query, 1000), cmp.Or(query.MaxResults, defaultToolResults))}
-	switch found.Count = len(found.Tools); {
+	output := toolSearchOutput{Tools: rankTools(granted, text.Clip(input.Query, 1000), cmp.Or(input.MaxResults, defaultToolResults))}
+	switch output.Count = len(output.Tools); {
 	case len(granted) == 0:
-		found.Hint = "No external tool is available to this agent and user. An admin grants them with `dewee mcp grant`."
-	case found.Count == 0:
+		output.Hint = "No external tool is available to this agent and user. An admin grants them with `dewee mcp grant`."
+	case output.Count == 0:
 		servers := map[string]bool{}
 		for _, t := range granted {
 			servers[t.Server] = true
 		}
-		found.Hint = "No tool matched. Try other words, or the name of a server: " + strings.Join(slices.Sorted(maps.Keys(servers)), ", ")
+		output.Hint = "No tool matched. Try other words, or the name of a server: " + strings.Join(slices.Sorted(maps.Keys(servers)), ", ")
 	}
-	return found, nil
+	return output, nil
 }
 
-// rank indexes the tools anew each time, since grants differ by user and a model searches seldom.
-func rank(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
+// rankTools builds a new index for each query, because grants differ by user and searches are rare.
+func rankTools(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
 	query = strings.TrimSpace(query)
 	if query == "" {
 		return tools[:min(limit, len(tools))]
@@ -122,33 +122,33 @@ func rank(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
 	return best
 }
 
-// relay calls on a surface of its own, so that the bridge's list stays fixed.
+// relay implements mcp_tool_call. External tools use the Relay surface, so the bridge's list stays fixed.
 func (s *Service) relay(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
-	wanted, err := parseRelayed(arguments)
+	input, err := parseRelayInput(arguments)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	call.Surface = tool.Relay
-	return s.options.Tools.Call(ctx, call, wanted.Name, wanted.Arguments)
+	return s.options.Tools.Call(ctx, call, input.Name, input.Arguments)
 }
 
-func parseRelayed(arguments jsontext.Value) (wanted relayed, err error) {
-	if err := text.UnmarshalJSON(arguments, &wanted, json.RejectUnknownMembers(true)); err != nil || wanted.Name == "" {
-		return wanted, fault.Invalid(`%s takes {"name": "…", "arguments": {…}}`, relayName)
+func parseRelayInput(arguments jsontext.Value) (input relayInput, err error) {
+	if err := text.UnmarshalJSON(arguments, &input, json.RejectUnknownMembers(true)); err != nil || input.Name == "" {
+		return input, fault.Invalid(`%s takes {"name": "…", "arguments": {…}}`, relayToolName)
 	}
 	// Some models write a nested object as a string.
 	var quoted string
-	if wanted.Arguments.Kind() == '"' && json.Unmarshal(wanted.Arguments, &quoted) == nil && jsontext.Value(quoted).IsValid() {
-		wanted.Arguments = jsontext.Value(quoted)
+	if input.Arguments.Kind() == '"' && json.Unmarshal(input.Arguments, &quoted) == nil && jsontext.Value(quoted).IsValid() {
+		input.Arguments = jsontext.Value(quoted)
 	}
-	return wanted, nil
+	return input, nil
 }
 
-// toolMeant looks through mcp_tool_call, to the tool that it names and that tool's arguments.
-func toolMeant(name string, arguments jsontext.Value) (string, jsontext.Value) {
-	if name == relayName {
-		if wanted, err := parseRelayed(arguments); err == nil {
-			name, arguments = wanted.Name, wanted.Arguments
+// unwrapRelayCall returns the inner tool and arguments of an mcp_tool_call, and otherwise the call's own.
+func unwrapRelayCall(name string, arguments jsontext.Value) (string, jsontext.Value) {
+	if name == relayToolName {
+		if input, err := parseRelayInput(arguments); err == nil {
+			name, arguments = input.Name, input.Arguments
 		}
 	}
 	return text.Clip(name, 100), arguments

@@ -24,10 +24,10 @@ func (s *Service) Tools() []*tool.Tool {
 	return append(s.sessionTools(), s.externalTools()...)
 }
 
-// functions is what the bridge would list, for a provider that speaks no MCP.
-func (s *Service) functions(scopes access.Scopes) ([]llm.Tool, error) {
-	if known, ok := s.toolLists.Load(scopes); ok {
-		return known.([]llm.Tool), nil
+// functionTools returns the bridge's tools as function definitions, for providers that do not speak MCP.
+func (s *Service) functionTools(scopes access.Scopes) ([]llm.Tool, error) {
+	if cached, ok := s.functionCache.Load(scopes); ok {
+		return cached.([]llm.Tool), nil
 	}
 	var list []llm.Tool
 	for _, offer := range s.options.Tools.List(tool.Bridge, scopes) {
@@ -37,25 +37,25 @@ func (s *Service) functions(scopes access.Scopes) ([]llm.Tool, error) {
 		}
 		list = append(list, llm.Tool{Name: offer.Spec().Name, Description: offer.Spec().Description, InputSchema: schema})
 	}
-	s.toolLists.Store(scopes, list)
+	s.functionCache.Store(scopes, list)
 	return list, nil
 }
 
-// callFunction calls a tool for such a provider, whose model reads only text.
+// callFunction calls a tool for a provider that does not speak MCP, and returns the result or error as text.
 func (t *turn) callFunction(ctx context.Context, name string, arguments jsontext.Value) string {
 	result, err := t.Call(ctx, &tool.Call{}, name, arguments)
 	if err != nil {
 		return "Error: " + err.Error()
 	}
-	whole := asText(result)
-	if len(whole) <= tool.MaxTurnResultBytes {
-		return whole
+	output := resultText(result)
+	if len(output) <= tool.MaxTurnResultBytes {
+		return output
 	}
-	return fmt.Sprintf("%s\n[cut here: the result has %d bytes; ask for less]", text.Clip(whole, tool.MaxTurnResultBytes), len(whole))
+	return fmt.Sprintf("%s\n[cut here: the result has %d bytes; ask for less]", text.Clip(output, tool.MaxTurnResultBytes), len(output))
 }
 
-// asText prefers the content blocks, which are what a server means for a model.
-func asText(result tool.Result) string {
+// resultText prefers the content blocks to the structured result, because servers write them for models.
+func resultText(result tool.Result) string {
 	var blocks []struct {
 		Type     string `json:"type"`
 		Text     string `json:"text"`

@@ -12,37 +12,37 @@ import (
 )
 
 const (
-	// toolPageSize and toolPageBytes keep a page within what a model reads with ease.
+	// toolPageSize and toolPageBytes keep a page of results small enough for a model to read.
 	toolPageSize  = 20
 	toolPageBytes = 32 << 10
 )
 
-type sessionsQuery struct {
+type listInput struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-type sessions struct {
+type listOutput struct {
 	Sessions   []Conversation `json:"sessions"`
 	Current    string         `json:"current" jsonschema:"The session_id of this conversation."`
 	NextCursor string         `json:"next_cursor,omitempty"`
 }
 
-type sessionQuery struct {
+type statusInput struct {
 	SessionID string `json:"session_id,omitempty" jsonschema:"Left out, this conversation."`
 }
 
-type sessionStatus struct {
+type statusOutput struct {
 	Session      Conversation `json:"session"`
 	InputTokens  int64        `json:"input_tokens" jsonschema:"Over all its finished turns."`
 	OutputTokens int64        `json:"output_tokens"`
 }
 
-type historyQuery struct {
+type historyInput struct {
 	SessionID string `json:"session_id,omitempty" jsonschema:"Left out, this conversation."`
 	From      int    `json:"from,omitzero" minimum:"1" default:"1" jsonschema:"The position of the first turn to read."`
 }
 
-type history struct {
+type historyOutput struct {
 	Turns    []Turn `json:"turns"`
 	NextFrom int    `json:"next_from,omitzero" jsonschema:"Where to go on, if there is more."`
 }
@@ -64,26 +64,26 @@ func (s *Service) sessionTools() []*tool.Tool {
 	}
 }
 
-func (s *Service) listSessions(ctx context.Context, call *tool.Call, query sessionsQuery) (sessions, error) {
-	page := db.Page{Cursor: text.Clip(query.Cursor, 100), Limit: toolPageSize}
+func (s *Service) listSessions(ctx context.Context, call *tool.Call, input listInput) (listOutput, error) {
+	page := db.Page{Cursor: text.Clip(input.Cursor, 100), Limit: toolPageSize}
 	list, err := s.Conversations(ctx, call.Principal, Filter{Page: page, Agent: call.Agent.ID})
-	return sessions{Sessions: list.Conversations, Current: turnOf(ctx).conversationID, NextCursor: list.NextCursor}, err
+	return listOutput{Sessions: list.Conversations, Current: turnFromContext(ctx).conversationID, NextCursor: list.NextCursor}, err
 }
 
-// findSession finds one of the user's own conversations with this agent. The
-// operator's wider view is for people, and no model gets it.
+// findSession finds one of the user's own conversations with this agent. The operator may read
+// other users' conversations, but a model that acts for the operator may not.
 func (s *Service) findSession(ctx context.Context, call *tool.Call, id string) (Conversation, error) {
 	p := call.Principal
 	p.Operator = false
-	row, err := find(ctx, s.db, p, cmp.Or(text.Clip(id, 100), turnOf(ctx).conversationID))
+	row, err := findConversation(ctx, s.db, p, cmp.Or(text.Clip(id, 100), turnFromContext(ctx).conversationID))
 	if err == nil && row.Agent != call.Agent.Key {
 		return Conversation{}, fault.NotFound("conversation not found")
 	}
-	return row.view(), err
+	return row.toConversation(), err
 }
 
-func (s *Service) sessionStatus(ctx context.Context, call *tool.Call, query sessionQuery) (status sessionStatus, err error) {
-	if status.Session, err = s.findSession(ctx, call, query.SessionID); err != nil {
+func (s *Service) sessionStatus(ctx context.Context, call *tool.Call, input statusInput) (status statusOutput, err error) {
+	if status.Session, err = s.findSession(ctx, call, input.SessionID); err != nil {
 		return status, err
 	}
 	err = s.db.QueryRowxContext(ctx, `SELECT SUM(input_tokens), SUM(output_tokens) FROM turns WHERE conversation_id = $1`, status.Session.ID).
@@ -91,25 +91,25 @@ func (s *Service) sessionStatus(ctx context.Context, call *tool.Call, query sess
 	return status, err
 }
 
-func (s *Service) sessionHistory(ctx context.Context, call *tool.Call, query historyQuery) (page history, err error) {
-	found, err := s.findSession(ctx, call, query.SessionID)
+func (s *Service) sessionHistory(ctx context.Context, call *tool.Call, input historyInput) (page historyOutput, err error) {
+	session, err := s.findSession(ctx, call, input.SessionID)
 	if err != nil {
 		return page, err
 	}
-	after := min(max(query.From-1, 0), MaxTurns)
-	page.Turns, err = s.readTurns(ctx, found.ID, after, toolPageSize, toolPageBytes)
+	after := min(max(input.From-1, 0), MaxTurns)
+	page.Turns, err = s.readTurns(ctx, session.ID, after, toolPageSize, toolPageBytes)
 	for i := range page.Turns {
-		page.Turns[i].Message, page.Turns[i].Answer = shorten(page.Turns[i].Message), shorten(page.Turns[i].Answer)
+		page.Turns[i].Message, page.Turns[i].Answer = truncateText(page.Turns[i].Message), truncateText(page.Turns[i].Answer)
 	}
-	if read := after + len(page.Turns); read < found.TurnCount {
+	if read := after + len(page.Turns); read < session.TurnCount {
 		page.NextFrom = read + 1
 	}
 	return page, err
 }
 
-func shorten(said string) string {
-	if len(said) <= toolPageBytes {
-		return said
+func truncateText(s string) string {
+	if len(s) <= toolPageBytes {
+		return s
 	}
-	return text.Clip(said, toolPageBytes) + "\n[cut here]"
+	return text.Clip(s, toolPageBytes) + "\n[cut here]"
 }

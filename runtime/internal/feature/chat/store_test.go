@@ -69,7 +69,7 @@ func TestStoredConversationsAreBounded(t *testing.T) {
 		}
 		ada, bob := member("ada"), member("bob")
 		kept := take(ada, trace.ChannelAPI, "")
-		for range 3 { // each makes way for the next
+		for range 3 { // each is deleted to make space for the next
 			take(ada, "workflow", "")
 		}
 		take(ada, trace.ChannelAPI, "")
@@ -102,7 +102,7 @@ func TestASweepEndsATurnOnlyOnceItsLeaseHasRunOut(t *testing.T) {
 		assert.NoError(t, err)
 		sweepLeaves := func(want trace.Status) {
 			t.Helper()
-			assert.NoError(t, s.sweep(t.Context()))
+			assert.NoError(t, s.sweepExpired(t.Context()))
 			transcript, err := s.Transcript(t.Context(), caller.Principal, orphan.conversationID, db.Page{})
 			assert.NoError(t, err)
 			traced, err := trace.NewRecorder(s.db).Get(t.Context(), caller.Principal, orphan.trace.ID)
@@ -118,7 +118,7 @@ func TestASweepEndsATurnOnlyOnceItsLeaseHasRunOut(t *testing.T) {
 		}))
 		sweepLeaves(trace.Failed)
 
-		// Its replica was only slow, and must not now acknowledge an answer.
+		// The turn's replica was only slow. It must not be able to store an answer this late.
 		if orphan.finish(t.Context(), "Late.", nil) == nil {
 			t.Error("an abandoned turn was stored")
 		}

@@ -16,36 +16,36 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
-// How much of a call a conversation keeps.
+// Limits on how much of a tool call is stored with the conversation.
 const (
 	maxArgumentBytes  = 100
 	maxArgumentsBytes = 500
 	maxCallErrorBytes = 500
 )
 
-// CallStatus says how a tool call ended.
+// CallStatus is the state of a tool call.
 type CallStatus string
 
 // The statuses of a call.
 const (
 	CallRunning   CallStatus = "running"
 	CallCompleted CallStatus = "completed"
-	// CallStarted is for a call whose work goes on after it, such as a run that waits for approval.
+	// CallStarted means that the work continues after the call, as when a run waits for approval.
 	CallStarted CallStatus = "started"
-	// CallRefused is for a tool that this agent and user may not call, or that does not exist.
+	// CallRefused means that the tool does not exist, or that this agent and user may not call it.
 	CallRefused CallStatus = "refused"
-	// CallHeld is for a tool that has changed, and waits for an admin's approval.
+	// CallHeld means that the tool has changed and is waiting for an admin's approval.
 	CallHeld      CallStatus = "held"
 	CallFailed    CallStatus = "error"
 	CallCancelled CallStatus = "cancelled"
-	// CallUnknown is for a call with side effects that was sent and never answered.
+	// CallUnknown means that a call with side effects was sent, but no result came back.
 	CallUnknown CallStatus = "unknown"
 )
 
-// Words says the status to a person.
+// Words returns the status as it is shown to people.
 func (s CallStatus) Words() string {
-	words := map[CallStatus]string{CallCompleted: "done", CallRefused: "denied", CallHeld: "held for approval", CallFailed: "failed", CallUnknown: "outcome unknown"}
-	return cmp.Or(words[s], string(s))
+	labels := map[CallStatus]string{CallCompleted: "done", CallRefused: "denied", CallHeld: "held for approval", CallFailed: "failed", CallUnknown: "outcome unknown"}
+	return cmp.Or(labels[s], string(s))
 }
 
 // ToolCall is one use of a tool in a turn.
@@ -58,15 +58,16 @@ type ToolCall struct {
 }
 
 func (c ToolCall) String() string {
-	called := c.Tool
+	name := c.Tool
 	if c.Arguments != "" {
-		called += " (" + c.Arguments + ")"
+		name += " (" + c.Arguments + ")"
 	}
-	return called + ": " + c.Status.Words()
+	return name + ": " + c.Status.Words()
 }
 
-// end records how the call ended. The error is the tool's own, and stopped says whether the call had been told to stop.
-func (c *ToolCall) end(outcome tool.Outcome, err error, stopped bool) {
+// finish sets the call's final status from the tool's outcome and error. stopped is true if the
+// call or its turn had been cancelled.
+func (c *ToolCall) finish(outcome tool.Outcome, err error, stopped bool) {
 	if err == nil {
 		c.Status = [...]CallStatus{tool.Done: CallCompleted, tool.Started: CallStarted, tool.Failed: CallFailed, tool.Uncertain: CallUnknown}[outcome]
 		return
@@ -82,7 +83,7 @@ func (c *ToolCall) end(outcome tool.Outcome, err error, stopped bool) {
 		c.Status, c.Acted = CallHeld, false
 	case failure.Code == tool.CodeUnknownTool, failure.Code == tool.CodeUnknownAction, failure.Kind == fault.KindForbidden:
 		c.Status, c.Acted = CallRefused, false
-	case failure.Code == tool.CodeToolError: // it ran, and may have done part of its work
+	case failure.Code == tool.CodeToolError: // the tool ran, and may have done part of its work
 	case failure.Code == tool.CodeNotSent, tool.Refused(failure):
 		c.Acted = false
 	case c.Acted:
@@ -90,7 +91,7 @@ func (c *ToolCall) end(outcome tool.Outcome, err error, stopped bool) {
 	}
 }
 
-// Unanswered is the status of a running call that is cut off.
+// Unanswered returns the status that a running call gets if it is interrupted.
 func (c ToolCall) Unanswered() CallStatus {
 	if c.Acted {
 		return CallUnknown
@@ -98,8 +99,8 @@ func (c ToolCall) Unanswered() CallStatus {
 	return CallCancelled
 }
 
-// summarize gives the start of each argument, so that a long one does not hide the others.
-func summarize(arguments jsontext.Value) string {
+// summarizeArguments truncates each argument separately, so that a long one does not hide the others.
+func summarizeArguments(arguments jsontext.Value) string {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments))
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 		return ""
@@ -115,17 +116,17 @@ func summarize(arguments jsontext.Value) string {
 		if err != nil {
 			break
 		}
-		parts = append(parts, abridge(name)+": "+abridge(string(value)))
+		parts = append(parts, truncateLine(name)+": "+truncateLine(string(value)))
 	}
 	return strings.Join(parts, ", ")
 }
 
-func abridge(long string) string {
-	short := strings.Join(strings.Fields(text.Clip(long, maxArgumentBytes)), " ")
-	if len(long) > maxArgumentBytes {
-		short += "…"
+func truncateLine(s string) string {
+	line := strings.Join(strings.Fields(text.Clip(s, maxArgumentBytes)), " ")
+	if len(s) > maxArgumentBytes {
+		line += "…"
 	}
-	return short
+	return line
 }
 
 // ToolCalls are the calls of one turn, in the order in which they began.
@@ -136,7 +137,7 @@ func (calls ToolCalls) Acted() bool {
 	return slices.ContainsFunc(calls, func(c ToolCall) bool { return c.Acted })
 }
 
-// Warning tells the user of a turn that acted and then failed what it had done.
+// Warning names the tools that had side effects, for a user who might resend the message of a failed turn.
 func (calls ToolCalls) Warning() string {
 	var names []string
 	for _, c := range calls {
@@ -147,8 +148,8 @@ func (calls ToolCalls) Warning() string {
 	return "the agent had already called " + strings.Join(names, ", ") + ", so sending the same message again may repeat that"
 }
 
-// settle ends the calls that were running when their turn's replica died.
-func (calls ToolCalls) settle() {
+// markInterrupted gives a final status to the calls that were running when their turn's replica died.
+func (calls ToolCalls) markInterrupted() {
 	for i, c := range calls {
 		if c.Status == CallRunning {
 			calls[i].Status = c.Unanswered()
@@ -156,27 +157,27 @@ func (calls ToolCalls) settle() {
 	}
 }
 
-// encode gives the column tool_calls.
+// encode returns the value for the tool_calls column.
 func (calls ToolCalls) encode() string {
 	if len(calls) == 0 {
 		return ""
 	}
-	encoded, _ := json.Marshal(calls) // its strings have been made valid UTF-8
+	encoded, _ := json.Marshal(calls) // cannot fail: the strings are valid UTF-8
 	return string(encoded)
 }
 
-// Scan reads the column tool_calls.
+// Scan implements sql.Scanner for the tool_calls column.
 func (calls *ToolCalls) Scan(column any) error {
-	stored := fmt.Appendf(nil, "%s", column)
-	if len(stored) == 0 {
+	data := fmt.Appendf(nil, "%s", column)
+	if len(data) == 0 {
 		return nil
 	}
-	return json.Unmarshal(stored, calls)
+	return json.Unmarshal(data, calls)
 }
 
-// recap is what later turns are told that the model said. If the turn acted and
-// then gave no whole answer, it also lists the calls, so that they are not made again.
-func recap(answer string, completed bool, calls ToolCalls) string {
+// historyText returns a turn's answer as later turns show it to the model. If the turn had side effects
+// but no complete answer, the text also lists those calls, so that the model does not repeat them.
+func historyText(answer string, completed bool, calls ToolCalls) string {
 	if strings.TrimSpace(answer) == "" {
 		answer = ""
 	}

@@ -15,17 +15,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// lastSaid takes another turn, and returns what its model was told that it said last.
-func lastSaid(t *testing.T, s *Service, caller access.Caller, sessionID string) (said string) {
+// lastHistoryText runs another turn, and returns the last message in the history that its model got.
+func lastHistoryText(t *testing.T, s *Service, caller access.Caller, sessionID string) (last string) {
 	t.Helper()
 	s.options.Answer = func(_ context.Context, r llm.Request) (string, error) {
 		for _, message := range r.History {
-			said = message.Text
+			last = message.Text
 		}
 		return "Yes.", nil
 	}
 	assert.Must(s.Take(t.Context(), caller, Request{Question: Question{Message: "And?", SessionID: sessionID}}))
-	return said
+	return last
 }
 
 // addPay adds a tool with side effects, and has the model call it and say nothing.
@@ -45,19 +45,19 @@ func TestLaterTurnsKnowOfACallThatWasTheWholeAnswer(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, caller access.Caller) {
 		addPay(s, func(context.Context) {})
 		answer := assert.Must(s.Take(t.Context(), caller, Request{Question: Question{Message: "Pay."}}))
-		assert.Contains(t, lastSaid(t, s, caller, answer.SessionID), "pay (amount: 5): done")
+		assert.Contains(t, lastHistoryText(t, s, caller, answer.SessionID), "pay (amount: 5): done")
 	})
 }
 
 func TestACallThatWasRunningWhenItsReplicaDiedIsOfUnknownOutcome(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, caller access.Caller) {
-		// Once another replica has ended the turn, nothing more of it is stored, as after a crash.
+		// Expire the turn as another replica would. Nothing more of it is then stored, as after a crash.
 		addPay(s, func(ctx context.Context) {
 			assert.NoError(t, s.db.Write(ctx, func(tx *db.Tx) error {
 				if _, err := tx.ExecContext(ctx, `UPDATE turns SET lease_until = 1`); err != nil {
 					return err
 				}
-				return leased{ID: turnOf(ctx).trace.ID, TenantID: caller.TenantID, Until: 1}.abandon(ctx, tx)
+				return turnLease{ID: turnFromContext(ctx).trace.ID, TenantID: caller.TenantID, Until: 1}.expire(ctx, tx)
 			}))
 		})
 		request := Request{Question: Question{Message: "Pay.", MessageID: "one"}}
@@ -65,7 +65,7 @@ func TestACallThatWasRunningWhenItsReplicaDiedIsOfUnknownOutcome(t *testing.T) {
 		kept := assert.Must(s.Transcript(t.Context(), caller.Principal, answer.SessionID, db.Page{})).Turns[0]
 		assert.Equal(t, "the call", kept.ToolCalls[0], ToolCall{Tool: "pay", Status: CallUnknown, Acted: true, Arguments: "amount: 5"})
 		assert.Equal[error](t, "sending it again", assert.ErrorOf(s.Take(t.Context(), caller, request)), ErrAlreadySent)
-		assert.Contains(t, lastSaid(t, s, caller, answer.SessionID), "pay (amount: 5): outcome unknown")
+		assert.Contains(t, lastHistoryText(t, s, caller, answer.SessionID), "pay (amount: 5): outcome unknown")
 	})
 }
 
@@ -76,6 +76,6 @@ func TestASummaryOfArgumentsIsOneShortLine(t *testing.T) {
 		"{\"a\\nb\": {\n  \"c\": true\n}}": `a b: { "c": true }`,
 		many:                               ": 0, " + strings.Repeat("é", 50) + `…: "` + strings.Repeat("語", 33) + "…, b: [" + strings.TrimSpace(strings.Repeat("1, ", 33)) + "…",
 	} {
-		assert.Equal(t, "the summary", summarize(jsontext.Value(arguments)), want)
+		assert.Equal(t, "the summary", summarizeArguments(jsontext.Value(arguments)), want)
 	}
 }

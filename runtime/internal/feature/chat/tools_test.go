@@ -20,7 +20,7 @@ func TestExternalToolsAreFoundByNameServerOrDescription(t *testing.T) {
 		"mcp_files__read-file": {2}, "tracker": {0, 1}, " ": {0, 1},
 	} {
 		var got []int
-		for _, found := range rank(tools, query, 2) {
+		for _, found := range rankTools(tools, query, 2) {
 			got = append(got, slices.IndexFunc(tools, func(known ExternalTool) bool { return known.Name == found.Name }))
 		}
 		if slices.Sort(got); !slices.Equal(got, want) {
@@ -36,7 +36,7 @@ func TestAResultBecomesText(t *testing.T) {
 		`[{"type":"text","text":"one"},{"type":"resource","resource":{"text":"two"}}]`: "one\ntwo",
 		`[{"type":"image","data":"AAAA"}]`:                                             "[image, which cannot be shown as text]",
 	} {
-		if got := asText(tool.Result{Structured: jsontext.Value(`{"a":1}`), Content: jsontext.Value(content)}); got != want {
+		if got := resultText(tool.Result{Structured: jsontext.Value(`{"a":1}`), Content: jsontext.Value(content)}); got != want {
 			t.Errorf("%s gave %q", content, got)
 		}
 	}

@@ -25,7 +25,7 @@ const (
 	spanTool  = "tool_call"
 )
 
-// A turn is one that is running on this replica.
+// A turn is the state of one turn that is running on this replica.
 type turn struct {
 	Request
 
@@ -34,122 +34,123 @@ type turn struct {
 	conversationID string
 	trace          *trace.Trace
 
-	// ctx ends when the turn must, with the reason as its cause. Tool calls that
-	// arrive over the bridge have their own contexts, and heed this one too.
+	// ctx is cancelled when the turn must stop, with the reason as its cause. A tool call that
+	// arrives over the bridge has its own context, so Call cancels that context when ctx ends.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	stored atomic.Bool  // its row exists
-	calls  sync.RWMutex // read-locked by each tool call, and locked for good at the end
+	stored  atomic.Bool  // whether the turn's database row exists yet
+	callsMu sync.RWMutex // each tool call holds a read lock; drainCalls takes the write lock
 
-	telling sync.Mutex
+	eventMu sync.Mutex
 
-	noting                    sync.Mutex // guards the rest, and the trace's paths
+	mu                        sync.Mutex // guards the fields below, and the trace's paths
 	spans                     []trace.Span
 	toolCalls                 ToolCalls
 	model                     string
 	inputTokens, outputTokens int64
 }
 
-func (s *Service) newTurn(ctx context.Context, caller access.Caller, request Request) *turn {
+func (s *Service) newTurn(ctx context.Context, caller access.Caller, req Request) *turn {
 	t := &turn{
-		Request: request, service: s, caller: caller, conversationID: cmp.Or(request.SessionID, db.NewID()),
-		trace: trace.Start(request.Channel, "turn:"+caller.Agent.Key, caller),
+		Request: req, service: s, caller: caller, conversationID: cmp.Or(req.SessionID, db.NewID()),
+		trace: trace.Start(req.Channel, "turn:"+caller.Agent.Key, caller),
 	}
-	t.trace.Address, t.trace.Client = request.Address, request.Client
-	allowed := time.Duration(s.options.Limits.TimeoutSeconds) * time.Second
+	t.trace.Address, t.trace.Client = req.Address, req.Client
+	timeout := time.Duration(s.options.Limits.TimeoutSeconds) * time.Second
 	ctx, stop := context.WithCancelCause(ctx)
-	ctx, release := context.WithTimeoutCause(ctx, allowed,
-		fault.New(fault.KindUnavailable, "turn_timeout", "the turn did not end within %v, which GOCLAW_TURNS_TIMEOUT_SECONDS sets", allowed))
+	ctx, release := context.WithTimeoutCause(ctx, timeout,
+		fault.New(fault.KindUnavailable, "turn_timeout", "the turn did not end within %v, which GOCLAW_TURNS_TIMEOUT_SECONDS sets", timeout))
 	t.ctx, t.stop = ctx, func(cause error) { stop(cause); release() }
 	return t
 }
 
-// close ends the tool calls that the model left running, and waits for their spans.
-func (t *turn) close() {
+// drainCalls cancels any tool calls still running, waits for them to finish, and refuses new ones.
+func (t *turn) drainCalls() {
 	t.stop(nil)
-	t.calls.Lock()
+	t.callsMu.Lock()
 }
 
-func (t *turn) tell(event Event) {
+func (t *turn) emit(event Event) {
 	if t.OnEvent != nil {
-		t.telling.Lock()
-		defer t.telling.Unlock()
+		t.eventMu.Lock()
+		defer t.eventMu.Unlock()
 		t.OnEvent(event)
 	}
 }
 
-func (t *turn) standing() access.StoredIdentity { return t.caller.StoredIdentity(t.caller.Agent.ID) }
+func (t *turn) identity() access.StoredIdentity { return t.caller.StoredIdentity(t.caller.Agent.ID) }
 
-// admit finds what the asker of a turn may do now.
-func (s *Service) admit(ctx context.Context, standing access.StoredIdentity) (access.Caller, error) {
-	return access.ReauthenticateWriter(ctx, s.db, standing, "turn")
+// reauthenticate loads the current permissions of the user who started a turn.
+func (s *Service) reauthenticate(ctx context.Context, identity access.StoredIdentity) (access.Caller, error) {
+	return access.ReauthenticateWriter(ctx, s.db, identity, "turn")
 }
 
-// Call is the one way from a model to a tool, for both kinds of provider. Of the
-// call that it is given it keeps only OnProgress.
-func (t *turn) Call(ctx context.Context, asked *tool.Call, name string, arguments jsontext.Value) (tool.Result, error) {
-	if !t.calls.TryRLock() {
+// Call runs a tool for the model. All tool calls, from the bridge or from an HTTP provider, come
+// through here. Only OnProgress is taken from incoming; the rest of the call comes from the turn.
+func (t *turn) Call(ctx context.Context, incoming *tool.Call, name string, arguments jsontext.Value) (tool.Result, error) {
+	if !t.callsMu.TryRLock() {
 		return tool.Result{}, errCancelled
 	}
-	defer t.calls.RUnlock()
+	defer t.callsMu.RUnlock()
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, turnKey{}, t))
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
 
 	call := &tool.Call{
-		Surface: tool.Bridge, Channel: t.Channel, Nesting: t.Nesting, TurnID: t.trace.ID, Impersonal: t.Impersonal, OnProgress: asked.OnProgress,
+		Surface: tool.Bridge, Channel: t.Channel, Nesting: t.Nesting, TurnID: t.trace.ID, Impersonal: t.Impersonal, OnProgress: incoming.OnProgress,
 	}
-	began := time.Now()
+	start := time.Now()
 	offer, err := t.service.options.Tools.Find(tool.Bridge, t.caller.Scopes, name)
-	changes := false
+	hasEffects := false
 	if err == nil {
-		changes, err = offer.Changes(arguments)
+		hasEffects, err = offer.Changes(arguments)
 	}
-	// It counts as having acted before any wait, in which the model could fail and another be tried.
-	made := ToolCall{Status: CallRunning, Acted: changes}
-	var given jsontext.Value
-	if made.Tool, given = toolMeant(name, arguments); changes {
-		made.Arguments = summarize(given)
+	// Mark the turn as having acted before anything blocks. Otherwise, if the model failed during
+	// the wait, a fallback model would be tried and could repeat the side effect.
+	record := ToolCall{Status: CallRunning, Acted: hasEffects}
+	var innerArguments jsontext.Value
+	if record.Tool, innerArguments = unwrapRelayCall(name, arguments); hasEffects {
+		record.Arguments = summarizeArguments(innerArguments)
 	}
-	number := t.noteBegun(made)
+	number := t.recordCallStart(record)
 
 	if err == nil {
-		err = t.prepare(ctx, call, changes)
+		err = t.prepareCall(ctx, call, hasEffects)
 	}
 	var result tool.Result
 	if err == nil {
 		result, err = t.service.options.Tools.Call(ctx, call, name, arguments)
 	} else {
-		made.Acted = false
+		record.Acted = false
 	}
-	made.end(call.Outcome, err, cmp.Or(ctx.Err(), t.ctx.Err()) != nil)
+	record.finish(call.Outcome, err, cmp.Or(ctx.Err(), t.ctx.Err()) != nil)
 
-	failure := t.explain(err)
-	span := newSpan(spanTool, made.Tool, began, time.Now(), failure)
+	failure := t.toFault(err)
+	span := newSpan(spanTool, record.Tool, start, time.Now(), failure)
 	if failure != nil && failure.Code == tool.CodeUnknownTool {
-		span.Name, span.Status = "unknown", trace.Refused // admins read the name, and a model may put anything there
+		span.Name, span.Status = "unknown", trace.Refused // admins see span names, and a model can put any text in one
 	}
-	t.noteEnded(number, made, span, call)
-	if changes {
-		t.storeProgress(ctx) //nolint:errcheck // it is stored again when the turn ends
+	t.recordCallEnd(number, record, span, call)
+	if hasEffects {
+		t.storeProgress(ctx) //nolint:errcheck // finish stores the calls again
 	}
-	t.tell(Event{Kind: Used, Call: number, ToolCall: &made})
+	t.emit(Event{Kind: Used, Call: number, ToolCall: &record})
 	if failure != nil {
 		return tool.Result{}, failure
 	}
 	return result, nil
 }
 
-// prepare admits the user again. It also stores a call with side effects before
-// that is sent, so that no crash can hide it.
-func (t *turn) prepare(ctx context.Context, call *tool.Call, changes bool) (err error) {
-	// This read also brings the versions that show the model its own writes.
-	call.Caller, err = t.service.admit(ctx, t.standing())
-	if refusal, refused := errors.AsType[*fault.Error](err); refused {
-		t.stop(refusal)
+// prepareCall authenticates the user again. If the call has side effects, prepareCall also
+// stores it before it is sent, so that a crash cannot lose the record of the call.
+func (t *turn) prepareCall(ctx context.Context, call *tool.Call, hasEffects bool) (err error) {
+	// This also loads the latest cache versions, so the model sees its own earlier writes.
+	call.Caller, err = t.service.reauthenticate(ctx, t.identity())
+	if rejection, ok := errors.AsType[*fault.Error](err); ok {
+		t.stop(rejection)
 	}
-	if err == nil && changes {
+	if err == nil && hasEffects {
 		err = t.storeProgress(ctx)
 	}
 	return cmp.Or(err, t.ctx.Err())
@@ -157,54 +158,54 @@ func (t *turn) prepare(ctx context.Context, call *tool.Call, changes bool) (err 
 
 type turnKey struct{}
 
-// turnOf returns the turn that a tool was called in.
-func turnOf(ctx context.Context) *turn { return ctx.Value(turnKey{}).(*turn) }
+// turnFromContext returns the turn in which a tool handler was called.
+func turnFromContext(ctx context.Context) *turn { return ctx.Value(turnKey{}).(*turn) }
 
-func newSpan(kind, name string, began, ended time.Time, failure *fault.Error) trace.Span {
-	span := trace.Span{Kind: kind, Name: name, Status: statusOf(failure), StartedAt: db.At(began), Duration: trace.Between(began, ended)}
+func newSpan(kind, name string, start, end time.Time, failure *fault.Error) trace.Span {
+	span := trace.Span{Kind: kind, Name: name, Status: statusOf(failure), StartedAt: db.At(start), Duration: trace.Between(start, end)}
 	if failure != nil {
 		span.Reason, span.Error = failure.Code, failure.Message
 	}
 	return span
 }
 
-// noteBegun adds a call to the turn's, tells of it, and returns its number.
-func (t *turn) noteBegun(made ToolCall) (number int) {
-	t.noting.Lock()
-	t.toolCalls = append(t.toolCalls, made)
+// recordCallStart adds a call to the turn, emits its event, and returns its number.
+func (t *turn) recordCallStart(record ToolCall) (number int) {
+	t.mu.Lock()
+	t.toolCalls = append(t.toolCalls, record)
 	number = len(t.toolCalls)
-	t.noting.Unlock()
-	t.tell(Event{Kind: Used, Call: number, ToolCall: &made})
+	t.mu.Unlock()
+	t.emit(Event{Kind: Used, Call: number, ToolCall: &record})
 	return number
 }
 
 func (t *turn) acted() bool {
-	t.noting.Lock()
-	defer t.noting.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return t.toolCalls.Acted()
 }
 
-func (t *turn) noteEnded(number int, made ToolCall, span trace.Span, call *tool.Call) {
-	t.noting.Lock()
-	defer t.noting.Unlock()
-	t.toolCalls[number-1], t.spans = made, append(t.spans, span)
+func (t *turn) recordCallEnd(number int, record ToolCall, span trace.Span, call *tool.Call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.toolCalls[number-1], t.spans = record, append(t.spans, span)
 	t.trace.Paths, t.trace.OwnPaths = union(t.trace.Paths, call.Paths), union(t.trace.OwnPaths, call.OwnPaths)
 }
 
-func union(known, more []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(known, more...))))
+func union(paths, more []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(paths, more...))))
 }
 
-func (t *turn) noteAttempt(attempt llm.Attempt) {
+func (t *turn) recordAttempt(attempt llm.Attempt) {
 	failure := attempt.Err
 	if failure != nil && t.ctx.Err() != nil {
-		failure = t.explain(failure)
+		failure = t.toFault(failure)
 	}
 	span := newSpan(spanModel, attempt.Model, attempt.Start, attempt.End, failure)
 	span.Output = attempt.Text
 
-	t.noting.Lock()
-	defer t.noting.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.spans, t.model = append(t.spans, span), attempt.Model
 	t.inputTokens += attempt.InputTokens
 	t.outputTokens += attempt.OutputTokens

@@ -18,8 +18,8 @@ func body(status int, text string) modeltest.Reply {
 	return modeltest.Reply{Status: status, Body: text}
 }
 
-// ending is a stream that says something, and ends in good order for the reason.
-func ending(said, reason string) modeltest.Reply {
+// finishingWith is a stream that sends some text and then ends normally, with the given finish reason.
+func finishingWith(said, reason string) modeltest.Reply {
 	return body(200, `data: {"choices":[{"delta":{"content":"`+said+`"},"finish_reason":"`+reason+`"}]}`+"\n\ndata: [DONE]\n\n")
 }
 
@@ -48,7 +48,7 @@ func TestEachFailureFallsBack(t *testing.T) {
 		{body(200, `data: {"choices": [`), CodeBadOutput, false},
 		{body(200, "data: "+strings.Repeat("a", 9<<20)), CodeBadOutput, false},
 		{modeltest.Say(), CodeBadOutput, false},
-		{ending("", "insufficient_system_resource"), CodeOverloaded, true},
+		{finishingWith("", "insufficient_system_resource"), CodeOverloaded, true},
 		{body(200, `data: {"choices":[{"finish_reason":"error","error":{"code":429,"message":"later"}}]}`), CodeRateLimit, true},
 	} {
 		t.Run(c.code, func(t *testing.T) {
@@ -78,11 +78,11 @@ func TestNoFallbackAfterTextOrASideEffect(t *testing.T) {
 		"text":                 {[]modeltest.Reply{{Text: []string{"Half"}, Cut: true}}, "Half", []string{CodeUnreachable}},
 		"no end":               {[]modeltest.Reply{body(200, `data: {"choices":[{"delta":{"content":"Half"}}]}`)}, "Half", []string{CodeUnreachable}},
 		"token limit":          {[]modeltest.Reply{body(200, `data: {"choices":[{"delta":{"content":"Half"},"finish_reason":"length"}]}`)}, "Half", []string{CodeOutputTooLong}},
-		"aborted":              {[]modeltest.Reply{ending("Half", "abort")}, "Half", []string{CodeFailed}},
-		"no capacity":          {[]modeltest.Reply{ending("Half", "insufficient_system_resource")}, "Half", []string{CodeOverloaded}},
-		"filtered":             {[]modeltest.Reply{ending("Half", "content_filter: RECITATION")}, "Half", []string{CodeRefused}},
-		"broken call":          {[]modeltest.Reply{ending("Half", "function_call_filter: MALFORMED_FUNCTION_CALL")}, "Half", []string{CodeBadOutput}},
-		"another good end":     {[]modeltest.Reply{ending("Whole", "eos")}, "Whole", []string{"ok"}},
+		"aborted":              {[]modeltest.Reply{finishingWith("Half", "abort")}, "Half", []string{CodeFailed}},
+		"no capacity":          {[]modeltest.Reply{finishingWith("Half", "insufficient_system_resource")}, "Half", []string{CodeOverloaded}},
+		"filtered":             {[]modeltest.Reply{finishingWith("Half", "content_filter: RECITATION")}, "Half", []string{CodeRefused}},
+		"broken call":          {[]modeltest.Reply{finishingWith("Half", "function_call_filter: MALFORMED_FUNCTION_CALL")}, "Half", []string{CodeBadOutput}},
+		"another good end":     {[]modeltest.Reply{finishingWith("Whole", "eos")}, "Whole", []string{"ok"}},
 		"silent after a read":  {[]modeltest.Reply{modeltest.Use("read", "{}"), modeltest.Say()}, "hi", []string{CodeBadOutput, "ok"}},
 		"silent after a write": {[]modeltest.Reply{modeltest.Use("write", "{}"), modeltest.Say()}, "", []string{"ok"}},
 		"side effect":          {[]modeltest.Reply{modeltest.Use("write", "{}"), down}, "", []string{CodeOverloaded}},
@@ -119,7 +119,7 @@ func TestRetryAfterIsHonouredPerTenant(t *testing.T) {
 	other.turn().want(t, "hi", "ok")
 	w.turn().want(t, "", CodeCoolingDown)
 
-	m := assert.Must(assert.Must(w.readSetup(t.Context(), w.db, w.admin.TenantID, "")).model("one/m"))
+	m := assert.Must(assert.Must(w.loadConfig(t.Context(), w.db, w.admin.TenantID, "")).resolve("one/m"))
 	for wait, want := range map[time.Duration]bool{5 * time.Minute: true, 10 * time.Minute: false} {
 		if _, cooling := w.cooldowns.find(m, time.Now().Add(wait)); cooling != want {
 			t.Errorf("after %s, cooling is %t", wait, cooling)
@@ -135,7 +135,7 @@ func TestRetryAfterForms(t *testing.T) {
 		"": 0, "soon": 0, "-1": 0, "NaN": 0, "0": 1, "1.5": 1500 * time.Millisecond, "1e99": maxRetryAfter,
 		now.Add(time.Minute).Format(http.TimeFormat): time.Minute,
 	} {
-		if got := retryAfter(header, now); got != want {
+		if got := parseRetryAfter(header, now); got != want {
 			t.Errorf("%q gives %s, want %s", header, got, want)
 		}
 	}
@@ -181,19 +181,19 @@ func TestServersThatBendTheProtocol(t *testing.T) {
 		"same index": {"", thought + calls(`{"index":0,`+a+","+extra+"}") + calls(`{"index":0,`+b+"}") + `data: {"choices":[{"finish_reason":"stop"}]}`},
 		"no stream":  {"application/json", "{\n" + `"choices":[{"message":{"reasoning_content":"hm","tool_calls":[{` + a + "," + extra + "},{" + b + "}]}}]}"},
 	} {
-		reply := chatReply{asking: &asking{}}
+		reply := replyBuilder{attemptState: &attemptState{}}
 		if err := reply.read(strings.NewReader(c.body), c.contentType); err != nil || encode(reply.message()) != want {
 			t.Errorf("%s: got %s, %v", name, encode(reply.message()), err)
 		}
 	}
 }
 
-// heard is the reply that these deltas make.
-func heard(t *testing.T, deltas ...string) chatMessage {
+// buildReply returns the reply assembled from these deltas.
+func buildReply(t *testing.T, deltas ...string) chatMessage {
 	t.Helper()
-	reply := chatReply{asking: &asking{}}
+	reply := replyBuilder{attemptState: &attemptState{}}
 	for _, delta := range deltas {
-		if err := reply.add([]byte(`{"choices":[{"delta":` + delta + `}]}`)); err != nil {
+		if err := reply.addChunk([]byte(`{"choices":[{"delta":` + delta + `}]}`)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -204,7 +204,7 @@ func TestCallsWithoutIDsStayApart(t *testing.T) {
 	part := func(arguments string) string {
 		return `{"tool_calls":[{"index":0,"id":"","function":{"name":"read","arguments":` + encode(arguments) + `}}]}`
 	}
-	calls := heard(t, part(`{"q":`), part(`{"r":1}}`), part(""), part(`{"q":2}`)).ToolCalls
+	calls := buildReply(t, part(`{"q":`), part(`{"r":1}}`), part(""), part(`{"q":2}`)).ToolCalls
 	if len(calls) != 2 || calls[0].Function.Arguments != `{"q":{"r":1}}` || calls[1].Function.Arguments != `{"q":2}` || calls[0].ID == calls[1].ID {
 		t.Errorf("got %s", encode(calls))
 	}
@@ -222,7 +222,7 @@ func TestReasoningGoesBackAsItCame(t *testing.T) {
 			piece(`"text":"Let me","signature":null`), piece(`"text":" see"`), piece(`"signature":"s"`), `{"reasoning_details":[` + sealed + "," + sealed + `]}`,
 		},
 	} {
-		if got := encode(heard(t, deltas...)); got != `{"role":"assistant","content":""`+want+"}" {
+		if got := encode(buildReply(t, deltas...)); got != `{"role":"assistant","content":""`+want+"}" {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

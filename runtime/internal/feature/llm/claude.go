@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/dewee-mcp/dewee/runtime/internal/base/sandbox"
 )
 
@@ -17,106 +15,106 @@ import (
 const BridgeName = "dewee-bridge"
 
 const (
-	claudeIsOff = "needs the Claude CLI, which is off until the operator sets GOCLAW_CLAUDE_CLI_PATH"
-	// processWait is how long a turn queues for the CLI before the next model is tried.
-	processWait = 30 * time.Second
+	claudeDisabled = "needs the Claude CLI, which is off until the operator sets GOCLAW_CLAUDE_CLI_PATH"
+	// processQueueTimeout is how long a turn waits for a CLI process slot before it tries the next model.
+	processQueueTimeout = 30 * time.Second
 
-	serversFile      = "mcp.json"
+	mcpConfigFile    = "mcp.json"
 	instructionsFile = "instructions.txt"
 )
 
-// claudeArgs never vary, so the command line can hold no secret and no user's text.
+// claudeArgs are constant, so that no secret or user text can appear on the command line.
 var claudeArgs = []string{
 	"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages",
-	"--strict-mcp-config", "--mcp-config", serversFile, "--tools", "", "--allowedTools", "mcp__" + BridgeName,
+	"--strict-mcp-config", "--mcp-config", mcpConfigFile, "--tools", "", "--allowedTools", "mcp__" + BridgeName,
 	"--system-prompt-file", instructionsFile, "--setting-sources", "", "--disable-slash-commands", "--no-session-persistence",
 }
 
-func (s *Service) askClaude(ctx context.Context, a *asking) error {
+func (s *Service) askClaude(ctx context.Context, a *attemptState) error {
 	if s.options.ClaudeCLI == "" {
-		return fail(CodeCLIUnavailable, claudeIsOff)
+		return failf(CodeCLIUnavailable, claudeDisabled)
 	}
-	queued, cancel := context.WithTimeout(ctx, processWait)
+	queueCtx, cancel := context.WithTimeout(ctx, processQueueTimeout)
 	defer cancel()
-	if !s.processes.take(queued, a.TenantID) {
-		return fail(CodeCLIBusy, "found no Claude CLI process free for this workspace in %s (GOCLAW_CLAUDE_CLI_MAX_PROCESSES)", processWait)
+	if !s.processes.acquire(queueCtx, a.TenantID) {
+		return failf(CodeCLIBusy, "found no Claude CLI process free for this workspace in %s (GOCLAW_CLAUDE_CLI_MAX_PROCESSES)", processQueueTimeout)
 	}
 	defer s.processes.release(a.TenantID)
 
 	bridge := a.Bridge()
 	for _, value := range bridge.Headers {
-		if len(value) >= 32 { // the token and the signature, and not a name that is part of every sentence
+		if len(value) >= 32 { // secrets are long; redacting a short value would garble the error text
 			a.bridgeSecrets = append(a.bridgeSecrets, strings.TrimPrefix(value, "Bearer "))
 		}
 	}
 	process, err := s.options.Sandbox.Start(sandbox.Command{
 		Path: s.options.ClaudeCLI, Args: claudeArgs, Env: claudeEnv(a), Hasty: true,
-		Files: map[string]string{serversFile: claudeServers(bridge), instructionsFile: a.Guidance},
+		Files: map[string]string{mcpConfigFile: claudeMCPConfig(bridge), instructionsFile: a.SystemPrompt},
 	})
 	if err != nil {
-		return fail(CodeCLIUnavailable, "cannot start the Claude CLI that GOCLAW_CLAUDE_CLI_PATH names").quoting(err.Error())
+		return failf(CodeCLIUnavailable, "cannot start the Claude CLI that GOCLAW_CLAUDE_CLI_PATH names").withDetail(err.Error())
 	}
 	defer process.Stop()
 	defer context.AfterFunc(ctx, process.Stop)()
 	go func(prompt string) {
 		defer process.Stdin.Close()
-		_, _ = io.WriteString(process.Stdin, prompt) // a CLI that does not read it fails in its own words
+		_, _ = io.WriteString(process.Stdin, prompt) // if the CLI does not read its input, it reports its own error
 	}(claudePrompt(a.History, a.Message))
 
-	run := claudeRun{asking: a, needsBridge: bridge.URL != ""}
-	return withHint(a, s.follow(&run, process))
+	run := claudeRun{attemptState: a, awaitingBridge: bridge.URL != ""}
+	return addKeyHint(a, s.readEvents(&run, process))
 }
 
-// follow reads the CLI's events until it exits, or until one ends the attempt.
-func (s *Service) follow(run *claudeRun, process *sandbox.Process) error {
-	watch := func() error {
-		if run.openCalls > 0 { // a tool has a deadline of its own
+// readEvents handles the CLI's events until the process exits or an event ends the attempt.
+func (s *Service) readEvents(run *claudeRun, process *sandbox.Process) error {
+	resetDeadline := func() error {
+		if run.openCalls > 0 { // the CLI is silent while a tool runs, and tools have their own timeouts
 			return process.Stdout.SetReadDeadline(time.Time{})
 		}
 		return process.Stdout.SetReadDeadline(time.Now().Add(s.options.Silence))
 	}
-	if err := watch(); err != nil {
+	if err := resetDeadline(); err != nil {
 		return err
 	}
-	err := eachLine(process.Stdout, func(line []byte) error {
-		if err := run.add(line); err != nil {
+	err := forEachLine(process.Stdout, func(line []byte) error {
+		if err := run.handleLine(line); err != nil {
 			return err
 		}
-		return watch()
+		return resetDeadline()
 	})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return s.errSilent()
+		return s.idleTimeoutError()
 	} else if err != nil {
 		return err
 	}
 	if err := process.Wait(); err != nil {
-		failed := classify(run.refusal(process.Stderr()))
+		failed := classify(run.lastError(process.Stderr()))
 		if failed.code == CodeFailed {
-			failed.what = "failed: the Claude CLI " + err.Error()
+			failed.summary = "failed: the Claude CLI " + err.Error()
 		}
 		return failed
 	}
 	if !run.succeeded {
-		return fail(CodeBadOutput, "gave no result before the Claude CLI ended").quoting(process.Stderr())
+		return failf(CodeBadOutput, "gave no result before the Claude CLI ended").withDetail(process.Stderr())
 	}
 	return nil
 }
 
-// withHint names the next step for the CLI that the default tenant starts with.
-func withHint(a *asking, err error) error {
+// addKeyHint explains how to store a key when the default tenant's keyless CLI fails to authenticate.
+func addKeyHint(a *attemptState, err error) error {
 	if failed, ok := errors.AsType[*failure](err); ok && failed.code == CodeAuthentication && a.key == "" {
-		return fail(CodeAuthentication, "has no key: store an API key, or a token from `claude setup-token`, with `dewee providers add claude-cli --api-key -`")
+		return failf(CodeAuthentication, "has no key: store an API key, or a token from `claude setup-token`, with `dewee providers add claude-cli --api-key -`")
 	}
 	return err
 }
 
-func claudeEnv(a *asking) map[string]string {
-	direct := strings.Trim("127.0.0.1,::1,"+os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy"), ",")
+func claudeEnv(a *attemptState) map[string]string {
+	noProxy := strings.Trim("127.0.0.1,::1,"+os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy"), ",")
 	env := map[string]string{
 		// Even with its tools off, the CLI would read any file that a message names as @path.
 		"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
-		// Fallback is decided here. The CLI tells of Retry-After only by announcing a retry,
-		// and of a long one only as a watchdog, so it is stopped at that announcement.
+		// This package handles fallback, not the CLI. But the CLI reveals Retry-After only when it announces a
+		// retry, and a long delay only in watchdog mode. So allow one retry; checkRetry stops the CLI there.
 		"CLAUDE_CODE_RETRY_WATCHDOG":                "1",
 		"CLAUDE_CODE_MAX_RETRIES":                   "1",
 		"CLAUDE_CODE_NO_MODEL_FALLBACK":             "1",
@@ -127,7 +125,7 @@ func claudeEnv(a *asking) map[string]string {
 		"CLAUDE_CODE_DISABLE_AUTO_MEMORY":          "1",
 		"ENABLE_TOOL_SEARCH":                       "false",
 		// The bridge's headers must not pass through a proxy.
-		"NO_PROXY": direct, "no_proxy": direct,
+		"NO_PROXY": noProxy, "no_proxy": noProxy,
 	}
 	keyVariable := "ANTHROPIC_API_KEY"
 	if strings.HasPrefix(a.key, "sk-ant-oat") {
@@ -141,7 +139,7 @@ func claudeEnv(a *asking) map[string]string {
 	return env
 }
 
-func claudeServers(bridge Bridge) string {
+func claudeMCPConfig(bridge Bridge) string {
 	type server struct {
 		Type    string            `json:"type"`
 		URL     string            `json:"url"`
@@ -154,18 +152,11 @@ func claudeServers(bridge Bridge) string {
 	return encode(map[string]map[string]server{"mcpServers": servers})
 }
 
-// claudePrompt never starts with the user's text, which the CLI would take for
-// one of its commands if it began with a slash.
+// claudePrompt never starts with the user's text, because the CLI treats a leading slash as a command.
 func claudePrompt(history []Message, message string) string {
 	prompt := "The user says:\n\n" + message
 	if len(history) > 0 {
 		prompt = "The conversation so far, in which you are the assistant:\n\n" + encode(history) + "\n\n" + prompt
 	}
 	return prompt
-}
-
-// encode is for values made of strings, which cannot fail.
-func encode[T any](value T) string {
-	encoded, _ := json.Marshal(value, lenient)
-	return string(encoded)
 }

@@ -9,8 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// claudeEvent is a line of the CLI's stream-json output. Members whose shape
-// varies with the type are left raw.
+// claudeEvent is one line of the CLI's stream-json output. Fields whose shape depends on Type stay raw.
 type claudeEvent struct {
 	Type    string         `json:"type"`
 	Subtype string         `json:"subtype"`
@@ -62,118 +61,113 @@ type claudeResult struct {
 	} `json:"usage"`
 }
 
-// claudeRun is what the CLI has told so far.
+// claudeRun is the state of one CLI process, built up from its events.
 type claudeRun struct {
-	*asking
+	*attemptState
 
-	needsBridge bool // until the CLI has listed it
-	streaming   bool // text comes in deltas, which each whole message repeats
-	openCalls   int
-	succeeded   bool
+	awaitingBridge bool // the CLI has not yet listed the bridge among its MCP servers
+	streaming      bool // text arrives as deltas, so ignore its repeat in whole messages
+	openCalls      int
+	succeeded      bool
 
 	errorKind, errorText string
-	limitEnds            time.Time
+	limitResetsAt        time.Time
 }
 
-var errBridgeUnlisted = fail(CodeBridgeUnavailable, "was stopped, since the Claude CLI does not list the server %s", BridgeName)
+var errBridgeUnlisted = failf(CodeBridgeUnavailable, "was stopped, since the Claude CLI does not list the server %s", BridgeName)
 
-func (r *claudeRun) add(line []byte) error {
+func (r *claudeRun) handleLine(line []byte) error {
 	event, err := decode[claudeEvent](line)
 	if err != nil {
 		return err
 	}
 	switch event.Type {
 	case "system":
-		return r.addSystem(event)
+		switch event.Subtype {
+		case "init":
+			return r.checkBridge(event)
+		case "api_retry":
+			return r.checkRetry(event)
+		}
 	case "rate_limit_event":
 		if event.Limit.Status == "rejected" {
-			r.limitEnds = time.Unix(int64(event.Limit.ResetsAt), 0)
+			r.limitResetsAt = time.Unix(int64(event.Limit.ResetsAt), 0)
 		}
 	case "stream_event":
 		if part, _ := decode[claudeStreamEvent](event.Event); part.Type == "content_block_delta" && part.Delta.Text != "" {
 			r.streaming = true
-			return r.speak(part.Delta.Text)
+			return r.emitIfBridgeReady(part.Delta.Text)
 		}
 	case "assistant", "user":
-		return r.addMessage(event)
+		return r.handleMessage(event)
 	case "result":
-		return r.addResult(line)
+		return r.handleResult(line)
 	}
 	return nil
 }
 
-func (r *claudeRun) speak(delta string) error {
-	if r.needsBridge {
+func (r *claudeRun) emitIfBridgeReady(delta string) error {
+	if r.awaitingBridge {
 		return errBridgeUnlisted
 	}
-	return r.say(delta)
+	return r.emitText(delta)
 }
 
-func (r *claudeRun) addSystem(event claudeEvent) error {
-	switch event.Subtype {
-	case "init":
-		return r.checkBridge(event)
-	case "api_retry":
-		return r.checkRetry(event)
-	}
-	return nil
-}
-
-// checkRetry takes a retry for the failure behind it. Only a lost connection gets
-// a second try, and not after text, which the model would say again.
+// checkRetry turns a retry that the CLI announces into the failure that caused it. Only a lost
+// connection may be retried: once, and only before any text, which the model would otherwise repeat.
 func (r *claudeRun) checkRetry(event claudeEvent) error {
 	if event.RetryStatus == 0 {
-		if event.RetryNumber > 1 || r.said.Len() > 0 {
-			return fail(CodeUnreachable, "cannot be reached, or broke off its answer")
+		if event.RetryNumber > 1 || r.output.Len() > 0 {
+			return failf(CodeUnreachable, "cannot be reached, or broke off its answer")
 		}
 		return nil
 	}
-	told := refusal{status: event.RetryStatus, kind: string(event.Error)}
-	// Its own first pause is about half a second, so a longer one comes from Retry-After.
+	reported := providerError{status: event.RetryStatus, kind: string(event.Error)}
+	// The CLI's own first backoff is about half a second, so a longer delay must come from Retry-After.
 	if delay := time.Duration(event.RetryDelayMS) * time.Millisecond; delay >= time.Second && event.RetryNumber <= 1 {
-		told.retryAfter = delay
+		reported.retryAfter = delay
 	}
-	return r.classify(told)
+	return r.classify(reported)
 }
 
-// classify knows a plan's limit from a rate limit, though both come as 429.
-func (r *claudeRun) classify(told refusal) *failure {
-	if wait := time.Until(r.limitEnds); wait > 0 && told.status == http.StatusTooManyRequests {
-		told.kind, told.retryAfter = "usage_limit", wait
+// classify tells a subscription's usage limit from a rate limit. Both arrive as status 429.
+func (r *claudeRun) classify(reported providerError) *failure {
+	if wait := time.Until(r.limitResetsAt); wait > 0 && reported.status == http.StatusTooManyRequests {
+		reported.kind, reported.retryAfter = "usage_limit", wait
 	}
-	return classify(told)
+	return classify(reported)
 }
 
-// checkBridge is needed because the CLI goes on without a server that failed.
+// checkBridge fails if the CLI cannot use the bridge. The CLI itself would carry on without the tools.
 func (r *claudeRun) checkBridge(event claudeEvent) error {
 	for _, server := range event.Servers {
 		if server.Name != BridgeName {
 			continue
 		}
 		if server.Status != "connected" && server.Status != "pending" {
-			return fail(CodeBridgeUnavailable, "was stopped, since the Claude CLI cannot use the server %s", BridgeName).quoting(server.Status)
+			return failf(CodeBridgeUnavailable, "was stopped, since the Claude CLI cannot use the server %s", BridgeName).withDetail(server.Status)
 		}
-		r.needsBridge = false
+		r.awaitingBridge = false
 	}
-	if r.needsBridge {
+	if r.awaitingBridge {
 		return errBridgeUnlisted
 	}
 	return nil
 }
 
-func (r *claudeRun) addMessage(event claudeEvent) (err error) {
-	message, _ := decode[claudeMessage](event.Message) // a user's content may be a plain string
+func (r *claudeRun) handleMessage(event claudeEvent) (err error) {
+	message, _ := decode[claudeMessage](event.Message) // ignore errors: a user message's content may be a string
 	for _, block := range message.Content {
 		switch {
-		case event.Error.Kind() == '"': // the CLI words its errors as messages from the model
+		case event.Error.Kind() == '"': // the CLI reports its errors as assistant messages
 			r.errorKind, r.errorText = string(event.Error), block.Text
 		case block.Type == "tool_use":
 			r.openCalls++
-			err = r.countCall()
+			err = r.countToolCall()
 		case block.Type == "tool_result":
 			r.openCalls--
 		case block.Type == "text" && event.Type == "assistant" && !r.streaming:
-			err = r.speak(block.Text)
+			err = r.emitIfBridgeReady(block.Text)
 		}
 		if err != nil {
 			return err
@@ -182,7 +176,7 @@ func (r *claudeRun) addMessage(event claudeEvent) (err error) {
 	return nil
 }
 
-func (r *claudeRun) addResult(line []byte) error {
+func (r *claudeRun) handleResult(line []byte) error {
 	result, err := decode[claudeResult](line)
 	if err != nil {
 		return err
@@ -191,18 +185,18 @@ func (r *claudeRun) addResult(line []byte) error {
 	r.attempt.InputTokens = result.Usage.Input + result.Usage.CacheWrite + result.Usage.CacheRead
 	r.attempt.OutputTokens = result.Usage.Output
 	if result.IsError || strings.HasPrefix(result.Subtype, "error") {
-		told := r.refusal(cmp.Or(result.Text, strings.Join(result.Errors, "; "), result.Subtype))
-		told.status, told.kind = result.Status, strings.Join([]string{told.kind, result.Error, result.ErrorType}, " ")
-		return r.classify(told)
+		reported := r.lastError(cmp.Or(result.Text, strings.Join(result.Errors, "; "), result.Subtype))
+		reported.status, reported.kind = result.Status, strings.Join([]string{reported.kind, result.Error, result.ErrorType}, " ")
+		return r.classify(reported)
 	}
 	r.succeeded = true
-	if r.said.Len() == 0 {
-		return r.speak(result.Text)
+	if r.output.Len() == 0 {
+		return r.emitIfBridgeReady(result.Text)
 	}
 	return nil
 }
 
-// refusal prefers the error that the CLI announced to the words given.
-func (r *claudeRun) refusal(words string) refusal {
-	return refusal{kind: r.errorKind, message: cmp.Or(r.errorText, words)}
+// lastError returns the error that the CLI last reported, with fallback as the message if there was none.
+func (r *claudeRun) lastError(fallback string) providerError {
+	return providerError{kind: r.errorKind, message: cmp.Or(r.errorText, fallback)}
 }

@@ -56,7 +56,7 @@ func TestClaudeStates(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t).neighbor("acme")
-			w.standIn(c.script)
+			w.fakeClaude(c.script)
 			w.add(Definition{Name: "claude-cli", APIKey: testKey})
 			w.scripted("two", modeltest.Say("second"))
 			got := w.turn()
@@ -82,7 +82,7 @@ func TestARefusedClaudeFallsBackAndCoolsDown(t *testing.T) {
 	} {
 		t.Run(code, func(t *testing.T) {
 			w := newWorkspace(t).neighbor("acme")
-			w.standIn(started("connected") + script)
+			w.fakeClaude(started("connected") + script)
 			w.add(Definition{Name: "claude-cli", APIKey: testKey})
 			w.scripted("two", modeltest.Say("second"))
 			w.turn().want(t, "second", code, "ok")
@@ -95,9 +95,9 @@ func TestWhatClaudeIsGiven(t *testing.T) {
 	t.Setenv("ANTHROPIC_AUTH_TOKEN", "the operator's")
 	t.Setenv("GOCLAW_ENCRYPTION_KEY", "the operator's")
 	w, out := newWorkspace(t).neighbor("acme"), t.TempDir()
-	w.standIn(`pwd >` + out + `/home; echo "$@" >` + out + `/args; env >` + out + `/env; cat >` + out + `/input; cp mcp.json instructions.txt ` + out + "\n" + started("connected") + succeeds)
+	w.fakeClaude(`pwd >` + out + `/home; echo "$@" >` + out + `/args; env >` + out + `/env; cat >` + out + `/input; cp mcp.json instructions.txt ` + out + "\n" + started("connected") + succeeds)
 	w.add(Definition{Name: "claude-cli", APIKey: "sk-ant-oat01-token\n"})
-	w.turn(func(r *Request) { r.Guidance, r.History = "Be brief.", []Message{{User, "Earlier"}} }).want(t, "hi", "ok")
+	w.turn(func(r *Request) { r.SystemPrompt, r.History = "Be brief.", []Message{{User, "Earlier"}} }).want(t, "hi", "ok")
 
 	saw := func(name string) string { return string(assert.Must(os.ReadFile(filepath.Join(out, name)))) }
 	for _, given := range [][2]string{
@@ -119,7 +119,7 @@ func TestWhatClaudeIsGiven(t *testing.T) {
 func TestOnlyTheDefaultTenantStartsWithClaude(t *testing.T) {
 	w, ctx := newWorkspace(t), t.Context()
 	faulttest.WantCode(t, w.turn().err, CodeNoModel, "dewee providers add")
-	w.standIn(started("connected") + `echo "{\"type\":\"result\",\"result\":\"key=$ANTHROPIC_API_KEY\"}"`)
+	w.fakeClaude(started("connected") + `echo "{\"type\":\"result\",\"result\":\"key=$ANTHROPIC_API_KEY\"}"`)
 	w.turn().want(t, "key=", "ok")
 	assert.Must(w.Create(ctx, w.admin, Definition{Name: "mine", Type: TypeClaudeCLI, APIKey: "own"}))
 	w.turn().want(t, "key=own", "ok")
@@ -137,7 +137,7 @@ func TestOnlyTheDefaultTenantStartsWithClaude(t *testing.T) {
 
 func TestEndingATurnEndsClaude(t *testing.T) {
 	w := newWorkspace(t)
-	w.standIn("trap '' TERM\n" + started("connected") + says(`'$$'`) + hangs)
+	w.fakeClaude("trap '' TERM\n" + started("connected") + says(`'$$'`) + hangs)
 	ctx, cancel := context.WithCancel(t.Context())
 	got := w.turnUntil(ctx, func(r *Request) {
 		r.OnText = func(string) {

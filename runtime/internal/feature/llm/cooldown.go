@@ -12,10 +12,10 @@ const (
 	maxRetryAfter = 24 * time.Hour
 )
 
-// cooldowns are one replica's memory of what failed. A provider's id belongs to
-// one tenant, and its version moves with each edit, so both are in the key.
+// cooldowns records which models failed recently on this replica. Keys include the provider's id,
+// so tenants never share a cooldown, and its version, so editing a provider ends its cooldowns.
 type cooldowns struct {
-	table *lru.Cache[cooldownKey, cooldown]
+	entries *lru.Cache[cooldownKey, cooldown]
 }
 
 type cooldownKey struct {
@@ -27,7 +27,7 @@ type cooldownKey struct {
 type cooldown struct {
 	code         string
 	since, until time.Time
-	demanded     bool // the provider named the time
+	mandatory    bool // the provider said how long to wait
 }
 
 func newCooldowns() *cooldowns {
@@ -35,45 +35,45 @@ func newCooldowns() *cooldowns {
 	return &cooldowns{table}
 }
 
-func keysOf(m model) (own, all cooldownKey) {
+func cooldownKeys(m model) (modelKey, providerKey cooldownKey) {
 	return cooldownKey{m.ID, m.Version, m.label}, cooldownKey{m.ID, m.Version, ""}
 }
 
-// start cools a model down, if the failure is of a class. A refused key cools
-// all of the provider's models; limits are often a model's own.
+// start begins a cooldown if the failure belongs to a failureClass. A rejected key affects all of
+// the provider's models. Other failures affect only m, because providers often set limits per model.
 func (c *cooldowns) start(m model, failed *failure, now time.Time) {
-	at := slices.IndexFunc(classes, func(c class) bool { return c.code == failed.code })
-	if at < 0 {
+	i := slices.IndexFunc(failureClasses, func(c failureClass) bool { return c.code == failed.code })
+	if i < 0 {
 		return
 	}
-	next := cooldown{code: failed.code, since: now, until: now.Add(classes[at].cooldown)}
+	next := cooldown{code: failed.code, since: now, until: now.Add(failureClasses[i].cooldown)}
 	if failed.retryAfter > 0 {
-		next.until, next.demanded = now.Add(min(failed.retryAfter, maxRetryAfter)), true
+		next.until, next.mandatory = now.Add(min(failed.retryAfter, maxRetryAfter)), true
 	}
-	key, all := keysOf(m)
+	key, providerKey := cooldownKeys(m)
 	if failed.code == CodeAuthentication {
-		key = all
+		key = providerKey
 	}
-	if old, ok := c.table.Peek(key); ok && old.demanded && old.until.After(now) && !next.demanded {
-		return // a turn that was already under way must not cut the wait short
+	if old, ok := c.entries.Peek(key); ok && old.mandatory && old.until.After(now) && !next.mandatory {
+		return // a turn that was already running must not shorten the provider's wait
 	}
-	c.table.Add(key, next)
+	c.entries.Add(key, next)
 }
 
-// end forgets the failures from before an attempt that succeeded.
-func (c *cooldowns) end(m model, began time.Time) {
-	own, all := keysOf(m)
-	for _, key := range []cooldownKey{own, all} {
-		if old, ok := c.table.Peek(key); ok && !old.since.After(began) {
-			c.table.Remove(key)
+// clear removes m's cooldowns after a successful attempt, except those that started after the attempt began.
+func (c *cooldowns) clear(m model, attemptStart time.Time) {
+	modelKey, providerKey := cooldownKeys(m)
+	for _, key := range []cooldownKey{modelKey, providerKey} {
+		if old, ok := c.entries.Peek(key); ok && !old.since.After(attemptStart) {
+			c.entries.Remove(key)
 		}
 	}
 }
 
 func (c *cooldowns) find(m model, now time.Time) (found cooldown, cooling bool) {
-	own, all := keysOf(m)
-	for _, key := range []cooldownKey{own, all} {
-		if entry, ok := c.table.Peek(key); ok && entry.until.After(now) && !found.demanded {
+	modelKey, providerKey := cooldownKeys(m)
+	for _, key := range []cooldownKey{modelKey, providerKey} {
+		if entry, ok := c.entries.Peek(key); ok && entry.until.After(now) && !found.mandatory {
 			found, cooling = entry, true
 		}
 	}

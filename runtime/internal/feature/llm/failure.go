@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// The classes of failure, after which a model cools down.
+// Codes of the failures that put a model in cooldown.
 const (
 	CodeAuthentication = "model_authentication"
 	CodeUsageLimit     = "model_usage_limit"
@@ -23,7 +23,7 @@ const (
 	CodeUnreachable    = "model_unreachable"
 )
 
-// The failures that say nothing about the next turn.
+// Codes of the failures that cause no cooldown, because the next turn may well succeed.
 const (
 	CodeRefused        = "model_refused"
 	CodeBadOutput      = "model_bad_output"
@@ -32,7 +32,7 @@ const (
 	CodeCLIBusy        = "claude_cli_busy"
 )
 
-// The failures that end a turn, whatever models are left.
+// Codes of the failures that end the turn without trying the remaining models.
 const (
 	CodeNoModel           = "no_model"
 	CodeBridgeUnavailable = "mcp_bridge_unavailable"
@@ -40,7 +40,7 @@ const (
 	CodeOutputTooLong     = "output_too_long"
 )
 
-// These are found on attempts only.
+// Codes that appear only on an Attempt, never on the error that Answer returns.
 const (
 	CodeCoolingDown = "model_cooling_down"
 	CodeStopped     = "model_stopped"
@@ -49,115 +49,115 @@ const (
 // A failure is why one model gave no answer.
 type failure struct {
 	code       string
-	what       string // continues the model's name
-	quote      string // the provider's own words
+	summary    string // follows the model's name in the message
+	detail     string // the provider's own error text
 	retryAfter time.Duration
 }
 
-func fail(code, format string, args ...any) *failure {
-	return &failure{code: code, what: fmt.Sprintf(format, args...)}
+func failf(code, format string, args ...any) *failure {
+	return &failure{code: code, summary: fmt.Sprintf(format, args...)}
 }
 
-func (f *failure) Error() string { return f.what }
+func (f *failure) Error() string { return f.summary }
 
-func (f *failure) final() bool {
+func (f *failure) endsTurn() bool {
 	return f.code == CodeBridgeUnavailable || f.code == CodeTooManyToolCalls || f.code == CodeOutputTooLong
 }
 
-func (f *failure) quoting(words string) *failure {
-	quoted := *f
-	quoted.quote = words
-	return &quoted
+func (f *failure) withDetail(detail string) *failure {
+	clone := *f
+	clone.detail = detail
+	return &clone
 }
 
-// masking takes secrets out of the quote, since providers repeat a key that they refuse.
-func (f *failure) masking(secrets []string) *failure {
-	quote := f.quote
+// redact removes secrets from the detail, because providers often echo a key that they reject.
+func (f *failure) redact(secrets []string) *failure {
+	detail := f.detail
 	for _, secret := range secrets {
 		if secret != "" {
-			quote = strings.ReplaceAll(quote, secret, "[hidden]")
+			detail = strings.ReplaceAll(detail, secret, "[hidden]")
 		}
 	}
-	return f.quoting(quote)
+	return f.withDetail(detail)
 }
 
-func (f *failure) fault(label string) *fault.Error {
-	message := label + " " + f.what
-	if quote := strings.Join(strings.Fields(text.Clip(f.quote, 400)), " "); quote != "" {
-		message += " (" + quote + ")"
+func (f *failure) toFault(label string) *fault.Error {
+	message := label + " " + f.summary
+	if detail := strings.Join(strings.Fields(text.Clip(f.detail, 400)), " "); detail != "" {
+		message += " (" + detail + ")"
 	}
 	return fault.New(fault.KindUnavailable, f.code, "%s", message)
 }
 
-// A refusal is an error as a provider reports it, over HTTP or through the CLI.
-type refusal struct {
+// A providerError is an error as the provider reported it, over HTTP or through the CLI.
+type providerError struct {
 	status     int    // 0 if unknown
-	kind       string // its words for programs
+	kind       string // the machine-readable error type and code
 	message    string
 	retryAfter time.Duration
 }
 
-// A class is recognised by its HTTP statuses, or else by its words.
-type class struct {
-	code, what string
-	cooldown   time.Duration
-	statuses   []int
-	words      *regexp.Regexp
-	disguised  bool // providers also report it as a 400, 403 or 429
+// A failureClass matches a providerError by HTTP status or, if there is no status, by a text pattern.
+type failureClass struct {
+	code, summary string
+	cooldown      time.Duration
+	statuses      []int
+	pattern       *regexp.Regexp
+	ambiguous     bool // also match the pattern on a 400, 403 or 429
 }
 
-var classes = []class{
+var failureClasses = []failureClass{
 	{
-		code: CodeUsageLimit, what: "has reached its account's usage limit", cooldown: 30 * time.Minute,
-		statuses: []int{http.StatusPaymentRequired}, disguised: true,
-		words: regexp.MustCompile(`insufficient.(quota|credit|balance)|billing.(error|hard)|credit balance|(usage|spend|spending).limit|hit your.{0,20} limit|(hour|weekly) limit reached`),
+		code: CodeUsageLimit, summary: "has reached its account's usage limit", cooldown: 30 * time.Minute,
+		statuses: []int{http.StatusPaymentRequired}, ambiguous: true,
+		pattern: regexp.MustCompile(`insufficient.(quota|credit|balance)|billing.(error|hard)|credit balance|(usage|spend|spending).limit|hit your.{0,20} limit|(hour|weekly) limit reached`),
 	},
 	{
-		code: CodeUnknownModel, what: "is not a model that its provider knows, or the base URL is wrong", cooldown: 10 * time.Minute,
-		statuses: []int{http.StatusNotFound}, disguised: true,
-		words: regexp.MustCompile(`model.not.found|(unknown|invalid).model|not a valid model|model not exist`),
+		code: CodeUnknownModel, summary: "is not a model that its provider knows, or the base URL is wrong", cooldown: 10 * time.Minute,
+		statuses: []int{http.StatusNotFound}, ambiguous: true,
+		pattern: regexp.MustCompile(`model.not.found|(unknown|invalid).model|not a valid model|model not exist`),
 	},
 	{
-		code: CodeAuthentication, what: "did not accept the provider's key", cooldown: 10 * time.Minute,
-		statuses: []int{http.StatusUnauthorized, http.StatusForbidden}, disguised: true,
-		words: regexp.MustCompile(`authentication.(error|failed)|(invalid|incorrect|valid).(x.)?api.key|api key not valid|not logged in|token has expired`),
+		code: CodeAuthentication, summary: "did not accept the provider's key", cooldown: 10 * time.Minute,
+		statuses: []int{http.StatusUnauthorized, http.StatusForbidden}, ambiguous: true,
+		pattern: regexp.MustCompile(`authentication.(error|failed)|(invalid|incorrect|valid).(x.)?api.key|api key not valid|not logged in|token has expired`),
 	},
 	{
-		code: CodeRateLimit, what: "is over its rate limit", cooldown: 30 * time.Second,
+		code: CodeRateLimit, summary: "is over its rate limit", cooldown: 30 * time.Second,
 		statuses: []int{http.StatusTooManyRequests},
-		words:    regexp.MustCompile(`rate.limit|too many requests`),
+		pattern:  regexp.MustCompile(`rate.limit|too many requests`),
 	},
 	{
-		code: CodeTimeout, what: "did not answer in time", cooldown: 30 * time.Second,
+		code: CodeTimeout, summary: "did not answer in time", cooldown: 30 * time.Second,
 		statuses: []int{http.StatusRequestTimeout, http.StatusGatewayTimeout, 524},
-		words:    regexp.MustCompile(`timed out|timeout`),
+		pattern:  regexp.MustCompile(`timed out|timeout`),
 	},
 	{
-		code: CodeUnreachable, what: "cannot be reached", cooldown: 15 * time.Second,
-		words: regexp.MustCompile(`connection.(failed|error)|unable to connect`),
+		code: CodeUnreachable, summary: "cannot be reached", cooldown: 15 * time.Second,
+		pattern: regexp.MustCompile(`connection.(failed|error)|unable to connect`),
 	},
 	{
-		code: CodeOverloaded, what: "is overloaded or down", cooldown: 15 * time.Second,
+		code: CodeOverloaded, summary: "is overloaded or down", cooldown: 15 * time.Second,
 		statuses: []int{http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, 529},
-		words:    regexp.MustCompile(`overloaded|server.error`),
+		pattern:  regexp.MustCompile(`overloaded|server.error`),
 	},
 }
 
-// classify takes the first class that fits.
-func classify(r refusal) *failure {
-	words := strings.ToLower(r.kind + " " + r.message)
-	failed := &failure{code: CodeFailed, what: "failed", quote: r.message, retryAfter: r.retryAfter}
-	if r.status != 0 {
-		failed.code, failed.what = CodeRefused, fmt.Sprintf("refused the request with status %d", r.status)
+// classify converts a provider's error to a failure, using the first class that matches.
+func classify(e providerError) *failure {
+	errText := strings.ToLower(e.kind + " " + e.message)
+	failed := &failure{code: CodeFailed, summary: "failed", detail: e.message, retryAfter: e.retryAfter}
+	if e.status != 0 {
+		failed.code, failed.summary = CodeRefused, fmt.Sprintf("refused the request with status %d", e.status)
 	}
-	if r.status == http.StatusForbidden && strings.Contains(words, "flagged") {
-		return failed // one user's message, and no reason to cool anything down
+	if e.status == http.StatusForbidden && strings.Contains(errText, "flagged") {
+		return failed // moderation rejected one user's message, which is no reason for a cooldown
 	}
-	vague := r.status == http.StatusBadRequest || r.status == http.StatusForbidden || r.status == http.StatusTooManyRequests
-	for _, c := range classes {
-		byWords := r.status == 0 || (vague && c.disguised)
-		if slices.Contains(c.statuses, r.status) || (byWords && c.words.MatchString(words)) {
-			failed.code, failed.what = c.code, c.what
+	ambiguousStatus := e.status == http.StatusBadRequest || e.status == http.StatusForbidden || e.status == http.StatusTooManyRequests
+	for _, c := range failureClasses {
+		usePattern := e.status == 0 || (ambiguousStatus && c.ambiguous)
+		if slices.Contains(c.statuses, e.status) || (usePattern && c.pattern.MatchString(errText)) {
+			failed.code, failed.summary = c.code, c.summary
 			break
 		}
 	}

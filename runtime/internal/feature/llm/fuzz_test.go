@@ -17,8 +17,8 @@ func FuzzChatStream(f *testing.F) {
 	f.Add(`data: {"error":{"message":"slow down","type":"rate_limit","code":429}}`)
 	f.Add("<html>")
 	f.Fuzz(func(t *testing.T, stream string) {
-		checkReader(t, stream, func(a *asking, r io.Reader) error {
-			reply := chatReply{asking: a}
+		checkReader(t, stream, func(a *attemptState, r io.Reader) error {
+			reply := replyBuilder{attemptState: a}
 			err := reply.read(r, "text/event-stream")
 			for _, call := range reply.message().ToolCalls {
 				if call.ID == "" {
@@ -39,32 +39,32 @@ func FuzzClaudeEvents(f *testing.F) {
 		`{"type":"system","subtype":"api_retry","attempt":1,"retry_delay_ms":2000,"error_status":429,"error":"rate_limit"}`)
 	f.Add(`{"type":"result","subtype":"error_max_turns","is_error":true,"errors":["a"],"api_error_status":500}`)
 	f.Fuzz(func(t *testing.T, stream string) {
-		checkReader(t, stream, func(a *asking, r io.Reader) error {
-			return eachLine(r, (&claudeRun{asking: a, needsBridge: true}).add)
+		checkReader(t, stream, func(a *attemptState, r io.Reader) error {
+			return forEachLine(r, (&claudeRun{attemptState: a, awaitingBridge: true}).handleLine)
 		})
 	})
 }
 
-// checkReader wants the same storable text, and the same kind of end, however the bytes arrive.
-func checkReader(t *testing.T, stream string, read func(*asking, io.Reader) error) {
+// checkReader checks that read gives the same storable text and outcome however the input is split.
+func checkReader(t *testing.T, stream string, read func(*attemptState, io.Reader) error) {
 	t.Helper()
 	type outcome struct {
 		said   string
 		failed bool
 	}
-	hear := func(r io.Reader) outcome {
+	run := func(r io.Reader) outcome {
 		var streamed strings.Builder
-		a := &asking{Request: Request{OnText: func(delta string) { streamed.WriteString(delta) }}}
+		a := &attemptState{Request: Request{OnText: func(delta string) { streamed.WriteString(delta) }}}
 		err := read(a, r)
 		if _, known := errors.AsType[*failure](err); err != nil && !known {
 			t.Fatalf("%v is no known failure", err)
 		}
-		if said := a.said.String(); said != streamed.String() || text.Check("", said) != nil {
+		if said := a.output.String(); said != streamed.String() || text.Check("", said) != nil {
 			t.Fatalf("kept %q and streamed %q", said, &streamed)
 		}
 		return outcome{streamed.String(), err != nil}
 	}
-	if whole, trickled := hear(strings.NewReader(stream)), hear(iotest.OneByteReader(strings.NewReader(stream))); whole != trickled {
+	if whole, trickled := run(strings.NewReader(stream)), run(iotest.OneByteReader(strings.NewReader(stream))); whole != trickled {
 		t.Fatalf("%+v at once, and %+v byte by byte", whole, trickled)
 	}
 }

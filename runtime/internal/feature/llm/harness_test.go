@@ -55,7 +55,7 @@ func (w workspace) add(wanted Definition) {
 	assert.Must(w.SetDefaults(w.t.Context(), w.admin, DefaultsChange{Models: append(before.Models, wanted.Name+"/m")}))
 }
 
-// scripted adds a model that gives these replies, and then the last for ever.
+// scripted adds a model that gives these replies in order, and then repeats the last.
 func (w workspace) scripted(name string, replies ...modeltest.Reply) *modeltest.Model {
 	w.t.Helper()
 	var model *modeltest.Model
@@ -64,8 +64,8 @@ func (w workspace) scripted(name string, replies ...modeltest.Reply) *modeltest.
 	return model
 }
 
-// standIn makes a shell script the Claude CLI.
-func (w workspace) standIn(script string) {
+// fakeClaude installs a shell script as the Claude CLI.
+func (w workspace) fakeClaude(script string) {
 	w.t.Helper()
 	w.options.ClaudeCLI = filepath.Join(w.t.TempDir(), "claude")
 	if err := os.WriteFile(w.options.ClaudeCLI, []byte("#!/bin/sh\n"+script), 0o700); err != nil {
@@ -73,7 +73,7 @@ func (w workspace) standIn(script string) {
 	}
 }
 
-// outcome is all that a turn let its caller see.
+// outcome is everything that the caller of a turn could observe.
 type outcome struct {
 	text     string
 	err      error
@@ -82,7 +82,7 @@ type outcome struct {
 	attempts []Attempt
 }
 
-// turn has the tools "read" and "write", of which the second has side effects.
+// turn runs a turn with the tools "read" and "write". Only "write" has side effects.
 func (w workspace) turn(changes ...func(*Request)) outcome {
 	return w.turnUntil(w.t.Context(), changes...)
 }
@@ -110,7 +110,7 @@ func (w workspace) turnUntil(ctx context.Context, changes ...func(*Request)) (o 
 	return o
 }
 
-// want checks the text, and each attempt's code, where "ok" is an answer.
+// want checks the text and each attempt's code. The code "ok" stands for success.
 func (o outcome) want(t *testing.T, text string, codes ...string) {
 	t.Helper()
 	var got []string

@@ -12,33 +12,39 @@ import (
 )
 
 var (
-	errLongLine = fail(CodeBadOutput, "sent a line of more than %d MiB", maxLineBytes>>20)
-	errNotJSON  = fail(CodeBadOutput, "sent output that is not the JSON expected")
+	errLineTooLong = failf(CodeBadOutput, "sent a line of more than %d MiB", maxLineBytes>>20)
+	errNotJSON     = failf(CodeBadOutput, "sent output that is not the JSON expected")
 )
 
-// eachLine passes on the lines that are not blank, until handle or the reader fails.
-func eachLine(r io.Reader, handle func(line []byte) error) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
-		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
+// forEachLine calls handle for each non-blank line, until handle or the reader fails.
+func forEachLine(r io.Reader, handle func(line []byte) error) error {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(nil, maxLineBytes)
+	for scanner.Scan() {
+		if line := bytes.TrimSpace(scanner.Bytes()); len(line) > 0 {
 			if err := handle(line); err != nil {
-				return cmp.Or(lines.Err(), err) // a reader that failed leaves half a line
+				return cmp.Or(scanner.Err(), err) // prefer a read error, which would have cut the line short
 			}
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return errLongLine
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return errLineTooLong
 	}
-	return lines.Err()
+	return scanner.Err()
 }
 
-// lenient takes what models and their servers really send, such as half a surrogate pair.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// lenientJSON accepts the invalid JSON that model servers send in practice, such as half a surrogate pair.
+var lenientJSON = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 func decode[T any](data []byte) (value T, err error) {
-	if json.Unmarshal(data, &value, lenient) != nil {
-		return value, errNotJSON.quoting(string(data))
+	if json.Unmarshal(data, &value, lenientJSON) != nil {
+		return value, errNotJSON.withDetail(string(data))
 	}
 	return value, nil
+}
+
+// encode marshals a value that holds only strings, which cannot fail.
+func encode[T any](value T) string {
+	encoded, _ := json.Marshal(value, lenientJSON)
+	return string(encoded)
 }

@@ -1,18 +1,22 @@
-// Package llm gets an agent's answer from its models. A tenant's turn is
-// paid for by that tenant's own stored key, which never comes out and never
-// follows a changed URL. Failures of every kind of provider fall into one set
-// of classes, and the next model is tried only while nothing has been said or done.
+// Package llm gets an agent's answer from its models. A tenant's turns use that tenant's own stored
+// API key, which is never shown and never sent to a changed URL. Failures of all provider types map
+// to one set of codes. The next model is tried only if the turn has no text and no side effects yet.
 package llm
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/sandbox"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
 // The types of provider.
@@ -21,33 +25,34 @@ const (
 	TypeClaudeCLI = "claude-cli"
 )
 
-// What one model may do in one turn.
+// Limits on one model in one turn.
 const (
-	maxToolCalls     = 50
-	maxOutputBytes   = 1 << 20
-	maxUnspokenBytes = 4 << 20
-	maxLineBytes     = 4 << 20
+	maxToolCalls   = 50
+	maxOutputBytes = 1 << 20
+	maxHiddenBytes = 4 << 20
+	maxLineBytes   = 4 << 20
 )
 
-// Options are what a Service needs from the instance.
+// Options are the dependencies and settings of a Service.
 type Options struct {
 	Box   *secret.Box
 	Guard *egress.Guard
-	// Silence is how long a model may send nothing: two minutes, if zero.
+	// Silence is how long a model may send nothing before the attempt fails. Zero means two minutes.
 	Silence time.Duration
 
-	// ClaudeCLI is the program's absolute path. Without it, that type of provider is off.
+	// ClaudeCLI is the absolute path of the Claude CLI. If it is empty, claude-cli providers are disabled.
 	ClaudeCLI    string
 	MaxProcesses int
 	Sandbox      *sandbox.Sandbox
 }
 
-// Service keeps providers and asks their models. It is safe for concurrent use.
+// Service stores providers and calls their models. It is safe for concurrent use.
 type Service struct {
 	db        *db.DB
+	tenants   *tenant.Service
 	options   Options
 	client    *http.Client
-	processes *slots
+	processes *fairSemaphore
 	cooldowns *cooldowns
 }
 
@@ -55,8 +60,71 @@ type Service struct {
 func New(database *db.DB, options Options) *Service {
 	options.Silence = cmp.Or(options.Silence, 2*time.Minute)
 	return &Service{
-		db: database, options: options, cooldowns: newCooldowns(),
+		db: database, tenants: tenant.New(database), options: options, cooldowns: newCooldowns(),
 		client:    &http.Client{Transport: options.Guard.Transport()},
-		processes: newSlots(max(options.MaxProcesses, 1)),
+		processes: newFairSemaphore(max(options.MaxProcesses, 1)),
 	}
+}
+
+// Request is the input for one turn. Answer calls its functions on the calling goroutine, and
+// never after returning.
+type Request struct {
+	TenantID, AgentID string
+
+	// SystemPrompt is the start of the system prompt. Answer appends the agent's own instructions.
+	SystemPrompt string
+	History      []Message // oldest first
+	Message      string
+
+	// Tools are offered to models of HTTP providers. CallTool runs one tool at a time, and
+	// returns the text for the model, which also reports a failure or an unknown tool.
+	Tools    []Tool
+	CallTool func(ctx context.Context, name string, arguments jsontext.Value) (result string)
+	// Bridge returns the MCP server at which the Claude CLI finds the same tools.
+	Bridge func() Bridge
+	// Acted reports whether a tool with side effects has started in this turn.
+	Acted func() bool
+
+	OnText func(delta string)
+	// OnAttempt is called after each attempt, and for each model that is found to be cooling down.
+	OnAttempt func(Attempt)
+}
+
+// Role is the author of a Message.
+type Role string
+
+// The roles.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+)
+
+// Message is a message from an earlier turn.
+type Message struct {
+	Role Role   `json:"role"`
+	Text string `json:"text"`
+}
+
+// Tool describes a tool to a model.
+type Tool struct {
+	Name, Description string
+	InputSchema       jsontext.Value
+}
+
+// Bridge is the MCP server for one turn. The zero value means no server, and so no tools.
+type Bridge struct {
+	URL     string
+	Headers map[string]string
+}
+
+// Attempt is the result of trying one model.
+type Attempt struct {
+	Model      string // provider/model
+	Start, End time.Time
+	Text       string // everything the model wrote, even if it then failed
+
+	InputTokens, OutputTokens int64
+
+	// Err may quote the provider's error message, which may in turn quote the user's text.
+	Err *fault.Error
 }

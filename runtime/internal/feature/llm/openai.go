@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	chatPath        = "/chat/completions"
-	maxRefusalBytes = 64 << 10
+	chatPath          = "/chat/completions"
+	maxErrorBodyBytes = 64 << 10
 )
 
 type chatRequest struct {
@@ -36,10 +36,10 @@ type chatMessage struct {
 	Content    string     `json:"content"`
 	ToolCalls  []chatCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
-	// Reasoning goes back with the tool calls that it led to, as DeepSeek requires.
+	// Reasoning must be sent back with the tool calls that it led to, or DeepSeek rejects the request.
 	Reasoning *string `json:"reasoning_content,omitzero"`
-	// Details does too: OpenRouter puts the signatures that Gemini and Claude require there.
-	Details []thought `json:"reasoning_details,omitempty"`
+	// Details must be sent back too. OpenRouter keeps there the signatures that Gemini and Claude require.
+	Details []reasoningDetail `json:"reasoning_details,omitempty"`
 }
 
 type chatCall struct {
@@ -49,7 +49,7 @@ type chatCall struct {
 		Name      string `json:"name"`
 		Arguments string `json:"arguments"`
 	} `json:"function"`
-	// Extra holds Gemini's signature of the call, which must go back unchanged.
+	// Extra holds Gemini's signature of the call, which must be sent back unchanged.
 	Extra jsontext.Value `json:"extra_content,omitempty"`
 }
 
@@ -64,11 +64,11 @@ type chatFunction struct {
 	Parameters  jsontext.Value `json:"parameters,omitempty"`
 }
 
-func newChatRequest(a *asking) *chatRequest {
+func newChatRequest(a *attemptState) *chatRequest {
 	chat := &chatRequest{Model: a.model.id, Stream: true}
 	chat.StreamOptions.IncludeUsage = true
-	if a.Guidance != "" {
-		chat.Messages = append(chat.Messages, chatMessage{Role: "system", Content: a.Guidance})
+	if a.SystemPrompt != "" {
+		chat.Messages = append(chat.Messages, chatMessage{Role: "system", Content: a.SystemPrompt})
 	}
 	for _, earlier := range a.History {
 		chat.Messages = append(chat.Messages, chatMessage{Role: string(earlier.Role), Content: earlier.Text})
@@ -80,8 +80,8 @@ func newChatRequest(a *asking) *chatRequest {
 	return chat
 }
 
-// askOpenAI asks again with the results of the model's tool calls, until it makes none.
-func (s *Service) askOpenAI(ctx context.Context, a *asking) error {
+// askOpenAI requests a completion, runs its tool calls, and repeats until the model calls no more tools.
+func (s *Service) askOpenAI(ctx context.Context, a *attemptState) error {
 	chat := newChatRequest(a)
 	for {
 		reply, err := s.complete(ctx, a, chat)
@@ -99,116 +99,116 @@ func (s *Service) askOpenAI(ctx context.Context, a *asking) error {
 	}
 }
 
-func (call *chatCall) run(ctx context.Context, a *asking) string {
+func (call *chatCall) run(ctx context.Context, a *attemptState) string {
 	call.Function.Arguments = cmp.Or(strings.TrimSpace(call.Function.Arguments), "{}")
 	arguments := jsontext.Value(call.Function.Arguments)
 	if !arguments.IsValid() || arguments.Kind() != '{' {
-		call.Function.Arguments = "{}" // servers refuse a conversation that holds broken arguments
+		call.Function.Arguments = "{}" // servers reject a history that contains invalid arguments
 		return "The tool was not called, since its arguments were not a JSON object."
 	}
 	return a.CallTool(ctx, call.Function.Name, arguments)
 }
 
-// complete makes one request, and streams its text.
-func (s *Service) complete(ctx context.Context, a *asking, chat *chatRequest) (chatMessage, error) {
-	body, err := json.Marshal(chat, lenient)
+// complete sends one completion request, streams its text, and returns the whole reply.
+func (s *Service) complete(ctx context.Context, a *attemptState, chat *chatRequest) (chatMessage, error) {
+	body, err := json.Marshal(chat, lenientJSON)
 	if err != nil {
 		return chatMessage{}, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.model.BaseURL+chatPath, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, a.model.BaseURL+chatPath, bytes.NewReader(body))
 	if err != nil {
 		return chatMessage{}, err
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"dewee"}}
+	req.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"dewee"}}
 	if a.key != "" {
-		request.Header.Set("Authorization", "Bearer "+a.key)
+		req.Header.Set("Authorization", "Bearer "+a.key)
 	}
 
-	silence := time.AfterFunc(s.options.Silence, func() { cancel(s.errSilent()) })
-	defer silence.Stop()
-	response, err := s.client.Do(request)
+	idle := time.AfterFunc(s.options.Silence, func() { cancel(s.idleTimeoutError()) })
+	defer idle.Stop()
+	resp, err := s.client.Do(req)
 	if err != nil {
-		return chatMessage{}, cmp.Or(context.Cause(ctx), unreachable(err))
+		return chatMessage{}, cmp.Or(context.Cause(ctx), connectionFailure(err))
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return chatMessage{}, classify(readRefusal(response))
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return chatMessage{}, classify(readProviderError(resp))
 	}
 
-	reply := chatReply{asking: a}
-	if err := reply.read(watched{response.Body, silence, s.options.Silence}, response.Header.Get("Content-Type")); err != nil {
-		return chatMessage{}, cmp.Or(context.Cause(ctx), unreachable(err))
+	reply := replyBuilder{attemptState: a}
+	if err := reply.read(idleReader{resp.Body, idle, s.options.Silence}, resp.Header.Get("Content-Type")); err != nil {
+		return chatMessage{}, cmp.Or(context.Cause(ctx), connectionFailure(err))
 	}
-	// Only a body that was read to its end leaves the connection for the next request.
-	silence.Reset(50 * time.Millisecond)
-	_, _ = io.CopyN(io.Discard, response.Body, 1<<10)
+	// Drain the body briefly, because the connection is reused only if the body was read to its end.
+	idle.Reset(50 * time.Millisecond)
+	_, _ = io.CopyN(io.Discard, resp.Body, 1<<10)
 	return reply.message(), nil
 }
 
-func (s *Service) errSilent() error {
-	return fail(CodeTimeout, "sent nothing for %s", s.options.Silence)
+func (s *Service) idleTimeoutError() error {
+	return failf(CodeTimeout, "sent nothing for %s", s.options.Silence)
 }
 
-// watched runs a timer only during a read, so that a slow user is not taken for a silent model.
-type watched struct {
+// An idleReader runs the idle timer only during Read, so a slow client is not mistaken for a silent model.
+type idleReader struct {
 	body    io.Reader
 	timer   *time.Timer
-	silence time.Duration
+	timeout time.Duration
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.timer.Reset(w.silence)
-	defer w.timer.Stop()
-	return w.body.Read(p)
+func (r idleReader) Read(p []byte) (int, error) {
+	r.timer.Reset(r.timeout)
+	defer r.timer.Stop()
+	return r.body.Read(p)
 }
 
-// unreachable names an error of the connection, and leaves a failure as it is.
-func unreachable(err error) error {
-	if _, known := errors.AsType[*failure](err); known {
+// connectionFailure converts a network error to a failure. It returns a *failure unchanged.
+func connectionFailure(err error) error {
+	if _, ok := errors.AsType[*failure](err); ok {
 		return err
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return fail(CodeUnreachable, "cannot be reached").quoting(wrapped.Err.Error())
+		return failf(CodeUnreachable, "cannot be reached").withDetail(wrapped.Err.Error())
 	}
-	return errBrokenOff.quoting(err.Error())
+	return errIncomplete.withDetail(err.Error())
 }
 
-func readRefusal(response *http.Response) refusal {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // the status is enough
-	r := parseRefusal(body)
-	r.status, r.retryAfter = response.StatusCode, retryAfter(response.Header.Get("Retry-After"), time.Now())
-	return r
+func readProviderError(resp *http.Response) providerError {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBodyBytes)) // if the read fails, the status is enough
+	e := parseProviderError(body)
+	e.status, e.retryAfter = resp.StatusCode, parseRetryAfter(resp.Header.Get("Retry-After"), time.Now())
+	return e
 }
 
-// parseRefusal reads {"error": {…}}, {"error": "…"}, the inner object alone, and any of those in a list.
-func parseRefusal(body jsontext.Value) (r refusal) {
+// parseProviderError accepts {"error": {…}}, {"error": "…"}, the inner object alone, or a list of those.
+func parseProviderError(body jsontext.Value) (e providerError) {
 	if list, err := decode[[]jsontext.Value](body); err == nil && len(list) > 0 {
 		body = list[0]
 	}
-	type problem struct {
+	type errorJSON struct {
 		Error   jsontext.Value `json:"error"`
 		Message string         `json:"message"`
 		Type    string         `json:"type"`
-		Code    jsontext.Value `json:"code"` // a word, or a status
+		Code    jsontext.Value `json:"code"` // a string or an HTTP status
 	}
-	told, _ := decode[problem](body)
-	switch inner := told.Error; inner.Kind() {
+	parsed, _ := decode[errorJSON](body)
+	switch inner := parsed.Error; inner.Kind() {
 	case '{':
-		told, _ = decode[problem](inner)
+		parsed, _ = decode[errorJSON](inner)
 	case '"':
-		told.Message, _ = decode[string](inner)
+		parsed.Message, _ = decode[string](inner)
 	}
-	if status, _ := strconv.Atoi(string(told.Code)); status >= 400 && status < 600 {
-		r.status = status
+	if status, _ := strconv.Atoi(string(parsed.Code)); status >= 400 && status < 600 {
+		e.status = status
 	}
-	r.kind, r.message = told.Type+" "+string(told.Code), cmp.Or(told.Message, string(body))
-	return r
+	e.kind, e.message = parsed.Type+" "+string(parsed.Code), cmp.Or(parsed.Message, string(body))
+	return e
 }
 
-// retryAfter reads seconds or a date. It returns 0 for anything else.
-func retryAfter(header string, now time.Time) time.Duration {
+// parseRetryAfter parses a Retry-After header in seconds or as a date. It returns 0 only if that fails.
+func parseRetryAfter(header string, now time.Time) time.Duration {
 	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds >= 0 {
 		return max(time.Duration(min(seconds, maxRetryAfter.Seconds())*float64(time.Second)), time.Nanosecond)
 	}

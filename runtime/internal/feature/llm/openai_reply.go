@@ -31,11 +31,11 @@ type chatChunk struct {
 }
 
 type chatDelta struct {
-	Content   string      `json:"content"`
-	Refusal   string      `json:"refusal"`
-	Reasoning *string     `json:"reasoning_content"`
-	Details   []thought   `json:"reasoning_details"`
-	ToolCalls []callDelta `json:"tool_calls"`
+	Content   string            `json:"content"`
+	Refusal   string            `json:"refusal"`
+	Reasoning *string           `json:"reasoning_content"`
+	Details   []reasoningDetail `json:"reasoning_details"`
+	ToolCalls []callDelta       `json:"tool_calls"`
 }
 
 type callDelta struct {
@@ -44,16 +44,16 @@ type callDelta struct {
 	Index *int `json:"index"`
 }
 
-// chatReply puts one reply together.
-type chatReply struct {
-	*asking
+// A replyBuilder assembles one assistant message from chunks.
+type replyBuilder struct {
+	*attemptState
 
-	content, reasoning strings.Builder
-	reasoned           bool // the server sends reasoning_content, be it empty
-	details            thoughts
-	calls              []*partialCall
-	input, output      int64
-	finished           bool
+	content, reasoning        strings.Builder
+	hasReasoning              bool // the server sent reasoning_content, even if empty
+	details                   detailList
+	calls                     []*partialCall
+	inputTokens, outputTokens int64
+	finished                  bool
 }
 
 type partialCall struct {
@@ -63,50 +63,50 @@ type partialCall struct {
 }
 
 var (
-	errBrokenOff       = fail(CodeUnreachable, "broke off its answer")
-	errTooManyValues   = fail(CodeBadOutput, "sent JSON of more than %d names and values", text.MaxJSONValues)
-	errTooMuchUnspoken = fail(CodeOutputTooLong, "wrote more than %d MiB of reasoning and tool calls", maxUnspokenBytes>>20)
-	errDone            = errors.New("the stream has ended")
+	errIncomplete    = failf(CodeUnreachable, "broke off its answer")
+	errTooManyValues = failf(CodeBadOutput, "sent JSON of more than %d names and values", text.MaxJSONValues)
+	errHiddenTooLong = failf(CodeOutputTooLong, "wrote more than %d MiB of reasoning and tool calls", maxHiddenBytes>>20)
+	errDone          = errors.New("the stream has ended")
 )
 
-func (r *chatReply) read(body io.Reader, contentType string) error {
+func (r *replyBuilder) read(body io.Reader, contentType string) error {
 	defer func() {
-		r.attempt.InputTokens += r.input
-		r.attempt.OutputTokens += r.output
+		r.attempt.InputTokens += r.inputTokens
+		r.attempt.OutputTokens += r.outputTokens
 	}()
 	if strings.HasPrefix(contentType, "application/json") {
-		whole, err := io.ReadAll(io.LimitReader(body, maxLineBytes+1))
-		if err == nil && len(whole) > maxLineBytes {
-			err = errLongLine
+		data, err := io.ReadAll(io.LimitReader(body, maxLineBytes+1))
+		if err == nil && len(data) > maxLineBytes {
+			err = errLineTooLong
 		}
 		if err != nil {
 			return err
 		}
-		return r.add(whole)
+		return r.addChunk(data)
 	}
 	switch err := sse.Read(body, maxLineBytes, r.addEvent); {
 	case errors.Is(err, errDone):
 		return nil
 	case errors.Is(err, sse.ErrLineTooLong):
-		return errLongLine
+		return errLineTooLong
 	case err == nil && !r.finished:
-		return errBrokenOff
+		return errIncomplete
 	default:
 		return err
 	}
 }
 
-func (r *chatReply) addEvent(event sse.Event) error {
+func (r *replyBuilder) addEvent(event sse.Event) error {
 	switch {
 	case event.Malformed:
-		return errNotJSON.quoting(string(event.Data))
+		return errNotJSON.withDetail(string(event.Data))
 	case string(event.Data) == "[DONE]":
 		return errDone
 	}
-	return r.add(event.Data)
+	return r.addChunk(event.Data)
 }
 
-func (r *chatReply) add(data []byte) error {
+func (r *replyBuilder) addChunk(data []byte) error {
 	if text.ShapeOf(data).Values > text.MaxJSONValues {
 		return errTooManyValues
 	}
@@ -115,10 +115,10 @@ func (r *chatReply) add(data []byte) error {
 		return err
 	}
 	if kind := chunk.Error.Kind(); kind == '{' || kind == '"' {
-		return classify(parseRefusal(data))
+		return classify(parseProviderError(data))
 	}
 	// Some servers send a running total with every chunk.
-	r.input, r.output = max(r.input, chunk.Usage.Input), max(r.output, chunk.Usage.Output)
+	r.inputTokens, r.outputTokens = max(r.inputTokens, chunk.Usage.Input), max(r.outputTokens, chunk.Usage.Output)
 	if len(chunk.Choices) == 0 {
 		return nil
 	}
@@ -128,45 +128,45 @@ func (r *chatReply) add(data []byte) error {
 	}
 	r.finished = r.finished || choice.FinishReason != ""
 	if choice.Error.Kind() == '{' {
-		return classify(parseRefusal(choice.Error))
+		return classify(parseProviderError(choice.Error))
 	}
-	return checkFinish(choice.FinishReason)
+	return checkFinishReason(choice.FinishReason)
 }
 
-// checkFinish knows the ways in which servers say that an answer is not whole.
-// Their words for a good end are too many to list.
-func checkFinish(reason string) error {
-	switch kind, _, _ := strings.Cut(reason, ":"); kind { // Gemini adds a detail
+// checkFinishReason fails if the finish reason means that the answer is incomplete. Unknown
+// reasons count as success, because servers have too many names for a normal end.
+func checkFinishReason(reason string) error {
+	switch kind, _, _ := strings.Cut(reason, ":"); kind { // Gemini appends a detail after a colon
 	case "length":
-		return fail(CodeOutputTooLong, "was cut off at its own limit on tokens")
+		return failf(CodeOutputTooLong, "was cut off at its own limit on tokens")
 	case "content_filter":
-		return fail(CodeRefused, "was stopped by its provider's content filter").quoting(reason)
+		return failf(CodeRefused, "was stopped by its provider's content filter").withDetail(reason)
 	case "function_call_filter", "repetition":
-		return fail(CodeBadOutput, "was stopped by its provider, for what it wrote").quoting(reason)
+		return failf(CodeBadOutput, "was stopped by its provider, for what it wrote").withDetail(reason)
 	case "insufficient_system_resource":
-		return classify(refusal{status: http.StatusServiceUnavailable, message: reason})
+		return classify(providerError{status: http.StatusServiceUnavailable, message: reason})
 	case "error", "abort", "aborted":
-		return fail(CodeFailed, "was stopped by its provider").quoting(reason)
+		return failf(CodeFailed, "was stopped by its provider").withDetail(reason)
 	}
 	return nil
 }
 
-func (r *chatReply) addDelta(delta *chatDelta) error {
-	said := delta.Content + delta.Refusal
-	r.content.WriteString(said)
-	if err := r.say(said); err != nil {
+func (r *replyBuilder) addDelta(delta *chatDelta) error {
+	content := delta.Content + delta.Refusal
+	r.content.WriteString(content)
+	if err := r.emitText(content); err != nil {
 		return err
 	}
 	if delta.Reasoning != nil {
-		r.reasoned = true
+		r.hasReasoning = true
 		r.reasoning.WriteString(*delta.Reasoning)
-		r.unspokenBytes += len(*delta.Reasoning)
+		r.hiddenBytes += len(*delta.Reasoning)
 	}
 	for _, part := range delta.Details {
-		r.unspokenBytes += r.details.add(part)
+		r.hiddenBytes += r.details.add(part)
 	}
 	for _, part := range delta.ToolCalls {
-		call, err := r.callOf(part)
+		call, err := r.findOrStartCall(part)
 		if err != nil {
 			return err
 		}
@@ -175,39 +175,39 @@ func (r *chatReply) addDelta(delta *chatDelta) error {
 		if len(part.Extra) > 0 {
 			call.Extra = part.Extra
 		}
-		r.unspokenBytes += len(part.ID) + len(part.Function.Name) + len(part.Function.Arguments) + len(part.Extra)
+		r.hiddenBytes += len(part.ID) + len(part.Function.Name) + len(part.Function.Arguments) + len(part.Extra)
 	}
-	if r.unspokenBytes > maxUnspokenBytes {
-		return errTooMuchUnspoken
+	if r.hiddenBytes > maxHiddenBytes {
+		return errHiddenTooLong
 	}
 	return nil
 }
 
-// callOf finds or starts the call that a part belongs to. Some servers send no
-// index or no id, and others give every call the same index.
-func (r *chatReply) callOf(part callDelta) (*partialCall, error) {
+// findOrStartCall returns the tool call that a delta belongs to. Some servers send no index or
+// no id, and others give every call the same index.
+func (r *replyBuilder) findOrStartCall(part callDelta) (*partialCall, error) {
 	for _, call := range slices.Backward(r.calls) {
 		if !sameIndex(part.Index, call.Index) || (part.ID != "" && part.ID != call.ID) {
 			continue
 		}
-		if part.ID == "" && call.isFollowedBy(part) {
+		if part.ID == "" && call.endsBefore(part) {
 			break
 		}
 		return call, nil
 	}
 	r.calls = append(r.calls, &partialCall{callDelta: part})
-	return r.calls[len(r.calls)-1], r.countCall()
+	return r.calls[len(r.calls)-1], r.countToolCall()
 }
 
-// isFollowedBy reports whether the call is whole, and the part begins another.
-func (c *partialCall) isFollowedBy(part callDelta) bool {
+// endsBefore reports whether c's arguments are complete and part starts a new call.
+func (c *partialCall) endsBefore(part callDelta) bool {
 	return part.Function.Name != "" && strings.HasPrefix(part.Function.Arguments, "{") && jsontext.Value(c.arguments.String()).IsValid()
 }
 
-// message is the reply as it goes back to the model.
-func (r *chatReply) message() chatMessage {
-	message := chatMessage{Role: string(Assistant), Content: r.content.String(), Details: r.details.whole()}
-	if r.reasoned {
+// message returns the assembled reply, in the form in which it is sent back to the model.
+func (r *replyBuilder) message() chatMessage {
+	message := chatMessage{Role: string(Assistant), Content: r.content.String(), Details: r.details.build()}
+	if r.hasReasoning {
 		message.Reasoning = new(r.reasoning.String())
 	}
 	for _, call := range r.calls {
@@ -215,4 +215,53 @@ func (r *chatReply) message() chatMessage {
 		message.ToolCalls = append(message.ToolCalls, call.chatCall)
 	}
 	return message
+}
+
+// A reasoningDetail is an item of OpenRouter's reasoning_details, or a streamed piece of one.
+type reasoningDetail struct {
+	Type      string         `json:"type"`
+	Index     *int           `json:"index,omitzero"`
+	ID        string         `json:"id,omitempty"`
+	Format    string         `json:"format,omitempty"`
+	Text      string         `json:"text,omitempty"`
+	Summary   string         `json:"summary,omitempty"`
+	Signature string         `json:"signature,omitempty"`
+	Data      jsontext.Value `json:"data,omitempty"`
+}
+
+// A detailList joins streamed pieces into items, because a signature is valid only for an item's whole text.
+type detailList []*partialDetail
+
+type partialDetail struct {
+	reasoningDetail
+
+	text, summary strings.Builder
+}
+
+// add appends a piece, and returns roughly how many bytes the list grew by.
+func (list *detailList) add(part reasoningDetail) (size int) {
+	if len(*list) == 0 || !(*list)[len(*list)-1].isContinuedBy(part) {
+		const overhead = 256
+		*list, size = append(*list, &partialDetail{reasoningDetail: part}), overhead+len(part.Type)+len(part.ID)+len(part.Format)+len(part.Data)
+	}
+	last := (*list)[len(*list)-1]
+	last.text.WriteString(part.Text)
+	last.summary.WriteString(part.Summary)
+	last.Signature = cmp.Or(part.Signature, last.Signature)
+	return size + len(part.Text) + len(part.Summary) + len(part.Signature)
+}
+
+func (d *partialDetail) isContinuedBy(part reasoningDetail) bool {
+	return d.Type == part.Type && sameIndex(d.Index, part.Index) && d.Signature == "" && len(part.Data) == 0
+}
+
+// sameIndex reports whether two indexes match. A missing index matches any other.
+func sameIndex(a, b *int) bool { return a == nil || b == nil || *a == *b }
+
+func (list *detailList) build() (joined []reasoningDetail) {
+	for _, d := range *list {
+		d.Text, d.Summary = d.text.String(), d.summary.String()
+		joined = append(joined, d.reasoningDetail)
+	}
+	return joined
 }

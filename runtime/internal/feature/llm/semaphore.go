@@ -6,32 +6,34 @@ import (
 	"sync"
 )
 
-// slots share the CLI's processes among tenants. The last free one is kept for a
-// tenant that has none, and one that comes free goes to whoever has the fewest.
-type slots struct {
+// A fairSemaphore shares the Claude CLI's process slots among tenants. The last free slot is reserved
+// for a tenant that holds none. A released slot goes to the waiting tenant that holds the fewest.
+type fairSemaphore struct {
 	mu      sync.Mutex
 	free    int
 	held    map[string]int // by tenant
-	waiting []*waiter      // in the order of their coming
+	waiting []*waiter      // in order of arrival
 }
 
 type waiter struct {
 	tenantID string
-	granted  chan struct{}
+	ready    chan struct{}
 }
 
-func newSlots(count int) *slots { return &slots{free: count, held: map[string]int{}} }
+func newFairSemaphore(count int) *fairSemaphore {
+	return &fairSemaphore{free: count, held: map[string]int{}}
+}
 
-// take waits for a slot, and reports whether it got one before ctx ended.
-func (s *slots) take(ctx context.Context, tenantID string) bool {
-	w := &waiter{tenantID: tenantID, granted: make(chan struct{})}
+// acquire waits for a slot, and reports whether it got one before ctx ended.
+func (s *fairSemaphore) acquire(ctx context.Context, tenantID string) bool {
+	w := &waiter{tenantID: tenantID, ready: make(chan struct{})}
 	s.mu.Lock()
 	s.waiting = append(s.waiting, w)
-	s.grant("")
+	s.dispatch("")
 	s.mu.Unlock()
 
 	select {
-	case <-w.granted:
+	case <-w.ready:
 	case <-ctx.Done():
 	}
 	s.mu.Lock()
@@ -39,20 +41,20 @@ func (s *slots) take(ctx context.Context, tenantID string) bool {
 	return !s.dequeue(w)
 }
 
-func (s *slots) release(tenantID string) {
+func (s *fairSemaphore) release(tenantID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.free++
 	if s.held[tenantID]--; s.held[tenantID] == 0 {
 		delete(s.held, tenantID)
 	}
-	s.grant(tenantID)
+	s.dispatch(tenantID)
 }
 
-// grant hands out what it may. The tenant that has just had a slot loses a tie.
-func (s *slots) grant(justServed string) {
+// dispatch gives free slots to waiters. The tenant that just released a slot, if any, loses ties.
+func (s *fairSemaphore) dispatch(releasedBy string) {
 	rank := func(w *waiter) int {
-		if w.tenantID == justServed {
+		if w.tenantID == releasedBy {
 			return 2*s.held[w.tenantID] + 1
 		}
 		return 2 * s.held[w.tenantID]
@@ -65,15 +67,15 @@ func (s *slots) grant(justServed string) {
 		s.free--
 		s.held[next.tenantID]++
 		s.dequeue(next)
-		close(next.granted)
+		close(next.ready)
 	}
 }
 
-// dequeue reports whether w was still waiting.
-func (s *slots) dequeue(w *waiter) bool {
-	at := slices.Index(s.waiting, w)
-	if at >= 0 {
-		s.waiting = slices.Delete(s.waiting, at, at+1)
+// dequeue removes w from the queue, and reports whether w was still in it.
+func (s *fairSemaphore) dequeue(w *waiter) bool {
+	i := slices.Index(s.waiting, w)
+	if i >= 0 {
+		s.waiting = slices.Delete(s.waiting, i, i+1)
 	}
-	return at >= 0
+	return i >= 0
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func (s *slots) hasWaiter() bool {
+func (s *fairSemaphore) hasWaiter() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.waiting) > 0
@@ -16,8 +16,8 @@ func (s *slots) hasWaiter() bool {
 
 func TestOneTenantCannotTakeEveryProcess(t *testing.T) {
 	w := newWorkspace(t)
-	w.processes = newSlots(2)
-	w.standIn(started("connected") + `grep -q Stay && { ` + says("Busy") + hangs + "}\n" + succeeds)
+	w.processes = newFairSemaphore(2)
+	w.fakeClaude(started("connected") + `grep -q Stay && { ` + says("Busy") + hangs + "}\n" + succeeds)
 	other := w.neighbor("other")
 	other.add(Definition{Name: "claude-cli", APIKey: testKey})
 
@@ -49,10 +49,10 @@ func TestAFreedProcessGoesToTheTenantWithFewest(t *testing.T) {
 		{4, []string{"a", "a", "a", "a", "b", "b", "c"}, []string{"a", "c", "a"}, []string{"a", "a", "a", "b", "c", "b"}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s, granted := newSlots(c.slots), make(chan string, len(c.asks))
+			s, granted := newFairSemaphore(c.slots), make(chan string, len(c.asks))
 			for _, tenantID := range c.asks {
 				go func() {
-					if s.take(t.Context(), tenantID) {
+					if s.acquire(t.Context(), tenantID) {
 						granted <- tenantID
 					}
 				}()

@@ -20,7 +20,7 @@ const (
 	maxURLLength = 2048
 )
 
-// Provider is an account with a maker or host of models.
+// Provider is a tenant's account with a service that hosts models.
 type Provider struct {
 	ID        string  `json:"id" db:"id"`
 	Name      string  `json:"name" db:"name"`
@@ -39,7 +39,7 @@ type Definition struct {
 	APIKey  string `json:"api_key,omitempty" doc:"For claude-cli, an API key or the token from claude setup-token. It never comes out."`
 }
 
-// Change is an edit; what is left out stays as it is.
+// Change is an edit to a provider. Nil fields are left unchanged.
 type Change struct {
 	db.Precondition
 
@@ -53,31 +53,31 @@ type List struct {
 	NextCursor string     `json:"next_cursor,omitempty"`
 }
 
-// stored is a provider with what is never shown.
-type stored struct {
+// A providerRow is a Provider with its sealed API key, which is never shown.
+type providerRow struct {
 	Provider
 
 	SealedKey string `db:"api_key"`
 }
 
 const (
-	shownColumns  = `id, name, type, base_url, api_key <> '' AS has_api_key, version, created_at`
-	storedColumns = shownColumns + `, api_key`
+	publicColumns = `id, name, type, base_url, api_key <> '' AS has_api_key, version, created_at`
+	rowColumns    = publicColumns + `, api_key`
 )
 
 var keyColumn = db.SealedColumn{Table: "providers", Name: "api_key", Key: []string{"id"}}
 
-// Backup names the providers' keys.
+// Backup tells the backup feature that the providers' API keys are sealed.
 var Backup = db.BackupRules{Sealed: []db.SealedColumn{keyColumn}}
 
-func (s *Service) seal(providerID, key string) string {
+func (s *Service) sealKey(providerID, key string) string {
 	if key == "" {
 		return ""
 	}
 	return s.options.Box.Seal([]byte(key), keyColumn.Context(providerID))
 }
 
-func (s *Service) open(provider stored) (string, error) {
+func (s *Service) openKey(provider providerRow) (string, error) {
 	if provider.SealedKey == "" {
 		return "", nil
 	}
@@ -86,8 +86,8 @@ func (s *Service) open(provider stored) (string, error) {
 }
 
 // Create adds a provider.
-func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definition) (Provider, error) {
-	created := Provider{ID: db.NewID(), Name: strings.ToLower(strings.TrimSpace(wanted.Name)), Type: wanted.Type, Version: 1, CreatedAt: db.Now()}
+func (s *Service) Create(ctx context.Context, p access.Principal, def Definition) (Provider, error) {
+	created := Provider{ID: db.NewID(), Name: strings.ToLower(strings.TrimSpace(def.Name)), Type: def.Type, Version: 1, CreatedAt: db.Now()}
 	if created.Name == TypeClaudeCLI {
 		created.Type = cmp.Or(created.Type, TypeClaudeCLI)
 	}
@@ -95,14 +95,14 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definit
 	if err := cmp.Or(p.Require(access.OperatorAdmin), tenant.CheckHandle("name", created.Name), s.checkType(created.Name, created.Type)); err != nil {
 		return Provider{}, err
 	}
-	key, keyErr := parseKey(created.Type, wanted.APIKey)
-	baseURL, urlErr := s.parseBaseURL(ctx, p, created.Type, wanted.BaseURL)
+	key, keyErr := parseKey(created.Type, def.APIKey)
+	baseURL, urlErr := s.parseBaseURL(ctx, p, created.Type, def.BaseURL)
 	if err := cmp.Or(urlErr, keyErr); err != nil {
 		return Provider{}, err
 	}
 	created.BaseURL, created.HasAPIKey = baseURL, key != ""
 
-	return created, s.administer(ctx, p, func(tx *db.Tx) error {
+	return created, s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
 		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definit
 		}
 		_, err := tx.ExecContext(ctx, `
 			INSERT INTO providers (id, tenant_id, name, type, base_url, api_key, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			created.ID, p.TenantID, created.Name, created.Type, baseURL, s.seal(created.ID, key), created.CreatedAt)
+			created.ID, p.TenantID, created.Name, created.Type, baseURL, s.sealKey(created.ID, key), created.CreatedAt)
 		if db.IsDuplicate(err) {
 			return fault.Conflict("the provider %q already exists", created.Name)
 		} else if err != nil {
@@ -132,7 +132,7 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 		return list, err
 	}
 	err := s.db.SelectContext(ctx, &list.Providers, `
-		SELECT `+shownColumns+` FROM providers WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`,
+		SELECT `+publicColumns+` FROM providers WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`,
 		p.TenantID, page.Cursor, page.Fetch())
 	list.Providers, list.NextCursor = db.Cut(page, list.Providers, func(p Provider) string { return p.Name })
 	return list, err
@@ -143,14 +143,14 @@ func (s *Service) Get(ctx context.Context, p access.Principal, nameOrID string) 
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Provider{}, err
 	}
-	found, err := find(ctx, s.db, p, nameOrID)
-	return found.Provider, err
+	row, err := findProvider(ctx, s.db, p, nameOrID)
+	return row.Provider, err
 }
 
-func find(ctx context.Context, q db.Querier, p access.Principal, nameOrID string) (found stored, err error) {
-	err = q.GetContext(ctx, &found, `SELECT `+storedColumns+` FROM providers WHERE tenant_id = $1 AND $2 IN (name, id)`,
+func findProvider(ctx context.Context, q db.Querier, p access.Principal, nameOrID string) (row providerRow, err error) {
+	err = q.GetContext(ctx, &row, `SELECT `+rowColumns+` FROM providers WHERE tenant_id = $1 AND $2 IN (name, id)`,
 		p.TenantID, text.Clip(strings.ToLower(nameOrID), 100))
-	return found, db.OrNotFound(err, "provider not found")
+	return row, db.OrNotFound(err, "provider not found")
 }
 
 // Update changes a provider's URL or key, and ends its cooldowns on every replica.
@@ -158,25 +158,25 @@ func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID strin
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Provider{}, err
 	}
-	// The URL's check may wait for DNS, so it is made before the transaction.
-	edited, err := find(ctx, s.db, p, nameOrID)
+	// Checking the URL may wait for DNS, so do it before the transaction.
+	edited, err := findProvider(ctx, s.db, p, nameOrID)
 	if err != nil {
 		return Provider{}, err
 	}
-	invalid := s.apply(ctx, p, &edited, change)
-	err = s.administer(ctx, p, func(tx *db.Tx) error {
-		current, err := find(ctx, tx, p, edited.ID)
+	applyErr := s.applyChange(ctx, p, &edited, change)
+	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
+		current, err := findProvider(ctx, tx, p, edited.ID)
 		if err != nil {
 			return err
 		}
-		// A conflict comes first: an edit of an older version may be invalid only because of what has changed.
-		if err := cmp.Or(change.Check(tx, current.Name, current.Version), invalid, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
+		// Report a version conflict first: the edit may be invalid only because the provider has changed.
+		if err := cmp.Or(change.Check(tx, current.Name, current.Version), applyErr, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
 			return err
 		}
 		if current.Version != edited.Version {
 			return fault.New(fault.KindConflict, db.CodeVersionConflict, "someone else changed the provider just now; look at it and try again")
 		}
-		// A key that was not given is left alone, since the encryption key may have been rotated meanwhile.
+		// Write api_key only if a new key was given. A key rotation may have resealed it since it was read.
 		if _, err := tx.ExecContext(ctx, `
 			UPDATE providers SET base_url = $1, api_key = CASE WHEN $2 THEN $3 ELSE api_key END, version = version + 1 WHERE id = $4`,
 			edited.BaseURL, change.APIKey != nil, edited.SealedKey, edited.ID); err != nil {
@@ -188,7 +188,7 @@ func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID strin
 	return edited.Provider, err
 }
 
-func (s *Service) apply(ctx context.Context, p access.Principal, provider *stored, change Change) error {
+func (s *Service) applyChange(ctx context.Context, p access.Principal, provider *providerRow, change Change) error {
 	if change.BaseURL != nil && *change.BaseURL != provider.BaseURL {
 		baseURL, err := s.parseBaseURL(ctx, p, provider.Type, *change.BaseURL)
 		if err != nil {
@@ -204,27 +204,27 @@ func (s *Service) apply(ctx context.Context, p access.Principal, provider *store
 		if err != nil {
 			return err
 		}
-		provider.SealedKey, provider.HasAPIKey = s.seal(provider.ID, key), key != ""
+		provider.SealedKey, provider.HasAPIKey = s.sealKey(provider.ID, key), key != ""
 	}
 	return nil
 }
 
-// Delete removes a provider that no list of models names, and returns it.
+// Delete removes a provider and returns it. It fails if an agent or the default models use the provider.
 func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, precondition db.Precondition) (Provider, error) {
-	var found stored
-	err := s.administer(ctx, p, func(tx *db.Tx) (err error) {
-		if found, err = find(ctx, tx, p, nameOrID); err != nil {
+	var row providerRow
+	err := s.tenants.Administer(ctx, p, func(tx *db.Tx) (err error) {
+		if row, err = findProvider(ctx, tx, p, nameOrID); err != nil {
 			return err
 		}
-		if err := cmp.Or(precondition.Check(tx, found.Name, found.Version), checkUnused(ctx, tx, p, found.Name)); err != nil {
+		if err := cmp.Or(precondition.Check(tx, row.Name, row.Version), checkUnused(ctx, tx, p, row.Name)); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM providers WHERE id = $1`, found.ID); err != nil {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM providers WHERE id = $1`, row.ID); err != nil {
 			return err
 		}
-		return audit.Record(ctx, tx, p, "provider.delete", found.Name)
+		return audit.Record(ctx, tx, p, "provider.delete", row.Name)
 	})
-	return found.Provider, err
+	return row.Provider, err
 }
 
 func checkUnused(ctx context.Context, q db.Querier, p access.Principal, name string) error {
@@ -243,28 +243,23 @@ func checkUnused(ctx context.Context, q db.Querier, p access.Principal, name str
 	return err
 }
 
-// administer runs an admin's change with the tenant locked.
-func (s *Service) administer(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
-	return tenant.New(s.db).Administer(ctx, p, change)
-}
-
-func (s *Service) checkType(name, kind string) error {
+func (s *Service) checkType(name, providerType string) error {
 	switch {
-	case kind != TypeOpenAI && kind != TypeClaudeCLI:
+	case providerType != TypeOpenAI && providerType != TypeClaudeCLI:
 		return fault.Invalid("type must be %s or %s", TypeOpenAI, TypeClaudeCLI)
-	case name == TypeClaudeCLI && kind != TypeClaudeCLI:
+	case name == TypeClaudeCLI && providerType != TypeClaudeCLI:
 		return fault.Invalid("the name %s is kept for that type of provider", name)
-	case kind == TypeClaudeCLI && s.options.ClaudeCLI == "":
-		return fault.Invalid("this provider %s", claudeIsOff)
+	case providerType == TypeClaudeCLI && s.options.ClaudeCLI == "":
+		return fault.Invalid("this provider %s", claudeDisabled)
 	}
 	return nil
 }
 
-// parseKey takes a key as it is pasted.
-func parseKey(kind, typed string) (string, error) {
-	key := strings.TrimPrefix(strings.TrimSpace(typed), "Bearer ")
+// parseKey validates a pasted API key, after trimming spaces and a "Bearer " prefix.
+func parseKey(providerType, input string) (string, error) {
+	key := strings.TrimPrefix(strings.TrimSpace(input), "Bearer ")
 	switch {
-	case key == "" && kind == TypeClaudeCLI:
+	case key == "" && providerType == TypeClaudeCLI:
 		return "", fault.Invalid("the Claude CLI needs this workspace's own API key, or a token from `claude setup-token`")
 	case len(key) > maxKeyLength:
 		return "", fault.Invalid("the API key is longer than %d characters", maxKeyLength)
@@ -274,10 +269,10 @@ func parseKey(kind, typed string) (string, error) {
 	return key, nil
 }
 
-// parseBaseURL also takes the URL of the endpoint itself.
-func (s *Service) parseBaseURL(ctx context.Context, p access.Principal, kind, typed string) (string, error) {
-	base := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(typed), "/"), chatPath)
-	if kind == TypeClaudeCLI {
+// parseBaseURL validates a base URL. If given the endpoint's full URL, it trims the endpoint's path.
+func (s *Service) parseBaseURL(ctx context.Context, p access.Principal, providerType, input string) (string, error) {
+	base := strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(input), "/"), chatPath)
+	if providerType == TypeClaudeCLI {
 		if base = strings.TrimSuffix(strings.TrimSuffix(base, "/v1/messages"), "/v1"); base == "" {
 			return "", nil
 		}

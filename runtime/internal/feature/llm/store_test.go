@@ -23,7 +23,7 @@ func TestKeyStaysWithItsURL(t *testing.T) {
 		first := w.scripted("one", modeltest.Say("first"))
 		second := modeltest.Start(t, func(modeltest.Request) modeltest.Reply { return modeltest.Say("second") })
 
-		row := assert.Must(find(ctx, database, w.admin, "ONE"))
+		row := assert.Must(findProvider(ctx, database, w.admin, "ONE"))
 		shown := fmt.Sprint(row, assert.Must(w.List(ctx, w.admin, db.Page{Limit: 10})), assert.Must(audit.Read(ctx, database, w.admin, db.Page{Limit: 10})))
 		if !row.HasAPIKey || strings.Contains(shown, testKey) || !strings.Contains(shown, "provider.create") {
 			t.Errorf("stored and shown: %s", shown)
@@ -78,7 +78,7 @@ func TestAgentsOwnModelsAndInstructions(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 
-		w.turn(func(r *Request) { r.Guidance, r.History = "Use tools.", []Message{{User, "a"}, {Assistant, "b"}} }).want(t, "second", "ok")
+		w.turn(func(r *Request) { r.SystemPrompt, r.History = "Use tools.", []Message{{User, "a"}, {Assistant, "b"}} }).want(t, "second", "ok")
 		asked := two.Requests()[0]
 		if asked.Model != "org/Model:8b" || asked.System != "Use tools.\n\nBe brief.\nBe kind." || fmt.Sprint(asked.Messages) != "[{user a} {assistant b} {user Hello}]" {
 			t.Errorf("the model was asked %+v", asked)

@@ -15,7 +15,7 @@ import (
 
 const braveURL = "https://api.search.brave.com"
 
-// Brave refuses a whole search for a country or language that it does not list.
+// Brave rejects the whole search if the country or language is not in these lists.
 var (
 	braveCountries = strings.Fields(`AR AT AU BE BR CA CH CL CN DE DK ES FI FR GB HK ID IN IT JP KR MX MY NL NO NZ PH PL
 		PT RU SA SE TR TW US ZA`)
@@ -27,19 +27,19 @@ type brave struct{ baseURL, key string }
 
 func (brave) name() string { return "brave" }
 
-func (b brave) search(ctx context.Context, client *http.Client, q query) (answer, error) {
+func (b brave) search(ctx context.Context, client *http.Client, q query) (providerResults, error) {
 	parameters, ignored := braveParameters(q)
-	reply, err := fetch(ctx, client, http.MethodGet, b.baseURL+"/res/v1/web/search?"+parameters.Encode(),
+	resp, err := fetch(ctx, client, http.MethodGet, b.baseURL+"/res/v1/web/search?"+parameters.Encode(),
 		http.Header{"X-Subscription-Token": {b.key}}, nil)
 	if err != nil {
-		return answer{}, err
+		return providerResults{}, err
 	}
-	if err := braveRefusal(reply); err != nil {
-		return answer{}, err
+	if err := braveError(resp); err != nil {
+		return providerResults{}, err
 	}
 	var body struct {
 		Type string `json:"type"`
-		// Web is left out when nothing matches.
+		// Brave omits Web when nothing matches.
 		Web struct {
 			Results []struct {
 				Title   string `json:"title"`
@@ -48,13 +48,13 @@ func (b brave) search(ctx context.Context, client *http.Client, q query) (answer
 			} `json:"results"`
 		} `json:"web"`
 	}
-	if err := reply.decode(&body); err != nil {
-		return answer{}, err
+	if err := resp.decode(&body); err != nil {
+		return providerResults{}, err
 	}
 	if body.Type != "search" && body.Web.Results == nil {
-		return answer{}, errNotResults
+		return providerResults{}, errNotResults
 	}
-	found := answer{ignored: ignored}
+	found := providerResults{ignored: ignored}
 	for _, result := range body.Web.Results {
 		found.results = append(found.results, Result(result))
 	}
@@ -66,7 +66,7 @@ func braveParameters(q query) (parameters url.Values, ignored []string) {
 	if slices.Contains(braveCountries, q.country) {
 		parameters.Set("country", q.country)
 	} else if q.country != "" {
-		parameters.Set("country", "ALL") // left out, it would mean US
+		parameters.Set("country", "ALL") // Brave's default is US
 		ignored = append(ignored, countryFilter)
 	}
 	if code := braveLanguage(q); slices.Contains(braveLanguages, code) {
@@ -106,9 +106,9 @@ func braveLanguage(q query) string {
 // bravePeriod turns "day" into "pd", for "past day".
 func bravePeriod(period string) string { return "p" + period[:1] }
 
-// braveRefusal goes by the code, since a bad key and a bad parameter share one
-// status, and so do the quota and the rate limit.
-func braveRefusal(r reply) error {
+// braveError recognizes Brave's own error codes. The HTTP status is not enough: a bad key and a
+// bad parameter share one status, and so do the quota and the rate limit.
+func braveError(r httpResponse) error {
 	var body struct {
 		Error struct {
 			Code string `json:"code"`
@@ -120,7 +120,7 @@ func braveRefusal(r reply) error {
 	json.Unmarshal(r.body, &body) //nolint:errcheck // without a code, the status speaks
 	switch code := body.Error.Code; {
 	case code == "SUBSCRIPTION_TOKEN_INVALID" || r.status == http.StatusUnauthorized:
-		return refusedKey("GOCLAW_BRAVE_API_KEY")
+		return keyRejectedError("GOCLAW_BRAVE_API_KEY")
 	case code == "QUOTA_LIMITED" || code == "USAGE_LIMIT_EXCEEDED" || r.status == http.StatusPaymentRequired:
 		return errQuota
 	case code == "OPTION_NOT_IN_PLAN":

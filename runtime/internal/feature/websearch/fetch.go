@@ -15,9 +15,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-const maxReplyBytes = 2 << 20
+const maxResponseBytes = 2 << 20
 
-// Failures that any provider may have. Each follows the provider's name.
+// Errors common to all providers. Each message is shown after the provider's name.
 var (
 	errTimeout     = errors.New("did not answer in time")
 	errRateLimited = errors.New("is over its rate limit")
@@ -25,39 +25,38 @@ var (
 	errNotResults  = errors.New("sent a reply that is not search results")
 )
 
-// A reply is what a provider sent.
-type reply struct {
+type httpResponse struct {
 	status int
 	body   []byte
 }
 
-// fetch sends a request and reads the reply, whatever its status.
-func fetch(ctx context.Context, client *http.Client, method, url string, header http.Header, body io.Reader) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, body)
+// fetch sends a request and reads the whole response. An HTTP error status is not an error here.
+func fetch(ctx context.Context, client *http.Client, method, url string, header http.Header, body io.Reader) (httpResponse, error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
-		return reply{}, errors.New("has a URL that cannot be used")
+		return httpResponse{}, errors.New("has a URL that cannot be used")
 	}
-	request.Header = header
-	request.Header.Set("Accept", "application/json")
-	request.Header.Set("User-Agent", "Dewee")
-	response, err := client.Do(request)
+	req.Header = header
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("User-Agent", "Dewee")
+	resp, err := client.Do(req)
 	if err != nil {
-		return reply{}, unreachable(ctx, err)
+		return httpResponse{}, describeNetworkError(ctx, err)
 	}
-	defer response.Body.Close()
-	read, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
 	switch {
 	case err != nil:
-		return reply{}, unreachable(ctx, err)
-	case len(read) > maxReplyBytes:
-		return reply{}, fmt.Errorf("sent a reply of more than %d bytes", maxReplyBytes)
+		return httpResponse{}, describeNetworkError(ctx, err)
+	case len(data) > maxResponseBytes:
+		return httpResponse{}, fmt.Errorf("sent a reply of more than %d bytes", maxResponseBytes)
 	}
-	return reply{response.StatusCode, read}, nil
+	return httpResponse{resp.StatusCode, data}, nil
 }
 
-// unreachable says what went wrong in its own words: those of err may hold the
-// URL, with the query and credentials, or bytes that the provider sent.
-func unreachable(ctx context.Context, err error) error {
+// describeNetworkError replaces err with a fixed message. The text of err may contain the URL,
+// with the query and credentials, or bytes that the provider sent.
+func describeNetworkError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return errTimeout
 	}
@@ -67,14 +66,14 @@ func unreachable(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return errors.New("has a TLS certificate that is not trusted")
 	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
 		return errors.New("could not be connected to")
 	}
 	return errors.New("did not complete the exchange")
 }
 
-// decode reads a successful reply, and explains any other by its status.
-func (r reply) decode(into any) error {
+// decode unmarshals a 200 response. For any other status it returns an error that describes the status.
+func (r httpResponse) decode(into any) error {
 	switch {
 	case r.status == http.StatusTooManyRequests:
 		return errRateLimited
@@ -84,26 +83,26 @@ func (r reply) decode(into any) error {
 		return fmt.Errorf("answered with HTTP %d", r.status)
 	case text.ShapeOf(r.body).Values > text.MaxJSONValues:
 		return fmt.Errorf("sent a reply of more than %d names and values", text.MaxJSONValues)
-	// Providers cut snippets anywhere, even through a character.
+	// Providers may truncate a snippet in the middle of a UTF-8 sequence.
 	case json.Unmarshal(r.body, into, jsontext.AllowInvalidUTF8(true)) != nil:
 		return errNotResults
 	}
 	return nil
 }
 
-func refusedKey(setting string) error { return errors.New("refused the key in " + setting) }
+func keyRejectedError(setting string) error { return errors.New("refused the key in " + setting) }
 
-// A page is a result as Tavily and SearXNG write it.
-type page struct {
+// resultJSON is a result in the format that Tavily and SearXNG share.
+type resultJSON struct {
 	Title   string `json:"title"`
 	URL     string `json:"url"`
 	Snippet string `json:"content"`
 }
 
-func resultsOf(pages []page) []Result {
-	results := make([]Result, len(pages))
-	for i, p := range pages {
-		results[i] = Result(p)
+func toResults(items []resultJSON) []Result {
+	results := make([]Result, len(items))
+	for i, item := range items {
+		results[i] = Result(item)
 	}
 	return results
 }

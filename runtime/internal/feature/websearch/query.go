@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// Limits on a question. Those on the query are the strictest of any provider's.
+// Limits on a search. The query's limits are those of the strictest provider.
 const (
 	MaxQueryLength = 400
 	MaxQueryWords  = 50
@@ -30,26 +30,26 @@ type Question struct {
 	Freshness  string `json:"freshness,omitempty" jsonschema:"Only pages from the past day, week, month or year (that word), or between two dates, as in 2026-01-01to2026-03-31."`
 }
 
-// The filters, as Found.IgnoredFilters names them.
+// Filter names, as listed in Response.IgnoredFilters.
 const (
 	countryFilter   = "country"
 	languageFilter  = "search_lang"
 	freshnessFilter = "freshness"
 )
 
-// A query is a checked Question, in no provider's terms.
+// A query is a validated Request, in a form that is independent of the provider.
 type query struct {
 	text     string
 	count    int
 	country  string       // ISO 3166-1 alpha-2, or empty
 	language language.Tag // language.Und for any
 	period   string       // day, week, month, year, or empty
-	from, to string       // dates, in place of a period
+	from, to string       // a date range, used instead of period
 }
 
-func (question Question) parse() (query, error) {
-	words := strings.FieldsFunc(question.Query, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	q := query{text: strings.Join(words, " "), count: cmp.Or(question.Count, defaultCount)}
+func (req Question) parse() (query, error) {
+	words := strings.FieldsFunc(req.Query, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	q := query{text: strings.Join(words, " "), count: cmp.Or(req.Count, defaultCount)}
 	switch {
 	case q.text == "":
 		return q, fault.Invalid("query is empty; give a question or some keywords")
@@ -60,17 +60,17 @@ func (question Question) parse() (query, error) {
 	}
 	err := cmp.Or(
 		text.Check("query", q.text),
-		q.setCountry(strings.ToUpper(strings.TrimSpace(question.Country))),
-		q.setLanguage(strings.ToLower(strings.TrimSpace(question.SearchLang))),
-		q.setFreshness(strings.ToLower(strings.TrimSpace(question.Freshness))))
+		q.setCountry(strings.ToUpper(strings.TrimSpace(req.Country))),
+		q.setLanguage(strings.ToLower(strings.TrimSpace(req.SearchLang))),
+		q.setFreshness(strings.ToLower(strings.TrimSpace(req.Freshness))))
 	return q, err
 }
 
-func (q *query) setCountry(typed string) error {
-	if typed == "" || typed == "ALL" {
+func (q *query) setCountry(input string) error {
+	if input == "" || input == "ALL" {
 		return nil
 	}
-	region, err := language.ParseRegion(typed)
+	region, err := language.ParseRegion(input)
 	if region = region.Canonicalize(); err != nil || !region.IsCountry() {
 		return fault.Invalid("country must be a two-letter code, such as US or DE")
 	}
@@ -78,31 +78,31 @@ func (q *query) setCountry(typed string) error {
 	return nil
 }
 
-func (q *query) setLanguage(typed string) (err error) {
-	switch typed {
+func (q *query) setLanguage(input string) (err error) {
+	switch input {
 	case "", "all":
 		return nil
-	case "jp": // how Brave writes it
-		typed = "ja"
+	case "jp": // Brave's code for Japanese
+		input = "ja"
 	}
-	q.language, err = language.Parse(typed)
+	q.language, err = language.Parse(input)
 	if base, _, _ := q.language.Raw(); err != nil || base == (language.Base{}) {
 		return fault.Invalid("search_lang must be a language code, such as en, vi or pt-BR")
 	}
 	return nil
 }
 
-func (q *query) setFreshness(typed string) error {
-	if typed == "" {
+func (q *query) setFreshness(input string) error {
+	if input == "" {
 		return nil
 	}
 	for _, period := range []string{"day", "week", "month", "year"} {
-		if typed == period || typed == bravePeriod(period) {
+		if input == period || input == bravePeriod(period) {
 			q.period = period
 			return nil
 		}
 	}
-	from, to, _ := strings.Cut(typed, "to")
+	from, to, _ := strings.Cut(input, "to")
 	q.from, q.to = strings.TrimSpace(from), strings.TrimSpace(to)
 	if !isDate(q.from) || !isDate(q.to) || q.from > q.to {
 		return fault.Invalid("freshness must be day, week, month, year, or two dates in order, as in 2026-01-01to2026-03-31")
@@ -115,7 +115,7 @@ func isDate(s string) bool {
 	return err == nil
 }
 
-// baseLanguage is the language without its script and region, or empty.
+// baseLanguage returns the language without its script and region, or "" if no language was given.
 func (q query) baseLanguage() string {
 	if q.language == language.Und {
 		return ""

@@ -17,13 +17,13 @@ const (
 	maxSnippetBytes = 1500
 	maxURLBytes     = 2048
 
-	// A shorter password would also match ordinary words.
+	// Shorter secrets are not searched for in results, because they would match ordinary words.
 	minSecretLength = 8
 )
 
-// clean keeps the first count results that are distinct web pages, as bounded
-// plain text. A result that repeats a secret is left out.
-func clean(results []Result, count int, secrets []string) []Result {
+// sanitize returns the first count results with distinct web URLs, as truncated plain text. It
+// drops any result that contains one of the secrets.
+func sanitize(results []Result, count int, secrets []string) []Result {
 	var kept []Result
 	for _, r := range results {
 		if len(kept) == count {
@@ -32,12 +32,12 @@ func clean(results []Result, count int, secrets []string) []Result {
 		if !isWebURL(r.URL) || slices.ContainsFunc(kept, func(k Result) bool { return k.URL == r.URL }) {
 			continue
 		}
-		title, snippet := plain(r.Title), plain(r.Snippet)
-		whole := title + " " + r.URL + " " + snippet
-		if slices.ContainsFunc(secrets, func(s string) bool { return len(s) >= minSecretLength && strings.Contains(whole, s) }) {
+		title, snippet := htmlToText(r.Title), htmlToText(r.Snippet)
+		allText := title + " " + r.URL + " " + snippet
+		if slices.ContainsFunc(secrets, func(s string) bool { return len(s) >= minSecretLength && strings.Contains(allText, s) }) {
 			continue
 		}
-		kept = append(kept, Result{Title: shorten(title, maxTitleBytes), URL: r.URL, Snippet: shorten(snippet, maxSnippetBytes)})
+		kept = append(kept, Result{Title: truncate(title, maxTitleBytes), URL: r.URL, Snippet: truncate(snippet, maxSnippetBytes)})
 	}
 	return kept
 }
@@ -48,17 +48,16 @@ func isWebURL(address string) bool {
 		len(address) <= maxURLBytes && text.CheckLine("", address, maxURLBytes) == nil
 }
 
-// plain turns HTML into one line of text. What only looks like a tag, as in
-// Vec<String>, stays.
-func plain(markup string) string {
+// htmlToText converts HTML to one line of text. It keeps unknown tags, such as the one in Vec<String>.
+func htmlToText(markup string) string {
 	var out strings.Builder
 	tokens := html.NewTokenizer(strings.NewReader(markup))
 	for hidden := false; ; {
 		kind := tokens.Next()
 		raw := string(tokens.Raw())
 		switch kind {
-		case html.ErrorToken: // the end; raw is a "<" that opened nothing
-			return strings.Join(strings.Fields(strings.Map(visible, out.String()+raw)), " ")
+		case html.ErrorToken: // end of input; raw holds any unclosed "<…"
+			return strings.Join(strings.Fields(strings.Map(dropInvisible, out.String()+raw)), " ")
 		case html.TextToken:
 			if !hidden {
 				out.Write(tokens.Text())
@@ -80,8 +79,8 @@ func plain(markup string) string {
 	}
 }
 
-// visible drops what could steer a terminal, or tell a model what a person cannot see.
-func visible(r rune) rune {
+// dropInvisible removes characters that could control a terminal, or hide text that a model would read.
+func dropInvisible(r rune) rune {
 	const firstTag, lastTag = 0xE0000, 0xE007F
 	if (unicode.IsControl(r) && !unicode.IsSpace(r)) || unicode.Is(unicode.Bidi_Control, r) || (r >= firstTag && r <= lastTag) {
 		return -1
@@ -89,7 +88,7 @@ func visible(r rune) rune {
 	return r
 }
 
-func shorten(s string, limit int) string {
+func truncate(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}

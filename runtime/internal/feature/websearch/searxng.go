@@ -14,11 +14,10 @@ import (
 	"golang.org/x/text/language"
 )
 
-// searxng is an instance's search page. net/http sends credentials in the URL
-// as basic authentication.
+// searxng holds the URL of an instance's search page. net/http sends credentials in it as basic auth.
 type searxng struct{ url string }
 
-// newSearxng takes the address of an instance or of its search page.
+// newSearxng accepts the URL of an instance or of its search page. secrets are the URL's credentials.
 func newSearxng(address string) (instance searxng, secrets []string, ok bool) {
 	parsed, err := url.Parse(address)
 	if err != nil {
@@ -34,37 +33,36 @@ func newSearxng(address string) (instance searxng, secrets []string, ok bool) {
 
 func (searxng) name() string { return "searxng" }
 
-func (s searxng) search(ctx context.Context, client *http.Client, q query) (answer, error) {
+func (s searxng) search(ctx context.Context, client *http.Client, q query) (providerResults, error) {
 	parameters, ignored := searxngParameters(q)
-	reply, err := fetch(ctx, client, http.MethodGet, s.url+"?"+parameters.Encode(), http.Header{}, nil)
+	resp, err := fetch(ctx, client, http.MethodGet, s.url+"?"+parameters.Encode(), http.Header{}, nil)
 	switch {
 	case err != nil:
-		return answer{}, err
-	case reply.status == http.StatusUnauthorized:
-		return answer{}, errors.New("wants other credentials than those in GOCLAW_SEARXNG_URL")
-	case reply.status == http.StatusForbidden:
-		return answer{}, errors.New("refused the request; add json to search.formats in its settings.yml")
+		return providerResults{}, err
+	case resp.status == http.StatusUnauthorized:
+		return providerResults{}, errors.New("wants other credentials than those in GOCLAW_SEARXNG_URL")
+	case resp.status == http.StatusForbidden:
+		return providerResults{}, errors.New("refused the request; add json to search.formats in its settings.yml")
 	}
 	var body struct {
-		Results      []page           `json:"results"`
+		Results      []resultJSON     `json:"results"`
 		Unresponsive []jsontext.Value `json:"unresponsive_engines"`
 	}
-	switch err := reply.decode(&body); {
+	switch err := resp.decode(&body); {
 	case err != nil:
-		return answer{}, err
+		return providerResults{}, err
 	case body.Results == nil:
-		return answer{}, errNotResults
-	// The reply does not say how many engines were asked, so this may have been all.
+		return providerResults{}, errNotResults
+	// The response does not say how many engines were asked, so all of them may have failed.
 	case len(body.Results) == 0 && len(body.Unresponsive) > 0:
-		return answer{}, fmt.Errorf("had no answer from %d of its engines", len(body.Unresponsive))
+		return providerResults{}, fmt.Errorf("had no answer from %d of its engines", len(body.Unresponsive))
 	}
-	return answer{results: resultsOf(body.Results), ignored: ignored}, nil
+	return providerResults{results: toResults(body.Results), ignored: ignored}, nil
 }
 
-// searxngText keeps SearXNG from taking a word out of the query and obeying it:
-// !go picks an engine, !! redirects, :not sets the language and <100 the
-// timeout. The engines behind it ignore parentheses.
-func searxngText(query string) string {
+// escapeSearxngQuery puts parentheses around words that SearXNG would treat as commands: !go picks an
+// engine, !! redirects, :not sets the language and <100 the timeout. The engines ignore parentheses.
+func escapeSearxngQuery(query string) string {
 	words := strings.Fields(query)
 	for i, word := range words {
 		if len(word) > 1 && strings.ContainsAny(word[:1], "!:<") {
@@ -75,11 +73,11 @@ func searxngText(query string) string {
 }
 
 func searxngParameters(q query) (parameters url.Values, ignored []string) {
-	parameters = url.Values{"q": {searxngText(q.text)}, "format": {"json"}}
-	// A country can only be the second half of a locale.
+	parameters = url.Values{"q": {escapeSearxngQuery(q.text)}, "format": {"json"}}
+	// SearXNG accepts a country only as part of a locale, as in pt-BR.
 	if locale := q.baseLanguage(); locale != "" {
 		country := q.country
-		// Chinese has its script told by the country, so a guessed one is needed too.
+		// Use the tag's region if it is explicit. For Chinese a guess will do, since the region selects the script.
 		if region, confidence := q.language.Region(); country == "" && region.IsCountry() && (confidence == language.Exact || locale == "zh") {
 			country = region.String()
 		}

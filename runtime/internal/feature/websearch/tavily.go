@@ -12,7 +12,7 @@ import (
 
 const tavilyURL = "https://api.tavily.com"
 
-// Tavily's own statuses.
+// Tavily's non-standard HTTP statuses.
 const (
 	tavilyPlanLimit     = 432
 	tavilySpendingLimit = 433
@@ -35,56 +35,55 @@ type tavilyRequest struct {
 
 func (tavily) name() string { return "tavily" }
 
-func (t tavily) search(ctx context.Context, client *http.Client, q query) (answer, error) {
-	var found answer
-	request := tavilyRequest{
+func (t tavily) search(ctx context.Context, client *http.Client, q query) (providerResults, error) {
+	var found providerResults
+	req := tavilyRequest{
 		Query: q.text, MaxResults: q.count,
-		SearchDepth: "basic",   // one credit
-		Topic:       "general", // the only one that takes a country
+		SearchDepth: "basic",   // costs one credit
+		Topic:       "general", // the only topic that accepts a country
 		Country:     tavilyCountry(q.country),
 		TimeRange:   q.period, StartDate: q.from, EndDate: q.to,
 	}
-	// Tavily refuses a range that ends on the day that it starts.
+	// Tavily rejects a date range that starts and ends on the same day.
 	if day, err := time.Parse(time.DateOnly, q.to); err == nil && q.from == q.to {
-		request.EndDate = day.AddDate(0, 0, 1).Format(time.DateOnly)
+		req.EndDate = day.AddDate(0, 0, 1).Format(time.DateOnly)
 	}
-	if q.country != "" && request.Country == "" {
+	if q.country != "" && req.Country == "" {
 		found.ignored = append(found.ignored, countryFilter)
 	}
 	if code := q.baseLanguage(); len(code) == 2 { // ISO 639-1
-		request.Language, request.FilterByLanguage = code, true
+		req.Language, req.FilterByLanguage = code, true
 	} else if code != "" {
 		found.ignored = append(found.ignored, languageFilter)
 	}
-	encoded, err := json.Marshal(request)
+	encoded, err := json.Marshal(req)
 	if err != nil {
 		return found, err
 	}
 	header := http.Header{"Authorization": {"Bearer " + t.key}, "Content-Type": {"application/json"}}
-	reply, err := fetch(ctx, client, http.MethodPost, t.baseURL+"/search", header, bytes.NewReader(encoded))
+	resp, err := fetch(ctx, client, http.MethodPost, t.baseURL+"/search", header, bytes.NewReader(encoded))
 	switch {
 	case err != nil:
 		return found, err
-	case reply.status == http.StatusUnauthorized:
-		return found, refusedKey("GOCLAW_TAVILY_API_KEY")
-	case reply.status == tavilyPlanLimit || reply.status == tavilySpendingLimit:
+	case resp.status == http.StatusUnauthorized:
+		return found, keyRejectedError("GOCLAW_TAVILY_API_KEY")
+	case resp.status == tavilyPlanLimit || resp.status == tavilySpendingLimit:
 		return found, errQuota
 	}
 	var body struct {
-		Results []page `json:"results"`
+		Results []resultJSON `json:"results"`
 	}
-	if err := reply.decode(&body); err != nil {
+	if err := resp.decode(&body); err != nil {
 		return found, err
 	}
 	if body.Results == nil {
 		return found, errNotResults
 	}
-	found.results = resultsOf(body.Results)
+	found.results = toResults(body.Results)
 	return found, nil
 }
 
-// tavilyCountry is the name by which Tavily knows a country, or empty. It
-// refuses any other spelling.
+// tavilyCountry returns Tavily's name for a country code, or "". Tavily rejects any other spelling.
 func tavilyCountry(code string) string {
 	for entry := range strings.SplitSeq(tavilyCountries, ",") {
 		if known, name, _ := strings.Cut(strings.TrimSpace(entry), " "); known == code {

@@ -62,7 +62,7 @@ func serve(t *testing.T, provider string, handler http.HandlerFunc) (*Service, *
 	return s, &log
 }
 
-func answering(status int, body string) http.HandlerFunc {
+func respondWith(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
 		fmt.Fprint(w, body)
@@ -117,7 +117,7 @@ func TestRequests(t *testing.T) {
 			})
 			got, err := s.search(t.Context(), &tool.Call{}, Question{Query: " q\n", Country: c.country, SearchLang: c.language, Freshness: c.freshness})
 			want := Found{
-				Untrusted: true, Notice: untrusted, Count: 1, Provider: c.provider, IgnoredFilters: c.ignored,
+				Untrusted: true, Notice: untrustedNotice, Count: 1, Provider: c.provider, IgnoredFilters: c.ignored,
 				Results: []Result{{Title: "Go", URL: "https://go.test/", Snippet: "It's fast"}},
 			}
 			if err != nil || !reflect.DeepEqual(got, want) {
@@ -129,7 +129,7 @@ func TestRequests(t *testing.T) {
 
 func TestNothingMatches(t *testing.T) {
 	for provider, body := range noResult {
-		s, _ := serve(t, provider, answering(http.StatusOK, body))
+		s, _ := serve(t, provider, respondWith(http.StatusOK, body))
 		if found, err := s.search(t.Context(), &tool.Call{}, Question{Query: "q"}); err != nil || found.Count != 0 || found.Hint == "" {
 			t.Errorf("%s: got %+v, %v", provider, found, err)
 		}
@@ -143,7 +143,7 @@ func TestFailuresAreNamedAndHoldNoSecret(t *testing.T) {
 		want     string
 	}
 	braveError := func(status int, code string) http.HandlerFunc {
-		return answering(status, `{"type":"ErrorResponse","error":{"code":"`+code+`","detail":"`+secret+`"}}`)
+		return respondWith(status, `{"type":"ErrorResponse","error":{"code":"`+code+`","detail":"`+secret+`"}}`)
 	}
 	tavilyError := `{"detail":{"error":"` + secret + `"}}`
 	failures := []failure{
@@ -151,25 +151,25 @@ func TestFailuresAreNamedAndHoldNoSecret(t *testing.T) {
 		{"brave", braveError(429, "QUOTA_LIMITED"), "quota"},
 		{"brave", braveError(429, "RATE_LIMITED"), "rate limit"},
 		{"brave", braveError(422, secret), "HTTP 422"},
-		{"tavily", answering(401, tavilyError), "GOCLAW_TAVILY_API_KEY"},
-		{"tavily", answering(429, tavilyError), "rate limit"},
-		{"tavily", answering(432, tavilyError), "quota"},
-		{"tavily", answering(433, tavilyError), "quota"},
-		{"searxng", answering(401, secret), "GOCLAW_SEARXNG_URL"},
-		{"searxng", answering(403, "<h1>Forbidden</h1>"), "search.formats"},
-		{"searxng", answering(200, `{"results":[],"unresponsive_engines":[["google","CAPTCHA"],["`+secret+`","timeout"]]}`), "2 of its engines"},
+		{"tavily", respondWith(401, tavilyError), "GOCLAW_TAVILY_API_KEY"},
+		{"tavily", respondWith(429, tavilyError), "rate limit"},
+		{"tavily", respondWith(432, tavilyError), "quota"},
+		{"tavily", respondWith(433, tavilyError), "quota"},
+		{"searxng", respondWith(401, secret), "GOCLAW_SEARXNG_URL"},
+		{"searxng", respondWith(403, "<h1>Forbidden</h1>"), "search.formats"},
+		{"searxng", respondWith(200, `{"results":[],"unresponsive_engines":[["google","CAPTCHA"],["`+secret+`","timeout"]]}`), "2 of its engines"},
 	}
 	var followed atomic.Bool
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))
 	defer elsewhere.Close()
 	for provider := range oneResult {
 		failures = append(failures,
-			failure{provider, answering(502, secret), "HTTP 502"},
-			failure{provider, answering(200, "<html>"+secret), "not search results"},
-			failure{provider, answering(200, `{"error":"`+secret+`"}`), "not search results"},
-			failure{provider, answering(200, oneResult[provider]+strings.Repeat(" ", maxReplyBytes)), "more than"},
-			failure{provider, answering(200, `{"results":[`+strings.Repeat("{},", 600_000)+"{}]}"), "names and values"},
-			failure{provider, answering(200, strings.Replace(oneResult[provider], `"url"`, `"link"`, 1)), "cannot be shown"},
+			failure{provider, respondWith(502, secret), "HTTP 502"},
+			failure{provider, respondWith(200, "<html>"+secret), "not search results"},
+			failure{provider, respondWith(200, `{"error":"`+secret+`"}`), "not search results"},
+			failure{provider, respondWith(200, oneResult[provider]+strings.Repeat(" ", maxResponseBytes)), "more than"},
+			failure{provider, respondWith(200, `{"results":[`+strings.Repeat("{},", 600_000)+"{}]}"), "names and values"},
+			failure{provider, respondWith(200, strings.Replace(oneResult[provider], `"url"`, `"link"`, 1)), "cannot be shown"},
 			failure{provider, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP, "redirect"},
 			failure{provider, func(w http.ResponseWriter, _ *http.Request) {
 				conn, _, _ := http.NewResponseController(w).Hijack()
@@ -193,10 +193,10 @@ func TestFailuresAreNamedAndHoldNoSecret(t *testing.T) {
 	}
 }
 
-// silent is a network on which only the named host answers.
-type silent string
+// onlyHost is a transport on which only the named host answers.
+type onlyHost string
 
-func (host silent) RoundTrip(r *http.Request) (*http.Response, error) {
+func (host onlyHost) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Host != string(host) {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
@@ -209,7 +209,7 @@ func TestEachUserHasOneAllowance(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.client.Transport = silent("brave")
+	s.client.Transport = onlyHost("brave")
 	synctest.Test(t, func(t *testing.T) {
 		wantAllowed := func(want int, tenant, user, key string) {
 			t.Helper()
@@ -250,7 +250,7 @@ func TestEachProviderLeavesTimeForTheNext(t *testing.T) {
 			defer cancel()
 			return s.search(ctx, call, Question{Query: "q"})
 		}
-		s.client.Transport = silent("searxng")
+		s.client.Transport = onlyHost("searxng")
 		if found, err := within(time.Second); err != nil || found.Provider != "searxng" {
 			t.Errorf("got %+v, %v", found, err)
 		}
@@ -258,7 +258,7 @@ func TestEachProviderLeavesTimeForTheNext(t *testing.T) {
 			t.Errorf("progress was %q", progress)
 		}
 
-		s.client.Transport = silent("")
+		s.client.Transport = onlyHost("")
 		if _, err := within(time.Second); !fault.Is(err, fault.KindUnavailable) || strings.Count(err.Error(), "in time") != 3 {
 			t.Errorf("with all silent, got %v", err)
 		}
@@ -336,14 +336,14 @@ func TestPlain(t *testing.T) {
 		"<title>a <b>b</b>":                           "a b",
 		"red\x1b[31m\x00 \u202Etext\U000E0041 \u200D": "red[31m text \u200D",
 	} {
-		if got := plain(markup); got != want {
+		if got := htmlToText(markup); got != want {
 			t.Errorf("plain(%q) = %q, want %q", markup, got, want)
 		}
 	}
 }
 
 func TestClean(t *testing.T) {
-	got := clean([]Result{
+	got := sanitize([]Result{
 		{URL: "javascript:alert(1)"}, {URL: "ftp://a.test/"}, {URL: "/relative"}, {URL: "https://me:pass@a.test/"},
 		{URL: "https://a.test/?key=" + secret}, {URL: "https://a.test/", Snippet: "you sent <b>" + secret + "</b>"},
 		{URL: "https://b.test/", Title: strings.Repeat("語", 200)}, {URL: "https://b.test/"},
