@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// App is a live grant, as people see it: a connected app.
+// App is an active grant, which users know as a connected app.
 type App struct {
 	ID          string   `json:"id" db:"id"`
 	Name        string   `json:"name" db:"name" doc:"What the app calls itself."`
@@ -46,21 +46,22 @@ const (
 		SELECT k.id, k.tenant_id, k.name, k.client_id, k.owner_id, k.scopes, k.prefix, k.created_at, k.expires_at,
 			g.resource, g.redirect_uri, g.code_challenge, g.renewed_at
 		FROM oauth_grants g JOIN api_keys k ON k.id = g.key_id`
-	// selectVisible takes a tenant, whether the principal is its admin, and their user id.
+	// selectVisible selects the grants that a principal may see: $1 is the tenant, $2 "is an
+	// admin", $3 the user.
 	selectVisible = selectGrants + ` WHERE k.tenant_id = $1 AND ($2 OR k.owner_id = $3)`
 )
 
-func (g grantRow) describe() App {
+func (g grantRow) toApp() App {
 	g.Scopes, g.Destination = g.Granted.Names(), destination(g.RedirectURI)
 	return g.App
 }
 
-// holder is who the audit log names for what a client does with its tokens.
-func (g grantRow) holder() access.Principal {
+// principal is the actor in the audit entries for what a client does with the grant's tokens.
+func (g grantRow) principal() access.Principal {
 	return access.Principal{TenantID: g.TenantID, UserID: g.OwnerID, KeyPrefix: g.Prefix}
 }
 
-// Apps lists all of the tenant's connected apps to an admin, and their own to a member.
+// Apps lists connected apps: all of the tenant's for an admin, and otherwise the caller's own.
 func (s *Service) Apps(ctx context.Context, p access.Principal, page db.Page) (list Apps, err error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return list, err
@@ -70,14 +71,14 @@ func (s *Service) Apps(ctx context.Context, p access.Principal, page db.Page) (l
 		AND g.renewed_at > 0 AND k.revoked_at = 0 AND k.expires_at > $4 AND k.id < $5 ORDER BY k.id DESC LIMIT $6`,
 		p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, db.Now(), page.Before(), page.Fetch())
 	for _, row := range rows {
-		list.Apps = append(list.Apps, row.describe())
+		list.Apps = append(list.Apps, row.toApp())
 	}
 	list.Apps, list.NextCursor = db.Cut(page, list.Apps, func(a App) string { return a.ID })
 	return list, err
 }
 
-// Disconnect ends a grant, named by its id or prefix. Admins may end any. Members
-// end their own, viewers too, but not with a key that was made to do less than their role.
+// Disconnect revokes the grant with the given id or prefix. Admins may revoke any grant, and members,
+// including viewers, their own. A member whose role can write must use a credential that can write.
 func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string) (App, error) {
 	if err := cmp.Or(p.Require(access.OperatorRead|(p.Role.Scopes()&access.OperatorWrite)), text.Check("the app's id", ref)); err != nil {
 		return App{}, err
@@ -88,15 +89,15 @@ func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string
 		if err != nil {
 			return db.OrNotFound(err, "connected app not found")
 		}
-		return end(ctx, tx, p, g.ID, "app.disconnect")
+		return revokeGrant(ctx, tx, p, g.ID, "app.disconnect")
 	})
 	if err != nil {
 		return App{}, err
 	}
-	return g.describe(), nil
+	return g.toApp(), nil
 }
 
-// Backup allows for the clients that registered themselves.
+// Backup marks dynamic registrations as automatic rows, since any client can create them.
 var Backup = db.BackupRules{Automatic: db.Rows{"oauth_clients": "tenant_id = ''"}}
 
 // Holding disconnects a member's apps when the member is removed.

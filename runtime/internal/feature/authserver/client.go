@@ -18,19 +18,19 @@ import (
 )
 
 const (
-	clientSecretMark = "goclaw_cs_"
-	clientColumns    = `id, tenant_id, name, redirect_uris, secret_hash, created_at`
-	maxNameLength    = 100
+	clientSecretPrefix = "goclaw_cs_"
+	clientColumns      = `id, tenant_id, name, redirect_uris, secret_hash, created_at`
+	maxNameLength      = 100
 )
 
-// Client is an app that may ask for a grant.
+// Client is an OAuth client: an app that may ask for a grant.
 type Client struct {
 	ID           string   `json:"client_id" db:"id"`
 	Name         string   `json:"name" db:"name"`
 	RedirectURIs []string `json:"redirect_uris" db:"-"`
 	Confidential bool     `json:"confidential" db:"-" doc:"Whether it must present a secret."`
 	CreatedAt    db.Time  `json:"created_at" db:"created_at"`
-	// TenantID is set if an admin registered it, for that tenant alone.
+	// TenantID is set if an admin registered the client. Only that tenant's members can then use it.
 	TenantID string `json:"-" db:"tenant_id"`
 }
 
@@ -41,7 +41,7 @@ type NewClient struct {
 	Confidential bool     `json:"confidential,omitempty" doc:"Give it a secret, which only a server can keep."`
 }
 
-// IssuedClient is a new client, with the secret that is shown only now.
+// IssuedClient is a newly registered client with its secret, which is never shown again.
 type IssuedClient struct {
 	Client
 
@@ -54,7 +54,7 @@ type Clients struct {
 	NextCursor string   `json:"next_cursor,omitempty"`
 }
 
-// Credentials are what a client presents of itself. A public one has no secret.
+// Credentials identify and authenticate a client. A public client has no secret.
 type Credentials struct {
 	ID     string
 	Secret access.Secret
@@ -67,24 +67,24 @@ type clientRow struct {
 	SecretHash string `db:"secret_hash"`
 }
 
-func (r clientRow) describe() Client {
+func (r clientRow) toClient() Client {
 	r.RedirectURIs, r.Confidential = strings.Fields(r.Redirects), r.SecretHash != ""
 	return r.Client
 }
 
-// CreateClient registers a client that members of p's tenant, and of no other, can connect.
-func (s *Service) CreateClient(ctx context.Context, p access.Principal, wanted NewClient) (issued IssuedClient, err error) {
-	if err := cmp.Or(p.Require(access.OperatorAdmin), text.CheckLine("name", wanted.Name, maxNameLength)); err != nil {
+// CreateClient pre-registers a client that only members of p's tenant can use.
+func (s *Service) CreateClient(ctx context.Context, p access.Principal, req NewClient) (issued IssuedClient, err error) {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), text.CheckLine("name", req.Name, maxNameLength)); err != nil {
 		return issued, err
 	}
-	if strings.TrimSpace(wanted.Name) == "" {
+	if strings.TrimSpace(req.Name) == "" {
 		return issued, fault.Invalid("name is empty")
 	}
-	if err := checkRedirects(wanted.RedirectURIs); err != nil {
+	if err := checkRedirects(req.RedirectURIs); err != nil {
 		return issued, err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if issued, err = insertClient(ctx, tx, p.TenantID, wanted); err != nil {
+		if issued, err = insertClient(ctx, tx, p.TenantID, req); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "oauth_client.create", issued.ID)
@@ -94,7 +94,7 @@ func (s *Service) CreateClient(ctx context.Context, p access.Principal, wanted N
 
 func checkRedirects(uris []string) error {
 	if len(uris) == 0 || len(uris) > maxRedirectURIs {
-		return refuse(CodeInvalidRedirect, "a client needs 1 to %d redirect URIs", maxRedirectURIs)
+		return oauthError(CodeInvalidRedirect, "a client needs 1 to %d redirect URIs", maxRedirectURIs)
 	}
 	for _, uri := range uris {
 		if err := checkRedirect(uri); err != nil {
@@ -104,35 +104,35 @@ func checkRedirects(uris []string) error {
 	return nil
 }
 
-func insertClient(ctx context.Context, tx *db.Tx, tenantID string, wanted NewClient) (IssuedClient, error) {
+func insertClient(ctx context.Context, tx *db.Tx, tenantID string, req NewClient) (IssuedClient, error) {
 	row := clientRow{
-		Client:    Client{ID: db.NewID(), TenantID: tenantID, Name: displayName(wanted.Name), CreatedAt: db.Now()},
-		Redirects: strings.Join(wanted.RedirectURIs, " "),
+		Client:    Client{ID: db.NewID(), TenantID: tenantID, Name: displayName(req.Name), CreatedAt: db.Now()},
+		Redirects: strings.Join(req.RedirectURIs, " "),
 	}
 	var secret access.Secret
-	if wanted.Confidential {
-		secret = access.Mint(clientSecretMark)
+	if req.Confidential {
+		secret = access.Mint(clientSecretPrefix)
 		row.SecretHash = secret.Digest().String()
 	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO oauth_clients (`+clientColumns+`) VALUES ($1, $2, $3, $4, $5, $6)`,
 		row.ID, row.TenantID, row.Name, row.Redirects, row.SecretHash, row.CreatedAt)
-	return IssuedClient{Client: row.describe(), Secret: secret}, err
+	return IssuedClient{Client: row.toClient(), Secret: secret}, err
 }
 
-// displayName makes a stranger's text one short line, with nothing in it that
-// reorders the words around it or drives a terminal.
-func displayName(claimed string) string {
+// displayName reduces an untrusted name to one short line. It removes control characters, which
+// could reorder the surrounding text or send commands to a terminal.
+func displayName(raw string) string {
 	visible := strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return ' '
 		}
 		return r
-	}, claimed)
+	}, raw)
 	name := []rune(strings.Join(strings.Fields(visible), " "))
 	return cmp.Or(string(name[:min(len(name), maxNameLength)]), "Unnamed app")
 }
 
-// Clients lists the tenant's pre-registered clients. Members need their ids.
+// Clients lists the tenant's pre-registered clients. Any member may, since they need the ids to connect.
 func (s *Service) Clients(ctx context.Context, p access.Principal, page db.Page) (list Clients, err error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return list, err
@@ -142,13 +142,13 @@ func (s *Service) Clients(ctx context.Context, p access.Principal, page db.Page)
 		SELECT `+clientColumns+` FROM oauth_clients WHERE tenant_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
 		p.TenantID, page.Before(), page.Fetch())
 	for _, row := range rows {
-		list.Clients = append(list.Clients, row.describe())
+		list.Clients = append(list.Clients, row.toClient())
 	}
 	list.Clients, list.NextCursor = db.Cut(page, list.Clients, func(c Client) string { return c.ID })
 	return list, err
 }
 
-// DeleteClient removes a pre-registered client, and ends its grants.
+// DeleteClient deletes a pre-registered client, and revokes its grants.
 func (s *Service) DeleteClient(ctx context.Context, p access.Principal, id string) (Client, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), text.Check("the client id", id)); err != nil {
 		return Client{}, err
@@ -165,31 +165,33 @@ func (s *Service) DeleteClient(ctx context.Context, p access.Principal, id strin
 		}
 		return audit.Record(ctx, tx, p, "oauth_client.delete", id)
 	})
-	return row.describe(), err
+	return row.toClient(), err
 }
 
 func readClient(ctx context.Context, q db.Querier, id string) (row clientRow, err error) {
 	err = q.GetContext(ctx, &row, `SELECT `+clientColumns+` FROM oauth_clients WHERE id = $1`, id)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = refuse(CodeInvalidClient, "this app is not registered here, or no longer: remove the connection in the app, and add it again")
+		err = oauthError(CodeInvalidClient, "this app is not registered here, or no longer: remove the connection in the app, and add it again")
 	}
 	return row, err
 }
 
-// authenticate checks a client's secret, if it has one. A client that a document
-// describes has none, and its grants prove that it was once found in order.
+// authenticate checks a confidential client's secret. A client with a metadata document is public, and
+// its document is not fetched again here: the document was validated when the grant was created.
 func (s *Service) authenticate(ctx context.Context, client Credentials) error {
 	if IsDocument(client.ID) {
 		return nil
 	}
 	if client.ID == "" {
-		return refuse(CodeInvalidClient, "client_id is missing")
+		return oauthError(CodeInvalidClient, "client_id is missing")
 	}
 	row, err := readClient(ctx, s.db, client.ID)
-	if err == nil && row.SecretHash != "" && !equal(client.Secret.Digest().String(), row.SecretHash) {
-		return refuse(CodeInvalidClient, "the client secret is missing or wrong")
+	if err == nil && row.SecretHash != "" && !constantTimeEqual(client.Secret.Digest().String(), row.SecretHash) {
+		return oauthError(CodeInvalidClient, "the client secret is missing or wrong")
 	}
 	return err
 }
 
-func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+func constantTimeEqual(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1
+}

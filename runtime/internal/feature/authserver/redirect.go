@@ -15,46 +15,44 @@ const (
 )
 
 var (
-	// uriText is what RFC 3986 allows, less the fragment. Browsers read other
-	// characters differently from us, and a name outside ASCII can imitate another.
-	uriText  = regexp.MustCompile(`^[\w.~%!$&'()*+,;=:@/?\[\]-]+$`)
-	hostText = regexp.MustCompile(`^[\w.:-]+$`)
-	// browserSchemes are handled by the browser itself, and so lead to no app.
+	// uriPattern matches the characters that RFC 3986 allows, except for #. Browsers parse other
+	// characters differently from net/url, and a non-ASCII host name can imitate another.
+	uriPattern  = regexp.MustCompile(`^[\w.~%!$&'()*+,;=:@/?\[\]-]+$`)
+	hostPattern = regexp.MustCompile(`^[\w.:-]+$`)
+	// browserSchemes are handled by the browser itself, so they cannot belong to a native app.
 	browserSchemes = []string{
 		"javascript", "vbscript", "data", "blob", "file", "filesystem", "about", "view-source", "intent", "ftp", "ws", "wss",
 	}
 )
 
-// IsURIText reports whether s is short and holds only a URI's own characters, so
-// that it can stand in a quoted header parameter as it is.
-func IsURIText(s string) bool { return len(s) <= maxURILength && uriText.MatchString(s) }
+// IsURIText reports whether s is short and has only URI characters, so a quoted header value can hold it.
+func IsURIText(s string) bool { return len(s) <= maxURILength && uriPattern.MatchString(s) }
 
-// checkRedirect accepts the places where a code may be sent: HTTPS, this
-// computer, and the scheme of an app.
+// checkRedirect accepts a redirect URI that uses HTTPS, HTTP on loopback, or a native app's own scheme.
 func checkRedirect(raw string) error {
 	u, err := url.Parse(raw)
-	why := ""
+	reason := ""
 	switch {
 	case err != nil || !IsURIText(raw) || u.Scheme == "" || u.User != nil:
-		why = "must be an absolute URI of at most 1024 ASCII characters, with no fragment or user name"
+		reason = "must be an absolute URI of at most 1024 ASCII characters, with no fragment or user name"
 	case slices.Contains(browserSchemes, u.Scheme):
-		why = "has a scheme that leads to no app"
-	case u.Scheme == "https" && !hostText.MatchString(u.Hostname()):
-		why = "needs a host name, with no wildcard"
+		reason = "has a scheme that leads to no app"
+	case u.Scheme == "https" && !hostPattern.MatchString(u.Hostname()):
+		reason = "needs a host name, with no wildcard"
 	case u.Scheme == "http" && !isLoopback(u):
-		why = "must use https, unless it leads to localhost"
+		reason = "must use https, unless it leads to localhost"
 	default:
 		return nil
 	}
-	return refuse(CodeInvalidRedirect, "the redirect URI %.200q %s", raw, why)
+	return oauthError(CodeInvalidRedirect, "the redirect URI %.200q %s", raw, reason)
 }
 
 func isLoopback(u *url.URL) bool {
 	return (u.Scheme == "http" || u.Scheme == "https") && egress.IsLoopback(u.Hostname())
 }
 
-// withoutLoopbackPort is the form in which redirect URIs are compared: exact, but
-// for the port that a native app learns only when it starts (RFC 8252, 7.3).
+// withoutLoopbackPort normalizes a redirect URI for comparison. URIs must match exactly, except for
+// the port on loopback, which a native app chooses at run time (RFC 8252, 7.3).
 func withoutLoopbackPort(raw string) string {
 	u, err := url.Parse(raw)
 	if err != nil || !isLoopback(u) || u.Port() == "" {
@@ -63,19 +61,20 @@ func withoutLoopbackPort(raw string) string {
 	return strings.Replace(raw, u.Host, strings.TrimSuffix(u.Host, ":"+u.Port()), 1)
 }
 
-// redirectFor returns where to answer a request that named this redirect URI, or none.
-func (c Client) redirectFor(asked string) (string, error) {
-	if asked == "" && len(c.RedirectURIs) == 1 {
+// resolveRedirect checks that the requested redirect URI is registered, and returns it. A client
+// with only one redirect URI may omit it.
+func (c Client) resolveRedirect(requested string) (string, error) {
+	if requested == "" && len(c.RedirectURIs) == 1 {
 		return c.RedirectURIs[0], nil
 	}
-	matches := func(registered string) bool { return withoutLoopbackPort(registered) == withoutLoopbackPort(asked) }
+	matches := func(registered string) bool { return withoutLoopbackPort(registered) == withoutLoopbackPort(requested) }
 	if !slices.ContainsFunc(c.RedirectURIs, matches) {
-		return "", refuse(CodeInvalidRedirect, "the app has not registered the redirect URI %.200q", asked)
+		return "", oauthError(CodeInvalidRedirect, "the app has not registered the redirect URI %.200q", requested)
 	}
-	return asked, nil
+	return requested, nil
 }
 
-// destination names a redirect URI as a person can judge it.
+// destination returns the part of a URI that users are shown: its host, with the scheme unless that is HTTP(S).
 func destination(redirectURI string) string {
 	u, _ := url.Parse(redirectURI) // it has passed checkRedirect
 	if u.Scheme == "http" || u.Scheme == "https" {

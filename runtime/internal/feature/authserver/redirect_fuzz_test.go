@@ -17,7 +17,7 @@ func FuzzRedirect(f *testing.F) {
 		if checkRedirect(registered) != nil {
 			return
 		}
-		chosen, err := Client{RedirectURIs: []string{registered}}.redirectFor(asked)
+		chosen, err := Client{RedirectURIs: []string{registered}}.resolveRedirect(asked)
 		if err != nil {
 			if asked == registered {
 				t.Fatal(err)

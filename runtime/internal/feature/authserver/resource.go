@@ -10,26 +10,26 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Resource is an MCP endpoint that takes access tokens.
+// Resource is a protected resource: an MCP endpoint that accepts access tokens.
 type Resource struct {
 	Path string
 	// Alias is another path of the same endpoint, if it has one.
 	Alias string
-	// Scopes are those that its tokens may hold. No two resources share one, which
-	// is what keeps each from taking the other's tokens.
+	// Scopes are the scopes that the resource's tokens may have. No two resources share a scope,
+	// and that is what stops one resource from accepting another's tokens.
 	Scopes access.Scopes
 }
 
-// reading are the scopes that every grant has, as far as its resource knows them.
-const reading = access.ToolsRead | access.WorkspaceRead
+// readScopes are the scopes that a user cannot decline. A grant gets the one that belongs to its resource.
+const readScopes = access.ToolsRead | access.WorkspaceRead
 
-// Protect adds a resource, before any request is served.
+// Protect adds a protected resource. Call it before serving any request.
 func (s *Service) Protect(resource Resource) { s.resources = append(s.resources, resource) }
 
-// Resources lists the endpoints that are on.
+// Resources lists the enabled endpoints.
 func (s *Service) Resources() []Resource { return s.resources }
 
-// ResourceURLs lists what people give their clients.
+// ResourceURLs lists the URLs of the enabled endpoints, which users enter in their clients.
 func (s *Service) ResourceURLs() (urls []string) {
 	for _, resource := range s.resources {
 		urls = append(urls, s.issuer+resource.Path)
@@ -37,41 +37,41 @@ func (s *Service) ResourceURLs() (urls []string) {
 	return urls
 }
 
-// resourceNamed finds the endpoint of an RFC 8707 resource indicator. A query, as
-// in ?agent=, selects something within an endpoint and so makes no difference.
-func (s *Service) resourceNamed(indicator string) (Resource, *fault.Error) {
-	issuer, _ := url.Parse(s.issuer) // checked as a setting
-	if named, err := url.Parse(indicator); err == nil && egress.SameOrigin(named, issuer) && named.User == nil && named.Fragment == "" {
-		path := strings.TrimSuffix(named.EscapedPath(), "/")
+// findResource returns the endpoint for a resource indicator (RFC 8707). It ignores the query,
+// because a parameter such as ?agent= selects something within an endpoint.
+func (s *Service) findResource(indicator string) (Resource, *fault.Error) {
+	issuer, _ := url.Parse(s.issuer) // validated with the configuration
+	if u, err := url.Parse(indicator); err == nil && egress.SameOrigin(u, issuer) && u.User == nil && u.Fragment == "" {
+		path := strings.TrimSuffix(u.EscapedPath(), "/")
 		for _, resource := range s.resources {
 			if path != "" && (path == resource.Path || path == resource.Alias) {
 				return resource, nil
 			}
 		}
 	}
-	return Resource{}, s.noSuchResource()
+	return Resource{}, s.invalidTargetError()
 }
 
-// resourceImplied chooses for a client that names no resource: by its scopes, and
-// else the endpoint that does least.
-func (s *Service) resourceImplied(asked access.Scopes) (Resource, *fault.Error) {
-	for _, telling := range []access.Scopes{asked & access.ToolScopes, asked, access.ToolScopes, access.AllScopes} {
-		if i := slices.IndexFunc(s.resources, func(r Resource) bool { return r.Scopes.HasAny(telling) }); i >= 0 {
+// defaultResource picks the endpoint for a request without a resource indicator. It goes by the
+// requested scopes, and otherwise prefers the tools endpoint, which allows the least.
+func (s *Service) defaultResource(requested access.Scopes) (Resource, *fault.Error) {
+	for _, scopes := range []access.Scopes{requested & access.ToolScopes, requested, access.ToolScopes, access.AllScopes} {
+		if i := slices.IndexFunc(s.resources, func(r Resource) bool { return r.Scopes.HasAny(scopes) }); i >= 0 {
 			return s.resources[i], nil
 		}
 	}
-	return Resource{}, s.noSuchResource()
+	return Resource{}, s.invalidTargetError()
 }
 
-func (s *Service) noSuchResource() *fault.Error {
+func (s *Service) invalidTargetError() *fault.Error {
 	if len(s.resources) == 0 {
-		return refuse(CodeInvalidTarget, "no MCP endpoint is on at this instance")
+		return oauthError(CodeInvalidTarget, "no MCP endpoint is on at this instance")
 	}
-	return refuse(CodeInvalidTarget, "the resource must be %s", strings.Join(s.ResourceURLs(), " or "))
+	return oauthError(CodeInvalidTarget, "the resource must be %s", strings.Join(s.ResourceURLs(), " or "))
 }
 
-// knownScopes passes over the names that are not ours: clients send openid,
-// offline_access and names of their own to every server.
+// knownScopes parses a scope parameter, ignoring unknown names. Clients send openid, offline_access
+// and names of their own to every server.
 func knownScopes(names string) (known access.Scopes) {
 	for name := range strings.FieldsSeq(names) {
 		scope, _ := access.ParseScopes([]string{name})

@@ -15,170 +15,171 @@ import (
 )
 
 const (
-	// probeTimeout is how long an old server may ignore server/discover.
+	// probeTimeout is how long to wait for a reply to server/discover, which a legacy server may ignore.
 	probeTimeout = 5 * time.Second
-	// startTimeout is the least time that a process gets to start: it may be installing itself.
+	// startTimeout is the minimum time that a process gets to start, since it may be installing itself.
 	startTimeout = time.Minute
-	// exitWait lets the end of a process explain the failure that it caused.
+	// exitWait is how long a failed request waits for the process to exit, so that it can report why.
 	exitWait = time.Second
 
-	maxCallsAtOnce = 64
-	// firstRequestID leaves the ids below it to the handshake.
+	maxConcurrentCalls = 64
+	// firstRequestID is above the ids that mcp-go uses for the handshake.
 	firstRequestID = 100
 )
 
-// Conn is an open connection. It is safe for concurrent use. mcp-go carries the
-// messages and makes the handshake; results are kept as the server wrote them,
-// since mcp-go's types would round numbers and drop what they do not know.
+// Conn is an open connection. It is safe for concurrent use. mcp-go provides the transport and the
+// handshake, but results stay raw JSON: mcp-go's types would round numbers and drop unknown fields.
 type Conn struct {
-	target *Target
-	self   mcp.Implementation
-	wire   transport.Interface
+	target     *Target
+	clientInfo mcp.Implementation
+	transport  transport.Interface
 
-	life context.Context // its cause is why the connection ended
-	end  context.CancelCauseFunc
-	work sync.WaitGroup
+	ctx    context.Context // its cause is why the connection ended
+	cancel context.CancelCauseFunc
+	wg     sync.WaitGroup
 
 	version      string
 	capabilities mcp.ServerCapabilities
-	meta         map[string]any // nil before the 2026 protocol
+	meta         map[string]any // the _meta of each request; nil before the 2026 protocol
 
 	lastID   atomic.Int64
-	turns    chan struct{}
-	timeouts atomic.Int32 // in a row
-	spent    atomic.Bool  // calls under way may finish, but the next needs a new connection
+	calls    chan struct{} // semaphore for concurrent calls
+	timeouts atomic.Int32  // consecutive
+	draining atomic.Bool   // calls in flight may finish, but new calls need a new connection
 
-	refusal atomic.Pointer[fault.Error] // the first from the guard or from OAuth
-	// lastFailure is why the latest request failed, or nil if it did not.
+	firstFault atomic.Pointer[fault.Error] // from the egress guard or from OAuth
+	// lastFailure is the error of the latest request, or nil if that request succeeded.
 	lastFailure atomic.Pointer[fault.Error]
 
-	tools toolList
+	tools toolCache
 }
 
-// dial connects. The connection lasts until life ends, or its server does.
-func dial(life context.Context, target *Target, self mcp.Implementation) (*Conn, error) {
-	patient := *target
+// dial opens a connection, which lasts until parent is canceled or the server goes away.
+func dial(parent context.Context, target *Target, clientInfo mcp.Implementation) (*Conn, error) {
+	startup := *target
 	if target.Spawn != nil {
-		patient.Timeout = max(target.Timeout, startTimeout)
+		startup.Timeout = max(target.Timeout, startTimeout)
 	}
-	ctx, cancel := patient.WithTimeout(life)
+	ctx, cancel := startup.WithTimeout(parent)
 	defer cancel()
 
 	for version := ""; ; version = mcp.LATEST_LEGACY_PROTOCOL_VERSION {
-		c := &Conn{target: target, self: self, turns: make(chan struct{}, maxCallsAtOnce), tools: newToolList()}
-		c.life, c.end = context.WithCancelCause(life)
+		c := &Conn{target: target, clientInfo: clientInfo, calls: make(chan struct{}, maxConcurrentCalls), tools: newToolCache()}
+		c.ctx, c.cancel = context.WithCancelCause(parent)
 		c.lastID.Store(firstRequestID)
 		err := c.open(ctx, version)
 		if err == nil {
-			c.work.Go(c.followChanges)
-			c.work.Go(c.subscribe)
+			c.wg.Go(c.watchTools)
+			c.wg.Go(c.subscribe)
 			return c, nil
 		}
-		// Some old servers hang up on any first message but initialize.
-		tryOlder := c.life.Err() != nil || errors.Is(err, errOlder)
+		// Some legacy servers disconnect if the first message is not initialize.
+		tryLegacy := c.ctx.Err() != nil || errors.Is(err, errLegacyServer)
 		c.close()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		if !tryOlder || version != "" {
+		if !tryLegacy || version != "" {
 			return nil, err
 		}
 	}
 }
 
-// errOlder asks for a new HTTP transport: one that has had an answer to the probe never listens for announcements.
-var errOlder = errors.New("the server speaks only older versions")
+// errLegacyServer makes dial retry on a new HTTP transport. Once the server/discover probe has been
+// answered, mcp-go's transport never opens the stream on which legacy servers send notifications.
+var errLegacyServer = errors.New("the server speaks only older versions")
 
 func (c *Conn) open(ctx context.Context, version string) (err error) {
-	// The context that starts a transport owns it, so the deadline reaches it this way.
-	defer context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })()
+	// The transport starts with c.ctx, which has no deadline. So cancel c.ctx if ctx ends during open.
+	defer context.AfterFunc(ctx, func() { c.cancel(context.Cause(ctx)) })()
 	if err := c.start(); err != nil {
-		if c.life.Err() != nil {
-			return context.Cause(c.life)
+		if c.ctx.Err() != nil {
+			return context.Cause(c.ctx)
 		}
-		return c.target.explain("cannot be reached", err)
+		return c.target.toFault("cannot be reached", err)
 	}
-	watched, receipt := withReceipt(ctx)
-	greeting, err := c.greet(watched, version)
-	switch refusal := c.refusal.Load(); {
+	statusCtx, status := withPostStatus(ctx)
+	result, err := c.handshake(statusCtx, version)
+	switch firstFault := c.firstFault.Load(); {
 	case err == nil:
-	case errors.Is(err, errOlder):
+	case errors.Is(err, errLegacyServer):
 		return err
-	case refusal != nil:
-		return c.target.explain("", refusal) // mcp-go takes a probe that needs a sign-in for the sign of an old server
+	case firstFault != nil:
+		// mcp-go mistakes a probe that needs a sign-in for a legacy server, so err would mislead.
+		return c.target.toFault("", firstFault)
 	case errors.Is(err, transport.ErrLegacySSEServer):
-		return c.target.fail(fault.KindUnavailable, CodeUnavailable,
-			"refused the handshake with HTTP %d; check the URL and the credentials, and whether its transport is sse", receipt.status.Load())
+		return c.target.errorf(fault.KindUnavailable, CodeUnavailable,
+			"refused the handshake with HTTP %d; check the URL and the credentials, and whether its transport is sse", status.Load())
 	default:
-		return c.failure(ctx, "cannot be reached", err)
+		return c.explainError(ctx, "cannot be reached", err)
 	}
-	c.version, c.capabilities = greeting.ProtocolVersion, greeting.Capabilities
+	c.version, c.capabilities = result.ProtocolVersion, result.Capabilities
 	if mcp.IsModernProtocol(c.version) {
-		c.meta = map[string]any{mcp.MetaKeyProtocolVersion: c.version, mcp.MetaKeyClientInfo: c.self, mcp.MetaKeyClientCapabilities: struct{}{}}
+		c.meta = map[string]any{mcp.MetaKeyProtocolVersion: c.version, mcp.MetaKeyClientInfo: c.clientInfo, mcp.MetaKeyClientCapabilities: struct{}{}}
 	}
 	return nil
 }
 
-// greet agrees on a version of the protocol: the given one, or else the latest that the server has.
-func (c *Conn) greet(ctx context.Context, version string) (*mcp.InitializeResult, error) {
-	patience := probeTimeout
+// handshake negotiates the given protocol version or, if that is empty, the latest that the server supports.
+func (c *Conn) handshake(ctx context.Context, version string) (*mcp.InitializeResult, error) {
+	timeout := probeTimeout
 	if c.target.Spawn == nil && !c.target.SSE {
-		patience = max(patience, c.target.Timeout/2) // a POST is rarely ignored, and often meets a cold start
+		timeout = max(timeout, c.target.Timeout/2) // a slow POST is more likely a cold start than ignored
 	}
-	session, began := client.NewClient(c.wire, client.WithDiscoverTimeout(patience)), time.Now()
-	request := mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version, ClientInfo: c.self}}
-	greeting, err := session.Initialize(ctx, request)
-	switch _, broken := errors.AsType[*transport.Error](err); {
-	case err == nil, broken, version != "":
-		return greeting, err
-	case time.Since(began) >= patience:
-		// A slow start outlasted the probe, and is over by now.
+	mcpClient, start := client.NewClient(c.transport, client.WithDiscoverTimeout(timeout)), time.Now()
+	req := mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version, ClientInfo: c.clientInfo}}
+	result, err := mcpClient.Initialize(ctx, req)
+	switch _, isTransportErr := errors.AsType[*transport.Error](err); {
+	case err == nil, isTransportErr, version != "":
+		return result, err
+	case time.Since(start) >= timeout:
+		// The probe timed out, perhaps because the server was still starting. Probe again.
 	case c.target.Spawn == nil:
-		return nil, errOlder
+		return nil, errLegacyServer
 	default:
-		request.Params.ProtocolVersion = mcp.LATEST_LEGACY_PROTOCOL_VERSION
+		req.Params.ProtocolVersion = mcp.LATEST_LEGACY_PROTOCOL_VERSION
 	}
-	return session.Initialize(ctx, request)
+	return mcpClient.Initialize(ctx, req)
 }
 
 func (c *Conn) start() (err error) {
 	var child Child
 	if c.target.Spawn == nil {
-		c.wire, err = c.openHTTP()
+		c.transport, err = c.openHTTP()
 	} else if child, err = c.target.Spawn(); err == nil {
-		c.wire = child
+		c.transport = child
 	}
 	if err != nil {
 		return err
 	}
-	c.wire.SetNotificationHandler(c.notified)
-	if err := c.wire.Start(c.life); err != nil || child == nil {
+	c.transport.SetNotificationHandler(c.onNotification)
+	if err := c.transport.Start(c.ctx); err != nil || child == nil {
 		return err
 	}
-	c.work.Go(func() {
+	c.wg.Go(func() {
 		select {
 		case <-child.Done():
-			c.end(c.target.explain("stopped", child.Err()))
-		case <-c.life.Done():
+			c.cancel(c.target.toFault("stopped", child.Err()))
+		case <-c.ctx.Done():
 		}
 	})
 	return nil
 }
 
-// close ends the connection, and returns when nothing of it is left.
+// close ends the connection, and waits for its goroutines.
 func (c *Conn) close() {
-	c.end(c.target.fail(fault.KindUnavailable, CodeUnavailable, "was disconnected"))
-	if c.wire != nil {
-		c.wire.Close()
+	c.cancel(c.target.errorf(fault.KindUnavailable, CodeUnavailable, "was disconnected"))
+	if c.transport != nil {
+		c.transport.Close()
 	}
-	c.work.Wait()
+	c.wg.Wait()
 }
 
-// failure gives the best cause that is known for a transport's error.
-func (c *Conn) failure(ctx context.Context, doing string, err error) error {
+// explainError returns the best known cause of a transport error: a timeout, a disconnect, or err itself.
+func (c *Conn) explainError(ctx context.Context, prefix string, err error) error {
 	if c.target.Spawn != nil {
 		select {
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 		case <-ctx.Done():
 		case <-time.After(exitWait):
 		}
@@ -186,13 +187,13 @@ func (c *Conn) failure(ctx context.Context, doing string, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case c.life.Err() != nil:
-		return context.Cause(c.life)
+	case c.ctx.Err() != nil:
+		return context.Cause(c.ctx)
 	}
-	return c.target.explain(doing, err)
+	return c.target.toFault(prefix, err)
 }
 
-// Version is the version of the protocol in use.
+// Version returns the negotiated protocol version.
 func (c *Conn) Version() string { return c.version }
 
-func (c *Conn) usable() bool { return c.life.Err() == nil && !c.spent.Load() }
+func (c *Conn) usable() bool { return c.ctx.Err() == nil && !c.draining.Load() }

@@ -1,7 +1,7 @@
-// Package connection keeps the connections to external MCP servers, over any transport
-// and either era of the protocol. A connection is made on demand and serves one
-// set of credentials. Whatever a server does costs a bounded time and memory and
-// holds up no other, and a call that may have been carried out is never sent again.
+// Package connection pools the connections to external MCP servers, over any transport and any
+// version of the protocol. A connection is opened on demand and serves one set of credentials. A
+// misbehaving server costs bounded time and memory, and delays no other server. A call that the
+// server may have processed is never sent again.
 package connection
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// MaxMessageBytes bounds one message from a server.
+// MaxMessageBytes is the size limit of one message from a server.
 const MaxMessageBytes = 16 << 20
 
 // The codes of the faults that a server causes.
@@ -32,22 +32,22 @@ const (
 
 const maxCauseBytes = 4 << 10
 
-// Child is the transport to a stdio server. Start spawns the process, and Close
-// ends it with all that it started. A request fails once the process has ended.
+// Child is the transport to a stdio server. Start spawns the process. Close ends the process and
+// all its descendants. Requests fail once the process has exited.
 type Child interface {
 	transport.Interface
 
-	// Done is closed when the process has ended, and Err then says how.
+	// Done is closed when the process exits. Err then returns the reason.
 	Done() <-chan struct{}
 	Err() error
 }
 
-// Key names a connection. Calls share one only if their keys are equal.
+// Key identifies a connection. Calls share a connection only if their keys are equal.
 type Key struct {
 	Tenant, Server string
-	// User and Channel are whose credentials it holds, besides the server's own.
+	// User and Channel say whose credentials the connection sends, in addition to the server's own.
 	User, Channel string
-	// Fingerprint changes with anything that calls for a new connection.
+	// Fingerprint changes with any setting that requires a new connection.
 	Fingerprint string
 }
 
@@ -55,83 +55,84 @@ type Key struct {
 type Target struct {
 	Key
 
-	// Version is that of the tenant's settings, when the target was made from them.
+	// Version is the version of the tenant's settings from which the target was built.
 	Version int64
 	Name    string
 	Timeout time.Duration
-	// Secrets are taken out of errors, in which servers like to repeat them.
+	// Secrets are redacted from error messages, because servers often echo them.
 	Secrets []string
 
-	// Spawn is set for a stdio server, and the rest of this group for any other.
+	// Spawn is set for a stdio server. The other fields of this group are set for an HTTP server.
 	Spawn  func() (Child, error)
 	URL    string
 	SSE    bool
 	Header http.Header
 	HTTP   func() http.RoundTripper
 
-	// Listed, if set, is given each list of tools before any call relies on it.
+	// Listed, if set, is called with each list of tools that is fetched, before any call uses the list.
 	Listed func(context.Context, Listing) error
 }
 
-// WithTimeout gives work on the target its deadline, and the fault for missing it.
+// WithTimeout applies the target's timeout to ctx. On expiry, the context's cause is a CodeTimeout fault.
 func (t *Target) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, t.Timeout, lateError{t})
+	return context.WithTimeoutCause(ctx, t.Timeout, timeoutError{t})
 }
 
-// lateError becomes a fault only if it is needed, which keeps it off the path of a call.
-type lateError struct{ target *Target }
+// timeoutError builds its fault lazily, so that a call that ends in time does not pay for formatting.
+type timeoutError struct{ target *Target }
 
-func (e lateError) Error() string { return e.Unwrap().Error() }
+func (e timeoutError) Error() string { return e.Unwrap().Error() }
 
-func (e lateError) Unwrap() error {
+func (e timeoutError) Unwrap() error {
 	return fault.New(fault.KindUnavailable, CodeTimeout, "%s did not answer within %v", e.target.Name, e.target.Timeout)
 }
 
-// Mask stands where a secret was taken out.
+// Mask is the text that replaces a redacted secret.
 const Mask = "[secret]"
 
-// Masked returns a server's words without the secrets that it was given.
-func (t *Target) Masked(words string) string {
+// Masked replaces each of the target's secrets in msg with Mask.
+func (t *Target) Masked(msg string) string {
 	for _, secret := range t.Secrets {
-		words = strings.ReplaceAll(words, secret, Mask)
+		msg = strings.ReplaceAll(msg, secret, Mask)
 	}
-	return words
+	return msg
 }
 
-// fail makes a fault of words that may be the server's own.
-func (t *Target) fail(kind fault.Kind, code, format string, args ...any) error {
+// errorf returns a fault about the target. The message may quote the server: see reword.
+func (t *Target) errorf(kind fault.Kind, code, format string, args ...any) error {
 	return t.reword(&fault.Error{Kind: kind, Code: code}, format, args...)
 }
 
-func (t *Target) reword(known *fault.Error, format string, args ...any) error {
-	return known.Reword("%s %s", t.Name, text.Clip(t.Masked(fmt.Sprintf(format, args...)), maxCauseBytes))
+// reword gives a fault a new message, which is redacted, truncated and prefixed with the server's name.
+func (t *Target) reword(f *fault.Error, format string, args ...any) error {
+	return f.Reword("%s %s", t.Name, text.Clip(t.Masked(fmt.Sprintf(format, args...)), maxCauseBytes))
 }
 
-func (t *Target) nonsense(format string, args ...any) error {
-	return t.fail(fault.KindUnavailable, CodeError, format, args...)
+func (t *Target) protocolError(format string, args ...any) error {
+	return t.errorf(fault.KindUnavailable, CodeError, format, args...)
 }
 
-// explain turns the failure of a transport into a fault.
-func (t *Target) explain(doing string, err error) error {
-	if known, ok := errors.AsType[*fault.Error](err); ok {
+// toFault converts a transport error to a fault. prefix says what failed, as in "cannot be reached".
+func (t *Target) toFault(prefix string, err error) error {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
 		if t.Spawn == nil {
-			return known.Reword("%s", t.Masked(known.Message))
+			return f.Reword("%s", t.Masked(f.Message))
 		}
-		return t.reword(known, "%s: %v", doing, known)
+		return t.reword(f, "%s: %v", prefix, f)
 	}
 	if errors.Is(err, transport.ErrAuthorizationRequired) {
-		return t.fail(fault.KindUnavailable, CodeUnavailable, "refuses the API key that it was sent (HTTP 401)")
+		return t.errorf(fault.KindUnavailable, CodeUnavailable, "refuses the API key that it was sent (HTTP 401)")
 	}
 	if errors.Is(err, transport.ErrMessageTooLarge) {
-		return t.nonsense("sent a message of more than %d MiB", MaxMessageBytes>>20)
+		return t.protocolError("sent a message of more than %d MiB", MaxMessageBytes>>20)
 	}
 	if errors.Is(err, ErrTooComplex) {
-		return t.nonsense("sent %v", ErrTooComplex)
+		return t.protocolError("sent %v", ErrTooComplex)
 	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // without the URL, whose query may hold a key
-	} else if failure, ok := errors.AsType[*transport.Error](err); ok {
-		err = failure.Err
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err // drop the URL, whose query may contain an API key
+	} else if transportErr, ok := errors.AsType[*transport.Error](err); ok {
+		err = transportErr.Err
 	}
-	return t.fail(fault.KindUnavailable, CodeUnavailable, "%s: %v", doing, err)
+	return t.errorf(fault.KindUnavailable, CodeUnavailable, "%s: %v", prefix, err)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// State is how a connection stands.
+// State is the health of a connection.
 type State string
 
 // The states.
@@ -19,68 +19,68 @@ const (
 	Failed     State = "failed"
 )
 
-// State says how a key's connection stands, and why if it failed. An open
-// connection has failed for as long as its latest request has.
+// State returns the state of the key's connection, and the error if it is Failed. An open
+// connection counts as Failed if its latest request failed.
 func (p *Pool) State(key Key) (State, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	held := p.tenants[key.Tenant][key]
+	s := p.tenants[key.Tenant][key]
 	switch {
-	case held == nil:
+	case s == nil:
 		return Idle, nil
-	case held.err != nil:
-		return Failed, held.err
-	case held.conn == nil:
+	case s.err != nil:
+		return Failed, s.err
+	case s.conn == nil:
 		return Connecting, nil
 	}
-	switch failure := held.conn.lastFailure.Load(); {
-	case held.conn.life.Err() != nil:
-		return Failed, context.Cause(held.conn.life)
+	switch failure := s.conn.lastFailure.Load(); {
+	case s.conn.ctx.Err() != nil:
+		return Failed, context.Cause(s.conn.ctx)
 	case failure != nil:
 		return Failed, failure
-	case held.conn.spent.Load():
+	case s.conn.draining.Load():
 		return Idle, nil
 	}
 	return Connected, nil
 }
 
-// toolRefusalError is an error that a working server gave as its answer to one call.
-type toolRefusalError struct{ error }
+// callRejectedError wraps an error with which a healthy server rejected one call.
+type callRejectedError struct{ error }
 
-func (e toolRefusalError) Unwrap() error { return e.error }
+func (e callRejectedError) Unwrap() error { return e.error }
 
-// recordOutcome keeps what a request's result says about the server's health.
+// recordOutcome updates the connection's health with the result of a request.
 func (c *Conn) recordOutcome(ctx context.Context, err error) {
-	if callerLeft(ctx) {
+	if callerCanceled(ctx) {
 		return
 	}
-	_, answered := errors.AsType[toolRefusalError](err)
-	if failure, isFault := errors.AsType[*fault.Error](err); err == nil || answered {
+	_, rejected := errors.AsType[callRejectedError](err)
+	if failure, isFault := errors.AsType[*fault.Error](err); err == nil || rejected {
 		c.lastFailure.Store(nil)
 	} else if isFault {
 		c.lastFailure.Store(failure)
 	}
 }
 
-// callerLeft reports whether ctx has ended for a reason other than the server's own timeout.
-func callerLeft(ctx context.Context) bool {
-	_, late := errors.AsType[lateError](context.Cause(ctx))
-	return ctx.Err() != nil && !late
+// callerCanceled reports whether ctx ended for any reason other than the target's timeout.
+func callerCanceled(ctx context.Context) bool {
+	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
+	return ctx.Err() != nil && !timedOut
 }
 
-// recordTest makes State agree with the outcome of a connection that was made only as a test.
+// recordTest makes State reflect the outcome of UseOnce, whose connection is not in the pool.
 func (p *Pool) recordTest(ctx context.Context, target *Target, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, failed := errors.AsType[*fault.Error](err)
-	switch held := p.tenants[target.Tenant][target.Key]; {
-	case held == nil:
-		if failed && len(p.tenants[target.Tenant]) < maxTenantsPlaces {
-			p.list(&place{target: target, end: func(error) {}, err: err, lastUsed: time.Now()})
+	switch s := p.tenants[target.Tenant][target.Key]; {
+	case s == nil:
+		if failed && len(p.tenants[target.Tenant]) < maxSlotsPerTenant {
+			p.add(&slot{target: target, cancel: func(error) {}, err: err, lastUsed: time.Now()})
 		}
-	case held.conn != nil && held.conn.life.Err() == nil:
-		held.conn.recordOutcome(ctx, err)
-	case err == nil && (held.conn != nil || held.err != nil):
-		p.retire(held) // its failure is over
+	case s.conn != nil && s.conn.ctx.Err() == nil:
+		s.conn.recordOutcome(ctx, err)
+	case err == nil && (s.conn != nil || s.err != nil):
+		p.retire(s) // the server works again, so forget the failed slot
 	}
 }

@@ -19,112 +19,108 @@ import (
 )
 
 const (
-	// linesPerSecond paces an event stream, so that a flood costs little. A result
-	// is one line however large it is.
+	// linesPerSecond limits how fast an event stream is read, so that a flood costs little CPU.
+	// Large results are not slowed down, because a result is a single line.
 	linesPerSecond = 20_000
-	// A server has no reason to ask us more than a ping now and then.
+	// The rate limit on requests from the server, which needs no more than an occasional ping.
 	requestsPerSecond, requestBurst = 5, 100
 )
 
-// quiet takes what mcp-go would log, at a rate that the server would decide.
-var quiet = slog.New(slog.DiscardHandler)
+// discardLogger silences mcp-go, because a server could otherwise flood the log.
+var discardLogger = slog.New(slog.DiscardHandler)
 
 func (c *Conn) openHTTP() (transport.Interface, error) {
-	client := &http.Client{Transport: &carrier{life: c.life, header: c.target.Header, next: c.target.HTTP(), refusal: &c.refusal}}
+	client := &http.Client{Transport: &roundTripper{conn: c, next: c.target.HTTP()}}
 	if c.target.SSE {
-		stream, err := transport.NewSSE(c.target.URL, transport.WithHTTPClient(client), transport.WithSSELogger(quiet),
+		stream, err := transport.NewSSE(c.target.URL, transport.WithHTTPClient(client), transport.WithSSELogger(discardLogger),
 			transport.WithMaxMessageBytes(MaxMessageBytes), transport.WithResponseTimeout(24*time.Hour)) // each call has its own deadline
 		if err != nil {
 			return nil, err
 		}
-		stream.SetConnectionLostHandler(func(err error) { c.end(c.target.explain("ended its event stream", err)) })
+		stream.SetConnectionLostHandler(func(err error) { c.cancel(c.target.toFault("ended its event stream", err)) })
 		return stream, nil
 	}
-	streamable, err := transport.NewStreamableHTTP(c.target.URL, transport.WithHTTPBasicClient(client), transport.WithHTTPLogger(quiet),
+	streamable, err := transport.NewStreamableHTTP(c.target.URL, transport.WithHTTPBasicClient(client), transport.WithHTTPLogger(discardLogger),
 		transport.WithHTTPMaxMessageBytes(MaxMessageBytes),
-		transport.WithContinuousListening(),                                //nolint:staticcheck // older servers announce changes only this way
+		transport.WithContinuousListening(),                                //nolint:staticcheck // legacy servers notify only this way
 		transport.WithContinuousListeningBackoff(time.Second, time.Minute)) //nolint:staticcheck // likewise
 	if err != nil {
 		return nil, err
 	}
-	streamable.SetRequestHandler(c.answerer())
-	// Seeing the whole transport, mcp-go would give up the 2026 protocol for the sake of listening.
+	streamable.SetRequestHandler(c.requestHandler())
+	// Hide the concrete type. If mcp-go sees that it listens continuously, it skips the 2026 protocol.
 	return struct{ transport.HTTPConnection }{streamable}, nil
 }
 
-// answerer answers a server's own requests. Each gets a goroutine, so a flood ends the connection.
-func (c *Conn) answerer() transport.RequestHandler {
-	allowance := rate.NewLimiter(requestsPerSecond, requestBurst)
-	return func(_ context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+// requestHandler handles requests from the server. Each costs a goroutine, so a flood closes the connection.
+func (c *Conn) requestHandler() transport.RequestHandler {
+	limiter := rate.NewLimiter(requestsPerSecond, requestBurst)
+	return func(_ context.Context, req transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 		switch {
-		case !allowance.Allow():
-			c.end(c.target.nonsense("sent a flood of requests"))
+		case !limiter.Allow():
+			c.cancel(c.target.protocolError("sent a flood of requests"))
 			return nil, nil
-		case request.Method == string(mcp.MethodPing):
-			return transport.NewJSONRPCResultResponse(request.ID, []byte("{}")), nil
+		case req.Method == string(mcp.MethodPing):
+			return transport.NewJSONRPCResultResponse(req.ID, []byte("{}")), nil
 		}
-		return transport.NewJSONRPCErrorResponse(request.ID, mcp.METHOD_NOT_FOUND, "this client only calls tools", nil), nil
+		return transport.NewJSONRPCErrorResponse(req.ID, mcp.METHOD_NOT_FOUND, "this client only calls tools", nil), nil
 	}
 }
 
-// receipt is the HTTP status of a request's POST, or 0, which mcp-go does not
-// tell. It decides whether the server can have carried the request out.
-type receipt struct{ status atomic.Int32 }
+type postStatusKey struct{}
 
-type receiptKey struct{}
-
-func withReceipt(ctx context.Context) (context.Context, *receipt) {
-	r := new(receipt)
-	return context.WithValue(ctx, receiptKey{}, r), r
+// withPostStatus returns a context that captures the HTTP status of a request's POST, or 0 if there is
+// no response. mcp-go hides the status, which shows whether the server may have processed the request.
+func withPostStatus(ctx context.Context) (context.Context, *atomic.Int32) {
+	status := new(atomic.Int32)
+	return context.WithValue(ctx, postStatusKey{}, status), status
 }
 
-// carrier adds the credentials to every request, which mcp-go does not do for
-// the one that ends a session.
-type carrier struct {
-	life    context.Context
-	header  http.Header
-	next    http.RoundTripper
-	refusal *atomic.Pointer[fault.Error]
+// roundTripper adds the target's headers to every request, and limits every response body. mcp-go's
+// own option for headers would leave the credentials off the request that ends a session.
+type roundTripper struct {
+	conn *Conn
+	next http.RoundTripper
 }
 
-func (c *carrier) RoundTrip(request *http.Request) (*http.Response, error) {
-	sent := *request
-	sent.Header = request.Header.Clone()
-	for name, values := range c.header {
-		if sent.Header[name] == nil {
-			sent.Header[name] = values
+func (rt *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	clone := *req
+	clone.Header = req.Header.Clone()
+	for name, values := range rt.conn.target.Header {
+		if clone.Header[name] == nil {
+			clone.Header[name] = values
 		}
 	}
-	response, err := c.next.RoundTrip(&sent)
+	resp, err := rt.next.RoundTrip(&clone)
 	if err != nil {
-		if known, ok := errors.AsType[*fault.Error](err); ok {
-			c.refusal.CompareAndSwap(nil, known)
+		if f, ok := errors.AsType[*fault.Error](err); ok {
+			rt.conn.firstFault.CompareAndSwap(nil, f)
 		}
 		return nil, err
 	}
-	// The first status stands: later POSTs in this context answer the server's requests.
-	if r, ok := request.Context().Value(receiptKey{}).(*receipt); ok && request.Method == http.MethodPost {
-		r.status.CompareAndSwap(0, int32(response.StatusCode)) //nolint:gosec // three digits
+	// Keep only the first status. Later POSTs with this context are replies to the server's own requests.
+	if status, ok := req.Context().Value(postStatusKey{}).(*atomic.Int32); ok && req.Method == http.MethodPost {
+		status.CompareAndSwap(0, int32(resp.StatusCode)) //nolint:gosec // three digits
 	}
-	isStream := strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
-	response.Body = &measuredBody{ReadCloser: response.Body, isStream: isStream}
+	isStream := strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+	resp.Body = &shapeLimitedBody{ReadCloser: resp.Body, isStream: isStream}
 	if isStream {
-		response.Body = &paced{ReadCloser: response.Body, life: c.life, lines: rate.NewLimiter(linesPerSecond, linesPerSecond)}
+		resp.Body = &rateLimitedBody{ReadCloser: resp.Body, ctx: rt.conn.ctx, lines: rate.NewLimiter(linesPerSecond, linesPerSecond)}
 	}
-	return response, nil
+	return resp, nil
 }
 
-type paced struct {
+type rateLimitedBody struct {
 	io.ReadCloser
 
-	life  context.Context
+	ctx   context.Context
 	lines *rate.Limiter
 }
 
-func (p *paced) Read(into []byte) (int, error) {
-	n, err := p.ReadCloser.Read(into[:min(len(into), linesPerSecond)])
+func (b *rateLimitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p[:min(len(p), linesPerSecond)])
 	if err == nil {
-		err = p.lines.WaitN(p.life, bytes.Count(into[:n], []byte("\n")))
+		err = b.lines.WaitN(b.ctx, bytes.Count(p[:n], []byte("\n")))
 	}
 	return n, err
 }

@@ -11,199 +11,200 @@ import (
 )
 
 const (
-	// IdleTimeout is how long an unused connection, and so its process, is kept.
+	// IdleTimeout is how long an unused connection, and its process if any, stays open.
 	IdleTimeout = 10 * time.Minute
 
-	firstBackOff, maxBackOff = 250 * time.Millisecond, 30 * time.Second
-	// roomWait is how long a new process waits for another to make room.
-	roomWait         = 10 * time.Second
-	maxTenantsPlaces = 1000
+	minBackoff, maxBackoff = 250 * time.Millisecond, 30 * time.Second
+	// processWait is how long a stdio server waits to start while the process limit is reached.
+	processWait       = 10 * time.Second
+	maxSlotsPerTenant = 1000
 )
 
 var errClosed = fault.New(fault.KindUnavailable, CodeUnavailable, "the connection to the server was closed, because it was removed or the runtime is stopping")
 
-// Pool holds the connections of every tenant. Its lock is never held while a server is awaited.
+// Pool holds the connections of every tenant. It never holds its lock while it waits for a server.
 type Pool struct {
-	self      mcp.Implementation
-	processes chan struct{} // holds a value for each that is running
+	clientInfo mcp.Implementation
+	processes  chan struct{} // semaphore: one value for each running stdio server
 
-	life    context.Context
-	end     context.CancelCauseFunc
-	running sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	wg     sync.WaitGroup
 
 	mu      sync.Mutex
-	tenants map[string]map[Key]*place
+	tenants map[string]map[Key]*slot
 }
 
-// place is one attempt to connect, and then the connection or the failure.
-type place struct {
+// A slot is one attempt to connect, and then the resulting connection or error.
+type slot struct {
 	target *Target
-	end    context.CancelCauseFunc
+	cancel context.CancelCauseFunc
 	ready  chan struct{} // closed once conn or err is set
-	gone   chan struct{} // closed once nothing of the connection is left
+	done   chan struct{} // closed once the connection and its process have ended
 
-	// The pool's lock guards the rest.
+	// Pool.mu guards the fields below.
 	conn     *Conn
 	err      error
-	backOff  time.Duration
+	backoff  time.Duration
 	retryAt  time.Time
-	users    int
+	refs     int // callers that are using or waiting for conn
 	lastUsed time.Time
 	retired  bool
 }
 
-// NewPool returns a pool that runs at most maxProcesses stdio servers. Servers are told the version.
+// NewPool returns a pool that runs at most maxProcesses stdio servers. version is sent as clientInfo.
 func NewPool(version string, maxProcesses int) *Pool {
 	p := &Pool{
-		self:      mcp.Implementation{Name: "dewee", Version: version},
-		processes: make(chan struct{}, maxProcesses),
-		tenants:   map[string]map[Key]*place{},
+		clientInfo: mcp.Implementation{Name: "dewee", Version: version},
+		processes:  make(chan struct{}, maxProcesses),
+		tenants:    map[string]map[Key]*slot{},
 	}
-	p.life, p.end = context.WithCancelCause(context.Background())
+	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	return p
 }
 
-// Close ends every connection and process, and waits for that.
+// Close ends every connection and process, and waits until they are gone.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	p.end(errClosed)
+	p.cancel(errClosed)
 	p.mu.Unlock()
-	p.running.Wait()
+	p.wg.Wait()
 }
 
-// Use runs work on the target's connection, which it makes if need be. If the
-// server turns out to have forgotten that connection, work runs again on a new one.
-func (p *Pool) Use(ctx context.Context, target *Target, work func(*Conn) error) error {
-	err := p.use(ctx, target, work)
+// Use calls fn with the target's connection, connecting first if needed. If fn fails before the server
+// has processed its request, as when the session has expired, fn is retried once on a new connection.
+func (p *Pool) Use(ctx context.Context, target *Target, fn func(*Conn) error) error {
+	err := p.use(ctx, target, fn)
 	if Untouched(err) {
-		return p.use(ctx, target, work)
+		return p.use(ctx, target, fn)
 	}
 	return err
 }
 
-// UseOnce runs work on a connection of its own, and leaves no connection behind.
-// For a saved server, State then tells how that went.
-func (p *Pool) UseOnce(ctx context.Context, target *Target, work func(*Conn) error) error {
+// UseOnce calls fn with a new, unshared connection, and closes the connection afterwards. For a
+// saved server, State then reflects the outcome.
+func (p *Pool) UseOnce(ctx context.Context, target *Target, fn func(*Conn) error) error {
 	p.mu.Lock()
-	if p.life.Err() != nil {
+	if p.ctx.Err() != nil {
 		p.mu.Unlock()
 		return errClosed
 	}
-	held := p.open(target, 0)
-	held.users, held.retired = 1, true
+	s := p.newSlot(target, 0)
+	s.refs, s.retired = 1, true
 	p.mu.Unlock()
-	err := p.visit(ctx, held, work)
-	<-held.gone
-	if target.Server != "" && !callerLeft(ctx) {
+	err := p.runAndRelease(ctx, s, fn)
+	<-s.done
+	if target.Server != "" && !callerCanceled(ctx) {
 		p.recordTest(ctx, target, err)
 	}
 	return err
 }
 
-func (p *Pool) use(ctx context.Context, target *Target, work func(*Conn) error) error {
-	held, err := p.enter(target)
+func (p *Pool) use(ctx context.Context, target *Target, fn func(*Conn) error) error {
+	s, err := p.acquire(target)
 	if err != nil {
 		return err
 	}
-	return p.visit(ctx, held, work)
+	return p.runAndRelease(ctx, s, fn)
 }
 
-func (p *Pool) enter(target *Target) (*place, error) {
+// acquire takes a reference to the target's slot. It reconnects if needed, unless a backoff is running.
+func (p *Pool) acquire(target *Target) (*slot, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	held := p.tenants[target.Tenant][target.Key]
+	s := p.tenants[target.Tenant][target.Key]
 	switch {
-	case p.life.Err() != nil:
+	case p.ctx.Err() != nil:
 		return nil, errClosed
-	case held == nil:
-		if len(p.tenants[target.Tenant]) >= maxTenantsPlaces && !p.evict(func(h *place) bool { return h.target.Tenant == target.Tenant }) {
-			return nil, target.fail(fault.KindUnavailable, CodeBusy, "must wait: this workspace has %d connections in use", maxTenantsPlaces)
+	case s == nil:
+		if len(p.tenants[target.Tenant]) >= maxSlotsPerTenant && !p.evict(func(s *slot) bool { return s.target.Tenant == target.Tenant }) {
+			return nil, target.errorf(fault.KindUnavailable, CodeBusy, "must wait: this workspace has %d connections in use", maxSlotsPerTenant)
 		}
-		held = p.list(p.open(target, 0))
-	case held.err != nil && time.Now().Before(held.retryAt):
-		return nil, held.err
-	case held.err != nil, held.conn != nil && !held.conn.usable():
-		p.retire(held)
-		held = p.list(p.open(target, held.backOff))
+		s = p.add(p.newSlot(target, 0))
+	case s.err != nil && time.Now().Before(s.retryAt):
+		return nil, s.err
+	case s.err != nil, s.conn != nil && !s.conn.usable():
+		p.retire(s)
+		s = p.add(p.newSlot(target, s.backoff))
 	}
-	held.users++
-	return held, nil
+	s.refs++
+	return s, nil
 }
 
-// list lets later callers find a place.
-func (p *Pool) list(held *place) *place {
-	if p.tenants[held.target.Tenant] == nil {
-		p.tenants[held.target.Tenant] = map[Key]*place{}
+func (p *Pool) add(s *slot) *slot {
+	if p.tenants[s.target.Tenant] == nil {
+		p.tenants[s.target.Tenant] = map[Key]*slot{}
 	}
-	p.tenants[held.target.Tenant][held.target.Key] = held
-	return held
+	p.tenants[s.target.Tenant][s.target.Key] = s
+	return s
 }
 
-func (p *Pool) visit(ctx context.Context, held *place, work func(*Conn) error) error {
+// runAndRelease waits for the slot's connection, calls fn, and drops the caller's reference.
+func (p *Pool) runAndRelease(ctx context.Context, s *slot, fn func(*Conn) error) error {
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		held.users--
-		held.lastUsed = time.Now()
-		if held.retired {
-			p.retire(held)
+		s.refs--
+		s.lastUsed = time.Now()
+		if s.retired {
+			p.retire(s)
 		}
 	}()
 	select {
-	case <-held.ready:
+	case <-s.ready:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if held.err != nil {
-		return held.err
+	if s.err != nil {
+		return s.err
 	}
-	return work(held.conn)
+	return fn(s.conn)
 }
 
-// open starts to connect, apart from any caller: one who gives up leaves a slow server starting for the next.
-func (p *Pool) open(target *Target, backOff time.Duration) *place {
-	life, end := context.WithCancelCause(p.life)
-	held := &place{target: target, end: end, ready: make(chan struct{}), gone: make(chan struct{}), backOff: backOff, lastUsed: time.Now()}
-	p.running.Go(func() {
-		defer close(held.gone)
-		defer end(errClosed)
-		p.keep(life, held)
+// newSlot connects in the background. If its caller gives up, a slow server keeps starting for the next.
+func (p *Pool) newSlot(target *Target, backoff time.Duration) *slot {
+	ctx, cancel := context.WithCancelCause(p.ctx)
+	s := &slot{target: target, cancel: cancel, ready: make(chan struct{}), done: make(chan struct{}), backoff: backoff, lastUsed: time.Now()}
+	p.wg.Go(func() {
+		defer close(s.done)
+		defer cancel(errClosed)
+		p.runSlot(ctx, s)
 	})
-	return held
+	return s
 }
 
-// keep holds a connection from its start to its end.
-func (p *Pool) keep(life context.Context, held *place) {
-	if held.target.Spawn != nil {
-		if err := p.makeRoom(life, held.target); err != nil {
-			p.settle(held, nil, err, 0)
+// runSlot opens the slot's connection, waits until the connection ends, and cleans up.
+func (p *Pool) runSlot(ctx context.Context, s *slot) {
+	if s.target.Spawn != nil {
+		if err := p.acquireProcess(ctx, s.target); err != nil {
+			p.setResult(s, nil, err, 0)
 			return
 		}
 		defer func() { <-p.processes }()
 	}
-	conn, err := dial(life, held.target, p.self)
+	conn, err := dial(ctx, s.target, p.clientInfo)
 	if err != nil {
-		p.settle(held, nil, err, min(max(2*held.backOff, firstBackOff), maxBackOff))
+		p.setResult(s, nil, err, min(max(2*s.backoff, minBackoff), maxBackoff))
 		return
 	}
-	p.settle(held, conn, nil, 0)
-	<-conn.life.Done()
+	p.setResult(s, conn, nil, 0)
+	<-conn.ctx.Done()
 	conn.close()
 }
 
-func (p *Pool) settle(held *place, conn *Conn, err error, backOff time.Duration) {
+func (p *Pool) setResult(s *slot, conn *Conn, err error, backoff time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	held.conn, held.err, held.backOff, held.retryAt = conn, err, backOff, time.Now().Add(backOff)
-	close(held.ready)
+	s.conn, s.err, s.backoff, s.retryAt = conn, err, backoff, time.Now().Add(backoff)
+	close(s.ready)
 }
 
-// makeRoom takes a place among the processes, ending the longest idle if none is free.
-func (p *Pool) makeRoom(life context.Context, target *Target) error {
-	isProcess := func(h *place) bool {
-		return h.target.Spawn != nil && h.err == nil && (h.conn == nil || h.conn.life.Err() == nil)
+// acquireProcess takes the process semaphore. If it is full, the least recently used idle process is ended.
+func (p *Pool) acquireProcess(ctx context.Context, target *Target) error {
+	isProcess := func(s *slot) bool {
+		return s.target.Spawn != nil && s.err == nil && (s.conn == nil || s.conn.ctx.Err() == nil)
 	}
-	ticks, deadline := time.Tick(100*time.Millisecond), time.After(roomWait)
+	ticks, deadline := time.Tick(100*time.Millisecond), time.After(processWait)
 	for evicted := false; ; {
 		select {
 		case p.processes <- struct{}{}:
@@ -212,28 +213,28 @@ func (p *Pool) makeRoom(life context.Context, target *Target) error {
 		}
 		if !evicted {
 			p.mu.Lock()
-			evicted = p.evict(func(h *place) bool { return h.target != target && isProcess(h) })
+			evicted = p.evict(func(s *slot) bool { return s.target != target && isProcess(s) })
 			p.mu.Unlock()
 		}
 		select {
 		case p.processes <- struct{}{}:
 			return nil
 		case <-ticks:
-		case <-life.Done():
-			return context.Cause(life)
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		case <-deadline:
-			return target.fail(fault.KindUnavailable, CodeBusy, "cannot start: all %d processes that GOCLAW_MCP_MAX_PROCESSES allows are in use", cap(p.processes))
+			return target.errorf(fault.KindUnavailable, CodeBusy, "cannot start: all %d processes that GOCLAW_MCP_MAX_PROCESSES allows are in use", cap(p.processes))
 		}
 	}
 }
 
-// evict retires the longest idle of the eligible places, if there is one.
-func (p *Pool) evict(eligible func(*place) bool) bool {
-	var oldest *place
-	for _, places := range p.tenants {
-		for _, held := range places {
-			if held.users == 0 && eligible(held) && (oldest == nil || held.lastUsed.Before(oldest.lastUsed)) {
-				oldest = held
+// evict retires the least recently used idle slot that is eligible, and reports whether it found one.
+func (p *Pool) evict(eligible func(*slot) bool) bool {
+	var oldest *slot
+	for _, slots := range p.tenants {
+		for _, s := range slots {
+			if s.refs == 0 && eligible(s) && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
+				oldest = s
 			}
 		}
 	}
@@ -243,15 +244,15 @@ func (p *Pool) evict(eligible func(*place) bool) bool {
 	return oldest != nil
 }
 
-// retire gives a place no new users, and ends it once it has none.
-func (p *Pool) retire(held *place) {
-	held.retired = true
-	if places := p.tenants[held.target.Tenant]; places[held.target.Key] == held {
-		if delete(places, held.target.Key); len(places) == 0 {
-			delete(p.tenants, held.target.Tenant)
+// retire removes a slot from the pool. Its connection closes when the last caller releases it.
+func (p *Pool) retire(s *slot) {
+	s.retired = true
+	if slots := p.tenants[s.target.Tenant]; slots[s.target.Key] == s {
+		if delete(slots, s.target.Key); len(slots) == 0 {
+			delete(p.tenants, s.target.Tenant)
 		}
 	}
-	if held.users == 0 {
-		held.end(errClosed)
+	if s.refs == 0 {
+		s.cancel(errClosed)
 	}
 }

@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// After maxTimeouts in a row, a server is taken to be stuck.
+	// After maxTimeouts consecutive timeouts, the connection is assumed to be stuck and is replaced.
 	maxTimeouts   = 3
 	cancelTimeout = 5 * time.Second
-	// maxRounds is how often a server may put a call off and ask for it again.
+	// maxRounds is how many times one call is sent to a server that keeps answering input_required.
 	maxRounds = 5
 )
 
-// params are those of every request that is sent.
+// params is the union of the parameters of all the requests that this package sends.
 type params struct {
 	Meta          map[string]any          `json:"_meta,omitzero"`
 	Cursor        string                  `json:"cursor,omitzero"`
@@ -34,35 +34,35 @@ type params struct {
 	RequestState  *string                 `json:"requestState,omitzero"`
 	Notifications *mcp.SubscriptionFilter `json:"notifications,omitzero"`
 
-	mirrored *mcp.Tool // the tool, if it wants arguments repeated in headers
+	headerParams *mcp.Tool // see Tool.headerParams
 }
 
-// untouchedError is a failure before the server took the request up, so that a new connection may try it again.
-type untouchedError struct{ error }
+// unprocessedError wraps the failure of a request that the server never processed, so a retry is safe.
+type unprocessedError struct{ error }
 
-func (e untouchedError) Unwrap() error { return e.error }
+func (e unprocessedError) Unwrap() error { return e.error }
 
-// Untouched reports whether the server cannot have begun a call that failed with err.
+// Untouched reports whether a call that failed with err is certain not to have run on the server.
 func Untouched(err error) bool {
-	_, untouched := errors.AsType[untouchedError](err)
-	return untouched
+	_, ok := errors.AsType[unprocessedError](err)
+	return ok
 }
 
-// lenient reads what servers write. A string cut in the middle of a character is common, and no reason to lose a result.
-var lenient = jsontext.AllowInvalidUTF8(true)
+// allowInvalidUTF8 keeps a result whose text the server cut in the middle of a character, as many do.
+var allowInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
 
-// Result is a tool's answer, as MCP has it.
+// Result is the result of a tool call, in MCP's format.
 type Result struct {
 	Content    jsontext.Value `json:"content" doc:"An array of MCP content blocks."`
 	Structured jsontext.Value `json:"structuredContent,omitzero"`
 	IsError    bool           `json:"isError"`
 }
 
-// Call calls a tool, which is as the server last listed it.
+// Call calls a tool, which must come from the server's latest Listing.
 func (c *Conn) Call(ctx context.Context, tool *Tool, arguments jsontext.Value) (Result, error) {
 	select {
-	case c.turns <- struct{}{}:
-		defer func() { <-c.turns }()
+	case c.calls <- struct{}{}:
+		defer func() { <-c.calls }()
 	case <-ctx.Done():
 		return Result{}, context.Cause(ctx)
 	}
@@ -72,36 +72,36 @@ func (c *Conn) Call(ctx context.Context, tool *Tool, arguments jsontext.Value) (
 }
 
 func (c *Conn) call(ctx context.Context, tool *Tool, arguments jsontext.Value) (Result, error) {
-	asked := params{Name: tool.Name, Arguments: arguments, mirrored: tool.mirrored}
+	p := params{Name: tool.Name, Arguments: arguments, headerParams: tool.headerParams}
 	for round := range maxRounds {
-		raw, err := c.request(ctx, mcp.MethodToolsCall, asked)
-		if untouched, ok := errors.AsType[untouchedError](err); ok && round > 0 {
-			err = untouched.error // the server has begun the call, in an earlier round
+		raw, err := c.send(ctx, mcp.MethodToolsCall, p)
+		if unprocessed, ok := errors.AsType[unprocessedError](err); ok && round > 0 {
+			err = unprocessed.error // not safe to retry: the server began the call in an earlier round
 		}
 		if err != nil {
 			return Result{}, err
 		}
-		var answer struct {
+		var reply struct {
 			Result
 
 			Type     string                    `json:"resultType"`
 			Requests map[string]jsontext.Value `json:"inputRequests"`
 			State    *string                   `json:"requestState"`
 		}
-		switch err := json.Unmarshal(raw, &answer); {
+		switch err := json.Unmarshal(raw, &reply); {
 		case err != nil:
-			return Result{}, c.target.nonsense("answered with something that is not a tool's result")
-		case answer.Type == "" || answer.Type == "complete":
-			return c.checked(answer.Result)
-		case answer.Type != "input_required" || len(answer.Requests) > 0:
-			return Result{}, toolRefusalError{c.target.nonsense("wants more input for this call, which nobody here can give")}
+			return Result{}, c.target.protocolError("answered with something that is not a tool's result")
+		case reply.Type == "" || reply.Type == "complete":
+			return c.normalizeResult(reply.Result)
+		case reply.Type != "input_required" || len(reply.Requests) > 0:
+			return Result{}, callRejectedError{c.target.protocolError("wants more input for this call, which nobody here can give")}
 		}
-		asked.RequestState = answer.State
+		p.RequestState = reply.State
 	}
-	return Result{}, c.target.nonsense("put the call off %d times", maxRounds)
+	return Result{}, c.target.protocolError("put the call off %d times", maxRounds)
 }
 
-func (c *Conn) checked(result Result) (Result, error) {
+func (c *Conn) normalizeResult(result Result) (Result, error) {
 	if result.Structured.Kind() == 'n' {
 		result.Structured = nil
 	}
@@ -109,125 +109,127 @@ func (c *Conn) checked(result Result) (Result, error) {
 		result.Content = jsontext.Value("[]")
 	}
 	if result.Content.Kind() != '[' {
-		return Result{}, c.target.nonsense("answered with a result that has no list of content")
+		return Result{}, c.target.protocolError("answered with a result that has no list of content")
 	}
 	return result, nil
 }
 
-// request sends one request, and returns its result as valid JSON.
-func (c *Conn) request(ctx context.Context, method mcp.MCPMethod, asked params) (jsontext.Value, error) {
-	if c.life.Err() != nil {
-		return nil, untouchedError{context.Cause(c.life)}
+// send sends one request, and returns its result as valid JSON.
+func (c *Conn) send(ctx context.Context, method mcp.MCPMethod, p params) (jsontext.Value, error) {
+	if c.ctx.Err() != nil {
+		return nil, unprocessedError{context.Cause(c.ctx)}
 	}
-	request, err := c.compose(method, asked)
+	req, err := c.newRequest(method, p)
 	if err != nil {
 		return nil, err
 	}
-	session := c.target.SSE || c.wire.GetSessionId() != ""
-	ctx, receipt := withReceipt(ctx)
-	response, err := c.wire.SendRequest(ctx, request)
-	status := int(receipt.status.Load())
+	hasSession := c.target.SSE || c.transport.GetSessionId() != ""
+	ctx, postStatus := withPostStatus(ctx)
+	resp, err := c.transport.SendRequest(ctx, req)
+	status := int(postStatus.Load())
 	switch {
 	case err != nil && ctx.Err() != nil:
-		c.abandon(ctx, request.ID)
+		c.cancelRequest(ctx, req.ID)
 		return nil, context.Cause(ctx)
 	case err != nil:
-		return nil, c.undelivered(ctx, err, status, session)
-	case response.Error != nil:
+		return nil, c.sendError(ctx, err, status, hasSession)
+	case resp.Error != nil:
 		c.timeouts.Store(0)
-		return nil, c.refused(method, response.Error, status, session)
+		return nil, c.rpcError(method, resp.Error, status, hasSession)
 	}
 	c.timeouts.Store(0)
-	result := jsontext.Value(response.Result)
-	if result.Kind() != '{' || (!result.IsValid() && result.Format(lenient, jsontext.PreserveRawStrings(false)) != nil) {
-		return nil, c.target.nonsense("answered %s with something that is not a result", method)
+	result := jsontext.Value(resp.Result)
+	if result.Kind() != '{' || (!result.IsValid() && result.Format(allowInvalidUTF8, jsontext.PreserveRawStrings(false)) != nil) {
+		return nil, c.target.protocolError("answered %s with something that is not a result", method)
 	}
 	return result, nil
 }
 
-func (c *Conn) compose(method mcp.MCPMethod, asked params) (transport.JSONRPCRequest, error) {
-	asked.Meta = c.meta
-	encoded, err := json.Marshal(&asked)
-	request := transport.JSONRPCRequest{
+func (c *Conn) newRequest(method mcp.MCPMethod, p params) (transport.JSONRPCRequest, error) {
+	p.Meta = c.meta
+	encoded, err := json.Marshal(&p)
+	req := transport.JSONRPCRequest{
 		JSONRPC: mcp.JSONRPC_VERSION, ID: mcp.NewRequestId(c.lastID.Add(1)), Method: string(method), Params: stdjson.RawMessage(encoded),
 	}
-	if err != nil || !c.routesByHeader() {
-		return request, err
+	if err != nil || !c.isModernHTTP() {
+		return req, err
 	}
-	request.Header = http.Header{}
+	req.Header = http.Header{}
 	for name, value := range mcp.StandardHeaders(c.version, method, encoded) {
-		request.Header.Set(name, value)
+		req.Header.Set(name, value)
 	}
-	if asked.mirrored != nil {
-		for name, value := range mcp.GenerateParamHeaders(asked.mirrored, encoded) {
-			request.Header.Set(name, value)
+	if p.headerParams != nil {
+		for name, value := range mcp.GenerateParamHeaders(p.headerParams, encoded) {
+			req.Header.Set(name, value)
 		}
 	}
-	return request, nil
+	return req, nil
 }
 
-// routesByHeader reports whether this is the 2026 protocol over HTTP.
-func (c *Conn) routesByHeader() bool { return c.meta != nil && c.target.Spawn == nil }
+// isModernHTTP reports whether this is the 2026 protocol over HTTP.
+func (c *Conn) isModernHTTP() bool { return c.meta != nil && c.target.Spawn == nil }
 
-// sessionEnded recognises a server that has forgotten us. Many say so with 400, where the specification has 404.
-func sessionEnded(status int, words string) bool {
-	return status == http.StatusNotFound || (status == http.StatusBadRequest && strings.Contains(strings.ToLower(words), "session"))
+// isSessionExpired reports whether the server has lost our session. MCP specifies 404, but many send 400.
+func isSessionExpired(status int, msg string) bool {
+	return status == http.StatusNotFound || (status == http.StatusBadRequest && strings.Contains(strings.ToLower(msg), "session"))
 }
 
-func (c *Conn) undelivered(ctx context.Context, err error, status int, session bool) error {
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" && status == 0 {
-		c.spent.Store(true)
-		return untouchedError{c.target.explain("cannot be reached", err)}
+// sendError converts the error of a request that got no JSON-RPC response to a fault.
+func (c *Conn) sendError(ctx context.Context, err error, status int, hasSession bool) error {
+	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" && status == 0 {
+		c.draining.Store(true)
+		return unprocessedError{c.target.toFault("cannot be reached", err)}
 	}
-	forgotten := errors.Is(err, transport.ErrSessionTerminated)
-	switch _, told := errors.AsType[*fault.Error](err); {
-	case session && sessionEnded(status, err.Error()), forgotten && status == 0:
-		c.spent.Store(true)
-		return untouchedError{c.target.fail(fault.KindUnavailable, CodeUnavailable, "does not keep the session that it opened")}
+	terminated := errors.Is(err, transport.ErrSessionTerminated)
+	switch _, isFault := errors.AsType[*fault.Error](err); {
+	case hasSession && isSessionExpired(status, err.Error()), terminated && status == 0:
+		c.draining.Store(true)
+		return unprocessedError{c.target.errorf(fault.KindUnavailable, CodeUnavailable, "does not keep the session that it opened")}
 	case status == http.StatusNotFound:
-		c.spent.Store(true)
-		return c.target.fail(fault.KindUnavailable, CodeUnavailable, "answered with HTTP 404")
-	case forgotten, status == 0 && !told:
-		c.spent.Store(true)
+		c.draining.Store(true)
+		return c.target.errorf(fault.KindUnavailable, CodeUnavailable, "answered with HTTP 404")
+	case terminated, status == 0 && !isFault:
+		c.draining.Store(true)
 	}
 	if status >= http.StatusBadRequest {
-		return c.failure(ctx, "answered with an error", err)
+		return c.explainError(ctx, "answered with an error", err)
 	}
-	return c.failure(ctx, "gave no answer", err)
+	return c.explainError(ctx, "gave no answer", err)
 }
 
-func (c *Conn) refused(method mcp.MCPMethod, refusal *mcp.JSONRPCErrorDetails, status int, session bool) error {
+func (c *Conn) rpcError(method mcp.MCPMethod, rpcErr *mcp.JSONRPCErrorDetails, status int, hasSession bool) error {
 	kind := fault.KindUnavailable
-	if refusal.Code == mcp.INVALID_PARAMS {
+	if rpcErr.Code == mcp.INVALID_PARAMS {
 		kind = fault.KindInvalid
 	}
-	err := c.target.fail(kind, CodeError, "answered with error %d: %s", refusal.Code, refusal.Message)
-	_, otherVersion := errors.AsType[mcp.UnsupportedProtocolVersionError](refusal.AsError())
-	if otherVersion || (session && sessionEnded(status, refusal.Message)) {
-		c.spent.Store(true)
-		return untouchedError{err}
+	err := c.target.errorf(kind, CodeError, "answered with error %d: %s", rpcErr.Code, rpcErr.Message)
+	_, badVersion := errors.AsType[mcp.UnsupportedProtocolVersionError](rpcErr.AsError())
+	if badVersion || (hasSession && isSessionExpired(status, rpcErr.Message)) {
+		c.draining.Store(true)
+		return unprocessedError{err}
 	}
 	switch {
 	case status >= http.StatusInternalServerError:
-		return c.target.fail(kind, CodeError, "answered with HTTP %d and error %d: %s", status, refusal.Code, refusal.Message)
-	case method == mcp.MethodToolsCall && status <= http.StatusBadRequest && refusal.Code != mcp.INTERNAL_ERROR:
-		return toolRefusalError{err}
+		return c.target.errorf(kind, CodeError, "answered with HTTP %d and error %d: %s", status, rpcErr.Code, rpcErr.Message)
+	case method == mcp.MethodToolsCall && status <= http.StatusBadRequest && rpcErr.Code != mcp.INTERNAL_ERROR:
+		return callRejectedError{err}
 	}
 	return err
 }
 
-// abandon tells the server to stop, unless the end of the HTTP request already has.
-func (c *Conn) abandon(ctx context.Context, id mcp.RequestId) {
+// cancelRequest counts a timeout, and tells the server to stop work on a request. Under the 2026
+// protocol over HTTP no notification is needed, because closing the HTTP request cancels the work.
+func (c *Conn) cancelRequest(ctx context.Context, id mcp.RequestId) {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && c.timeouts.Add(1) >= maxTimeouts {
-		c.spent.Store(true)
+		c.draining.Store(true)
 	}
-	if c.routesByHeader() || c.life.Err() != nil {
+	if c.isModernHTTP() || c.ctx.Err() != nil {
 		return
 	}
 	go func() {
-		ctx, cancel := context.WithTimeout(c.life, cancelTimeout)
+		ctx, cancel := context.WithTimeout(c.ctx, cancelTimeout)
 		defer cancel()
-		c.wire.SendNotification(ctx, mcp.JSONRPCNotification{ //nolint:errcheck // a courtesy
+		c.transport.SendNotification(ctx, mcp.JSONRPCNotification{ //nolint:errcheck // best effort
 			JSONRPC: mcp.JSONRPC_VERSION,
 			Notification: mcp.Notification{
 				Method: string(mcp.MethodNotificationCancelled),

@@ -6,40 +6,40 @@ import (
 	"time"
 )
 
-// Verdict is what becomes of a connection.
+// Verdict is what Reconcile does with a connection.
 type Verdict uint8
 
-// The verdicts.
+// The actions.
 const (
 	Keep   Verdict = iota
-	Retire         // calls under way finish
-	Cut            // they do not
+	Retire         // close it once the calls in flight have finished
+	Cut            // close it at once, failing the calls in flight
 )
 
-// Review passes a verdict on each connection of a tenant. judge must not wait.
-func (p *Pool) Review(tenant string, judge func(*Target) Verdict) {
+// Review calls decide for each connection of a tenant, and applies the result. decide must not block.
+func (p *Pool) Review(tenant string, decide func(*Target) Verdict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, held := range p.tenants[tenant] {
-		switch judge(held.target) {
+	for _, s := range p.tenants[tenant] {
+		switch decide(s.target) {
 		case Cut:
-			held.end(errClosed)
+			s.cancel(errClosed)
 			fallthrough
 		case Retire:
-			p.retire(held)
+			p.retire(s)
 		case Keep:
 		}
 	}
 }
 
-// Expire ends what has been idle too long, and returns the tenants that still have connections.
+// Expire closes connections unused for IdleTimeout, and returns the tenants that still have any.
 func (p *Pool) Expire(now time.Time) (tenants []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, places := range p.tenants {
-		for _, held := range places {
-			if held.users == 0 && now.Sub(held.lastUsed) > IdleTimeout {
-				p.retire(held)
+	for _, slots := range p.tenants {
+		for _, s := range slots {
+			if s.refs == 0 && now.Sub(s.lastUsed) > IdleTimeout {
+				p.retire(s)
 			}
 		}
 	}
@@ -53,12 +53,12 @@ func (p *Pool) Has(tenant string) bool {
 	return len(p.tenants[tenant]) > 0
 }
 
-// Listed returns the tools that a key's connection last read, or nil.
+// Listed returns the tools that the key's connection last fetched, or nil.
 func (p *Pool) Listed(key Key) Listing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if held := p.tenants[key.Tenant][key]; held != nil && held.conn != nil {
-		if last := held.conn.tools.last.Load(); last != nil {
+	if s := p.tenants[key.Tenant][key]; s != nil && s.conn != nil {
+		if last := s.conn.tools.last.Load(); last != nil {
 			return last.listing
 		}
 	}

@@ -7,18 +7,18 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// The limits of a message's shape. Its length alone does not bound the memory
-// that decoding it takes: two bytes can become a map.
+// The limits on a message's structure. Its length alone does not bound the memory needed to decode
+// it, because the two bytes {} become a whole map.
 const (
-	// MaxMessageValues counts the names and the values in the JSON.
+	// MaxMessageValues counts both object names and values.
 	MaxMessageValues = 500_000
 	maxMessageDepth  = 256
 )
 
-// ErrTooComplex is the failure of a message that is beyond those limits.
+// ErrTooComplex is the error for a message with too many values or too deep a nesting.
 var ErrTooComplex = fmt.Errorf("JSON of more than %d names and values, or nested deeper than %d levels", MaxMessageValues, maxMessageDepth)
 
-// CheckShape refuses a shape that is beyond the limits of a message.
+// CheckShape returns ErrTooComplex if s exceeds the limits of a message.
 func CheckShape(s text.Shape) error {
 	if s.Values > MaxMessageValues || s.Depth > maxMessageDepth {
 		return ErrTooComplex
@@ -26,31 +26,31 @@ func CheckShape(s text.Shape) error {
 	return nil
 }
 
-// measuredBody fails before it has passed on a message that is beyond the limits.
-type measuredBody struct {
+// shapeLimitedBody is a response body whose Read fails as soon as a message exceeds the limits.
+type shapeLimitedBody struct {
 	io.ReadCloser
 
 	shape text.Shape
 	// isStream is set for an event stream, in which an empty line ends each message.
-	isStream, inLine bool
-	err              error
+	isStream, midLine bool
+	err               error
 }
 
-func (m *measuredBody) Read(into []byte) (int, error) {
-	if m.err != nil {
-		return 0, m.err
+func (r *shapeLimitedBody) Read(p []byte) (int, error) {
+	if r.err != nil {
+		return 0, r.err
 	}
-	n, err := m.ReadCloser.Read(into)
-	for _, b := range into[:n] {
-		if b == '\n' && m.isStream && !m.inLine {
-			m.shape = text.Shape{}
+	n, err := r.ReadCloser.Read(p)
+	for _, b := range p[:n] {
+		if b == '\n' && r.isStream && !r.midLine {
+			r.shape = text.Shape{}
 		}
 		if b != '\r' {
-			m.inLine = b != '\n'
+			r.midLine = b != '\n'
 		}
-		m.shape.Add(b)
-		if m.err = CheckShape(m.shape); m.err != nil {
-			return 0, m.err
+		r.shape.Add(b)
+		if r.err = CheckShape(r.shape); r.err != nil {
+			return 0, r.err
 		}
 	}
 	return n, err

@@ -26,13 +26,13 @@ const (
 )
 
 const (
-	// freshFor bounds how long a change goes unseen if the server does not announce it.
-	freshFor = time.Minute
-	// changePause spaces out the readings that announcements cause.
-	changePause = time.Second
+	// toolsTTL is how long a cached list of tools is used if the server sends no change notification.
+	toolsTTL = time.Minute
+	// refetchDelay is the minimum time between the fetches that change notifications trigger.
+	refetchDelay = time.Second
 )
 
-// Tool is all that a model is told about a tool. Its fields are sorted, like every object in its Definition.
+// Tool is what a model is told about a tool. Keep the fields sorted: Definition must have sorted keys.
 type Tool struct {
 	Annotations  jsontext.Value `json:"annotations,omitzero"`
 	Description  string         `json:"description,omitzero"`
@@ -41,16 +41,16 @@ type Tool struct {
 	OutputSchema jsontext.Value `json:"outputSchema,omitzero"`
 	Title        string         `json:"title,omitzero"`
 
-	// Digest and Size are those of Definition.
+	// Digest and Size are the hash and the length of Definition.
 	Digest string `json:"-"`
 	Size   int    `json:"-"`
 
-	mirrored *mcp.Tool
+	headerParams *mcp.Tool // set if some arguments must also be sent as HTTP headers
 }
 
-var oneSpelling = jsontext.ReorderRawObjects(true)
+var sortKeys = jsontext.ReorderRawObjects(true)
 
-// ParseTool reads the definition of a tool.
+// ParseTool parses a tool's definition, as found in the result of tools/list.
 func ParseTool(definition jsontext.Value) (*Tool, error) {
 	tool := new(Tool)
 	if json.Unmarshal(definition, tool) != nil || tool.Name == "" || text.CheckLine("", tool.Name, maxNameLength) != nil {
@@ -60,63 +60,62 @@ func ParseTool(definition jsontext.Value) (*Tool, error) {
 		tool.InputSchema = jsontext.Value(`{"type":"object"}`)
 	}
 	sum := sha256.New()
-	encoder := jsontext.NewEncoder(sum, oneSpelling)
+	encoder := jsontext.NewEncoder(sum, sortKeys)
 	err := json.MarshalEncode(encoder, tool)
 	tool.Digest, tool.Size = hex.EncodeToString(sum.Sum(nil)[:16]), int(encoder.OutputOffset())-len("\n")
 	return tool, err
 }
 
-// Definition is the tool as JSON, spelled the same whatever the server's order and spacing.
-// It is written on demand, since keeping it would double the memory of every tool.
+// Definition returns the tool as canonical JSON, whatever key order and spacing the server used. It
+// is encoded on demand, because storing it would double the memory of every tool.
 func (t *Tool) Definition() jsontext.Value {
-	definition, _ := json.Marshal(t, oneSpelling) // ParseTool has written it once
+	definition, _ := json.Marshal(t, sortKeys) // cannot fail: ParseTool has already encoded t
 	return definition
 }
 
-// Listing is a server's tools by name. It is never changed.
+// Listing is a server's tools by name. It is immutable.
 type Listing map[string]*Tool
 
-// toolList is what a connection last read.
-type toolList struct {
-	reading chan struct{} // holds a value while the list is being read
-	changed chan struct{}
-	changes atomic.Int64 // announced so far
-	last    atomic.Pointer[reading]
+// toolCache holds the tools that a connection last fetched.
+type toolCache struct {
+	fetching chan struct{} // a lock, held during a fetch
+	changed  chan struct{} // wakes watchTools
+	changes  atomic.Int64  // counts change notifications
+	last     atomic.Pointer[toolFetch]
 }
 
-type reading struct {
-	listing Listing // the last that could be read
+type toolFetch struct {
+	listing Listing // if err is set, the result of the last successful fetch
 	err     error
-	began   time.Time
-	changes int64
+	started time.Time
+	changes int64 // toolCache.changes when the fetch started
 }
 
-func newToolList() toolList {
-	return toolList{reading: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+func newToolCache() toolCache {
+	return toolCache{fetching: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
-// Tools returns the server's tools as they were at some moment after since, and
-// after the last change that it announced. With an error, it returns those that
-// were known before, if any.
+// Tools returns the server's tools. It uses the cached list only if that was fetched after since, and
+// after the server's last change notification. With an error, it may also return the previous list.
 func (c *Conn) Tools(ctx context.Context, since time.Time) (Listing, error) {
-	serves := func(r *reading) bool {
-		return r != nil && r.changes == c.tools.changes.Load() && r.began.After(since) && time.Since(r.began) < freshFor
+	isFresh := func(r *toolFetch) bool {
+		return r != nil && r.changes == c.tools.changes.Load() && r.started.After(since) && time.Since(r.started) < toolsTTL
 	}
-	if last := c.tools.last.Load(); serves(last) {
+	if last := c.tools.last.Load(); isFresh(last) {
 		return last.listing, last.err
 	}
 	select {
-	case c.tools.reading <- struct{}{}:
-		defer func() { <-c.tools.reading }()
+	case c.tools.fetching <- struct{}{}:
+		defer func() { <-c.tools.fetching }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 	last := c.tools.last.Load()
-	if serves(last) {
+	if isFresh(last) {
 		return last.listing, last.err
 	}
-	next := &reading{began: time.Now(), changes: c.tools.changes.Load()}
-	next.listing, next.err = c.readTools(ctx)
+	next := &toolFetch{started: time.Now(), changes: c.tools.changes.Load()}
+	next.listing, next.err = c.fetchTools(ctx)
 	c.recordOutcome(ctx, next.err)
 	if next.err == nil && c.target.Listed != nil {
 		if err := c.target.Listed(ctx, next.listing); err != nil {
@@ -133,55 +132,56 @@ func (c *Conn) Tools(ctx context.Context, since time.Time) (Listing, error) {
 	return next.listing, next.err
 }
 
-func (c *Conn) readTools(ctx context.Context) (Listing, error) {
+func (c *Conn) fetchTools(ctx context.Context) (Listing, error) {
 	listing, size := Listing{}, 0
 	if c.capabilities.Tools == nil && (c.capabilities.Resources != nil || c.capabilities.Prompts != nil) {
 		return listing, nil
 	}
 	for cursor, seen := "", map[string]bool{}; !seen[cursor] && len(seen) < maxPages; {
 		seen[cursor] = true
-		raw, err := c.request(ctx, mcp.MethodToolsList, params{Cursor: cursor})
+		raw, err := c.send(ctx, mcp.MethodToolsList, params{Cursor: cursor})
 		if err != nil {
 			return nil, err
 		}
 		if size += len(raw); size > MaxListingBytes {
-			return nil, c.target.nonsense("has a list of tools of more than %d MiB", MaxListingBytes>>20)
+			return nil, c.target.protocolError("has a list of tools of more than %d MiB", MaxListingBytes>>20)
 		}
 		var page struct {
 			Tools []jsontext.Value `json:"tools"`
 			Next  string           `json:"nextCursor"`
 		}
 		if json.Unmarshal(raw, &page) != nil || page.Tools == nil {
-			return nil, c.target.nonsense("answered with something that is not a list of tools")
+			return nil, c.target.protocolError("answered with something that is not a list of tools")
 		}
 		for _, definition := range page.Tools {
-			// One broken definition does not cost the others.
-			if tool, err := ParseTool(definition); err == nil && listing[tool.Name] == nil && c.readMirroring(tool) {
+			// Skip an invalid definition, so that the server's other tools stay usable.
+			if tool, err := ParseTool(definition); err == nil && listing[tool.Name] == nil && c.parseHeaderParams(tool) {
 				listing[tool.Name] = tool
 			}
 			if len(listing) > MaxTools {
-				return nil, c.target.nonsense("has more than %d tools", MaxTools)
+				return nil, c.target.protocolError("has more than %d tools", MaxTools)
 			}
 		}
 		if cursor = page.Next; cursor == "" {
 			return listing, nil
 		}
 	}
-	return nil, c.target.nonsense("has a list of tools whose pages never end")
+	return nil, c.target.protocolError("has a list of tools whose pages never end")
 }
 
-// readMirroring notes which arguments go in headers too. The specification rules out a tool that asks for that wrongly.
-func (c *Conn) readMirroring(tool *Tool) (valid bool) {
-	if !c.routesByHeader() || !bytes.Contains(tool.Definition(), []byte(`"x-mcp-header"`)) {
+// parseHeaderParams records whether the tool wants arguments copied into HTTP headers. It returns false
+// if the x-mcp-header annotations are invalid, in which case the specification says to drop the tool.
+func (c *Conn) parseHeaderParams(tool *Tool) (valid bool) {
+	if !c.isModernHTTP() || !bytes.Contains(tool.Definition(), []byte(`"x-mcp-header"`)) {
 		return true
 	}
-	tool.mirrored = &mcp.Tool{Name: tool.Name, RawInputSchema: stdjson.RawMessage(tool.InputSchema)}
-	return mcp.ValidateParamHeaderAnnotations(tool.mirrored) == nil
+	tool.headerParams = &mcp.Tool{Name: tool.Name, RawInputSchema: stdjson.RawMessage(tool.InputSchema)}
+	return mcp.ValidateParamHeaderAnnotations(tool.headerParams) == nil
 }
 
-// notified runs on the transport's reader, so it only takes note. A subscription's
-// acknowledgement counts as a change, since any before it went unannounced.
-func (c *Conn) notified(notification mcp.JSONRPCNotification) {
+// onNotification runs on the transport's read loop, so it must not block. The acknowledgement of a
+// subscription counts as a change, because the server sent no notifications before it.
+func (c *Conn) onNotification(notification mcp.JSONRPCNotification) {
 	if method := notification.Method; method == mcp.MethodNotificationToolsListChanged || method == "notifications/subscriptions/acknowledged" {
 		c.tools.changes.Add(1)
 		select {
@@ -191,38 +191,38 @@ func (c *Conn) notified(notification mcp.JSONRPCNotification) {
 	}
 }
 
-func (c *Conn) followChanges() {
+func (c *Conn) watchTools() {
 	for {
 		select {
 		case <-c.tools.changed:
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 			return
 		}
-		ctx, cancel := c.target.WithTimeout(c.life)
-		c.Tools(ctx, time.Time{}) //nolint:errcheck // the next caller meets the same error
+		ctx, cancel := c.target.WithTimeout(c.ctx)
+		c.Tools(ctx, time.Time{}) //nolint:errcheck // the next caller gets the same error
 		cancel()
-		c.sleep(changePause)
+		c.sleep(refetchDelay)
 	}
 }
 
-// subscribe asks for the announcements that older servers send unasked.
+// subscribe requests change notifications under the 2026 protocol. Legacy servers send them unasked.
 func (c *Conn) subscribe() {
 	if c.meta == nil || c.capabilities.Tools == nil || !c.capabilities.Tools.ListChanged {
 		return
 	}
-	for pause := time.Second; c.life.Err() == nil; pause = min(2*pause, freshFor) {
-		request, err := c.compose(mcp.MethodSubscriptionsListen, params{Notifications: &mcp.SubscriptionFilter{ToolsListChanged: true}})
+	for delay := time.Second; c.ctx.Err() == nil; delay = min(2*delay, toolsTTL) {
+		req, err := c.newRequest(mcp.MethodSubscriptionsListen, params{Notifications: &mcp.SubscriptionFilter{ToolsListChanged: true}})
 		if err != nil {
 			return
 		}
-		c.wire.SendRequest(c.life, request) //nolint:errcheck // however the stream ends, it is opened again
-		c.sleep(pause)
+		c.transport.SendRequest(c.ctx, req) //nolint:errcheck // however the stream ends, it is opened again
+		c.sleep(delay)
 	}
 }
 
-func (c *Conn) sleep(pause time.Duration) {
+func (c *Conn) sleep(delay time.Duration) {
 	select {
-	case <-time.After(pause):
-	case <-c.life.Done():
+	case <-time.After(delay):
+	case <-c.ctx.Done():
 	}
 }

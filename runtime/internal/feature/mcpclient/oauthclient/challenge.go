@@ -16,14 +16,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// maxScopes bounds every list of scopes, since a remote party can add to them.
+// maxScopes limits every list of scopes, because servers and issuers can add to the lists.
 const maxScopes = 200
 
-var scopeName = regexp.MustCompile(`^[!#-\[\]-~]{1,256}$`)
+var scopePattern = regexp.MustCompile(`^[!#-\[\]-~]{1,256}$`)
 
-func isNotScope(name string) bool { return !scopeName.MatchString(name) }
+func isInvalidScope(name string) bool { return !scopePattern.MatchString(name) }
 
-// union joins lists of scopes in order, without repeats.
+// union concatenates lists, keeping the first occurrence of each item.
 func union(lists ...[]string) (all []string) {
 	seen := map[string]bool{}
 	for _, name := range slices.Concat(lists...) {
@@ -34,30 +34,30 @@ func union(lists ...[]string) (all []string) {
 	return all
 }
 
-// usable is the union of lists that came from a remote party, less what cannot be a scope.
-func usable(lists ...[]string) []string {
-	all := slices.DeleteFunc(union(lists...), isNotScope)
+// validScopes is union for untrusted lists: it drops invalid names, and keeps at most maxScopes.
+func validScopes(lists ...[]string) []string {
+	all := slices.DeleteFunc(union(lists...), isInvalidScope)
 	return all[:min(len(all), maxScopes)]
 }
 
-func without(scopes, others []string) []string {
+func difference(scopes, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(scopes), func(name string) bool { return slices.Contains(others, name) })
 }
 
-// challenge is what a server's refusal asks for.
+// challenge is the Bearer challenge in the WWW-Authenticate header of a 401 or 403.
 type challenge struct {
 	metadataURL string
 	scopes      []string
-	stepUp      bool // the token is good, but has too few scopes
+	stepUp      bool // the error is insufficient_scope
 }
 
-func challengeOf(response *http.Response) challenge {
-	offered, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a malformed one is no hint
-	for _, c := range offered {
+func parseChallenge(resp *http.Response) challenge {
+	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate")) // ignore a malformed header
+	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			return challenge{
 				metadataURL: text.Clip(c.Params["resource_metadata"], maxFieldLength),
-				scopes:      usable(strings.Fields(c.Params["scope"])),
+				scopes:      validScopes(strings.Fields(c.Params["scope"])),
 				stepUp:      c.Params["error"] == "insufficient_scope",
 			}
 		}
@@ -65,56 +65,56 @@ func challengeOf(response *http.Response) challenge {
 	return challenge{}
 }
 
-// demands sums up the challenges that an owner's calls have met.
-type demands struct {
+// challengeSummary accumulates the challenges that one owner's calls have received, for the next sign-in.
+type challengeSummary struct {
 	MetadataURL string `db:"metadata_url"`
-	// FirstScopes came with the latest 401, and StepUpScopes with all the 403s.
-	FirstScopes  string `db:"first_scopes"`
-	StepUpScopes string `db:"step_up_scopes"`
-	// RefusedSerial is a token that met a 401 which refreshing did not cure.
-	RefusedSerial string `db:"refused_serial"`
+	// InitialScopes come from the latest 401, and StepUpScopes from every insufficient_scope challenge.
+	InitialScopes string `db:"first_scopes"`
+	StepUpScopes  string `db:"step_up_scopes"`
+	// RejectedSerial is the serial of a token that got a 401 which a refresh did not fix.
+	RejectedSerial string `db:"refused_serial"`
 }
 
-func (d demands) with(c challenge, sent *token) demands {
-	d.MetadataURL = cmp.Or(c.metadataURL, d.MetadataURL)
+func (sum challengeSummary) merge(c challenge, sent *token) challengeSummary {
+	sum.MetadataURL = cmp.Or(c.metadataURL, sum.MetadataURL)
 	if c.stepUp {
-		d.StepUpScopes = strings.Join(usable(strings.Fields(d.StepUpScopes), c.scopes), " ")
-		return d
+		sum.StepUpScopes = strings.Join(validScopes(strings.Fields(sum.StepUpScopes), c.scopes), " ")
+		return sum
 	}
-	d.FirstScopes = cmp.Or(strings.Join(c.scopes, " "), d.FirstScopes)
+	sum.InitialScopes = cmp.Or(strings.Join(c.scopes, " "), sum.InitialScopes)
 	if sent != nil {
-		d.RefusedSerial = sent.serial
+		sum.RejectedSerial = sent.serial
 	}
-	return d
+	return sum
 }
 
-func readDemands(ctx context.Context, q db.Querier, h holder) (d demands, err error) {
-	err = q.GetContext(ctx, &d, `
+func readChallenges(ctx context.Context, q db.Querier, key tokenKey) (sum challengeSummary, err error) {
+	err = q.GetContext(ctx, &sum, `
 		SELECT metadata_url, first_scopes, step_up_scopes, refused_serial FROM mcp_oauth_challenges
-		WHERE server_id = $1 AND owner = $2`, h.ServerID, h.Owner)
+		WHERE server_id = $1 AND owner = $2`, key.ServerID, key.Owner)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
-	return d, err
+	return sum, err
 }
 
-// note keeps a challenge for the next sign-in. One that says nothing new costs no write.
-func (s *Service) note(ctx context.Context, server Server, owner string, c challenge, sent *token) error {
-	h := holder{server.ID, owner}
-	if known, err := readDemands(ctx, s.db, h); err != nil || known.with(c, sent) == known {
+// recordChallenge merges c into the stored summary. It writes only if the summary changes.
+func (s *Service) recordChallenge(ctx context.Context, server Server, owner string, c challenge, sent *token) error {
+	key := tokenKey{server.ID, owner}
+	if stored, err := readChallenges(ctx, s.db, key); err != nil || stored.merge(c, sent) == stored {
 		return err
 	}
-	return s.change(ctx, server, func(tx *db.Tx) error {
-		known, err := readDemands(ctx, tx, h)
+	return s.writeLocked(ctx, server, func(tx *db.Tx) error {
+		stored, err := readChallenges(ctx, tx, key)
 		if err != nil {
 			return err
 		}
-		d := known.with(c, sent)
+		sum := stored.merge(c, sent)
 		_, err = tx.ExecContext(ctx, `
 			INSERT INTO mcp_oauth_challenges (server_id, owner, tenant_id, metadata_url, first_scopes, step_up_scopes, refused_serial)
 			VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (server_id, owner) DO UPDATE SET metadata_url = $4, first_scopes = $5, step_up_scopes = $6, refused_serial = $7`,
-			server.ID, owner, server.TenantID, d.MetadataURL, d.FirstScopes, d.StepUpScopes, d.RefusedSerial)
+			server.ID, owner, server.TenantID, sum.MetadataURL, sum.InitialScopes, sum.StepUpScopes, sum.RejectedSerial)
 		return err
 	})
 }

@@ -14,11 +14,11 @@ func FuzzChallenge(f *testing.F) {
 	f.Add(`Bearer scope="never closed\`)
 	f.Add(`Bearer abc==,,=`)
 	f.Fuzz(func(t *testing.T, header string) {
-		c := challengeOf(&http.Response{Header: http.Header{"Www-Authenticate": {header}}})
-		if len(c.metadataURL) > maxFieldLength || text.Check("", c.metadataURL) != nil || len(c.scopes) > maxScopes || slices.ContainsFunc(c.scopes, isNotScope) {
+		c := parseChallenge(&http.Response{Header: http.Header{"Www-Authenticate": {header}}})
+		if len(c.metadataURL) > maxFieldLength || text.Check("", c.metadataURL) != nil || len(c.scopes) > maxScopes || slices.ContainsFunc(c.scopes, isInvalidScope) {
 			t.Fatalf("%+v cannot be stored", c)
 		}
-		if once := (demands{}).with(c, nil); once.with(c, nil) != once {
+		if once := (challengeSummary{}).merge(c, nil); once.merge(c, nil) != once {
 			t.Fatalf("%+v is news each time that it is met", c)
 		}
 	})

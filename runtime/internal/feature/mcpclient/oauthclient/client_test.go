@@ -91,7 +91,7 @@ func TestAModeThatCannotWorkSaysWhatToDo(t *testing.T) {
 func TestARegistrationIsKeptWhileItsIssuerKnowsIt(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		first := r.signIn().ClientID
-		assert.Equal(t, "the second client", r.another().signIn().ClientID, first)
+		assert.Equal(t, "the second client", r.newReplica().signIn().ClientID, first)
 
 		r.issuer.ForgetClients()
 		r.issuer.ExpireAccess()
@@ -128,7 +128,7 @@ func TestARotatedClientSecretRefreshesTheOldToken(t *testing.T) {
 		r.configure(Config{ClientID: "ours", ClientSecret: "old"})
 		r.signIn()
 		r.registerByHandAs(authBasic, "new")
-		r.edit(over)
+		r.editToken(pastExpiry)
 		kept := r.connect()
 		faulttest.WantCode(t, kept.call(), CodeRequired, "invalid_client")
 		r.configure(Config{ClientID: "ours", ClientSecret: "new"})
@@ -149,7 +149,7 @@ func TestBadConfigurations(t *testing.T) {
 		"scopes takes":           {Scopes: []string{`"read"`}},
 		"client_id":              {ClientID: "a\nb"},
 	} {
-		_, err := config.tidy()
+		_, err := config.normalize()
 		faulttest.WantCode(t, err, "invalid_input", words)
 	}
 }

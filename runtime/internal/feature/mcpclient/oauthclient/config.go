@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 )
 
-// The ways of getting a client id.
+// The registration modes. cimd is a client ID metadata document, and dcr dynamic client registration.
 const (
 	ModeAuto          = "auto"
 	ModePreRegistered = "pre_registered"
@@ -23,14 +23,14 @@ const (
 	ModeDCR           = "dcr"
 )
 
-// The ways in which a client proves itself at the token endpoint.
+// The client authentication methods of the token endpoint.
 const (
 	authNone  = "none"
 	authBasic = "client_secret_basic"
 	authPost  = "client_secret_post"
 )
 
-// Modes and AuthMethods list the values of Config's two choices.
+// Modes and AuthMethods are the valid values of Config.RegistrationMode and Config.AuthMethod.
 var (
 	Modes       = []string{ModeAuto, ModePreRegistered, ModeCIMD, ModeDCR}
 	AuthMethods = []string{authNone, authBasic, authPost}
@@ -48,7 +48,7 @@ type Config struct {
 	Scopes           []string `json:"scopes,omitempty" doc:"Asked for in place of those that the server suggests."`
 }
 
-// Configured is a Config without its secret, and with what an issuer asks of whoever registers a client.
+// Configured is a Config for display: without the client secret, and with the URLs needed to register a client.
 type Configured struct {
 	Config
 
@@ -61,17 +61,17 @@ type Configured struct {
 // settings is the stored form of a Config.
 type settings struct {
 	Config Config `json:"config"`
-	// ServerURL is what the rest is for. Under any other, it counts as absent.
+	// ServerURL is the URL that the settings were made for. If the server's URL differs, they are ignored.
 	ServerURL string `json:"server_url"`
-	// Revision changes whenever an admin sets the Config.
+	// Revision is a new id each time an admin sets the Config. It is empty until the first time.
 	Revision string `json:"revision"`
 	// Edits counts the changes to Config since it was first set.
 	Edits int64 `json:"edits,omitzero"`
-	// Registered is the client that dynamic registration last gave.
+	// Registered is the client from the latest dynamic client registration.
 	Registered *client `json:"registered,omitempty"`
 }
 
-// version is what an edit of the Config can expect.
+// version is the number that a precondition on the Config is checked against.
 func (s settings) version() int64 {
 	if s.Revision == "" {
 		return 0
@@ -81,8 +81,8 @@ func (s settings) version() int64 {
 
 func (c Config) preRegistered() bool { return c.ClientID != "" && c.RegistrationMode != ModeCIMD }
 
-// tidy takes a Config as people type and paste it.
-func (c Config) tidy() (Config, error) {
+// normalize trims pasted values, fills in the default mode, and validates the result.
+func (c Config) normalize() (Config, error) {
 	c.RegistrationMode = cmp.Or(c.RegistrationMode, ModeAuto)
 	c.ClientID, c.ClientSecret, c.Issuer = strings.TrimSpace(c.ClientID), strings.TrimSpace(c.ClientSecret), strings.TrimSpace(c.Issuer)
 	c.Scopes = union(strings.Fields(strings.Join(c.Scopes, " ")))
@@ -110,7 +110,7 @@ func (c Config) tidy() (Config, error) {
 		return c, fault.Invalid("the token_endpoint_auth_method none takes no client_secret")
 	case c.Issuer != "" && !isSecure(c.Issuer):
 		return c, fault.Invalid("issuer must be an https:// URL")
-	case len(c.Scopes) > maxScopes || slices.ContainsFunc(c.Scopes, isNotScope):
+	case len(c.Scopes) > maxScopes || slices.ContainsFunc(c.Scopes, isInvalidScope):
 		return c, fault.Invalid("scopes takes at most %d names, each of printable ASCII without quotes or backslashes", maxScopes)
 	}
 	return c, nil
@@ -122,43 +122,43 @@ func (s *Service) Config(ctx context.Context, p access.Principal, server Server)
 		return Configured{}, err
 	}
 	stored, err := s.readSettings(ctx, s.db, server)
-	return s.describe(server, stored.Config, stored.version()), err
+	return s.redactConfig(server, stored.Config, stored.version()), err
 }
 
-// Configure replaces a server's configuration, for the next sign-in. A token stays as it is.
-func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, typed Config, precondition db.Precondition) (Configured, error) {
+// Configure replaces a server's configuration, which the next sign-in uses. Existing tokens are kept.
+func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, input Config, precondition db.Precondition) (Configured, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
 		return Configured{}, err
 	}
-	config, err := typed.tidy()
+	cfg, err := input.normalize()
 	if err != nil {
 		return Configured{}, err
 	}
-	var before int64
-	err = s.change(ctx, server, func(tx *db.Tx) error {
+	var oldVersion int64
+	err = s.writeLocked(ctx, server, func(tx *db.Tx) error {
 		stored, err := s.readSettings(ctx, tx, server)
 		if err != nil {
 			return err
 		}
-		before = stored.version()
-		if err := precondition.Check(tx, "the OAuth configuration of "+server.Name, before); err != nil {
+		oldVersion = stored.version()
+		if err := precondition.Check(tx, "the OAuth configuration of "+server.Name, oldVersion); err != nil {
 			return err
 		}
 		old := stored.Config
-		sameClient := config.preRegistered() && config.ClientID == old.ClientID && (config.Issuer == "" || old.Issuer == "" || sameIssuer(config.Issuer, old.Issuer))
-		if sameClient && config.ClientSecret == "" && config.AuthMethod != authNone {
-			config.ClientSecret, config.Issuer = old.ClientSecret, cmp.Or(config.Issuer, old.Issuer)
+		sameClient := cfg.preRegistered() && cfg.ClientID == old.ClientID && (cfg.Issuer == "" || old.Issuer == "" || sameIssuer(cfg.Issuer, old.Issuer))
+		if sameClient && cfg.ClientSecret == "" && cfg.AuthMethod != authNone {
+			cfg.ClientSecret, cfg.Issuer = old.ClientSecret, cmp.Or(cfg.Issuer, old.Issuer)
 		}
-		if err := s.replaceConfig(ctx, tx, server, config, before); err != nil {
+		if err := s.replaceConfig(ctx, tx, server, cfg, oldVersion); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "mcp_oauth.configure", server.Name)
 	})
-	return s.describe(server, config, precondition.Version(before, before+1)), err
+	return s.redactConfig(server, cfg, precondition.Version(oldVersion, oldVersion+1)), err
 }
 
-// Export returns a server's configuration with its client secret, or nil if it has none.
-// Tokens are never exported: two instances that refreshed the same one would end it.
+// Export returns a server's configuration, including the client secret, or nil if it is not configured.
+// Tokens are never exported: if two instances used the same refresh token, the issuer would revoke it.
 func (s *Service) Export(ctx context.Context, q db.Querier, server Server) (*Config, error) {
 	stored, err := s.readSettings(ctx, q, server)
 	if err != nil || stored.Revision == "" {
@@ -167,33 +167,33 @@ func (s *Service) Export(ctx context.Context, q db.Querier, server Server) (*Con
 	return &stored.Config, nil
 }
 
-// Import stores what Export returned. The caller has checked who is asking, and writes the audit entry.
+// Import stores a Config from Export. The caller checks permissions and writes the audit entry.
 func (s *Service) Import(ctx context.Context, tx *db.Tx, server Server, exported Config) error {
-	config, err := exported.tidy()
+	cfg, err := exported.normalize()
 	if err := cmp.Or(server.checkHTTP(), err); err != nil {
 		return err
 	}
-	return s.replaceConfig(ctx, tx, server, config, 0)
+	return s.replaceConfig(ctx, tx, server, cfg, 0)
 }
 
-// replaceConfig also drops what the old configuration led to: a registration, a sign-in under way, scopes to step up to.
-func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, config Config, edits int64) error {
+// replaceConfig also drops the old configuration's dynamic registration, pending sign-ins and challenges.
+func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, cfg Config, edits int64) error {
 	if err := deleteFrom(ctx, tx, []string{flowsTable, challengesTable}, `server_id = $1`, server.ID); err != nil {
 		return err
 	}
-	return s.writeSettings(ctx, tx, server, settings{Config: config, ServerURL: server.URL, Revision: db.NewID(), Edits: edits})
+	return s.writeSettings(ctx, tx, server, settings{Config: cfg, ServerURL: server.URL, Revision: db.NewID(), Edits: edits})
 }
 
-func (s *Service) describe(server Server, config Config, version int64) Configured {
-	shown := Configured{
-		Config: config, Version: version, HasClientSecret: config.ClientSecret != "",
+func (s *Service) redactConfig(server Server, cfg Config, version int64) Configured {
+	out := Configured{
+		Config: cfg, Version: version, HasClientSecret: cfg.ClientSecret != "",
 		RedirectURI: s.redirectURI(), ClientMetadataURL: s.metadataURL(server.TenantID),
 	}
-	shown.ClientSecret = ""
-	return shown
+	out.ClientSecret = ""
+	return out
 }
 
-// readSettings gives the defaults for a server that has none.
+// readSettings returns the defaults if no settings are stored for the server's URL.
 func (s *Service) readSettings(ctx context.Context, q db.Querier, server Server) (settings, error) {
 	defaults := settings{Config: Config{RegistrationMode: ModeAuto}, ServerURL: server.URL}
 	var sealed string
@@ -203,7 +203,7 @@ func (s *Service) readSettings(ctx context.Context, q db.Querier, server Server)
 	} else if err != nil {
 		return defaults, err
 	}
-	stored, err := open[settings](s.options.Box, sealed, settingsColumn, server.ID)
+	stored, err := unseal[settings](s.options.Box, sealed, settingsColumn, server.ID)
 	if err != nil || stored.ServerURL != server.URL {
 		return defaults, err
 	}

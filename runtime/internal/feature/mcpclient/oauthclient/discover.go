@@ -13,144 +13,146 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
 )
 
-// discovery is what a server and its issuer say of themselves.
+// discovery is what a sign-in needs from the metadata of a server and its issuer.
 type discovery struct {
-	resource string   // the name under which the issuer knows the server
-	scopes   []string // those that the server suggests for a first sign-in
+	resource string   // the server's resource indicator (RFC 8707)
+	scopes   []string // the scopes that the server suggests for a first sign-in
 	issuer   *oauthex.AuthServerMeta
 }
 
-// discover follows a server to its issuer, which must be wantedIssuer if that is set.
-func (s *Service) discover(ctx context.Context, server Server, known demands, wantedIssuer string) (discovery, error) {
+// discover finds a server's issuer and fetches its metadata. If wantedIssuer is set, no other is accepted.
+func (s *Service) discover(ctx context.Context, server Server, challenges challengeSummary, wantedIssuer string) (discovery, error) {
 	endpoint, err := url.Parse(server.URL)
 	if err != nil || !isSecure(server.URL) {
-		return discovery{}, unusable("OAuth needs an https:// URL for %s, since tokens must not travel unencrypted", server.Name)
+		return discovery{}, oauthFailed("OAuth needs an https:// URL for %s, since tokens must not travel unencrypted", server.Name)
 	}
-	asked, err := s.probe(ctx, server)
+	c, err := s.probe(ctx, server)
 	if err != nil {
-		return discovery{}, explain(server.Name, err)
+		return discovery{}, toFault(server.Name, err)
 	}
-	known = known.with(asked, nil)
-	described, err := s.describeResource(ctx, server, endpoint, known.MetadataURL)
+	challenges = challenges.merge(c, nil)
+	meta, err := s.fetchResourceMetadata(ctx, server, endpoint, challenges.MetadataURL)
 	if err != nil {
 		return discovery{}, err
 	}
-	found := discovery{resource: described.Resource, scopes: strings.Fields(known.FirstScopes)}
-	if len(found.scopes) == 0 {
-		found.scopes = described.ScopesSupported
+	result := discovery{resource: meta.Resource, scopes: strings.Fields(challenges.InitialScopes)}
+	if len(result.scopes) == 0 {
+		result.scopes = meta.ScopesSupported
 	}
 
-	issuer := described.AuthorizationServers[0]
+	issuer := meta.AuthorizationServers[0]
 	if wantedIssuer != "" {
-		i := slices.IndexFunc(described.AuthorizationServers, func(named string) bool { return sameIssuer(named, wantedIssuer) })
+		i := slices.IndexFunc(meta.AuthorizationServers, func(candidate string) bool { return sameIssuer(candidate, wantedIssuer) })
 		if i < 0 {
-			return found, unusable("%s names the authorization server %s, but its configuration is for %s; if that is intended, set the issuer and the client again with `dewee mcp oauth config`",
+			return result, oauthFailed("%s names the authorization server %s, but its configuration is for %s; if that is intended, set the issuer and the client again with `dewee mcp oauth config`",
 				server.Name, quoted(issuer), quoted(wantedIssuer))
 		}
-		issuer = described.AuthorizationServers[i]
+		issuer = meta.AuthorizationServers[i]
 	}
-	found.issuer, err = s.describeIssuer(ctx, server, issuer)
-	return found, err
+	result.issuer, err = s.fetchIssuerMetadata(ctx, server, issuer)
+	return result, err
 }
 
-// probe asks without a token, first as a streamable-http client and then as an
-// sse one, to see the challenge. Neither request changes anything.
+// probe gets the server's challenge by sending a request without a token: first a POST for
+// streamable-http, then a GET for sse. Neither request has side effects.
 func (s *Service) probe(ctx context.Context, server Server) (challenge, error) {
-	for _, ask := range []struct{ method, body string }{
+	for _, attempt := range []struct{ method, body string }{
 		{http.MethodPost, `{"jsonrpc":"2.0","id":0,"method":"tools/list"}`},
 		{http.MethodGet, ""},
 	} {
-		request, err := http.NewRequestWithContext(ctx, ask.method, server.URL, strings.NewReader(ask.body))
+		req, err := http.NewRequestWithContext(ctx, attempt.method, server.URL, strings.NewReader(attempt.body))
 		if err != nil {
 			return challenge{}, err
 		}
-		request.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
-		response, err := s.http.Do(request)
+		req.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
+		resp, err := s.http.Do(req)
 		if err != nil {
 			return challenge{}, err
 		}
-		response.Body.Close()
-		if response.StatusCode == http.StatusUnauthorized {
-			return challengeOf(response), nil
+		resp.Body.Close()
+		if resp.StatusCode == http.StatusUnauthorized {
+			return parseChallenge(resp), nil
 		}
-		if response.StatusCode != http.StatusNotFound && response.StatusCode != http.StatusMethodNotAllowed {
+		if resp.StatusCode != http.StatusNotFound && resp.StatusCode != http.StatusMethodNotAllowed {
 			break
 		}
 	}
 	return challenge{}, nil
 }
 
-// describeResource returns a server's metadata (RFC 9728), which names at least one issuer.
-func (s *Service) describeResource(ctx context.Context, server Server, endpoint *url.URL, namedLocation string) (*oauthex.ProtectedResourceMetadata, error) {
+// fetchResourceMetadata returns a server's protected resource metadata (RFC 9728), which lists at
+// least one issuer. challengeURL is the resource_metadata of the server's challenge, if any.
+func (s *Service) fetchResourceMetadata(ctx context.Context, server Server, endpoint *url.URL, challengeURL string) (*oauthex.ProtectedResourceMetadata, error) {
 	const wellKnown = "/.well-known/oauth-protected-resource"
-	origin, path := split(endpoint)
+	origin, path := splitURL(endpoint)
 	locations := slices.Compact([]string{origin + wellKnown + path, origin + wellKnown})
-	if namedLocation != "" {
-		locations = union([]string{namedLocation}, locations)
+	if challengeURL != "" {
+		locations = union([]string{challengeURL}, locations)
 	}
-	described, err := firstDocument(ctx, s.http, "the OAuth metadata of "+server.Name, locations,
+	meta, err := fetchFirstValid(ctx, s.http, "the OAuth metadata of "+server.Name, locations,
 		func(d *oauthex.ProtectedResourceMetadata) bool { return len(d.AuthorizationServers) > 0 })
 	switch {
 	case err != nil:
 		return nil, err
-	case described == nil:
-		// Under protocol 2025-03-26 there is no such document, and a server is its own issuer.
+	case meta == nil:
+		// Protocol version 2025-03-26 has no such metadata: the server is its own issuer.
 		return &oauthex.ProtectedResourceMetadata{Resource: origin + path, AuthorizationServers: []string{origin}}, nil
-	case !covers(described.Resource, endpoint):
-		// Otherwise a server could have us fetch, and hand it, a token for another.
-		return nil, unusable("the OAuth metadata of %s is for %s, which is not its URL", server.Name, quoted(described.Resource))
+	case !resourceCovers(meta.Resource, endpoint):
+		// Without this check, a server could name another resource, and be sent a token for that resource.
+		return nil, oauthFailed("the OAuth metadata of %s is for %s, which is not its URL", server.Name, quoted(meta.Resource))
 	}
-	return described, nil
+	return meta, nil
 }
 
-// covers reports whether a resource is the endpoint, or a folder that holds it.
-func covers(resource string, endpoint *url.URL) bool {
-	named, err := url.Parse(resource)
-	if err != nil || named.Fragment != "" || !egress.SameOrigin(named, endpoint) {
+// resourceCovers reports whether resource is the endpoint's URL or one of its parent paths.
+func resourceCovers(resource string, endpoint *url.URL) bool {
+	u, err := url.Parse(resource)
+	if err != nil || u.Fragment != "" || !egress.SameOrigin(u, endpoint) {
 		return false
 	}
-	_, folder := split(named)
-	_, path := split(endpoint)
-	return strings.HasPrefix(path+"/", folder+"/")
+	_, prefix := splitURL(u)
+	_, path := splitURL(endpoint)
+	return strings.HasPrefix(path+"/", prefix+"/")
 }
 
-// describeIssuer returns an issuer's metadata (RFC 8414 or OpenID Connect), if it is safe to use.
-func (s *Service) describeIssuer(ctx context.Context, server Server, issuer string) (*oauthex.AuthServerMeta, error) {
+// fetchIssuerMetadata fetches and validates authorization server metadata (RFC 8414 or OpenID Connect).
+func (s *Service) fetchIssuerMetadata(ctx context.Context, server Server, issuer string) (*oauthex.AuthServerMeta, error) {
 	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
-	party := "the authorization server " + quoted(issuer)
+	subject := "the authorization server " + quoted(issuer)
 	parsed, err := url.Parse(issuer)
 	if err != nil || !isSecure(issuer) {
-		return nil, unusable("%s does not have an https:// URL", party)
+		return nil, oauthFailed("%s does not have an https:// URL", subject)
 	}
-	origin, path := split(parsed)
+	origin, path := splitURL(parsed)
 	locations := slices.Compact([]string{origin + oauth + path, origin + openID + path, origin + path + openID})
-	described, err := firstDocument(ctx, s.http, party, locations, func(d *oauthex.AuthServerMeta) bool { return d.Issuer != "" })
+	meta, err := fetchFirstValid(ctx, s.http, subject, locations, func(d *oauthex.AuthServerMeta) bool { return d.Issuer != "" })
 	switch {
 	case err != nil:
 		return nil, err
-	case described == nil:
-		return nil, unusable("%s does not seem to offer OAuth: %s publishes no authorization server metadata", server.Name, quoted(issuer))
-	case !sameIssuer(described.Issuer, issuer):
-		return nil, unusable("%s calls itself %s, so its metadata cannot be trusted", party, quoted(described.Issuer))
-	case !slices.Contains(described.CodeChallengeMethodsSupported, "S256"):
-		return nil, unusable("%s does not declare PKCE with S256, which MCP requires", party)
+	case meta == nil:
+		return nil, oauthFailed("%s does not seem to offer OAuth: %s publishes no authorization server metadata", server.Name, quoted(issuer))
+	case !sameIssuer(meta.Issuer, issuer):
+		return nil, oauthFailed("%s calls itself %s, so its metadata cannot be trusted", subject, quoted(meta.Issuer))
+	case !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
+		return nil, oauthFailed("%s does not declare PKCE with S256, which MCP requires", subject)
 	}
 	for _, endpoint := range []string{
-		described.AuthorizationEndpoint, described.TokenEndpoint,
-		cmp.Or(described.RegistrationEndpoint, issuer), cmp.Or(described.RevocationEndpoint, issuer),
+		meta.AuthorizationEndpoint, meta.TokenEndpoint,
+		cmp.Or(meta.RegistrationEndpoint, issuer), cmp.Or(meta.RevocationEndpoint, issuer),
 	} {
 		if !isSecure(endpoint) {
-			return nil, unusable("%s has the endpoint %s, which is not an https:// URL", party, quoted(endpoint))
+			return nil, oauthFailed("%s has the endpoint %s, which is not an https:// URL", subject, quoted(endpoint))
 		}
 	}
-	// Better now than after the admin has signed in.
-	if err := s.options.Guard.CheckURL(ctx, described.TokenEndpoint); err != nil {
-		return nil, explain("the token endpoint of "+party, err)
+	// Find out now if the egress guard blocks the token endpoint, rather than after the user has signed in.
+	if err := s.options.Guard.CheckURL(ctx, meta.TokenEndpoint); err != nil {
+		return nil, toFault("the token endpoint of "+subject, err)
 	}
-	return described, nil
+	return meta, nil
 }
 
-// split gives a URL's origin, and its path with no final slash. The query, which may hold a key, is left out.
-func split(u *url.URL) (origin, path string) {
+// splitURL returns a URL's origin and its path without a trailing slash. It drops the query, which
+// may hold a key.
+func splitURL(u *url.URL) (origin, path string) {
 	return u.Scheme + "://" + strings.ToLower(u.Host), strings.TrimSuffix(u.EscapedPath(), "/")
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// isSecure reports whether a URL is fit for codes and tokens: HTTPS, or HTTP that stays on the machine.
+// isSecure reports whether codes and tokens may be sent to a URL: it is HTTPS, or HTTP on loopback.
 func isSecure(rawURL string) bool {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Hostname() == "" || u.User != nil {
@@ -29,14 +29,14 @@ func isSecure(rawURL string) bool {
 
 func isLoopback(u *url.URL) bool { return egress.IsLoopback(strings.ToLower(u.Hostname())) }
 
-// sameIssuer forgives a final slash, on which the two documents of real servers often differ.
+// sameIssuer ignores a trailing slash, on which real servers and their issuers often disagree.
 func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
 
-// quoted makes a remote party's words safe to store and show.
-func quoted(words string) string { return fmt.Sprintf("%q", text.Clip(words, 300)) }
+// quoted truncates and quotes text from a server or an issuer, so that it is safe to store and show.
+func quoted(s string) string { return fmt.Sprintf("%q", text.Clip(s, 300)) }
 
-// unusable reports a server or an issuer with which no sign-in can work as things stand.
-func unusable(format string, args ...any) *fault.Error {
+// oauthFailed returns the fault for a problem with a server or an issuer that a retry will not fix.
+func oauthFailed(format string, args ...any) *fault.Error {
 	return fault.New(fault.KindConflict, "oauth_failed", format, args...)
 }
 
@@ -44,87 +44,85 @@ func unreachable(format string, args ...any) *fault.Error {
 	return fault.New(fault.KindUnavailable, "oauth_unreachable", format, args...)
 }
 
-// explain turns a failed exchange with a party into a fault. It repeats an OAuth
-// error, but never a whole reply, which might hold a secret.
-func explain(party string, err error) *fault.Error {
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return known.Reword("%s: %s", party, known.Message)
+// toFault converts the error of a request to a fault, whose message starts with subject. It quotes
+// an OAuth error's code and description, but never a whole response, which might contain a secret.
+func toFault(subject string, err error) *fault.Error {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return f.Reword("%s: %s", subject, f.Message)
 	}
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		if status := refusal.Response.StatusCode; refusal.ErrorCode == "" || isPassing(status) {
-			return unreachable("%s answered with the status %d", party, status)
+	if oauthErr, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		if status := oauthErr.Response.StatusCode; oauthErr.ErrorCode == "" || isTransient(status) {
+			return unreachable("%s answered with the status %d", subject, status)
 		}
-		return refused(party, refusal.ErrorCode, refusal.ErrorDescription)
+		return oauthError(subject, oauthErr.ErrorCode, oauthErr.ErrorDescription)
 	}
-	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
-		return refused(party, refusal.ErrorCode, refusal.ErrorDescription)
+	if oauthErr, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
+		return oauthError(subject, oauthErr.ErrorCode, oauthErr.ErrorDescription)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return unreachable("%s did not answer in time", party)
+		return unreachable("%s did not answer in time", subject)
 	}
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return unreachable("%s cannot be reached: %s", party, text.Clip(failure.Err.Error(), 300))
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return unreachable("%s cannot be reached: %s", subject, text.Clip(urlErr.Err.Error(), 300))
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return unusable("%s sent more than %d bytes", party, maxDocumentBytes)
+		return oauthFailed("%s sent more than %d bytes", subject, maxDocumentBytes)
 	}
-	return unusable("%s gave no valid OAuth answer", party)
+	return oauthFailed("%s gave no valid OAuth answer", subject)
 }
 
-func refused(party, code, description string) *fault.Error {
+func oauthError(subject, code, description string) *fault.Error {
 	if description != "" {
 		code += ": " + description
 	}
-	return unusable("%s refused with %s", party, quoted(code))
+	return oauthFailed("%s refused with %s", subject, quoted(code))
 }
 
-// isPassing reports whether a status may be different a moment later.
-func isPassing(status int) bool {
+func isTransient(status int) bool {
 	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 }
 
-// metadata is a document that discovery reads.
-type metadata interface {
+type metadataDocument interface {
 	oauthex.ProtectedResourceMetadata | oauthex.AuthServerMeta
 }
 
-// firstDocument returns the first valid document at one of the locations, or nil.
-// A location that fails is an error only if none has it: some hosts answer every
-// unknown path with a redirect, a 500 or their home page.
-func firstDocument[Document metadata](ctx context.Context, client *http.Client, party string, locations []string, valid func(*Document) bool) (*Document, error) {
-	var firstFailure error
+// fetchFirstValid returns the first valid document among the locations, or nil. It reports a failed
+// fetch only if no location has the document, because some hosts answer every unknown path with a
+// redirect, a 500 or their home page.
+func fetchFirstValid[Document metadataDocument](ctx context.Context, client *http.Client, subject string, locations []string, valid func(*Document) bool) (*Document, error) {
+	var firstErr error
 	for _, location := range locations {
 		body, err := fetch(ctx, client, location)
 		if document := new(Document); err == nil && json.Unmarshal(body, document) == nil && valid(document) {
 			return document, nil
 		}
-		if err != nil && firstFailure == nil {
-			firstFailure = explain(party, err)
+		if err != nil && firstErr == nil {
+			firstErr = toFault(subject, err)
 		}
 	}
-	return nil, firstFailure
+	return nil, firstErr
 }
 
-// fetch returns nothing, and no error, if there is no such document.
+// fetch returns nil, nil if there is no document at the location.
 func fetch(ctx context.Context, client *http.Client, location string) ([]byte, error) {
 	if !isSecure(location) {
-		return nil, unusable("%s is not an https:// URL", quoted(location))
+		return nil, oauthFailed("%s is not an https:// URL", quoted(location))
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
-	response, err := client.Do(request)
+	req.Header.Set("Accept", "application/json")
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
+	defer resp.Body.Close()
 	switch {
-	case isPassing(response.StatusCode):
-		return nil, unreachable("the answer had the status %d", response.StatusCode)
-	case response.StatusCode != http.StatusOK:
+	case isTransient(resp.StatusCode):
+		return nil, unreachable("the answer had the status %d", resp.StatusCode)
+	case resp.StatusCode != http.StatusOK:
 		return nil, nil
 	}
-	return io.ReadAll(response.Body)
+	return io.ReadAll(resp.Body)
 }

@@ -22,14 +22,14 @@ const codeNoFlow = "oauth_flow_unknown"
 func TestASignInEndsOnAnyReplica(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "dewee mcp oauth start wiki")
-		started, answer := r.approved()
+		started, answer := r.authorize()
 		assert.Equal(t, "its life", started.ExpiresAt.Std().Sub(started.StartedAt.Std()), 10*time.Minute)
 		assert.Equal(t, "pending", r.status().Pending, true)
 
 		before := r.version()
-		assert.NoError(t, r.another().finish(answer))
+		assert.NoError(t, r.newReplica().finish(answer))
 		assert.Equal(t, "replicas are told", r.version() > before, true)
-		assert.NoError(t, r.another().connect().call())
+		assert.NoError(t, r.newReplica().connect().call())
 		if s := r.status(); s.Status != Connected || s.Pending || !s.Refreshable || s.SignedInBy != "ann" || s.Issuer != r.issuer.URL || !slices.Equal(s.Scopes, []string{"read"}) {
 			t.Errorf("got %+v", s)
 		}
@@ -41,13 +41,13 @@ func TestASignInEndsOnAnyReplica(t *testing.T) {
 
 func TestAnAnswerWorksOnce(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
-		_, answer := r.approved()
+		_, answer := r.authorize()
 		var (
 			tabs     sync.WaitGroup
 			finished atomic.Int32
 		)
 		for range 8 {
-			other := r.another()
+			other := r.newReplica()
 			tabs.Go(func() {
 				if err := other.finish(answer); err == nil {
 					finished.Add(1)
@@ -68,17 +68,17 @@ func TestASignInThatIsOverSpendsNoCode(t *testing.T) {
 		"expired": func(r replica, _ url.Values) {
 			r.exec(`UPDATE mcp_oauth_flows SET expires_at = $1 WHERE server_id = $2`, db.Now(), r.server.ID)
 		},
-		"replaced":       func(r replica, _ url.Values) { r.approved() },
+		"replaced":       func(r replica, _ url.Values) { r.authorize() },
 		"reconfigured":   func(r replica, _ url.Values) { r.configure(Config{}) },
 		"revoked":        func(r replica, _ url.Values) { r.revoke() },
 		"server moved":   func(r replica, _ url.Values) { r.forget() },
 		"server removed": func(r replica, _ url.Values) { r.exec(`DELETE FROM mcp_servers WHERE id = $1`, r.server.ID) },
-		"admin removed":  func(r replica, _ url.Values) { r.remove("ann") },
+		"admin removed":  func(r replica, _ url.Values) { r.removeMember("ann") },
 		"no state":       func(_ replica, answer url.Values) { answer.Del("state") },
 		"another state":  func(_ replica, answer url.Values) { answer.Set("state", "\x00\xff") },
 	}, func(t *testing.T, database *db.DB, end func(replica, url.Values)) {
 		r := newWorkspace(t, database, oauthtest.Options{})
-		_, answer := r.approved()
+		_, answer := r.authorize()
 		end(r, answer)
 		faulttest.WantCode(t, r.finish(answer), codeNoFlow, "start again")
 		assert.Equal(t, "codes spent", r.issuer.Counts().Codes, 0)
@@ -103,7 +103,7 @@ func TestTheAnswerIsCheckedBeforeItsCodeIsSent(t *testing.T) {
 		"no code":                    {true, func(a url.Values) { a.Del("code") }, "one authorization code"},
 	}, func(t *testing.T, database *db.DB, c test) {
 		r := newWorkspace(t, database, oauthtest.Options{Metadata: map[string]any{"authorization_response_iss_parameter_supported": c.promisesIss}})
-		_, answer := r.approved()
+		_, answer := r.authorize()
 		changed, _ := url.ParseQuery(answer.Encode())
 		c.change(changed)
 		if c.words == "" {
@@ -121,8 +121,8 @@ func TestTheAnswerIsCheckedBeforeItsCodeIsSent(t *testing.T) {
 
 func TestACodeFromAnotherSignInFailsPKCE(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
-		_, earlier := r.approved()
-		_, answer := r.approved()
+		_, earlier := r.authorize()
+		_, answer := r.authorize()
 		answer.Set("code", earlier.Get("code"))
 		faulttest.WantCode(t, r.finish(answer), "oauth_failed", "invalid_grant")
 	})
@@ -130,7 +130,7 @@ func TestACodeFromAnotherSignInFailsPKCE(t *testing.T) {
 
 func TestASignInCalledOffDuringTheExchangeLeavesNoToken(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
-		_, answer := r.approved()
+		_, answer := r.authorize()
 		r.issuer.Intercept(func(http.ResponseWriter) bool { r.revoke(); return false })
 		faulttest.WantCode(t, r.finish(answer), codeNoFlow, "")
 		assert.Equal(t, "status", r.status().Status, NotConnected)
@@ -144,12 +144,12 @@ func TestStepUp(t *testing.T) {
 		kept := r.connect()
 		r.resource.Require("write")
 		faulttest.WantCode(t, kept.call(), CodeScope, `"write"`)
-		if s := r.another().status(); s.Status != NeedsScopes || !slices.Equal(s.MissingScopes, []string{"write"}) {
+		if s := r.newReplica().status(); s.Status != NeedsScopes || !slices.Equal(s.MissingScopes, []string{"write"}) {
 			t.Errorf("got %+v", s)
 		}
 
 		r.resource.Require("read")
-		started, answer := r.another().approved()
+		started, answer := r.newReplica().authorize()
 		assert.Equal(t, "scopes", strings.Join(started.Scopes, " "), "read write")
 		assert.NoError(t, kept.call()) // the old token serves until the new one comes
 		assert.NoError(t, r.finish(answer))

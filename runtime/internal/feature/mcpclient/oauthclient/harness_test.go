@@ -27,7 +27,7 @@ const (
 	redirectURI = publicURL + CallbackPath
 )
 
-// A replica is one Service, in a workspace with one server behind an issuer of its own.
+// A replica is one Service, in a workspace with one server that has its own issuer.
 type replica struct {
 	*Service
 
@@ -62,13 +62,13 @@ func newWorkspace(t *testing.T, database *db.DB, options oauthtest.Options) repl
 	r.resource = r.issuer.Protect(t, http.HandlerFunc(echo))
 	r.server = Server{TenantID: operator.TenantID, ID: db.NewID(), Name: "wiki", URL: r.resource.URL}
 	r.exec(`INSERT INTO mcp_servers (id, tenant_id, name, transport) VALUES ($1, $2, 'wiki', 'sse')`, r.server.ID, r.server.TenantID)
-	return r.another()
+	return r.newReplica()
 }
 
 func echo(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }
 
-// another returns a new replica on the same database.
-func (r replica) another() replica {
+// newReplica returns another replica on the same database.
+func (r replica) newReplica() replica {
 	guard := egress.New(egress.Options{AllowedHosts: []string{"127.0.0.1"}, Resolver: privateNames{}, Dial: r.dial})
 	r.t.Cleanup(guard.CloseIdleConnections)
 	r.Service = New(r.db, Options{
@@ -88,7 +88,7 @@ func (privateNames) LookupNetIP(context.Context, string, string) ([]netip.Addr, 
 	return []netip.Addr{netip.MustParseAddr("10.0.0.7")}, nil
 }
 
-// dial connects to the test's own servers, and to nothing else whatever the guard lets through.
+// dial connects only to the test's own servers, even if the guard allows another address.
 func (r replica) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if !strings.HasPrefix(address, "127.0.0.1:") {
 		r.t.Errorf("the guard let %s through", address)
@@ -123,8 +123,8 @@ func (r replica) tryStart() error {
 	return err
 }
 
-// approved starts a sign-in, and returns the answer that the browser would bring back.
-func (r replica) approved() (Started, url.Values) {
+// authorize starts a sign-in, approves it at the issuer, and returns the authorization response.
+func (r replica) authorize() (Started, url.Values) {
 	r.t.Helper()
 	started, err := r.Start(r.t.Context(), r.admin, r.server)
 	assert.NoError(r.t, err)
@@ -138,7 +138,7 @@ func (r replica) finish(answer url.Values) error {
 
 func (r replica) signIn() Started {
 	r.t.Helper()
-	started, answer := r.approved()
+	started, answer := r.authorize()
 	assert.NoError(r.t, r.finish(answer))
 	return started
 }
@@ -165,8 +165,8 @@ func (r replica) forget() {
 	}))
 }
 
-// remove ends what a member holds, and returns how many tokens that was.
-func (r replica) remove(userID string) (ended int64) {
+// removeMember deletes a member's tokens, and returns how many there were.
+func (r replica) removeMember(userID string) (ended int64) {
 	r.t.Helper()
 	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) (err error) {
 		ended, err = r.Holding().End(r.t.Context(), tx, r.server.TenantID, userID)
@@ -175,21 +175,21 @@ func (r replica) remove(userID string) (ended int64) {
 	return ended
 }
 
-// edit changes the stored token, in place of waiting for it to age.
-func (r replica) edit(change func(*token)) {
+// editToken changes the stored token, so that a test need not wait for it to age.
+func (r replica) editToken(change func(*token)) {
 	r.t.Helper()
 	stored, err := r.readToken(r.t.Context(), r.db, r.server, Shared)
 	assert.NoError(r.t, err)
 	change(stored)
-	_, err = r.replace(r.t.Context(), r.server, Shared, stored, stored)
+	_, err = r.replaceToken(r.t.Context(), r.server, Shared, stored, stored)
 	assert.NoError(r.t, err)
 }
 
-func nearlyOver(t *token) { t.RenewAt = 1 }
+func nearExpiry(t *token) { t.RefreshAt = 1 }
 
-func over(t *token) { t.RenewAt, t.ExpiresAt = 1, 1 }
+func pastExpiry(t *token) { t.RefreshAt, t.ExpiresAt = 1, 1 }
 
-// A connection stands for one of the manager's: a Transport that is kept between calls.
+// A connection is a Transport that is reused between calls, as in the connection pool.
 type connection struct {
 	client *http.Client
 	url    string

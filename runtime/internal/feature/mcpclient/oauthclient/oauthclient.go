@@ -1,7 +1,8 @@
-// Package oauthclient signs in to external MCP servers with OAuth 2.1, and keeps the
-// tokens fresh. A token goes only to the server that it was issued for, and a
-// client secret only to its issuer. Everything that a sign-in needs is stored,
-// sealed, so any replica can finish one; and only one refreshes at a time.
+// Package oauthclient signs in to external MCP servers with OAuth 2.1, and refreshes the tokens.
+//
+// An access token is sent only to the server that it was issued for, and a client secret only to
+// its issuer (the authorization server). The whole state of a sign-in is stored, sealed, so any
+// replica can finish it. Only one replica at a time refreshes a token.
 package oauthclient
 
 import (
@@ -21,34 +22,34 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// The codes of the faults that only signing in again can cure.
+// The codes of the faults that require a new sign-in.
 const (
 	CodeRequired = "oauth_required"
 	CodeScope    = "oauth_scope_required"
 )
 
-// Shared is the owner of the token that a server's callers share.
+// Shared is the owner of the token that all of a server's callers share. Any other owner is a user id.
 const Shared = ""
 
 const (
-	// requestTimeout and maxDocumentBytes bound each exchange with a remote party.
+	// requestTimeout and maxDocumentBytes limit each HTTP request that this package makes itself.
 	requestTimeout   = 10 * time.Second
 	maxDocumentBytes = 256 << 10
 )
 
-// Server is an external server. ID is empty for one that is not saved, and URL for a stdio one.
+// Server is an external MCP server. ID is empty if it is not saved. URL is empty if it uses stdio.
 type Server struct{ TenantID, ID, Name, URL string }
 
-// Options are what a Service depends on.
+// Options are the dependencies of a Service.
 type Options struct {
 	Box   *secret.Box
 	Guard *egress.Guard
-	// PublicURL is the origin to which browsers come back.
+	// PublicURL is this instance's origin, from which the redirect URI is built.
 	PublicURL string
 	Logger    *slog.Logger // slog.Default, if nil
 
-	// Changed runs first in each transaction that gives or takes away a token of
-	// a server. It must make every replica discard its Transports for that server.
+	// Changed runs first in each transaction that stores a sign-in's token or revokes a token. It
+	// must make every replica discard its Transports for that server.
 	Changed func(ctx context.Context, tx *db.Tx, tenantID, serverID string) error
 }
 
@@ -58,8 +59,8 @@ type Service struct {
 	options Options
 	http    *http.Client
 
-	renewals singleflight.Group
-	renewing sync.RWMutex // read-locked by each renewal in flight
+	refreshes singleflight.Group
+	drainMu   sync.RWMutex // read-locked by each refresh in flight, so that Drain can wait
 }
 
 // New returns a Service.
@@ -68,49 +69,49 @@ func New(database *db.DB, options Options) *Service {
 	return &Service{db: database, options: options, http: options.Guard.Client(requestTimeout, maxDocumentBytes)}
 }
 
-// holder names one owner's standing with one server.
-type holder struct {
+// tokenKey identifies one owner's token for one server.
+type tokenKey struct {
 	ServerID string `db:"server_id"`
 	Owner    string `db:"owner"`
 }
 
-// Holders is who held a token for which of a tenant's servers, when it was read.
-type Holders struct{ held map[holder]bool }
+// Holders is a snapshot of which owners have a token for which of a tenant's servers.
+type Holders struct{ keys map[tokenKey]bool }
 
-// ReadHolders reads the tenant's holders. They stand until Options.Changed is next called.
+// ReadHolders reads the snapshot for a tenant. It is valid until Options.OnTokenChange is next called.
 func ReadHolders(ctx context.Context, q db.Querier, tenantID string) (Holders, error) {
-	var rows []holder
+	var rows []tokenKey
 	err := q.SelectContext(ctx, &rows, `SELECT server_id, owner FROM mcp_oauth_tokens WHERE tenant_id = $1`, tenantID)
-	holders := Holders{held: make(map[holder]bool, len(rows))}
+	owners := Holders{keys: make(map[tokenKey]bool, len(rows))}
 	for _, row := range rows {
-		holders.held[row] = true
+		owners.keys[row] = true
 	}
-	return holders, err
+	return owners, err
 }
 
-// Owner says whose token the user's call would carry: their own, even if it has
-// run out, or else the shared one. ok is false if there is neither.
+// Owner returns whose token the user's calls send: the user's own, even if it has expired, or else
+// the shared token. ok is false if neither exists.
 func (h Holders) Owner(serverID, userID string) (owner string, ok bool) {
-	if h.held[holder{serverID, userID}] {
+	if h.keys[tokenKey{serverID, userID}] {
 		return userID, true
 	}
-	return Shared, h.held[holder{serverID, Shared}]
+	return Shared, h.keys[tokenKey{serverID, Shared}]
 }
 
-// Holding is a member's own tokens. The sign-ins that they began end with them too.
+// Holding deletes a member's own tokens, and the sign-ins that they started, when the member is removed.
 func (s *Service) Holding() tenant.Holding {
-	count := tenant.CountRows(tokensTable + ` WHERE ` + ofMember)
-	return tenant.Holding{Name: "oauth_connections", Private: true, Count: count, End: s.endHolding, SignIns: s.memberSignIns}
+	count := tenant.CountRows(tokensTable + ` WHERE ` + whereMember)
+	return tenant.Holding{Name: "oauth_connections", Private: true, Count: count, End: s.deleteMemberTokens, SignIns: s.lockMemberTokens}
 }
 
-const ofMember = `tenant_id = $1 AND owner = $2 AND owner <> '` + Shared + `'`
+const whereMember = `tenant_id = $1 AND owner = $2 AND owner <> '` + Shared + `'`
 
-func (s *Service) endHolding(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+func (s *Service) deleteMemberTokens(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	if userID == Shared {
 		return 0, nil
 	}
 	var serverIDs []string
-	if err := tx.SelectContext(ctx, &serverIDs, `SELECT server_id FROM mcp_oauth_tokens WHERE `+ofMember+` ORDER BY server_id`, tenantID, userID); err != nil {
+	if err := tx.SelectContext(ctx, &serverIDs, `SELECT server_id FROM mcp_oauth_tokens WHERE `+whereMember+` ORDER BY server_id`, tenantID, userID); err != nil {
 		return 0, err
 	}
 	for _, serverID := range serverIDs {
@@ -121,7 +122,7 @@ func (s *Service) endHolding(ctx context.Context, tx *db.Tx, tenantID, userID st
 	if err := deleteFrom(ctx, tx, []string{flowsTable}, `tenant_id = $1 AND $2 IN (owner, started_by)`, tenantID, userID); err != nil {
 		return 0, err
 	}
-	return int64(len(serverIDs)), deleteFrom(ctx, tx, []string{tokensTable, challengesTable}, ofMember, tenantID, userID)
+	return int64(len(serverIDs)), deleteFrom(ctx, tx, []string{tokensTable, challengesTable}, whereMember, tenantID, userID)
 }
 
 func (server Server) checkHTTP() error {
@@ -131,16 +132,16 @@ func (server Server) checkHTTP() error {
 	return nil
 }
 
-// needsSignIn is a fault that says why, and what to do. It is a conflict, since
-// a 401 or 403 would tell our own caller that their credential is at fault.
-func (server Server) needsSignIn(code, why string) error {
+// signInError returns a fault that says why a sign-in is needed and how to start one. Its kind is
+// conflict, because a 401 or 403 would tell our caller that their own credential is wrong.
+func (server Server) signInError(code, reason string) error {
 	if server.ID == "" {
-		return fault.New(fault.KindConflict, code, "the server %s; give it an API key, or save it and run `dewee mcp oauth start`", why)
+		return fault.New(fault.KindConflict, code, "the server %s; give it an API key, or save it and run `dewee mcp oauth start`", reason)
 	}
-	return fault.New(fault.KindConflict, code, "%s %s; an admin can sign in with `dewee mcp oauth start %s`, or a member connect their own account in the dashboard", server.Name, why, server.Name)
+	return fault.New(fault.KindConflict, code, "%s %s; an admin can sign in with `dewee mcp oauth start %s`, or a member connect their own account in the dashboard", server.Name, reason, server.Name)
 }
 
-// warn logs the failure of a step that the caller's result does not depend on.
+// warn logs err, if it is not nil. It is for steps that the caller's result does not depend on.
 func (s *Service) warn(err error, message string, server Server) {
 	if err != nil {
 		s.options.Logger.Warn(message, "server", server.Name, "tenant", server.TenantID, "error", err)

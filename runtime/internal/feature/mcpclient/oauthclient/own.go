@@ -9,19 +9,19 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// StartOwn begins a sign-in for p's own token, which only this dashboard session
-// can finish. From then on p's calls carry it, and nobody else's.
-func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Server, browser string) (Started, error) {
+// StartOwn starts a sign-in for p's own token, which only the given dashboard session can finish.
+// The token is then sent with p's calls, and with nobody else's.
+func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Server, sessionID string) (Started, error) {
 	if err := cmp.Or(p.Require(access.OperatorWrite), server.checkOwner(p)); err != nil {
 		return Started{}, err
 	}
-	if browser == "" {
+	if sessionID == "" {
 		return Started{}, fault.Forbidden("an account of your own is connected from the dashboard")
 	}
-	started, err := s.start(ctx, p, server, p.UserID, browser)
-	// The cause may quote the server's URL, which may hold a key.
-	if told, ok := errors.AsType[*fault.Error](err); ok && !p.Scopes.Has(access.OperatorAdmin) {
-		err = told.Reword("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
+	started, err := s.start(ctx, p, server, p.UserID, sessionID)
+	// Only admins see the cause: it may quote the server's URL, which may contain an API key.
+	if f, ok := errors.AsType[*fault.Error](err); ok && !p.Scopes.Has(access.OperatorAdmin) {
+		err = f.Reword("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
 	}
 	return started, err
 }
@@ -34,7 +34,7 @@ func (s *Service) OwnStatus(ctx context.Context, p access.Principal, server Serv
 	return s.status(ctx, server, p.UserID)
 }
 
-// RevokeOwn is Revoke for p's own token. A member who has become a viewer may still take theirs back.
+// RevokeOwn is Revoke for p's own token. It is open to viewers, who may have connected before a demotion.
 func (s *Service) RevokeOwn(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
 	if err := server.checkOwner(p); err != nil {
 		return Revoked{}, err
@@ -42,7 +42,7 @@ func (s *Service) RevokeOwn(ctx context.Context, p access.Principal, server Serv
 	return s.revoke(ctx, p, server, p.UserID)
 }
 
-// checkOwner keeps a principal with no user from being taken for the shared owner.
+// checkOwner rejects a principal with no user, whose empty user id would select the shared token.
 func (server Server) checkOwner(p access.Principal) error {
 	if p.UserID == Shared {
 		return fault.Invalid("this credential has no user, so it has no token of its own")

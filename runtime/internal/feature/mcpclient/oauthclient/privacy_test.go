@@ -21,7 +21,7 @@ func TestNoSecretIsStoredInTheClear(t *testing.T) {
 		r.registerByHandAs(authBasic, "the client's secret")
 		r.configure(Config{ClientID: "ours", ClientSecret: "the client's secret"})
 		r.signIn()
-		_, pending := r.approved()
+		_, pending := r.authorize()
 		var stored []string
 		assert.NoError(t, r.db.SelectContext(t.Context(), &stored, `
 			SELECT sealed FROM mcp_oauth_settings UNION ALL SELECT sealed || serial FROM mcp_oauth_tokens
@@ -141,8 +141,8 @@ func TestAUsersOwnTokenIsTheirsAlone(t *testing.T) {
 		r.signIn()
 		assert.Equal(t, "for ann", ownerFor("ann"), Shared)
 		assert.Equal(t, "for bob", ownerFor("bob"), "bob")
-		assert.Equal(t, "ended with bob", r.remove("bob"), 1)
-		assert.Equal(t, "ended with ann", r.remove("ann"), 0)
+		assert.Equal(t, "ended with bob", r.removeMember("bob"), 1)
+		assert.Equal(t, "ended with ann", r.removeMember("ann"), 0)
 		assert.Equal(t, "for a new bob", ownerFor("bob"), Shared)
 	})
 }
@@ -169,7 +169,7 @@ func TestNothingIsSealedUnderAKeyThatHasBeenReplaced(t *testing.T) {
 	r.signIn()
 	connection := r.connect()
 	assert.NoError(t, connection.call())
-	_, answer := r.approved()
+	_, answer := r.authorize()
 	r.exec(`INSERT INTO instance (name, value) VALUES ($1, 'that of another key')`, secret.KeyCheck)
 
 	const code = "encryption_key_changed"

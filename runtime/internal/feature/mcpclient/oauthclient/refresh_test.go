@@ -17,7 +17,7 @@ import (
 
 func TestOneRefreshAtATimeAcrossReplicas(t *testing.T) {
 	eachCase(t, map[string]func(replica){
-		"past its end":  func(r replica) { r.edit(over); r.issuer.ExpireAccess() },
+		"past its end":  func(r replica) { r.editToken(pastExpiry); r.issuer.ExpireAccess() },
 		"refused early": func(r replica) { r.issuer.ExpireAccess() },
 	}, func(t *testing.T, database *db.DB, age func(replica)) {
 		r := newWorkspace(t, database, oauthtest.Options{})
@@ -26,7 +26,7 @@ func TestOneRefreshAtATimeAcrossReplicas(t *testing.T) {
 		r.issuer.Intercept(func(http.ResponseWriter) bool { time.Sleep(3 * pollInterval); return false }) // so that callers overlap
 		var callers sync.WaitGroup
 		for range 5 {
-			other := r.another()
+			other := r.newReplica()
 			for _, c := range []connection{other.connect(), other.connect()} {
 				for range 2 {
 					callers.Go(func() { assert.Equal(t, "a call", c.call(), nil) })
@@ -41,7 +41,7 @@ func TestOneRefreshAtATimeAcrossReplicas(t *testing.T) {
 func TestAReplicaThatSleptThroughARefreshCatchesUp(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		busy, idle := r.connect(), r.another().connect()
+		busy, idle := r.connect(), r.newReplica().connect()
 		assert.NoError(t, idle.call())
 		r.issuer.ExpireAccess()
 		assert.NoError(t, busy.call())
@@ -55,9 +55,9 @@ func TestAReplicaThatSleptThroughARefreshCatchesUp(t *testing.T) {
 func TestATokenIsRefreshedAheadOfItsEnd(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		r.edit(func(stored *token) {
-			assert.Equal(t, "how far ahead", stored.ExpiresAt.Std().Sub(stored.RenewAt.Std()), renewAhead)
-			nearlyOver(stored)
+		r.editToken(func(stored *token) {
+			assert.Equal(t, "how far ahead", stored.ExpiresAt.Std().Sub(stored.RefreshAt.Std()), refreshAhead)
+			nearExpiry(stored)
 		})
 		assert.NoError(t, r.connect().call())
 		r.Drain(t.Context())
@@ -72,10 +72,10 @@ func TestAnIssuerThatIsDownEndsNoGrant(t *testing.T) {
 			http.Error(w, "hush", http.StatusBadGateway)
 			return true
 		})
-		r.edit(nearlyOver)
+		r.editToken(nearExpiry)
 		assert.NoError(t, r.connect().call())
 		r.Drain(t.Context())
-		r.edit(over)
+		r.editToken(pastExpiry)
 		kept := r.connect()
 		faulttest.WantCode(t, kept.call(), "oauth_unreachable", "status 502")
 		r.issuer.Intercept(nil)
@@ -87,7 +87,7 @@ func TestAWithdrawnGrantIsNotTriedAgain(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
 		r.issuer.Withdraw()
-		for _, c := range []connection{r.connect(), r.another().connect()} {
+		for _, c := range []connection{r.connect(), r.newReplica().connect()} {
 			faulttest.WantCode(t, c.call(), CodeRequired, "expired or been withdrawn")
 			faulttest.WantCode(t, c.call(), CodeRequired, "dewee mcp oauth start wiki")
 		}
@@ -116,9 +116,9 @@ func TestAServerThatRefusesEveryTokenCostsOneRefresh(t *testing.T) {
 func TestATokenThatCannotBeRefreshedServesToItsEnd(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		r.edit(func(stored *token) { nearlyOver(stored); stored.Refresh = "" })
+		r.editToken(func(stored *token) { nearExpiry(stored); stored.Refresh = "" })
 		assert.NoError(t, r.connect().call())
-		r.edit(over)
+		r.editToken(pastExpiry)
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "expired")
 		assert.Equal(t, "status", r.status().Status, Expired)
 	})
@@ -127,7 +127,7 @@ func TestATokenThatCannotBeRefreshedServesToItsEnd(t *testing.T) {
 func TestTheLeaseOfAReplicaThatDiedRunsOut(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		r.edit(over)
+		r.editToken(pastExpiry)
 		until := db.At(time.Now().Add(5 * pollInterval))
 		r.exec(`UPDATE mcp_oauth_tokens SET leased_until = $1`, until)
 		r.issuer.Intercept(func(http.ResponseWriter) bool {
@@ -142,7 +142,7 @@ func TestTheLeaseOfAReplicaThatDiedRunsOut(t *testing.T) {
 func TestARefreshOutlivesItsCaller(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		r.edit(over)
+		r.editToken(pastExpiry)
 		ctx, hangUp := context.WithCancel(t.Context())
 		gone := make(chan struct{})
 		r.issuer.Intercept(func(http.ResponseWriter) bool { hangUp(); <-gone; return false })
@@ -153,7 +153,7 @@ func TestARefreshOutlivesItsCaller(t *testing.T) {
 		close(gone)
 		r.Drain(t.Context())
 		assert.Equal(t, "stored by the time Drain returns", r.status().ExpiresAt > db.Now(), true)
-		assert.NoError(t, r.another().connect().call())
+		assert.NoError(t, r.newReplica().connect().call())
 		assert.Equal(t, "refreshes", r.issuer.Counts().Refreshes, 1)
 	})
 }
@@ -161,7 +161,7 @@ func TestARefreshOutlivesItsCaller(t *testing.T) {
 func TestARefreshDoesNotBringBackARevokedToken(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
-		r.edit(over)
+		r.editToken(pastExpiry)
 		r.issuer.Intercept(func(http.ResponseWriter) bool { r.forget(); return false })
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 		assert.Equal(t, "status", r.status().Status, NotConnected)

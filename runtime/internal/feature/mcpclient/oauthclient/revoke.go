@@ -18,53 +18,52 @@ import (
 )
 
 const (
-	// revokeTimeout bounds all the revocations of one change together.
-	revokeTimeout     = requestTimeout
-	revocationsAtOnce = 16
+	// revokeTimeout is the limit for a whole call of RevokeAll.
+	revokeTimeout            = requestTimeout
+	maxConcurrentRevocations = 16
 )
 
-// SignIn is a token that is being deleted, with all that it takes to revoke it afterwards.
+// SignIn is a token that has been deleted from the database, with what RevokeAll needs to revoke it.
 type SignIn struct {
 	server Server
 	owner  string
-	token  *token // nil if it cannot be read
+	token  *token // nil if the stored value cannot be unsealed
 }
 
-// Forgotten is what Forget deleted.
+// Forgotten is what DeleteServerState deleted.
 type Forgotten struct {
 	SignIns      []SignIn
 	ClientSecret bool
 }
 
-// Forget deletes a server's configuration, tokens and sign-ins under way, because
-// the server is being removed or will point elsewhere. Once tx has committed, the
-// caller passes the sign-ins to RevokeAll.
+// Forget deletes a server's configuration, tokens and pending sign-ins, when the server is removed
+// or its URL changes. After tx commits, the caller passes the deleted tokens to RevokeAll.
 func (s *Service) Forget(ctx context.Context, tx *db.Tx, server Server) (Forgotten, error) {
-	if err := lock(ctx, tx, server); err != nil {
+	if err := lockServer(ctx, tx, server); err != nil {
 		return Forgotten{}, err
 	}
 	stored, err := s.readSettings(ctx, tx, server)
 	if err != nil && !errors.Is(err, secret.ErrUnreadable) {
 		return Forgotten{}, err
 	}
-	signIns, err := s.lockSignIns(ctx, tx, `server_id = $1`, server.ID)
+	tokens, err := s.lockTokens(ctx, tx, `server_id = $1`, server.ID)
 	if err != nil {
 		return Forgotten{}, err
 	}
-	forgotten := Forgotten{SignIns: signIns, ClientSecret: stored.Config.ClientSecret != ""}
-	return forgotten, deleteFrom(ctx, tx, []string{settingsTable, tokensTable, flowsTable, challengesTable}, `server_id = $1`, server.ID)
+	deleted := Forgotten{SignIns: tokens, ClientSecret: stored.Config.ClientSecret != ""}
+	return deleted, deleteFrom(ctx, tx, []string{settingsTable, tokensTable, flowsTable, challengesTable}, `server_id = $1`, server.ID)
 }
 
-func (s *Service) memberSignIns(ctx context.Context, tx *db.Tx, tenantID, userID string) (tenant.RevokeSignIns, error) {
-	signIns, err := s.lockSignIns(ctx, tx, ofMember, tenantID, userID)
-	return func(ctx context.Context) tenant.EndedSignIns { return s.RevokeAll(ctx, signIns) }, err
+func (s *Service) lockMemberTokens(ctx context.Context, tx *db.Tx, tenantID, userID string) (tenant.RevokeSignIns, error) {
+	tokens, err := s.lockTokens(ctx, tx, whereMember, tenantID, userID)
+	return func(ctx context.Context) tenant.EndedSignIns { return s.RevokeAll(ctx, tokens) }, err
 }
 
-// lockSignIns reads tokens that tx is about to delete. The lock makes a refresh
-// that is being stored finish first, so that it is the latest token that is revoked.
-func (s *Service) lockSignIns(ctx context.Context, tx *db.Tx, where string, args ...any) ([]SignIn, error) {
+// lockTokens locks and reads the tokens that tx is about to delete. The lock waits for a refresh
+// that is being stored, so that the newest token is the one revoked.
+func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args ...any) ([]SignIn, error) {
 	var rows []struct {
-		holder
+		tokenKey
 
 		TenantID string `db:"tenant_id"`
 		Sealed   string `db:"sealed"`
@@ -73,102 +72,102 @@ func (s *Service) lockSignIns(ctx context.Context, tx *db.Tx, where string, args
 	if err != nil {
 		return nil, err
 	}
-	var signIns []SignIn
+	var tokens []SignIn
 	for _, row := range rows {
-		signIn := SignIn{server: Server{TenantID: row.TenantID, ID: row.ServerID}, owner: row.Owner}
-		if err := tx.GetContext(ctx, &signIn.server.Name, `SELECT name FROM mcp_servers WHERE id = $1`, row.ServerID); err != nil {
+		deleted := SignIn{server: Server{TenantID: row.TenantID, ID: row.ServerID}, owner: row.Owner}
+		if err := tx.GetContext(ctx, &deleted.server.Name, `SELECT name FROM mcp_servers WHERE id = $1`, row.ServerID); err != nil {
 			return nil, err
 		}
-		if held, err := open[token](s.options.Box, row.Sealed, tokenColumn, row.ServerID, row.Owner); err == nil {
-			signIn.token, signIn.server.URL = held, held.Grant.ServerURL
-			stored, err := s.readSettings(ctx, tx, signIn.server)
+		if t, err := unseal[token](s.options.Box, row.Sealed, tokenColumn, row.ServerID, row.Owner); err == nil {
+			deleted.token, deleted.server.URL = t, t.Grant.ServerURL
+			stored, err := s.readSettings(ctx, tx, deleted.server)
 			if err != nil && !errors.Is(err, secret.ErrUnreadable) {
 				return nil, err
 			}
-			held.Grant.Client.takeRotatedSecret(stored.Config)
+			t.Grant.Client.applyRotatedSecret(stored.Config)
 		}
-		signIns = append(signIns, signIn)
+		tokens = append(tokens, deleted)
 	}
-	slices.SortFunc(signIns, func(a, b SignIn) int {
+	slices.SortFunc(tokens, func(a, b SignIn) int {
 		return cmp.Or(cmp.Compare(a.server.Name, b.server.Name), cmp.Compare(a.owner, b.owner))
 	})
-	return signIns, nil
+	return tokens, nil
 }
 
-// RevokeAll asks the issuers to end tokens that have been deleted here. Each goes
-// only to the endpoint that its issuer named at the sign-in. No copy is left, so
-// this goes on even if the caller leaves.
-func (s *Service) RevokeAll(ctx context.Context, signIns []SignIn) tenant.EndedSignIns {
-	if len(signIns) == 0 {
+// RevokeAll asks the issuers to revoke deleted tokens. Each token is sent only to the revocation
+// endpoint saved at its sign-in. RevokeAll continues if ctx is canceled, because it has the last
+// copy of the tokens.
+func (s *Service) RevokeAll(ctx context.Context, tokens []SignIn) tenant.EndedSignIns {
+	if len(tokens) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTimeout)
 	defer cancel()
-	ended := make(tenant.EndedSignIns, len(signIns))
-	var revoking errgroup.Group
-	revoking.SetLimit(revocationsAtOnce)
-	for i, signIn := range signIns {
-		revoking.Go(func() error {
-			ended[i] = tenant.EndedSignIn{Server: signIn.server.Name, UserID: signIn.owner, Revoked: true}
-			if failure := s.revokeAtIssuer(ctx, signIn.token); failure != nil {
-				ended[i].Revoked, ended[i].Reason = false, failure.Message
-				s.warn(failure, "a deleted token could not be revoked at its issuer", signIn.server)
+	results := make(tenant.EndedSignIns, len(tokens))
+	var group errgroup.Group
+	group.SetLimit(maxConcurrentRevocations)
+	for i, deleted := range tokens {
+		group.Go(func() error {
+			results[i] = tenant.EndedSignIn{Server: deleted.server.Name, UserID: deleted.owner, Revoked: true}
+			if failure := s.revokeAtIssuer(ctx, deleted.token); failure != nil {
+				results[i].Revoked, results[i].Reason = false, failure.Message
+				s.warn(failure, "a deleted token could not be revoked at its issuer", deleted.server)
 			}
 			return nil
 		})
 	}
-	revoking.Wait() //nolint:errcheck // each failure is in ended
-	return ended
+	group.Wait() //nolint:errcheck // each failure is in results
+	return results
 }
 
-// revokeAtIssuer asks the issuer to end a token (RFC 7009), and returns why it has not.
+// revokeAtIssuer revokes the refresh token and the access token (RFC 7009).
 func (s *Service) revokeAtIssuer(ctx context.Context, t *token) *fault.Error {
 	switch {
 	case t == nil:
-		return unusable("the stored token cannot be read")
-	case t.Ended != "":
-		return nil // the issuer has ended it already
+		return oauthFailed("the stored token cannot be read")
+	case t.EndReason != "":
+		return nil // already invalid at the issuer
 	case t.Grant.RevocationURL == "":
-		return unusable("the issuer offers no revocation")
+		return oauthFailed("the issuer offers no revocation")
 	case t.Refresh == "":
 		return s.revokeOne(ctx, t.Grant, "access_token", t.Access)
 	}
-	// The refresh token lasts longest, so it goes first. Ending it should end the other too, but an issuer need not.
-	refreshFailure := s.revokeOne(ctx, t.Grant, "refresh_token", t.Refresh)
+	// Revoke the longer-lived refresh token first. RFC 7009 only recommends that the access token ends with it.
+	refreshErr := s.revokeOne(ctx, t.Grant, "refresh_token", t.Refresh)
 	if t.expired(db.Now()) {
-		return refreshFailure
+		return refreshErr
 	}
-	accessFailure := s.revokeOne(ctx, t.Grant, "access_token", t.Access)
-	if refreshFailure == nil && accessFailure != nil {
-		return unusable("the refresh token is revoked, but the access token may work until it expires: %s", accessFailure.Message)
+	accessErr := s.revokeOne(ctx, t.Grant, "access_token", t.Access)
+	if refreshErr == nil && accessErr != nil {
+		return oauthFailed("the refresh token is revoked, but the access token may work until it expires: %s", accessErr.Message)
 	}
-	return refreshFailure
+	return refreshErr
 }
 
-func (s *Service) revokeOne(ctx context.Context, precondition grant, kind, value string) *fault.Error {
-	c := precondition.Client
-	form := url.Values{"token": {value}, "token_type_hint": {kind}}
+func (s *Service) revokeOne(ctx context.Context, g oauthGrant, typeHint, value string) *fault.Error {
+	c := g.Client
+	form := url.Values{"token": {value}, "token_type_hint": {typeHint}}
 	if c.AuthMethod != authBasic {
 		form.Set("client_id", c.ID)
 	}
 	if c.AuthMethod == authPost {
 		form.Set("client_secret", c.Secret)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, precondition.RevocationURL, strings.NewReader(form.Encode()))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.RevocationURL, strings.NewReader(form.Encode()))
 	if err != nil {
-		return explain("the issuer", err)
+		return toFault("the issuer", err)
 	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if c.AuthMethod == authBasic {
-		request.SetBasicAuth(url.QueryEscape(c.ID), url.QueryEscape(c.Secret))
+		req.SetBasicAuth(url.QueryEscape(c.ID), url.QueryEscape(c.Secret))
 	}
-	response, err := s.http.Do(request)
+	resp, err := s.http.Do(req)
 	if err != nil {
-		return explain("the issuer", err)
+		return toFault("the issuer", err)
 	}
-	response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return unusable("the issuer answered with the status %d", response.StatusCode)
+	resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return oauthFailed("the issuer answered with the status %d", resp.StatusCode)
 	}
 	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"time"
@@ -23,11 +21,11 @@ const (
 	flowLifetime = 10 * time.Minute
 	// startTimeout bounds discovery and registration together.
 	startTimeout = 30 * time.Second
-	// offlineAccess is the scope without which some issuers give no refresh token.
+	// offlineAccess is the scope that some issuers require before they issue a refresh token.
 	offlineAccess = "offline_access"
 )
 
-// Started is a sign-in that waits for a person.
+// Started is a pending sign-in, which waits for a person to open its authorization URL.
 type Started struct {
 	AuthorizationURL string   `json:"authorization_url" doc:"Open it in a browser. Whoever signs in there lends their account to the server's callers."`
 	Issuer           string   `json:"issuer"`
@@ -39,82 +37,82 @@ type Started struct {
 	ExpiresAt        db.Time  `json:"expires_at"`
 }
 
-// flow is all that finishing a sign-in needs.
+// flow is a pending authorization code flow: everything that Finish needs.
 type flow struct {
-	Grant    grant  `json:"grant"`
-	Verifier string `json:"verifier"`
-	// NamesIssuer says that the issuer promised an iss parameter (RFC 9207).
-	NamesIssuer bool `json:"names_issuer"`
+	Grant    oauthGrant `json:"grant"`
+	Verifier string     `json:"verifier"`
+	// RequireIss is set if the issuer's metadata promises an iss response parameter (RFC 9207).
+	RequireIss bool `json:"names_issuer"`
 
 	ServerName string  `json:"server_name"`
 	StartedAt  db.Time `json:"started_at"`
-	// UserID and KeyPrefix are who started it, for the audit entry at its end.
+	// UserID and KeyPrefix identify who started the sign-in, for the audit entry that Finish writes.
 	UserID    string `json:"user_id"`
 	KeyPrefix string `json:"key_prefix"`
-	// Browser is the dashboard session that alone may finish it. If it is empty, any browser may.
-	Browser string `json:"browser,omitempty"`
+	// SessionID is the only dashboard session that may finish the sign-in. If it is empty, any browser may.
+	SessionID string `json:"browser,omitempty"`
 }
 
-// Start begins a sign-in for the server's shared token, in place of any that is
-// under way. The present token works until the new one arrives.
+// Start starts a sign-in for the server's shared token, replacing any pending sign-in. The current
+// token keeps working until the new one is stored.
 func (s *Service) Start(ctx context.Context, p access.Principal, server Server) (Started, error) {
 	return s.StartIn(ctx, p, server, "")
 }
 
-// StartIn is Start for a sign-in that only this dashboard session can finish.
-func (s *Service) StartIn(ctx context.Context, p access.Principal, server Server, browser string) (Started, error) {
+// StartIn is Start for a sign-in that only the given dashboard session can finish.
+func (s *Service) StartIn(ctx context.Context, p access.Principal, server Server, sessionID string) (Started, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
 		return Started{}, err
 	}
-	return s.start(ctx, p, server, Shared, browser)
+	return s.start(ctx, p, server, Shared, sessionID)
 }
 
-func (s *Service) start(ctx context.Context, p access.Principal, server Server, owner, browser string) (Started, error) {
+func (s *Service) start(ctx context.Context, p access.Principal, server Server, owner, sessionID string) (Started, error) {
 	if !isSecure(s.options.PublicURL) {
-		return Started{}, unusable("OAuth needs a GOCLAW_PUBLIC_URL with https://, or on loopback, for the browser to come back to")
+		return Started{}, oauthFailed("OAuth needs a GOCLAW_PUBLIC_URL with https://, or on loopback, for the browser to come back to")
 	}
-	before, err := s.readStanding(ctx, server, owner)
+	stored, err := s.readState(ctx, server, owner)
 	if err != nil {
 		return Started{}, err
 	}
-	remote, cancel := context.WithTimeout(ctx, startTimeout)
+	remoteCtx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	found, err := s.discover(remote, server, before.demands, before.settings.Config.Issuer)
+	meta, err := s.discover(remoteCtx, server, stored.challenges, stored.settings.Config.Issuer)
 	if err != nil {
 		return Started{}, err
 	}
-	scopes := before.scopesToRequest(found)
-	chosen, err := s.chooseClient(remote, server, before.settings, found.issuer, scopes)
+	scopes := stored.scopesToRequest(meta)
+	chosen, err := s.chooseClient(remoteCtx, server, stored.settings, meta.issuer, scopes)
 	if err != nil {
 		return Started{}, err
 	}
 
-	begun := flow{
-		Grant: grant{
-			ServerURL: server.URL, Resource: found.resource, Client: chosen, Requested: scopes,
-			TokenURL: found.issuer.TokenEndpoint, RevocationURL: found.issuer.RevocationEndpoint,
+	pending := flow{
+		Grant: oauthGrant{
+			ServerURL: server.URL, Resource: meta.resource, Client: chosen, Requested: scopes,
+			TokenURL: meta.issuer.TokenEndpoint, RevocationURL: meta.issuer.RevocationEndpoint,
 		},
-		Verifier:    oauth2.GenerateVerifier(),
-		NamesIssuer: found.issuer.AuthorizationResponseIssParameterSupported,
-		ServerName:  server.Name, UserID: p.UserID, KeyPrefix: p.KeyPrefix, StartedAt: db.Now(), Browser: browser,
+		Verifier:   oauth2.GenerateVerifier(),
+		RequireIss: meta.issuer.AuthorizationResponseIssParameterSupported,
+		ServerName: server.Name, UserID: p.UserID, KeyPrefix: p.KeyPrefix, StartedAt: db.Now(), SessionID: sessionID,
 	}
 	state := rand.Text()
-	request := oauth2.Config{ClientID: chosen.ID, RedirectURL: chosen.RedirectURI, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: found.issuer.AuthorizationEndpoint}}
-	parameters := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(begun.Verifier), oauth2.SetAuthURLParam("resource", found.resource)}
+	cfg := oauth2.Config{ClientID: chosen.ID, RedirectURL: chosen.RedirectURI, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: meta.issuer.AuthorizationEndpoint}}
+	opts := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(pending.Verifier), oauth2.SetAuthURLParam("resource", meta.resource)}
 	if slices.Contains(scopes, offlineAccess) {
-		parameters = append(parameters, oauth2.ApprovalForce) // OpenID Connect ignores that scope without it
+		opts = append(opts, oauth2.ApprovalForce) // OpenID Connect ignores offline_access without prompt=consent
 	}
 	started := Started{
-		AuthorizationURL: request.AuthCodeURL(state, parameters...),
+		AuthorizationURL: cfg.AuthCodeURL(state, opts...),
 		Issuer:           chosen.Issuer, RegistrationMode: chosen.Mode, ClientID: chosen.ID, RedirectURI: chosen.RedirectURI,
-		Scopes: scopes, StartedAt: begun.StartedAt, ExpiresAt: db.At(begun.StartedAt.Std().Add(flowLifetime)),
+		Scopes: scopes, StartedAt: pending.StartedAt, ExpiresAt: pending.StartedAt.Add(flowLifetime),
 	}
-	sealed, err := seal(s.options.Box, &begun, flowColumn, server.ID, owner)
+	sealed, err := seal(s.options.Box, &pending, flowColumn, server.ID, owner)
 	if err != nil {
 		return Started{}, err
 	}
-	return started, s.change(ctx, server, func(tx *db.Tx) error {
-		if err := s.bindClient(ctx, tx, server, before.settings.Revision, chosen); err != nil {
+	return started, s.writeLocked(ctx, server, func(tx *db.Tx) error {
+		if err := s.bindClient(ctx, tx, server, stored.settings.Revision, chosen); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `
@@ -122,7 +120,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, server Server, 
 			VALUES ($1, $2, $3, $4, $5, $6, FALSE, '', $7)
 			ON CONFLICT (server_id, owner) DO UPDATE
 			SET state_hash = $4, started_by = $5, expires_at = $6, claimed = FALSE, failure = '', sealed = $7`,
-			server.ID, owner, server.TenantID, hashOf(state), p.UserID, started.ExpiresAt, sealed)
+			server.ID, owner, server.TenantID, hashState(state), p.UserID, started.ExpiresAt, sealed)
 		if err != nil {
 			return err
 		}
@@ -130,25 +128,25 @@ func (s *Service) start(ctx context.Context, p access.Principal, server Server, 
 	})
 }
 
-// scopesToRequest starts from the configured scopes, or else from the server's
-// suggestion and those asked for last time, and adds what refused calls needed.
-func (before standing) scopesToRequest(found discovery) []string {
-	scopes := before.settings.Config.Scopes
+// scopesToRequest returns the configured scopes or, if there are none, those that the server suggests
+// and those of the previous sign-in. It adds the scopes named by insufficient_scope challenges.
+func (stored storedState) scopesToRequest(meta discovery) []string {
+	scopes := stored.settings.Config.Scopes
 	if len(scopes) == 0 {
-		scopes = found.scopes
-		if t := before.token; t != nil && t.Grant.Client.Issuer == found.issuer.Issuer {
+		scopes = meta.scopes
+		if t := stored.token; t != nil && t.Grant.Client.Issuer == meta.issuer.Issuer {
 			scopes = union(t.Grant.Requested, scopes)
 		}
 	}
-	scopes = usable(scopes, strings.Fields(before.demands.StepUpScopes))
-	// Asked for alone, it would replace the issuer's default scopes.
-	if len(scopes) > 0 && slices.Contains(found.issuer.ScopesSupported, offlineAccess) {
+	scopes = validScopes(scopes, strings.Fields(stored.challenges.StepUpScopes))
+	// Never request offline_access alone, because it would replace the issuer's default scopes.
+	if len(scopes) > 0 && slices.Contains(meta.issuer.ScopesSupported, offlineAccess) {
 		scopes = union(scopes, []string{offlineAccess})
 	}
 	return scopes
 }
 
-// bindClient ties the client to its issuer, before any secret is sent there.
+// bindClient saves which issuer the client belongs to, so that its secret is never sent to another issuer.
 func (s *Service) bindClient(ctx context.Context, tx *db.Tx, server Server, revision string, chosen client) error {
 	stored, err := s.readSettings(ctx, tx, server)
 	switch {
@@ -167,8 +165,5 @@ func (s *Service) bindClient(ctx context.Context, tx *db.Tx, server Server, revi
 	return s.writeSettings(ctx, tx, server, stored)
 }
 
-// hashOf keeps a state out of the database, where reading it would let one answer in the issuer's place.
-func hashOf(state string) string {
-	sum := sha256.Sum256([]byte(state))
-	return hex.EncodeToString(sum[:])
-}
+// hashState hashes the state parameter for storage, so that a database reader cannot forge a callback.
+func hashState(state string) string { return access.Secret(state).Digest().String() }

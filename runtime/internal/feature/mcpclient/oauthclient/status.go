@@ -20,7 +20,7 @@ const (
 	Expired      = "expired"
 )
 
-// Status is where a token for a server stands. It holds no secret.
+// Status describes one owner's token for a server. It contains no secret.
 type Status struct {
 	Server    string `json:"server"`
 	Status    string `json:"status" enum:"not_connected,connected,needs_scopes,expired"`
@@ -39,45 +39,45 @@ type Status struct {
 	SignedInAt       db.Time  `json:"signed_in_at,omitzero"`
 }
 
-// Revoked says what a revocation did.
+// Revoked is the result of Revoke.
 type Revoked struct {
 	Deleted  bool   `json:"deleted" doc:"There was a token, and no call will carry it again."`
 	AtIssuer bool   `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
 	Reason   string `json:"reason,omitempty" doc:"Why it has not."`
 }
 
-// standing is all that is stored of one owner and one server, at one moment.
-type standing struct {
-	settings settings
-	demands  demands
-	token    *token // nil if there is none
+// storedState is a consistent snapshot of everything stored for one owner and one server.
+type storedState struct {
+	settings   settings
+	challenges challengeSummary
+	token      *token // nil if there is none
 
 	flowExpiresAt db.Time
 	flowFailure   string
 }
 
-func (s *Service) readStanding(ctx context.Context, server Server, owner string) (now standing, err error) {
+func (s *Service) readState(ctx context.Context, server Server, owner string) (state storedState, err error) {
 	err = s.db.Snapshot(ctx, func(q db.Querier) (err error) {
-		if now.settings, err = s.readSettings(ctx, q, server); err != nil {
+		if state.settings, err = s.readSettings(ctx, q, server); err != nil {
 			return err
 		}
-		if now.demands, err = readDemands(ctx, q, holder{server.ID, owner}); err != nil {
+		if state.challenges, err = readChallenges(ctx, q, tokenKey{server.ID, owner}); err != nil {
 			return err
 		}
-		if now.token, err = s.readToken(ctx, q, server, owner); err != nil {
+		if state.token, err = s.readToken(ctx, q, server, owner); err != nil {
 			return err
 		}
 		err = q.QueryRowxContext(ctx, `SELECT expires_at, failure FROM mcp_oauth_flows WHERE server_id = $1 AND owner = $2`, server.ID, owner).
-			Scan(&now.flowExpiresAt, &now.flowFailure)
+			Scan(&state.flowExpiresAt, &state.flowFailure)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
 		return err
 	})
-	return now, err
+	return state, err
 }
 
-// Status reports on the server's shared token, from what is stored alone.
+// Status reports on the server's shared token. It reads the database, and makes no network request.
 func (s *Service) Status(ctx context.Context, p access.Principal, server Server) (Status, error) {
 	if err := cmp.Or(p.Require(access.OperatorRead), server.checkHTTP()); err != nil {
 		return Status{}, err
@@ -86,12 +86,12 @@ func (s *Service) Status(ctx context.Context, p access.Principal, server Server)
 }
 
 func (s *Service) status(ctx context.Context, server Server, owner string) (Status, error) {
-	stored, err := s.readStanding(ctx, server, owner)
-	config, t := stored.settings.Config, stored.token
+	stored, err := s.readState(ctx, server, owner)
+	cfg, t := stored.settings.Config, stored.token
 	status := Status{
 		Server: server.Name, Status: NotConnected, LastError: stored.flowFailure,
 		Pending:          stored.flowFailure == "" && stored.flowExpiresAt > db.Now(),
-		RegistrationMode: config.RegistrationMode, Issuer: config.Issuer, ClientID: config.ClientID,
+		RegistrationMode: cfg.RegistrationMode, Issuer: cfg.Issuer, ClientID: cfg.ClientID,
 	}
 	if err != nil || t == nil {
 		return status, err
@@ -100,10 +100,10 @@ func (s *Service) status(ctx context.Context, server Server, owner string) (Stat
 	status.RegistrationMode, status.Issuer, status.ClientID = c.Mode, c.Issuer, c.ID
 	status.Scopes, status.ExpiresAt, status.Refreshable = t.Scopes, t.ExpiresAt, t.Refresh != ""
 	status.SignedInBy, status.SignedInAt = t.SignedInBy, t.SignedInAt
-	status.MissingScopes = without(strings.Fields(stored.demands.StepUpScopes), union(t.Grant.Requested, t.Scopes))
+	status.MissingScopes = difference(strings.Fields(stored.challenges.StepUpScopes), union(t.Grant.Requested, t.Scopes))
 	status.Connected = status.Refreshable || !t.expired(db.Now())
-	status.LastError = cmp.Or(status.LastError, t.Ended)
-	if stored.demands.RefusedSerial == t.serial {
+	status.LastError = cmp.Or(status.LastError, t.EndReason)
+	if stored.challenges.RejectedSerial == t.serial {
 		status.LastError = cmp.Or(status.LastError, "the server has refused this token")
 	}
 	switch {
@@ -117,8 +117,8 @@ func (s *Service) status(ctx context.Context, server Server, owner string) (Stat
 	return status, nil
 }
 
-// Revoke deletes the server's shared token and calls off a sign-in under way.
-// Only then does it tell the issuer, which may be down.
+// Revoke deletes the server's shared token and cancels any pending sign-in. It asks the issuer to
+// revoke the token only afterwards, so the deletion works even if the issuer is down.
 func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
 		return Revoked{}, err
@@ -127,9 +127,9 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server)
 }
 
 func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (Revoked, error) {
-	var signIns []SignIn
-	err := s.changeToken(ctx, server, func(tx *db.Tx) (err error) {
-		if signIns, err = s.lockSignIns(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
+	var tokens []SignIn
+	err := s.writeToken(ctx, server, func(tx *db.Tx) (err error) {
+		if tokens, err = s.lockTokens(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
 			return err
 		}
 		if err := deleteFrom(ctx, tx, []string{tokensTable, flowsTable, challengesTable}, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
@@ -137,9 +137,9 @@ func (s *Service) revoke(ctx context.Context, p access.Principal, server Server,
 		}
 		return audit.Record(ctx, tx, p, "mcp_oauth.revoke", server.auditName(owner))
 	})
-	if err != nil || len(signIns) == 0 {
+	if err != nil || len(tokens) == 0 {
 		return Revoked{}, err
 	}
-	ended := s.RevokeAll(ctx, signIns)[0]
-	return Revoked{Deleted: true, AtIssuer: ended.Revoked, Reason: ended.Reason}, nil
+	result := s.RevokeAll(ctx, tokens)[0]
+	return Revoked{Deleted: true, AtIssuer: result.Revoked, Reason: result.Reason}, nil
 }

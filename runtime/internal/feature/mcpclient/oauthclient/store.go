@@ -25,21 +25,21 @@ var (
 	flowColumn     = db.SealedColumn{Table: flowsTable, Name: "sealed", Key: []string{"server_id", "owner"}}
 )
 
-// Backup names the sealed columns, and allows for challenges from the config file's servers.
+// Backup lists the sealed columns. Challenges count as automatic rows, because the config file's
+// servers can cause them on an instance that nobody has used yet.
 var Backup = db.BackupRules{
 	Sealed:    []db.SealedColumn{settingsColumn, tokenColumn, flowColumn},
 	Automatic: db.Rows{challengesTable: db.AllRows},
 }
 
-// record is what a sealed column holds.
-type record interface{ settings | token | flow }
+type sealedValue interface{ settings | token | flow }
 
-func seal[R record](box *secret.Box, value *R, column db.SealedColumn, key ...string) (string, error) {
+func seal[R sealedValue](box *secret.Box, value *R, column db.SealedColumn, key ...string) (string, error) {
 	plain, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	return box.Seal(plain, column.Context(key...)), err
 }
 
-func open[R record](box *secret.Box, sealed string, column db.SealedColumn, key ...string) (*R, error) {
+func unseal[R sealedValue](box *secret.Box, sealed string, column db.SealedColumn, key ...string) (*R, error) {
 	plain, err := box.Open(sealed, column.Context(key...))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", column.Context(key...), err)
@@ -48,34 +48,34 @@ func open[R record](box *secret.Box, sealed string, column db.SealedColumn, key 
 	return value, json.Unmarshal(plain, value)
 }
 
-// change runs a transaction with the server's row locked, which puts the changes
-// to its OAuth state in one order. Each of them seals something, so the encryption key must be the current one.
-func (s *Service) change(ctx context.Context, server Server, body func(*db.Tx) error) error {
+// writeLocked runs fn in a transaction that locks the server's row, which serializes changes to its
+// OAuth state. It fails if the encryption key has been replaced, because fn may seal a value.
+func (s *Service) writeLocked(ctx context.Context, server Server, fn func(*db.Tx) error) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := lock(ctx, tx, server); err != nil {
+		if err := lockServer(ctx, tx, server); err != nil {
 			return err
 		}
 		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
 			return err
 		}
-		return body(tx)
+		return fn(tx)
 	})
 }
 
-// changeToken is change for giving or taking away a token.
-func (s *Service) changeToken(ctx context.Context, server Server, body func(*db.Tx) error) error {
+// writeToken runs fn in a transaction that calls Options.OnTokenChange and locks the server's row.
+func (s *Service) writeToken(ctx context.Context, server Server, fn func(*db.Tx) error) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		if err := s.options.Changed(ctx, tx, server.TenantID, server.ID); err != nil {
 			return err
 		}
-		if err := lock(ctx, tx, server); err != nil {
+		if err := lockServer(ctx, tx, server); err != nil {
 			return err
 		}
-		return body(tx)
+		return fn(tx)
 	})
 }
 
-func lock(ctx context.Context, tx *db.Tx, server Server) error {
+func lockServer(ctx context.Context, tx *db.Tx, server Server) error {
 	found, err := tx.Change(ctx, `UPDATE mcp_servers SET tenant_id = tenant_id WHERE id = $1 AND tenant_id = $2`, server.ID, server.TenantID)
 	if err == nil && found == 0 {
 		return fault.NotFound("the server %s has been removed", server.Name)

@@ -15,12 +15,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// renewAhead is how long before its end a token is refreshed, unless that is over a quarter of its life.
-const renewAhead = time.Minute
+// refreshAhead is how long before expiry a token is refreshed, capped at a quarter of its lifetime.
+const refreshAhead = time.Minute
 
-// grant is the terms of a sign-in: fixed at its start, and kept for each refresh.
-type grant struct {
-	// ServerURL is what the grant is for. Under any other, it counts as absent.
+// oauthGrant holds the parameters that are fixed when a sign-in starts, and reused for each refresh.
+type oauthGrant struct {
+	// ServerURL is the URL that was signed in to. If the server's URL differs, the token is ignored.
 	ServerURL     string   `json:"server_url"`
 	Resource      string   `json:"resource"`
 	Client        client   `json:"client"`
@@ -29,36 +29,36 @@ type grant struct {
 	Requested     []string `json:"requested,omitempty"`
 }
 
-// token is a grant with what it has been exchanged for. It does not change once stored.
+// token is an OAuth grant with its current access and refresh tokens. A refresh makes a new token value.
 type token struct {
-	Grant      grant    `json:"grant"`
-	Access     string   `json:"access"`
-	Refresh    string   `json:"refresh,omitempty"`
-	Scopes     []string `json:"scopes,omitempty"`
-	RenewAt    db.Time  `json:"renew_at,omitzero"`
-	ExpiresAt  db.Time  `json:"expires_at,omitzero"`
-	SignedInBy string   `json:"signed_in_by"`
-	SignedInAt db.Time  `json:"signed_in_at"`
-	// Ended says why the issuer will refresh it no more.
-	Ended string `json:"ended,omitempty"`
+	Grant      oauthGrant `json:"grant"`
+	Access     string     `json:"access"`
+	Refresh    string     `json:"refresh,omitempty"`
+	Scopes     []string   `json:"scopes,omitempty"`
+	RefreshAt  db.Time    `json:"renew_at,omitzero"`
+	ExpiresAt  db.Time    `json:"expires_at,omitzero"`
+	SignedInBy string     `json:"signed_in_by"`
+	SignedInAt db.Time    `json:"signed_in_at"`
+	// EndReason is set once the issuer has permanently refused to refresh the token.
+	EndReason string `json:"ended,omitempty"`
 
-	serial      string
+	serial      string // a new id for each refresh, used for compare-and-swap
 	leasedUntil db.Time
-	justIssued  bool // it came from the issuer, and not from the database
+	justIssued  bool // received from the issuer, rather than read from the database
 }
 
-func (t *token) due(now db.Time) bool { return t.Ended != "" || (t.RenewAt != 0 && now >= t.RenewAt) }
+func (t *token) due(now db.Time) bool {
+	return t.EndReason != "" || (t.RefreshAt != 0 && now >= t.RefreshAt)
+}
 
 func (t *token) expired(now db.Time) bool {
-	return t.Ended != "" || (t.ExpiresAt != 0 && now >= t.ExpiresAt)
+	return t.EndReason != "" || (t.ExpiresAt != 0 && now >= t.ExpiresAt)
 }
 
-// readToken returns nil if the owner has none.
+// readToken returns nil if the owner has no token for the server's URL.
 func (s *Service) readToken(ctx context.Context, q db.Querier, server Server, owner string) (*token, error) {
-	var (
-		serial, sealed string
-		leasedUntil    db.Time
-	)
+	var serial, sealed string
+	var leasedUntil db.Time
 	err := q.QueryRowxContext(ctx, `
 		SELECT serial, leased_until, sealed FROM mcp_oauth_tokens WHERE server_id = $1 AND owner = $2 AND tenant_id = $3`,
 		server.ID, owner, server.TenantID).Scan(&serial, &leasedUntil, &sealed)
@@ -67,7 +67,7 @@ func (s *Service) readToken(ctx context.Context, q db.Querier, server Server, ow
 	} else if err != nil {
 		return nil, err
 	}
-	stored, err := open[token](s.options.Box, sealed, tokenColumn, server.ID, owner)
+	stored, err := unseal[token](s.options.Box, sealed, tokenColumn, server.ID, owner)
 	if err != nil || stored.Grant.ServerURL != server.URL {
 		return nil, err
 	}
@@ -75,46 +75,46 @@ func (s *Service) readToken(ctx context.Context, q db.Querier, server Server, ow
 	return stored, nil
 }
 
-// exchange asks the token endpoint for the successor of a token.
-func (s *Service) exchange(ctx context.Context, before token, form url.Values) (*token, error) {
-	terms := before.Grant
-	form.Set("resource", terms.Resource)
-	// Of x/oauth2's ways to refresh, only this one can send the resource; it takes any grant_type.
-	request := clientcredentials.Config{ClientID: terms.Client.ID, TokenURL: terms.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
-	if terms.Client.AuthMethod != authNone {
-		request.ClientSecret = terms.Client.Secret
+// requestToken posts form to the token endpoint, and returns a copy of prev with the new tokens.
+func (s *Service) requestToken(ctx context.Context, prev token, form url.Values) (*token, error) {
+	g := prev.Grant
+	form.Set("resource", g.Resource)
+	// clientcredentials accepts any grant_type, and is the only way in x/oauth2 to send resource on a refresh.
+	cfg := clientcredentials.Config{ClientID: g.Client.ID, TokenURL: g.TokenURL, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+	if g.Client.AuthMethod != authNone {
+		cfg.ClientSecret = g.Client.Secret
 	}
-	if terms.Client.AuthMethod == authBasic {
-		request.AuthStyle = oauth2.AuthStyleInHeader
+	if g.Client.AuthMethod == authBasic {
+		cfg.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	given, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, s.http))
+	resp, err := cfg.Token(context.WithValue(ctx, oauth2.HTTPClient, s.http))
 	if err != nil {
 		return nil, err
 	}
-	if !httpguts.ValidHeaderFieldValue(given.AccessToken) {
-		return nil, unusable("the access token cannot be sent in a header")
+	if !httpguts.ValidHeaderFieldValue(resp.AccessToken) {
+		return nil, oauthFailed("the access token cannot be sent in a header")
 	}
-	after := before
-	after.Access, after.Refresh, after.RenewAt, after.ExpiresAt = given.AccessToken, given.RefreshToken, 0, 0
-	after.serial, after.leasedUntil, after.justIssued = db.NewID(), 0, true
-	if granted, _ := given.Extra("scope").(string); granted != "" {
-		after.Scopes = usable(strings.Fields(granted))
+	next := prev
+	next.Access, next.Refresh, next.RefreshAt, next.ExpiresAt = resp.AccessToken, resp.RefreshToken, 0, 0
+	next.serial, next.leasedUntil, next.justIssued = db.NewID(), 0, true
+	if granted, _ := resp.Extra("scope").(string); granted != "" {
+		next.Scopes = validScopes(strings.Fields(granted))
 	}
-	if life := time.Until(given.Expiry); life > 0 {
-		after.ExpiresAt, after.RenewAt = db.At(given.Expiry), db.At(given.Expiry.Add(-min(renewAhead, life/4)))
+	if lifetime := time.Until(resp.Expiry); lifetime > 0 {
+		next.ExpiresAt, next.RefreshAt = db.At(resp.Expiry), db.At(resp.Expiry.Add(-min(refreshAhead, lifetime/4)))
 	}
-	return &after, nil
+	return &next, nil
 }
 
-// errorCode is the OAuth error with which the token endpoint refused, if it did.
-func errorCode(err error) string {
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !isPassing(refusal.Response.StatusCode) {
-		return refusal.ErrorCode
+// oauthErrorCode returns the error code of a token error response. It returns "" for a transient failure.
+func oauthErrorCode(err error) string {
+	if oauthErr, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !isTransient(oauthErr.Response.StatusCode) {
+		return oauthErr.ErrorCode
 	}
 	return ""
 }
 
-// disowns reports whether err means that the issuer no longer knows a client that it registered.
-func disowns(err error, c client) bool {
-	return c.Mode == ModeDCR && errorCode(err) == "invalid_client"
+// isUnknownClient reports whether err means that the issuer has dropped a dynamically registered client.
+func isUnknownClient(err error, c client) bool {
+	return c.Mode == ModeDCR && oauthErrorCode(err) == "invalid_client"
 }

@@ -15,23 +15,22 @@ import (
 )
 
 const (
-	// patience is how long a call waits for a refresh while its token still works.
-	patience = 2 * time.Second
-	// pause spaces out refreshes that did not help, so that a broken party is not hammered.
-	pause = 10 * time.Second
+	// refreshWait is how long a request waits for an early refresh before it uses the unexpired token.
+	refreshWait = 2 * time.Second
+	// refreshBackoff is how long to wait after a refresh that failed or did not help.
+	refreshBackoff = 10 * time.Second
 )
 
-// Transport adds the owner's token to requests for the server. It refreshes the
-// token ahead of its end, and once after a 401; a refusal that remains becomes a
-// fault with CodeRequired or CodeScope. Without a token, a request that has an
-// Authorization header of its own is left alone.
+// Transport adds the owner's access token to requests for the server. It refreshes the token
+// shortly before expiry, and once after a 401. If the server still rejects the token, the error is
+// a fault with CodeRequired or CodeScope. If the owner has no token, a request with its own
+// Authorization header passes through untouched.
 //
-// A warm call touches no database, so the Transport must be discarded when
-// Options.Changed is called for its server.
+// The Transport caches the token, so discard it when Options.OnTokenChange is called for its server.
 func (s *Service) Transport(server Server, owner string, base http.RoundTripper) http.RoundTripper {
 	endpoint, err := url.Parse(server.URL)
 	if err != nil {
-		return base // no request can be for this server
+		return base // no request can match an invalid URL
 	}
 	return &transport{service: s, server: server, owner: owner, endpoint: endpoint, base: base}
 }
@@ -43,185 +42,185 @@ type transport struct {
 	endpoint *url.URL
 	base     http.RoundTripper
 
-	held atomic.Pointer[held] // nil until the first request
+	cache atomic.Pointer[cachedToken] // nil until the first request
 }
 
-// held is a transport's copy of what is stored.
-type held struct {
-	token       *token // nil if there is none
-	header      []string
-	pausedUntil db.Time
+type cachedToken struct {
+	token        *token   // nil if the owner has no token
+	header       []string // the value of Authorization
+	backoffUntil db.Time  // before this time, refresh only an expired token
 }
 
-func (t *transport) hold(token *token, pausedUntil db.Time) *held {
-	h := &held{token: token, pausedUntil: pausedUntil}
+func (t *transport) setCache(token *token, backoffUntil db.Time) *cachedToken {
+	c := &cachedToken{token: token, backoffUntil: backoffUntil}
 	if token != nil {
-		h.header = []string{"Bearer " + token.Access}
+		c.header = []string{"Bearer " + token.Access}
 	}
-	t.held.Store(h)
-	return h
+	t.cache.Store(c)
+	return c
 }
 
-func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !egress.SameOrigin(request.URL, t.endpoint) {
-		return t.base.RoundTrip(request)
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !egress.SameOrigin(req.URL, t.endpoint) {
+		return t.base.RoundTrip(req)
 	}
-	ctx := request.Context()
-	using, err := t.current(ctx)
+	ctx := req.Context()
+	cached, err := t.current(ctx)
 	if err != nil {
-		if request.Body != nil {
-			request.Body.Close()
+		if req.Body != nil {
+			req.Body.Close()
 		}
 		return nil, err
 	}
-	response, err := t.base.RoundTrip(using.authorize(request))
-	if err != nil || (using.token == nil && request.Header.Get("Authorization") != "") {
-		return response, err
+	resp, err := t.base.RoundTrip(cached.authorize(req))
+	if err != nil || (cached.token == nil && req.Header.Get("Authorization") != "") {
+		return resp, err
 	}
-	// A 401 means that the request was not carried out, so it is safe to send again.
-	// The first try may only catch up with another replica, whose token is stale too.
+	// A 401 means that the request was not processed, so it is safe to resend. Retry twice: the
+	// first retry may use a token that another replica stored, and which is stale too.
 	for range 2 {
-		if response.StatusCode != http.StatusUnauthorized {
+		if resp.StatusCode != http.StatusUnauthorized {
 			break
 		}
-		next, err := t.afterRefusal(ctx, using)
+		next, err := t.tokenForRetry(ctx, cached)
 		if err == nil && next == nil {
 			break
 		}
-		response.Body.Close()
+		resp.Body.Close()
 		if err != nil {
 			return nil, err
 		}
-		if response, err = t.resend(request, next); err != nil {
+		if resp, err = t.resend(req, next); err != nil {
 			return nil, err
 		}
-		if using = next; using.token.justIssued {
+		if cached = next; cached.token.justIssued {
 			break
 		}
 	}
-	return t.judge(ctx, response, using)
+	return t.checkResponse(ctx, resp, cached)
 }
 
-func (h *held) authorize(request *http.Request) *http.Request {
-	if h.token == nil {
-		return request
+func (c *cachedToken) authorize(req *http.Request) *http.Request {
+	if c.token == nil {
+		return req
 	}
-	authorized := *request
-	authorized.Header = make(http.Header, len(request.Header)+1)
-	maps.Copy(authorized.Header, request.Header)
-	authorized.Header["Authorization"] = h.header
+	authorized := *req
+	authorized.Header = make(http.Header, len(req.Header)+1)
+	maps.Copy(authorized.Header, req.Header)
+	authorized.Header["Authorization"] = c.header
 	return &authorized
 }
 
-func (t *transport) resend(request *http.Request, using *held) (_ *http.Response, err error) {
-	again := using.authorize(request)
-	if request.Body != nil && request.Body != http.NoBody {
-		if request.GetBody == nil {
+func (t *transport) resend(req *http.Request, cached *cachedToken) (_ *http.Response, err error) {
+	retry := cached.authorize(req)
+	if req.Body != nil && req.Body != http.NoBody {
+		if req.GetBody == nil {
 			return nil, unreachable("the token of %s has just been refreshed; try again", t.server.Name)
 		}
-		if again.Body, err = request.GetBody(); err != nil {
+		if retry.Body, err = req.GetBody(); err != nil {
 			return nil, err
 		}
 	}
-	return t.base.RoundTrip(again)
+	return t.base.RoundTrip(retry)
 }
 
-// current returns the token to send, which it refreshes first if that is due.
-func (t *transport) current(ctx context.Context) (*held, error) {
-	h := t.held.Load()
-	if h == nil {
+// current returns the token to send, refreshing it first if it is about to expire.
+func (t *transport) current(ctx context.Context) (*cachedToken, error) {
+	c := t.cache.Load()
+	if c == nil {
 		stored, err := t.service.readToken(ctx, t.service.db, t.server, t.owner)
 		if err != nil {
 			return nil, err
 		}
-		h = t.hold(stored, 0)
+		c = t.setCache(stored, 0)
 	}
 	now := db.Now()
 	switch {
-	case h.token == nil || !h.token.due(now):
-		return h, nil
-	case h.token.expired(now):
-		return t.renew(ctx, h)
-	case h.token.Refresh == "" || now < h.pausedUntil:
-		return h, nil
+	case c.token == nil || !c.token.due(now):
+		return c, nil
+	case c.token.expired(now):
+		return t.refresh(ctx, c)
+	case c.token.Refresh == "" || now < c.backoffUntil:
+		return c, nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waitCtx, cancel := context.WithTimeout(ctx, refreshWait)
 	defer cancel()
-	next, err := t.renew(waiting, h)
-	if err != nil && t.held.Load() == h {
+	next, err := t.refresh(waitCtx, c)
+	if err != nil && t.cache.Load() == c {
 		t.service.warn(err, "cannot refresh a token yet; it still works", t.server)
-		return t.hold(h.token, db.At(time.Now().Add(pause))), nil
+		return t.setCache(c.token, db.Now().Add(refreshBackoff)), nil
 	}
 	if err != nil {
-		return t.current(ctx) // the token ended, or another call has settled it
+		return t.current(ctx) // the cache changed meanwhile, so start again
 	}
 	return next, nil
 }
 
-func (t *transport) renew(ctx context.Context, stale *held) (*held, error) {
-	stored, err := t.service.renew(ctx, t.server, t.owner, stale.token)
+func (t *transport) refresh(ctx context.Context, stale *cachedToken) (*cachedToken, error) {
+	stored, err := t.service.refresh(ctx, t.server, t.owner, stale.token)
 	if err != nil {
 		return nil, err
 	}
-	next := t.hold(stored, 0)
+	next := t.setCache(stored, 0)
 	if stored != nil && stored.Refresh == "" && stored.expired(db.Now()) {
-		return nil, t.server.needsSignIn(CodeRequired, "has a sign-in that has expired or been withdrawn")
+		return nil, t.server.signInError(CodeRequired, "has a sign-in that has expired or been withdrawn")
 	}
 	return next, nil
 }
 
-// afterRefusal returns another token to try, or nil if there is none.
-func (t *transport) afterRefusal(ctx context.Context, refused *held) (next *held, err error) {
-	if refused.token != nil && db.Now() >= refused.pausedUntil {
-		next, err = t.renew(ctx, refused)
+// tokenForRetry returns a different token to send after a 401, or nil if there is none.
+func (t *transport) tokenForRetry(ctx context.Context, rejected *cachedToken) (next *cachedToken, err error) {
+	if rejected.token != nil && db.Now() >= rejected.backoffUntil {
+		next, err = t.refresh(ctx, rejected)
 	} else {
-		t.held.CompareAndSwap(refused, nil) // another replica may have stored a better one
+		t.cache.CompareAndSwap(rejected, nil) // another replica may have stored a newer token
 		next, err = t.current(ctx)
 	}
 	if err != nil || next.token == nil {
 		return nil, err
 	}
-	if refused.token != nil && next.token.serial == refused.token.serial {
-		t.hold(next.token, refused.pausedUntil)
+	if rejected.token != nil && next.token.serial == rejected.token.serial {
+		t.setCache(next.token, rejected.backoffUntil)
 		return nil, nil
 	}
 	return next, nil
 }
 
-// judge passes a response on, unless it is a refusal that signing in could cure.
-func (t *transport) judge(ctx context.Context, response *http.Response, sent *held) (*http.Response, error) {
-	if response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
-		return response, nil
+// checkResponse turns a 401, or a 403 with insufficient_scope, into a fault that asks for a sign-in.
+func (t *transport) checkResponse(ctx context.Context, resp *http.Response, sent *cachedToken) (*http.Response, error) {
+	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+		return resp, nil
 	}
-	asked := challengeOf(response)
-	if response.StatusCode == http.StatusForbidden && !asked.stepUp {
-		return response, nil
+	c := parseChallenge(resp)
+	if resp.StatusCode == http.StatusForbidden && !c.stepUp {
+		return resp, nil
 	}
-	response.Body.Close()
+	resp.Body.Close()
 	if t.server.ID != "" {
-		t.service.warn(t.service.note(ctx, t.server, t.owner, asked, sent.token), "cannot keep a server's OAuth challenge", t.server)
+		t.service.warn(t.service.recordChallenge(ctx, t.server, t.owner, c, sent.token), "cannot keep a server's OAuth challenge", t.server)
 	}
 	switch {
 	case sent.token == nil:
-		return nil, t.server.needsSignIn(CodeRequired, "asks for a sign-in or an API key")
-	case asked.stepUp:
-		return nil, t.lacksScopes(asked.scopes, sent.token)
+		return nil, t.server.signInError(CodeRequired, "asks for a sign-in or an API key")
+	case c.stepUp:
+		return nil, t.scopeError(c.scopes, sent.token)
 	}
-	if now := time.Now(); db.At(now) >= sent.pausedUntil {
-		t.hold(sent.token, db.At(now.Add(pause)))
+	if now := db.Now(); now >= sent.backoffUntil {
+		t.setCache(sent.token, now.Add(refreshBackoff))
 	}
-	return nil, t.server.needsSignIn(CodeRequired, "refuses its token")
+	return nil, t.server.signInError(CodeRequired, "refuses its token")
 }
 
-// lacksScopes does not send an admin round in a circle for scopes that were asked for already.
-func (t *transport) lacksScopes(needed []string, sent *token) error {
+// scopeError describes an insufficient_scope challenge. It says so if the last sign-in already
+// requested the scopes, since repeating that sign-in would not help.
+func (t *transport) scopeError(needed []string, sent *token) error {
 	if len(needed) == 0 {
 		return fault.New(fault.KindConflict, CodeScope,
 			"%s needs more scopes for this, and does not say which; an admin can name them with `dewee mcp oauth config %[1]s --scopes`, then run `dewee mcp oauth start %[1]s`", t.server.Name)
 	}
-	why := "needs the scopes " + quoted(strings.Join(needed, " ")) + " for this"
-	if len(without(needed, sent.Grant.Requested)) == 0 {
-		why += ", which the last sign-in asked for in vain, so it may take another account"
+	reason := "needs the scopes " + quoted(strings.Join(needed, " ")) + " for this"
+	if len(difference(needed, sent.Grant.Requested)) == 0 {
+		reason += ", which the last sign-in asked for in vain, so it may take another account"
 	}
-	return t.server.needsSignIn(CodeScope, why)
+	return t.server.signInError(CodeScope, reason)
 }
