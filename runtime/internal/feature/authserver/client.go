@@ -92,18 +92,6 @@ func (s *Service) CreateClient(ctx context.Context, p access.Principal, req NewC
 	return issued, err
 }
 
-func checkRedirects(uris []string) error {
-	if len(uris) == 0 || len(uris) > maxRedirectURIs {
-		return oauthError(CodeInvalidRedirect, "a client needs 1 to %d redirect URIs", maxRedirectURIs)
-	}
-	for _, uri := range uris {
-		if err := checkRedirect(uri); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func insertClient(ctx context.Context, tx *db.Tx, tenantID string, req NewClient) (IssuedClient, error) {
 	row := clientRow{
 		Client:    Client{ID: db.NewID(), TenantID: tenantID, Name: displayName(req.Name), CreatedAt: db.Now()},

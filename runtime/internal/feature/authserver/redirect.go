@@ -28,6 +28,18 @@ var (
 // IsURIText reports whether s is short and has only URI characters, so a quoted header value can hold it.
 func IsURIText(s string) bool { return len(s) <= maxURILength && uriPattern.MatchString(s) }
 
+func checkRedirects(uris []string) error {
+	if len(uris) == 0 || len(uris) > maxRedirectURIs {
+		return oauthError(CodeInvalidRedirect, "a client needs 1 to %d redirect URIs", maxRedirectURIs)
+	}
+	for _, uri := range uris {
+		if err := checkRedirect(uri); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkRedirect accepts a redirect URI that uses HTTPS, HTTP on loopback, or a native app's own scheme.
 func checkRedirect(raw string) error {
 	u, err := url.Parse(raw)

@@ -3,11 +3,13 @@ package oauthclient
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
@@ -156,3 +158,62 @@ func (s *Service) fetchIssuerMetadata(ctx context.Context, server Server, issuer
 func splitURL(u *url.URL) (origin, path string) {
 	return u.Scheme + "://" + strings.ToLower(u.Host), strings.TrimSuffix(u.EscapedPath(), "/")
 }
+
+type metadataDocument interface {
+	oauthex.ProtectedResourceMetadata | oauthex.AuthServerMeta
+}
+
+// fetchFirstValid returns the first valid document among the locations, or nil. It reports a failed
+// fetch only if no location has the document, because some hosts answer every unknown path with a
+// redirect, a 500 or their home page.
+func fetchFirstValid[Document metadataDocument](ctx context.Context, client *http.Client, subject string, locations []string, valid func(*Document) bool) (*Document, error) {
+	var firstErr error
+	for _, location := range locations {
+		body, err := fetch(ctx, client, location)
+		if document := new(Document); err == nil && json.Unmarshal(body, document) == nil && valid(document) {
+			return document, nil
+		}
+		if err != nil && firstErr == nil {
+			firstErr = toFault(subject, err)
+		}
+	}
+	return nil, firstErr
+}
+
+// fetch returns nil, nil if there is no document at the location.
+func fetch(ctx context.Context, client *http.Client, location string) ([]byte, error) {
+	if !isSecure(location) {
+		return nil, oauthFailed("%s is not an https:// URL", quoted(location))
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", "application/json")
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	switch {
+	case isTransient(resp.StatusCode):
+		return nil, unreachable("the answer had the status %d", resp.StatusCode)
+	case resp.StatusCode != http.StatusOK:
+		return nil, nil
+	}
+	return io.ReadAll(resp.Body)
+}
+
+// isSecure reports whether codes and tokens may be sent to a URL: it is HTTPS, or HTTP on loopback.
+func isSecure(rawURL string) bool {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Hostname() == "" || u.User != nil {
+		return false
+	}
+	return u.Scheme == "https" || (u.Scheme == "http" && isLoopback(u))
+}
+
+func isLoopback(u *url.URL) bool { return egress.IsLoopback(strings.ToLower(u.Hostname())) }
+
+// sameIssuer ignores a trailing slash, on which real servers and their issuers often disagree.
+func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }

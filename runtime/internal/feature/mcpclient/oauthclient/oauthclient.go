@@ -19,6 +19,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
@@ -130,6 +131,21 @@ func (server Server) checkHTTP() error {
 		return fault.Invalid("%s is a stdio server; OAuth is for the sse and streamable-http transports", server.Name)
 	}
 	return nil
+}
+
+// checkOwner rejects a principal with no user, whose empty user id would select the shared token.
+func (server Server) checkOwner(p access.Principal) error {
+	if p.UserID == Shared {
+		return fault.Invalid("this credential has no user, so it has no token of its own")
+	}
+	return cmp.Or(p.Require(access.OperatorRead), server.checkHTTP())
+}
+
+func (server Server) auditName(owner string) string {
+	if owner == Shared {
+		return server.Name
+	}
+	return server.Name + ", own account"
 }
 
 // signInError returns a fault that says why a sign-in is needed and how to start one. Its kind is

@@ -14,6 +14,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
@@ -22,6 +24,48 @@ const (
 	revokeTimeout            = requestTimeout
 	maxConcurrentRevocations = 16
 )
+
+// Revoked is the result of Revoke.
+type Revoked struct {
+	Deleted  bool   `json:"deleted" doc:"There was a token, and no call will carry it again."`
+	AtIssuer bool   `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
+	Reason   string `json:"reason,omitempty" doc:"Why it has not."`
+}
+
+// Revoke deletes the server's shared token and cancels any pending sign-in. It asks the issuer to
+// revoke the token only afterwards, so the deletion works even if the issuer is down.
+func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
+		return Revoked{}, err
+	}
+	return s.revoke(ctx, p, server, Shared)
+}
+
+// RevokeOwn is Revoke for p's own token. It is open to viewers, who may have connected before a demotion.
+func (s *Service) RevokeOwn(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
+	if err := server.checkOwner(p); err != nil {
+		return Revoked{}, err
+	}
+	return s.revoke(ctx, p, server, p.UserID)
+}
+
+func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (Revoked, error) {
+	var tokens []SignIn
+	err := s.writeToken(ctx, server, func(tx *db.Tx) (err error) {
+		if tokens, err = s.lockTokens(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
+			return err
+		}
+		if err := deleteFrom(ctx, tx, []string{tokensTable, flowsTable, challengesTable}, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, p, "mcp_oauth.revoke", server.auditName(owner))
+	})
+	if err != nil || len(tokens) == 0 {
+		return Revoked{}, err
+	}
+	result := s.RevokeAll(ctx, tokens)[0]
+	return Revoked{Deleted: true, AtIssuer: result.Revoked, Reason: result.Reason}, nil
+}
 
 // SignIn is a token that has been deleted from the database, with what RevokeAll needs to revoke it.
 type SignIn struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -65,6 +66,23 @@ func (s *Service) StartIn(ctx context.Context, p access.Principal, server Server
 		return Started{}, err
 	}
 	return s.start(ctx, p, server, Shared, sessionID)
+}
+
+// StartOwn starts a sign-in for p's own token, which only the given dashboard session can finish.
+// The token is then sent with p's calls, and with nobody else's.
+func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Server, sessionID string) (Started, error) {
+	if err := cmp.Or(p.Require(access.OperatorWrite), server.checkOwner(p)); err != nil {
+		return Started{}, err
+	}
+	if sessionID == "" {
+		return Started{}, fault.Forbidden("an account of your own is connected from the dashboard")
+	}
+	started, err := s.start(ctx, p, server, p.UserID, sessionID)
+	// Only admins see the cause: it may quote the server's URL, which may contain an API key.
+	if f, ok := errors.AsType[*fault.Error](err); ok && !p.Scopes.Has(access.OperatorAdmin) {
+		err = f.Reword("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
+	}
+	return started, err
 }
 
 func (s *Service) start(ctx context.Context, p access.Principal, server Server, owner, sessionID string) (Started, error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 )
 
 // The values of Status.Status.
@@ -37,13 +36,6 @@ type Status struct {
 	Refreshable      bool     `json:"refreshable"`
 	SignedInBy       string   `json:"signed_in_by,omitempty"`
 	SignedInAt       db.Time  `json:"signed_in_at,omitzero"`
-}
-
-// Revoked is the result of Revoke.
-type Revoked struct {
-	Deleted  bool   `json:"deleted" doc:"There was a token, and no call will carry it again."`
-	AtIssuer bool   `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
-	Reason   string `json:"reason,omitempty" doc:"Why it has not."`
 }
 
 // storedState is a consistent snapshot of everything stored for one owner and one server.
@@ -85,6 +77,14 @@ func (s *Service) Status(ctx context.Context, p access.Principal, server Server)
 	return s.status(ctx, server, Shared)
 }
 
+// OwnStatus is Status for p's own token.
+func (s *Service) OwnStatus(ctx context.Context, p access.Principal, server Server) (Status, error) {
+	if err := server.checkOwner(p); err != nil {
+		return Status{}, err
+	}
+	return s.status(ctx, server, p.UserID)
+}
+
 func (s *Service) status(ctx context.Context, server Server, owner string) (Status, error) {
 	stored, err := s.readState(ctx, server, owner)
 	cfg, t := stored.settings.Config, stored.token
@@ -115,31 +115,4 @@ func (s *Service) status(ctx context.Context, server Server, owner string) (Stat
 		status.Status = Connected
 	}
 	return status, nil
-}
-
-// Revoke deletes the server's shared token and cancels any pending sign-in. It asks the issuer to
-// revoke the token only afterwards, so the deletion works even if the issuer is down.
-func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
-	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
-		return Revoked{}, err
-	}
-	return s.revoke(ctx, p, server, Shared)
-}
-
-func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (Revoked, error) {
-	var tokens []SignIn
-	err := s.writeToken(ctx, server, func(tx *db.Tx) (err error) {
-		if tokens, err = s.lockTokens(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
-			return err
-		}
-		if err := deleteFrom(ctx, tx, []string{tokensTable, flowsTable, challengesTable}, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
-			return err
-		}
-		return audit.Record(ctx, tx, p, "mcp_oauth.revoke", server.auditName(owner))
-	})
-	if err != nil || len(tokens) == 0 {
-		return Revoked{}, err
-	}
-	result := s.RevokeAll(ctx, tokens)[0]
-	return Revoked{Deleted: true, AtIssuer: result.Revoked, Reason: result.Reason}, nil
 }
