@@ -204,7 +204,8 @@ func storeTokens(ctx context.Context, tx *db.Tx, id string, parent access.Secret
 			SELECT hash FROM oauth_refresh_tokens WHERE key_id = $1 AND NOT superseded ORDER BY used_at DESC LIMIT $2)`, []any{id, maxTokens}},
 		{`DELETE FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at = 0 AND hash NOT IN (
 			SELECT hash FROM oauth_refresh_tokens WHERE key_id = $1 AND used_at = 0 ORDER BY created_at DESC LIMIT $2)`, []any{id, maxTokens - 1}},
-		{`INSERT INTO api_key_secrets (key_id, hash, expires_at) VALUES ($1, $2, $3)`, []any{id, tokens.Access.Digest().String(), db.Now().Add(accessLifetime)}},
+		{`INSERT INTO api_key_secrets (key_id, hash, expires_at) VALUES ($1, $2, $3)`,
+			[]any{id, tokens.Access.Digest().String(), db.Now().Add(accessLifetime)}},
 		{`INSERT INTO oauth_refresh_tokens (key_id, hash, parent_hash, created_at) VALUES ($1, $2, $3, $4)`,
 			[]any{id, tokens.Refresh.Digest().String(), parent.Digest().String(), db.Now()}},
 		{`UPDATE oauth_grants SET renewed_at = $2 WHERE key_id = $1`, []any{id, db.Now()}},

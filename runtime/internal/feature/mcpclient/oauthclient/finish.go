@@ -19,7 +19,7 @@ var errNoFlow = fault.New(fault.KindInvalid, "oauth_flow_unknown",
 var errOtherBrowser = fault.New(fault.KindForbidden, "oauth_other_browser",
 	"this sign-in was begun in another browser, so it has been called off and no account was connected")
 
-// claimedFlow is a flow that this request has marked as claimed, so that no other can finish it.
+// claimedFlow is a flow that Finish has marked as claimed, so that no other request can finish it.
 type claimedFlow struct {
 	*flow
 

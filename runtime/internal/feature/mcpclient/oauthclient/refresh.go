@@ -62,7 +62,7 @@ func (s *Service) refreshWithLease(ctx context.Context, server Server, owner, st
 	}
 	for {
 		stored, err := s.readToken(waitCtx, s.db, server, owner)
-		if err != nil || stored == nil || stored.Refresh == "" || (stored.serial != staleSerial && !stored.due(db.Now())) {
+		if err != nil || stored == nil || stored.Refresh == "" || (stored.serial != staleSerial && !stored.needsRefresh(db.Now())) {
 			return stored, err
 		}
 		staleSerial = stored.serial
@@ -96,7 +96,7 @@ func (s *Service) setLease(ctx context.Context, key tokenKey, t *token, until db
 	return ok, err
 }
 
-// refreshAndStore needs the lease. It holds no transaction during the request to the issuer.
+// refreshAndStore must be called with the lease held. No transaction is open while it waits for the issuer.
 func (s *Service) refreshAndStore(ctx context.Context, server Server, owner string, old *token) (*token, error) {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
@@ -123,7 +123,7 @@ func (s *Service) refreshAndStore(ctx context.Context, server Server, owner stri
 	return current, err
 }
 
-// requestRefresh returns a new token. If the issuer refuses permanently, the token has only an EndReason.
+// requestRefresh returns the next token. If the issuer refuses permanently, that token has EndReason set.
 func (s *Service) requestRefresh(ctx context.Context, server Server, old token) (*token, error) {
 	stored, err := s.readSettings(ctx, s.db, server)
 	if err != nil {

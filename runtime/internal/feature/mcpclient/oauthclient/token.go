@@ -47,7 +47,7 @@ type token struct {
 	justIssued  bool // received from the issuer, rather than read from the database
 }
 
-func (t *token) due(now db.Time) bool {
+func (t *token) needsRefresh(now db.Time) bool {
 	return t.EndReason != "" || (t.RefreshAt != 0 && now >= t.RefreshAt)
 }
 

@@ -136,7 +136,7 @@ func (t *transport) current(ctx context.Context) (*cachedToken, error) {
 	}
 	now := db.Now()
 	switch {
-	case c.token == nil || !c.token.due(now):
+	case c.token == nil || !c.token.needsRefresh(now):
 		return c, nil
 	case c.token.expired(now):
 		return t.refresh(ctx, c)
