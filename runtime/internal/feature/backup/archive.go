@@ -16,19 +16,19 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 )
 
-// An archive is lines of JSON, in gzip, in age. The first line is its Origin.
-// Then each table has a section, and an array for each row. format changes when that does.
-const format = 1
+// An archive is JSON lines, compressed with gzip and then encrypted with age. The first line is an Origin.
+// Each table follows as a tableHeader and one array per row. formatVersion changes when this layout does.
+const formatVersion = 1
 
-const ageMark = "age-encryption.org/"
+const ageMagic = "age-encryption.org/"
 
 var (
-	errNotArchive = fault.New(fault.KindInvalid, "not_a_backup", "this file is not a Dewee backup")
-	errPassphrase = fault.New(fault.KindInvalid, "wrong_passphrase", "the passphrase is wrong, or the first lines of the backup were altered")
-	errDamaged    = fault.New(fault.KindInvalid, "damaged_backup", "the backup is damaged: it was cut short or altered")
+	errNotArchive      = fault.New(fault.KindInvalid, "not_a_backup", "this file is not a Dewee backup")
+	errWrongPassphrase = fault.New(fault.KindInvalid, "wrong_passphrase", "the passphrase is wrong, or the first lines of the backup were altered")
+	errDamaged         = fault.New(fault.KindInvalid, "damaged_backup", "the backup is damaged: it was cut short or altered")
 )
 
-// Origin says what made an archive.
+// Origin is an archive's header, which says what made the archive and when.
 type Origin struct {
 	Format    int     `json:"format" doc:"The version of the archive's layout."`
 	Schema    int64   `json:"schema" doc:"The version of the database's tables."`
@@ -36,69 +36,69 @@ type Origin struct {
 	CreatedAt db.Time `json:"created_at"`
 }
 
-type section struct {
+type tableHeader struct {
 	Table   string   `json:"table"`
 	Columns []string `json:"columns"`
 }
 
 type writer struct {
-	lines          *jsontext.Encoder
-	packed, sealed io.Closer
+	encoder               *jsontext.Encoder
+	compressor, encryptor io.Closer
 }
 
 func newWriter(ctx context.Context, out io.Writer, passphrase string, origin Origin) (*writer, error) {
-	sealed, err := secret.SealStream(ctx, out, passphrase)
+	encryptor, err := secret.SealStream(ctx, out, passphrase)
 	if err != nil {
 		return nil, err
 	}
-	packed, _ := gzip.NewWriterLevel(sealed, gzip.BestSpeed) // fails only for an unknown level
-	w := &writer{lines: newEncoder(packed), packed: packed, sealed: sealed}
+	compressor, _ := gzip.NewWriterLevel(encryptor, gzip.BestSpeed) // fails only for an unknown level
+	w := &writer{encoder: newEncoder(compressor), compressor: compressor, encryptor: encryptor}
 	return w, w.write(origin)
 }
 
 func newEncoder(out io.Writer) *jsontext.Encoder {
-	// SQLite stores bytes that are not UTF-8, and PostgreSQL does not. They become U+FFFD.
+	// SQLite text may hold invalid UTF-8, which PostgreSQL rejects. Such bytes are written as U+FFFD.
 	return jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
 }
 
-func (w *writer) write(line any) error { return json.MarshalEncode(w.lines, line) }
+func (w *writer) write(line any) error { return json.MarshalEncode(w.encoder, line) }
 
-// finish adds the mark without which an archive reads as cut short.
+// finish ends the gzip and age streams. Without it, readers reject the archive as truncated.
 func (w *writer) finish() error {
-	if err := w.packed.Close(); err != nil {
+	if err := w.compressor.Close(); err != nil {
 		return err
 	}
-	return w.sealed.Close()
+	return w.encryptor.Close()
 }
 
-// Verify reads an archive to its end, and fails unless it is whole and the passphrase opens it.
+// Verify reads a whole archive, and fails unless the passphrase is right and the archive is intact.
 func Verify(ctx context.Context, archive io.Reader, passphrase string) error {
-	plain, err := unseal(ctx, archive, passphrase)
+	plain, err := decrypt(ctx, archive, passphrase)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(io.Discard, plain)
-	return damaged(err)
+	return toReadError(err)
 }
 
-func unseal(ctx context.Context, archive io.Reader, passphrase string) (io.Reader, error) {
+func decrypt(ctx context.Context, archive io.Reader, passphrase string) (io.Reader, error) {
 	buffered := bufio.NewReader(archive)
-	if start, err := buffered.Peek(len(ageMark)); !strings.HasPrefix(ageMark, string(start)) {
+	if start, err := buffered.Peek(len(ageMagic)); !strings.HasPrefix(ageMagic, string(start)) {
 		return nil, errNotArchive
 	} else if err != nil {
-		return nil, damaged(err)
+		return nil, toReadError(err)
 	}
 	plain, err := secret.OpenStream(ctx, buffered, strings.TrimSpace(passphrase))
 	if errors.Is(err, secret.ErrPassphrase) {
-		return nil, errPassphrase
+		return nil, errWrongPassphrase
 	}
-	return plain, damaged(err)
+	return plain, toReadError(err)
 }
 
-// damaged explains a failure to read, unless the source has explained it.
-func damaged(err error) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok {
-		return told
+// toReadError maps a read error to errDamaged. Faults, cancellation and nil pass through.
+func toReadError(err error) error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
 	}
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -107,24 +107,24 @@ func damaged(err error) error {
 }
 
 type reader struct {
-	origin Origin
-	lines  *jsontext.Decoder
+	origin  Origin
+	decoder *jsontext.Decoder
 }
 
 func newReader(ctx context.Context, archive io.Reader, passphrase string) (*reader, error) {
-	plain, err := unseal(ctx, archive, passphrase)
+	plain, err := decrypt(ctx, archive, passphrase)
 	if err != nil {
 		return nil, err
 	}
-	unpacked, err := gzip.NewReader(plain)
+	decompressed, err := gzip.NewReader(plain)
 	if errors.Is(err, gzip.ErrHeader) {
 		return nil, errNotArchive
 	} else if err != nil {
-		return nil, damaged(err)
+		return nil, toReadError(err)
 	}
-	r := &reader{lines: jsontext.NewDecoder(unpacked)}
-	if err := json.UnmarshalDecode(r.lines, &r.origin); err != nil {
-		return nil, damaged(err)
+	r := &reader{decoder: jsontext.NewDecoder(decompressed)}
+	if err := json.UnmarshalDecode(r.decoder, &r.origin); err != nil {
+		return nil, toReadError(err)
 	}
 	if r.origin.Format < 1 || r.origin.Schema < 1 {
 		return nil, errNotArchive
@@ -132,32 +132,32 @@ func newReader(ctx context.Context, archive io.Reader, passphrase string) (*read
 	return r, nil
 }
 
-// nextSection gives io.EOF only after the last byte has proved authentic.
-func (r *reader) nextSection() (next section, err error) {
-	line, err := r.lines.ReadValue()
-	if err == io.EOF { //nolint:errorlint // a wrapped one is an early end
-		return next, err
+// nextTable reads the next table's header. It returns io.EOF only after age has authenticated the last byte.
+func (r *reader) nextTable() (header tableHeader, err error) {
+	line, err := r.decoder.ReadValue()
+	if err == io.EOF { //nolint:errorlint // a wrapped io.EOF means that the archive is truncated
+		return header, err
 	}
 	if err == nil {
-		err = json.Unmarshal(line, &next)
+		err = json.Unmarshal(line, &header)
 	}
-	return next, damaged(err)
+	return header, toReadError(err)
 }
 
-func (r *reader) hasRow() bool { return r.lines.PeekKind() == '[' }
+func (r *reader) hasRow() bool { return r.decoder.PeekKind() == '[' }
 
-func (r *reader) row(columns []db.Column) (row []any, err error) {
-	if _, err := r.lines.ReadToken(); err != nil {
-		return nil, damaged(err)
+func (r *reader) readRow(columns []db.Column) (row []any, err error) {
+	if _, err := r.decoder.ReadToken(); err != nil {
+		return nil, toReadError(err)
 	}
 	row = make([]any, len(columns))
 	for i, column := range columns {
-		if row[i], err = valueReaders[column.Type](r.lines); err != nil {
-			return nil, damaged(err)
+		if row[i], err = valueReaders[column.Type](r.decoder); err != nil {
+			return nil, toReadError(err)
 		}
 	}
-	if end, err := r.lines.ReadToken(); err != nil {
-		return nil, damaged(err)
+	if end, err := r.decoder.ReadToken(); err != nil {
+		return nil, toReadError(err)
 	} else if end.Kind() != ']' {
 		return nil, errDamaged
 	}
@@ -168,9 +168,9 @@ var valueReaders = map[db.Type]func(*jsontext.Decoder) (any, error){
 	db.Text: readValue[string], db.Integer: readValue[int64], db.Boolean: readValue[bool], db.Blob: readValue[[]byte],
 }
 
-func readValue[T any](lines *jsontext.Decoder) (any, error) {
+func readValue[T any](decoder *jsontext.Decoder) (any, error) {
 	var value *T
-	if err := json.UnmarshalDecode(lines, &value); err != nil || value == nil {
+	if err := json.UnmarshalDecode(decoder, &value); err != nil || value == nil {
 		return nil, err
 	}
 	return *value, nil

@@ -1,6 +1,6 @@
-// Package backup copies a whole instance out and in. An archive is one moment of
-// every table that the schema has, depends on neither the kind of database nor
-// the encryption key, and is restored completely or not at all.
+// Package backup backs up and restores a whole instance. An archive is a consistent snapshot of
+// every table in the schema. It does not depend on the database engine or on the encryption key. A
+// restore either succeeds completely or changes nothing.
 package backup
 
 import (
@@ -20,17 +20,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// The audited actions.
+// Audit log actions.
 const (
-	actionBackup  = "instance.backup"
-	actionRestore = "instance.restore"
-	actionReseal  = "instance.change_key"
+	actionBackup    = "instance.backup"
+	actionRestore   = "instance.restore"
+	actionChangeKey = "instance.change_key"
 )
 
-// Backup lets an instance count as empty after a backup or a change of key.
-var Backup = db.BackupRules{Automatic: db.Rows{"audit": "action IN ('" + actionBackup + "', '" + actionReseal + "')"}}
+// Backup keeps the audit entries of backups and key changes from blocking a restore.
+var Backup = db.BackupRules{Automatic: db.Rows{"audit": "action IN ('" + actionBackup + "', '" + actionChangeKey + "')"}}
 
-// Permit refuses all but the operator.
+// Permit fails unless p is the operator.
 func Permit(p access.Principal) error {
 	if !p.Operator {
 		return fault.Forbidden("only the gateway token backs up and restores, since a backup holds every workspace")
@@ -38,13 +38,13 @@ func Permit(p access.Principal) error {
 	return nil
 }
 
-// Options are what the service needs of the instance.
+// Options configure a Service.
 type Options struct {
 	Box     *secret.Box
 	Version string
 	Logger  *slog.Logger
 	Rules   Rules
-	// Restored puts back what the instance's own settings add to a database.
+	// Restored is called after a restore, to add back the rows that come from the instance's config file.
 	Restored func(context.Context) error
 }
 
@@ -52,17 +52,16 @@ type Options struct {
 type Service struct {
 	db      *db.DB
 	options Options
-	// turn lets one archive pass at a time, since each holds a connection throughout.
-	turn *semaphore.Weighted
+	// sem allows one backup or restore at a time, because each holds a database connection throughout.
+	sem *semaphore.Weighted
 }
 
-// New returns the service.
+// New returns a Service.
 func New(database *db.DB, options Options) *Service {
-	return &Service{db: database, options: options, turn: semaphore.NewWeighted(1)}
+	return &Service{db: database, options: options, sem: semaphore.NewWeighted(1)}
 }
 
-// Write sends an archive to out, while the instance goes on serving. After an
-// error, what was sent does not restore.
+// Write writes an archive to out while the instance keeps serving. A partial archive cannot be restored.
 func (s *Service) Write(ctx context.Context, p access.Principal, passphrase string, out io.Writer) error {
 	if err := Permit(p); err != nil {
 		return err
@@ -71,11 +70,11 @@ func (s *Service) Write(ctx context.Context, p access.Principal, passphrase stri
 	if err := secret.CheckPassphrase(passphrase); err != nil {
 		return err
 	}
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.sem.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.Release(1)
-	if err := s.db.Write(ctx, func(tx *db.Tx) error { return record(ctx, tx, actionBackup, "") }); err != nil {
+	defer s.sem.Release(1)
+	if err := s.db.Write(ctx, func(tx *db.Tx) error { return recordAudit(ctx, tx, actionBackup, "") }); err != nil {
 		return err
 	}
 	return s.db.Snapshot(ctx, func(q db.Querier) error {
@@ -86,7 +85,7 @@ func (s *Service) Write(ctx context.Context, p access.Principal, passphrase stri
 		if err != nil {
 			return err
 		}
-		archive, err := newWriter(ctx, out, passphrase, Origin{Format: format, Schema: schema.Version, Version: s.options.Version, CreatedAt: db.Now()})
+		archive, err := newWriter(ctx, out, passphrase, Origin{Format: formatVersion, Schema: schema.Version, Version: s.options.Version, CreatedAt: db.Now()})
 		if err != nil {
 			return err
 		}
@@ -107,11 +106,11 @@ func (s *Service) writeTables(ctx context.Context, q db.Querier, schema db.Schem
 }
 
 func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, archive *writer) error {
-	names, sealed := namesOf(table.Columns), s.options.Rules.sealed()
-	if err := archive.write(section{Table: table.Name, Columns: names}); err != nil {
+	names, sealed := columnNames(table.Columns), s.options.Rules.sealedColumns()
+	if err := archive.write(tableHeader{Table: table.Name, Columns: names}); err != nil {
 		return err
 	}
-	backedUp, _ := s.options.Rules.selections(table.Name)
+	backedUp, _ := s.options.Rules.fromClauses(table.Name)
 	rows, err := q.QueryxContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+backedUp)
 	if err != nil {
 		return err
@@ -123,10 +122,10 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 			return err
 		}
 		for i, column := range table.Columns {
-			row[i] = asDeclared(row[i], column.Type)
+			row[i] = toColumnType(row[i], column.Type)
 		}
 		if err := openSecrets(s.options.Box, sealed, table.Name, names, row); err != nil {
-			// One damaged secret must not cost the backup of everything else.
+			// One damaged secret must not prevent backing up everything else.
 			s.options.Logger.Warn("a secret goes into the backup unreadable, as it is stored", "table", table.Name, "error", err)
 		}
 		if err := archive.write(row); err != nil {
@@ -136,8 +135,8 @@ func (s *Service) writeTable(ctx context.Context, q db.Querier, table db.Table, 
 	return rows.Err()
 }
 
-// asDeclared gives a value its column's type. SQLite keeps whichever it was given.
-func asDeclared(value any, declared db.Type) any {
+// toColumnType converts a value to its column's declared type, which SQLite does not enforce.
+func toColumnType(value any, declared db.Type) any {
 	switch value := value.(type) {
 	case int64:
 		if declared == db.Boolean {
@@ -155,7 +154,7 @@ func asDeclared(value any, declared db.Type) any {
 	return value
 }
 
-func namesOf(columns []db.Column) []string {
+func columnNames(columns []db.Column) []string {
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name
@@ -163,8 +162,8 @@ func namesOf(columns []db.Column) []string {
 	return names
 }
 
-// record notes an act on the whole instance, in the default workspace's log.
-func record(ctx context.Context, tx *db.Tx, action, target string) error {
+// recordAudit records an instance-wide action in the default workspace's audit log.
+func recordAudit(ctx context.Context, tx *db.Tx, action, target string) error {
 	tenantID, err := tenant.DefaultID(ctx, tx)
 	if err != nil {
 		return err

@@ -43,8 +43,8 @@ func execute(t *testing.T, database *db.DB, statement string) {
 	}))
 }
 
-// firstTenant is as the first migration had it, before its later columns.
-var firstTenant = []any{section{"tenants", []string{"id", "slug", "name", "created_at"}}, []any{"t", "default", "Default", 1}}
+// firstTenant has only the columns that the first migration created.
+var firstTenant = []any{tableHeader{"tenants", []string{"id", "slug", "name", "created_at"}}, []any{"t", "default", "Default", 1}}
 
 func archiveOf(t *testing.T, origin Origin, lines ...any) *bytes.Buffer {
 	t.Helper()
@@ -113,17 +113,17 @@ func TestAnOlderArchiveRestoresAndANewerOneDoesNot(t *testing.T) {
 			code string
 			err  error
 		}{
-			{"newer_backup", restore(Origin{Format: format + 1, Schema: 1})},
-			{"newer_backup", restore(Origin{Format: format, Schema: schemaOf(t, database).Version + 1})},
-			{"unknown_table", restore(Origin{Format: format, Schema: 1}, section{"agents", []string{"colour"}})},
-			{"unknown_table", restore(Origin{Format: format, Schema: 1}, section{"providers", []string{"id"}})}, // a later migration made it
-			{"not_a_backup", restore(Origin{Format: format})},
+			{"newer_backup", restore(Origin{Format: formatVersion + 1, Schema: 1})},
+			{"newer_backup", restore(Origin{Format: formatVersion, Schema: schemaOf(t, database).Version + 1})},
+			{"unknown_table", restore(Origin{Format: formatVersion, Schema: 1}, tableHeader{"agents", []string{"colour"}})},
+			{"unknown_table", restore(Origin{Format: formatVersion, Schema: 1}, tableHeader{"providers", []string{"id"}})}, // a later migration made it
+			{"not_a_backup", restore(Origin{Format: formatVersion})},
 		} {
 			if told, ok := errors.AsType[*fault.Error](refusal.err); !ok || told.Code != refusal.code {
 				t.Errorf("got %v, want %s", refusal.err, refusal.code)
 			}
 		}
-		assert.NoError(t, restore(Origin{Format: format, Schema: 1}))
+		assert.NoError(t, restore(Origin{Format: formatVersion, Schema: 1}))
 		var version int
 		assert.NoError(t, database.GetContext(t.Context(), &version, `SELECT servers_version FROM tenants WHERE id = 't'`))
 	})

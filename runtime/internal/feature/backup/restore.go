@@ -14,33 +14,33 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// batchBytes is how much of an archive is held and inserted at a time.
+// batchBytes is roughly how much of an archive is buffered for one bulk insert.
 const batchBytes = 1 << 20
 
-// Restored is what a restore brought in.
+// Restored is the result of a restore.
 type Restored struct {
 	Origin
 
 	Rows map[string]int `json:"rows" doc:"For each table."`
 }
 
-// Restore fills an instance that holds no data. After an error nothing has changed.
+// Restore loads an archive into an instance that has no data. If it fails, nothing has changed.
 //
-// No replica needs telling. Copies in memory are kept by id, and the ids that
-// an empty instance had are replaced with the archive's.
+// Other replicas need no notification. Their caches are keyed by id, and the restore replaces the
+// empty instance's ids with the archive's, so old cache entries are never used again.
 func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase string, in io.Reader) (Restored, error) {
 	if err := Permit(p); err != nil {
 		return Restored{}, err
 	}
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.sem.Acquire(ctx, 1); err != nil {
 		return Restored{}, err
 	}
-	defer s.turn.Release(1)
+	defer s.sem.Release(1)
 	schema, err := s.db.Schema(ctx, s.db)
 	if err != nil {
 		return Restored{}, err
 	}
-	// Asked first without the locks, so that a mistake never stalls an instance in use.
+	// Check once before locking the tables, so that a mistaken restore never stalls an instance in use.
 	if err := s.requireEmpty(ctx, s.db, schema); err != nil {
 		return Restored{}, err
 	}
@@ -49,7 +49,7 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 		return Restored{}, err
 	}
 	restored := Restored{Origin: archive.origin}
-	if restored.Format > format || restored.Schema > schema.Version {
+	if restored.Format > formatVersion || restored.Schema > schema.Version {
 		return Restored{}, fault.New(fault.KindInvalid, "newer_backup", "this backup is from a newer Dewee (%.50s); restore it with that version or a later one", restored.Version)
 	}
 	if restored.Schema < schema.Version {
@@ -66,10 +66,16 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 	return restored, nil
 }
 
-// restoreCurrent replaces the instance's rows with those of an archive of its own schema.
+// restoreCurrent replaces the instance's rows with those of an archive that has the current schema.
 func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive *reader) (rows map[string]int, err error) {
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.makeRoom(ctx, tx, schema); err != nil {
+		if err := tx.LockTables(ctx, schema.Tables); err != nil {
+			return err
+		}
+		if err := s.requireEmpty(ctx, tx, schema); err != nil {
+			return err
+		}
+		if err := s.deleteAll(ctx, tx, schema); err != nil { // only automatic rows are left
 			return err
 		}
 		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
@@ -78,40 +84,40 @@ func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive 
 		if rows, err = s.loadTables(ctx, tx, schema, archive); err != nil {
 			return err
 		}
-		return record(ctx, tx, actionRestore, archive.origin.CreatedAt.Std().Format(time.RFC3339))
+		return recordAudit(ctx, tx, actionRestore, archive.origin.CreatedAt.Std().Format(time.RFC3339))
 	})
 	return rows, err
 }
 
-// loadTables reads an archive to its end, and returns the number of rows in each table.
+// loadTables inserts all of an archive's rows, and returns the number of rows in each table.
 func (s *Service) loadTables(ctx context.Context, tx *db.Tx, schema db.Schema, archive *reader) (map[string]int, error) {
 	rows := map[string]int{}
 	for {
-		next, err := archive.nextSection()
+		header, err := archive.nextTable()
 		if errors.Is(err, io.EOF) {
 			return rows, nil
 		} else if err != nil {
 			return nil, err
 		}
-		table, known := next.within(schema)
+		table, known := header.resolve(schema)
 		if !known {
-			return nil, fault.New(fault.KindInvalid, "unknown_table", "this build has no place for the backup's table %.50q; restore it with the version that made it (%.50s)", next.Table, archive.origin.Version)
+			return nil, fault.New(fault.KindInvalid, "unknown_table", "this build has no place for the backup's table %.50q; restore it with the version that made it (%.50s)", header.Table, archive.origin.Version)
 		}
-		if rows[table.Name], err = s.load(ctx, tx, table, archive); err != nil {
+		if rows[table.Name], err = s.loadTable(ctx, tx, table, archive); err != nil {
 			return nil, fmt.Errorf("restoring %s: %w", table.Name, err)
 		}
 	}
 }
 
-// within returns the section as a table of the schema, so that no name from an
-// archive reaches a statement.
-func (s section) within(schema db.Schema) (db.Table, bool) {
-	at := slices.IndexFunc(schema.Tables, func(t db.Table) bool { return t.Name == s.Table })
-	if at < 0 {
+// resolve looks up the header's table and columns in the schema, and reports whether all exist.
+// This keeps arbitrary names in an archive out of SQL statements.
+func (h tableHeader) resolve(schema db.Schema) (db.Table, bool) {
+	tableIndex := slices.IndexFunc(schema.Tables, func(t db.Table) bool { return t.Name == h.Table })
+	if tableIndex < 0 {
 		return db.Table{}, false
 	}
-	table, all := db.Table{Name: s.Table}, schema.Tables[at].Columns
-	for _, name := range s.Columns {
+	table, all := db.Table{Name: h.Table}, schema.Tables[tableIndex].Columns
+	for _, name := range h.Columns {
 		i := slices.IndexFunc(all, func(c db.Column) bool { return c.Name == name })
 		if i < 0 {
 			return db.Table{}, false
@@ -121,17 +127,17 @@ func (s section) within(schema db.Schema) (db.Table, bool) {
 	return table, true
 }
 
-func (s *Service) load(ctx context.Context, tx *db.Tx, table db.Table, archive *reader) (count int, err error) {
-	names, sealed := namesOf(table.Columns), s.options.Rules.sealed()
+func (s *Service) loadTable(ctx context.Context, tx *db.Tx, table db.Table, archive *reader) (count int, err error) {
+	names, sealed := columnNames(table.Columns), s.options.Rules.sealedColumns()
 	for archive.hasRow() {
 		var batch [][]any
-		for full := archive.lines.InputOffset() + batchBytes; archive.lines.InputOffset() < full && archive.hasRow(); {
-			row, err := archive.row(table.Columns)
+		for end := archive.decoder.InputOffset() + batchBytes; archive.decoder.InputOffset() < end && archive.hasRow(); {
+			row, err := archive.readRow(table.Columns)
 			if err != nil {
 				return 0, err
 			}
 			if err := sealSecrets(s.options.Box, sealed, table.Name, names, row); err != nil {
-				return 0, damaged(err)
+				return 0, toReadError(err)
 			}
 			batch = append(batch, row)
 		}
@@ -143,20 +149,9 @@ func (s *Service) load(ctx context.Context, tx *db.Tx, table db.Table, archive *
 	return count, nil
 }
 
-// makeRoom takes the tables for tx alone, and removes what an instance makes by itself.
-func (s *Service) makeRoom(ctx context.Context, tx *db.Tx, schema db.Schema) error {
-	if err := tx.LockTables(ctx, schema.Tables); err != nil {
-		return err
-	}
-	if err := s.requireEmpty(ctx, tx, schema); err != nil {
-		return err
-	}
-	return s.deleteAll(ctx, tx, schema)
-}
-
 func (s *Service) deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) error {
 	for _, table := range slices.Backward(schema.Tables) {
-		backedUp, _ := s.options.Rules.selections(table.Name)
+		backedUp, _ := s.options.Rules.fromClauses(table.Name)
 		if _, err := tx.ExecContext(ctx, "DELETE FROM "+backedUp); err != nil {
 			return err
 		}
@@ -165,20 +160,20 @@ func (s *Service) deleteAll(ctx context.Context, tx *db.Tx, schema db.Schema) er
 }
 
 func (s *Service) requireEmpty(ctx context.Context, q db.Querier, schema db.Schema) error {
-	var used []string
+	var nonEmpty []string
 	for _, table := range schema.Tables {
 		var holdsData bool
-		_, data := s.options.Rules.selections(table.Name)
+		_, data := s.options.Rules.fromClauses(table.Name)
 		if err := q.GetContext(ctx, &holdsData, "SELECT EXISTS (SELECT 1 FROM "+data+")"); err != nil {
 			return err
 		}
 		if holdsData {
-			used = append(used, table.Name)
+			nonEmpty = append(nonEmpty, table.Name)
 		}
 	}
-	if len(used) == 0 {
+	if len(nonEmpty) == 0 {
 		return nil
 	}
 	return fault.New(fault.KindConflict, "not_empty", "this instance already holds data (such as %s), and a restore overwrites nothing; start one on a new database or data directory",
-		strings.Join(used[:min(len(used), 3)], ", "))
+		strings.Join(nonEmpty[:min(len(nonEmpty), 3)], ", "))
 }

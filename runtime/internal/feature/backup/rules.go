@@ -7,12 +7,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// Rules are what all the packages have declared about their tables.
+// Rules are the backup rules of all packages.
 type Rules []db.BackupRules
 
-// selections returns two selections of a table's rows, each as what follows FROM:
-// those that a backup holds, and those of them that an empty instance does not have.
-func (r Rules) selections(table string) (backedUp, data string) {
+// fromClauses returns two FROM clauses for a table, without the keyword. backedUp selects the rows
+// that go in a backup. data selects those among them that are not automatic, and so block a restore.
+func (r Rules) fromClauses(table string) (backedUp, data string) {
 	omitted, automatic := []string{"FALSE"}, []string{"FALSE"}
 	for _, rules := range r {
 		omitted = append(omitted, cmp.Or(rules.Omitted[table], "FALSE"))
@@ -22,8 +22,8 @@ func (r Rules) selections(table string) (backedUp, data string) {
 	return backedUp, backedUp + " AND NOT (" + strings.Join(automatic, " OR ") + ")"
 }
 
-// sealed returns all that depends on the encryption key, but for secret.KeyCheck.
-func (r Rules) sealed() (columns []db.SealedColumn) {
+// sealedColumns returns every column that depends on the encryption key, apart from secret.KeyCheck.
+func (r Rules) sealedColumns() (columns []db.SealedColumn) {
 	for _, rules := range r {
 		columns = append(columns, rules.Sealed...)
 	}

@@ -13,59 +13,60 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 )
 
-// openPrefix starts a secret in an archive, where only the passphrase guards it. Base64 follows.
-const openPrefix = "open:"
+// plaintextPrefix marks a decrypted, base64-encoded secret in an archive. Only the passphrase protects it.
+const plaintextPrefix = "open:"
 
 func openSecrets(box *secret.Box, columns []db.SealedColumn, table string, names []string, row []any) error {
-	return convertSecrets(columns, table, names, row, secret.Prefix, func(sealed, place string) (string, error) {
-		plain, err := box.Open(sealed, place)
-		return openPrefix + base64.StdEncoding.EncodeToString(plain), err
+	return convertSecrets(columns, table, names, row, secret.Prefix, func(sealed, aad string) (string, error) {
+		plain, err := box.Open(sealed, aad)
+		return plaintextPrefix + base64.StdEncoding.EncodeToString(plain), err
 	})
 }
 
 func sealSecrets(box *secret.Box, columns []db.SealedColumn, table string, names []string, row []any) error {
-	return convertSecrets(columns, table, names, row, openPrefix, func(open, place string) (string, error) {
-		plain, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(open, openPrefix))
-		return box.Seal(plain, place), err
+	return convertSecrets(columns, table, names, row, plaintextPrefix, func(encoded, aad string) (string, error) {
+		plain, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(encoded, plaintextPrefix))
+		return box.Seal(plain, aad), err
 	})
 }
 
-// convertSecrets replaces each of the row's secrets that starts with prefix. One that fails stays as it is.
+// convertSecrets applies convert to each sealed column of row whose value starts with prefix. names are
+// the row's column names. A value that fails to convert is left unchanged, and the errors are joined.
 func convertSecrets(columns []db.SealedColumn, table string, names []string, row []any, prefix string,
-	convert func(value, place string) (string, error)) (failures error) {
-	text := func(name string) (value string) {
+	convert func(value, aad string) (string, error)) (errs error) {
+	valueOf := func(name string) (value string) {
 		if i := slices.Index(names, name); i >= 0 {
 			value, _ = row[i].(string)
 		}
 		return value
 	}
 	for _, column := range columns {
-		if column.Table != table || !strings.HasPrefix(text(column.Name), prefix) {
+		if column.Table != table || !strings.HasPrefix(valueOf(column.Name), prefix) {
 			continue
 		}
 		var key []string
 		for _, name := range column.Key {
-			key = append(key, text(name))
+			key = append(key, valueOf(name))
 		}
-		if converted, err := convert(text(column.Name), column.Context(key...)); err != nil {
-			failures = errors.Join(failures, err)
+		if converted, err := convert(valueOf(column.Name), column.Context(key...)); err != nil {
+			errs = errors.Join(errs, err)
 		} else {
 			row[slices.Index(names, column.Name)] = converted
 		}
 	}
-	return failures
+	return errs
 }
 
-// ChangeKey moves a database from the previous key to key, in one transaction, and
-// returns how many secrets it sealed anew. It leaves a database of any other key
-// alone. Repeating it takes in what a replica has sealed with the previous key since.
+// ChangeKey re-encrypts a database's secrets from the previous key to key in one transaction, and
+// returns how many it changed. It does nothing if the database uses neither key. Running it again
+// picks up secrets that a replica has sealed with the previous key in the meantime.
 func ChangeKey(ctx context.Context, database *db.DB, rules Rules, previous, key string) (count int, err error) {
 	from, to := secret.NewBox(previous), secret.NewBox(key)
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		if ours, err := secret.ReplaceKey(ctx, tx, previous, key); err != nil || !ours {
+		if replaced, err := secret.ReplaceKey(ctx, tx, previous, key); err != nil || !replaced {
 			return err
 		}
-		for _, column := range rules.sealed() {
+		for _, column := range rules.sealedColumns() {
 			changed, err := reseal(ctx, tx, column, from, to)
 			if err != nil {
 				return fmt.Errorf("sealing %s anew: %w", column.Table, err)
@@ -75,7 +76,7 @@ func ChangeKey(ctx context.Context, database *db.DB, rules Rules, previous, key 
 		if count == 0 {
 			return nil
 		}
-		return record(ctx, tx, actionReseal, "")
+		return recordAudit(ctx, tx, actionChangeKey, "")
 	})
 	return count, err
 }
@@ -86,16 +87,16 @@ func reseal(ctx context.Context, tx *db.Tx, c db.SealedColumn, from, to *secret.
 	if err != nil {
 		return 0, err
 	}
-	// The old value is part of the match, so that a newer one is never overwritten.
-	matches := make([]string, len(names))
+	// Match on the old value too, so that a concurrent write is never overwritten.
+	conditions := make([]string, len(names))
 	for i, name := range names {
-		matches[i] = name + " = $" + strconv.Itoa(i+2)
+		conditions[i] = name + " = $" + strconv.Itoa(i+2)
 	}
-	update := "UPDATE " + c.Table + " SET " + c.Name + " = $1 WHERE " + strings.Join(matches, " AND ")
+	update := "UPDATE " + c.Table + " SET " + c.Name + " = $1 WHERE " + strings.Join(conditions, " AND ")
 	for _, stored := range rows {
 		row := slices.Clone(stored)
 		if openSecrets(from, columns, c.Table, names, row) != nil {
-			continue // it has the new key already, or is damaged
+			continue // already sealed with the new key, or damaged
 		}
 		if err := sealSecrets(to, columns, c.Table, names, row); err != nil {
 			return 0, err

@@ -10,9 +10,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// restoreOlder takes an archive of an older schema through the migrations added
-// since, in a temporary database, and restores what that then holds. So a migration
-// that rewrites rows is written once, for databases and archives alike.
+// restoreOlder restores an archive that has an older schema. It loads the archive into a temporary database,
+// runs the newer migrations there, and restores the result. Archives thus need no migrations of their own.
 func (s *Service) restoreOlder(ctx context.Context, schema db.Schema, archive *reader) (rows map[string]int, err error) {
 	upgraded, err := db.Upgrade(ctx, archive.origin.Schema, func(scratch *db.DB) error {
 		older, err := scratch.Schema(ctx, scratch)
@@ -20,7 +19,8 @@ func (s *Service) restoreOlder(ctx context.Context, schema db.Schema, archive *r
 			return err
 		}
 		return scratch.Write(ctx, func(tx *db.Tx) error {
-			if err := s.deleteAll(ctx, tx, older); err != nil { // a migration may have added rows, which the archive has too
+			// Migrations may have inserted rows that the archive contains too.
+			if err := s.deleteAll(ctx, tx, older); err != nil {
 				return err
 			}
 			_, err := s.loadTables(ctx, tx, older, archive)
@@ -33,14 +33,14 @@ func (s *Service) restoreOlder(ctx context.Context, schema db.Schema, archive *r
 	defer upgraded.Close()
 
 	in, out := io.Pipe()
-	written := make(chan struct{})
+	done := make(chan struct{})
 	go func() {
-		defer close(written)
-		out.CloseWithError(s.writeTables(ctx, upgraded, schema, &writer{lines: newEncoder(out)}))
+		defer close(done)
+		out.CloseWithError(s.writeTables(ctx, upgraded, schema, &writer{encoder: newEncoder(out)}))
 	}()
 	defer func() {
 		in.Close()
-		<-written
+		<-done
 	}()
-	return s.restoreCurrent(ctx, schema, &reader{origin: archive.origin, lines: jsontext.NewDecoder(in)})
+	return s.restoreCurrent(ctx, schema, &reader{origin: archive.origin, decoder: jsontext.NewDecoder(in)})
 }

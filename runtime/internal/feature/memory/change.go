@@ -12,33 +12,33 @@ import (
 
 const keysPerStatement = 250
 
-// A change is checked writes to one agent's memory. A deletion without a source
-// applies whatever the label.
+// A change is a set of validated writes to one agent's memory. A deletion with an empty Source
+// deletes the document whatever its source label is.
 type change struct {
 	puts      []Document
 	deletions []Deletion
-	// prepare sees what is stored under the agent's lock, and may refuse
-	// or amend the change. latest is the version of the agent's memory.
+	// prepare runs under the agent's lock before anything is written, and may fail or modify the
+	// change. stored has the affected documents that exist, and latest is the memory's current version.
 	prepare func(tx *db.Tx, stored map[Name]Info, latest int64) error
 
-	// What apply makes of them.
+	// The remaining fields are filled in by plan.
 	Counts
 
 	written    []*Document
 	removed    []Name            // replaced or deleted
 	tombstones []Name            // deleted
 	relabelled map[string][]Name // by new source
-	growth     int64
+	growth     int64             // change in quota usage, in bytes
 }
 
-// apply reports whether anything changed. It holds the agent's row to the end
-// of the transaction, so versions commit in order.
-func (c *change) apply(ctx context.Context, tx *db.Tx, id agentID, quota int64) (changed bool, err error) {
-	latest, err := lockAgent(ctx, tx, id)
+// apply writes the change and reports whether anything changed. It locks the agent's row until the
+// transaction ends, so versions commit in order.
+func (c *change) apply(ctx context.Context, tx *db.Tx, ref agentRef, quota int64) (changed bool, err error) {
+	latest, err := lockAgent(ctx, tx, ref)
 	if err != nil {
 		return false, err
 	}
-	stored, err := c.readStored(ctx, tx, id)
+	stored, err := c.readStored(ctx, tx, ref)
 	if err != nil {
 		return false, err
 	}
@@ -48,9 +48,9 @@ func (c *change) apply(ctx context.Context, tx *db.Tx, id agentID, quota int64) 
 	version := latest + 1
 	c.plan(stored, version)
 
-	// Labels are not in the in-memory copies, so they need no new version.
+	// Source labels are not cached, so changing one needs no new version.
 	for source, names := range c.relabelled {
-		err := inGroups(id, names, []any{source}, func(where string, args []any) error {
+		err := forKeyBatches(ref, names, []any{source}, func(where string, args []any) error {
 			_, err := tx.ExecContext(ctx, `UPDATE memory_documents SET source = $1 WHERE `+where, args...)
 			return err
 		})
@@ -61,24 +61,24 @@ func (c *change) apply(ctx context.Context, tx *db.Tx, id agentID, quota int64) 
 	if len(c.written)+len(c.tombstones) == 0 {
 		return len(c.relabelled) > 0, nil
 	}
-	if err := charge(ctx, tx, id.tenant, c.growth, quota); err != nil {
+	if err := addUsage(ctx, tx, ref.tenant, c.growth, quota); err != nil {
 		return false, err
 	}
-	if err := c.replaceRows(ctx, tx, id, version); err != nil {
+	if err := c.replaceRows(ctx, tx, ref, version); err != nil {
 		return false, err
 	}
-	return true, advance(ctx, tx, id.agent, version, c.tombstones)
+	return true, advanceVersion(ctx, tx, ref.agent, version, c.tombstones)
 }
 
-// lockAgent keeps other writers of an agent's memory waiting until tx ends, and returns its version.
-func lockAgent(ctx context.Context, tx *db.Tx, id agentID) (version int64, err error) {
+// lockAgent blocks other writers of the agent's memory until tx ends, and returns the memory's version.
+func lockAgent(ctx context.Context, tx *db.Tx, ref agentRef) (version int64, err error) {
 	err = tx.GetContext(ctx, &version, `
 		UPDATE agents SET memory_version = memory_version WHERE tenant_id = $1 AND id = $2 AND archived_at = 0
-		RETURNING memory_version`, id.tenant, id.agent)
-	return version, db.OrNotFound(err, noAgent)
+		RETURNING memory_version`, ref.tenant, ref.agent)
+	return version, db.OrNotFound(err, msgNoAgent)
 }
 
-func (c *change) readStored(ctx context.Context, tx *db.Tx, id agentID) (map[Name]Info, error) {
+func (c *change) readStored(ctx context.Context, tx *db.Tx, ref agentRef) (map[Name]Info, error) {
 	names := make([]Name, 0, len(c.puts)+len(c.deletions))
 	for _, document := range c.puts {
 		names = append(names, document.Name)
@@ -87,7 +87,7 @@ func (c *change) readStored(ctx context.Context, tx *db.Tx, id agentID) (map[Nam
 		names = append(names, deletion.Name)
 	}
 	stored := map[Name]Info{}
-	return stored, inGroups(id, names, nil, func(where string, args []any) error {
+	return stored, forKeyBatches(ref, names, nil, func(where string, args []any) error {
 		var rows []Info
 		err := tx.SelectContext(ctx, &rows, `SELECT `+infoColumns+` FROM memory_documents WHERE `+where, args...)
 		for _, row := range rows {
@@ -102,7 +102,7 @@ func (c *change) plan(stored map[Name]Info, version int64) {
 	c.relabelled = map[string][]Name{}
 	remove := func(old Info) {
 		c.removed = append(c.removed, old.Name)
-		c.growth -= weight(old.Path, old.Size)
+		c.growth -= chargedBytes(old.Path, old.Size)
 	}
 	for i := range c.puts {
 		document := &c.puts[i]
@@ -123,7 +123,7 @@ func (c *change) plan(stored map[Name]Info, version int64) {
 		}
 		document.UpdatedAt, document.Version = now, version
 		c.written = append(c.written, document)
-		c.growth += weight(document.Path, document.Size)
+		c.growth += chargedBytes(document.Path, document.Size)
 	}
 	for _, deletion := range c.deletions {
 		if old, exists := stored[deletion.Name]; exists && (deletion.Source == "" || deletion.Source == old.Source) {
@@ -134,9 +134,9 @@ func (c *change) plan(stored map[Name]Info, version int64) {
 	}
 }
 
-// replaceRows deletes and then inserts, because the bulk path of PostgreSQL cannot update.
-func (c *change) replaceRows(ctx context.Context, tx *db.Tx, id agentID, version int64) error {
-	err := inGroups(id, c.removed, nil, func(where string, args []any) error {
+// replaceRows deletes the old rows and inserts new ones, because PostgreSQL's bulk COPY cannot update.
+func (c *change) replaceRows(ctx context.Context, tx *db.Tx, ref agentRef, version int64) error {
+	err := forKeyBatches(ref, c.removed, nil, func(where string, args []any) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM memory_documents WHERE `+where, args...)
 		return err
 	})
@@ -145,27 +145,27 @@ func (c *change) replaceRows(ctx context.Context, tx *db.Tx, id agentID, version
 	}
 	return tx.InsertMany(ctx, "memory_documents", "key, agent_id, "+infoColumns+", content", len(c.written), func(i int) []any {
 		d := c.written[i]
-		return []any{d.key(id.agent), id.agent, d.Path, d.UserID, version, d.Size, d.Hash, d.Source, d.UpdatedAt, d.Content}
+		return []any{d.key(ref.agent), ref.agent, d.Path, d.UserID, version, d.Size, d.Hash, d.Source, d.UpdatedAt, d.Content}
 	})
 }
 
-// inGroups covers names with a few conditions, whose parameters follow the leading ones.
-func inGroups(id agentID, names []Name, leading []any, run func(where string, args []any) error) error {
-	for group := range slices.Chunk(names, keysPerStatement) {
-		args, parameters := slices.Clone(leading), make([]string, len(group))
-		for i, name := range group {
-			args = append(args, name.key(id.agent))
-			parameters[i] = "$" + strconv.Itoa(len(args))
+// forKeyBatches calls run with a "key IN (...)" condition per batch of names. args is leading plus the keys.
+func forKeyBatches(ref agentRef, names []Name, leading []any, run func(where string, args []any) error) error {
+	for batch := range slices.Chunk(names, keysPerStatement) {
+		args, placeholders := slices.Clone(leading), make([]string, len(batch))
+		for i, name := range batch {
+			args = append(args, name.key(ref.agent))
+			placeholders[i] = "$" + strconv.Itoa(len(args))
 		}
-		if err := run("key IN ("+strings.Join(parameters, ", ")+")", args); err != nil {
+		if err := run("key IN ("+strings.Join(placeholders, ", ")+")", args); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// charge adds to a tenant's usage. A tenant over its quota may still shrink.
-func charge(ctx context.Context, tx *db.Tx, tenantID string, growth, quota int64) error {
+// addUsage adds growth to a tenant's usage and enforces the quota. A tenant over quota may still shrink.
+func addUsage(ctx context.Context, tx *db.Tx, tenantID string, growth, quota int64) error {
 	var used int64
 	err := tx.GetContext(ctx, &used, `
 		INSERT INTO memory_usage (tenant_id, bytes) VALUES ($1, $2)
@@ -178,8 +178,8 @@ func charge(ctx context.Context, tx *db.Tx, tenantID string, growth, quota int64
 	return err
 }
 
-// advance gives the agent its next version, with the tombstones of that version.
-func advance(ctx context.Context, tx *db.Tx, agent string, version int64, tombstones []Name) error {
+// advanceVersion increments the memory's version, stores that version's tombstones and prunes old ones.
+func advanceVersion(ctx context.Context, tx *db.Tx, agent string, version int64, tombstones []Name) error {
 	if len(tombstones) > 0 {
 		err := tx.InsertMany(ctx, "memory_tombstones", "agent_id, version, user_id, path", len(tombstones), func(i int) []any {
 			return []any{agent, version, tombstones[i].UserID, tombstones[i].Path}

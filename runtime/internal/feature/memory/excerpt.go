@@ -7,7 +7,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// maxExcerptBytes keeps one answer within what MCP clients pass on to a model.
+// maxExcerptBytes keeps a result small enough that MCP clients pass all of it to the model.
 const maxExcerptBytes = 32 << 10
 
 type excerptRequest struct {
@@ -17,7 +17,7 @@ type excerptRequest struct {
 	Offset int    `json:"offset,omitzero" minimum:"0" jsonschema:"Only to go on within a very long line: the next_offset of the last answer."`
 }
 
-// Excerpt is as much of a document as a model reads at once.
+// Excerpt is a part of a document, or of a folder listing, that fits in one tool result.
 type Excerpt struct {
 	Path       string `json:"path"`
 	Text       string `json:"text" jsonschema:"The document's text or, for a folder, its paths, one a line."`
@@ -27,14 +27,14 @@ type Excerpt struct {
 	TotalLines int    `json:"total_lines,omitzero" jsonschema:"Present if there is more."`
 }
 
-// Excerpt returns the document from a line, or from an offset in that line.
+// Excerpt returns the part of the document that starts at line from, offset bytes into that line.
 func (d Document) Excerpt(from, offset int) (Excerpt, error) {
-	return excerptRequest{From: from, Offset: offset}.cut(d.Path, d.Content)
+	return excerptRequest{From: from, Offset: offset}.extract(d.Path, d.Content)
 }
 
-// cut returns the wanted part of content, without copying it. Parts that were
-// cut for size join up to the exact content.
-func (r excerptRequest) cut(path, content string) (Excerpt, error) {
+// extract returns the requested part of content, without copying it. If the size limit splits the
+// content into several excerpts, their texts concatenate to exactly the original.
+func (r excerptRequest) extract(path, content string) (Excerpt, error) {
 	if r.From < 0 || r.Lines < 0 || r.Offset < 0 {
 		return Excerpt{}, fault.Invalid("from, lines and offset cannot be negative")
 	}
@@ -68,7 +68,7 @@ func (r excerptRequest) cut(path, content string) (Excerpt, error) {
 	return result, nil
 }
 
-// lineEnd returns the length of the first lines of s, or of all that it has.
+// lineEnd returns the offset just after the given number of lines, or len(s) if s has fewer.
 func lineEnd(s string, lines int) (end int) {
 	for range lines {
 		length := strings.IndexByte(s[end:], '\n') + 1

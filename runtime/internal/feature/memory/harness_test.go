@@ -15,8 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// A replica is one Service, at the default agent of a workspace with the
-// members ann and bob.
+// A replica is a Service under test. It uses the default agent of a workspace whose members are ann and bob.
 type replica struct {
 	*memory.Service
 
@@ -27,7 +26,7 @@ type replica struct {
 	operator, ann, bob access.Principal
 }
 
-func each(t *testing.T, test func(t *testing.T, r replica)) {
+func onBothDatabases(t *testing.T, test func(t *testing.T, r replica)) {
 	t.Helper()
 	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(t, newWorkspace(t, database, "acme")) })
 }
@@ -53,9 +52,9 @@ func (r replica) serverToken() access.Principal {
 	return access.Principal{TenantID: r.operator.TenantID, Role: access.Viewer, Scopes: access.ToolsRead}
 }
 
-func (r replica) arrive(p access.Principal) access.Caller { return tenanttest.Caller(r.tb, r.db, p) }
+func (r replica) caller(p access.Principal) access.Caller { return tenanttest.Caller(r.tb, r.db, p) }
 
-func (r replica) version() int64 { return r.arrive(r.operator).Agent.MemoryVersion.Number }
+func (r replica) version() int64 { return r.caller(r.operator).Agent.MemoryVersion.Number }
 
 func (r replica) put(userID, path, content string) memory.Info {
 	r.tb.Helper()
@@ -69,14 +68,14 @@ func (r replica) delete(userID, path string) {
 	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, db.Precondition{}))
 }
 
-func (r replica) load(batch memory.Batch) memory.Imported {
+func (r replica) importBatch(batch memory.Batch) memory.Imported {
 	r.tb.Helper()
 	imported, err := r.Import(r.tb.Context(), r.operator, r.agent, batch)
 	assert.NoError(r.tb, err)
 	return imported
 }
 
-// list pages through what p sees, and writes each document as user:path.
+// list pages through the documents that p sees, and formats each as user:path.
 func (r replica) list(p access.Principal, filter memory.Filter) string {
 	r.tb.Helper()
 	var names []string
@@ -112,7 +111,7 @@ func callTool[Out, In any](r replica, p access.Principal, name string, in In) (o
 	r.tb.Helper()
 	arguments, err := json.Marshal(in)
 	assert.NoError(r.tb, err)
-	call = &tool.Call{Caller: r.arrive(p), Surface: tool.Public}
+	call = &tool.Call{Caller: r.caller(p), Surface: tool.Public}
 	result, err := r.tools.Call(r.tb.Context(), call, name, arguments)
 	if err == nil {
 		assert.NoError(r.tb, json.Unmarshal(result.Structured, &out))

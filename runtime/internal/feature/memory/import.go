@@ -18,12 +18,12 @@ type NewDocument struct {
 	Source  string `json:"source,omitempty" doc:"A label for where it came from, such as a synced folder."`
 
 	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"0" doc:"A conflict unless it is at this version. 0: unless it is new."`
-	// ExpectedSource is needed as well, because a new label takes no new version.
+	// ExpectedVersion alone cannot detect a changed label, because relabelling keeps the version.
 	ExpectedSource *string `json:"expected_source,omitzero" doc:"A conflict unless it has this label. Empty: unless it has none."`
 }
 
-// Deletion removes a document only while it carries the given label, so that a
-// sync never removes what someone wrote by hand.
+// Deletion removes a document only if it still has the given source label, so that a sync never
+// removes a document that someone wrote by hand.
 type Deletion struct {
 	Name
 
@@ -32,7 +32,7 @@ type Deletion struct {
 	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"1" doc:"A conflict if it exists at another version, or with another label."`
 }
 
-// Batch is the changes of one import.
+// Batch is the documents to store and delete in one import.
 type Batch struct {
 	Documents []NewDocument `json:"documents,omitempty"`
 	Deletions []Deletion    `json:"deletions,omitempty"`
@@ -41,7 +41,7 @@ type Batch struct {
 	SyncID        string `json:"sync_id,omitempty" maxLength:"64" doc:"Refuse with 409 unless this sync still has its turn, and extend the turn."`
 }
 
-// Counts says what a write of several documents did.
+// Counts is the number of documents that a write affected, by outcome.
 type Counts struct {
 	Created   int `json:"created"`
 	Updated   int `json:"updated"`
@@ -49,14 +49,14 @@ type Counts struct {
 	Deleted   int `json:"deleted"`
 }
 
-// Imported is what an import did.
+// Imported is the result of an import.
 type Imported struct {
 	Counts
 
 	Conflicts []Conflict `json:"conflicts,omitempty" doc:"What skip_conflicts left as it was."`
 }
 
-// Conflict is a document that was not as an import expected, as it is now.
+// Conflict is the current state of a document whose version or label was not the expected one.
 type Conflict struct {
 	Name
 
@@ -64,8 +64,7 @@ type Conflict struct {
 	SameText bool   `json:"same_text,omitzero" doc:"It already has the text that the import brought."`
 }
 
-// Import applies all of a batch or none of it. A deletion of a document that is
-// absent, or has another label, is passed over.
+// Import applies a batch atomically. It skips the deletion of a document that is absent or has another label.
 func (s *Service) Import(ctx context.Context, p access.Principal, agent access.Agent, batch Batch) (Imported, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Imported{}, err
@@ -77,11 +76,11 @@ func (s *Service) Import(ctx context.Context, p access.Principal, agent access.A
 	var conflicts []Conflict
 	c.prepare = func(tx *db.Tx, stored map[Name]Info, _ int64) (err error) {
 		if batch.SyncID != "" {
-			if err := extendSync(ctx, tx, agent.ID, batch.SyncID); err != nil {
+			if err := renewLease(ctx, tx, agent.ID, batch.SyncID); err != nil {
 				return err
 			}
 		}
-		conflicts, err = batch.checkExpectations(tx, &c, stored)
+		conflicts, err = batch.checkConflicts(tx, &c, stored)
 		return err
 	}
 	err = s.commit(ctx, p, agent, &c, "memory.import", func() string {
@@ -93,36 +92,36 @@ func (s *Service) Import(ctx context.Context, p access.Principal, agent access.A
 	return Imported{Counts: c.Counts, Conflicts: conflicts}, nil
 }
 
-// checkExpectations refuses the first conflict, or else takes them all out of c,
-// which holds the batch's items in the same order.
-func (b Batch) checkExpectations(tx *db.Tx, c *change, stored map[Name]Info) (conflicts []Conflict, refusal error) {
-	holds := func(name Name, hash string, version *int, source *string) bool {
-		now := stored[name]
-		err := db.Precondition{ExpectedVersion: version}.Check(tx, name.Path, now.Version)
-		if err == nil && source != nil && *source != now.Source {
-			err = fault.New(fault.KindConflict, db.CodeVersionConflict, "conflict: %q has the source %q, not %.200q", name.Path, now.Source, *source)
+// checkConflicts returns the first conflict as an error. With SkipConflicts, it instead removes all
+// conflicting items from c and returns them. c.puts must be in the same order as b.Documents.
+func (b Batch) checkConflicts(tx *db.Tx, c *change, stored map[Name]Info) (conflicts []Conflict, firstErr error) {
+	matches := func(name Name, hash string, version *int, source *string) bool {
+		current := stored[name]
+		err := db.Precondition{ExpectedVersion: version}.Check(tx, name.Path, current.Version)
+		if err == nil && source != nil && *source != current.Source {
+			err = fault.New(fault.KindConflict, db.CodeVersionConflict, "conflict: %q has the source %q, not %.200q", name.Path, current.Source, *source)
 		}
 		if err != nil {
-			conflicts, refusal = append(conflicts, Conflict{name, now.Source, now.Hash == hash}), cmp.Or(refusal, err)
+			conflicts, firstErr = append(conflicts, Conflict{name, current.Source, current.Hash == hash}), cmp.Or(firstErr, err)
 		}
 		return err == nil
 	}
 	puts, deletions := c.puts[:0], c.deletions[:0]
 	for i, document := range c.puts {
-		if typed := b.Documents[i]; holds(document.Name, document.Hash, typed.ExpectedVersion, typed.ExpectedSource) {
+		if raw := b.Documents[i]; matches(document.Name, document.Hash, raw.ExpectedVersion, raw.ExpectedSource) {
 			puts = append(puts, document)
 		}
 	}
 	for _, deletion := range c.deletions {
 		_, exists := stored[deletion.Name]
-		if !exists || deletion.ExpectedVersion == nil || holds(deletion.Name, "", deletion.ExpectedVersion, &deletion.Source) {
+		if !exists || deletion.ExpectedVersion == nil || matches(deletion.Name, "", deletion.ExpectedVersion, &deletion.Source) {
 			deletions = append(deletions, deletion)
 		}
 	}
 	if c.puts, c.deletions = puts, deletions; b.SkipConflicts {
 		return conflicts, nil
 	}
-	return nil, refusal
+	return nil, firstErr
 }
 
 func (b Batch) parse(p access.Principal) (change, error) {
@@ -133,19 +132,19 @@ func (b Batch) parse(p access.Principal) (change, error) {
 	if err := checkSyncID(b.SyncID); err != nil {
 		return change{}, err
 	}
-	named := make(map[Name]bool, count)
-	once := func(name Name) error {
-		if named[name] {
+	seen := make(map[Name]bool, count)
+	checkUnique := func(name Name) error {
+		if seen[name] {
 			return fault.Invalid("%q is in the import twice", name.Path)
 		}
-		named[name] = true
+		seen[name] = true
 		return nil
 	}
 
 	c, size := change{puts: make([]Document, 0, len(b.Documents))}, int64(0)
-	for i, typed := range b.Documents {
-		document, err := typed.parse(p)
-		if err = cmp.Or(err, once(document.Name)); err != nil {
+	for i, raw := range b.Documents {
+		document, err := raw.parse(p)
+		if err = cmp.Or(err, checkUnique(document.Name)); err != nil {
 			return change{}, fault.Prefix(fmt.Sprintf("documents[%d]", i), err)
 		}
 		if size += document.Size; size > MaxImportBytes {
@@ -153,9 +152,9 @@ func (b Batch) parse(p access.Principal) (change, error) {
 		}
 		c.puts = append(c.puts, document)
 	}
-	for i, typed := range b.Deletions {
-		deletion, err := typed.parse(p)
-		if err = cmp.Or(err, once(deletion.Name)); err != nil {
+	for i, raw := range b.Deletions {
+		deletion, err := raw.parse(p)
+		if err = cmp.Or(err, checkUnique(deletion.Name)); err != nil {
 			return change{}, fault.Prefix(fmt.Sprintf("deletions[%d]", i), err)
 		}
 		c.deletions = append(c.deletions, deletion)

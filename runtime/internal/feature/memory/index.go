@@ -8,105 +8,104 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/search"
 )
 
-// A catalog is the search indexes of one agent. It follows the agent's library
-// and never reads the database.
-type catalog struct {
-	libraryID string // of the library that it last followed; only a refresh uses it
+// A searchIndex holds one agent's search indexes. It is built from the textCache, never from the database.
+type searchIndex struct {
+	textCacheID string // id of the textCache last indexed; only refreshIndex uses it, so it needs no lock
 
-	mu      sync.RWMutex
-	indexes map[string]*search.Index // by user; "" is shared
-	// texts are those that the indexes' spans refer to. They share their bytes
-	// with the library, but count here too, since they outlive its eviction.
+	mu     sync.RWMutex
+	byUser map[string]*search.Index // the key "" is the shared memory
+	// texts holds the documents that search hits point into. The strings share memory with the
+	// textCache, but count toward this size too, because they stay alive if the textCache is evicted.
 	texts     map[Name]string
 	textBytes int64
 }
 
-func (s *Service) refreshCatalog(ctx context.Context, id agentID, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	lib, err := s.libraries.Latest(ctx, id)
+func (s *Service) refreshIndex(ctx context.Context, ref agentRef, old cache.State[*searchIndex]) (cache.State[*searchIndex], error) {
+	texts, err := s.texts.Latest(ctx, ref)
 	if err != nil {
-		return held, err
+		return old, err
 	}
-	c := held.Copy
-	if c == nil {
-		c = &catalog{indexes: map[string]*search.Index{}, texts: map[Name]string{}}
+	idx := old.Copy
+	if idx == nil {
+		idx = &searchIndex{byUser: map[string]*search.Index{}, texts: map[Name]string{}}
 	}
-	version, edits, complete := lib.since(c.libraryID, held.Version.Number)
-	size, err := c.apply(edits, complete)
+	version, edits, complete := texts.editsSince(idx.textCacheID, old.Version.Number)
+	size, err := idx.apply(edits, complete)
 	if err != nil {
-		return held, err
+		return old, err
 	}
-	c.libraryID = lib.id
-	return cache.State[*catalog]{Copy: c, Version: version, Size: size}, nil
+	idx.textCacheID = texts.id
+	return cache.State[*searchIndex]{Copy: idx, Version: version, Size: size}, nil
 }
 
-// apply makes all the edits at once and returns the catalog's size. If they are
-// complete, whatever they leave out is deleted.
-func (c *catalog) apply(edits []edit, complete bool) (size int64, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if complete && len(c.texts) > 0 {
+// apply makes all the edits under one lock, and returns the new size in bytes. If complete is set,
+// edits lists every document, so any other document is removed.
+func (idx *searchIndex) apply(edits []edit, complete bool) (size int64, err error) {
+	idx.mu.Lock()
+	defer idx.mu.Unlock()
+	if complete && len(idx.texts) > 0 {
 		kept := make(map[Name]bool, len(edits))
 		for _, e := range edits {
 			kept[e.Name] = true
 		}
-		for name := range c.texts {
+		for name := range idx.texts {
 			if !kept[name] {
-				c.remove(name)
+				idx.remove(name)
 			}
 		}
 	}
 	for _, e := range edits {
 		if e.deleted {
-			c.remove(e.Name)
+			idx.remove(e.Name)
 			continue
 		}
-		before := c.textBytes
-		c.put(e.Name, e.content)
-		if err := cache.CheckRoom(before, c.textBytes); err != nil {
+		before := idx.textBytes
+		idx.put(e.Name, e.content)
+		if err := cache.CheckRoom(before, idx.textBytes); err != nil {
 			return 0, err
 		}
 	}
-	size = emptyCopyBytes + c.textBytes
-	for _, index := range c.indexes {
+	size = baseCacheBytes + idx.textBytes
+	for _, index := range idx.byUser {
 		size += int64(index.Size())
 	}
 	return size, nil
 }
 
-func (c *catalog) put(name Name, content string) {
-	if old, ok := c.texts[name]; !ok || old != content {
-		c.remove(name)
-		if c.indexes[name.UserID] == nil {
-			c.indexes[name.UserID] = new(search.Index)
+func (idx *searchIndex) put(name Name, content string) {
+	if old, ok := idx.texts[name]; !ok || old != content {
+		idx.remove(name)
+		if idx.byUser[name.UserID] == nil {
+			idx.byUser[name.UserID] = new(search.Index)
 		}
-		c.indexes[name.UserID].Put(name.Path, search.Markdown(name.Path, content)...)
-		c.textBytes += weight(name.Path, int64(len(content)))
+		idx.byUser[name.UserID].Put(name.Path, search.Markdown(name.Path, content)...)
+		idx.textBytes += chargedBytes(name.Path, int64(len(content)))
 	}
-	c.texts[name] = content // even if equal: a reloaded library has new bytes to share
+	idx.texts[name] = content // even if equal, to share memory with a reloaded textCache
 }
 
-func (c *catalog) remove(name Name) {
-	content, ok := c.texts[name]
+func (idx *searchIndex) remove(name Name) {
+	content, ok := idx.texts[name]
 	if !ok {
 		return
 	}
-	delete(c.texts, name)
-	c.textBytes -= weight(name.Path, int64(len(content)))
-	index := c.indexes[name.UserID]
+	delete(idx.texts, name)
+	idx.textBytes -= chargedBytes(name.Path, int64(len(content)))
+	index := idx.byUser[name.UserID]
 	if index.Delete(name.Path); index.Len() == 0 {
-		delete(c.indexes, name.UserID)
+		delete(idx.byUser, name.UserID)
 	}
 }
 
-// search ranks the shared passages together with the user's own.
-func (c *catalog) search(userID string, query search.Query) []Passage {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var own *search.Index
+// search ranks the shared passages together with the user's personal ones.
+func (idx *searchIndex) search(userID string, query search.Query) []Passage {
+	idx.mu.RLock()
+	defer idx.mu.RUnlock()
+	var personal *search.Index
 	if userID != "" {
-		own = c.indexes[userID]
+		personal = idx.byUser[userID]
 	}
-	hits := search.Search(query, c.indexes[""], own)
+	hits := search.Search(query, idx.byUser[""], personal)
 	passages := make([]Passage, len(hits))
 	for i, hit := range hits {
 		name, scope := Name{Path: hit.Key}, Shared
@@ -116,7 +115,7 @@ func (c *catalog) search(userID string, query search.Query) []Passage {
 		passages[i] = Passage{
 			Path: hit.Key, Scope: scope, Score: hit.Score,
 			StartLine: int(hit.Span.StartLine), EndLine: int(hit.Span.EndLine),
-			Snippet: c.texts[name][hit.Span.Start:hit.Span.End],
+			Snippet: idx.texts[name][hit.Span.Start:hit.Span.End],
 		}
 	}
 	return passages

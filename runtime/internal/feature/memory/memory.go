@@ -1,11 +1,9 @@
-// Package memory keeps each agent's documents, and searches them. A document
-// is shared with the workspace, or personal to one user, whose copy of a path
-// wins. A personal document is for that user and the operator alone, and has no
-// effect on anyone else's results.
+// Package memory stores and searches each agent's documents. A document is either shared with the
+// workspace or personal to one user. If both exist at a path, that user gets the personal one. Only its
+// user and the operator can access a personal document, and it never affects anyone else's results.
 //
-// The tools answer from memory, and never from a copy that is behind the
-// version read when the request arrived: every replica sees every acknowledged
-// write.
+// The tools read from in-memory caches. A cache is never older than the version that was read when
+// the request arrived, so every replica sees every acknowledged write.
 package memory
 
 import (
@@ -24,10 +22,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Fixed limits. Sizes are of text as it is stored.
+// Fixed limits. Sizes apply to the normalized text that is stored.
 const (
 	MaxDocumentBytes = 4 << 20
-	// An import is one transaction, and SQLite runs one at a time for all tenants.
+	// Imports are limited because each is one transaction, which on SQLite blocks all other writers.
 	MaxImportBytes     = 16 << 20
 	MaxImportDocuments = 5000 // deletions included
 	MaxPathBytes       = 1024
@@ -42,20 +40,19 @@ const (
 	DefaultCacheBytes  = 2 << 30
 )
 
-// documentOverhead is what a document counts for beyond its text and path, so
-// that the quota also bounds a great many empty ones.
+// documentOverhead is added to each document's size, so that empty documents use quota too.
 const documentOverhead = 256
 
 // Limits are the limits that an operator sets. Zero means the default.
 type Limits struct {
 	// TenantBytes is the quota for all of a tenant's documents.
 	TenantBytes int64
-	// CacheBytes is the budget for the in-memory copies of all tenants. At
-	// four times TenantBytes, the largest agent fits with room for others.
+	// CacheBytes is the budget for the cached texts and indexes of all tenants. At four times
+	// TenantBytes, the largest possible agent fits, with room for others.
 	CacheBytes int64
 }
 
-// Scope says whose a document is.
+// Scope says whether a document is shared or personal.
 type Scope string
 
 // The scopes.
@@ -64,27 +61,26 @@ const (
 	Personal Scope = "personal"
 )
 
-// Service is the memory of every agent.
+// Service stores and searches the documents of all agents.
 type Service struct {
 	db    *db.DB
 	quota int64
 
-	// Texts and indexes are kept apart, so that a read never waits for an
-	// index, and an agent that is never searched has none.
-	libraries *cache.Copies[agentID, *library]
-	catalogs  *cache.Copies[agentID, *catalog]
+	// Texts and indexes are cached separately, so that a read never waits for indexing, and an
+	// agent that is never searched needs no index.
+	texts   *cache.Copies[agentRef, *textCache]
+	indexes *cache.Copies[agentRef, *searchIndex]
 }
 
-// agentID names an agent together with the tenant that the caller belongs to,
-// so that another tenant's agent looks missing.
-type agentID struct{ tenant, agent string }
+// agentRef pairs an agent's id with the caller's tenant id, so that other tenants' agents are not found.
+type agentRef struct{ tenant, agent string }
 
-// New returns the service. It loads nothing until it is asked.
+// New returns a Service. Its caches are filled on first use.
 func New(database *db.DB, limits Limits) *Service {
 	s := &Service{db: database, quota: cmp.Or(limits.TenantBytes, DefaultTenantBytes)}
 	budget := cmp.Or(limits.CacheBytes, DefaultCacheBytes)
-	s.libraries = cache.New(budget/3, s.refreshLibrary)
-	s.catalogs = cache.New(budget-budget/3, s.refreshCatalog)
+	s.texts = cache.New(budget/3, s.refreshTexts)
+	s.indexes = cache.New(budget-budget/3, s.refreshIndex)
 	return s
 }
 
@@ -94,8 +90,8 @@ type Name struct {
 	UserID string `json:"user_id,omitempty" db:"user_id" minLength:"1" doc:"Whose personal document it is. Left out, it is shared."`
 }
 
-// key is the document's primary key. A line feed sorts before anything that a
-// name may hold, so keys sort by agent, then user, then path.
+// key returns the document's primary key. The separator, a line feed, sorts before every character
+// allowed in a name, so keys sort by agent, then user, then path.
 func (n Name) key(agent string) string { return agent + "\n" + n.UserID + "\n" + n.Path }
 
 func (n Name) scope() Scope {
@@ -105,10 +101,10 @@ func (n Name) scope() Scope {
 	return Personal
 }
 
-// beyond sorts after every key or path that starts with prefix.
-func beyond(prefix string) string { return prefix + string(unicode.MaxRune) }
+// prefixEnd returns a string that sorts after every key or path that starts with prefix.
+func prefixEnd(prefix string) string { return prefix + string(unicode.MaxRune) }
 
-// parse gives the name its one spelling, if p may reach it.
+// parse validates and normalizes the name, and checks that p may access its owner's memory.
 func (n Name) parse(p access.Principal) (Name, error) {
 	path, err := ParsePath(n.Path)
 	if err != nil {
@@ -118,13 +114,13 @@ func (n Name) parse(p access.Principal) (Name, error) {
 	return Name{Path: path, UserID: userID}, err
 }
 
-// parseOwner refuses a user whose personal memory p may not reach.
-func parseOwner(p access.Principal, typed string) (string, error) {
-	userID, err := access.ParseUserID(typed)
+// parseOwner normalizes a user id, and fails if p may not access that user's personal memory.
+func parseOwner(p access.Principal, raw string) (string, error) {
+	userID, err := access.ParseUserID(raw)
 	switch {
 	case err != nil:
 		return "", err
-	case userID == "" && typed != "":
+	case userID == "" && raw != "":
 		return "", fault.Invalid("user_id is blank; leave it out for shared memory")
 	case userID != "" && !p.Sees(userID):
 		return "", fault.Forbidden("personal memory is open only to its own user and the gateway token")
@@ -132,12 +128,12 @@ func parseOwner(p access.Principal, typed string) (string, error) {
 	return userID, nil
 }
 
-// ParsePath checks a document's path and returns it as it is stored, in NFC.
-func ParsePath(typed string) (string, error) {
-	if err := text.CheckLine("the path", typed, MaxPathBytes); err != nil {
+// ParsePath validates a document's path and returns its stored form, which is Unicode NFC.
+func ParsePath(raw string) (string, error) {
+	if err := text.CheckLine("the path", raw, MaxPathBytes); err != nil {
 		return "", err
 	}
-	path := norm.NFC.String(typed)
+	path := norm.NFC.String(raw)
 	switch {
 	case path == "":
 		return "", fault.Invalid("the path is empty")
@@ -159,16 +155,16 @@ func ParsePath(typed string) (string, error) {
 	return path, nil
 }
 
-// Hash is the Info.Hash of text that package text has normalized.
+// Hash computes Info.Hash for content, which must already be normalized (see ParseContent).
 func Hash(content string) string {
 	sum := sha256.Sum256([]byte(content))
 	return hex.EncodeToString(sum[:])
 }
 
-// weight is what a document counts toward the quota.
-func weight(path string, size int64) int64 { return size + int64(len(path)) + documentOverhead }
+// chargedBytes returns how much a document counts toward the quota and the cache budget.
+func chargedBytes(path string, size int64) int64 { return size + int64(len(path)) + documentOverhead }
 
 const (
-	noAgent    = "agent not found"
-	noDocument = "there is no %s document %q"
+	msgNoAgent    = "agent not found"
+	msgNoDocument = "there is no %s document %q"
 )

@@ -17,7 +17,7 @@ import (
 )
 
 func TestDocumentsAreStoredInOneSpelling(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		info := r.put(" Ann ", "cafe\u0301.md", "\uFEFFa\\b\t\r\nc\r\n")
 		got, err := r.Get(t.Context(), r.ann, r.agent, memory.Name{Path: "café.md", UserID: "ann"})
 		assert.NoError(t, err)
@@ -36,7 +36,7 @@ func TestDocumentsAreStoredInOneSpelling(t *testing.T) {
 }
 
 func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		good := document("good.md", "fine", "")
 		importing := func(documents ...memory.NewDocument) error {
 			return assert.ErrorOf(r.Import(t.Context(), r.ann, r.agent, memory.Batch{Documents: append([]memory.NewDocument{good}, documents...)}))
@@ -67,8 +67,8 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 }
 
 func TestImportDeletesOnlyItsOwnSource(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
-		r.load(memory.Batch{Documents: []memory.NewDocument{
+	onBothDatabases(t, func(t *testing.T, r replica) {
+		r.importBatch(memory.Batch{Documents: []memory.NewDocument{
 			document("kept", "1", "laptop"), document("edited", "1", "laptop"), document("gone", "1", "laptop"),
 			document("by-hand", "1", "laptop"), document("other", "1", "desktop"),
 		}})
@@ -80,8 +80,8 @@ func TestImportDeletesOnlyItsOwnSource(t *testing.T) {
 		for _, path := range []string{"gone", "by-hand", "other", "absent"} {
 			batch.Deletions = append(batch.Deletions, memory.Deletion{Name: memory.Name{Path: path}, Source: "laptop"})
 		}
-		assert.Equal(t, "import", r.load(batch).Counts, memory.Counts{Created: 1, Updated: 1, Unchanged: 1, Deleted: 1})
-		assert.Equal(t, "second import", r.load(batch).Counts, memory.Counts{Unchanged: 3})
+		assert.Equal(t, "import", r.importBatch(batch).Counts, memory.Counts{Created: 1, Updated: 1, Unchanged: 1, Deleted: 1})
+		assert.Equal(t, "second import", r.importBatch(batch).Counts, memory.Counts{Unchanged: 3})
 		assert.Equal(t, "version", r.version(), before+1)
 		assert.Equal(t, "all", r.list(r.ann, memory.Filter{}), ":by-hand :edited :kept :new :other")
 		assert.Equal(t, "by source", r.list(r.ann, memory.Filter{Source: "laptop"}), ":edited :kept :new")
@@ -89,7 +89,7 @@ func TestImportDeletesOnlyItsOwnSource(t *testing.T) {
 }
 
 func TestListShowsWhatTheCallerMaySee(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		for name := range strings.FieldsSeq(":a :b/% :b/1 :b/é :c ann:a ann:b/2 ann:z bob:b/3 bob:c") {
 			userID, path, _ := strings.Cut(name, ":")
 			r.put(userID, path, "text")
@@ -107,7 +107,7 @@ func TestListShowsWhatTheCallerMaySee(t *testing.T) {
 }
 
 func TestEveryMethodChecksItsCaller(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		r.put("ann", "diary.md", "secret")
 		r.put("", "diary.md", "secret")
 		try := func(p access.Principal, userID string) (reads, writes []error) {
@@ -146,12 +146,12 @@ func TestEveryMethodChecksItsCaller(t *testing.T) {
 }
 
 func TestAuditNamesNoPersonalPath(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		r.put("", "plan.md", "text")
 		r.put("", "plan.md", "text")
 		r.put("ann", "diary.md", "text")
 		r.delete("ann", "diary.md")
-		r.load(memory.Batch{Documents: []memory.NewDocument{document("a", "", "")}})
+		r.importBatch(memory.Batch{Documents: []memory.NewDocument{document("a", "", "")}})
 		list, err := audit.Read(t.Context(), r.db, r.bob, db.Page{})
 		assert.NoError(t, err)
 		var log strings.Builder
@@ -169,7 +169,7 @@ memory.import default: 1 created, 0 updated, 0 deleted
 }
 
 func TestQuota(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		r = r.another(memory.Limits{TenantBytes: 10_000})
 		half := strings.Repeat("x", 4500)
 		r.put("", "a", half)
@@ -181,7 +181,7 @@ func TestQuota(t *testing.T) {
 
 		r.another(memory.Limits{TenantBytes: 1}).put("", "a", half[1:])
 		r.delete("", "a")
-		r.load(batch)
+		r.importBatch(batch)
 		r.removeAnn(tenant.RemovalOptions{DeleteData: true})
 		r.put("", "e", half)
 	})
@@ -195,7 +195,7 @@ func (r replica) removeAnn(options tenant.RemovalOptions) tenant.Removal {
 }
 
 func TestRemovingAMember(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		for i := range 3 {
 			r.put("ann", fmt.Sprint("diary", i), "secret")
 		}

@@ -8,17 +8,16 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// Backup does not count the records of syncs as data.
+// Backup marks the sync tables as automatic, so that their rows do not block a restore.
 var Backup = db.BackupRules{Automatic: db.Rows{"memory_syncs": db.AllRows, "memory_source_commits": db.AllRows}}
 
-// Holding is a member's personal memory, in every agent, for the removal of a
-// member to count or delete.
+// Holding lets the removal of a member count or delete that member's personal documents in every agent.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "memory_documents", Personal: true, Count: countPersonal, End: deletePersonal}
 }
 
-// requireMember keeps a personal write that was admitted before its author's removal
-// from committing after it. The caller holds the agent's lock, as deletePersonal does.
+// requireMember fails if p was removed from the workspace after the request was authenticated. The
+// caller holds the agent's lock, so a personal write cannot commit after deletePersonal has run.
 func requireMember(ctx context.Context, tx *db.Tx, p access.Principal) error {
 	if p.Operator {
 		return nil
@@ -27,11 +26,11 @@ func requireMember(ctx context.Context, tx *db.Tx, p access.Principal) error {
 	return err
 }
 
-// personalDocuments selects a user's documents in one agent, for after FROM. An empty
-// user id selects none, though it is what the shared documents have.
-func personalDocuments(agentID, userID string) (rows string, args []any) {
-	first := Name{UserID: userID}.key(agentID)
-	return `memory_documents WHERE key > $1 AND key < $2 AND $3`, []any{first, beyond(first), userID != ""}
+// personalRows returns a FROM clause, without the keyword, that selects a user's documents in one
+// agent. An empty user id selects nothing, rather than the shared documents.
+func personalRows(agentID, userID string) (rows string, args []any) {
+	prefix := Name{UserID: userID}.key(agentID)
+	return `memory_documents WHERE key > $1 AND key < $2 AND $3`, []any{prefix, prefixEnd(prefix), userID != ""}
 }
 
 func countPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (total int64, err error) {
@@ -40,7 +39,7 @@ func countPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (tot
 		return 0, err
 	}
 	for _, agentID := range agentIDs {
-		rows, args := personalDocuments(agentID, userID)
+		rows, args := personalRows(agentID, userID)
 		count, err := db.Count(ctx, tx, rows, args...)
 		if err != nil {
 			return 0, err
@@ -52,9 +51,9 @@ func countPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (tot
 
 func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (count int64, err error) {
 	if userID == "" {
-		return 0, nil // no user: these would be the shared documents
+		return 0, nil // an empty id would match the shared memory's syncs and tombstones
 	}
-	// Every agent is locked before the usage row, the order in which writers take them.
+	// Lock every agent before the usage row. Writers lock in the same order, which prevents deadlock.
 	var agents []struct {
 		ID   string `db:"id"`
 		Next int64  `db:"next"`
@@ -67,27 +66,27 @@ func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (co
 	var freed int64
 	for _, agent := range agents {
 		var deleted []Info
-		rows, args := personalDocuments(agent.ID, userID)
+		rows, args := personalRows(agent.ID, userID)
 		if err := tx.SelectContext(ctx, &deleted, `DELETE FROM `+rows+` RETURNING path, size`, args...); err != nil {
 			return 0, err
 		}
-		if err := forgetSyncs(ctx, tx, agent.ID, userID); err != nil {
+		if err := deleteSyncState(ctx, tx, agent.ID, userID); err != nil {
 			return 0, err
 		}
-		// Tombstones hold paths, which are personal too. One without a path replaces them.
-		forgotten, err := tx.Change(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND user_id = $2`, agent.ID, userID)
+		// Paths are personal data too, so replace the user's tombstones with one that has an empty path.
+		tombstones, err := tx.Change(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND user_id = $2`, agent.ID, userID)
 		if err != nil {
 			return 0, err
 		}
-		if len(deleted) == 0 && forgotten == 0 {
+		if len(deleted) == 0 && tombstones == 0 {
 			continue
 		}
-		if err := advance(ctx, tx, agent.ID, agent.Next, []Name{{UserID: userID}}); err != nil {
+		if err := advanceVersion(ctx, tx, agent.ID, agent.Next, []Name{{UserID: userID}}); err != nil {
 			return 0, err
 		}
 		for _, document := range deleted {
-			count, freed = count+1, freed+weight(document.Path, document.Size)
+			count, freed = count+1, freed+chargedBytes(document.Path, document.Size)
 		}
 	}
-	return count, charge(ctx, tx, tenantID, -freed, 0)
+	return count, addUsage(ctx, tx, tenantID, -freed, 0)
 }

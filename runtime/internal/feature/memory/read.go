@@ -49,24 +49,23 @@ type DocumentList struct {
 	NextCursor string `json:"next_cursor,omitempty"`
 }
 
-// Get returns exactly the named document: a shared one never stands in for a
-// personal one here.
+// Get returns the named document. Unlike memory_get, it does not fall back from personal to shared.
 func (s *Service) Get(ctx context.Context, p access.Principal, agent access.Agent, name Name) (Document, error) {
-	if err := s.checkReader(ctx, p, agent); err != nil {
+	if err := s.authorizeRead(ctx, p, agent); err != nil {
 		return Document{}, err
 	}
 	name, err := name.parse(p)
 	if err != nil {
 		return Document{}, err
 	}
-	var found Document
-	err = s.db.GetContext(ctx, &found, `SELECT `+infoColumns+`, content FROM memory_documents WHERE key = $1`, name.key(agent.ID))
-	return found, db.OrNotFound(err, noDocument, name.scope(), name.Path)
+	var document Document
+	err = s.db.GetContext(ctx, &document, `SELECT `+infoColumns+`, content FROM memory_documents WHERE key = $1`, name.key(agent.ID))
+	return document, db.OrNotFound(err, msgNoDocument, name.scope(), name.Path)
 }
 
 // List returns a page of the documents that p may see.
 func (s *Service) List(ctx context.Context, p access.Principal, agent access.Agent, filter Filter, page db.Page) (list DocumentList, err error) {
-	if err := s.checkReader(ctx, p, agent); err != nil {
+	if err := s.authorizeRead(ctx, p, agent); err != nil {
 		return list, err
 	}
 	if filter, err = filter.parse(p); err != nil {
@@ -76,29 +75,29 @@ func (s *Service) List(ctx context.Context, p access.Principal, agent access.Age
 	if err != nil {
 		return list, err
 	}
-	for _, keys := range filter.ranges(p, agent.ID) {
+	for _, keys := range filter.keyRanges(p, agent.ID) {
 		var rows []Info
 		err := s.db.SelectContext(ctx, &rows, `
 			SELECT `+infoColumns+` FROM memory_documents
 			WHERE key >= $1 AND key < $2 AND path >= $3 AND path < $4 AND $5 IN ('', source) ORDER BY key LIMIT $6`,
-			max(keys.from, after.key(agent.ID)+"\x01"), keys.to, filter.Prefix, beyond(filter.Prefix), filter.Source,
+			max(keys.from, after.key(agent.ID)+"\x01"), keys.to, filter.Prefix, prefixEnd(filter.Prefix), filter.Source,
 			page.Fetch()-len(list.Documents))
 		if err != nil {
 			return list, err
 		}
 		list.Documents = append(list.Documents, rows...)
 	}
-	list.Documents, list.NextCursor = db.Cut(page, list.Documents, cursorAfter)
+	list.Documents, list.NextCursor = db.Cut(page, list.Documents, encodeCursor)
 	return list, nil
 }
 
-// Storage is how much of its quota a tenant's memory takes.
+// Storage is the space that a tenant's documents use, and the tenant's quota.
 type Storage struct {
 	Bytes int64 `json:"bytes"`
 	Quota int64 `json:"quota_bytes"`
 }
 
-// Storage sums up the documents of every agent and user.
+// Storage returns the usage of p's tenant, summed over all agents and users.
 func (s *Service) Storage(ctx context.Context, p access.Principal) (Storage, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Storage{}, err
@@ -110,22 +109,22 @@ func (s *Service) Storage(ctx context.Context, p access.Principal) (Storage, err
 
 type keyRange struct{ from, to string }
 
-// ranges returns, in order, the keys that p may see and that may pass the filter.
-func (f Filter) ranges(p access.Principal, agent string) []keyRange {
-	of := func(userID string) keyRange {
+// keyRanges returns, in order, the ranges of primary keys that p may see and that can match the filter.
+func (f Filter) keyRanges(p access.Principal, agent string) []keyRange {
+	rangeOf := func(userID string) keyRange {
 		from := Name{UserID: userID, Path: f.Prefix}.key(agent)
-		return keyRange{from, beyond(from)}
+		return keyRange{from, prefixEnd(from)}
 	}
 	var ranges []keyRange
 	if f.Scope != Personal && f.UserID == "" {
-		ranges = append(ranges, of(""))
+		ranges = append(ranges, rangeOf(""))
 	}
 	switch owner := cmp.Or(f.UserID, p.UserID); {
 	case f.Scope == Shared:
 	case owner != "":
-		ranges = append(ranges, of(owner))
+		ranges = append(ranges, rangeOf(owner))
 	case p.Operator:
-		ranges = append(ranges, keyRange{beyond(Name{}.key(agent)), beyond(agent)})
+		ranges = append(ranges, keyRange{prefixEnd(Name{}.key(agent)), prefixEnd(agent)})
 	}
 	return ranges
 }
@@ -139,28 +138,28 @@ func (f Filter) parse(p access.Principal) (Filter, error) {
 	return f, cmp.Or(err, text.CheckLine("the prefix", f.Prefix, MaxPathBytes), checkSource(f.Source))
 }
 
-func cursorAfter(last Info) string {
+func encodeCursor(last Info) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(last.UserID + "\n" + last.Path))
 }
 
 func parseCursor(cursor string) (Name, error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(cursor)
-	userID, path, whole := strings.Cut(string(decoded), "\n")
-	if cursor != "" && (err != nil || !whole || text.Check("", string(decoded)) != nil) {
+	userID, path, ok := strings.Cut(string(decoded), "\n")
+	if cursor != "" && (err != nil || !ok || text.Check("", string(decoded)) != nil) {
 		return Name{}, fault.Invalid("cursor is not the next_cursor of a page")
 	}
 	return Name{Path: path, UserID: userID}, nil
 }
 
-func (s *Service) checkReader(ctx context.Context, p access.Principal, agent access.Agent) error {
+func (s *Service) authorizeRead(ctx context.Context, p access.Principal, agent access.Agent) error {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return err
 	}
-	return checkAgent(ctx, s.db, agentID{p.TenantID, agent.ID})
+	return checkAgent(ctx, s.db, agentRef{p.TenantID, agent.ID})
 }
 
-// checkAgent refuses an agent of another tenant.
-func checkAgent(ctx context.Context, q db.Querier, id agentID) error {
-	err := q.GetContext(ctx, new(int), `SELECT 1 FROM agents WHERE tenant_id = $1 AND id = $2`, id.tenant, id.agent)
-	return db.OrNotFound(err, noAgent)
+// checkAgent returns a not-found error unless the agent exists in the caller's tenant.
+func checkAgent(ctx context.Context, q db.Querier, ref agentRef) error {
+	err := q.GetContext(ctx, new(int), `SELECT 1 FROM agents WHERE tenant_id = $1 AND id = $2`, ref.tenant, ref.agent)
+	return db.OrNotFound(err, msgNoAgent)
 }

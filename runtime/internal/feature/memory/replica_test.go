@@ -18,7 +18,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// model is the simplest memory that could be right.
+// model is a trivial reference implementation that the replicas are compared with.
 type model map[memory.Name]memory.NewDocument
 
 func (m model) seenBy(userID string) map[string]string {
@@ -70,7 +70,7 @@ func (m model) write(r replica, random *rand.Rand) {
 				batch.Documents, m[name] = append(batch.Documents, d), d
 			}
 		}
-		r.load(batch)
+		r.importBatch(batch)
 	default:
 		r.removeAnn(tenant.RemovalOptions{DeleteData: true})
 		maps.DeleteFunc(m, func(name memory.Name, _ memory.NewDocument) bool { return name.UserID == "ann" })
@@ -110,9 +110,9 @@ func (m model) checkSearch(r replica, p access.Principal, word string) {
 }
 
 func TestReplicasAgreeWithAModel(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		random, m := rand.New(rand.NewPCG(7, 7)), model{}
-		// The third has room for one copy, which the other workspace keeps taking.
+		// The third replica's cache fits one agent, so the other workspace keeps evicting it.
 		replicas := []replica{r, r.another(memory.Limits{}), r.another(memory.Limits{CacheBytes: 1})}
 		rival := newWorkspace(t, r.db, "rival")
 		rival.tools = replicas[2].tools
@@ -141,7 +141,7 @@ func TestReplicasAgreeWithAModel(t *testing.T) {
 
 func TestReplicaThatSleptPastTheTombstones(t *testing.T) {
 	for slept, tombstones := range map[int]int{998: 1, 999: 0} {
-		each(t, func(t *testing.T, r replica) {
+		onBothDatabases(t, func(t *testing.T, r replica) {
 			sleeper := r.another(memory.Limits{})
 			r.put("", "gone", "tea")
 			r.put("", "kept", "tea")
@@ -162,7 +162,7 @@ func TestReplicaThatSleptPastTheTombstones(t *testing.T) {
 }
 
 func TestCatchingUpOnMoreThanTheJournalHolds(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		r.put("", "gone", "tea")
 		r.search(r.ann, "tea")
 		r.delete("", "gone")
@@ -171,7 +171,7 @@ func TestCatchingUpOnMoreThanTheJournalHolds(t *testing.T) {
 			for i := range 3400 {
 				batch.Documents = append(batch.Documents, document(fmt.Sprint(i), fmt.Sprintf("r%dn%d", round, i), ""))
 			}
-			r.load(batch)
+			r.importBatch(batch)
 			assert.NoError(t, assert.ErrorOf(r.get(r.ann, getArguments{Path: "0"})))
 		}
 		assert.Equal(t, "deleted or replaced", len(r.search(r.ann, "tea r1n5")), 0)
@@ -180,14 +180,14 @@ func TestCatchingUpOnMoreThanTheJournalHolds(t *testing.T) {
 }
 
 func TestConcurrentWritesAreSeenWholeAndAtOnce(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		other := r.another(memory.Limits{})
 		var writers sync.WaitGroup
 		for writer := range 6 {
 			writers.Go(func() {
 				for round := range 15 {
 					word := fmt.Sprintf("w%dr%d", writer, round)
-					r.load(memory.Batch{Documents: []memory.NewDocument{
+					r.importBatch(memory.Batch{Documents: []memory.NewDocument{
 						document(fmt.Sprint(writer), word, ""), document("left", "pair "+word, ""), document("right", "pair "+word, ""),
 					}})
 					got, err := other.get(r.ann, getArguments{Path: fmt.Sprint(writer)})

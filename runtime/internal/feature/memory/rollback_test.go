@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// checkpoint returns a function that takes the tables of memory back to how they are now.
+// checkpoint returns a function that restores the memory tables to their current state.
 func (r replica) checkpoint() (restore func()) {
 	execute := func(script string) {
 		assert.NoError(r.tb, r.db.Write(r.tb.Context(), func(tx *db.Tx) error { return assert.ErrorOf(tx.ExecContext(r.tb.Context(), script)) }))
@@ -26,7 +26,7 @@ func (r replica) checkpoint() (restore func()) {
 }
 
 func TestReplicasAgreeWithAModelWhenTheDatabaseGoesBack(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		random, m, saved := rand.New(rand.NewPCG(3, 3)), model{}, model{}
 		replicas, restore := []replica{r, r.another(memory.Limits{})}, r.checkpoint()
 		for step := 0; step < 300 && !t.Failed(); step++ {

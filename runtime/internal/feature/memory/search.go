@@ -15,7 +15,7 @@ import (
 
 const defaultMaxResults = 6
 
-// Question is what to search for.
+// Question is a search request.
 type Question struct {
 	Query      string  `json:"query" jsonschema:"A question in ordinary words, a few keywords, or an exact identifier or error message."`
 	MaxResults int     `json:"maxResults,omitzero" minimum:"1" maximum:"50" default:"6" jsonschema:"The most passages to return."`
@@ -32,16 +32,16 @@ type Passage struct {
 	Scope     Scope   `json:"scope" jsonschema:"shared, or personal to the user."`
 }
 
-// Found is the passages that answer a question, best first.
+// Found is the result of a search: the matching passages, best first.
 type Found struct {
 	Results []Passage `json:"results"`
 	Count   int       `json:"count"`
 	Hint    string    `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
 }
 
-// Search ranks the shared memory together with one user's: p's own, unless the
-// operator names another.
-func (s *Service) Search(ctx context.Context, p access.Principal, agent access.Agent, userID string, question Question) (Found, error) {
+// Search searches the shared memory together with one user's personal memory. The user is p's own
+// by default; only the operator may name another.
+func (s *Service) Search(ctx context.Context, p access.Principal, agent access.Agent, userID string, req Question) (Found, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Found{}, err
 	}
@@ -49,30 +49,30 @@ func (s *Service) Search(ctx context.Context, p access.Principal, agent access.A
 	if err != nil {
 		return Found{}, err
 	}
-	return s.search(ctx, agentID{p.TenantID, agent.ID}, agent.MemoryVersion, cmp.Or(userID, p.UserID), question)
+	return s.search(ctx, agentRef{p.TenantID, agent.ID}, agent.MemoryVersion, cmp.Or(userID, p.UserID), req)
 }
 
-func (s *Service) search(ctx context.Context, id agentID, version db.Version, userID string, question Question) (Found, error) {
-	if err := question.check(); err != nil {
+func (s *Service) search(ctx context.Context, ref agentRef, version db.Version, userID string, req Question) (Found, error) {
+	if err := req.validate(); err != nil {
 		return Found{}, err
 	}
-	indexes, err := s.catalogs.At(ctx, id, version)
+	index, err := s.indexes.At(ctx, ref, version)
 	if err != nil {
 		return Found{}, err
 	}
-	query := search.Query{Text: question.Query, Limit: cmp.Or(question.MaxResults, defaultMaxResults), MinScore: question.MinScore}
-	found := Found{Results: indexes.search(userID, query)}
+	query := search.Query{Text: req.Query, Limit: cmp.Or(req.MaxResults, defaultMaxResults), MinScore: req.MinScore}
+	found := Found{Results: index.search(userID, query)}
 	if found.Count = len(found.Results); found.Count == 0 {
 		found.Hint = `Nothing matched. Search goes by words, not meaning: try synonyms, other keywords or the language of the documents, ` +
 			`or call memory_get with the path "/" to see what there is.`
-		if question.MinScore > 0 {
+		if req.MinScore > 0 {
 			found.Hint += " A lower minScore may also help."
 		}
 	}
 	return found, nil
 }
 
-func (q Question) check() error {
+func (q Question) validate() error {
 	switch {
 	case strings.TrimSpace(q.Query) == "":
 		return fault.Invalid("query is empty; give a question or some keywords")

@@ -13,13 +13,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// SyncLease is how long a silent sync keeps the next one waiting.
+// SyncLease is how long a sync's lease lasts without renewal. A crashed sync blocks others that long.
 const SyncLease = 10 * time.Second
 
-// The codes with which a sync is refused.
+// Error codes for a rejected sync.
 const (
-	CodeSyncRunning = "sync_running" // another has the turn
-	CodeSyncExpired = "sync_expired" // this one lost its turn
+	CodeSyncRunning = "sync_running" // another sync holds the lease
+	CodeSyncExpired = "sync_expired" // this sync lost its lease
 	CodeOlderCommit = "older_commit"
 )
 
@@ -35,8 +35,8 @@ func (c Commit) String() string {
 	return text.Clip(c.ID, 12) + " (" + c.Time.Std().Format(time.RFC3339) + ")"
 }
 
-// CheckFollows refuses a commit that is older than the last one synced. It goes
-// by time, since a shallow checkout knows no ancestors. The zero Commit always passes.
+// CheckFollows fails if c is older than last, the commit last synced. It compares commit times,
+// because a shallow checkout has no ancestry. If either commit has no ID, the check passes.
 func (c Commit) CheckFollows(last Commit) error {
 	if c.ID == "" || last.ID == "" || c.Time >= last.Time {
 		return nil
@@ -44,7 +44,7 @@ func (c Commit) CheckFollows(last Commit) error {
 	return fault.New(fault.KindConflict, CodeOlderCommit, "nothing was synced, because this folder is at commit %s, and its source has been synced from the newer %s", c, last)
 }
 
-// Source is a label in the shared memory, or in one user's.
+// Source identifies what a sync fills: a source label in the shared memory or in one user's memory.
 type Source struct {
 	Source string `json:"source" query:"source" required:"true" doc:"The label that the sync gives its documents."`
 	UserID string `json:"user_id,omitempty" query:"user_id" minLength:"1" doc:"Whose personal memory it fills. Left out, the shared memory."`
@@ -59,41 +59,41 @@ func (s Source) parse(p access.Principal) (Source, error) {
 	return s, cmp.Or(err, checkSource(s.Source))
 }
 
-// NewSync asks for a turn to sync.
+// NewSync is a request to begin a sync.
 type NewSync struct {
 	Source
 
 	Commit Commit `json:"commit,omitzero" required:"false" doc:"Refuse with 409 if the source has been synced from a newer one."`
 	Force  bool   `json:"force,omitzero" doc:"Forget the commit that the source was last synced from."`
-	// ExpectedCommit lets a client that has checked the commit's ancestry rely on that check.
+	// ExpectedCommit ensures that the commit whose ancestry the client checked is still the last synced.
 	ExpectedCommit *string `json:"expected_commit,omitzero" maxLength:"64" doc:"Refuse with 409 unless the source was last synced from the commit with this id. Empty: from none."`
 }
 
-// Sync is a turn to sync. A sync takes many imports, so two at once would leave a
-// mix of both; even two sources may hold the same paths. So the syncs into one
-// agent's shared memory, or into one user's, run one at a time. Other writes never wait.
+// Sync is a lease to sync, which the API calls a turn. A sync consists of many imports, so concurrent syncs
+// would leave a mix of both, even from different sources, whose paths may overlap. Therefore only one sync
+// at a time may write to an agent's shared memory, or to one user's. Other writes ignore the lease.
 type Sync struct {
 	ID string `json:"id" doc:"Pass it as sync_id in each import. One with no documents keeps the turn."`
 }
 
-// LastSync is what is known of a source's last sync.
+// LastSync describes a source's most recent sync.
 type LastSync struct {
 	Commit Commit `json:"commit,omitzero" required:"false" doc:"Left out if no sync has named one."`
 }
 
-// BeginSync takes the turn, unless another sync has it. The commit counts as synced
-// from now, since even a sync that is interrupted leaves some of its text.
-func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent access.Agent, wanted NewSync) (Sync, error) {
+// BeginSync acquires the lease, or fails if another sync holds it. It records the commit as synced
+// right away, because even an interrupted sync leaves some of that commit's documents behind.
+func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent access.Agent, req NewSync) (Sync, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Sync{}, err
 	}
-	source, err := wanted.parse(p)
-	if err = cmp.Or(err, text.CheckLine("the commit's id", wanted.Commit.ID, maxIDLength)); err != nil {
+	source, err := req.parse(p)
+	if err = cmp.Or(err, text.CheckLine("the commit's id", req.Commit.ID, maxIDLength)); err != nil {
 		return Sync{}, err
 	}
 	sync := Sync{ID: db.NewID()}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if _, err := lockAgent(ctx, tx, agentID{p.TenantID, agent.ID}); err != nil {
+		if _, err := lockAgent(ctx, tx, agentRef{p.TenantID, agent.ID}); err != nil {
 			return err
 		}
 		if source.UserID != "" {
@@ -101,31 +101,31 @@ func (s *Service) BeginSync(ctx context.Context, p access.Principal, agent acces
 				return err
 			}
 		}
-		if err := takeTurn(ctx, tx, agent.ID, source, sync.ID); err != nil {
+		if err := acquireLease(ctx, tx, agent.ID, source, sync.ID); err != nil {
 			return err
 		}
-		return recordCommit(ctx, tx, agent.ID, source, wanted)
+		return recordCommit(ctx, tx, agent.ID, source, req)
 	})
 	return sync, err
 }
 
-// EndSync gives up the turn. It fails if the sync had lost it, since another may
-// then have changed what this one found to be up to date.
+// EndSync releases the lease. It fails if the lease was lost, because another sync may then have
+// changed documents that this sync found to be up to date.
 func (s *Service) EndSync(ctx context.Context, p access.Principal, agent access.Agent, syncID string) error {
 	if err := cmp.Or(p.Require(access.OperatorWrite), checkSyncID(syncID)); err != nil {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if _, err := lockAgent(ctx, tx, agentID{p.TenantID, agent.ID}); err != nil {
+		if _, err := lockAgent(ctx, tx, agentRef{p.TenantID, agent.ID}); err != nil {
 			return err
 		}
-		return stillHeld(tx.Change(ctx, `DELETE FROM memory_syncs WHERE agent_id = $1 AND id = $2`, agent.ID, syncID))
+		return checkLeaseHeld(tx.Change(ctx, `DELETE FROM memory_syncs WHERE agent_id = $1 AND id = $2`, agent.ID, syncID))
 	})
 }
 
-// LastSync lets a client check its commit without taking a turn.
+// LastSync returns the commit last synced, so that a client can check its own without taking the lease.
 func (s *Service) LastSync(ctx context.Context, p access.Principal, agent access.Agent, source Source) (last LastSync, err error) {
-	if err := s.checkReader(ctx, p, agent); err != nil {
+	if err := s.authorizeRead(ctx, p, agent); err != nil {
 		return last, err
 	}
 	if source, err = source.parse(p); err != nil {
@@ -135,7 +135,7 @@ func (s *Service) LastSync(ctx context.Context, p access.Principal, agent access
 	return last, err
 }
 
-func takeTurn(ctx context.Context, tx *db.Tx, agentID string, source Source, syncID string) error {
+func acquireLease(ctx context.Context, tx *db.Tx, agentID string, source Source, syncID string) error {
 	var running []string
 	err := tx.SelectContext(ctx, &running, `SELECT source FROM memory_syncs WHERE agent_id = $1 AND user_id = $2 AND expires_at > $3`, agentID, source.UserID, db.Now())
 	if err != nil {
@@ -147,18 +147,17 @@ func takeTurn(ctx context.Context, tx *db.Tx, agentID string, source Source, syn
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO memory_syncs (agent_id, user_id, id, source, expires_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (agent_id, user_id) DO UPDATE SET id = excluded.id, source = excluded.source, expires_at = excluded.expires_at`,
-		agentID, source.UserID, syncID, source.Source, leaseEnd())
+		agentID, source.UserID, syncID, source.Source, db.Now().Add(SyncLease))
 	return err
 }
 
-// extendSync renews a lease, even one that has run out, unless another sync has taken its place.
-func extendSync(ctx context.Context, tx *db.Tx, agentID, syncID string) error {
-	return stillHeld(tx.Change(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, leaseEnd()))
+// renewLease extends a sync's lease, even an expired one, unless another sync has acquired it since.
+func renewLease(ctx context.Context, tx *db.Tx, agentID, syncID string) error {
+	expires := db.Now().Add(SyncLease)
+	return checkLeaseHeld(tx.Change(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, expires))
 }
 
-func leaseEnd() db.Time { return db.At(time.Now().Add(SyncLease)) }
-
-func stillHeld(rows int64, err error) error {
+func checkLeaseHeld(rows int64, err error) error {
 	if err == nil && rows == 0 {
 		return fault.New(fault.KindConflict, CodeSyncExpired, "this sync has ended, or was silent for so long that another took its turn")
 	}
@@ -177,16 +176,16 @@ func lastCommit(ctx context.Context, q db.Querier, agentID string, source Source
 	return last, err
 }
 
-func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source, wanted NewSync) error {
-	commit := wanted.Commit
+func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source, req NewSync) error {
+	commit := req.Commit
 	last, err := lastCommit(ctx, tx, agentID, source)
 	if err != nil || commit == last {
 		return err
 	}
-	if wanted.ExpectedCommit != nil && *wanted.ExpectedCommit != last.ID {
+	if req.ExpectedCommit != nil && *req.ExpectedCommit != last.ID {
 		return fault.New(fault.KindConflict, CodeSyncExpired, "the source has just been synced from another commit")
 	}
-	if !wanted.Force {
+	if !req.Force {
 		if err := commit.CheckFollows(last); err != nil || commit.ID == "" {
 			return err
 		}
@@ -198,9 +197,8 @@ func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source,
 	return err
 }
 
-// forgetSyncs deletes what is kept about the syncs into a user's personal memory.
-// One that is running loses its turn.
-func forgetSyncs(ctx context.Context, tx *db.Tx, agentID, userID string) error {
+// deleteSyncState deletes the lease and the commits recorded for a user's memory. A running sync then fails.
+func deleteSyncState(ctx context.Context, tx *db.Tx, agentID, userID string) error {
 	for _, table := range []string{"memory_syncs", "memory_source_commits"} {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE agent_id = $1 AND user_id = $2`, agentID, userID); err != nil {
 			return err

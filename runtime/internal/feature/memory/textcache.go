@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -10,23 +11,23 @@ import (
 )
 
 const (
-	// emptyCopyBytes keeps copies of empty agents from counting as free.
-	emptyCopyBytes = 1024
-	maxJournal     = 2 * MaxImportDocuments
+	// baseCacheBytes is the size of an empty cache entry, so that empty agents use budget too.
+	baseCacheBytes    = 1024
+	maxJournalEntries = 2 * MaxImportDocuments
 )
 
-// A library is the in-memory copy of one agent's texts.
-type library struct {
-	// id is new each time that the texts are loaded afresh.
+// A textCache holds the text of all of one agent's documents.
+type textCache struct {
+	// id is random. It lets a searchIndex notice that the cache was rebuilt from scratch.
 	id string
 
 	mu      sync.RWMutex
 	version db.Version
-	shelves map[string]shelf // by user; "" is shared
+	byUser  map[string]folderMap // the key "" is the shared memory
 	size    int64
 
-	// journal names every document that changed after the version journalStart,
-	// so that a catalog can catch up without comparing them all.
+	// journal lists the documents that changed after version journalStart, so that a searchIndex
+	// can catch up without comparing every document.
 	journal      []journalEntry
 	journalStart int64
 }
@@ -37,7 +38,7 @@ type journalEntry struct {
 	version int64
 }
 
-// An edit is the present state of a document.
+// An edit is a document's current text, or its deletion. An empty Path deletes all of the user's documents.
 type edit struct {
 	Name
 
@@ -45,39 +46,39 @@ type edit struct {
 	deleted bool
 }
 
-func (s *Service) refreshLibrary(ctx context.Context, id agentID, held cache.State[*library]) (cache.State[*library], error) {
-	lib := held.Copy
+func (s *Service) refreshTexts(ctx context.Context, ref agentRef, old cache.State[*textCache]) (cache.State[*textCache], error) {
+	c := old.Copy
 	var version db.Version
 	var edits []edit
 	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
-		if err := checkAgent(ctx, q, id); err != nil {
+		if err := checkAgent(ctx, q, ref); err != nil {
 			return err
 		}
-		var continues bool
-		if version, continues, err = db.MemoryCounter.Read(ctx, q, id.agent, held.Version); err != nil {
+		var descends bool
+		if version, descends, err = db.MemoryCounter.Read(ctx, q, ref.agent, old.Version); err != nil {
 			return err
 		}
-		if lib == nil || !continues {
-			lib = &library{id: db.NewID(), shelves: map[string]shelf{}, size: emptyCopyBytes}
+		if c == nil || !descends {
+			c = &textCache{id: db.NewID(), byUser: map[string]folderMap{}, size: baseCacheBytes}
 		}
-		edits, err = lib.readEdits(ctx, q, id)
+		edits, err = c.readEdits(ctx, q, ref)
 		return err
 	})
 	if err != nil {
-		return held, err
+		return old, err
 	}
-	lib.apply(version, edits)
-	return cache.State[*library]{Copy: lib, Version: version, Size: lib.size}, nil
+	c.apply(version, edits)
+	return cache.State[*textCache]{Copy: c, Version: version, Size: c.size}, nil
 }
 
-// readEdits returns what has changed since the library's version, deletions first:
-// a document that is stored now outranks any tombstone of its path.
-func (l *library) readEdits(ctx context.Context, q db.Querier, id agentID) ([]edit, error) {
-	version, size := l.version.Number, l.size
+// readEdits returns the changes since the cache's version. Deletions come first, so that a document
+// that was deleted and then stored again ends up present.
+func (c *textCache) readEdits(ctx context.Context, q db.Querier, ref agentRef) ([]edit, error) {
+	version, size := c.version.Number, c.size
 	var edits []edit
 	if version > 0 {
 		var deleted []Name
-		err := q.SelectContext(ctx, &deleted, `SELECT user_id, path FROM memory_tombstones WHERE agent_id = $1 AND version > $2`, id.agent, version)
+		err := q.SelectContext(ctx, &deleted, `SELECT user_id, path FROM memory_tombstones WHERE agent_id = $1 AND version > $2`, ref.agent, version)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +87,7 @@ func (l *library) readEdits(ctx context.Context, q db.Querier, id agentID) ([]ed
 		}
 	}
 	rows, err := q.QueryContext(ctx, `
-		SELECT user_id, path, content FROM memory_documents WHERE agent_id = $1 AND version > $2`, id.agent, version)
+		SELECT user_id, path, content FROM memory_documents WHERE agent_id = $1 AND version > $2`, ref.agent, version)
 	if err != nil {
 		return nil, err
 	}
@@ -96,113 +97,108 @@ func (l *library) readEdits(ctx context.Context, q db.Querier, id agentID) ([]ed
 		if err := rows.Scan(&e.UserID, &e.Path, &e.content); err != nil {
 			return nil, err
 		}
-		grown := size + weight(e.Path, int64(len(e.content)))
-		if err := cache.CheckRoom(size, grown); err != nil {
+		newSize := size + chargedBytes(e.Path, int64(len(e.content)))
+		if err := cache.CheckRoom(size, newSize); err != nil {
 			return nil, err
 		}
-		edits, size = append(edits, e), grown
+		edits, size = append(edits, e), newSize
 	}
 	return edits, rows.Err()
 }
 
-// apply makes all the edits at once, so that no reader sees half an import.
-func (l *library) apply(version db.Version, edits []edit) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	journalled := l.version.Number > 0 && len(edits) <= maxJournal
-	if len(l.journal)+len(edits) > maxJournal {
-		l.journal, l.journalStart = nil, l.version.Number
+// apply makes all the edits under one lock, so that no reader sees half of an import.
+func (c *textCache) apply(version db.Version, edits []edit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keepJournal := c.version.Number > 0 && len(edits) <= maxJournalEntries
+	if len(c.journal)+len(edits) > maxJournalEntries {
+		c.journal, c.journalStart = nil, c.version.Number
 	}
 	for _, e := range edits {
 		if e.Path == "" {
-			for path, content := range l.shelves[e.UserID].documents() {
-				l.size -= weight(path, int64(len(content)))
+			for path, content := range c.byUser[e.UserID].documents() {
+				c.size -= chargedBytes(path, int64(len(content)))
 			}
-			delete(l.shelves, e.UserID)
-			journalled = false
+			delete(c.byUser, e.UserID)
+			keepJournal = false
 			continue
 		}
-		l.set(e)
-		if journalled {
-			l.journal = append(l.journal, journalEntry{e.Name, version.Number})
+		c.set(e)
+		if keepJournal {
+			c.journal = append(c.journal, journalEntry{e.Name, version.Number})
 		}
 	}
-	if l.version = version; !journalled {
-		l.journal, l.journalStart = nil, version.Number
+	if c.version = version; !keepJournal {
+		c.journal, c.journalStart = nil, version.Number
 	}
 }
 
-func (l *library) set(e edit) {
-	if l.shelves[e.UserID] == nil {
-		l.shelves[e.UserID] = shelf{}
+func (c *textCache) set(e edit) {
+	if c.byUser[e.UserID] == nil {
+		c.byUser[e.UserID] = folderMap{}
 	}
-	owned := l.shelves[e.UserID]
-	if old, ok := owned.get(e.Path); ok {
-		l.size -= weight(e.Path, int64(len(old)))
+	folders := c.byUser[e.UserID]
+	if old, ok := folders.get(e.Path); ok {
+		c.size -= chargedBytes(e.Path, int64(len(old)))
 	}
 	if e.deleted {
-		owned.remove(e.Path)
+		folders.remove(e.Path)
 		return
 	}
-	owned.put(e.Path, e.content)
-	l.size += weight(e.Path, int64(len(e.content)))
+	folders.put(e.Path, e.content)
+	c.size += chargedBytes(e.Path, int64(len(e.content)))
 }
 
-// get returns the user's copy of a path, or else the shared one.
-func (l *library) get(userID, path string) (content string, scope Scope, ok bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+// get returns the user's personal document at path, or else the shared one.
+func (c *textCache) get(userID, path string) (content string, scope Scope, ok bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	if userID != "" {
-		if content, ok = l.shelves[userID].get(path); ok {
+		if content, ok = c.byUser[userID].get(path); ok {
 			return content, Personal, true
 		}
 	}
-	content, ok = l.shelves[""].get(path)
+	content, ok = c.byUser[""].get(path)
 	return content, Shared, ok
 }
 
-// list returns what the user sees in a folder, in order. The scope is Personal
-// if nobody else sees the folder at all.
-func (l *library) list(userID, folder string) ([]string, Scope) {
-	var paths []string
+// list returns the sorted paths that the user sees in a folder. The scope is Personal if the folder
+// exists only in the user's personal memory.
+func (c *textCache) list(userID, folder string) ([]string, Scope) {
 	scope := Shared
-	l.mu.RLock()
-	for path := range l.shelves[""][folder] {
-		paths = append(paths, path)
-	}
+	c.mu.RLock()
+	paths := slices.Collect(maps.Keys(c.byUser[""][folder]))
 	if len(paths) == 0 && folder != "" {
 		scope = Personal
 	}
 	if userID != "" {
-		for path := range l.shelves[userID][folder] {
-			paths = append(paths, path)
-		}
+		paths = slices.AppendSeq(paths, maps.Keys(c.byUser[userID][folder]))
 	}
-	l.mu.RUnlock()
+	c.mu.RUnlock()
 	slices.Sort(paths)
 	return slices.Compact(paths), scope
 }
 
-// since returns the library's version, and the state of each document that may
-// have changed since the library with the given id was at an earlier one. If it
-// cannot tell which, it returns every document and sets complete.
-func (l *library) since(id string, earlier int64) (version db.Version, edits []edit, complete bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if id != l.id || earlier < l.journalStart {
-		for userID, owned := range l.shelves {
-			for path, content := range owned.documents() {
+// editsSince returns the current version, and an edit for each document that may have changed after
+// version since. If cacheID is another cache's id, or the journal does not reach back that far, it
+// returns every document and sets complete.
+func (c *textCache) editsSince(cacheID string, since int64) (version db.Version, edits []edit, complete bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if cacheID != c.id || since < c.journalStart {
+		for userID, folders := range c.byUser {
+			for path, content := range folders.documents() {
 				edits = append(edits, edit{Name: Name{Path: path, UserID: userID}, content: content})
 			}
 		}
-		return l.version, edits, true
+		return c.version, edits, true
 	}
-	for _, entry := range slices.Backward(l.journal) {
-		if entry.version <= earlier {
+	for _, entry := range slices.Backward(c.journal) {
+		if entry.version <= since {
 			break
 		}
-		content, ok := l.shelves[entry.UserID].get(entry.Path)
+		content, ok := c.byUser[entry.UserID].get(entry.Path)
 		edits = append(edits, edit{Name: entry.Name, content: content, deleted: !ok})
 	}
-	return l.version, edits, false
+	return c.version, edits, false
 }

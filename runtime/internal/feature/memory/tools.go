@@ -38,28 +38,28 @@ func (s *Service) Tools() []*tool.Tool {
 	}
 }
 
-func (s *Service) searchTool(ctx context.Context, call *tool.Call, question Question) (Found, error) {
-	found, err := s.search(ctx, agentID{call.TenantID, call.Agent.ID}, call.Agent.MemoryVersion, call.UserID, question)
+func (s *Service) searchTool(ctx context.Context, call *tool.Call, req Question) (Found, error) {
+	found, err := s.search(ctx, agentRef{call.TenantID, call.Agent.ID}, call.Agent.MemoryVersion, call.UserID, req)
 	for _, passage := range found.Results {
 		call.Returned(passage.Path, passage.Scope == Personal)
 	}
 	return found, err
 }
 
-func (s *Service) getTool(ctx context.Context, call *tool.Call, request excerptRequest) (Excerpt, error) {
-	lib, err := s.libraries.At(ctx, agentID{call.TenantID, call.Agent.ID}, call.Agent.MemoryVersion)
+func (s *Service) getTool(ctx context.Context, call *tool.Call, req excerptRequest) (Excerpt, error) {
+	texts, err := s.texts.At(ctx, agentRef{call.TenantID, call.Agent.ID}, call.Agent.MemoryVersion)
 	if err != nil {
 		return Excerpt{}, err
 	}
-	// A path that is stored needs no checking.
-	path := request.Path
-	content, scope, ok := lib.get(call.UserID, path)
+	// Try the path as given first: if a document is stored there, the path needs no validation.
+	path := req.Path
+	content, scope, ok := texts.get(call.UserID, path)
 	if !ok {
-		if path, content, scope, err = lib.resolve(call.UserID, path); err != nil {
+		if path, content, scope, err = texts.resolve(call.UserID, path); err != nil {
 			return Excerpt{}, err
 		}
 	}
-	result, err := request.cut(path, content)
+	result, err := req.extract(path, content)
 	if err != nil {
 		return Excerpt{}, err
 	}
@@ -68,21 +68,21 @@ func (s *Service) getTool(ctx context.Context, call *tool.Call, request excerptR
 	return result, nil
 }
 
-// resolve finds a document by another spelling of its path, or else lists a folder.
-func (l *library) resolve(userID, typed string) (path, content string, scope Scope, err error) {
+// resolve normalizes a path and returns the document there, or else the listing of that folder.
+func (c *textCache) resolve(userID, raw string) (path, content string, scope Scope, err error) {
 	folder := ""
-	if trimmed := strings.Trim(strings.TrimPrefix(typed, "./"), "/"); trimmed != "" && trimmed != "." {
+	if trimmed := strings.Trim(strings.TrimPrefix(raw, "./"), "/"); trimmed != "" && trimmed != "." {
 		if path, err = ParsePath(trimmed); err != nil {
 			return "", "", "", err
 		}
-		if content, scope, ok := l.get(userID, path); ok && !isFolder(typed) {
+		if content, scope, ok := c.get(userID, path); ok && !isFolder(raw) {
 			return path, content, scope, nil
 		}
 		folder = path + "/"
 	}
-	paths, scope := l.list(userID, folder)
+	paths, scope := c.list(userID, folder)
 	if len(paths) == 0 && folder != "" {
-		// Admins read a trace's error, and the path may be a personal one, mistyped.
+		// Leave the path out: admins can read errors in traces, and it may be a mistyped personal path.
 		return "", "", "", fault.NotFound(`there is no such document or folder; find one with memory_search, or list the folder "/"`)
 	}
 	return cmp.Or(folder, "/"), strings.Join(paths, "\n"), scope, nil

@@ -145,7 +145,7 @@ func TestWarmToolsDoNotReadTheDatabase(t *testing.T) {
 	r := newWorkspace(t, dbtest.SQLite(t), "acme")
 	r.put("", "a.md", "tea")
 	r.search(r.ann, "tea")
-	caller := r.arrive(r.ann)
+	caller := r.caller(r.ann)
 	assert.NoError(t, r.db.Close())
 	for name, arguments := range map[string]string{"memory_get": `{"path":"a.md"}`, "memory_search": `{"query":"tea"}`} {
 		result, err := r.tools.Call(t.Context(), &tool.Call{Caller: caller, Surface: tool.Public}, name, []byte(arguments))
@@ -157,7 +157,7 @@ func TestWarmToolsDoNotReadTheDatabase(t *testing.T) {
 func BenchmarkGet(b *testing.B) {
 	r := newWorkspace(b, dbtest.SQLite(b), "acme")
 	r.put("", "notes/a.md", strings.Repeat("a line of the note.\n", 50))
-	call := tool.Call{Caller: r.arrive(r.ann), Surface: tool.Public}
+	call := tool.Call{Caller: r.caller(r.ann), Surface: tool.Public}
 	arguments := []byte(`{"path":"notes/a.md"}`)
 	b.ReportAllocs()
 	for b.Loop() {

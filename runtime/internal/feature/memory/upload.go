@@ -14,29 +14,29 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Upload is files to store as documents, each under its name.
+// Upload is a request to store files as documents in a folder, each under its file name.
 type Upload struct {
-	Folder string // empty for the top
+	Folder string // empty for the root
 	UserID string // empty for shared memory
 	Files  []File
-	// Precondition names the version of the agent's memory that the uploader saw, as in db.Precondition.CheckAll.
+	// Precondition has the memory version that the uploader last saw. See db.Precondition.CheckAll.
 	Precondition db.Precondition
 }
 
-// Uploaded is what an upload did.
+// Uploaded is the result of an upload.
 type Uploaded struct {
 	Counts
 
-	Replaced []string // paths, in order
+	Replaced []string // sorted paths of the documents whose text was replaced
 }
 
-// File is a file as a user saved it.
+// File is an uploaded file, not yet decoded.
 type File struct {
 	Name    string
 	Content io.Reader
 }
 
-// Upload stores all of the files, or none. It refuses those that a sync would leave out.
+// Upload stores all of the files or none. It rejects binary files, oversized files and likely secrets.
 func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.Agent, upload Upload) (Uploaded, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Uploaded{}, err

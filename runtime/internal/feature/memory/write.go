@@ -49,18 +49,18 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, agent access.A
 	c := change{deletions: []Deletion{{Name: name}}, prepare: func(tx *db.Tx, stored map[Name]Info, _ int64) error {
 		old, exists := stored[name]
 		if !exists {
-			return fault.NotFound(noDocument, name.scope(), name.Path)
+			return fault.NotFound(msgNoDocument, name.scope(), name.Path)
 		}
 		return precondition.Check(tx, name.Path, old.Version)
 	}}
 	return s.commit(ctx, p, agent, &c, "memory.delete", func() string { return auditName(name) })
 }
 
-// commit applies a change together with its audit entry. target builds the
-// entry's text from the counts.
+// commit applies a change and records its audit entry in one transaction. target builds the entry's
+// text; it is called after the change's counts are filled in.
 func (s *Service) commit(ctx context.Context, p access.Principal, agent access.Agent, c *change, action string, target func() string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		changed, err := c.apply(ctx, tx, agentID{p.TenantID, agent.ID}, s.quota)
+		changed, err := c.apply(ctx, tx, agentRef{p.TenantID, agent.ID}, s.quota)
 		if err != nil || !changed {
 			return err
 		}
@@ -73,7 +73,7 @@ func (s *Service) commit(ctx context.Context, p access.Principal, agent access.A
 	})
 }
 
-// auditName keeps personal paths from the admins who read the audit log.
+// auditName describes a document for the audit log. Admins read the log, so personal paths are left out.
 func auditName(name Name) string {
 	if name.UserID != "" {
 		return "a personal document of " + name.UserID
@@ -94,10 +94,9 @@ func newDocument(name Name, content, source string) Document {
 	return Document{Info: Info{Name: name, Size: int64(len(content)), Hash: Hash(content), Source: source}, Content: content}
 }
 
-// ParseContent checks a document's text and returns it as it is stored. An
-// error names the path.
-func ParseContent(path, typed string) (string, error) {
-	content, err := text.Normalize(path, typed)
+// ParseContent validates a document's text and returns its stored form. path is used only in errors.
+func ParseContent(path, raw string) (string, error) {
+	content, err := text.Normalize(path, raw)
 	if len(content) > MaxDocumentBytes {
 		return "", fault.TooLarge("%s is larger than %d MiB, the limit for a document", path, MaxDocumentBytes>>20)
 	}

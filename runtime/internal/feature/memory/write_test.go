@@ -25,13 +25,13 @@ func (r replica) stored(userID, path string) memory.Document {
 }
 
 func TestTheModesOfMemoryWrite(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		r.tools.Add(r.WriteTool())
 		write := func(scope, mode, path, content string) error {
 			arguments := assert.Must(json.Marshal(map[string]string{"scope": scope, "mode": mode, "path": path, "content": content}))
-			return assert.ErrorOf(r.tools.Call(t.Context(), &tool.Call{Caller: r.arrive(r.ann), Surface: tool.Workflow}, "memory_write", arguments))
+			return assert.ErrorOf(r.tools.Call(t.Context(), &tool.Call{Caller: r.caller(r.ann), Surface: tool.Workflow}, "memory_write", arguments))
 		}
-		r.load(memory.Batch{Documents: []memory.NewDocument{document("synced", "text", "wiki")}})
+		r.importBatch(memory.Batch{Documents: []memory.NewDocument{document("synced", "text", "wiki")}})
 		assert.NoError(t, write("shared", "create", "synced", "text"))
 		assert.Equal(t, "the label after a repeat", r.stored("", "synced").Source, "wiki")
 		faulttest.WantKind(t, write("shared", "overwrite", "synced", "other"), fault.KindInvalid, "mode")
@@ -53,7 +53,7 @@ func TestTheModesOfMemoryWrite(t *testing.T) {
 }
 
 func TestAnUploadReplacesOnlyWhatTheUploaderCouldSee(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		upload := func(seen int64) (memory.Uploaded, error) {
 			files := []memory.File{{Name: "a", Content: strings.NewReader("mine")}, {Name: "b", Content: strings.NewReader("mine")}}
 			return r.Upload(t.Context(), r.ann, r.agent, memory.Upload{Files: files, Precondition: db.Precondition{ExpectedVersion: new(int(seen))}})
@@ -69,7 +69,7 @@ func TestAnUploadReplacesOnlyWhatTheUploaderCouldSee(t *testing.T) {
 }
 
 func TestADocumentThatIsMadeAgainHasANewVersion(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		first := r.put("", "a", "one")
 		r.delete("", "a")
 		r.put("", "a", "two")
@@ -79,7 +79,7 @@ func TestADocumentThatIsMadeAgainHasANewVersion(t *testing.T) {
 }
 
 func TestNothingPersonalIsWrittenOrLeftAfterARemoval(t *testing.T) {
-	each(t, func(t *testing.T, r replica) {
+	onBothDatabases(t, func(t *testing.T, r replica) {
 		wanted := memory.NewSync{Source: memory.Source{Source: "laptop:/diary", UserID: "ann"}, Commit: memory.Commit{ID: "c", Time: 1}}
 		assert.Must(r.BeginSync(t.Context(), r.ann, r.agent, wanted))
 		faulttest.WantKind(t, assert.ErrorOf(r.BeginSync(t.Context(), r.bob, r.agent, wanted)), fault.KindForbidden, "personal")

@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
-// It has no user id, so that no call can write into another user's memory.
+// writeRequest deliberately has no user id, so that a call cannot write to another user's memory.
 type writeRequest struct {
 	Path    string    `json:"path" jsonschema:"Segments joined by /, as in decisions/database.md."`
 	Content string    `json:"content" jsonschema:"The document's whole text, or the text to append."`
@@ -19,7 +19,7 @@ type writeRequest struct {
 	Mode    writeMode `json:"mode,omitempty" enum:"create,append,replace" default:"\"create\"" jsonschema:"If the path exists: create fails, append adds to its end on a new line, and replace discards its text."`
 }
 
-// A writeMode says what becomes of a document that is already at the path.
+// A writeMode says what to do if a document already exists at the path.
 type writeMode string
 
 const (
@@ -28,13 +28,13 @@ const (
 	modeReplace writeMode = "replace"
 )
 
-type written struct {
+type writeResult struct {
 	Path  string `json:"path"`
 	Scope Scope  `json:"scope"`
 	Size  int64  `json:"size" jsonschema:"In bytes."`
 }
 
-// WriteTool returns memory_write, which is never public.
+// WriteTool returns memory_write, which is never exposed on the public endpoint.
 func (s *Service) WriteTool() *tool.Tool {
 	return tool.New(tool.Spec{
 		Name:  "memory_write",
@@ -47,33 +47,33 @@ func (s *Service) WriteTool() *tool.Tool {
 	}, s.writeTool)
 }
 
-func (s *Service) writeTool(ctx context.Context, call *tool.Call, request writeRequest) (written, error) {
-	name := Name{Path: request.Path}
+func (s *Service) writeTool(ctx context.Context, call *tool.Call, req writeRequest) (writeResult, error) {
+	name := Name{Path: req.Path}
 	switch {
-	case request.Scope == Shared:
-	case request.Scope != Personal:
-		return written{}, fault.Invalid(`"scope" must be shared or personal`)
+	case req.Scope == Shared:
+	case req.Scope != Personal:
+		return writeResult{}, fault.Invalid(`"scope" must be shared or personal`)
 	case call.UserID == "":
-		return written{}, fault.Invalid("this credential has no user, so it has no personal memory; use a key with an owner")
+		return writeResult{}, fault.Invalid("this credential has no user, so it has no personal memory; use a key with an owner")
 	default:
 		name.UserID = call.UserID
 	}
-	info, err := s.write(ctx, call.Caller, NewDocument{Name: name, Content: request.Content}, cmp.Or(request.Mode, modeCreate))
+	info, err := s.write(ctx, call.Caller, NewDocument{Name: name, Content: req.Content}, cmp.Or(req.Mode, modeCreate))
 	if err != nil {
-		return written{}, err
+		return writeResult{}, err
 	}
-	call.Returned(info.Path, request.Scope == Personal)
-	return written{Path: info.Path, Scope: request.Scope, Size: info.Size}, nil
+	call.Returned(info.Path, req.Scope == Personal)
+	return writeResult{Path: info.Path, Scope: req.Scope, Size: info.Size}, nil
 }
 
-func (s *Service) write(ctx context.Context, caller access.Caller, typed NewDocument, mode writeMode) (Info, error) {
+func (s *Service) write(ctx context.Context, caller access.Caller, raw NewDocument, mode writeMode) (Info, error) {
 	if err := caller.Require(access.OperatorWrite); err != nil {
 		return Info{}, err
 	}
 	if mode != modeCreate && mode != modeAppend && mode != modeReplace {
 		return Info{}, fault.Invalid(`"mode" must be create, append or replace`)
 	}
-	document, err := typed.parse(caller.Principal)
+	document, err := raw.parse(caller.Principal)
 	if err != nil {
 		return Info{}, err
 	}
@@ -82,11 +82,11 @@ func (s *Service) write(ctx context.Context, caller access.Caller, typed NewDocu
 		switch old, exists := stored[document.Name]; {
 		case !exists || mode == modeReplace:
 		case mode == modeAppend:
-			c.puts[0], err = appended(ctx, tx, caller.Agent.ID, document)
+			c.puts[0], err = loadAndAppend(ctx, tx, caller.Agent.ID, document)
 		case old.Hash == document.Hash:
 			c.puts[0].Source = old.Source // a repeated call changes nothing, not even the label
 		default:
-			// Admins read a trace's error, so it does not name a path that may be personal.
+			// Leave the path out: admins can read errors in traces, and it may be a personal path.
 			err = fault.Conflict("nothing was written, because a document with other text already exists at that path; " +
 				"use another path, or set mode to append or replace")
 		}
@@ -95,8 +95,8 @@ func (s *Service) write(ctx context.Context, caller access.Caller, typed NewDocu
 	return s.commitPut(ctx, caller.Principal, caller.Agent, &c)
 }
 
-// appended returns the stored document with the addition after its last line.
-func appended(ctx context.Context, tx *db.Tx, agentID string, addition Document) (Document, error) {
+// loadAndAppend reads the stored document and returns it with addition appended on a new line.
+func loadAndAppend(ctx context.Context, tx *db.Tx, agentID string, addition Document) (Document, error) {
 	var content string
 	if err := tx.GetContext(ctx, &content, `SELECT content FROM memory_documents WHERE key = $1`, addition.key(agentID)); err != nil {
 		return Document{}, err

@@ -21,32 +21,32 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
-// entryMark begins each entry in the directory of a ZIP.
-const entryMark = "PK\x01\x02"
+// entrySignature starts each entry in a ZIP's central directory.
+const entrySignature = "PK\x01\x02"
 
-var absolute = regexp.MustCompile(`^(/|[A-Za-z]:)`)
+var absolutePath = regexp.MustCompile(`^(/|[A-Za-z]:)`)
 
-// FromZIP finds the skills in an archive, and unpacks none of them yet. It
-// refuses the whole archive for one entry that is a link or leaves its folder.
+// FromZIP lists the skills in an archive without unpacking them. It rejects the whole archive if
+// any entry is a link or has a path that escapes the archive's root.
 func FromZIP(archive io.ReaderAt, size int64) (*Set, error) {
 	return fromZIP(archive, size, math.MaxInt)
 }
 
-// unpack reads a ZIP that is within the limits of one upload.
+// unpack loads all the skills in an uploaded ZIP, enforcing the limits for one upload.
 func unpack(ctx context.Context, archive []byte) (skills []Skill, leftOut []folder.LeftOut, err error) {
-	// archive/zip holds every entry before they can be counted, whatever number the
-	// ZIP declares. Marks may also belong to ZIPs inside it, hence the looser limit.
-	if bytes.Count(archive, []byte(entryMark)) > 4*maxArchiveEntries {
+	// archive/zip allocates every entry, whatever count the ZIP declares, so count signatures
+	// before parsing. Nested ZIPs contain signatures too, which is why this limit is looser.
+	if bytes.Count(archive, []byte(entrySignature)) > 4*maxArchiveEntries {
 		return nil, nil, fault.TooLarge("the ZIP has more entries than the limit of %d", maxArchiveEntries)
 	}
 	set, err := fromZIP(bytes.NewReader(archive), int64(len(archive)), maxArchiveEntries)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := checkUpload(set.Len(), set.files, set.size); err != nil {
+	if err := checkUploadLimits(set.Len(), set.files, set.size); err != nil {
 		return nil, nil, fault.Prefix("the ZIP is too large for one request", err)
 	}
-	err = set.each(func(skill Skill) error {
+	err = set.forEach(func(skill Skill) error {
 		skills = append(skills, skill)
 		return ctx.Err()
 	})
@@ -55,7 +55,7 @@ func unpack(ctx context.Context, archive []byte) (skills []Skill, leftOut []fold
 
 func fromZIP(archive io.ReaderAt, size int64, maxEntries int) (*Set, error) {
 	reader, err := zip.NewReader(archive, size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // such paths are named below
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the loop reports insecure paths by name
 		return nil, fault.Invalid("this is not a ZIP archive, or it is cut short")
 	}
 	if len(reader.File) > maxEntries {
@@ -68,7 +68,7 @@ func fromZIP(archive io.ReaderAt, size int64, maxEntries int) (*Set, error) {
 		switch mode := file.Mode(); {
 		case len(name) > maxEntryPathBytes:
 			return nil, pathTooLong(name)
-		case absolute.MatchString(name) || slices.Contains(strings.Split(name, "/"), ".."):
+		case absolutePath.MatchString(name) || slices.Contains(strings.Split(name, "/"), ".."):
 			return nil, fault.Invalid("the ZIP's entry %.200q leaves its folder", name)
 		case mode&fs.ModeSymlink != 0:
 			return nil, fault.Invalid("the ZIP's entry %.200q is a link; pack the file itself", name)
@@ -81,26 +81,26 @@ func fromZIP(archive io.ReaderAt, size int64, maxEntries int) (*Set, error) {
 		case file.Method != zip.Store && file.Method != zip.Deflate:
 			return nil, fault.Invalid("the ZIP's entry %.200q has an unusual compression; pack it with Deflate", name)
 		}
-		// archive/zip fails a read that goes past the declared size.
+		// The declared size is safe to rely on, because archive/zip fails a read that goes past it.
 		declared := int64(min(file.UncompressedSize64, 1<<40))
 		entries = append(entries, entry{path: path.Clean(name), size: declared, mode: file.Mode(), open: file.Open})
 	}
 	return newSet(entries)
 }
 
-// entryName undoes two habits of Windows: backslashes, and the format's old
-// character set. Finder writes UTF-8 without saying so.
+// entryName converts the backslashes and code page 437 that Windows uses in names. It ignores the
+// entry's UTF-8 flag, because macOS writes UTF-8 names without setting it.
 func entryName(file *zip.File) string {
 	name := file.Name
 	if !utf8.ValidString(name) {
-		name, _ = charmap.CodePage437.NewDecoder().String(name) // every byte is a character
+		name, _ = charmap.CodePage437.NewDecoder().String(name) // cannot fail: all 256 bytes are defined
 	}
 	return strings.ReplaceAll(name, `\`, "/")
 }
 
-// Uploads checks every skill, and packs them into ZIPs that each fit one upload.
-// It calls step for each skill.
-func (s *Set) Uploads(step func()) (archives [][]byte, err error) {
+// Uploads validates every skill, and packs the skills into ZIPs that each fit in one upload. It
+// calls progress after each skill.
+func (s *Set) Uploads(progress func()) (archives [][]byte, err error) {
 	if s.size > MaxTenantBytes {
 		return nil, fault.TooLarge("the skills unpack to %d bytes, and a workspace may hold %d", s.size, MaxTenantBytes)
 	}
@@ -112,12 +112,12 @@ func (s *Set) Uploads(step func()) (archives [][]byte, err error) {
 		archives, batch, files, size = append(archives, archive), nil, 0, 0
 		return err
 	}
-	err = s.each(func(skill Skill) (err error) {
-		if checkUpload(len(batch)+1, files+len(skill.Files), size+skill.Size()) != nil {
+	err = s.forEach(func(skill Skill) (err error) {
+		if checkUploadLimits(len(batch)+1, files+len(skill.Files), size+skill.Size()) != nil {
 			err = flush()
 		}
 		batch, files, size = append(batch, skill), files+len(skill.Files), size+skill.Size()
-		step()
+		progress()
 		return err
 	})
 	if err == nil {
@@ -126,8 +126,7 @@ func (s *Set) Uploads(step func()) (archives [][]byte, err error) {
 	return archives, err
 }
 
-// pack writes skills as a ZIP, each in a folder of its name. The same skills
-// give the same bytes.
+// pack writes skills as a ZIP, each in a folder named after the skill. The output is deterministic.
 func pack(skills ...Skill) ([]byte, error) {
 	var archive bytes.Buffer
 	writer := zip.NewWriter(&archive)

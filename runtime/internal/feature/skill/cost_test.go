@@ -13,9 +13,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// bareDirectory is the most entries that fit in an upload. Its count has 16 bits, so it declares far fewer.
+// bareDirectory returns a ZIP with as many directory entries as fit in an upload. The ZIP's entry
+// count has only 16 bits, so it declares far fewer.
 func bareDirectory() []byte {
-	entry := append([]byte(entryMark), make([]byte, 42)...)
+	entry := append([]byte(entrySignature), make([]byte, 42)...)
 	count := MaxArchiveBytes/len(entry) - 1
 	end := binary.LittleEndian.AppendUint16([]byte("PK\x05\x06\x00\x00\x00\x00\x00\x00"), uint16(count))
 	end = append(binary.LittleEndian.AppendUint32(end, uint32(count*len(entry))), make([]byte, 6)...)

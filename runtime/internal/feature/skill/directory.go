@@ -12,9 +12,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
-// FromDirectory finds the skills in a folder, and reads none of them yet. Like
-// a ZIP, it is refused if a skill holds a link; and also if part of a skill
-// cannot be read, since an upload would replace a whole copy with the rest.
+// FromDirectory lists the skills in a directory without reading them. Like FromZIP, it fails if a
+// skill contains a link. It also fails if part of a skill is unreadable, because uploading the rest
+// would replace a complete stored skill with a partial one.
 func FromDirectory(dir string) (*Set, error) {
 	scanned, err := folder.Scan(dir)
 	if err != nil {
@@ -26,7 +26,7 @@ func FromDirectory(dir string) (*Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		// OpenInRoot holds even if a link took the file's place since the scan.
+		// OpenInRoot cannot escape dir, even if the file was replaced with a link after the scan.
 		open := func() (io.ReadCloser, error) { return os.OpenInRoot(dir, file.Path) }
 		entries[i] = entry{path: file.Path, size: info.Size(), mode: info.Mode(), open: open}
 	}
@@ -38,7 +38,7 @@ func FromDirectory(dir string) (*Set, error) {
 		return nil, err
 	}
 	for _, skipped := range scanned.LeftOut {
-		if _, inSkill := set.folderOf(norm.NFC.String(skipped.Path)); inSkill && !skipped.Unwanted {
+		if _, inSkill := set.skillFolderOf(norm.NFC.String(skipped.Path)); inSkill && !skipped.Unwanted {
 			return nil, fault.Invalid("%s: %s; a skill holds only files that can be read, and no links", skipped.Path, skipped.Reason)
 		}
 	}

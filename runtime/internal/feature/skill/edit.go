@@ -29,21 +29,21 @@ type TextFile struct {
 	Content *string `json:"content" jsonschema:"The file's whole text."`
 }
 
-// Edited is a skill after a Change.
+// Edited is a skill's name and version after a Change.
 type Edited struct {
 	Name    string `json:"name"`
 	Version int64  `json:"version"`
 }
 
-// Edit changes or creates one skill. The result passes every check of an upload.
+// Edit changes or creates one skill. The edited skill is validated in the same way as an upload.
 func (s *Service) Edit(ctx context.Context, p access.Principal, name string, change Change) (Edited, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Edited{}, err
 	}
-	if err := checkUpload(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
+	if err := checkUploadLimits(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
 		return Edited{}, fault.Prefix("the change is too large", err)
 	}
-	edited := Edited{Name: storedName(name)}
+	edited := Edited{Name: normalizeName(name)}
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := beginWrite(ctx, tx, p)
 		if err != nil {
@@ -59,7 +59,7 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		if err != nil {
 			return err
 		}
-		skill, err := skillOf(edited.Name, entries)
+		skill, err := loadEdited(edited.Name, entries)
 		if err != nil {
 			return err
 		}
@@ -71,12 +71,12 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 			return err
 		}
 		edited.Version = change.Version(edited.Version, w.version)
-		return w.finish(ctx, "skill.edit", namesOf(changed))
+		return w.finish(ctx, "skill.edit", skillNames(changed))
 	})
 	return edited, err
 }
 
-// size is the bytes in the files that the change writes.
+// size returns the total bytes of the files that the change writes.
 func (c Change) size() (size int64) {
 	for _, file := range c.Files {
 		if file.Content != nil {
@@ -86,8 +86,8 @@ func (c Change) size() (size int64) {
 	return size
 }
 
-// skillOf checks the files of an edited skill as those of an upload.
-func skillOf(name string, entries []entry) (Skill, error) {
+// loadEdited builds the named skill from its files after an edit, and validates it like an upload.
+func loadEdited(name string, entries []entry) (Skill, error) {
 	if !slices.ContainsFunc(entries, func(e entry) bool { return e.path == MainFile }) {
 		return Skill{}, fault.Invalid("a skill needs a file named %s", MainFile)
 	}
@@ -95,11 +95,11 @@ func skillOf(name string, entries []entry) (Skill, error) {
 	if err != nil {
 		return Skill{}, err
 	}
-	skill, err := set.read("")
+	skill, err := set.load("")
 	switch {
 	case err != nil:
 		return Skill{}, err
-	case len(set.LeftOut) > 0: // an upload passes over such a file, but this one was asked for by name
+	case len(set.LeftOut) > 0: // an upload skips such a file, but an edit names it explicitly
 		return Skill{}, fault.Invalid("%s cannot be stored: %s", set.LeftOut[0].Path, set.LeftOut[0].Reason)
 	case skill.Name != name:
 		return Skill{}, fault.Invalid("%s names the skill %q, not %.100q; to rename one, create the new and delete the old", MainFile, skill.Name, name)
@@ -107,14 +107,14 @@ func skillOf(name string, entries []entry) (Skill, error) {
 	return skill, nil
 }
 
-// merge returns the files that a skill has after a change. It reads the contents
-// of only those that stay, and only if all fit in one skill.
-func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error) {
-	stored, err := listFiles(ctx, w.tx, w.by.TenantID, name)
+// merge returns the skill's files after the change. It reads stored content only for the files that
+// are kept, and only after checking that the result is within the limits.
+func (w writeTx) merge(ctx context.Context, name string, c Change) ([]entry, error) {
+	stored, err := listFiles(ctx, w.tx, w.actor.TenantID, name)
 	if err != nil {
 		return nil, err
 	}
-	entries, kept, err := c.split(stored)
+	entries, kept, err := c.partition(stored)
 	if err != nil || len(kept) == 0 {
 		return entries, err
 	}
@@ -122,13 +122,13 @@ func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error
 	for _, file := range kept {
 		size += file.Size
 	}
-	if err := checkUpload(1, len(entries)+len(kept), size); err != nil {
+	if err := checkUploadLimits(1, len(entries)+len(kept), size); err != nil {
 		return nil, fault.Prefix("the skill", err)
 	}
 	var files []File
-	among, args := db.In(w.by.TenantID, slices.Collect(maps.Keys(kept)))
+	inClause, args := db.In(w.actor.TenantID, slices.Collect(maps.Keys(kept)))
 	err = w.tx.SelectContext(ctx, &files, `SELECT path, size, executable, content FROM skill_files
-		WHERE tenant_id = $1 AND path `+among+` AND skill = $`+strconv.Itoa(len(args)+1), append(args, name)...)
+		WHERE tenant_id = $1 AND path `+inClause+` AND skill = $`+strconv.Itoa(len(args)+1), append(args, name)...)
 	for _, file := range files {
 		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(file.Content)), nil }
 		entries = append(entries, entry{path: file.Path, size: file.Size, mode: file.mode(), open: open})
@@ -136,8 +136,8 @@ func (w write) merge(ctx context.Context, name string, c Change) ([]entry, error
 	return entries, err
 }
 
-// split returns the files that the change writes, and the stored ones that it leaves, by path.
-func (c Change) split(stored []File) (entries []entry, kept map[string]File, err error) {
+// partition returns the files that the change writes, and the stored files that it keeps, by path.
+func (c Change) partition(stored []File) (entries []entry, kept map[string]File, err error) {
 	if len(c.Files)+len(c.Remove) == 0 {
 		return nil, nil, fault.Invalid("give files to write, or paths to remove")
 	}
@@ -145,30 +145,30 @@ func (c Change) split(stored []File) (entries []entry, kept map[string]File, err
 	for _, file := range stored {
 		kept[file.Path] = file
 	}
-	named := map[string]bool{}
-	for _, typed := range c.Remove {
-		named[storedName(typed)] = true
+	seen := map[string]bool{}
+	for _, path := range c.Remove {
+		seen[normalizeName(path)] = true
 	}
-	for _, typed := range c.Files {
-		path := storedName(typed.Path)
+	for _, file := range c.Files {
+		path := normalizeName(file.Path)
 		switch {
-		case !fs.ValidPath(path) || path == "." || absolute.MatchString(path):
+		case !fs.ValidPath(path) || path == "." || absolutePath.MatchString(path):
 			return nil, nil, fault.Invalid("the path %.200q must lead from the skill's folder to a file inside it", path)
-		case named[path]:
+		case seen[path]:
 			return nil, nil, fault.Invalid("%.200q is in the change twice", path)
-		case typed.Content == nil: // taking it as empty would wipe the file
+		case file.Content == nil: // treating it as empty would erase the file
 			return nil, nil, fault.Invalid("%.200q has no content", path)
 		}
-		open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(*typed.Content)), nil }
-		entries = append(entries, entry{path: path, size: int64(len(*typed.Content)), mode: kept[path].mode(), open: open})
-		named[path] = true
+		open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(*file.Content)), nil }
+		entries = append(entries, entry{path: path, size: int64(len(*file.Content)), mode: kept[path].mode(), open: open})
+		seen[path] = true
 		delete(kept, path)
 	}
-	for _, typed := range c.Remove {
-		if _, exists := kept[storedName(typed)]; !exists {
-			return nil, nil, fault.NotFound("the skill has no file %.200q to remove", typed)
+	for _, path := range c.Remove {
+		if _, exists := kept[normalizeName(path)]; !exists {
+			return nil, nil, fault.NotFound("the skill has no file %.200q to remove", path)
 		}
-		delete(kept, storedName(typed))
+		delete(kept, normalizeName(path))
 	}
 	return entries, kept, nil
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-const markdown = "text/markdown"
+const mimeMarkdown = "text/markdown"
 
-// A textKind is a kind of text file that skills commonly hold.
-type textKind struct {
+// A textType describes a text format that is common in skills.
+type textType struct {
 	mimeType string
-	// portable is set if a byte order mark or CRLF means nothing in it, or breaks it.
-	portable bool
+	// normalize is set if a byte order mark or CRLF is meaningless or harmful in this format.
+	normalize bool
 }
 
-var textKinds = map[string]textKind{
-	".md": {markdown, true}, ".markdown": {markdown, true}, ".txt": {"text/plain", true},
+var textTypes = map[string]textType{
+	".md": {mimeMarkdown, true}, ".markdown": {mimeMarkdown, true}, ".txt": {"text/plain", true},
 	".sh": {"text/x-shellscript", true}, ".py": {"text/x-python", true},
 	".js": {"text/javascript", true}, ".mjs": {"text/javascript", true}, ".ts": {"text/x-typescript", true},
 	".json": {"application/json", true}, ".toml": {"application/toml", true},
@@ -31,10 +31,10 @@ var textKinds = map[string]textKind{
 
 func extension(file string) string { return strings.ToLower(path.Ext(file)) }
 
-// normalize gives portable text its one form, and leaves all else byte for byte.
-// It reuses the file's bytes.
-func normalize(file File) []byte {
-	if !textKinds[extension(file.Path)].portable {
+// normalizedContent converts a file to UTF-8 with LF line endings and no byte order mark, if its
+// textType allows that. Other files are returned unchanged. It may overwrite file.Content.
+func normalizedContent(file File) []byte {
+	if !textTypes[extension(file.Path)].normalize {
 		return file.Content
 	}
 	if text.IsStorable(file.Content) {
@@ -46,10 +46,10 @@ func normalize(file File) []byte {
 	return file.Content
 }
 
-// maxControls is the most control characters in a file that is sent as text. JSON takes six bytes for each.
-const maxControls = 1 << 20
+// maxControlChars limits the control characters in a file sent as text. Each takes six bytes in JSON.
+const maxControlChars = 1 << 20
 
-func countControls(content []byte) (count int) {
+func countControlChars(content []byte) (count int) {
 	for _, b := range content {
 		if b < ' ' && b != '\n' && b != '\r' && b != '\t' {
 			count++
@@ -60,10 +60,10 @@ func countControls(content []byte) (count int) {
 
 // classify returns a file's MIME type, and whether it can be sent as text.
 func classify(file File) (mimeType string, isText bool) {
-	kind, known := textKinds[extension(file.Path)]
+	format, known := textTypes[extension(file.Path)]
 	sniffed := http.DetectContentType(file.Content)
-	if (known || strings.HasPrefix(sniffed, "text/")) && countControls(file.Content) <= maxControls && text.Check("", string(file.Content)) == nil {
-		return cmp.Or(kind.mimeType, "text/plain"), true
+	if (known || strings.HasPrefix(sniffed, "text/")) && countControlChars(file.Content) <= maxControlChars && text.Check("", string(file.Content)) == nil {
+		return cmp.Or(format.mimeType, "text/plain"), true
 	}
 	mimeType, _, _ = strings.Cut(cmp.Or(mime.TypeByExtension(extension(file.Path)), sniffed), ";")
 	return mimeType, false

@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// checkUnpacking holds for any bytes: they are refused in words for the caller,
-// or give storable skills whose files stay inside them and survive an export.
+// checkUnpacking checks that any input either fails with an error meant for the caller, or yields
+// storable skills whose paths stay inside the skill and whose files survive an export.
 func checkUnpacking(t *testing.T, archive []byte) {
 	skills, _, err := unpack(t.Context(), archive)
 	if err != nil {
@@ -27,7 +27,7 @@ func checkUnpacking(t *testing.T, archive []byte) {
 			t.Fatalf("%q has no main file", skill.Name)
 		}
 		for _, file := range skill.Files {
-			name, path, err := parseURI(uriOf(skill.Name, file.Path))
+			name, path, err := parseURI(fileURI(skill.Name, file.Path))
 			if !fs.ValidPath(skill.Name+"/"+file.Path) || err != nil || name != skill.Name || path != file.Path {
 				t.Fatalf("%q in %q is read back as %q in %q (%v)", file.Path, skill.Name, path, name, err)
 			}
@@ -45,7 +45,7 @@ func FuzzArchive(f *testing.F) {
 	f.Fuzz(checkUnpacking)
 }
 
-// FuzzSkill reaches what checksums keep FuzzArchive from.
+// FuzzSkill fuzzes a skill's contents, which FuzzArchive rarely reaches because of ZIP checksums.
 func FuzzSkill(f *testing.F) {
 	f.Add(cleanSkill()["menu/SKILL.md"], "50% off? #1.md")
 	f.Add(document("a", "&x [*x]", ""), `dir\file`)

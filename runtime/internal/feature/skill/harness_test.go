@@ -43,7 +43,7 @@ func (r replica) neighbour() replica {
 	return r
 }
 
-func (r replica) arrive() access.Caller { return tenanttest.Caller(r.tb, r.db, r.operator) }
+func (r replica) caller() access.Caller { return tenanttest.Caller(r.tb, r.db, r.operator) }
 
 func (r replica) upload(content files) Uploaded {
 	r.tb.Helper()
@@ -59,7 +59,7 @@ func (r replica) delete(name string) {
 
 func (r replica) matches(query string, limit int) []Match {
 	r.tb.Helper()
-	found, err := r.Search(r.tb.Context(), r.arrive(), Question{Query: query, MaxResults: limit})
+	found, err := r.Search(r.tb.Context(), r.caller(), Question{Query: query, MaxResults: limit})
 	assert.NoError(r.tb, err)
 	return found.Results
 }
@@ -74,7 +74,7 @@ func (r replica) find(query string) string {
 	return strings.Join(names, " ")
 }
 
-// files is contents by path.
+// files maps paths to contents.
 type files map[string]string
 
 func document(name, description, body string) string {
@@ -109,7 +109,7 @@ func unixMember(name string, mode fs.FileMode, content string) member {
 	return m
 }
 
-// zipOf writes a member that declares its own size as it is, right or wrong.
+// zipOf builds a ZIP. If a member declares a size, that size is written even if it is wrong.
 func zipOf(members ...member) []byte {
 	var archive bytes.Buffer
 	writer := zip.NewWriter(&archive)

@@ -14,21 +14,20 @@ import (
 
 const (
 	nameWeight = 3
-	// A match in the instructions counts for this much of one in the name and
-	// description. So no such match can score more, which spares most searches
-	// the larger index.
-	instructionsShare = 0.4
+	// instructionsWeight scales a match in the instructions, relative to one in the name and description.
+	// It is also the most that such a match can score, so most searches can skip the larger index.
+	instructionsWeight = 0.4
 
-	// A search reads two indexes for a handful of results. Reordering 20
-	// candidates finds the best five as well as 50 does, in half the time.
-	minPool = 20
+	// minRerankPool is the fewest candidates to rerank from each index. Reranking 20 finds the best
+	// five as well as reranking 50 does, in half the time.
+	minRerankPool = 20
 
-	// skillOverhead is what a skill takes in memory beyond its texts and indexes.
+	// skillOverhead estimates the memory that a skill uses besides its text and index entries.
 	skillOverhead = 160
 )
 
-// A catalog is the in-memory copy of what a tenant's skills are found by.
-type catalog struct {
+// A searchIndex is the in-memory index of one tenant's skills.
+type searchIndex struct {
 	mu           sync.RWMutex
 	skills       map[string]Match // by name, without a score
 	summaries    search.Index     // names and descriptions
@@ -36,42 +35,42 @@ type catalog struct {
 	textBytes    int
 }
 
-type indexedSkill struct {
+type indexRow struct {
 	Name        string `db:"name"`
 	Description string `db:"description"`
 	Document    string `db:"content"`
 }
 
-// refreshCatalog reads only the skills that changed. Deletions need no
-// tombstones: there were some exactly if the copy would hold more than is stored.
-func (s *Service) refreshCatalog(ctx context.Context, tenantID string, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	c, since := held.Copy, held.Version.Number
+// refreshIndex reads only the skills that changed. It needs no tombstones: skills were deleted if,
+// and only if, the updated index would hold more skills than the database does.
+func (s *Service) refreshIndex(ctx context.Context, tenantID string, old cache.State[*searchIndex]) (cache.State[*searchIndex], error) {
+	idx, since := old.Copy, old.Version.Number
 	var version db.Version
-	var changed []indexedSkill
+	var changed []indexRow
 	var deleted []string
 	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
-		var continues bool
-		if version, continues, err = db.SkillsCounter.Read(ctx, q, tenantID, held.Version); err != nil {
+		var descends bool
+		if version, descends, err = db.SkillsCounter.Read(ctx, q, tenantID, old.Version); err != nil {
 			return err
 		}
-		if c == nil || !continues {
-			c, since = &catalog{skills: map[string]Match{}}, 0
+		if idx == nil || !descends {
+			idx, since = &searchIndex{skills: map[string]Match{}}, 0
 		}
 		var stored int
 		if err := q.GetContext(ctx, &stored, `SELECT COUNT(*) FROM skills WHERE tenant_id = $1`, tenantID); err != nil {
 			return err
 		}
-		// "version > 0" admits the index, and must come second for SQLite to seek by
-		// the first. A subquery, unlike a join, is a look-up whatever the statistics say.
+		// "version > 0" makes the partial index usable. It comes second so that SQLite seeks by "version >
+		// $2". The subquery is always a key lookup, whereas a join's plan would depend on table statistics.
 		err = q.SelectContext(ctx, &changed, `
 			SELECT name, description, (SELECT content FROM skill_files WHERE tenant_id = s.tenant_id AND skill = s.name AND path = $3) AS content
 			FROM skills s WHERE tenant_id = $1 AND version > $2 AND version > 0`, tenantID, since, MainFile)
-		if err != nil || c.countWith(changed) == stored {
+		if err != nil || idx.countAfter(changed) == stored {
 			return err
 		}
 		var names []string
 		err = q.SelectContext(ctx, &names, `SELECT name FROM skills WHERE tenant_id = $1 ORDER BY name`, tenantID)
-		for name := range c.skills {
+		for name := range idx.skills {
 			if _, found := slices.BinarySearch(names, name); !found {
 				deleted = append(deleted, name)
 			}
@@ -79,43 +78,43 @@ func (s *Service) refreshCatalog(ctx context.Context, tenantID string, held cach
 		return err
 	})
 	if err != nil {
-		return held, err
+		return old, err
 	}
-	if err := c.apply(changed, deleted); err != nil {
-		return held, err
+	if err := idx.apply(changed, deleted); err != nil {
+		return old, err
 	}
-	size := c.summaries.Size() + c.instructions.Size() + c.textBytes + (len(c.skills)+1)*skillOverhead
-	return cache.State[*catalog]{Copy: c, Version: version, Size: int64(size)}, nil
+	size := idx.summaries.Size() + idx.instructions.Size() + idx.textBytes + (len(idx.skills)+1)*skillOverhead
+	return cache.State[*searchIndex]{Copy: idx, Version: version, Size: int64(size)}, nil
 }
 
-// countWith needs no lock, since only the refresh that calls it writes.
-func (c *catalog) countWith(changed []indexedSkill) int {
-	count := len(c.skills)
+// countAfter returns the skill count after adding changed. It needs no lock: its caller is the only writer.
+func (idx *searchIndex) countAfter(changed []indexRow) int {
+	count := len(idx.skills)
 	for _, skill := range changed {
-		if _, known := c.skills[skill.Name]; !known {
+		if _, known := idx.skills[skill.Name]; !known {
 			count++
 		}
 	}
 	return count
 }
 
-// apply makes all the changes at once, so that no reader sees half an upload.
-func (c *catalog) apply(changed []indexedSkill, deleted []string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// apply makes all the changes under one lock, so that no reader sees half of an upload.
+func (idx *searchIndex) apply(changed []indexRow, deleted []string) error {
+	idx.mu.Lock()
+	defer idx.mu.Unlock()
 	for _, name := range deleted {
-		c.textBytes -= len(c.skills[name].Description)
-		delete(c.skills, name)
-		c.summaries.Delete(name)
-		c.instructions.Delete(name)
+		idx.textBytes -= len(idx.skills[name].Description)
+		delete(idx.skills, name)
+		idx.summaries.Delete(name)
+		idx.instructions.Delete(name)
 	}
 	var indexed int64
 	for _, skill := range changed {
-		c.textBytes += len(skill.Description) - len(c.skills[skill.Name].Description)
-		c.skills[skill.Name] = Match{Name: skill.Name, Description: skill.Description, URI: uriOf(skill.Name, MainFile)}
-		c.summaries.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: skill.Name, Weight: nameWeight}, {Text: skill.Description}}})
-		_, body, _ := split(skill.Document) // checked when it was uploaded
-		c.instructions.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: body}}})
+		idx.textBytes += len(skill.Description) - len(idx.skills[skill.Name].Description)
+		idx.skills[skill.Name] = Match{Name: skill.Name, Description: skill.Description, URI: fileURI(skill.Name, MainFile)}
+		idx.summaries.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: skill.Name, Weight: nameWeight}, {Text: skill.Description}}})
+		_, body, _ := split(skill.Document) // validated on upload
+		idx.instructions.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: body}}})
 		if err := cache.CheckRoom(indexed, indexed+int64(len(body))); err != nil {
 			return err
 		}
@@ -124,28 +123,27 @@ func (c *catalog) apply(changed []indexedSkill, deleted []string) error {
 	return nil
 }
 
-// search gives each skill the better of its two scores. One whose name is the
-// whole query scores 1.
-func (c *catalog) search(query string, limit int) []Match {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
+// search scores each skill by the better of its summary and instructions matches. An exact name scores 1.
+func (idx *searchIndex) search(query string, limit int) []Match {
+	idx.mu.RLock()
+	defer idx.mu.RUnlock()
 	matches := make([]Match, 0, limit+1)
 	add := func(name string, score float64) {
-		if at := slices.IndexFunc(matches, func(m Match) bool { return m.Name == name }); at >= 0 {
-			matches[at].Score = max(matches[at].Score, score)
-		} else if match, ok := c.skills[name]; ok {
+		if i := slices.IndexFunc(matches, func(m Match) bool { return m.Name == name }); i >= 0 {
+			matches[i].Score = max(matches[i].Score, score)
+		} else if match, ok := idx.skills[name]; ok {
 			match.Score = score
 			matches = append(matches, match)
 		}
 	}
 	add(query, 1)
-	question := search.Query{Text: query, Limit: limit, Pool: max(minPool, 2*limit)}
-	for _, hit := range search.Search(question, &c.summaries) {
+	req := search.Query{Text: query, Limit: limit, Pool: max(minRerankPool, 2*limit)}
+	for _, hit := range search.Search(req, &idx.summaries) {
 		add(hit.Key, hit.Score)
 	}
-	if len(matches) < limit || matches[limit-1].Score < instructionsShare {
-		for _, hit := range search.Search(question, &c.instructions) {
-			add(hit.Key, math.Ceil(hit.Score*instructionsShare*1e4)/1e4)
+	if len(matches) < limit || matches[limit-1].Score < instructionsWeight {
+		for _, hit := range search.Search(req, &idx.instructions) {
+			add(hit.Key, math.Ceil(hit.Score*instructionsWeight*1e4)/1e4)
 		}
 		slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Score, a.Score) })
 	}

@@ -13,18 +13,18 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// read loads and checks the skill in a folder.
-func (s *Set) read(dir string) (skill Skill, err error) {
+// load reads and validates the skill in the folder dir.
+func (s *Set) load(dir string) (skill Skill, err error) {
 	entries := s.folders[dir]
 	var size int64
 	for _, e := range entries {
 		size += e.size
 	}
-	if err := checkUpload(1, len(entries), size); err != nil {
+	if err := checkUploadLimits(1, len(entries), size); err != nil {
 		return skill, fault.Prefix(cmp.Or(dir, "the skill"), err)
 	}
-	if clash := findClash(entries); clash != "" {
-		return skill, fault.Prefix(clash, fault.Invalid("another file or folder has the same name, letter case aside"))
+	if conflict := findPathConflict(entries); conflict != "" {
+		return skill, fault.Prefix(conflict, fault.Invalid("another file or folder has the same name, letter case aside"))
 	}
 	for _, e := range entries {
 		file := File{Path: e.path[len(dir):], Executable: e.mode&0o100 != 0}
@@ -32,15 +32,15 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 			file.Path, file.Executable = MainFile, false
 		}
 		if err = checkPath(file.Path); err == nil {
-			file.Content, err = e.content()
+			file.Content, err = e.read()
 		}
 		if err == nil && file.Path == MainFile {
-			file.Content, err = skill.describe(file.Content)
+			file.Content, err = skill.parseMainFile(file.Content)
 		}
 		if err != nil {
 			return skill, fault.Prefix(e.path, err)
 		}
-		if file.Content = normalize(file); folder.HoldsSecret(file.Content) {
+		if file.Content = normalizedContent(file); folder.HoldsSecret(file.Content) {
 			s.leaveOut(e.path, "it holds a private key or an API key")
 			continue
 		}
@@ -48,23 +48,23 @@ func (s *Set) read(dir string) (skill Skill, err error) {
 		skill.Files = append(skill.Files, file)
 	}
 	slices.SortFunc(skill.Files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-	skill.hash = hashOf(skill.Files)
-	// UTF-16 may have grown as UTF-8.
-	return skill, fault.Prefix(cmp.Or(dir, "the skill"), checkUpload(1, len(skill.Files), skill.Size()))
+	skill.hash = hashFiles(skill.Files)
+	// Check the limits again, because converting UTF-16 to UTF-8 can make a file larger.
+	return skill, fault.Prefix(cmp.Or(dir, "the skill"), checkUploadLimits(1, len(skill.Files), skill.Size()))
 }
 
-func (e entry) content() ([]byte, error) {
+func (e entry) read() ([]byte, error) {
 	if e.size > MaxFileBytes {
 		return nil, fault.TooLarge("it has %d bytes, and the limit for a file is %d", e.size, MaxFileBytes)
 	}
-	opened, err := e.open()
+	file, err := e.open()
 	if err != nil {
 		return nil, fault.Invalid("it cannot be opened (%v)", err)
 	}
-	defer opened.Close()
-	// Reading on to the end is what checks a ZIP entry's checksum.
+	defer file.Close()
+	// Read to EOF, because archive/zip verifies an entry's checksum only then.
 	content := bytes.NewBuffer(make([]byte, 0, e.size+bytes.MinRead))
-	size, err := content.ReadFrom(io.LimitReader(opened, e.size+1))
+	size, err := content.ReadFrom(io.LimitReader(file, e.size+1))
 	if err == nil && size != e.size {
 		err = fmt.Errorf("it is not the %d bytes that were listed", e.size)
 	}
@@ -74,10 +74,9 @@ func (e entry) content() ([]byte, error) {
 	return content.Bytes(), nil
 }
 
-// describe takes the skill's name and description from its SKILL.md, and
-// returns that file as it is stored.
-func (s *Skill) describe(saved []byte) ([]byte, error) {
-	document, err := text.Decode("it", saved)
+// parseMainFile sets the skill's name and description from SKILL.md, and returns the file's stored form.
+func (s *Skill) parseMainFile(raw []byte) ([]byte, error) {
+	document, err := text.Decode("it", raw)
 	switch {
 	case err != nil:
 		return nil, fault.Invalid("%v; save it as UTF-8", err)
@@ -103,10 +102,10 @@ func checkPath(file string) error {
 	return nil
 }
 
-// findClash returns a path that could not be unpacked beside the others on a disk
-// that ignores case, or "" if there is none.
-func findClash(entries []entry) string {
-	// With a slash at its end, a path sorts right before those that it clashes with.
+// findPathConflict returns a path that collides with another file or folder on a case-insensitive
+// file system, or "" if there is none.
+func findPathConflict(entries []entry) string {
+	// With a slash appended, a path is a prefix of every path it collides with, and sorts just before them.
 	type folded struct{ key, path string }
 	paths := make([]folded, len(entries))
 	for i, e := range entries {

@@ -26,7 +26,7 @@ type Info struct {
 	UpdatedAt   db.Time `json:"updated_at" db:"updated_at"`
 }
 
-// List is a page of skills, by name.
+// List is a page of skills, sorted by name.
 type List struct {
 	Skills     []Info `json:"skills"`
 	NextCursor string `json:"next_cursor,omitempty"`
@@ -41,9 +41,9 @@ type Details struct {
 	Content string `json:"content" doc:"The whole SKILL.md."`
 }
 
-func storedName(typed string) string { return norm.NFC.String(typed) }
+func normalizeName(name string) string { return norm.NFC.String(name) }
 
-func noSkill(name string) error { return fault.NotFound("there is no skill named %.100q", name) }
+func skillNotFound(name string) error { return fault.NotFound("there is no skill named %.100q", name) }
 
 // List returns a page of the tenant's skills.
 func (s *Service) List(ctx context.Context, caller access.Caller, page db.Page) (List, error) {
@@ -60,7 +60,7 @@ func (s *Service) list(ctx context.Context, tenantID string, page db.Page) (list
 		SELECT `+infoColumns+` FROM skills WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`, tenantID, page.Cursor, page.Fetch())
 	list.Skills, list.NextCursor = db.Cut(page, list.Skills, func(i Info) string { return i.Name })
 	for i := range list.Skills {
-		list.Skills[i].URI = uriOf(list.Skills[i].Name, MainFile)
+		list.Skills[i].URI = fileURI(list.Skills[i].Name, MainFile)
 	}
 	return list, err
 }
@@ -70,7 +70,7 @@ func (s *Service) Get(ctx context.Context, p access.Principal, name string) (Det
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Details{}, err
 	}
-	return s.details(ctx, p.TenantID, storedName(name))
+	return s.details(ctx, p.TenantID, normalizeName(name))
 }
 
 func (s *Service) details(ctx context.Context, tenantID, name string) (details Details, err error) {
@@ -83,37 +83,39 @@ func (s *Service) details(ctx context.Context, tenantID, name string) (details D
 		if err != nil {
 			return err
 		}
-		details.URI, details.Content = uriOf(name, MainFile), string(main.Content)
+		details.URI, details.Content = fileURI(name, MainFile), string(main.Content)
 		details.Files, err = listFiles(ctx, q, tenantID, name)
 		return err
 	})
 	if errors.Is(err, sql.ErrNoRows) {
-		err = noSkill(name)
+		err = skillNotFound(name)
 	}
 	return details, err
 }
 
-// Export returns a skill as a ZIP that uploads as the same skill.
+// Export returns a skill as a ZIP. Uploading that ZIP recreates the same skill.
 func (s *Service) Export(ctx context.Context, p access.Principal, name string) ([]byte, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return nil, err
 	}
-	files, err := readFiles(ctx, s.db, p.TenantID, storedName(name))
+	var files []File
+	err := s.db.SelectContext(ctx, &files,
+		`SELECT path, size, executable, content FROM skill_files WHERE tenant_id = $1 AND skill = $2 ORDER BY path`, p.TenantID, normalizeName(name))
 	if err != nil {
 		return nil, err
 	}
 	if len(files) == 0 {
-		return nil, noSkill(name)
+		return nil, skillNotFound(name)
 	}
-	return pack(Skill{Name: storedName(name), Files: files})
+	return pack(Skill{Name: normalizeName(name), Files: files})
 }
 
-// Text returns one of a skill's files, if it is text that a model can take in.
+// Text returns one of a skill's files as text. It fails if the file is binary or too large for a model.
 func (s *Service) Text(ctx context.Context, p access.Principal, name, path string) (string, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return "", err
 	}
-	file, err := readFile(ctx, s.db, p.TenantID, storedName(name), storedName(path))
+	file, err := readFile(ctx, s.db, p.TenantID, normalizeName(name), normalizeName(path))
 	if fault.Is(err, fault.KindNotFound) {
 		return "", fault.NotFound("the skill has no file %.200q", path)
 	}
@@ -126,12 +128,7 @@ func (s *Service) Text(ctx context.Context, p access.Principal, name, path strin
 	return string(file.Content), nil
 }
 
-func readFiles(ctx context.Context, q db.Querier, tenantID, name string) (files []File, err error) {
-	err = q.SelectContext(ctx, &files, `SELECT path, size, executable, content FROM skill_files WHERE tenant_id = $1 AND skill = $2 ORDER BY path`, tenantID, name)
-	return files, err
-}
-
-// listFiles leaves their contents unread.
+// listFiles returns a skill's files without their content.
 func listFiles(ctx context.Context, q db.Querier, tenantID, name string) (files []File, err error) {
 	err = q.SelectContext(ctx, &files, `SELECT path, size, executable FROM skill_files WHERE tenant_id = $1 AND skill = $2 ORDER BY path`, tenantID, name)
 	return files, err
@@ -139,5 +136,5 @@ func listFiles(ctx context.Context, q db.Querier, tenantID, name string) (files 
 
 func readFile(ctx context.Context, q db.Querier, tenantID, name, path string) (file File, err error) {
 	err = q.GetContext(ctx, &file, `SELECT path, size, content FROM skill_files WHERE tenant_id = $1 AND skill = $2 AND path = $3`, tenantID, name, path)
-	return file, db.OrNotFound(err, "there is no such skill or file; find a skill with skill_search, and list its files at %s", uriOf(name, ""))
+	return file, db.OrNotFound(err, "there is no such skill or file; find a skill with skill_search, and list its files at %s", fileURI(name, ""))
 }

@@ -74,7 +74,7 @@ func badArchives() map[string]refusal {
 	}
 }
 
-// badDocuments has the cause that each is refused with.
+// badDocuments pairs invalid SKILL.md files with the errors that they must cause.
 var badDocuments = map[string]string{
 	"":                                    "must start with front matter",
 	"# Title\n":                           "must start with front matter",
@@ -116,7 +116,7 @@ func TestBadUploadsStoreNothing(t *testing.T) {
 		assert.NoError(t, r.db.GetContext(t.Context(), &rows, `
 			SELECT (SELECT COUNT(*) FROM skills) + (SELECT COUNT(*) FROM skill_files) + (SELECT COUNT(*) FROM audit WHERE action LIKE 'skill.%')`))
 		assert.Equal(t, "rows stored", rows, 0)
-		assert.Equal(t, "version", r.arrive().SkillsVersion.Number, 0)
+		assert.Equal(t, "version", r.caller().SkillsVersion.Number, 0)
 	})
 }
 

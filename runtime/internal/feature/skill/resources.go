@@ -13,42 +13,42 @@ import (
 )
 
 const (
-	scheme  = "skill://"
-	uriList = "text/uri-list"
+	uriScheme   = "skill://"
+	mimeURIList = "text/uri-list"
 )
 
-// Resources offers every skill's files as skill://NAME/PATH.
+// Resources exposes every skill's files as MCP resources at skill://NAME/PATH.
 func (s *Service) Resources() tool.Resources {
 	return tool.Resources{
-		Scheme:   scheme,
+		Scheme:   uriScheme,
 		Exposure: tool.Exposure{tool.Public: access.ToolsRead},
 		Templates: []tool.Resource{{
-			URITemplate: scheme + "{name}/{+path}",
+			URITemplate: uriScheme + "{name}/{+path}",
 			Name:        "skill-file",
 			Description: "A file of a skill. SKILL.md has the instructions, and names other files by their paths.",
 		}, {
-			URITemplate: scheme + "{name}/",
+			URITemplate: uriScheme + "{name}/",
 			Name:        "skill-files",
 			Description: "The URIs of all the files of a skill, one on each line.",
-			MIMEType:    uriList,
+			MIMEType:    mimeURIList,
 		}},
 		List: s.listResources,
 		Read: s.readResource,
 	}
 }
 
-func uriOf(name, path string) string {
-	return scheme + url.PathEscape(name) + (&url.URL{Path: "/" + path}).EscapedPath()
+func fileURI(name, path string) string {
+	return uriScheme + url.PathEscape(name) + (&url.URL{Path: "/" + path}).EscapedPath()
 }
 
-// parseURI returns a path that is empty or ends in a slash for a folder. A
-// skill's name alone stands for its SKILL.md.
+// parseURI splits a skill:// URI into a skill's name and a path. For a folder, the path is empty or
+// ends in a slash. A URI with only a name, and no slash after it, means the skill's SKILL.md.
 func parseURI(uri string) (name, path string, err error) {
-	rest, err := url.PathUnescape(strings.TrimPrefix(uri, scheme))
+	rest, err := url.PathUnescape(strings.TrimPrefix(uri, uriScheme))
 	if err != nil || text.CheckLine("", rest, maxNameLength+2*MaxPathBytes) != nil {
 		return "", "", fault.NotFound("that is not the URI of a skill's file")
 	}
-	name, path, hasPath := strings.Cut(storedName(rest), "/")
+	name, path, hasPath := strings.Cut(normalizeName(rest), "/")
 	if !hasPath {
 		path = MainFile
 	}
@@ -59,7 +59,7 @@ func (s *Service) listResources(ctx context.Context, caller access.Caller, curso
 	list, err := s.list(ctx, caller.TenantID, db.Page{Cursor: cursor})
 	resources := make([]tool.Resource, len(list.Skills))
 	for i, info := range list.Skills {
-		resources[i] = tool.Resource{URI: info.URI, Name: info.Name, Description: info.Description, MIMEType: markdown}
+		resources[i] = tool.Resource{URI: info.URI, Name: info.Name, Description: info.Description, MIMEType: mimeMarkdown}
 	}
 	return resources, list.NextCursor, err
 }
@@ -71,7 +71,7 @@ func (s *Service) readResource(ctx context.Context, caller access.Caller, uri st
 	}
 	if path == "" || strings.HasSuffix(path, "/") {
 		listing, err := s.listFolder(ctx, caller.TenantID, name, path)
-		return tool.Contents{URI: uri, MIMEType: uriList, Text: &listing}, err
+		return tool.Contents{URI: uri, MIMEType: mimeURIList, Text: &listing}, err
 	}
 	file, err := readFile(ctx, s.db, caller.TenantID, name, path)
 	if err != nil {
@@ -89,7 +89,7 @@ func (s *Service) listFolder(ctx context.Context, tenantID, name, dir string) (s
 	var listing strings.Builder
 	for _, file := range files {
 		if strings.HasPrefix(file.Path, dir) {
-			listing.WriteString(uriOf(name, file.Path) + "\r\n") // as text/uri-list ends its lines
+			listing.WriteString(fileURI(name, file.Path) + "\r\n") // text/uri-list requires CRLF
 		}
 	}
 	if err == nil && listing.Len() == 0 {

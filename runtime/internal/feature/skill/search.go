@@ -14,7 +14,7 @@ import (
 
 const defaultMaxResults = 5
 
-// Question is what to search for.
+// Question is a search request.
 type Question struct {
 	Query      string `json:"query" jsonschema:"The task in ordinary words, or a skill's name. Or a skill:// URI, to read that file."`
 	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"50" default:"5" jsonschema:"The most skills to return."`
@@ -30,7 +30,7 @@ type Match struct {
 	Files       []string `json:"files,omitempty" jsonschema:"The URIs of all the skill's files, when the query was a URI."`
 }
 
-// Found is the skills that fit a question, best first.
+// Found is the result of a search: the matching skills, best first.
 type Found struct {
 	Results []Match `json:"results"`
 	Count   int     `json:"count"`
@@ -48,8 +48,8 @@ func (s *Service) Tool() *tool.Tool {
 			"If you cannot read resources, call this tool again with the URI as the query, which returns the text.",
 		Exposure: tool.Exposure{tool.Public: access.ToolsRead, tool.Workflow: access.OperatorRead, tool.Bridge: access.OperatorRead},
 		ReadOnly: true,
-	}, func(ctx context.Context, call *tool.Call, question Question) (Found, error) {
-		found, err := s.search(ctx, call.Caller, question)
+	}, func(ctx context.Context, call *tool.Call, req Question) (Found, error) {
+		found, err := s.search(ctx, call.Caller, req)
 		for _, match := range found.Results {
 			call.Returned(match.URI, false)
 		}
@@ -57,31 +57,31 @@ func (s *Service) Tool() *tool.Tool {
 	})
 }
 
-// Search is skill_search for a caller of the management API.
-func (s *Service) Search(ctx context.Context, caller access.Caller, question Question) (Found, error) {
+// Search runs skill_search for a caller of the management API.
+func (s *Service) Search(ctx context.Context, caller access.Caller, req Question) (Found, error) {
 	if err := caller.Require(access.OperatorRead); err != nil {
 		return Found{}, err
 	}
-	return s.search(ctx, caller, question)
+	return s.search(ctx, caller, req)
 }
 
-func (s *Service) search(ctx context.Context, caller access.Caller, question Question) (Found, error) {
-	query := strings.TrimSpace(question.Query)
+func (s *Service) search(ctx context.Context, caller access.Caller, req Question) (Found, error) {
+	query := strings.TrimSpace(req.Query)
 	switch {
 	case query == "":
 		return Found{}, fault.Invalid("query is empty; describe the task, or give a skill's name")
 	case utf8.RuneCountInString(query) > MaxQueryLength:
 		return Found{}, fault.Invalid("query is longer than %d characters; give the words that matter", MaxQueryLength)
-	case question.MaxResults < 0 || question.MaxResults > search.MaxHits:
+	case req.MaxResults < 0 || req.MaxResults > search.MaxHits:
 		return Found{}, fault.Invalid("max_results must be from 1 to %d", search.MaxHits)
-	case strings.HasPrefix(query, scheme):
-		return s.fetch(ctx, caller, query)
+	case strings.HasPrefix(query, uriScheme):
+		return s.readByURI(ctx, caller, query)
 	}
-	skills, err := s.catalogs.At(ctx, caller.TenantID, caller.SkillsVersion)
+	index, err := s.indexes.At(ctx, caller.TenantID, caller.SkillsVersion)
 	if err != nil {
 		return Found{}, err
 	}
-	found := Found{Results: skills.search(query, cmp.Or(question.MaxResults, defaultMaxResults))}
+	found := Found{Results: index.search(query, cmp.Or(req.MaxResults, defaultMaxResults))}
 	if found.Count = len(found.Results); found.Count == 0 {
 		found.Hint = "No skill matched. Search goes by words, not meaning: try synonyms, or the name of the tool or document involved. " +
 			"If none fits, go on without one."
@@ -89,8 +89,8 @@ func (s *Service) search(ctx context.Context, caller access.Caller, question Que
 	return found, nil
 }
 
-// fetch reads a resource for a client that cannot.
-func (s *Service) fetch(ctx context.Context, caller access.Caller, uri string) (Found, error) {
+// readByURI returns a skill's file as a search result, for MCP clients that cannot read resources.
+func (s *Service) readByURI(ctx context.Context, caller access.Caller, uri string) (Found, error) {
 	name, _, err := parseURI(uri)
 	if err != nil {
 		return Found{}, err
@@ -108,7 +108,7 @@ func (s *Service) fetch(ctx context.Context, caller access.Caller, uri string) (
 	}
 	match := Match{Name: name, Description: details.Description, URI: uri, Score: 1, Content: *contents.Text}
 	for _, file := range details.Files {
-		match.Files = append(match.Files, uriOf(name, file.Path))
+		match.Files = append(match.Files, fileURI(name, file.Path))
 	}
 	return Found{Results: []Match{match}, Count: 1}, nil
 }

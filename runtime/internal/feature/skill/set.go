@@ -17,16 +17,16 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
-// maxProblems is how many broken skills one refusal names.
+// maxProblems is the most invalid skills that one error lists.
 const maxProblems = 10
 
-// A Set is the skills in a ZIP or a folder, found but not yet read. A skill is
-// any folder with a SKILL.md that is not inside another.
+// A Set lists the skills in a ZIP or a directory, before their files are read. A skill is any
+// folder that has a SKILL.md and is not inside another skill.
 type Set struct {
-	// LeftOut names what is not part of any skill, and why. Reading the skills adds to it.
+	// LeftOut lists the skipped paths, each with a reason. Loading the skills may add more.
 	LeftOut []folder.LeftOut
 
-	folders map[string][]entry // by the skill's folder, which is empty or ends in a slash
+	folders map[string][]entry // files by skill folder, which is "" or ends in a slash
 	files   int
 	size    int64
 }
@@ -40,9 +40,9 @@ type entry struct {
 }
 
 var (
-	// litter is what tools leave in folders, and never holds a skill.
-	litter = regexp.MustCompile(`(^|/)(__MACOSX/|__pycache__/|node_modules/|\.git/|(?i:thumbs\.db|desktop\.ini)$)`)
-	hidden = regexp.MustCompile(`(^|/)\.[^/]*/?`)
+	// junkPath matches files and folders that tools generate. They are never part of a skill.
+	junkPath   = regexp.MustCompile(`(^|/)(__MACOSX/|__pycache__/|node_modules/|\.git/|(?i:thumbs\.db|desktop\.ini)$)`)
+	hiddenPath = regexp.MustCompile(`(^|/)\.[^/]*/?`)
 
 	errNoSkill = fault.Invalid("no skill was found: a skill is a folder with a %s", MainFile)
 )
@@ -56,7 +56,7 @@ func newSet(entries []entry) (*Set, error) {
 		if e.path = norm.NFC.String(e.path); len(e.path) > maxEntryPathBytes {
 			return nil, pathTooLong(e.path)
 		}
-		if dir, name := path.Split(e.path); strings.EqualFold(name, MainFile) && !litter.MatchString(dir) {
+		if dir, name := path.Split(e.path); strings.EqualFold(name, MainFile) && !junkPath.MatchString(dir) {
 			s.folders[dir] = nil
 		}
 	}
@@ -65,7 +65,7 @@ func newSet(entries []entry) (*Set, error) {
 		if i > 0 && e.path == entries[i-1].path {
 			return nil, fault.Invalid("there are two files named %q", e.path)
 		}
-		s.place(e)
+		s.add(e)
 	}
 	maps.DeleteFunc(s.folders, func(_ string, entries []entry) bool { return entries == nil })
 	if len(s.folders) == 0 {
@@ -74,31 +74,31 @@ func newSet(entries []entry) (*Set, error) {
 	return s, nil
 }
 
-// place gives an entry to its skill, or leaves it out.
-func (s *Set) place(e entry) {
-	if match := litter.FindStringIndex(e.path); match != nil {
+// add assigns an entry to the skill that contains it, or records it in LeftOut.
+func (s *Set) add(e entry) {
+	if match := junkPath.FindStringIndex(e.path); match != nil {
 		s.leaveOut(e.path[:match[1]], "made by a tool")
 		return
 	}
-	dir, ok := s.folderOf(e.path)
+	dir, ok := s.skillFolderOf(e.path)
 	if !ok {
 		s.leaveOut(e.path, "not in a skill's folder")
 		return
 	}
-	inner := e.path[len(dir):]
-	switch match := hidden.FindStringIndex(inner); {
-	case folder.IsSecretName(path.Base(inner)):
+	relative := e.path[len(dir):]
+	switch match := hiddenPath.FindStringIndex(relative); {
+	case folder.IsSecretName(path.Base(relative)):
 		s.leaveOut(e.path, "its name suggests a secret")
 	case match != nil:
-		s.leaveOut(dir+inner[:match[1]], "hidden")
+		s.leaveOut(dir+relative[:match[1]], "hidden")
 	default:
 		s.folders[dir] = append(s.folders[dir], e)
 		s.files, s.size = s.files+1, s.size+e.size
 	}
 }
 
-// folderOf returns the folder of the outermost skill that holds a file.
-func (s *Set) folderOf(file string) (dir string, ok bool) {
+// skillFolderOf returns the folder of the outermost skill that contains file.
+func (s *Set) skillFolderOf(file string) (dir string, ok bool) {
 	for {
 		if _, isSkill := s.folders[dir]; isSkill {
 			return dir, true
@@ -111,7 +111,7 @@ func (s *Set) folderOf(file string) (dir string, ok bool) {
 	}
 }
 
-// leaveOut names a folder once, since its entries come in a row.
+// leaveOut records a skipped path. Entries are sorted, so a repeated folder is always the last item.
 func (s *Set) leaveOut(path, reason string) {
 	if n := len(s.LeftOut); n == 0 || s.LeftOut[n-1].Path != path {
 		s.LeftOut = append(s.LeftOut, folder.LeftOut{Path: path, Reason: reason})
@@ -121,20 +121,20 @@ func (s *Set) leaveOut(path, reason string) {
 // Len is the number of skills.
 func (s *Set) Len() int { return len(s.folders) }
 
-// each reads and checks one skill at a time. It goes on past a broken one, so
-// that its error names several.
-func (s *Set) each(use func(Skill) error) error {
+// forEach loads and validates the skills one at a time, and calls fn with each valid skill. It
+// continues past invalid skills, so that the error can list several.
+func (s *Set) forEach(fn func(Skill) error) error {
 	var first *fault.Error
 	var problems []string
-	foundIn := map[string]string{}
+	dirByName := map[string]string{}
 	for _, dir := range slices.Sorted(maps.Keys(s.folders)) {
-		skill, err := s.read(dir)
-		if other, taken := foundIn[skill.Name]; err == nil && taken {
+		skill, err := s.load(dir)
+		if other, taken := dirByName[skill.Name]; err == nil && taken {
 			err = fault.Invalid("%s and %s are both named %q", other+MainFile, dir+MainFile, skill.Name)
 		}
 		if err == nil {
-			foundIn[skill.Name] = dir
-			if err := use(skill); err != nil {
+			dirByName[skill.Name] = dir
+			if err := fn(skill); err != nil {
 				return err
 			}
 			continue
@@ -155,8 +155,8 @@ func (s *Set) each(use func(Skill) error) error {
 	return first.Reword("%s", strings.Join(problems, ". "))
 }
 
-// checkUpload refuses more than one upload may hold.
-func checkUpload(skills, files int, size int64) error {
+// checkUploadLimits fails if the totals exceed the limits for one upload.
+func checkUploadLimits(skills, files int, size int64) error {
 	switch {
 	case size > MaxUploadBytes:
 		return fault.TooLarge("it unpacks to %d bytes, and the limit is %d", size, MaxUploadBytes)

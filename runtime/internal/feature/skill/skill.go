@@ -1,9 +1,8 @@
-// Package skill keeps a workspace's skills: folders in the Agent Skills format,
-// each with a SKILL.md. An upload is checked whole before any of it is stored,
-// and a stored path can only name a file inside its skill.
+// Package skill stores a workspace's skills: folders in the Agent Skills format, each with a SKILL.md. An
+// upload is fully validated before any of it is stored, and a stored path cannot point outside its skill.
 //
-// Searches answer from memory, and never from a copy that is behind the version
-// read when the request arrived: every replica sees every acknowledged write.
+// Searches use an in-memory index. The index is never older than the version that was read when the
+// request arrived, so every replica sees every acknowledged write.
 package skill
 
 import (
@@ -25,41 +24,39 @@ const (
 	MaxPathBytes     = 512
 	MaxQueryLength   = 4000
 
-	// An upload is one transaction, and SQLite runs one at a time for all
-	// tenants. A single skill may take all of it.
+	// Uploads are limited because each is one transaction, which on SQLite blocks all other
+	// writers. A single skill may use the whole limit.
 	MaxUploadBytes  = 16 << 20
 	MaxUploadFiles  = 5000
 	MaxUploadSkills = 1000
-	// MaxArchiveBytes adds room for the headers of a ZIP that does not compress.
+	// MaxArchiveBytes allows for the headers of an uncompressed ZIP.
 	MaxArchiveBytes = MaxUploadBytes + 8<<20
-	// maxArchiveEntries adds room for folders, and for what Finder puts beside each file.
+	// maxArchiveEntries allows for folder entries, and for the metadata that macOS adds for each file.
 	maxArchiveEntries = 4 * MaxUploadFiles
-	// maxEntryPathBytes adds room for the folders above a skill.
+	// maxEntryPathBytes allows for the folders above a skill.
 	maxEntryPathBytes = 2 * MaxPathBytes
 
 	MaxTenantBytes = 256 << 20
 )
 
-// fileOverhead is what a file counts for beyond its content, so that the quota
-// also bounds a great many small ones.
+// fileOverhead is added to each file's size, so that the quota also bounds the number of small files.
 const fileOverhead = 1024
 
-// Service is the skills of every tenant.
+// Service stores and searches the skills of all tenants.
 type Service struct {
-	db       *db.DB
-	quota    int64
-	catalogs *cache.Copies[string, *catalog] // by tenant
+	db      *db.DB
+	quota   int64
+	indexes *cache.Copies[string, *searchIndex] // by tenant
 }
 
-// New returns the service, with a budget in bytes for the search indexes of all
-// tenants. It loads nothing until it is asked.
+// New returns a Service. indexBudget bounds, in bytes, the cached search indexes of all tenants.
 func New(database *db.DB, indexBudget int64) *Service {
 	s := &Service{db: database, quota: MaxTenantBytes}
-	s.catalogs = cache.New(indexBudget, s.refreshCatalog)
+	s.indexes = cache.New(indexBudget, s.refreshIndex)
 	return s
 }
 
-// Skill is a checked skill with all its files, in order of their paths.
+// Skill is a validated skill with all its files, sorted by path.
 type Skill struct {
 	Name        string
 	Description string
@@ -76,7 +73,7 @@ type File struct {
 	Content    []byte `json:"-" db:"content"`
 }
 
-// Size is the bytes in all the skill's files.
+// Size returns the total size of the skill's files, in bytes.
 func (s Skill) Size() (size int64) {
 	for _, file := range s.Files {
 		size += file.Size
@@ -84,7 +81,7 @@ func (s Skill) Size() (size int64) {
 	return size
 }
 
-func hashOf(files []File) string {
+func hashFiles(files []File) string {
 	sum := sha256.New()
 	for _, file := range files {
 		fmt.Fprintln(sum, file.Path, file.Executable, file.Size)

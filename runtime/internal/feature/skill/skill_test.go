@@ -20,7 +20,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 		first := files{"a/old.md": "old"}.with("a", "First.", "").with("b", "Second.", "")
 		assert.Equal(t, "first upload", outcome(r.upload(first)), "[a b] [] []")
 		assert.Equal(t, "same upload", outcome(r.upload(first)), "[] [] [a b]")
-		assert.Equal(t, "version", r.arrive().SkillsVersion.Number, 1)
+		assert.Equal(t, "version", r.caller().SkillsVersion.Number, 1)
 		assert.Equal(t, "next upload", outcome(r.upload(files{"a/empty": ""}.with("a", "First.", "").with("c", "Third.", ""))), "[c] [a] []")
 
 		details, err := r.Get(t.Context(), r.operator, "a")
@@ -30,7 +30,7 @@ func TestAnUploadReplacesASkillWhole(t *testing.T) {
 
 		r.delete("a")
 		faulttest.WantKind(t, assert.ErrorOf(r.Get(t.Context(), r.operator, "a")), fault.KindNotFound, `"a"`)
-		faulttest.WantKind(t, assert.ErrorOf(r.readResource(t.Context(), r.arrive(), "skill://a/empty")), fault.KindNotFound, "")
+		faulttest.WantKind(t, assert.ErrorOf(r.readResource(t.Context(), r.caller(), "skill://a/empty")), fault.KindNotFound, "")
 		faulttest.WantKind(t, r.Delete(t.Context(), r.operator, "a", db.Precondition{}), fault.KindNotFound, `"a"`)
 
 		log, err := audit.Read(t.Context(), r.db, r.operator, db.Page{Limit: 3})
@@ -69,7 +69,7 @@ func TestResources(t *testing.T) {
 			"skill://menu/logo.png":                "image/png blob " + picture,
 			"skill://menu/références/":             "text/uri-list skill://menu/r%C3%A9f%C3%A9rences/%C3%A9t%C3%A9.md\r\n",
 		} {
-			contents, err := r.readResource(t.Context(), r.arrive(), uri)
+			contents, err := r.readResource(t.Context(), r.caller(), uri)
 			assert.NoError(t, err)
 			if contents.Text == nil {
 				contents.Text = new("blob " + string(contents.Blob))
@@ -77,12 +77,12 @@ func TestResources(t *testing.T) {
 			assert.Equal(t, uri, contents.MIMEType+" "+*contents.Text, want)
 		}
 		for _, rest := range []string{"", "other", "other/", "menu/absent", "menu/../menu/run.sh", "menu/%00", "menu/%ff", "menu/%"} {
-			faulttest.WantKind(t, assert.ErrorOf(r.readResource(t.Context(), r.arrive(), scheme+rest)), fault.KindNotFound, "")
+			faulttest.WantKind(t, assert.ErrorOf(r.readResource(t.Context(), r.caller(), uriScheme+rest)), fault.KindNotFound, "")
 		}
 
 		fetched := r.matches("skill://menu/run.sh", 0)[0]
 		assert.Equal(t, "a file read through the tool", fmt.Sprint(fetched.Content, len(fetched.Files)), content["menu/run.sh"]+"6")
-		faulttest.WantKind(t, assert.ErrorOf(r.Search(t.Context(), r.arrive(), Question{Query: "skill://menu/logo.png"})), fault.KindInvalid, "binary")
+		faulttest.WantKind(t, assert.ErrorOf(r.Search(t.Context(), r.caller(), Question{Query: "skill://menu/logo.png"})), fault.KindInvalid, "binary")
 	})
 }
 
@@ -94,22 +94,22 @@ func TestWorkspacesShareNothing(t *testing.T) {
 
 		assert.Equal(t, "found at home", r.find("rival"), "private")
 		assert.Equal(t, "found next door", other.find("private rival bread"), "")
-		list, err := other.List(ctx, other.arrive(), db.Page{})
+		list, err := other.List(ctx, other.caller(), db.Page{})
 		assert.NoError(t, err)
 		assert.Equal(t, "listed next door", len(list.Skills), 1)
 		for _, err := range []error{
 			assert.ErrorOf(other.Get(ctx, other.operator, "private")),
 			assert.ErrorOf(other.Export(ctx, other.operator, "private")),
-			assert.ErrorOf(other.readResource(ctx, other.arrive(), "skill://private/")),
-			assert.ErrorOf(other.readResource(ctx, other.arrive(), "skill://shared/ours.md")),
-			assert.ErrorOf(other.Search(ctx, other.arrive(), Question{Query: "skill://private"})),
+			assert.ErrorOf(other.readResource(ctx, other.caller(), "skill://private/")),
+			assert.ErrorOf(other.readResource(ctx, other.caller(), "skill://shared/ours.md")),
+			assert.ErrorOf(other.Search(ctx, other.caller(), Question{Query: "skill://private"})),
 			other.Delete(ctx, other.operator, "private", db.Precondition{}),
 		} {
 			faulttest.WantKind(t, err, fault.KindNotFound, "")
 		}
 		other.delete("shared")
 		assert.Equal(t, "found at home after that", r.find("bread"), "shared")
-		assert.NoError(t, assert.ErrorOf(r.readResource(ctx, r.arrive(), "skill://shared/ours.md")))
+		assert.NoError(t, assert.ErrorOf(r.readResource(ctx, r.caller(), "skill://shared/ours.md")))
 	})
 }
 
@@ -119,7 +119,7 @@ func TestScopes(t *testing.T) {
 		r.upload(content)
 		viewer := tenanttest.Member(t, r.db, r.operator, "ann", access.Viewer)
 		assert.NoError(t, assert.ErrorOf(r.Export(ctx, viewer, "a")))
-		client := r.arrive()
+		client := r.caller()
 		client.Scopes = access.ToolScopes
 		for _, err := range []error{
 			assert.ErrorOf(r.Import(ctx, viewer, content.zip(), db.Precondition{})),

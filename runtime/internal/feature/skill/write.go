@@ -14,11 +14,11 @@ import (
 
 const (
 	fileColumns = "tenant_id, skill, path, size, executable, content"
-	// Larger files are inserted one by one, since PostgreSQL's bulk path holds a file several times over.
+	// Larger files are inserted one by one, because a PostgreSQL bulk insert copies each file several times.
 	maxBulkFileBytes = 1 << 20
 )
 
-// Uploaded names the skills of an upload by what became of them.
+// Uploaded is the result of an upload: the names of its skills, grouped by outcome.
 type Uploaded struct {
 	Created   []string         `json:"created"`
 	Updated   []string         `json:"updated"`
@@ -27,9 +27,9 @@ type Uploaded struct {
 	Version   int64            `json:"version" doc:"The version of the workspace's skills. After validate_only, pass it as expected_version."`
 }
 
-// Import stores all the skills in a ZIP, or none. Each takes the place of any
-// that has its name. The expected version is that of the workspace's skills, as
-// in db.Precondition.ApplyAll. After a conflict, the result says what would have happened.
+// Import stores all the skills in a ZIP or none, replacing any stored skills with the same names.
+// The precondition's version is that of the workspace's skills as a whole; see
+// db.Precondition.CheckAll. On a version conflict, the result still says what would have changed.
 func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, precondition db.Precondition) (Uploaded, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Uploaded{}, err
@@ -56,7 +56,7 @@ func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte
 			return err
 		}
 		result.Version = precondition.Version(result.Version, w.version)
-		return w.finish(ctx, "skill.upload", namesOf(changed))
+		return w.finish(ctx, "skill.upload", skillNames(changed))
 	})
 	return result, err
 }
@@ -66,7 +66,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, name string, p
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return err
 	}
-	names := []string{storedName(name)}
+	names := []string{normalizeName(name)}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := beginWrite(ctx, tx, p)
 		if err != nil {
@@ -77,7 +77,7 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, name string, p
 			return err
 		}
 		if version == 0 {
-			return noSkill(name)
+			return skillNotFound(name)
 		}
 		if err := precondition.Check(tx, name, version); err != nil {
 			return err
@@ -89,32 +89,32 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, name string, p
 	})
 }
 
-// A write holds its tenant's row to the end of the transaction, so versions
-// commit in order.
-type write struct {
+// A writeTx is a transaction that changes a tenant's skills. It locks the tenant's row until it
+// ends, so versions commit in order.
+type writeTx struct {
 	tx      *db.Tx
-	by      access.Principal
-	version int64 // the one that it takes, if it finishes
+	actor   access.Principal
+	version int64 // the new version, which takes effect only if finish is called
 }
 
-func beginWrite(ctx context.Context, tx *db.Tx, p access.Principal) (write, error) {
-	w := write{tx: tx, by: p}
+func beginWrite(ctx context.Context, tx *db.Tx, p access.Principal) (writeTx, error) {
+	w := writeTx{tx: tx, actor: p}
 	err := tx.GetContext(ctx, &w.version, `UPDATE tenants SET skills_version = skills_version WHERE id = $1 RETURNING skills_version + 1`, p.TenantID)
 	return w, db.OrNotFound(err, "workspace not found")
 }
 
 // versionOf returns a skill's version, or 0 if there is no such skill.
-func (w write) versionOf(ctx context.Context, name string) (version int64, err error) {
-	err = w.tx.GetContext(ctx, &version, `SELECT COALESCE(MAX(version), 0) FROM skills WHERE tenant_id = $1 AND name = $2`, w.by.TenantID, name)
+func (w writeTx) versionOf(ctx context.Context, name string) (version int64, err error) {
+	err = w.tx.GetContext(ctx, &version, `SELECT COALESCE(MAX(version), 0) FROM skills WHERE tenant_id = $1 AND name = $2`, w.actor.TenantID, name)
 	return version, err
 }
 
-// compare files each skill's name in the result. It returns the skills that differ
-// from what is stored, and the versions of those that they would replace.
-func (w write) compare(ctx context.Context, skills []Skill, result *Uploaded) (changed []Skill, replaced map[string]int64, err error) {
+// compare lists each skill in result as created, updated or unchanged. It returns the skills that
+// need to be written, and the current version of each stored skill that they would replace.
+func (w writeTx) compare(ctx context.Context, skills []Skill, result *Uploaded) (changed []Skill, replaced map[string]int64, err error) {
 	var rows []Info
-	among, args := db.In(w.by.TenantID, namesOf(skills))
-	if err := w.tx.SelectContext(ctx, &rows, `SELECT name, hash, version FROM skills WHERE tenant_id = $1 AND name `+among, args...); err != nil {
+	inClause, args := db.In(w.actor.TenantID, skillNames(skills))
+	if err := w.tx.SelectContext(ctx, &rows, `SELECT name, hash, version FROM skills WHERE tenant_id = $1 AND name `+inClause, args...); err != nil {
 		return nil, nil, err
 	}
 	stored := make(map[string]Info, len(rows))
@@ -136,19 +136,19 @@ func (w write) compare(ctx context.Context, skills []Skill, result *Uploaded) (c
 	return changed, replaced, nil
 }
 
-// replace stores skills within the quota. A tenant over its quota may still shrink.
-func (w write) replace(ctx context.Context, skills []Skill, quota int64) error {
+// replace stores skills and enforces the quota. A tenant over quota may still shrink.
+func (w writeTx) replace(ctx context.Context, skills []Skill, quota int64) error {
 	before, err := w.usage(ctx)
 	if err != nil {
 		return err
 	}
-	if err := w.remove(ctx, namesOf(skills)); err != nil {
+	if err := w.remove(ctx, skillNames(skills)); err != nil {
 		return err
 	}
 	now := db.Now()
 	err = w.tx.InsertMany(ctx, "skills", "tenant_id, "+infoColumns, len(skills), func(i int) []any {
 		skill := skills[i]
-		return []any{w.by.TenantID, w.version, skill.Name, skill.Description, len(skill.Files), skill.Size(), skill.hash, now}
+		return []any{w.actor.TenantID, w.version, skill.Name, skill.Description, len(skill.Files), skill.Size(), skill.hash, now}
 	})
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (w write) replace(ctx context.Context, skills []Skill, quota int64) error {
 	var files [][]any
 	for _, skill := range skills {
 		for _, file := range skill.Files {
-			row := []any{w.by.TenantID, skill.Name, file.Path, file.Size, file.Executable, file.Content}
+			row := []any{w.actor.TenantID, skill.Name, file.Path, file.Size, file.Executable, file.Content}
 			if file.Size <= maxBulkFileBytes {
 				files = append(files, row)
 			} else if _, err := w.tx.ExecContext(ctx, `INSERT INTO skill_files (`+fileColumns+`) VALUES ($1, $2, $3, $4, $5, $6)`, row...); err != nil {
@@ -175,33 +175,33 @@ func (w write) replace(ctx context.Context, skills []Skill, quota int64) error {
 	return w.tx.InsertMany(ctx, "skill_files", fileColumns, len(files), func(i int) []any { return files[i] })
 }
 
-func (w write) usage(ctx context.Context) (used int64, err error) {
-	err = w.tx.GetContext(ctx, &used, `SELECT COALESCE(SUM(size + file_count * $2), 0) FROM skills WHERE tenant_id = $1`, w.by.TenantID, fileOverhead)
+func (w writeTx) usage(ctx context.Context) (used int64, err error) {
+	err = w.tx.GetContext(ctx, &used, `SELECT COALESCE(SUM(size + file_count * $2), 0) FROM skills WHERE tenant_id = $1`, w.actor.TenantID, fileOverhead)
 	return used, err
 }
 
-func (w write) remove(ctx context.Context, names []string) error {
-	among, args := db.In(w.by.TenantID, names)
-	if _, err := w.tx.ExecContext(ctx, `DELETE FROM skill_files WHERE tenant_id = $1 AND skill `+among, args...); err != nil {
+func (w writeTx) remove(ctx context.Context, names []string) error {
+	inClause, args := db.In(w.actor.TenantID, names)
+	if _, err := w.tx.ExecContext(ctx, `DELETE FROM skill_files WHERE tenant_id = $1 AND skill `+inClause, args...); err != nil {
 		return err
 	}
-	_, err := w.tx.ExecContext(ctx, `DELETE FROM skills WHERE tenant_id = $1 AND name `+among, args...)
+	_, err := w.tx.ExecContext(ctx, `DELETE FROM skills WHERE tenant_id = $1 AND name `+inClause, args...)
 	return err
 }
 
-// finish takes the version, and records who changed what.
-func (w write) finish(ctx context.Context, action string, names []string) error {
-	if err := db.SkillsCounter.Advance(ctx, w.tx, w.by.TenantID); err != nil {
+// finish increments the tenant's skills version and records the audit entry.
+func (w writeTx) finish(ctx context.Context, action string, names []string) error {
+	if err := db.SkillsCounter.Advance(ctx, w.tx, w.actor.TenantID); err != nil {
 		return err
 	}
 	target := strings.Join(names, ", ")
 	if len(names) > 1 {
-		target = fmt.Sprintf("%d skills: %s", len(names), target) // a long list is cut
+		target = fmt.Sprintf("%d skills: %s", len(names), target) // count first, as a long list is truncated
 	}
-	return audit.Record(ctx, w.tx, w.by, action, target)
+	return audit.Record(ctx, w.tx, w.actor, action, target)
 }
 
-func namesOf(skills []Skill) []string {
+func skillNames(skills []Skill) []string {
 	names := make([]string, len(skills))
 	for i, skill := range skills {
 		names[i] = skill.Name
