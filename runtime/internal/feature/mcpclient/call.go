@@ -18,47 +18,48 @@ import (
 // CodeToolError is the code for a tool that ran, and reported a failure.
 const CodeToolError = tool.CodeToolError
 
-// Result is a tool's answer, as MCP has it.
+// Result is the result of an MCP tool call.
 type Result = connection.Result
 
-// Call calls a tool for an admin, who needs no grant, and leaves a trace. name is
-// the server's own for the tool, or its registry name.
+// Call calls a tool for an admin, who needs no grant, and records a trace. name is either the
+// server's own name for the tool or its registry name.
 func (s *Service) Call(ctx context.Context, p access.Principal, ref, name string, arguments jsontext.Value) (Result, error) {
-	found, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
 		return Result{}, err
 	}
 	if err := s.options.Traces.Admit(ctx); err != nil {
 		return Result{}, err
 	}
-	traced := name
-	if segmentOf(name) != segment(found.Name) {
-		traced = RegistryName(found.Name, name)
+	tracedName := name
+	if parseSegment(name) != serverSegment(e.Name) {
+		tracedName = RegistryName(e.Name, name)
 	}
-	began, record := time.Now(), trace.Start(trace.ChannelAPI, traced, access.Caller{Principal: p})
-	result, _, err := found.call(ctx, p.UserID, trace.ChannelAPI, name, arguments)
+	start, record := time.Now(), trace.Start(trace.ChannelAPI, tracedName, access.Caller{Principal: p})
+	result, _, err := e.call(ctx, p.UserID, trace.ChannelAPI, name, arguments)
 	switch record.Status = trace.Failed; {
 	case errors.Is(err, context.Canceled):
 		record.Status = trace.Cancelled
 	case err != nil:
-		told, _ := db.Explain(err)
-		record.Reason, record.Error = told.Code, told.Message
+		clientErr, _ := db.Explain(err)
+		record.Reason, record.Error = clientErr.Code, clientErr.Message
 	case result.IsError:
 		record.Reason = CodeToolError
 	default:
 		record.Status = trace.Completed
 	}
-	record.Duration, record.Origin = trace.Since(began), trace.OriginOf(ctx)
+	record.Duration, record.Origin = trace.Since(start), trace.OriginOf(ctx)
 	s.options.Traces.Record(record)
 	return result, err
 }
 
-func (e *entry) errNoTool(name string) error {
+func (e *serverEntry) errNoTool(name string) error {
 	return fault.New(fault.KindNotFound, tool.CodeUnknownTool, "%s has no tool %.100q", e.Name, name)
 }
 
-// call is the one way to a tool. Whether the caller may use it is settled before.
-func (e *entry) call(ctx context.Context, userID, channel, name string, arguments jsontext.Value) (result Result, sent bool, err error) {
+// call is the only path to a server's tool. It checks no grants: callers do that first. sent is
+// false if the server cannot have started the call.
+func (e *serverEntry) call(ctx context.Context, userID, channel, name string, arguments jsontext.Value) (result Result, sent bool, err error) {
 	switch arguments.Kind() {
 	case 0, 'n':
 		arguments = jsontext.Value("{}")
@@ -76,7 +77,7 @@ func (e *entry) call(ctx context.Context, userID, channel, name string, argument
 	ctx, cancel := target.WithTimeout(ctx)
 	defer cancel()
 	err = e.service.pool.Use(ctx, target, func(conn *connection.Conn) error {
-		offered, err := e.verify(ctx, conn, ownerOf(target.Key), name)
+		offered, err := e.verifyTool(ctx, conn, identityOf(target.Key), name)
 		if err == nil {
 			result, err = conn.Call(ctx, offered, arguments)
 			sent = !connection.Untouched(err)
@@ -86,9 +87,9 @@ func (e *entry) call(ctx context.Context, userID, channel, name string, argument
 	return result, sent, err
 }
 
-// verify returns a tool as the connection offers it, if that is as it was approved.
-func (e *entry) verify(ctx context.Context, conn *connection.Conn, by owner, name string) (*connection.Tool, error) {
-	began, pinned := time.Now(), e.tool(name)
+// verifyTool returns the tool that conn lists under name, or an error if it is not the approved one.
+func (e *serverEntry) verifyTool(ctx context.Context, conn *connection.Conn, identity connIdentity, name string) (*connection.Tool, error) {
+	start, pinned := time.Now(), e.findTool(name)
 	var since time.Time
 	if pinned != nil {
 		since = pinned.heldSince
@@ -97,11 +98,11 @@ func (e *entry) verify(ctx context.Context, conn *connection.Conn, by owner, nam
 	if listing == nil {
 		return nil, err
 	}
-	if offered := pinned.matching(listing, by); offered != nil {
+	if offered := pinned.findApproved(listing, identity); offered != nil {
 		return offered, nil
 	}
-	// Either side may be behind, so nothing is refused before both are read again.
-	listing, listErr := conn.Tools(ctx, began)
+	// The listing or the pin may be stale, so reload both before refusing the call.
+	listing, listErr := conn.Tools(ctx, start)
 	if listing == nil {
 		return nil, listErr
 	}
@@ -109,22 +110,23 @@ func (e *entry) verify(ctx context.Context, conn *connection.Conn, by owner, nam
 	if err != nil {
 		return nil, err
 	}
-	known := current.tool(name)
-	switch offered := known.matching(listing, by); {
+	latest := current.findTool(name)
+	switch offered := latest.findApproved(listing, identity); {
 	case offered != nil:
 		return offered, nil
-	case known != nil && listing[known.approved.Name] != nil:
+	case latest != nil && listing[latest.approved.Name] != nil:
 		return nil, fault.New(fault.KindConflict, CodeHeld,
-			"%s has changed its description or schema, and is held back until an admin approves that with `dewee mcp approve %s`", known.registryName, current.Name)
+			"%s has changed its description or schema, and is held back until an admin approves that with `dewee mcp approve %s`", latest.registryName, current.Name)
 	case listErr != nil:
 		return nil, listErr
 	}
 	return nil, current.errNoTool(name)
 }
 
-// matching returns the listing's tool if it is the approved one, and no replica has seen it change since.
-func (p *pin) matching(listing connection.Listing, by owner) *connection.Tool {
-	if p == nil || (p.pending != nil && p.seenBy == by.String()) {
+// findApproved returns p's tool from listing, or nil if it differs from the approved definition. It
+// also returns nil if any replica has recorded a pending change for the same identity.
+func (p *pin) findApproved(listing connection.Listing, identity connIdentity) *connection.Tool {
+	if p == nil || (p.pending != nil && p.seenBy == identity.String()) {
 		return nil
 	}
 	if offered := listing[p.approved.Name]; digestOf(offered) == p.approved.Digest {

@@ -11,71 +11,72 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// catalog is a tenant's servers at one version. It is never changed.
-type catalog struct {
-	// load orders this replica's catalogs. Stored versions cannot, since the database may go back.
-	load    int64
-	servers []*entry // by name
-	byID    map[string]*entry
-	byName  map[string]*entry
-	// bySegment finds a server by what its tools' registry names have between "mcp_" and "__".
-	bySegment map[string]*entry
+// snapshot is an immutable view of a tenant's servers at one version.
+type snapshot struct {
+	// seq orders this replica's snapshots. Stored versions cannot, because a restore can lower them.
+	seq     int64
+	servers []*serverEntry // sorted by name
+	byID    map[string]*serverEntry
+	byName  map[string]*serverEntry
+	// bySegment is keyed by the part of a registry name between "mcp_" and "__".
+	bySegment map[string]*serverEntry
 }
 
-// entry is a server with all that hangs from it. Catalogs share it until its version moves.
-type entry struct {
-	row
+// serverEntry is a server with its credentials, grants and tools. Snapshots share an entry until
+// the server's version changes.
+type serverEntry struct {
+	serverRow
 
-	service     *Service
-	loadedAt    int64 // the load of its first catalog
-	credentials map[Holder]heldCredentials
-	tokens      oauthclient.Holders
-	grants      map[Holder]grantEntry
-	pins        map[string]*pin // by the server's own name for the tool
-	registered  map[string]*pin // by registry name
-	index       func() *toolIndex
-	size        int64
+	service        *Service
+	loadSeq        int64 // of the snapshot that loaded this entry
+	credentials    map[Holder]credentialsEntry
+	tokens         oauthclient.Holders
+	grants         map[Holder]grantEntry
+	pins           map[string]*pin // by the server's own name for the tool
+	byRegistryName map[string]*pin // by registry name
+	index          func() *toolIndex
+	size           int64
 
-	targets sync.Map // of owner to *link.Target, made on first use
+	targets sync.Map // connIdentity to *connection.Target, filled on first use
 }
 
-// catalog returns the tenant's servers, as of a read that starts now.
-func (s *Service) catalog(ctx context.Context, tenantID string) (*catalog, error) {
-	latestLoad := s.loads.Load()
+// snapshot returns the tenant's servers. It reflects every change committed before the call.
+func (s *Service) snapshot(ctx context.Context, tenantID string) (*snapshot, error) {
+	latestSeq := s.lastSeq.Load()
 	version, err := s.versions.Get(db.Wanted{tenantID})
 	if err != nil {
 		return nil, err
 	}
 	if version == nil || version.Number == 0 {
-		return &catalog{load: latestLoad}, nil
+		return &snapshot{seq: latestSeq}, nil
 	}
-	return s.catalogs.At(ctx, tenantID, *version)
+	return s.snapshots.At(ctx, tenantID, *version)
 }
 
-func (s *Service) find(ctx context.Context, tenantID, ref string) (*entry, error) {
-	current, err := s.catalog(ctx, tenantID)
+func (s *Service) find(ctx context.Context, tenantID, ref string) (*serverEntry, error) {
+	snap, err := s.snapshot(ctx, tenantID)
 	if err != nil {
 		return nil, err
 	}
-	if found := current.byID[spell(ref)]; found != nil {
-		return found, nil
+	if e := snap.byID[normalizeRef(ref)]; e != nil {
+		return e, nil
 	}
-	if found := current.byName[spell(ref)]; found != nil {
-		return found, nil
+	if e := snap.byName[normalizeRef(ref)]; e != nil {
+		return e, nil
 	}
 	return nil, errNoServer(ref)
 }
 
-func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State[*catalog]) (cache.State[*catalog], error) {
-	next := &catalog{load: s.loads.Add(1), byID: map[string]*entry{}, byName: map[string]*entry{}, bySegment: map[string]*entry{}}
+func (s *Service) loadSnapshot(ctx context.Context, tenantID string, cached cache.State[*snapshot]) (cache.State[*snapshot], error) {
+	next := &snapshot{seq: s.lastSeq.Add(1), byID: map[string]*serverEntry{}, byName: map[string]*serverEntry{}, bySegment: map[string]*serverEntry{}}
 	var version db.Version
 	var size int64
 	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
-		var continues bool
-		if version, continues, err = db.ServersCounter.Read(ctx, q, tenantID, held.Version); err != nil {
+		var descends bool
+		if version, descends, err = db.ServersCounter.Read(ctx, q, tenantID, cached.Version); err != nil {
 			return err
 		}
-		rows, err := s.readRows(ctx, q, visible+`ORDER BY name`, tenantID)
+		rows, err := s.readRows(ctx, q, whereVisible+`ORDER BY name`, tenantID)
 		if err != nil {
 			return err
 		}
@@ -83,27 +84,27 @@ func (s *Service) refresh(ctx context.Context, tenantID string, held cache.State
 		if err != nil {
 			return err
 		}
-		for _, stored := range rows {
-			var e *entry
-			if held.Copy != nil && continues {
-				e = held.Copy.byID[stored.ID]
+		for _, row := range rows {
+			var e *serverEntry
+			if cached.Copy != nil && descends {
+				e = cached.Copy.byID[row.ID]
 			}
-			if e == nil || e.Version != stored.Version {
-				if e, err = s.load(ctx, q, stored, tokens); err != nil {
+			if e == nil || e.Version != row.Version {
+				if e, err = s.loadEntry(ctx, q, row, tokens); err != nil {
 					return err
 				}
-				e.loadedAt = next.load
+				e.loadSeq = next.seq
 			}
 			next.servers, size = append(next.servers, e), size+e.size
-			next.byID[e.ID], next.byName[e.Name], next.bySegment[segment(e.Name)] = e, e, e
+			next.byID[e.ID], next.byName[e.Name], next.bySegment[serverSegment(e.Name)] = e, e, e
 		}
 		return nil
 	})
-	return cache.State[*catalog]{Copy: next, Version: version, Size: size}, err
+	return cache.State[*snapshot]{Copy: next, Version: version, Size: size}, err
 }
 
-func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oauthclient.Holders) (e *entry, err error) {
-	e = &entry{row: *stored, service: s, tokens: tokens, registered: map[string]*pin{}, size: 4 << 10}
+func (s *Service) loadEntry(ctx context.Context, q db.Querier, row *serverRow, tokens oauthclient.Holders) (e *serverEntry, err error) {
+	e = &serverEntry{serverRow: *row, service: s, tokens: tokens, byRegistryName: map[string]*pin{}, size: 4 << 10}
 	if e.credentials, err = s.readCredentials(ctx, q, e.ID); err != nil {
 		return nil, err
 	}
@@ -112,16 +113,16 @@ func (s *Service) load(ctx context.Context, q db.Querier, stored *row, tokens oa
 	}
 	for name, pin := range e.pins {
 		pin.registryName = RegistryName(e.Name, name)
-		e.registered[pin.registryName] = pin
-		e.size += 3 * int64(pin.size()) // with its parsed schema
+		e.byRegistryName[pin.registryName] = pin
+		e.size += 3 * int64(pin.size()) // allow for the parsed schema
 	}
 	e.index = sync.OnceValue(func() *toolIndex { return newToolIndex(e.Name, e.pins) })
 	e.grants, err = readGrants(ctx, q, e.ID, e.index)
 	return e, err
 }
 
-// listed returns the tools that the server offers, by name.
-func (e *entry) listed() []*pin {
+// listedTools returns the tools that the server currently lists, sorted by name.
+func (e *serverEntry) listedTools() []*pin {
 	var pins []*pin
 	for _, name := range slices.Sorted(maps.Keys(e.pins)) {
 		if e.pins[name].listed {
@@ -131,10 +132,10 @@ func (e *entry) listed() []*pin {
 	return pins
 }
 
-// tool finds a tool by either of its names, or returns nil.
-func (e *entry) tool(name string) *pin {
+// findTool looks up a tool by its own name or its registry name. It returns nil if there is none.
+func (e *serverEntry) findTool(name string) *pin {
 	if found := e.pins[name]; found != nil {
 		return found
 	}
-	return e.registered[name]
+	return e.byRegistryName[name]
 }

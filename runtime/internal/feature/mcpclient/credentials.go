@@ -14,10 +14,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// channels are where a turn or a run can begin.
+// channels are where a chat turn or a workflow run can start.
 var channels = []string{trace.ChannelAPI, trace.ChannelDashboard, trace.ChannelWorkflow}
 
-// The kinds of holder of credentials, and of grants.
+// The values of Holder.Kind.
 const (
 	KindServer  = "server"
 	KindChannel = "channel"
@@ -27,14 +27,14 @@ const (
 
 const maxSecrets, maxSecretBytes = 100, 64 << 10
 
-// Credentials are secrets for a server.
+// Credentials are the secrets that are sent to a server.
 type Credentials struct {
 	APIKey  string            `json:"api_key,omitempty" doc:"Sent as a bearer token."`
 	Headers map[string]string `json:"headers,omitempty"`
 	Env     map[string]string `json:"env,omitempty" doc:"For a stdio server."`
 }
 
-// SecretNames is all that is ever shown of credentials.
+// SecretNames describes credentials without their values. It is all that responses show of them.
 type SecretNames struct {
 	HasAPIKey bool     `json:"has_api_key"`
 	Headers   []string `json:"headers"`
@@ -54,27 +54,29 @@ func (c Credentials) equal(other Credentials) bool {
 var (
 	envKeyPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,255}$`)
 	bearerPrefix  = regexp.MustCompile(`(?i)^bearer\s+`)
-	// ownHeader matches those that HTTP and MCP themselves set. With an idempotency key, net/http would send a call twice.
-	ownHeader = regexp.MustCompile(`^(Host|Connection|Content-Length|Transfer-Encoding|Upgrade|Te|Trailer|Accept-Encoding|(X-)?Idempotency-Key|Mcp-(Session-Id|Protocol-Version|Method|Name|Param-.*))$`)
+	// reservedHeader matches the headers that HTTP and MCP set themselves. It also matches
+	// idempotency keys, which would let net/http retry a call and so run it twice.
+	reservedHeader = regexp.MustCompile(`^(Host|Connection|Content-Length|Transfer-Encoding|Upgrade|Te|Trailer|Accept-Encoding|(X-)?Idempotency-Key|Mcp-(Session-Id|Protocol-Version|Method|Name|Param-.*))$`)
 )
 
-func headerName(typed string) string { return http.CanonicalHeaderKey(strings.TrimSpace(typed)) }
+func canonicalHeader(name string) string { return http.CanonicalHeaderKey(strings.TrimSpace(name)) }
 
-// tidy forgives what comes with pasting, and refuses what could not be sent. Its errors hold no value.
-func (c *Credentials) tidy() error {
+// normalize trims pasted whitespace and a "Bearer " prefix, and refuses values that cannot be sent.
+// Its errors never include a secret.
+func (c *Credentials) normalize() error {
 	c.APIKey = bearerPrefix.ReplaceAllString(strings.TrimSpace(c.APIKey), "")
 	if !httpguts.ValidHeaderFieldValue(c.APIKey) {
 		return fault.Invalid("api_key holds a line break or another control character")
 	}
 	size, headers := len(c.APIKey), make(map[string]string, len(c.Headers))
-	for typed, value := range c.Headers {
-		name, value := headerName(typed), strings.TrimSpace(value)
-		switch _, twice := headers[name]; {
+	for rawName, value := range c.Headers {
+		name, value := canonicalHeader(rawName), strings.TrimSpace(value)
+		switch _, duplicate := headers[name]; {
 		case !httpguts.ValidHeaderFieldName(name):
 			return fault.Invalid("a header's name may hold only letters, digits and -")
-		case ownHeader.MatchString(name):
+		case reservedHeader.MatchString(name):
 			return fault.Invalid("the header %.100s belongs to the protocol, and cannot be set", name)
-		case twice:
+		case duplicate:
 			return fault.Invalid("the header %.100s is given twice", name)
 		case !httpguts.ValidHeaderFieldValue(value):
 			return fault.Invalid("the header %.100s holds a line break or another control character", name)
@@ -97,10 +99,10 @@ func (c *Credentials) tidy() error {
 	return nil
 }
 
-// checkEnv does not refuse a key that is stored already: an edit must not fail on what it leaves alone.
-func (s *Service) checkEnv(wanted, stored map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		if _, kept := stored[key]; !kept {
+// checkEnv checks only the keys that are not stored yet, so an edit cannot fail on a key it leaves alone.
+func (s *Service) checkEnv(env, stored map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(env)) {
+		if _, exists := stored[key]; !exists {
 			if err := s.options.Stdio.CheckEnvKey(key); err != nil {
 				return err
 			}
@@ -109,34 +111,34 @@ func (s *Service) checkEnv(wanted, stored map[string]string) error {
 	return nil
 }
 
-// identifies reports whether one of the secrets says who is calling.
-func (c Credentials) identifies() bool {
+// identifiesCaller reports whether c has an API key, or a header or variable named like a credential.
+func (c Credentials) identifiesCaller() bool {
 	names := slices.Concat(slices.Collect(maps.Keys(c.Headers)), slices.Collect(maps.Keys(c.Env)))
-	return c.APIKey != "" || slices.ContainsFunc(names, namesCredential.MatchString)
+	return c.APIKey != "" || slices.ContainsFunc(names, credentialNamePattern.MatchString)
 }
 
-// CredentialsChange is an edit of credentials. What is absent stays as it is.
+// CredentialsChange is a partial update of credentials. Absent fields keep their stored values.
 type CredentialsChange struct {
 	APIKey  *string            `json:"api_key,omitzero" doc:"An empty one removes it."`
 	Headers map[string]*string `json:"headers,omitempty" doc:"Merged with those stored; null removes one."`
 	Env     map[string]*string `json:"env,omitempty" doc:"Merged with those stored; null removes one."`
 }
 
-func (c CredentialsChange) appliedTo(stored Credentials) Credentials {
-	set(&stored.APIKey, c.APIKey)
-	if c.APIKey != nil && *c.APIKey != "" { // a stored header would go on being sent in the new key's place
-		stored.Headers = patched(stored.Headers, map[string]*string{authorization: nil}, headerName)
+func (c CredentialsChange) apply(stored Credentials) Credentials {
+	setIfPresent(&stored.APIKey, c.APIKey)
+	if c.APIKey != nil && *c.APIKey != "" { // a stored Authorization header would override the new key
+		stored.Headers = patchMap(stored.Headers, map[string]*string{authorization: nil}, canonicalHeader)
 	}
-	stored.Headers = patched(stored.Headers, c.Headers, headerName)
-	stored.Env = patched(stored.Env, c.Env, strings.TrimSpace)
+	stored.Headers = patchMap(stored.Headers, c.Headers, canonicalHeader)
+	stored.Env = patchMap(stored.Env, c.Env, strings.TrimSpace)
 	return stored
 }
 
-func patched(stored map[string]string, patch map[string]*string, spell func(string) string) map[string]string {
+func patchMap(stored map[string]string, patch map[string]*string, normalizeKey func(string) string) map[string]string {
 	result := make(map[string]string, len(stored))
 	maps.Copy(result, stored)
 	for key, value := range patch {
-		delete(result, spell(key))
+		delete(result, normalizeKey(key))
 		if value != nil {
 			result[key] = *value
 		}

@@ -87,7 +87,7 @@ func TestSecretsGoInAndNeverComeOut(t *testing.T) {
 		}
 
 		// A sealed value is of no use in another row.
-		w.check(w.administer(w.ctx, w.operator, "peer", "tamper", func(tx *writeTx, _ *row) (string, error) {
+		w.check(w.editAsAdmin(w.ctx, w.operator, "peer", "tamper", func(tx *writeTx, _ *serverRow) (string, error) {
 			_, err := tx.ExecContext(w.ctx, `UPDATE mcp_credentials SET sealed = (SELECT sealed FROM mcp_credentials WHERE kind = 'user')`)
 			return "", err
 		}))
@@ -157,6 +157,6 @@ func TestPrivateAddressesAreRefusedAtEveryStep(t *testing.T) {
 
 func TestANewKeyTakesThePlaceOfAnAuthorizationHeader(t *testing.T) {
 	stored := Credentials{Headers: map[string]string{authorization: "Bearer old", "X-Team": "ops"}}
-	assert.DeepEqual(t, "the headers beside a new key", CredentialsChange{APIKey: new("new")}.appliedTo(stored).Headers, map[string]string{"X-Team": "ops"})
-	assert.DeepEqual(t, "the headers once the key is removed", CredentialsChange{APIKey: new("")}.appliedTo(stored).Headers, stored.Headers)
+	assert.DeepEqual(t, "the headers beside a new key", CredentialsChange{APIKey: new("new")}.apply(stored).Headers, map[string]string{"X-Team": "ops"})
+	assert.DeepEqual(t, "the headers once the key is removed", CredentialsChange{APIKey: new("")}.apply(stored).Headers, stored.Headers)
 }

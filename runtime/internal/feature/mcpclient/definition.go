@@ -26,7 +26,7 @@ const (
 	// MaxServers is how many servers a tenant may have.
 	MaxServers = 200
 
-	// MaxTimeoutSec is the longest that a server may be given for a call.
+	// MaxTimeoutSec is the longest call timeout that a server may have.
 	MaxTimeoutSec = 600
 
 	defaultTimeoutSec = 60
@@ -34,7 +34,7 @@ const (
 	maxValueLength    = 4096
 )
 
-// Definition is a server as it is entered.
+// Definition is a server's settings and secrets, as a user enters them.
 type Definition struct {
 	Name      string   `json:"name,omitempty" doc:"Letters, digits, - and _. Its tools are named mcp_<name>__<tool>."`
 	Transport string   `json:"transport,omitempty" doc:"stdio, sse or streamable-http. If absent, it follows from the command or the URL."`
@@ -52,16 +52,16 @@ type Definition struct {
 	Credentials
 }
 
-// tidy gives a definition its defaults and its one spelling, and checks its form.
-func (d *Definition) tidy() error {
+// normalize fills in defaults, puts fields in canonical form, and validates them.
+func (d *Definition) normalize() error {
 	d.Name = strings.ToLower(strings.TrimSpace(d.Name))
 	d.Command, d.URL = strings.TrimSpace(d.Command), strings.TrimSpace(d.URL)
 	d.TimeoutSec = cmp.Or(d.TimeoutSec, defaultTimeoutSec)
 	d.Enabled = cmp.Or(d.Enabled, new(true))
-	d.Transport = d.transport()
+	d.Transport = d.resolveTransport()
 	d.UserSettable = strings.Fields(strings.Join(d.UserSettable, " "))
 	switch {
-	case text.CheckSlug("name", d.Name) != nil: // its message would ask for lower case
+	case text.CheckSlug("name", d.Name) != nil: // CheckSlug's message asks for lower case, but any case is accepted
 		return fault.Invalid("name must be 1 to 64 letters, digits, - or _, starting with a letter or digit")
 	case uuid.Validate(d.Name) == nil:
 		return fault.Invalid("name must not look like an id")
@@ -70,16 +70,16 @@ func (d *Definition) tidy() error {
 	case len(d.UserSettable) > maxSecrets || slices.ContainsFunc(d.UserSettable, func(name string) bool { return !envKeyPattern.MatchString(name) }):
 		return fault.Invalid("user_settable takes up to %d names of headers or variables", maxSecrets)
 	}
-	return cmp.Or(d.checkPlace(), d.Credentials.tidy())
+	return cmp.Or(d.checkLocation(), d.Credentials.normalize())
 }
 
-func (d *Definition) transport() string {
-	switch typed := strings.ToLower(strings.TrimSpace(d.Transport)); typed {
+func (d *Definition) resolveTransport() string {
+	switch name := strings.ToLower(strings.TrimSpace(d.Transport)); name {
 	case "http", "streamable_http", "streamablehttp":
 		return TransportHTTP
 	case "":
 	default:
-		return typed
+		return name
 	}
 	if d.Command != "" {
 		return TransportStdio
@@ -90,7 +90,7 @@ func (d *Definition) transport() string {
 	return TransportHTTP
 }
 
-func (d *Definition) checkPlace() error {
+func (d *Definition) checkLocation() error {
 	switch stdio := d.Transport == TransportStdio; {
 	case !stdio && d.Transport != TransportSSE && d.Transport != TransportHTTP:
 		return fault.Invalid("transport must be stdio, sse or streamable-http")
@@ -116,36 +116,37 @@ func (d *Definition) checkPlace() error {
 	return cmp.Or(text.CheckLine("command", d.Command, maxValueLength), text.CheckLine("url", d.URL, maxValueLength))
 }
 
-// samePlace reports whether two definitions lead to the same program. With npx and its like, the arguments choose it.
-func (d *Definition) samePlace(other *Definition) bool {
+// sameLocation reports whether two definitions have the same location: URL, command and arguments.
+// Arguments count because, with a launcher such as npx, they choose the program.
+func (d *Definition) sameLocation(other *Definition) bool {
 	return d.URL == other.URL && d.Command == other.Command && slices.Equal(d.Args, other.Args)
 }
 
 var errNotOperator = fault.Forbidden("a stdio server runs a program on this machine, so only the gateway token may define one")
 
-// admit applies the rules for a definition that comes through the API, as new
-// or as a change to stored. It may ask DNS, so it belongs outside a transaction.
-func (s *Service) admit(ctx context.Context, p access.Principal, wanted, stored *Definition) error {
-	if err := cmp.Or(p.Require(access.OperatorAdmin), wanted.tidy()); err != nil {
+// checkDefinition normalizes and authorizes a definition from the API. stored is the definition being
+// replaced, or empty for a new server. It may wait for DNS, so do not call it in a transaction.
+func (s *Service) checkDefinition(ctx context.Context, p access.Principal, def, stored *Definition) error {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), def.normalize()); err != nil {
 		return err
 	}
 	switch {
-	case wanted.samePlace(stored):
-	case wanted.Transport != TransportStdio:
-		if err := s.options.Guard.CheckURL(ctx, wanted.URL); err != nil {
+	case def.sameLocation(stored):
+	case def.Transport != TransportStdio:
+		if err := s.options.Guard.CheckURL(ctx, def.URL); err != nil {
 			return err
 		}
 	case !p.Operator:
 		return errNotOperator
 	default:
-		if err := s.options.Stdio.CheckCommand(wanted.Command, wanted.Args); err != nil {
+		if err := s.options.Stdio.CheckCommand(def.Command, def.Args); err != nil {
 			return err
 		}
 	}
-	return s.checkEnv(wanted.Env, stored.Env)
+	return s.checkEnv(def.Env, stored.Env)
 }
 
-// Change is an edit of a server. What is absent stays as it is.
+// Change is a partial update of a server. Absent fields keep their stored values.
 type Change struct {
 	Name      *string   `json:"name,omitzero"`
 	Transport *string   `json:"transport,omitzero"`
@@ -164,38 +165,38 @@ type Change struct {
 	db.Precondition
 }
 
-// appliedTo returns the changed definition. If that leads elsewhere, it has only the secrets of the change.
-func (c Change) appliedTo(stored Definition) Definition {
-	wanted := stored
-	if stdio := stored.Transport == TransportStdio; (stdio && valueOf(c.URL) != "") || (!stdio && valueOf(c.Command) != "") {
-		wanted.Transport, wanted.Command, wanted.Args, wanted.URL = "", "", nil, ""
+// apply returns stored with the change applied. If the location changes, the stored secrets are dropped.
+func (c Change) apply(stored Definition) Definition {
+	def := stored
+	if stdio := stored.Transport == TransportStdio; (stdio && orEmpty(c.URL) != "") || (!stdio && orEmpty(c.Command) != "") {
+		def.Transport, def.Command, def.Args, def.URL = "", "", nil, ""
 	}
-	set(&wanted.Name, c.Name)
-	set(&wanted.Transport, c.Transport)
-	set(&wanted.Command, c.Command)
-	set(&wanted.Args, c.Args)
-	set(&wanted.URL, c.URL)
-	set(&wanted.TimeoutSec, c.TimeoutSec)
-	set(&wanted.RequireUserCredentials, c.RequireUserCredentials)
-	set(&wanted.RequireUserGrant, c.RequireUserGrant)
-	set(&wanted.UserSettable, c.UserSettable)
-	wanted.Enabled = cmp.Or(c.Enabled, stored.Enabled)
+	setIfPresent(&def.Name, c.Name)
+	setIfPresent(&def.Transport, c.Transport)
+	setIfPresent(&def.Command, c.Command)
+	setIfPresent(&def.Args, c.Args)
+	setIfPresent(&def.URL, c.URL)
+	setIfPresent(&def.TimeoutSec, c.TimeoutSec)
+	setIfPresent(&def.RequireUserCredentials, c.RequireUserCredentials)
+	setIfPresent(&def.RequireUserGrant, c.RequireUserGrant)
+	setIfPresent(&def.UserSettable, c.UserSettable)
+	def.Enabled = cmp.Or(c.Enabled, stored.Enabled)
 
-	wanted.Command, wanted.URL = strings.TrimSpace(wanted.Command), strings.TrimSpace(wanted.URL)
-	if wanted.samePlace(new(stored.Masked())) { // sent back as it was shown
-		wanted.URL, wanted.Args = stored.URL, stored.Args
+	def.Command, def.URL = strings.TrimSpace(def.Command), strings.TrimSpace(def.URL)
+	if def.sameLocation(new(stored.Masked())) { // the client sent the masked URL and arguments back unchanged
+		def.URL, def.Args = stored.URL, stored.Args
 	}
-	if !wanted.samePlace(&stored) {
-		wanted.Credentials = Credentials{}
+	if !def.sameLocation(&stored) {
+		def.Credentials = Credentials{}
 	}
-	wanted.Credentials = c.CredentialsChange.appliedTo(wanted.Credentials)
-	return wanted
+	def.Credentials = c.CredentialsChange.apply(def.Credentials)
+	return def
 }
 
-func set[T any](field, value *T) {
+func setIfPresent[T any](field, value *T) {
 	if value != nil {
 		*field = *value
 	}
 }
 
-func valueOf(value *string) string { return *cmp.Or(value, new("")) }
+func orEmpty(value *string) string { return *cmp.Or(value, new("")) }

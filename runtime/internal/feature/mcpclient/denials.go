@@ -13,21 +13,21 @@ import (
 
 const maxWarnings = 10
 
-// The cost limit of matching one grant with its server's tools, which is at most about a second.
+// These limit the cost of matching one grant against its server's tools to about a second.
 const (
 	// maxSteps counts comparisons of one part of a pattern with one tool's name.
 	maxSteps = 10_000_000
-	// guessSteps is what it takes to search one tool's name for a typo.
-	guessSteps = maxTypoWords * maxTypoWords
+	// typoSearchSteps is the cost of searching one tool's name for a typo.
+	typoSearchSteps = maxTypoWords * maxTypoWords
 
 	tooManyPatterns = "too many patterns for the number of its server's tools; use fewer, or whole names"
 )
 
-// plainPattern is a denial that may match nothing: it is for tools that come later.
-// One with other characters is likelier a regular expression, or several names run together.
+// plainPattern matches a denial that may match no tool yet, because it can be meant for future tools.
+// A pattern with other characters is more likely a regular expression, or several names run together.
 var plainPattern = regexp.MustCompile(`^[\pL\pN_.-]*\*[\pL\pN_.*-]*$`)
 
-// toolIndex is every tool that a server has ever listed, by name, as grants are matched with them.
+// toolIndex holds every tool that a server has ever listed, prepared for matching against grants.
 type toolIndex struct {
 	server string
 	tools  []indexedTool
@@ -35,9 +35,9 @@ type toolIndex struct {
 
 type indexedTool struct {
 	name          string
-	own, registry spelling
+	own, registry nameForms
 	listed        bool
-	// listingVersion is the tenant's version when the tool last came or went.
+	// listingVersion is the tenant's version when the tool last appeared or disappeared.
 	listingVersion int64
 }
 
@@ -50,177 +50,186 @@ func newToolIndex(server string, pins map[string]*pin) *toolIndex {
 }
 
 func (x *toolIndex) add(name string, p *pin) {
-	x.tools = append(x.tools, indexedTool{name, spellingOf(name), spellingOf(RegistryName(x.server, name)), p.listed, p.listingVersion})
+	x.tools = append(x.tools, indexedTool{name, newNameForms(name), newNameForms(RegistryName(x.server, name)), p.listed, p.listingVersion})
 }
 
-func (x *toolIndex) where(test func(*indexedTool) bool) (found []*indexedTool) {
+func (x *toolIndex) filter(keep func(*indexedTool) bool) (found []*indexedTool) {
 	for i := range x.tools {
-		if test(&x.tools[i]) {
+		if keep(&x.tools[i]) {
 			found = append(found, &x.tools[i])
 		}
 	}
 	return found
 }
 
-func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }
+func isSeparator(grant rune) bool {
+	return unicode.IsSpace(grant) || strings.ContainsRune(",;|", grant)
+}
 
-// steps is the cost of matching a grant's lists with every tool as they are written.
-func (x *toolIndex) steps(r rule) int {
+// cost returns the number of steps needed to match a grant's lists against every tool, typos aside.
+func (x *toolIndex) cost(grant grantRow) int {
 	parts := 0
-	for _, entry := range slices.Concat(r.Allow, r.Deny) {
+	for _, entry := range slices.Concat(grant.Allow, grant.Deny) {
 		parts += len(strings.FieldsFunc(entry, isSeparator)) + strings.Count(entry, "*")
 	}
 	return parts * len(x.tools)
 }
 
-// split returns the names in one entry of a list. It is one name only if some tool has those separators in its own.
+// split splits a list entry at separators, unless the whole entry matches a tool's name.
 func (x *toolIndex) split(entry string) []string {
 	names := strings.FieldsFunc(entry, isSeparator)
 	if len(names) == 0 || names[0] == entry {
 		return []string{entry}
 	}
 	whole := strings.ToLower(entry)
-	if slices.ContainsFunc(x.tools, func(t indexedTool) bool { return matches(whole, t.own.lower) }) {
+	if slices.ContainsFunc(x.tools, func(t indexedTool) bool { return matchGlob(whole, t.own.lower) }) {
 		return []string{entry}
 	}
 	return names
 }
 
-// deniedBy returns the tools that a denial is for. If it fits no tool's own name,
-// it is read in the other ways that may have been meant, and guessed is set.
+// deniedBy returns the tools that a denial covers. If the denial matches no tool's own name, deniedBy
+// tries it as a registry name, without a server prefix, and with a typo corrected, and sets guessed.
 func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool) {
-	pattern := spellingOf(denial)
-	if tools = x.where(func(t *indexedTool) bool { return pattern.matches(t.own) }); len(tools) > 0 {
+	pattern := newNameForms(denial)
+	if tools = x.filter(func(t *indexedTool) bool { return pattern.matches(t.own) }); len(tools) > 0 {
 		return tools, false
 	}
-	// An import or a renaming of the server can leave its name, or an earlier one, in front.
+	// After an import or a rename, the denial may start with the server's current or former name.
 	_, afterPrefix, qualified := strings.Cut(denial, "__")
 	if !qualified {
-		afterPrefix = strings.TrimPrefix(pattern.snake, spellingOf(x.server).snake+"_")
+		afterPrefix = strings.TrimPrefix(pattern.snake, newNameForms(x.server).snake+"_")
 	}
 	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
-	bare, wild := spellingOf(afterPrefix), strings.Contains(denial, "*")
-	return x.where(func(t *indexedTool) bool {
-		return qualified && pattern.matches(t.registry) || len(bare.words) > 0 && bare.matches(t.own) || wild && bare.nearlyMatches(t.own)
+	unprefixed, hasWildcard := newNameForms(afterPrefix), strings.Contains(denial, "*")
+	return x.filter(func(t *indexedTool) bool {
+		return qualified && pattern.matches(t.registry) || len(unprefixed.words) > 0 && unprefixed.matches(t.own) || hasWildcard && unprefixed.matchesWithTypo(t.own)
 	}), true
 }
 
-// effect is what a grant comes to, given the tools that its server has listed.
-// Wherever it is unclear what a denial was meant to cover, more is refused and never less.
-type effect struct {
+// policy is the result of evaluating a grant against the tools that its server has listed. If it is
+// unclear what a denial was meant to cover, the policy refuses more tools, never fewer.
+type policy struct {
 	allow  []string
 	denied map[string]bool
-	// unmatched are denials that name no tool. Any tool may be the one that was meant, so they suspend the grant.
+	// unmatched are denials that match no tool. They could mean any tool, so they suspend the grant.
 	unmatched []string
-	// withheld came since the denials were reviewed, while a denied tool went. One of them may be that tool, renamed.
+	// withheld are the tools that appeared after the denials were last reviewed, if a denied tool
+	// has also disappeared since then. One of them may be the denied tool under a new name.
 	withheld []string
-	// version changes with the grant and with what it withholds, so that an edit cannot release a tool unseen.
+	// version also changes with withheld, so an admin's edit cannot release a tool that they have not seen.
 	version  int64
 	warnings []string
 	steps    int
 }
 
-func (e *effect) suspended() bool { return len(e.unmatched) > 0 || e.tooCostly() }
+func (pol *policy) suspended() bool { return len(pol.unmatched) > 0 || pol.tooCostly() }
 
-func (e *effect) tooCostly() bool { return e.steps > maxSteps }
+func (pol *policy) tooCostly() bool { return pol.steps > maxSteps }
 
-func (e *effect) permits(tool string) bool {
-	return !e.suspended() && !slices.Contains(e.withheld, tool) && e.covers(tool)
+func (pol *policy) allows(tool string) bool {
+	return !pol.suspended() && !slices.Contains(pol.withheld, tool) && pol.listsAllow(tool)
 }
 
-// covers reports whether the lists let a tool through, even if the grant is suspended or withholds it for now.
-func (e *effect) covers(tool string) bool {
-	return !e.denied[tool] && (len(e.allow) == 0 || slices.ContainsFunc(e.allow, func(pattern string) bool { return matches(pattern, tool) }))
+// listsAllow reports whether the allow and deny lists permit a tool, ignoring suspension and withholding.
+func (pol *policy) listsAllow(tool string) bool {
+	return !pol.denied[tool] && (len(pol.allow) == 0 || slices.ContainsFunc(pol.allow, func(pattern string) bool { return matchGlob(pattern, tool) }))
 }
 
-func (e *effect) warn(format string, args ...any) {
-	if len(e.warnings) < maxWarnings {
-		e.warnings = append(e.warnings, fmt.Sprintf(format, args...))
+func (pol *policy) warn(format string, args ...any) {
+	if len(pol.warnings) < maxWarnings {
+		pol.warnings = append(pol.warnings, fmt.Sprintf(format, args...))
 	}
 }
 
-func (x *toolIndex) effectOf(r rule) *effect {
-	e := &effect{allow: r.Allow, denied: map[string]bool{}, version: r.Version, steps: x.steps(r)}
+func (x *toolIndex) evaluate(grant grantRow) *policy {
+	pol := &policy{allow: grant.Allow, denied: map[string]bool{}, version: grant.Version, steps: x.cost(grant)}
 	if len(x.tools) == 0 {
-		if len(r.Allow)+len(r.Deny) > 0 {
-			e.warn("%s has not listed its tools yet, so these names are not checked; if a denial then names no tool, the grant allows nothing", x.server)
+		if len(grant.Allow)+len(grant.Deny) > 0 {
+			pol.warn("%s has not listed its tools yet, so these names are not checked; if a denial then names no tool, the grant allows nothing", x.server)
 		}
-		return e
+		return pol
 	}
-	for _, entry := range r.Deny {
-		x.denyEntry(e, entry, r.Unchecked)
+	for _, entry := range grant.Deny {
+		x.denyEntry(pol, entry, grant.Unchecked)
 	}
-	if e.tooCostly() {
-		return &effect{version: r.Version, steps: e.steps, warnings: []string{"this grant allows nothing, because it has " + tooManyPatterns}}
+	if pol.tooCostly() {
+		return &policy{version: grant.Version, steps: pol.steps, warnings: []string{"this grant allows nothing, because it has " + tooManyPatterns}}
 	}
-	x.withholdNewTools(e, r.ReviewedVersion)
-	for _, allowed := range r.Allow {
-		if !slices.ContainsFunc(x.tools, func(t indexedTool) bool { return t.listed && matches(allowed, t.name) }) {
-			e.warn("the allowed %.100q matches no tool that %s lists; check the spelling", allowed, x.server)
+	x.withholdNewTools(pol, grant.ReviewedVersion)
+	for _, allowed := range grant.Allow {
+		if !slices.ContainsFunc(x.tools, func(t indexedTool) bool { return t.listed && matchGlob(allowed, t.name) }) {
+			pol.warn("the allowed %.100q matches no tool that %s lists; check the spelling", allowed, x.server)
 		}
 	}
-	if e.suspended() {
-		e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
+	if pol.suspended() {
+		pol.warnings = slices.Insert(pol.warnings, 0, fmt.Sprintf(
 			"this grant allows nothing, because %s has listed no tool for the denial %s; correct the spelling or, for a tool that may come later, grant it again with * in the name",
-			x.server, quoteFew(e.unmatched)))
+			x.server, quoteFew(pol.unmatched)))
 	}
-	return e
+	return pol
 }
 
-// denyEntry stops at the cost limit. Splitting an entry compares it with every tool too.
-func (x *toolIndex) denyEntry(e *effect, entry string, unchecked bool) {
-	if e.tooCostly() {
+// denyEntry applies the denials in one list entry, and stops at the cost limit. It checks the limit
+// before splitting, because splitting also compares the entry with every tool.
+func (x *toolIndex) denyEntry(pol *policy, entry string, unchecked bool) {
+	if pol.tooCostly() {
 		return
 	}
 	for _, denial := range x.split(entry) {
-		if x.deny(e, denial, unchecked); e.tooCostly() {
+		if x.deny(pol, denial, unchecked); pol.tooCostly() {
 			return
 		}
 	}
 }
 
-// deny lets a pattern wait for a later tool only if its author could be told that it fits none so far.
-func (x *toolIndex) deny(e *effect, denial string, unchecked bool) {
+// deny applies one denial to pol. A plain pattern that matches no tool is kept for future tools, unless
+// the grant is unchecked: its author was never warned of the mismatch, so the grant is suspended.
+func (x *toolIndex) deny(pol *policy, denial string, unchecked bool) {
 	tools, guessed := x.deniedBy(denial)
 	if guessed && strings.Contains(denial, "*") {
-		e.steps += guessSteps * len(x.tools)
+		pol.steps += typoSearchSteps * len(x.tools)
 	}
 	for _, t := range tools {
-		e.denied[t.name] = true
+		pol.denied[t.name] = true
 	}
 	switch {
 	case len(tools) == 0 && (unchecked || !plainPattern.MatchString(denial)):
-		e.unmatched = append(e.unmatched, denial)
+		pol.unmatched = append(pol.unmatched, denial)
 	case len(tools) == 0:
-		e.warn("the denial %.100q matches no tool that %s has listed, so it denies nothing yet", denial, x.server)
+		pol.warn("the denial %.100q matches no tool that %s has listed, so it denies nothing yet", denial, x.server)
 	case guessed:
-		e.warn("the denial %.100q matches no tool as it is written, and is taken to mean %s", denial, quoteFew(namesOf(tools)))
+		pol.warn("the denial %.100q matches no tool as it is written, and is taken to mean %s", denial, quoteFew(toolNames(tools)))
 	}
 }
 
-func (x *toolIndex) withholdNewTools(e *effect, reviewedVersion int64) {
-	gone := x.where(func(t *indexedTool) bool { return !t.listed && t.listingVersion > reviewedVersion && e.denied[t.name] })
-	added := x.where(func(t *indexedTool) bool { return t.listed && t.listingVersion > reviewedVersion && e.covers(t.name) })
+func (x *toolIndex) withholdNewTools(pol *policy, reviewedVersion int64) {
+	gone := x.filter(func(t *indexedTool) bool {
+		return !t.listed && t.listingVersion > reviewedVersion && pol.denied[t.name]
+	})
+	added := x.filter(func(t *indexedTool) bool {
+		return t.listed && t.listingVersion > reviewedVersion && pol.listsAllow(t.name)
+	})
 	if len(gone) == 0 || len(added) == 0 {
 		return
 	}
 	for _, t := range slices.Concat(gone, added) {
-		e.version = max(e.version, t.listingVersion)
+		pol.version = max(pol.version, t.listingVersion)
 	}
-	e.withheld = namesOf(added)
-	e.warnings = slices.Insert(e.warnings, 0, fmt.Sprintf(
+	pol.withheld = toolNames(added)
+	pol.warnings = slices.Insert(pol.warnings, 0, fmt.Sprintf(
 		"%s no longer lists the denied %s, and may have renamed it, so %s cannot be called; bring the denials up to date or, if they are right, save them in the dashboard or grant again with --expected-version %d",
-		x.server, quoteFew(namesOf(gone)), quoteFew(e.withheld), e.version))
+		x.server, quoteFew(toolNames(gone)), quoteFew(pol.withheld), pol.version))
 }
 
-func namesOf(tools []*indexedTool) (names []string) {
+func toolNames(tools []*indexedTool) (names []string) {
 	for _, t := range tools {
 		names = append(names, t.name)
 	}
 	return names
 }
 
-// quoteFew lists names for a message, the first few of them in full.
+// quoteFew quotes the first few names for a message.
 func quoteFew(names []string) string {
 	var quoted []string
 	for _, name := range names {

@@ -19,9 +19,9 @@ func indexOf(names ...string) *toolIndex {
 	return index
 }
 
-func (x *toolIndex) permitted(r rule) string {
-	effect := x.effectOf(r)
-	return strings.Join(namesOf(x.where(func(t *indexedTool) bool { return t.listed && effect.permits(t.name) })), ",")
+func (x *toolIndex) permitted(r grantRow) string {
+	effect := x.evaluate(r)
+	return strings.Join(toolNames(x.filter(func(t *indexedTool) bool { return t.listed && effect.allows(t.name) })), ",")
 }
 
 func TestHowADenialIsRead(t *testing.T) {
@@ -43,7 +43,7 @@ func TestHowADenialIsRead(t *testing.T) {
 		// Nobody can tell what these were for.
 		"delete": "", "deleteIsue": "", "[dD]elete*": "", "purge_*/wipe_*": "", "{delete,close}*": "", " ": "",
 	} {
-		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
+		assert.Equal(t, "with "+denial, index.permitted(grantRow{Deny: stringList{denial}}), want)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestADenialFindsWordsHoweverTheyAreJoined(t *testing.T) {
 		"list_urls":     "DELETEUser,deleteIssues,delete_issue,lists_endpoints,send_mail",
 		"*send*":        "DELETEUser,deleteIssues,delete_issue,listURLs,lists_endpoints",
 	} {
-		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}}), want)
+		assert.Equal(t, "with "+denial, index.permitted(grantRow{Deny: stringList{denial}}), want)
 	}
 }
 
@@ -72,18 +72,18 @@ var nearMiss = strings.Repeat(strings.Repeat("a", 29)+"c_", 8) + "*"
 
 func TestAGrantPastTheCostLimitAllowsNothing(t *testing.T) {
 	names := longNames(connection.MaxTools)
-	index, manyStars := indexOf(append(names, "read")...), slices.Repeat(list{strings.Repeat("a*", 128)}, 100)
-	for name, r := range map[string]rule{
-		"near misses":    {Deny: slices.Repeat(list{nearMiss}, connection.MaxTools)},
+	index, manyStars := indexOf(append(names, "read")...), slices.Repeat(stringList{strings.Repeat("a*", 128)}, 100)
+	for name, r := range map[string]grantRow{
+		"near misses":    {Deny: slices.Repeat(stringList{nearMiss}, connection.MaxTools)},
 		"denied stars":   {Deny: manyStars},
-		"allowed stars":  {Allow: append(list{"read"}, manyStars...)},
-		"names together": {Deny: slices.Repeat(list{strings.Repeat("a ", 128)}, 100)},
+		"allowed stars":  {Allow: append(stringList{"read"}, manyStars...)},
+		"names together": {Deny: slices.Repeat(stringList{strings.Repeat("a ", 128)}, 100)},
 	} {
 		assert.Equal(t, name, index.permitted(r), "")
-		assert.Contains(t, index.effectOf(r).warnings[0], "too many patterns")
+		assert.Contains(t, index.evaluate(r).warnings[0], "too many patterns")
 	}
-	assert.Equal(t, "every name in full", index.permitted(rule{Deny: names}), "read")
-	assert.Equal(t, "patterns that wait", index.permitted(rule{Allow: list{"read"}, Deny: slices.Repeat(list{"purge_*"}, 100)}), "read")
+	assert.Equal(t, "every name in full", index.permitted(grantRow{Deny: names}), "read")
+	assert.Equal(t, "patterns that wait", index.permitted(grantRow{Allow: stringList{"read"}, Deny: slices.Repeat(stringList{"purge_*"}, 100)}), "read")
 }
 
 func TestADenialCoversAtLeastWhatItMatchesLiterally(t *testing.T) {
@@ -97,7 +97,7 @@ func TestADenialCoversAtLeastWhatItMatchesLiterally(t *testing.T) {
 	}
 	for range 5000 {
 		name, denial := word("aA_. ,"), word("aA_. ,**")
-		if matches(denial, name) && indexOf(name, word("aA_")).effectOf(rule{Deny: list{denial}}).permits(name) {
+		if matchGlob(denial, name) && indexOf(name, word("aA_")).evaluate(grantRow{Deny: stringList{denial}}).allows(name) {
 			t.Fatalf("%q lets %q through", denial, name)
 		}
 	}
@@ -118,14 +118,14 @@ func TestNewToolsAreWithheldWhileADeniedOneHasGone(t *testing.T) {
 		index := indexOf("read")
 		index.add("delete", &pin{listingVersion: c.goneAt})
 		index.add("remove", &pin{listed: true, listingVersion: c.addedAt})
-		assert.Equal(t, name, index.permitted(rule{Deny: list{"delete"}, ReviewedVersion: reviewed}), c.want)
-		assert.Equal(t, name+", with no denial", index.permitted(rule{ReviewedVersion: reviewed}), "read,remove")
+		assert.Equal(t, name, index.permitted(grantRow{Deny: stringList{"delete"}, ReviewedVersion: reviewed}), c.want)
+		assert.Equal(t, name+", with no denial", index.permitted(grantRow{ReviewedVersion: reviewed}), "read,remove")
 	}
 }
 
 func TestAPatternWrittenBeforeAnyToolWasListedMustFitOne(t *testing.T) {
 	index := indexOf("delete_issue", "send_message")
 	for denial, want := range map[string]string{"delete_*": "send_message", "sned_*": "delete_issue", "deleteisue*": "", "purge_*": ""} {
-		assert.Equal(t, "with "+denial, index.permitted(rule{Deny: list{denial}, Unchecked: true}), want)
+		assert.Equal(t, "with "+denial, index.permitted(grantRow{Deny: stringList{denial}, Unchecked: true}), want)
 	}
 }

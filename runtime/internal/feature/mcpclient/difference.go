@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An object is shown as one value if it is too deep or too large, or if it changed in
-// too many places or under too long a path. That bounds the work and the answer, and hides nothing.
+// An object past any of these limits is shown whole, as one difference. This bounds the work and
+// the size of the response without hiding a change.
 const (
 	maxDifferenceDepth     = 12
 	maxDifferenceBytes     = 1 << 20
@@ -18,38 +18,38 @@ const (
 	maxDifferencePathBytes = 1000
 )
 
-// Difference is one place where a tool's definition has changed.
+// Difference is one changed value in a tool's definition.
 type Difference struct {
 	Path     string         `json:"path" doc:"A JSON pointer, such as /description."`
 	Approved jsontext.Value `json:"approved,omitzero" doc:"Absent for something new."`
 	Offered  jsontext.Value `json:"offered,omitzero" doc:"Absent for something removed."`
 }
 
-// differences compares two values that are spelled canonically.
-func differences(at jsontext.Pointer, depth int, approved, offered jsontext.Value) []Difference {
+// diffJSON compares two JSON values, which must be in canonical form.
+func diffJSON(pointer jsontext.Pointer, depth int, approved, offered jsontext.Value) []Difference {
 	if bytes.Equal(approved, offered) {
 		return nil
 	}
-	whole := []Difference{{Path: string(at), Approved: approved, Offered: offered}}
+	whole := []Difference{{Path: string(pointer), Approved: approved, Offered: offered}}
 	var before, after map[string]jsontext.Value
 	if depth == maxDifferenceDepth || max(len(approved), len(offered)) > maxDifferenceBytes || approved.Kind() != '{' || offered.Kind() != '{' ||
 		json.Unmarshal(approved, &before) != nil || json.Unmarshal(offered, &after) != nil {
 		return whole
 	}
-	either := maps.Clone(before)
-	maps.Copy(either, after)
-	var found []Difference
-	for _, name := range slices.Sorted(maps.Keys(either)) {
+	allMembers := maps.Clone(before)
+	maps.Copy(allMembers, after)
+	var diffs []Difference
+	for _, name := range slices.Sorted(maps.Keys(allMembers)) {
 		if bytes.Equal(before[name], after[name]) {
 			continue
 		}
-		path := at.AppendToken(name)
+		path := pointer.AppendToken(name)
 		if len(path) > maxDifferencePathBytes {
 			return whole
 		}
-		if found = append(found, differences(path, depth+1, before[name], after[name])...); len(found) > maxDifferences {
+		if diffs = append(diffs, diffJSON(path, depth+1, before[name], after[name])...); len(diffs) > maxDifferences {
 			return whole
 		}
 	}
-	return found
+	return diffs
 }

@@ -29,7 +29,7 @@ func TestAnObjectWithTooManyChangesIsOneDifference(t *testing.T) {
 		{strings.Repeat("long", 10_000), 50, "[/schema]"},
 	} {
 		var paths []string
-		for _, found := range differences("", 0, object(c.name, c.fields, 1), object(c.name, c.fields, 2)) {
+		for _, found := range diffJSON("", 0, object(c.name, c.fields, 1), object(c.name, c.fields, 2)) {
 			paths = append(paths, found.Path)
 		}
 		assert.Prints(t, "the paths", paths, c.paths)

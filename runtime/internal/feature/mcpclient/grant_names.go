@@ -6,26 +6,27 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// ownName turns a registry name into the server's own, which outlasts a renaming.
-func (e *entry) ownName(typed string) string {
-	name := strings.TrimSpace(typed)
-	if known := e.tool(name); known != nil {
-		name = known.approved.Name
+// ownName converts a registry name to the server's own name for the tool, which survives a server rename.
+func (e *serverEntry) ownName(input string) string {
+	name := strings.TrimSpace(input)
+	if pinned := e.findTool(name); pinned != nil {
+		name = pinned.approved.Name
 	}
-	return strings.TrimPrefix(name, Prefix+segment(e.Name)+"__")
+	return strings.TrimPrefix(name, Prefix+serverSegment(e.Name)+"__")
 }
 
-func (e *entry) ownNames(typed []string) []string {
+func (e *serverEntry) ownNames(input []string) []string {
 	var names []string
-	for _, name := range typed {
+	for _, name := range input {
 		names = append(names, e.ownName(name))
 	}
 	return names
 }
 
-// splitAll gives each name an entry of its own. Until the tools are known, a space may be part of a name.
-func (e *entry) splitAll(typed []string) (names []string) {
-	for _, entry := range typed {
+// splitEntries gives each name its own entry. It splits nothing while the server's tools are
+// unknown, because a space may be part of a name.
+func (e *serverEntry) splitEntries(input []string) (names []string) {
+	for _, entry := range input {
 		if entry = strings.TrimSpace(entry); len(e.pins) == 0 {
 			names = append(names, entry)
 		} else {
@@ -35,40 +36,40 @@ func (e *entry) splitAll(typed []string) (names []string) {
 	return names
 }
 
-// lacks reports whether typed is a whole name, of no tool that the server has listed.
-func (e *entry) lacks(typed string) bool {
-	name := strings.TrimSpace(typed)
-	return name != "" && !strings.Contains(name, "*") && e.tool(name) == nil
+// isUnknownTool reports whether input is a name, not a pattern, that the server has never listed.
+func (e *serverEntry) isUnknownTool(input string) bool {
+	name := strings.TrimSpace(input)
+	return name != "" && !strings.Contains(name, "*") && e.findTool(name) == nil
 }
 
-// checkDenial refuses a denial that would let through the tool that was meant.
-func (e *entry) checkDenial(typed string) error {
+// checkDenial refuses a denial that would miss the tool that its author meant.
+func (e *serverEntry) checkDenial(input string) error {
 	switch {
-	case strings.Contains(typed, "*") && e.fitsOnlyTheRegistry(typed):
-		return fault.Invalid("%.100q is matched with the names that %s gives its tools, not with registry names; write it for those", typed, e.Name)
-	case e.lacks(typed) && segmentOf(typed) != "" && marked.MatchString(typed): // a hash cannot be turned back
-		return fault.Invalid("%s has listed no tool %.100q; deny it by the server's own name for it", e.Name, typed)
-	case e.lacks(typed) && len(e.pins) > 0:
-		return fault.Invalid("%s has listed no tool %.100q; check the spelling, or add * to deny a tool that may come later", e.Name, typed)
-	case len(e.pins) > 0 && e.index().effectOf(rule{Deny: list{typed}}).suspended():
-		return fault.Invalid("%.100q matches no tool of %s; a pattern has no special character but *", typed, e.Name)
+	case strings.Contains(input, "*") && e.matchesOnlyRegistryNames(input):
+		return fault.Invalid("%.100q is matched with the names that %s gives its tools, not with registry names; write it for those", input, e.Name)
+	case e.isUnknownTool(input) && parseSegment(input) != "" && hashSuffix.MatchString(input): // a hashed name cannot be converted back
+		return fault.Invalid("%s has listed no tool %.100q; deny it by the server's own name for it", e.Name, input)
+	case e.isUnknownTool(input) && len(e.pins) > 0:
+		return fault.Invalid("%s has listed no tool %.100q; check the spelling, or add * to deny a tool that may come later", e.Name, input)
+	case len(e.pins) > 0 && e.index().evaluate(grantRow{Deny: stringList{input}}).suspended():
+		return fault.Invalid("%.100q matches no tool of %s; a pattern has no special character but *", input, e.Name)
 	}
 	return nil
 }
 
-// fitsOnlyTheRegistry reports whether a pattern is written for registry names in
-// a way that ownName cannot undo: for another server's, or for a name that was rewritten.
-func (e *entry) fitsOnlyTheRegistry(pattern string) bool {
+// matchesOnlyRegistryNames reports whether a pattern is written for registry names that ownName
+// cannot convert: those with another server's prefix, and those that RegistryName has rewritten.
+func (e *serverEntry) matchesOnlyRegistryNames(pattern string) bool {
 	if !strings.HasPrefix(pattern, Prefix) && !strings.Contains(pattern, "__") {
 		return false
 	}
 	own := e.ownName(pattern)
-	misses := segmentOf(own) != ""
-	for name, known := range e.pins {
-		if matches(pattern, name) {
-			return false // the server's own names look like this
+	misses := parseSegment(own) != ""
+	for name, pinned := range e.pins {
+		if matchGlob(pattern, name) {
+			return false // the pattern also matches one of the server's own names
 		}
-		misses = misses || matches(pattern, known.registryName) && !matches(own, name)
+		misses = misses || matchGlob(pattern, pinned.registryName) && !matchGlob(own, name)
 	}
 	return misses
 }

@@ -22,68 +22,68 @@ import (
 
 const maxToolErrorBytes = 4 << 10
 
-// Granted lists the tools that the caller's agent and user may call. It answers
-// from what is stored, and asks only servers whose tools it cannot know otherwise.
+// Granted lists the tools that the caller's agent and user may call. It uses the stored tools, and
+// contacts a server only if its tools are not yet known for this user.
 func (s *Service) Granted(ctx context.Context, caller access.Caller, channel string) ([]Tool, error) {
-	current, err := s.catalog(ctx, caller.TenantID)
+	snap, err := s.snapshot(ctx, caller.TenantID)
 	if err != nil {
 		return nil, err
 	}
-	var usable []*entry
-	for _, e := range current.servers {
-		if _, granted := e.permit(caller); granted {
+	var usable []*serverEntry
+	for _, e := range snap.servers {
+		if _, granted := e.policiesFor(caller); granted {
 			usable = append(usable, e)
 		}
 	}
-	if s.discover(ctx, caller.UserID, channel, usable...) {
-		if current, err = s.catalog(ctx, caller.TenantID); err != nil {
+	if s.discoverTools(ctx, caller.UserID, channel, usable...) {
+		if snap, err = s.snapshot(ctx, caller.TenantID); err != nil {
 			return nil, err
 		}
 	}
 	var tools []Tool
-	for _, e := range current.servers {
-		permit, granted := e.permit(caller)
+	for _, e := range snap.servers {
+		policies, granted := e.policiesFor(caller)
 		if !granted || !e.Enabled {
 			continue
 		}
-		for _, pin := range e.listedFor(caller.UserID, channel) {
-			if permit.permits(pin.approved.Name) {
-				tools = append(tools, e.showTool(pin))
+		for _, pin := range e.listedToolsFor(caller.UserID, channel) {
+			if policies.allows(pin.approved.Name) {
+				tools = append(tools, e.toolInfo(pin))
 			}
 		}
 	}
 	return tools, nil
 }
 
-// listedFor leaves out what only another user's credentials were offered. That may
-// be theirs alone, and words that they can choose must not reach this user's model.
-func (e *entry) listedFor(userID, channel string) []*pin {
-	var own connection.Listing
+// listedToolsFor omits the tools that were listed only on another user's connection. Such a tool
+// may be private to that user, and text that they control must not reach this user's model.
+func (e *serverEntry) listedToolsFor(userID, channel string) []*pin {
+	var ownListing connection.Listing
 	if target, err := e.target(userID, channel); err == nil {
-		own = e.service.pool.Listed(target.Key)
+		ownListing = e.service.pool.Listed(target.Key)
 	}
-	return slices.DeleteFunc(e.listed(), func(p *pin) bool {
-		return p.seenByAnother(userID) && digestOf(own[p.approved.Name]) != p.approved.Digest
+	return slices.DeleteFunc(e.listedTools(), func(p *pin) bool {
+		return p.seenByOtherUser(userID) && digestOf(ownListing[p.approved.Name]) != p.approved.Digest
 	})
 }
 
-// knownFor reports whether the stored tools answer for a user, without a connection of theirs.
-func (e *entry) knownFor(userID string) bool {
+// toolsKnownFor reports whether the stored tools are enough to list a user's tools without connecting.
+func (e *serverEntry) toolsKnownFor(userID string) bool {
 	for _, p := range e.pins {
-		if p.listed && p.seenByAnother(userID) {
+		if p.listed && p.seenByOtherUser(userID) {
 			return false
 		}
 	}
 	return len(e.pins) > 0
 }
 
-// discover asks the servers whose tools are not known for a user, and reports
-// whether it waited for any. A server that keeps it waiting does so only once.
-func (s *Service) discover(ctx context.Context, userID, channel string, servers ...*entry) (asked bool) {
-	var waiting sync.WaitGroup
+// discoverTools fetches the tools of each server whose tools are not known for the user, and reports whether
+// it waited for any. It waits only for a first connection attempt, so a slow server delays one request.
+func (s *Service) discoverTools(ctx context.Context, userID, channel string, servers ...*serverEntry) (waited bool) {
+	var wg sync.WaitGroup
 	for _, e := range servers {
 		target, err := e.target(userID, channel)
-		if err != nil || !e.Enabled || e.knownFor(userID) {
+		if err != nil || !e.Enabled || e.toolsKnownFor(userID) {
 			continue
 		}
 		state, _ := s.pool.State(target.Key)
@@ -93,85 +93,85 @@ func (s *Service) discover(ctx context.Context, userID, channel string, servers 
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			e.read(context.WithoutCancel(ctx), s.pool.Use, userID, channel, time.Time{}) //nolint:errcheck // a call will meet it again
+			e.fetchTools(context.WithoutCancel(ctx), s.pool.Use, userID, channel, time.Time{}) //nolint:errcheck // a later call reports the error
 		}()
 		if state == connection.Idle {
-			asked = true
-			waiting.Go(func() {
+			waited = true
+			wg.Go(func() {
 				select {
 				case <-done:
 				case <-ctx.Done():
-				case <-time.After(discoveryWait):
+				case <-time.After(discoveryTimeout):
 				}
 			})
 		}
 	}
-	waiting.Wait()
-	return asked
+	wg.Wait()
+	return waited
 }
 
-// Describe implements tool.Source. A workflow is checked before it has a caller,
-// so grants count only for an author who cannot list the tools in the API. It asks
-// no server, so a tool whose schema is not known to the author passes until it is called.
+// Describe implements tool.Source, for validating workflows. A workflow has no caller yet, so grants
+// are checked only for an author who cannot list the tools through the API. Describe contacts no
+// server. If the author has no access to a tool's schema, any arguments pass until the tool is called.
 func (s *Service) Describe(ctx context.Context, author access.Caller, name string) (*tool.Tool, error) {
-	current, err := s.catalog(ctx, author.TenantID)
+	snap, err := s.snapshot(ctx, author.TenantID)
 	if err != nil {
 		return nil, err
 	}
-	e := current.bySegment[segmentOf(name)]
+	e := snap.bySegment[parseSegment(name)]
 	if e == nil {
 		return nil, tool.Unknown(name)
 	}
-	known := e.registered[name]
+	pinned := e.byRegistryName[name]
 	if !author.Scopes.HasAny(access.OperatorScopes) {
-		if permit, granted := e.permit(author); !granted || (known != nil && !permit.permits(known.approved.Name)) {
+		if policies, granted := e.policiesFor(author); !granted || (pinned != nil && !policies.allows(pinned.approved.Name)) {
 			return nil, tool.Unknown(name)
 		}
 	}
 	switch {
-	case known == nil && len(e.pins) > 0:
+	case pinned == nil && len(e.pins) > 0:
 		return nil, tool.Unknown(name)
-	case known == nil, known.seenByAnother(author.UserID) && !author.Scopes.Has(access.OperatorAdmin):
-		return external(tool.Spec{Name: name}, parseSchema(nil), nil), nil
+	case pinned == nil, pinned.seenByOtherUser(author.UserID) && !author.Scopes.Has(access.OperatorAdmin):
+		return newExternalTool(tool.Spec{Name: name}, parseSchema(nil), nil), nil
 	}
-	return known.asTool(nil), nil
+	return pinned.asTool(nil), nil
 }
 
-// Open implements tool.Source. A tool that is not granted looks like one that does not exist.
+// Open implements tool.Source. It returns the same error for an ungranted tool as for a missing one.
 func (s *Service) Open(ctx context.Context, call *tool.Call, name string) (*tool.Tool, error) {
-	current, err := s.catalog(ctx, call.TenantID)
+	snap, err := s.snapshot(ctx, call.TenantID)
 	if err != nil {
 		return nil, err
 	}
-	e := current.bySegment[segmentOf(name)]
+	e := snap.bySegment[parseSegment(name)]
 	if e == nil {
 		return nil, errNotGranted(name)
 	}
-	if _, granted := e.permit(call.Caller); granted && e.registered[name] == nil {
-		// It may be new, or the server may never have been asked.
+	if _, granted := e.policiesFor(call.Caller); granted && e.byRegistryName[name] == nil {
+		// The tool may be new, or the server's tools may never have been fetched.
 		if err := e.checkEnabled(); err != nil {
 			return nil, err
 		}
-		if _, err := e.read(ctx, s.pool.Use, call.UserID, call.Channel, time.Time{}); err != nil {
-			return nil, notSent(err)
+		if _, err := e.fetchTools(ctx, s.pool.Use, call.UserID, call.Channel, time.Time{}); err != nil {
+			return nil, markNotSent(err)
 		}
 		if e, err = s.find(ctx, call.TenantID, e.ID); err != nil {
 			return nil, err
 		}
 	}
-	known := e.registered[name]
-	switch permit, granted := e.permit(call.Caller); {
-	case granted && known != nil && permit.awaitsAdmin(known.approved.Name):
+	pinned := e.byRegistryName[name]
+	switch policies, granted := e.policiesFor(call.Caller); {
+	case granted && pinned != nil && policies.awaitsAdmin(pinned.approved.Name):
 		return nil, fault.New(fault.KindNotFound, tool.CodeUnknownTool,
 			"%s is not granted for now, because a denial no longer fits the server's tools; an admin sees why with `dewee mcp grants %s`", name, e.Name)
-	case !granted || known == nil || !permit.permits(known.approved.Name):
+	case !granted || pinned == nil || !policies.allows(pinned.approved.Name):
 		return nil, errNotGranted(name)
 	}
-	return known.asTool(func(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
-		result, sent, err := e.call(ctx, call.UserID, call.Channel, known.approved.Name, arguments)
+	return pinned.asTool(func(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
+		result, sent, err := e.call(ctx, call.UserID, call.Channel, pinned.approved.Name, arguments)
 		switch {
 		case err != nil && !sent:
-			return tool.Result{}, notSent(err)
+			return tool.Result{}, markNotSent(err)
 		case err != nil:
 			return tool.Result{}, err
 		case result.IsError:
@@ -183,10 +183,10 @@ func (s *Service) Open(ctx context.Context, call *tool.Call, name string) (*tool
 	}), nil
 }
 
-// notSent marks a server's failure as one after which it is safe to try again.
-func notSent(err error) error {
-	if told, ok := errors.AsType[*fault.Error](err); ok && told.Kind == fault.KindUnavailable {
-		return fault.New(told.Kind, tool.CodeNotSent, "%s", told.Message)
+// markNotSent gives an "unavailable" error the code that tells callers it is safe to retry.
+func markNotSent(err error) error {
+	if clientErr, ok := errors.AsType[*fault.Error](err); ok && clientErr.Kind == fault.KindUnavailable {
+		return fault.New(clientErr.Kind, tool.CodeNotSent, "%s", clientErr.Message)
 	}
 	return err
 }
@@ -196,18 +196,19 @@ func errNotGranted(name string) error {
 }
 
 func (p *pin) asTool(handle tool.Handler) *tool.Tool {
-	return external(tool.Spec{Name: p.registryName, Title: p.approved.Title, Description: p.approved.Description}, p.input(), handle)
+	return newExternalTool(tool.Spec{Name: p.registryName, Title: p.approved.Title, Description: p.approved.Description}, p.inputSchema(), handle)
 }
 
-// external never marks a tool as read-only: a dry run or a retry would then rest on the server's word.
-func external(spec tool.Spec, input *jsonschema.Schema, handle tool.Handler) *tool.Tool {
+// newExternalTool never marks a tool as read-only, because dry runs and retries would then rely on
+// the server's own claim.
+func newExternalTool(spec tool.Spec, input *jsonschema.Schema, handle tool.Handler) *tool.Tool {
 	spec.Destructive, spec.OpenWorld = true, true
 	spec.Personal = tool.ActsAsUser // it is called with the user's credentials
 	return tool.NewRaw(spec, input, handle)
 }
 
-// toolError is the fault for a result with isError. Its words are kept in traces and runs, so they hold no secret.
-func (e *entry) toolError(call *tool.Call, name string, result Result) error {
+// toolError converts a result with isError to a fault. It masks secrets, because traces and runs store the text.
+func (e *serverEntry) toolError(call *tool.Call, name string, result Result) error {
 	target, err := e.target(call.UserID, call.Channel)
 	if err != nil {
 		return err
@@ -215,12 +216,12 @@ func (e *entry) toolError(call *tool.Call, name string, result Result) error {
 	var blocks []struct {
 		Text string `json:"text"`
 	}
-	var words []string
+	var texts []string
 	if json.Unmarshal(result.Content, &blocks) == nil {
 		for _, block := range blocks {
-			words = append(words, block.Text)
+			texts = append(texts, block.Text)
 		}
 	}
-	cause := cmp.Or(strings.TrimSpace(strings.Join(words, "\n")), string(result.Structured), "it did not say why")
+	cause := cmp.Or(strings.TrimSpace(strings.Join(texts, "\n")), string(result.Structured), "it did not say why")
 	return fault.New(fault.KindInvalid, CodeToolError, "%s failed: %s", name, text.Clip(target.Masked(cause), maxToolErrorBytes))
 }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// discoveryWait is how long a grant or a list waits to learn a server's tools.
-	discoveryWait = 3 * time.Second
+	// discoveryTimeout is how long granting or listing tools waits for a server to list them.
+	discoveryTimeout = 3 * time.Second
 
 	maxPatternLength = 256
 )
@@ -33,25 +33,24 @@ type Grant struct {
 	ToolAllow []string `json:"tool_allow" required:"false" doc:"Names of tools, in which * stands for anything. If empty, all."`
 	ToolDeny  []string `json:"tool_deny" required:"false" doc:"Wins over tool_allow, whatever the letter case."`
 
-	// The rest is only shown. It is ignored in a grant that is sent back.
+	// The remaining fields are output only, and are ignored in a request.
 	Version   int64    `json:"version,omitzero"`
 	Suspended bool     `json:"suspended,omitzero" doc:"The grant allows nothing, as when a denial names no tool. The warnings say why."`
 	Withheld  []string `json:"withheld,omitempty" doc:"New tools that cannot be called, since one may be a denied tool under a new name."`
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
-// Grants are those of one server.
+// Grants lists one server's grants.
 type Grants struct {
 	Grants           []Grant `json:"grants"`
 	RequireUserGrant bool    `json:"require_user_grant"`
 }
 
-// rule is a grant as it is stored.
-type rule struct {
+type grantRow struct {
 	Holder
 
-	Allow list `db:"tool_allow"`
-	Deny  list `db:"tool_deny"`
+	Allow stringList `db:"tool_allow"`
+	Deny  stringList `db:"tool_deny"`
 
 	Version int64 `db:"version"`
 	// ReviewedVersion is the tenant's version when an admin last reviewed the denials.
@@ -60,201 +59,202 @@ type rule struct {
 	Unchecked bool `db:"unchecked"`
 }
 
-// size is about how many bytes its lists take.
-func (r rule) size() (size int) {
+// size estimates the stored size of the two lists, in bytes.
+func (r grantRow) size() (size int) {
 	for _, name := range slices.Concat(r.Allow, r.Deny) {
 		size += len(name) + len(`"",`)
 	}
 	return size
 }
 
-// grantEntry is a stored grant with its effect, which is worked out on first use.
+// grantEntry is a stored grant with its policy, which is computed on first use.
 type grantEntry struct {
-	rule
+	grantRow
 
-	effect func() *effect
+	policy func() *policy
 }
 
-// permit is the grants that one caller's use of a server rests on.
-type permit []*effect
+// policySet holds the policies that apply to one caller: the agent's, and the user's if there is one.
+type policySet []*policy
 
-func (p permit) permits(tool string) bool {
-	return !slices.ContainsFunc(p, func(e *effect) bool { return !e.permits(tool) })
+func (p policySet) allows(tool string) bool {
+	return !slices.ContainsFunc(p, func(pol *policy) bool { return !pol.allows(tool) })
 }
 
-// awaitsAdmin reports whether a tool is refused only until an admin has corrected a denial.
-func (p permit) awaitsAdmin(tool string) bool {
-	return !p.permits(tool) && !slices.ContainsFunc(p, func(e *effect) bool { return !e.covers(tool) })
+// awaitsAdmin reports whether a tool is refused only because a grant is suspended or withholds it.
+func (p policySet) awaitsAdmin(tool string) bool {
+	return !p.allows(tool) && !slices.ContainsFunc(p, func(pol *policy) bool { return !pol.listsAllow(tool) })
 }
 
-// permit is the one rule for listing and for calling.
-func (e *entry) permit(caller access.Caller) (permit, bool) {
+// policiesFor returns the caller's policies, and false if a required grant is missing. Listing and
+// calling both use it, so they always agree.
+func (e *serverEntry) policiesFor(caller access.Caller) (policySet, bool) {
 	agent, agentHas := e.grants[Holder{KindAgent, caller.Agent.ID}]
 	user, userHas := e.grants[Holder{KindUser, caller.UserID}]
 	switch {
 	case !agentHas:
 		return nil, false
 	case userHas:
-		return permit{agent.effect(), user.effect()}, true
+		return policySet{agent.policy(), user.policy()}, true
 	}
-	return permit{agent.effect()}, !e.RequireUserGrant
+	return policySet{agent.policy()}, !e.RequireUserGrant
 }
 
-// granted reports whether the lists of any agent let a tool through.
-func (e *entry) granted(tool string) bool {
+// isGranted reports whether the lists of any agent's grant allow a tool.
+func (e *serverEntry) isGranted(tool string) bool {
 	for holder, grant := range e.grants {
-		if holder.Kind == KindAgent && grant.effect().covers(tool) {
+		if holder.Kind == KindAgent && grant.policy().listsAllow(tool) {
 			return true
 		}
 	}
 	return false
 }
 
-// denied reports whether any grant denies a tool.
-func (e *entry) denied(tool string) bool {
+// isDenied reports whether any grant denies a tool.
+func (e *serverEntry) isDenied(tool string) bool {
 	for _, grant := range e.grants {
-		if grant.effect().denied[tool] {
+		if grant.policy().denied[tool] {
 			return true
 		}
 	}
 	return false
 }
 
-const ruleColumns = `g.kind, g.subject, g.tool_allow, g.tool_deny, g.version, g.reviewed_version, g.unchecked`
+const grantColumns = `g.kind, g.subject, g.tool_allow, g.tool_deny, g.version, g.reviewed_version, g.unchecked`
 
 func readGrants(ctx context.Context, q db.Querier, serverID string, index func() *toolIndex) (map[Holder]grantEntry, error) {
-	var rules []rule
-	err := q.SelectContext(ctx, &rules, `SELECT `+ruleColumns+` FROM mcp_grants g WHERE server_id = $1`, serverID)
-	grants := make(map[Holder]grantEntry, len(rules))
-	for _, stored := range rules {
-		grants[stored.Holder] = grantEntry{stored, sync.OnceValue(func() *effect { return index().effectOf(stored) })}
+	var rows []grantRow
+	err := q.SelectContext(ctx, &rows, `SELECT `+grantColumns+` FROM mcp_grants g WHERE server_id = $1`, serverID)
+	grants := make(map[Holder]grantEntry, len(rows))
+	for _, row := range rows {
+		grants[row.Holder] = grantEntry{row, sync.OnceValue(func() *policy { return index().evaluate(row) })}
 	}
 	return grants, err
 }
 
 // Grants lists a server's grants.
 func (s *Service) Grants(ctx context.Context, p access.Principal, ref string) (Grants, error) {
-	found, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
 		return Grants{}, err
 	}
-	grants, err := s.showGrants(ctx, found)
-	return Grants{Grants: grants, RequireUserGrant: found.RequireUserGrant}, err
+	grants, err := s.listGrants(ctx, e)
+	return Grants{Grants: grants, RequireUserGrant: e.RequireUserGrant}, err
 }
 
-func (s *Service) findForAdmin(ctx context.Context, p access.Principal, ref string) (*entry, error) {
+func (s *Service) findForAdmin(ctx context.Context, p access.Principal, ref string) (*serverEntry, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return nil, err
 	}
 	return s.find(ctx, p.TenantID, ref)
 }
 
-func (s *Service) showGrants(ctx context.Context, e *entry) ([]Grant, error) {
+func (s *Service) listGrants(ctx context.Context, e *serverEntry) ([]Grant, error) {
 	var rows []struct {
-		rule
+		grantRow
 
 		AgentKey string `db:"agent_key"`
 	}
 	err := s.db.SelectContext(ctx, &rows, `
-		SELECT `+ruleColumns+`, COALESCE(a.key, '') AS agent_key
+		SELECT `+grantColumns+`, COALESCE(a.key, '') AS agent_key
 		FROM mcp_grants g LEFT JOIN agents a ON g.kind = $2 AND a.id = g.subject
 		WHERE g.server_id = $1 ORDER BY g.kind, agent_key, g.subject`, e.ID, KindAgent)
 	var grants []Grant
-	for _, stored := range rows {
+	for _, row := range rows {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		grants = append(grants, stored.show(stored.AgentKey, e.index()))
+		grants = append(grants, row.toGrant(row.AgentKey, e.index()))
 	}
 	return grants, err
 }
 
-func (r rule) show(agentKey string, index *toolIndex) Grant {
-	effect := index.effectOf(r)
-	shown := Grant{
+func (r grantRow) toGrant(agentKey string, index *toolIndex) Grant {
+	pol := index.evaluate(r)
+	grant := Grant{
 		ToolAllow: r.Allow, ToolDeny: r.Deny,
-		Version: effect.version, Suspended: effect.suspended(), Withheld: effect.withheld, Warnings: effect.warnings,
+		Version: pol.version, Suspended: pol.suspended(), Withheld: pol.withheld, Warnings: pol.warnings,
 	}
 	if r.Kind == KindUser {
-		shown.UserID = r.Subject
+		grant.UserID = r.Subject
 	} else {
-		shown.AgentID, shown.AgentKey = r.Subject, agentKey
+		grant.AgentID, grant.AgentKey = r.Subject, agentKey
 	}
-	return shown
+	return grant
 }
 
-// Grant gives an agent or a user a grant, in place of any that it had.
-func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind string, wanted Grant, precondition db.Precondition) (made Grant, err error) {
-	found, err := s.findForAdmin(ctx, p, ref)
+// Grant gives an agent or a user a grant, replacing any earlier one.
+func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind string, grant Grant, precondition db.Precondition) (result Grant, err error) {
+	current, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
-		return made, err
+		return result, err
 	}
-	if wanted.holder().Kind != kind {
-		return made, fault.Invalid("this grant takes %s_id", kind)
+	if grant.holder().Kind != kind {
+		return result, fault.Invalid("this grant takes %s_id", kind)
 	}
-	if err := wanted.checkLists(); err != nil {
-		return made, err
+	if err := grant.checkLists(); err != nil {
+		return result, err
 	}
 	switch {
-	case found.Enabled && slices.ContainsFunc(slices.Concat(wanted.ToolAllow, wanted.ToolDeny), found.lacks):
-		// Only a new listing tells a slip from a tool that has not been seen yet.
-		found.read(ctx, s.pool.Use, p.UserID, trace.ChannelAPI, time.Now()) //nolint:errcheck // a server that is down can be granted too
-	case len(found.pins) == 0:
-		// What is granted is the tools as they are now, so they are pinned now if they can be.
-		s.discover(ctx, p.UserID, trace.ChannelAPI, found)
+	case current.Enabled && slices.ContainsFunc(slices.Concat(grant.ToolAllow, grant.ToolDeny), current.isUnknownTool):
+		// Fetch the tools again, to tell a typo from a tool that the server has just added.
+		current.fetchTools(ctx, s.pool.Use, p.UserID, trace.ChannelAPI, time.Now()) //nolint:errcheck // a server that is down can be granted too
+	case len(current.pins) == 0:
+		// The admin is granting the tools as they are now, so try to pin them now.
+		s.discoverTools(ctx, p.UserID, trace.ChannelAPI, current)
 	}
-	_, err = s.edit(ctx, p, found.ID, "grant", func(tx *writeTx, server *row) (string, error) {
+	_, err = s.edit(ctx, p, current.ID, "grant", func(tx *writeTx, server *serverRow) (string, error) {
 		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
 		if err == nil {
-			made, err = e.replaceGrant(ctx, tx, p, wanted, precondition)
+			result, err = e.replaceGrant(ctx, tx, p, grant, precondition)
 		}
-		return made.describe(), err
+		return result.auditDetail(), err
 	})
-	return made, err
+	return result, err
 }
 
-func (e *entry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principal, wanted Grant, precondition db.Precondition) (Grant, error) {
-	holder, agentKey, err := identify(ctx, tx, p, wanted.holder())
+func (e *serverEntry) replaceGrant(ctx context.Context, tx *writeTx, p access.Principal, grant Grant, precondition db.Precondition) (Grant, error) {
+	holder, agentKey, err := resolveHolder(ctx, tx, p, grant.holder())
 	if err != nil {
 		return Grant{}, err
 	}
 	versionBefore := e.grantVersion(holder)
-	if err := tx.expect(precondition, "the grant of "+cmp.Or(agentKey, holder.Subject), versionBefore); err != nil {
+	if err := tx.checkPrecondition(precondition, "the grant of "+cmp.Or(agentKey, holder.Subject), versionBefore); err != nil {
 		return Grant{}, err
 	}
-	if e.index().effectOf(rule{Allow: wanted.ToolAllow, Deny: wanted.ToolDeny}).tooCostly() {
+	if e.index().evaluate(grantRow{Allow: grant.ToolAllow, Deny: grant.ToolDeny}).tooCostly() {
 		return Grant{}, fault.Invalid("this grant has %s", tooManyPatterns)
 	}
-	wanted.ToolAllow, wanted.ToolDeny = e.splitAll(wanted.ToolAllow), e.splitAll(wanted.ToolDeny)
-	if err := wanted.checkLists(); err != nil {
+	grant.ToolAllow, grant.ToolDeny = e.splitEntries(grant.ToolAllow), e.splitEntries(grant.ToolDeny)
+	if err := grant.checkLists(); err != nil {
 		return Grant{}, err
 	}
-	for _, denial := range wanted.ToolDeny {
+	for _, denial := range grant.ToolDeny {
 		if err := e.checkDenial(denial); err != nil {
 			return Grant{}, err
 		}
 	}
 	before, existed := e.grants[holder]
-	after := rule{Holder: holder, Allow: e.ownNames(wanted.ToolAllow), Deny: e.ownNames(wanted.ToolDeny), Version: tx.version, ReviewedVersion: tx.version}
+	after := grantRow{Holder: holder, Allow: e.ownNames(grant.ToolAllow), Deny: e.ownNames(grant.ToolDeny), Version: tx.version, ReviewedVersion: tx.version}
 	if existed && precondition.ExpectedVersion == nil && slices.Equal(after.Deny, before.Deny) {
-		// A script that repeats its denials has not looked at what the grant withholds.
+		// A script that repeats the same denials has not reviewed the withheld tools, so keep them withheld.
 		after.ReviewedVersion = before.ReviewedVersion
 	}
-	made := after.show(agentKey, e.index())
-	made.Version = precondition.Version(versionBefore, made.Version)
+	result := after.toGrant(agentKey, e.index())
+	result.Version = precondition.Version(versionBefore, result.Version)
 	if dropped := slices.DeleteFunc(slices.Clone(before.Deny), func(denial string) bool { return slices.Contains(after.Deny, denial) }); len(dropped) > 0 {
-		made.Warnings = append(made.Warnings, "the grant that this replaces also denied "+quoteFew(dropped))
+		result.Warnings = append(result.Warnings, "the grant that this replaces also denied "+quoteFew(dropped))
 	}
 	if err := storeGrant(ctx, tx, e.ID, after); err != nil || after.size() <= before.size() {
-		return made, err
+		return result, err
 	}
-	return made, checkWorkspaceGrants(ctx, tx, e.TenantID)
+	return result, checkWorkspaceGrants(ctx, tx, e.TenantID)
 }
 
 // grantVersion is 0 if the holder has no grant.
-func (e *entry) grantVersion(holder Holder) int64 {
+func (e *serverEntry) grantVersion(holder Holder) int64 {
 	if grant, exists := e.grants[holder]; exists {
-		return grant.effect().version
+		return grant.policy().version
 	}
 	return 0
 }
@@ -284,26 +284,26 @@ func (g Grant) holder() Holder {
 	return Holder{}
 }
 
-func (g Grant) describe() string {
+func (g Grant) auditDetail() string {
 	return Holder{g.holder().Kind, cmp.Or(g.AgentKey, g.UserID)}.String() +
 		" allow=" + cmp.Or(strings.Join(g.ToolAllow, ","), "*") + " deny=" + strings.Join(g.ToolDeny, ",")
 }
 
-// identify finds the agent or the member that a holder names.
-func identify(ctx context.Context, q db.Querier, p access.Principal, typed Holder) (holder Holder, agentKey string, err error) {
-	switch holder.Kind = typed.Kind; typed.Kind {
+// resolveHolder looks up the agent or the member that ref names.
+func resolveHolder(ctx context.Context, q db.Querier, p access.Principal, ref Holder) (holder Holder, agentKey string, err error) {
+	switch holder.Kind = ref.Kind; ref.Kind {
 	case KindUser:
-		member, err := tenant.FindMember(ctx, q, p, typed.Subject)
+		member, err := tenant.FindMember(ctx, q, p, ref.Subject)
 		return Holder{KindUser, member.UserID}, "", err
 	case KindAgent:
 		err = q.QueryRowxContext(ctx, `SELECT id, key FROM agents WHERE tenant_id = $1 AND $2 IN (key, id)`,
-			p.TenantID, text.Clip(spell(typed.Subject), maxPatternLength)).Scan(&holder.Subject, &agentKey)
-		return holder, agentKey, db.OrNotFound(err, "there is no agent %.100q", typed.Subject)
+			p.TenantID, text.Clip(normalizeRef(ref.Subject), maxPatternLength)).Scan(&holder.Subject, &agentKey)
+		return holder, agentKey, db.OrNotFound(err, "there is no agent %.100q", ref.Subject)
 	}
 	return holder, "", fault.Invalid("a grant names either an agent or a user")
 }
 
-func storeGrant(ctx context.Context, tx *writeTx, serverID string, r rule) error {
+func storeGrant(ctx context.Context, tx *writeTx, serverID string, r grantRow) error {
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO mcp_grants (server_id, kind, subject, tool_allow, tool_deny, version, reviewed_version, unchecked)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, NOT EXISTS (SELECT 1 FROM mcp_tools WHERE server_id = $1))
@@ -311,17 +311,17 @@ func storeGrant(ctx context.Context, tx *writeTx, serverID string, r rule) error
 		SET tool_allow = $4, tool_deny = $5, version = $6, reviewed_version = $7, unchecked = excluded.unchecked`,
 		serverID, r.Kind, r.Subject, r.Allow, r.Deny, r.Version, r.ReviewedVersion)
 	if err == nil && r.Kind == KindUser {
-		// This outlasts the grant: taking the last one away must not let everyone in.
+		// The flag stays set after a revoke, so revoking the last user's grant does not open the server to all.
 		_, err = tx.ExecContext(ctx, `
 			UPDATE mcp_servers SET require_user_grant = TRUE, settings_version = $2 WHERE id = $1 AND NOT require_user_grant`, serverID, tx.version)
 	}
 	return err
 }
 
-// Revoke takes away an agent's or a user's grant.
-func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, typed Holder, precondition db.Precondition) error {
-	return s.administer(ctx, p, ref, "revoke", func(tx *writeTx, server *row) (string, error) {
-		holder, agentKey, err := identify(ctx, tx, p, typed)
+// Revoke deletes an agent's or a user's grant.
+func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, holderRef Holder, precondition db.Precondition) error {
+	return s.editAsAdmin(ctx, p, ref, "revoke", func(tx *writeTx, server *serverRow) (string, error) {
+		holder, agentKey, err := resolveHolder(ctx, tx, p, holderRef)
 		if err != nil {
 			return "", err
 		}
@@ -333,7 +333,7 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, ty
 		if version == 0 {
 			return "", fault.NotFound("the %s %q has no grant for %s", named.Kind, named.Subject, server.Name)
 		}
-		if err := tx.expect(precondition, "the grant of "+named.Subject, version); err != nil {
+		if err := tx.checkPrecondition(precondition, "the grant of "+named.Subject, version); err != nil {
 			return "", err
 		}
 		_, err = tx.ExecContext(ctx, `DELETE FROM mcp_grants WHERE server_id = $1 AND kind = $2 AND subject = $3`, server.ID, holder.Kind, holder.Subject)
@@ -341,7 +341,7 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, ty
 	})
 }
 
-func checkNoUserGrants(ctx context.Context, tx *writeTx, server *row) error {
+func checkNoUserGrants(ctx context.Context, tx *writeTx, server *serverRow) error {
 	var count int
 	err := tx.GetContext(ctx, &count, `SELECT COUNT(*) FROM mcp_grants WHERE server_id = $1 AND kind = $2`, server.ID, KindUser)
 	if err == nil && count > 0 {

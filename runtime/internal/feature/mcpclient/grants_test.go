@@ -73,7 +73,7 @@ func TestPatterns(t *testing.T) {
 		{"read", "read"}: true, {"read", "reads"}: false, {"*", "a/b"}: true, {"get_*", "get_"}: true, {"get_*", "forget_x"}: false,
 		{"*_file", "read_file"}: true, {"a*a", "a"}: false, {"a*b*c", "a-c-b-c"}: true, {"a*b*c", "a-c"}: false, {"[a]", "[a]"}: true,
 	} {
-		if matches(pair[0], pair[1]) != want {
+		if matchGlob(pair[0], pair[1]) != want {
 			t.Errorf("%q: not %v", pair, want)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// Holdings are a member's grants and credentials, which end with the member.
+// Holdings describes a member's grants and credentials, so that they are deleted with the member.
 func Holdings() []tenant.Holding {
 	const ofUser = ` WHERE kind = '` + KindUser + `' AND subject = $2
 		AND server_id IN (SELECT id FROM mcp_servers WHERE tenant_id = $1)`
@@ -18,15 +18,15 @@ func Holdings() []tenant.Holding {
 	}
 }
 
-func deleteRows(rows string) tenant.HoldingFunc {
+func deleteRows(tableAndWhere string) tenant.HoldingFunc {
 	return func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 		var serverIDs []string
-		err := tx.SelectContext(ctx, &serverIDs, `DELETE FROM `+rows+` RETURNING server_id`, tenantID, userID)
+		err := tx.SelectContext(ctx, &serverIDs, `DELETE FROM `+tableAndWhere+` RETURNING server_id`, tenantID, userID)
 		if err != nil || len(serverIDs) == 0 {
 			return 0, err
 		}
 		for _, serverID := range serverIDs {
-			if err := touch(ctx, tx, serverID); err != nil {
+			if err := bumpServerVersion(ctx, tx, serverID); err != nil {
 				return 0, err
 			}
 		}

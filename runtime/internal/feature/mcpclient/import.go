@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// Imported is what an import did, or would do.
+// Imported reports what an import did, or what a dry run would do.
 type Imported struct {
 	ServersImported int      `json:"servers_imported"`
 	ServersSkipped  int      `json:"servers_skipped"`
@@ -23,7 +23,7 @@ type Imported struct {
 	Notes           []string `json:"notes,omitempty"`
 }
 
-// Import adds servers under the rules for creating them: all of them, or none.
+// Import adds servers, with the same checks as Create. If any server is refused, none is added.
 func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result Imported, err error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return result, err
@@ -34,8 +34,8 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 	bundles = slices.Clone(bundles)
 	for i := range bundles {
 		bundle := &bundles[i]
-		if err := s.admit(ctx, p, &bundle.Definition, &Definition{}); err != nil {
-			return result, about(bundle.Name, err)
+		if err := s.checkDefinition(ctx, p, &bundle.Definition, &Definition{}); err != nil {
+			return result, withServerName(bundle.Name, err)
 		}
 		if slices.ContainsFunc(bundles[:i], func(other Bundle) bool { return other.Name == bundle.Name }) {
 			return result, fault.Invalid("two servers are named %q", bundle.Name)
@@ -44,7 +44,7 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 	signIns, err := s.write(ctx, p.TenantID, func(tx *writeTx) error {
 		for i := range bundles {
 			if err := s.importOne(ctx, tx, p, &bundles[i], &result); err != nil {
-				return about(bundles[i].Name, err)
+				return withServerName(bundles[i].Name, err)
 			}
 		}
 		if result.ServersImported > 0 {
@@ -53,21 +53,20 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 			}
 		}
 		if dryRun {
-			return errUndo
+			return errRollback
 		}
 		return nil
 	})
 	if err != nil {
 		return Imported{}, err
 	}
-	if len(signIns) > 0 { // of a server that had left the config file, and whose name was taken
+	if len(signIns) > 0 { // an imported server replaced a retired one of the same name
 		result.Notes = append(result.Notes, signIns.Summary())
 	}
 	return result, nil
 }
 
-// about says which server a refusal is for.
-func about(name string, err error) error {
+func withServerName(name string, err error) error {
 	return fault.Prefix(fmt.Sprintf("the server %.100q", name), err)
 }
 
@@ -77,7 +76,7 @@ func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal
 		result.Skipped = append(result.Skipped, bundle.Name)
 		return err
 	}
-	// A server that was for some users stays so, even if none of them is a member here.
+	// A server that was limited to some users stays limited, even if none of them is a member here.
 	bundle.RequireUserGrant = bundle.RequireUserGrant || slices.ContainsFunc(bundle.Grants, func(g Grant) bool { return g.UserID != "" })
 	created, err := s.insert(ctx, tx, p, &bundle.Definition)
 	if err != nil {
@@ -93,11 +92,11 @@ func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal
 		return err
 	}
 	for _, scoped := range bundle.Scoped {
-		holder, err := reach(p, Holder{scoped.Kind, scoped.Subject})
+		holder, err := authorizeHolder(p, Holder{scoped.Kind, scoped.Subject})
 		if err == nil {
-			err = s.setScoped(ctx, tx, p, created.ID, holder, &scoped.Credentials, Credentials{})
+			err = s.saveScopedCredentials(ctx, tx, p, created.ID, holder, &scoped.Credentials, Credentials{})
 		}
-		if err := result.leaveOut(created.Name, "a user's credentials", err); err != nil {
+		if err := result.noteIfSkipped(created.Name, "a user's credentials", err); err != nil {
 			return err
 		}
 	}
@@ -107,9 +106,9 @@ func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal
 	return s.options.OAuth.Import(ctx, tx.Tx, created.forOAuth(), *bundle.OAuth)
 }
 
-// leaveOut turns the refusal of an agent or a member into a note. They differ
-// between instances, which is no reason to refuse a backup.
-func (result *Imported) leaveOut(server, what string, err error) error {
+// noteIfSkipped turns a not-found or forbidden error into a note, and returns any other error.
+// Agents and members differ between instances, so a missing one must not fail the import.
+func (result *Imported) noteIfSkipped(server, what string, err error) error {
 	if !fault.Is(err, fault.KindNotFound) && !fault.Is(err, fault.KindForbidden) {
 		return err
 	}
@@ -117,42 +116,43 @@ func (result *Imported) leaveOut(server, what string, err error) error {
 	return nil
 }
 
-// importGrants stores the lists as they are. A denial that misses its tool fails closed at the call, and gets a note.
-func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *row, grants []Grant, index *toolIndex, result *Imported) error {
-	granted := map[Holder]bool{}
+// importGrants stores the grants' lists unchanged. A denial that matches no tool gets a note, and
+// fails closed when a tool is called.
+func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *serverRow, grants []Grant, index *toolIndex, result *Imported) error {
+	seen := map[Holder]bool{}
 	for _, grant := range grants {
 		if err := grant.checkLists(); err != nil {
 			return err
 		}
-		holder, agentKey, err := identify(ctx, tx, p, grant.holder())
+		holder, agentKey, err := resolveHolder(ctx, tx, p, grant.holder())
 		if err != nil {
-			if err := result.leaveOut(server.Name, "a grant", err); err != nil {
+			if err := result.noteIfSkipped(server.Name, "a grant", err); err != nil {
 				return err
 			}
 			continue
 		}
 		name := cmp.Or(agentKey, holder.Subject)
-		if granted[holder] {
+		if seen[holder] {
 			return fault.Invalid("it has two grants for %s, and the second would erase the first; make them one", name)
 		}
-		granted[holder] = true
-		stored := rule{Holder: holder, Allow: grant.ToolAllow, Deny: grant.ToolDeny, Version: tx.version}
+		seen[holder] = true
+		stored := grantRow{Holder: holder, Allow: grant.ToolAllow, Deny: grant.ToolDeny, Version: tx.version}
 		if err := storeGrant(ctx, tx, server.ID, stored); err != nil {
 			return err
 		}
-		made := stored.show(agentKey, index)
-		for _, warning := range made.Warnings {
+		imported := stored.toGrant(agentKey, index)
+		for _, warning := range imported.Warnings {
 			result.Notes = append(result.Notes, fmt.Sprintf("%s: the grant of %s: %s", server.Name, name, warning))
 		}
 		result.GrantsApplied++
-		if err := audit.Record(ctx, tx.Tx, p, "mcp_server.grant", server.Name+" "+made.describe()); err != nil {
+		if err := audit.Record(ctx, tx.Tx, p, "mcp_server.grant", server.Name+" "+imported.auditDetail()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*toolIndex, error) {
+func importPins(ctx context.Context, tx *writeTx, server *serverRow, pins Pins) (*toolIndex, error) {
 	index, size := &toolIndex{server: server.Name}, 0
 	for i, definition := range slices.Concat(pins.Listed, pins.Unlisted) {
 		if size += len(definition); i >= maxPins || size > maxPinnedBytes {
@@ -170,7 +170,7 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 		}
 		imported := &pin{approved: approved, listed: i < len(pins.Listed)}
 		if len(pins.Unlisted) > 0 {
-			// An export does not say which tools came after one went, so any of them may have.
+			// An export does not record which tools appeared after another disappeared, so assume that all did.
 			imported.listingVersion = tx.version
 		}
 		if err := storePin(ctx, tx, server.ID, imported); err != nil {
@@ -179,7 +179,7 @@ func importPins(ctx context.Context, tx *writeTx, server *row, pins Pins) (*tool
 		index.add(approved.Name, imported)
 	}
 	if size > connection.MaxListingBytes/2 {
-		// The collector last saw the file beside several copies of a large tool, and would allow garbage to match.
+		// The last collection saw the file and several copies of a large tool, which set a high heap target.
 		runtime.GC()
 	}
 	return index, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// Tool is a tool as it was approved.
+// Tool is the approved definition of an external tool, as the API shows it.
 type Tool struct {
 	Name         string         `json:"name"`
 	RegistryName string         `json:"registry_name"`
@@ -30,28 +30,28 @@ type Tool struct {
 	Digest     string       `json:"digest,omitempty" doc:"Names the change, for approving it."`
 }
 
-func (e *entry) showTool(p *pin) Tool {
+func (e *serverEntry) toolInfo(p *pin) Tool {
 	return Tool{
 		Name: p.approved.Name, RegistryName: p.registryName, Server: e.Name, Title: p.approved.Title, Description: p.approved.Description,
 		InputSchema: p.approved.InputSchema, OutputSchema: p.approved.OutputSchema, Annotations: p.approved.Annotations, Held: p.pending != nil,
 	}
 }
 
-// Failure is why a server could not be asked.
+// Failure says why a request to a server failed.
 type Failure struct {
 	Error string `json:"error,omitempty"`
 	Code  string `json:"code,omitempty"`
 }
 
-// failureOf keeps an error that is no fault of the server's or its settings as an error.
-func failureOf(err error) (Failure, error) {
-	if told, ok := errors.AsType[*fault.Error](err); ok {
-		return Failure{Error: told.Message, Code: told.Code}, nil
+// toFailure converts a fault to a Failure. Any other error is internal, and is returned unchanged.
+func toFailure(err error) (Failure, error) {
+	if clientErr, ok := errors.AsType[*fault.Error](err); ok {
+		return Failure{Error: clientErr.Message, Code: clientErr.Code}, nil
 	}
 	return Failure{}, err
 }
 
-// Tools are those of one server. With an error, they are the last that were known.
+// Tools lists one server's tools. If Failure is set, they are the last known tools.
 type Tools struct {
 	Tools []Tool `json:"tools"`
 	Failure
@@ -62,7 +62,7 @@ func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (re
 	if err := p.Require(access.OperatorRead); err != nil {
 		return result, err
 	}
-	found, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
 		return result, err
 	}
@@ -71,28 +71,28 @@ func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (re
 	if admin {
 		since = time.Now()
 	}
-	if err = found.checkEnabled(); err == nil {
-		_, err = found.read(ctx, s.pool.Use, p.UserID, trace.ChannelAPI, since)
+	if err = e.checkEnabled(); err == nil {
+		_, err = e.fetchTools(ctx, s.pool.Use, p.UserID, trace.ChannelAPI, since)
 	}
-	if result.Failure, err = failureOf(err); err != nil {
+	if result.Failure, err = toFailure(err); err != nil {
 		return result, err
 	}
 	if !admin && result.Error != "" {
-		result.Error = found.Name + " could not be asked; an admin can see why"
+		result.Error = e.Name + " could not be asked; an admin can see why"
 	}
-	if found, err = s.find(ctx, p.TenantID, found.ID); err != nil {
+	if e, err = s.find(ctx, p.TenantID, e.ID); err != nil {
 		return result, err
 	}
-	pins := found.listed()
+	pins := e.listedTools()
 	if !admin {
-		pins = found.listedFor(p.UserID, trace.ChannelAPI)
+		pins = e.listedToolsFor(p.UserID, trace.ChannelAPI)
 	}
 	for _, pin := range pins {
-		shown := found.showTool(pin)
-		if admin && shown.Held {
-			shown.Digest, shown.Difference = pin.pending.Digest, differences("", 0, pin.approved.Definition(), pin.pending.Definition())
+		info := e.toolInfo(pin)
+		if admin && info.Held {
+			info.Digest, info.Difference = pin.pending.Digest, diffJSON("", 0, pin.approved.Definition(), pin.pending.Definition())
 		}
-		result.Tools = append(result.Tools, shown)
+		result.Tools = append(result.Tools, info)
 	}
 	return result, nil
 }
@@ -105,63 +105,64 @@ type Tested struct {
 	Failure
 }
 
-// using is Pool.Use or Pool.UseOnce.
-type using func(context.Context, *connection.Target, func(*connection.Conn) error) error
+// useFunc is Pool.Use or Pool.UseOnce.
+type useFunc func(context.Context, *connection.Target, func(*connection.Conn) error) error
 
-// read has the server's tools listed, and so recorded, at some moment after since.
-func (e *entry) read(ctx context.Context, use using, userID, channel string, since time.Time) (tested Tested, err error) {
+// fetchTools makes sure that the connection has a tool listing newer than since. The connection
+// passes each new listing to recordListing, which stores it.
+func (e *serverEntry) fetchTools(ctx context.Context, use useFunc, userID, channel string, since time.Time) (result Tested, err error) {
 	target, err := e.target(userID, channel)
 	if err != nil {
-		return tested, err
+		return result, err
 	}
 	ctx, cancel := target.WithTimeout(ctx)
 	defer cancel()
 	err = use(ctx, target, func(conn *connection.Conn) error {
 		listing, err := conn.Tools(ctx, since)
-		tested = Tested{Success: err == nil, ToolCount: len(listing), ProtocolVersion: conn.Version()}
+		result = Tested{Success: err == nil, ToolCount: len(listing), ProtocolVersion: conn.Version()}
 		return err
 	})
-	return tested, err
+	return result, err
 }
 
-func (e *entry) test(ctx context.Context, use using, p access.Principal) (Tested, error) {
-	tested, err := e.read(ctx, use, p.UserID, trace.ChannelAPI, time.Time{})
-	tested.Failure, err = failureOf(err)
-	return tested, err
+func (e *serverEntry) testConnection(ctx context.Context, use useFunc, p access.Principal) (Tested, error) {
+	result, err := e.fetchTools(ctx, use, p.UserID, trace.ChannelAPI, time.Time{})
+	result.Failure, err = toFailure(err)
+	return result, err
 }
 
-// Try connects to a server that is not saved, under the rules for creating it.
-func (s *Service) Try(ctx context.Context, p access.Principal, wanted Definition) (Tested, error) {
-	wanted.Name = cmp.Or(wanted.Name, "server")
-	wanted.RequireUserCredentials = false // those given are the ones to try
-	if err := s.admit(ctx, p, &wanted, &Definition{}); err != nil {
+// Try connects to a server without saving it, after the same checks as Create.
+func (s *Service) Try(ctx context.Context, p access.Principal, def Definition) (Tested, error) {
+	def.Name = cmp.Or(def.Name, "server")
+	def.RequireUserCredentials = false // test with the credentials in the definition
+	if err := s.checkDefinition(ctx, p, &def, &Definition{}); err != nil {
 		return Tested{}, err
 	}
-	unsaved := &entry{row: row{TenantID: p.TenantID}, service: s, credentials: map[Holder]heldCredentials{serverItself: {Credentials: wanted.Credentials}}}
-	unsaved.define(&wanted)
-	return unsaved.test(ctx, s.pool.UseOnce, p)
+	unsaved := &serverEntry{serverRow: serverRow{TenantID: p.TenantID}, service: s, credentials: map[Holder]credentialsEntry{serverHolder: {Credentials: def.Credentials}}}
+	unsaved.setDefinition(&def)
+	return unsaved.testConnection(ctx, s.pool.UseOnce, p)
 }
 
-// Test makes a new connection to a saved server, enabled or not, and ends it again.
+// Test opens a new connection to a saved server, even a disabled one, and then closes it.
 func (s *Service) Test(ctx context.Context, p access.Principal, ref string) (Tested, error) {
-	found, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findForAdmin(ctx, p, ref)
 	if err != nil {
 		return Tested{}, err
 	}
-	return found.test(ctx, s.pool.UseOnce, p)
+	return e.testConnection(ctx, s.pool.UseOnce, p)
 }
 
-// Reconnect ends a server's connections on every replica, and makes the caller's anew.
+// Reconnect closes a server's connections on every replica, and opens a new one for the caller.
 func (s *Service) Reconnect(ctx context.Context, p access.Principal, ref string) (Tested, error) {
-	err := s.administer(ctx, p, ref, "reconnect", func(tx *writeTx, server *row) (string, error) {
+	err := s.editAsAdmin(ctx, p, ref, "reconnect", func(tx *writeTx, server *serverRow) (string, error) {
 		return "", cmp.Or(server.checkEnabled(), Renew(ctx, tx.Tx, p.TenantID, server.ID))
 	})
 	if err != nil {
 		return Tested{}, err
 	}
-	found, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
 		return Tested{}, err
 	}
-	return found.test(ctx, s.pool.Use, p)
+	return e.testConnection(ctx, s.pool.Use, p)
 }

@@ -14,114 +14,115 @@ import (
 // CodeNotSettable is the code for a header or a variable that its holder may not set.
 const CodeNotSettable = "not_user_settable"
 
-// minSecretLength keeps values such as "1" from being taken out of errors.
+// minSecretLength keeps short values such as "1" from being masked in error messages.
 const minSecretLength = 8
 
 const authorization = "Authorization"
 
-// namesPlace and isPlace match a setting that says where something is sent.
+// addressName and addressValue recognize a setting that holds an address, by its name or its value.
 var (
-	namesPlace = regexp.MustCompile(`(?i)ur[il]|host|endpoint|server|domain|proxy|origin|addr|base|instance|site|forward|dsn|port|region`)
-	isPlace    = regexp.MustCompile(`://|^\s*\[?[\w-]*([.:]+[\w-]+)+\]?(:\d+)?(/|\s*$)`)
+	addressName  = regexp.MustCompile(`(?i)ur[il]|host|endpoint|server|domain|proxy|origin|addr|base|instance|site|forward|dsn|port|region`)
+	addressValue = regexp.MustCompile(`://|^\s*\[?[\w-]*([.:]+[\w-]+)+\]?(:\d+)?(/|\s*$)`)
 )
 
-// merged is the credentials that one connection carries.
-type merged struct {
-	values map[string]string // variables for a stdio server, and headers for any other
-	from   map[string]Holder // who set each
-	// inPlace are the secrets of the URL and the arguments.
-	inPlace []string
+// mergedCredentials are the credentials that one connection uses.
+type mergedCredentials struct {
+	values map[string]string // environment variables for a stdio server, otherwise headers
+	setBy  map[string]Holder // the holder who set each value
+	// locationSecrets are the secrets found in the server's URL and arguments.
+	locationSecrets []string
 }
 
-// merge lays the channel's credentials over the server's, and the user's over both.
-func (e *entry) merge(o owner) (merged, error) {
-	layers := []Holder{serverItself, {KindChannel, o.channel}, {KindUser, o.user}}
+// mergeCredentials combines credentials: the user's override the channel's, which override the server's.
+func (e *serverEntry) mergeCredentials(identity connIdentity) (mergedCredentials, error) {
+	layers := []Holder{serverHolder, {KindChannel, identity.channel}, {KindUser, identity.user}}
 	if e.RequireUserCredentials {
-		if o.user == "" {
-			return merged{}, fault.New(fault.KindConflict, CodeCredentialsRequired,
+		if identity.user == "" {
+			return mergedCredentials{}, fault.New(fault.KindConflict, CodeCredentialsRequired,
 				"%s takes only its caller's own credentials; a user stores theirs at /v1/mcp/servers/%[1]s/user-credentials", e.Name)
 		}
 		layers = layers[2:]
 	}
-	m := merged{values: map[string]string{}, from: map[string]Holder{}}
-	_, _, m.inPlace = maskPlace(e.URL, e.Args)
+	m := mergedCredentials{values: map[string]string{}, setBy: map[string]Holder{}}
+	_, _, m.locationSecrets = maskLocation(e.URL, e.Args)
 	for _, holder := range layers {
 		if e.credentials[holder].damaged {
 			return m, fault.Conflict("the %s credentials of %s are damaged; enter them again", holder.Kind, e.Name)
 		}
-		for name, value := range e.layer(holder) {
-			m.values[name], m.from[name] = value, holder
+		for name, value := range e.credentialValues(holder) {
+			m.values[name], m.setBy[name] = value, holder
 		}
 	}
-	return m, e.checkSettable(m, o)
+	return m, e.checkSettable(m, identity)
 }
 
-// layer is what a holder's credentials give to the server's transport.
-func (e *entry) layer(holder Holder) map[string]string {
-	held, values := e.credentials[holder], map[string]string{}
+// credentialValues returns a holder's environment variables for a stdio server, and otherwise its headers.
+func (e *serverEntry) credentialValues(holder Holder) map[string]string {
+	creds, values := e.credentials[holder], map[string]string{}
 	if e.Transport == TransportStdio {
-		for key, value := range held.Env {
-			// Trust in a server of the config file does not extend to what others add to it.
-			if holder == serverItself || e.service.options.Stdio.CheckEnvKey(key) == nil {
+		for key, value := range creds.Env {
+			// A config file server may have refused variables, but only its own: a channel or a user may not add any.
+			if holder == serverHolder || e.service.options.Stdio.CheckEnvKey(key) == nil {
 				values[key] = value
 			}
 		}
 		return values
 	}
-	if held.APIKey != "" {
-		values[authorization] = "Bearer " + held.APIKey
+	if creds.APIKey != "" {
+		values[authorization] = "Bearer " + creds.APIKey
 	}
-	maps.Copy(values, held.Headers)
+	maps.Copy(values, creds.Headers)
 	return values
 }
 
-// checkSettable keeps one holder's setting, such as a base URL, from steering
-// another's secret. Whoever could define the server is trusted with both.
-// Headers all go to the server's URL, so only one that names a place can steer.
-// A program may do anything with a variable, so beside a credential any can.
-func (e *entry) checkSettable(m merged, o owner) error {
-	for _, name := range slices.Sorted(maps.Keys(m.from)) {
-		holder := m.from[name]
-		defines := holder == serverItself || (holder.Kind == KindChannel && e.Transport != TransportStdio)
-		listed := slices.ContainsFunc(e.UserSettable, func(open string) bool { return strings.EqualFold(open, name) })
-		if defines || listed || namesCredential.MatchString(name) {
+// checkSettable refuses a holder's setting, such as a base URL, that could redirect another
+// holder's secret. A holder who could define the server is exempt. Headers go only to the server's
+// URL, so a header is a risk only if it holds an address. A program can do anything with an
+// environment variable, so any variable is a risk when another holder has set a credential.
+func (e *serverEntry) checkSettable(m mergedCredentials, identity connIdentity) error {
+	for _, name := range slices.Sorted(maps.Keys(m.setBy)) {
+		holder := m.setBy[name]
+		trusted := holder == serverHolder || (holder.Kind == KindChannel && e.Transport != TransportStdio)
+		settable := slices.ContainsFunc(e.UserSettable, func(allowed string) bool { return strings.EqualFold(allowed, name) })
+		if trusted || settable || credentialNamePattern.MatchString(name) {
 			continue
 		}
-		place := namesPlace.MatchString(name) || isPlace.MatchString(m.values[name])
-		if !place && e.Transport != TransportStdio {
+		isAddress := addressName.MatchString(name) || addressValue.MatchString(m.values[name])
+		if !isAddress && e.Transport != TransportStdio {
 			continue
 		}
-		if beside := e.othersSecret(m, o, holder, place); beside != "" {
+		if atRisk := e.otherHoldersSecret(m, identity, holder, isAddress); atRisk != "" {
 			return fault.New(fault.KindConflict, CodeNotSettable,
 				"the %s credentials for %s set %s, which could send %s elsewhere; remove it, or have it allowed with `dewee mcp update %[2]s --user-settable %[5]s`",
-				holder.Kind, e.Name, name, beside, strings.Join(append(slices.Clone(e.UserSettable), name), ","))
+				holder.Kind, e.Name, name, atRisk, strings.Join(append(slices.Clone(e.UserSettable), name), ","))
 		}
 	}
 	return nil
 }
 
-// othersSecret names a secret on a connection that is not the holder's own, if there is one.
-func (e *entry) othersSecret(m merged, o owner, holder Holder, underAnyName bool) string {
-	for _, name := range slices.Sorted(maps.Keys(m.from)) {
-		if other := m.from[name]; other != holder && (underAnyName || namesCredential.MatchString(name)) {
+// otherHoldersSecret describes a secret in m that is not holder's, or returns "" if there is none.
+// If anyName is false, a header or variable counts only if it is named like a credential.
+func (e *serverEntry) otherHoldersSecret(m mergedCredentials, identity connIdentity, holder Holder, anyName bool) string {
+	for _, name := range slices.Sorted(maps.Keys(m.setBy)) {
+		if other := m.setBy[name]; other != holder && (anyName || credentialNamePattern.MatchString(name)) {
 			return "the " + other.Kind + "'s " + name
 		}
 	}
 	switch {
-	case len(m.inPlace) > 0:
+	case len(m.locationSecrets) > 0:
 		return "a secret in the server's URL or arguments"
-	case e.signedIn(o.user) && !e.hasOwnToken(o.user) && !e.RequireUserCredentials && !m.overrides():
+	case e.signedIn(identity.user) && !e.hasOwnToken(identity.user) && !e.RequireUserCredentials && !m.overridesAuth():
 		return "the shared OAuth token"
 	}
 	return ""
 }
 
-// overrides reports whether a channel's or a user's Authorization stands in for the server's.
-func (m merged) overrides() bool {
-	return m.values[authorization] != "" && m.from[authorization] != serverItself
+// overridesAuth reports whether the Authorization header comes from a channel or a user.
+func (m mergedCredentials) overridesAuth() bool {
+	return m.values[authorization] != "" && m.setBy[authorization] != serverHolder
 }
 
-func (m merged) header() http.Header {
+func (m mergedCredentials) header() http.Header {
 	header := http.Header{}
 	for name, value := range m.values {
 		header.Set(name, value)
@@ -129,10 +130,10 @@ func (m merged) header() http.Header {
 	return header
 }
 
-// secrets are the values to keep out of errors, the longest first.
-func (m merged) secrets() []string {
+// secrets returns the values to mask in error messages, longest first.
+func (m mergedCredentials) secrets() []string {
 	var values []string
-	for _, value := range slices.AppendSeq(slices.Clone(m.inPlace), maps.Values(m.values)) {
+	for _, value := range slices.AppendSeq(slices.Clone(m.locationSecrets), maps.Values(m.values)) {
 		_, afterScheme, _ := strings.Cut(value, " ")
 		values = append(values, value, afterScheme)
 	}
@@ -140,19 +141,19 @@ func (m merged) secrets() []string {
 	return slices.DeleteFunc(values, func(value string) bool { return len(value) < minSecretLength })
 }
 
-// checkStored refuses credentials with which their holder could make no call on some channel.
-func (e *entry) checkStored(holder Holder) error {
-	owners := []owner{{channel: holder.Subject}}
+// checkSettableOnAllChannels refuses credentials that checkSettable would reject on any channel that uses them.
+func (e *serverEntry) checkSettableOnAllChannels(holder Holder) error {
+	identities := []connIdentity{{channel: holder.Subject}}
 	if holder.Kind == KindUser {
-		owners = nil
+		identities = nil
 		for _, channel := range channels {
-			owners = append(owners, e.ownerFor(holder.Subject, channel))
+			identities = append(identities, e.identityFor(holder.Subject, channel))
 		}
 	}
-	for _, o := range owners {
-		_, err := e.merge(o)
-		if told, ok := errors.AsType[*fault.Error](err); ok && told.Code == CodeNotSettable {
-			return fault.New(fault.KindInvalid, told.Code, "%s", told.Message)
+	for _, identity := range identities {
+		_, err := e.mergeCredentials(identity)
+		if clientErr, ok := errors.AsType[*fault.Error](err); ok && clientErr.Code == CodeNotSettable {
+			return fault.New(fault.KindInvalid, clientErr.Code, "%s", clientErr.Message)
 		}
 	}
 	return nil

@@ -11,46 +11,47 @@ import (
 const Prefix = "mcp_"
 
 const (
-	// maxRegistryName is the longest name that model providers take.
+	// maxRegistryName is the longest tool name that model providers accept.
 	maxRegistryName = 64
 	maxSegment      = 40
-	markLength      = 8
+	hashLength      = 8
 )
 
 var (
-	foreign = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-	marked  = regexp.MustCompile(`_[0-9a-f]{8}$`)
+	unsupportedChar = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+	hashSuffix      = regexp.MustCompile(`_[0-9a-f]{8}$`)
 )
 
-// RegistryName is mcp_<server>__<tool>. A part that is too long, has other
-// characters or could be mistaken for another's is cut, and marked with a hash of
-// itself. The result depends on nothing else, so no other tool ever changes it.
+// RegistryName returns mcp_<server>__<tool>. A part that is too long, has unsupported characters or
+// is ambiguous is truncated and given a hash suffix. The result depends only on the two names, so
+// adding another tool never changes it.
 func RegistryName(server, tool string) string {
-	head := Prefix + segment(server) + "__"
-	if room := maxRegistryName - len(head); len(tool) > room || foreign.MatchString(tool) || marked.MatchString(tool) {
-		return head + mark(tool, foreign.ReplaceAllString(tool, "_"), room)
+	prefix := Prefix + serverSegment(server) + "__"
+	if maxLen := maxRegistryName - len(prefix); len(tool) > maxLen || unsupportedChar.MatchString(tool) || hashSuffix.MatchString(tool) {
+		return prefix + truncateWithHash(tool, unsupportedChar.ReplaceAllString(tool, "_"), maxLen)
 	}
-	return head + tool
+	return prefix + tool
 }
 
-// segment holds no "__" and does not end in "_", so the first "__" of a registry name is the one that follows it.
-func segment(server string) string {
-	if len(server) > maxSegment || strings.Contains(server+"_", "__") || marked.MatchString(server) {
-		return mark(server, strings.ReplaceAll(server, "_", "-"), maxSegment)
+// serverSegment returns the server's part of a registry name. The part never contains "__" or ends
+// in "_", so the first "__" in a registry name is always the separator.
+func serverSegment(server string) string {
+	if len(server) > maxSegment || strings.Contains(server+"_", "__") || hashSuffix.MatchString(server) {
+		return truncateWithHash(server, strings.ReplaceAll(server, "_", "-"), maxSegment)
 	}
 	return server
 }
 
-func mark(original, readable string, room int) string {
+func truncateWithHash(original, readable string, maxLen int) string {
 	sum := sha256.Sum256([]byte(original))
-	return readable[:min(len(readable), room-markLength-1)] + "_" + hex.EncodeToString(sum[:markLength/2])
+	return readable[:min(len(readable), maxLen-hashLength-1)] + "_" + hex.EncodeToString(sum[:hashLength/2])
 }
 
-// segmentOf is the segment in a registry name, or empty.
-func segmentOf(registryName string) string {
-	rest, external := strings.CutPrefix(registryName, Prefix)
-	if found, _, cut := strings.Cut(rest, "__"); external && cut {
-		return found
+// parseSegment returns the server's part of a registry name, or "" if the name is not a registry name.
+func parseSegment(registryName string) string {
+	rest, hasPrefix := strings.CutPrefix(registryName, Prefix)
+	if segmentName, _, ok := strings.Cut(rest, "__"); hasPrefix && ok {
+		return segmentName
 	}
 	return ""
 }

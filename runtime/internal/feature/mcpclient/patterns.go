@@ -9,30 +9,30 @@ import (
 )
 
 const (
-	// minTypoLength keeps short words such as "get" and "set" from being taken for each other.
+	// minTypoLength keeps short words such as "get" and "set" from counting as typos of each other.
 	minTypoLength = 4
-	// maxTypoWords bounds how many words of a name are compared in search of a typo.
+	// maxTypoWords limits how many words of a name are searched for a typo.
 	maxTypoWords = 8
-	// maxCorrections bounds how many of them are tried in the pattern.
+	// maxCorrections limits how many corrections of a pattern are tried against one name.
 	maxCorrections = 4
 )
 
 var (
-	camelHump = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})`)
-	// capitalsHump is the start of a word that follows one in capitals.
-	capitalsHump = regexp.MustCompile(`(\p{Lu})(\p{Lu}\p{Ll})`)
-	wordBreak    = regexp.MustCompile(`[^\pL\pN*]+`)
+	camelBoundary = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})`)
+	// acronymBoundary matches the start of a word that follows an all-capitals word.
+	acronymBoundary = regexp.MustCompile(`(\p{Lu})(\p{Lu}\p{Ll})`)
+	wordBreak       = regexp.MustCompile(`[^\pL\pN*]+`)
 )
 
-// matches has no special character but *, since a tool's name may hold any other.
-func matches(pattern, name string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	if !wild {
+// matchGlob matches name against pattern. Only * is special, because tool names may have any other character.
+func matchGlob(pattern, name string) bool {
+	head, pattern, hasWildcard := strings.Cut(pattern, "*")
+	if !hasWildcard {
 		return head == name
 	}
 	name, found := strings.CutPrefix(name, head)
 	for found {
-		if head, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		if head, pattern, hasWildcard = strings.Cut(pattern, "*"); !hasWildcard {
 			return strings.HasSuffix(name, head)
 		}
 		_, name, found = strings.Cut(name, head)
@@ -40,47 +40,47 @@ func matches(pattern, name string) bool {
 	return false
 }
 
-// spelling is a name or a pattern in the forms in which a denial compares them.
-type spelling struct {
+// nameForms holds the normalized forms of a name or a pattern that denials compare.
+type nameForms struct {
 	lower string
 	// snake is the same for deleteIssue, delete-issue and "Delete Issue".
 	snake string
-	// parted also parts DELETEUser. It cannot replace snake, since it cuts listURLs in the wrong place.
-	parted string
-	// joined has nothing between its words.
+	// acronymSnake also splits DELETEUser. It cannot replace snake, because it splits listURLs wrongly.
+	acronymSnake string
+	// joined is snake without underscores.
 	joined string
 	words  []string
 }
 
-func spellingOf(name string) spelling {
-	bare := strings.TrimFunc(name, func(r rune) bool { return r != '*' && r != '_' && !unicode.In(r, unicode.Letter, unicode.Number) })
-	snake := snakeCase(bare)
+func newNameForms(name string) nameForms {
+	trimmed := strings.TrimFunc(name, func(r rune) bool { return r != '*' && r != '_' && !unicode.In(r, unicode.Letter, unicode.Number) })
+	snake := snakeCase(trimmed)
 	words := strings.FieldsFunc(snake, func(r rune) bool { return r == '_' || r == '*' })
-	return spelling{
-		lower: strings.ToLower(name), snake: snake, parted: snakeCase(capitalsHump.ReplaceAllString(bare, "${1}_${2}")),
+	return nameForms{
+		lower: strings.ToLower(name), snake: snake, acronymSnake: snakeCase(acronymBoundary.ReplaceAllString(trimmed, "${1}_${2}")),
 		joined: strings.ReplaceAll(snake, "_", ""), words: slices.Clone(words[:min(len(words), maxTypoWords)]),
 	}
 }
 
 func snakeCase(name string) string {
-	return strings.ToLower(wordBreak.ReplaceAllString(camelHump.ReplaceAllString(name, "${1}_${2}"), "_"))
+	return strings.ToLower(wordBreak.ReplaceAllString(camelBoundary.ReplaceAllString(name, "${1}_${2}"), "_"))
 }
 
-// matches reports whether a pattern fits a name, whatever their letter case and their way of joining words.
-func (pattern spelling) matches(name spelling) bool {
-	return matches(pattern.lower, name.lower) || matches(pattern.snake, name.snake) || matches(pattern.parted, name.parted) ||
+// matches reports whether pattern matches name, ignoring letter case and how words are joined.
+func (pattern nameForms) matches(name nameForms) bool {
+	return matchGlob(pattern.lower, name.lower) || matchGlob(pattern.snake, name.snake) || matchGlob(pattern.acronymSnake, name.acronymSnake) ||
 		pattern.matchesJoined(name)
 }
 
-// matchesJoined is for a pattern whose words are run together. It must begin where a word
-// does, or *edit* would fit get_updated_items.
-func (pattern spelling) matchesJoined(name spelling) bool {
-	if !matches(pattern.snake, name.joined) {
+// matchesJoined handles a pattern whose words are run together. The match must start at the
+// beginning of a word, or *edit* would match get_updated_items.
+func (pattern nameForms) matchesJoined(name nameForms) bool {
+	if !matchGlob(pattern.snake, name.joined) {
 		return false
 	}
 	fromWord, rest := strings.TrimLeft(pattern.snake, "*"), name.joined
 	for _, word := range name.words {
-		if matches(fromWord, rest) {
+		if matchGlob(fromWord, rest) {
 			return true
 		}
 		rest = strings.TrimPrefix(rest, word)
@@ -88,16 +88,16 @@ func (pattern spelling) matchesJoined(name spelling) bool {
 	return false
 }
 
-// nearlyMatches reports whether a pattern would fit a name but for one typo.
-// A name that offers too many corrections to try is taken to fit.
-func (pattern spelling) nearlyMatches(name spelling) bool {
+// matchesWithTypo reports whether pattern would match name if one typo were corrected. If there are
+// too many corrections to try, it reports true, so that the tool is denied.
+func (pattern nameForms) matchesWithTypo(name nameForms) bool {
 	corrections := 0
-	for _, typed := range pattern.words {
-		for _, meant := range name.words {
-			if typed == meant || !isTypo(typed, meant) {
+	for _, written := range pattern.words {
+		for _, intended := range name.words {
+			if written == intended || !isTypo(written, intended) {
 				continue
 			}
-			if corrections++; corrections > maxCorrections || matches(strings.Replace(pattern.snake, typed, meant, 1), name.snake) {
+			if corrections++; corrections > maxCorrections || matchGlob(strings.Replace(pattern.snake, written, intended, 1), name.snake) {
 				return true
 			}
 		}
@@ -105,17 +105,17 @@ func (pattern spelling) nearlyMatches(name spelling) bool {
 	return false
 }
 
-// isTypo reports whether two words differ by one letter that was added, left out, changed or swapped with the next.
-func isTypo(typed, meant string) bool {
-	if max(len(typed), len(meant)) < minTypoLength {
+// isTypo reports whether two words differ by one added, missing or changed letter, or one swapped pair.
+func isTypo(written, intended string) bool {
+	if max(len(written), len(intended)) < minTypoLength {
 		return false
 	}
-	for typed != "" && meant != "" && typed[0] == meant[0] {
-		typed, meant = typed[1:], meant[1:]
+	for written != "" && intended != "" && written[0] == intended[0] {
+		written, intended = written[1:], intended[1:]
 	}
-	for typed != "" && meant != "" && typed[len(typed)-1] == meant[len(meant)-1] {
-		typed, meant = typed[:len(typed)-1], meant[:len(meant)-1]
+	for written != "" && intended != "" && written[len(written)-1] == intended[len(intended)-1] {
+		written, intended = written[:len(written)-1], intended[:len(intended)-1]
 	}
-	swapped := len(typed) == 2 && len(meant) == 2 && typed[0] == meant[1] && typed[1] == meant[0]
-	return swapped || utf8.RuneCountInString(typed) <= 1 && utf8.RuneCountInString(meant) <= 1
+	swapped := len(written) == 2 && len(intended) == 2 && written[0] == intended[1] && written[1] == intended[0]
+	return swapped || utf8.RuneCountInString(written) <= 1 && utf8.RuneCountInString(intended) <= 1
 }

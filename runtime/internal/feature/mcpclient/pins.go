@@ -25,27 +25,28 @@ import (
 // CodeHeld is the code for a call to a tool whose change awaits approval.
 const CodeHeld = tool.CodeHeld
 
-// What is kept of one server's tools, those that it no longer lists included.
+// The limits on one server's stored tools, including those that it no longer lists.
 const maxPins, maxPinnedBytes = 2 * connection.MaxTools, 2 * connection.MaxListingBytes
 
-// The largest schema that is parsed. Each empty object in one takes about a kilobyte,
-// and the parser reads each level of nesting again.
+// The limits on a schema that is parsed. Each empty object costs about a kilobyte, and the parser
+// rereads the input at each level of nesting.
 const maxSchemaValues, maxSchemaDepth, maxSchemaBytes = 1500, 64, 64 << 10
 
-// pin is a tool as callers are shown it, whatever its server says by now.
+// pin is the stored definition of a tool. Callers see the approved definition even if the server changes it.
 type pin struct {
 	approved *connection.Tool
 	pending  *connection.Tool // a different definition that awaits approval, or nil
 	listed   bool
-	// listingVersion is the tenant's version when the tool last came or went, and 0 for the server's first tools.
+	// listingVersion is the tenant's version when the tool last appeared or disappeared. It is 0
+	// for the tools of the server's first listing.
 	listingVersion int64
-	// seenBy is the owner whose connection decides pending and listed: a server may show each its own tools.
+	// seenBy is the connIdentity whose listing decides pending and listed. Each identity may see other tools.
 	seenBy string
-	// heldSince is when pending was loaded. A connection's listing from before then cannot vouch for the tool.
+	// heldSince is when pending was loaded. An older listing is fetched again before the tool is called.
 	heldSince time.Time
 
 	registryName string
-	input        func() *jsonschema.Schema
+	inputSchema  func() *jsonschema.Schema
 }
 
 func (p *pin) size() int {
@@ -55,7 +56,7 @@ func (p *pin) size() int {
 	return p.approved.Size
 }
 
-func (p *pin) seenByAnother(userID string) bool {
+func (p *pin) seenByOtherUser(userID string) bool {
 	user, personal := strings.CutPrefix(p.seenBy, KindUser+":")
 	return personal && user != userID
 }
@@ -67,7 +68,7 @@ func digestOf(definition *connection.Tool) string {
 	return definition.Digest
 }
 
-func (p *pin) same(other *pin) bool {
+func (p *pin) equal(other *pin) bool {
 	return other != nil && p.listed == other.listed && p.seenBy == other.seenBy &&
 		p.approved.Digest == other.approved.Digest && digestOf(p.pending) == digestOf(other.pending)
 }
@@ -81,28 +82,29 @@ func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*p
 	defer rows.Close()
 	pins := map[string]*pin{}
 	for rows.Next() {
-		var read pin
+		var p pin
 		var approved, pending sql.RawBytes
-		if err := rows.Scan(&read.listed, &read.listingVersion, &read.seenBy, &approved, &pending); err != nil {
+		if err := rows.Scan(&p.listed, &p.listingVersion, &p.seenBy, &approved, &pending); err != nil {
 			return nil, err
 		}
-		if read.approved, err = connection.ParseTool(jsontext.Value(approved)); err == nil && len(pending) > 0 {
-			read.pending, err = connection.ParseTool(jsontext.Value(pending))
-			read.heldSince = time.Now()
+		if p.approved, err = connection.ParseTool(jsontext.Value(approved)); err == nil && len(pending) > 0 {
+			p.pending, err = connection.ParseTool(jsontext.Value(pending))
+			p.heldSince = time.Now()
 		}
 		if err != nil {
 			return nil, err
 		}
-		read.input = sync.OnceValue(func() *jsonschema.Schema { return parseSchema(read.approved.InputSchema) })
-		pins[read.approved.Name] = &read
+		p.inputSchema = sync.OnceValue(func() *jsonschema.Schema { return parseSchema(p.approved.InputSchema) })
+		pins[p.approved.Name] = &p
 	}
 	return pins, rows.Err()
 }
 
-// parseSchema leaves the checking of arguments to the server, if its schema is too large or in a dialect that cannot be read.
-func parseSchema(written jsontext.Value) *jsonschema.Schema {
-	schema, shape := new(jsonschema.Schema), text.ShapeOf(written)
-	if len(written) > maxSchemaBytes || shape.Values > maxSchemaValues || shape.Depth > maxSchemaDepth || schema.UnmarshalJSON(written) != nil {
+// parseSchema parses a tool's input schema. If the schema is too large or cannot be parsed, it
+// returns one that accepts any object, which leaves validation to the server.
+func parseSchema(raw jsontext.Value) *jsonschema.Schema {
+	schema, shape := new(jsonschema.Schema), text.ShapeOf(raw)
+	if len(raw) > maxSchemaBytes || shape.Values > maxSchemaValues || shape.Depth > maxSchemaDepth || schema.UnmarshalJSON(raw) != nil {
 		return &jsonschema.Schema{Type: "object"}
 	}
 	return schema
@@ -120,66 +122,66 @@ func storePin(ctx context.Context, tx *writeTx, serverID string, p *pin) error {
 	return err
 }
 
-// revised returns the pins that differ once an owner's connection has given this listing.
-func (e *entry) revised(by string, listing connection.Listing) (changed []*pin) {
+// changedPins returns the pins that must be updated after a connection with this identity returned listing.
+func (e *serverEntry) changedPins(identity string, listing connection.Listing) (changed []*pin) {
 	for name, offered := range listing {
-		before, after := e.pins[name], pin{approved: offered, listed: true, seenBy: by}
+		before, after := e.pins[name], pin{approved: offered, listed: true, seenBy: identity}
 		switch {
 		case before == nil:
-		case offered.Digest != before.approved.Digest && (before.pending != nil || e.granted(name)):
+		case offered.Digest != before.approved.Digest && (before.pending != nil || e.isGranted(name)):
 			after.approved, after.pending = before.approved, offered
-			if offered.Digest == digestOf(before.pending) && by != "" && e.connects(before.seenBy) {
+			if offered.Digest == digestOf(before.pending) && identity != "" && e.canConnect(before.seenBy) {
 				after.seenBy = before.seenBy
 			}
 		case offered.Digest != before.approved.Digest:
-			// Nobody relies on it yet.
-		case before.pending != nil && before.seenBy != by && e.connects(before.seenBy):
+			// No agent is granted this tool, so the change needs no approval.
+		case before.pending != nil && before.seenBy != identity && e.canConnect(before.seenBy):
 			after.pending, after.seenBy = before.pending, before.seenBy
-		case before.listed && by != "" && e.connects(before.seenBy):
+		case before.listed && identity != "" && e.canConnect(before.seenBy):
 			after.seenBy = before.seenBy
 		}
-		if !after.same(before) {
+		if !after.equal(before) {
 			changed = append(changed, &after)
 		}
 	}
 	for name, before := range e.pins {
-		if before.listed && listing[name] == nil && (before.seenBy == by || !e.connects(before.seenBy)) {
-			changed = append(changed, &pin{approved: before.approved, pending: before.pending, seenBy: by})
+		if before.listed && listing[name] == nil && (before.seenBy == identity || !e.canConnect(before.seenBy)) {
+			changed = append(changed, &pin{approved: before.approved, pending: before.pending, seenBy: identity})
 		}
 	}
 	return changed
 }
 
-// connects reports whether the owner that a pin was seen by can still have a connection.
-func (e *entry) connects(seenBy string) bool {
+// canConnect reports whether the identity in a pin's seenBy can still have a connection of its own.
+func (e *serverEntry) canConnect(seenBy string) bool {
 	kind, subject, _ := strings.Cut(seenBy, ":")
 	switch kind {
 	case KindUser:
-		return e.ownerFor(subject, "").user != ""
+		return e.identityFor(subject, "").user != ""
 	case KindChannel:
-		return e.ownerFor("", subject).channel != ""
+		return e.identityFor("", subject).channel != ""
 	}
 	return !e.RequireUserCredentials
 }
 
-// record brings the stored tools up to date with what a connection has listed.
-func (s *Service) record(ctx context.Context, key connection.Key, listing connection.Listing) error {
-	by := ownerOf(key).String()
-	current, err := s.catalog(ctx, key.Tenant)
+// recordListing updates the stored tools from a connection's listing.
+func (s *Service) recordListing(ctx context.Context, key connection.Key, listing connection.Listing) error {
+	identity := identityOf(key).String()
+	snap, err := s.snapshot(ctx, key.Tenant)
 	if err != nil {
 		return err
 	}
-	if e := current.byID[key.Server]; e == nil || !e.wants(key) || len(e.revised(by, listing)) == 0 {
+	if e := snap.byID[key.Server]; e == nil || !e.isCurrent(key) || len(e.changedPins(identity, listing)) == 0 {
 		return nil
 	}
 	_, err = s.write(ctx, key.Tenant, func(tx *writeTx) error {
 		e, err := s.loadLocked(ctx, tx, key.Tenant, key.Server)
-		if err != nil || !e.wants(key) {
+		if err != nil || !e.isCurrent(key) {
 			return err
 		}
 		var held []string
-		first, bytesBefore := len(e.pins) == 0, e.pinnedBytes()
-		for _, after := range e.revised(by, listing) {
+		firstListing, bytesBefore := len(e.pins) == 0, e.pinnedBytes()
+		for _, after := range e.changedPins(identity, listing) {
 			name := after.approved.Name
 			before := e.pins[name]
 			if after.pending != nil && before.pending == nil {
@@ -187,7 +189,7 @@ func (s *Service) record(ctx context.Context, key connection.Key, listing connec
 			}
 			if before != nil && before.listed == after.listed {
 				after.listingVersion = before.listingVersion
-			} else if !first {
+			} else if !firstListing {
 				after.listingVersion = tx.version
 			}
 			e.pins[name] = after
@@ -203,7 +205,7 @@ func (s *Service) record(ctx context.Context, key connection.Key, listing connec
 				return err
 			}
 		}
-		if err := touch(ctx, tx.Tx, e.ID); err != nil || len(held) == 0 {
+		if err := bumpServerVersion(ctx, tx.Tx, e.ID); err != nil || len(held) == 0 {
 			return err
 		}
 		slices.Sort(held)
@@ -212,9 +214,9 @@ func (s *Service) record(ctx context.Context, key connection.Key, listing connec
 	return err
 }
 
-// loadLocked reads a server in a transaction that has locked its tenant.
-func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverID string) (*entry, error) {
-	stored, err := s.findRow(ctx, tx, tenantID, serverID)
+// loadLocked reads a server inside a write, which holds the tenant's lock.
+func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverID string) (*serverEntry, error) {
+	row, err := s.findRow(ctx, tx, tenantID, serverID)
 	if err != nil {
 		return nil, err
 	}
@@ -222,26 +224,26 @@ func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverI
 	if err != nil {
 		return nil, err
 	}
-	return s.load(ctx, tx, stored, tokens)
+	return s.loadEntry(ctx, tx, row, tokens)
 }
 
-func (e *entry) pinnedBytes() (size int) {
-	for _, kept := range e.pins {
-		size += kept.size()
+func (e *serverEntry) pinnedBytes() (size int) {
+	for _, p := range e.pins {
+		size += p.size()
 	}
 	return size
 }
 
-// trimPins bounds what a server that invents names can make us keep. A granted
-// tool is never forgotten, or it could come back changed; nor is a denied one, or
-// it could come back under another name.
-func (e *entry) trimPins(ctx context.Context, tx *writeTx) error {
+// trimPins deletes unlisted tools once over the limit, so a server that keeps inventing names cannot
+// fill the database. It keeps granted tools, which could otherwise return changed without being held.
+// It also keeps denied tools, which could otherwise return under another name without being withheld.
+func (e *serverEntry) trimPins(ctx context.Context, tx *writeTx) error {
 	fits := func() bool { return len(e.pins) <= maxPins && e.pinnedBytes() <= maxPinnedBytes }
 	if fits() {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.pins)) {
-		if !e.pins[name].listed && !e.granted(name) && !e.denied(name) {
+		if !e.pins[name].listed && !e.isGranted(name) && !e.isDenied(name) {
 			delete(e.pins, name)
 			if _, err := tx.ExecContext(ctx, `DELETE FROM mcp_tools WHERE server_id = $1 AND name = $2`, e.ID, name); err != nil {
 				return err
@@ -255,37 +257,37 @@ func (e *entry) trimPins(ctx context.Context, tx *writeTx) error {
 	return nil
 }
 
-// Approval names changes that an admin has seen.
+// Approval lists the tool changes that an admin has reviewed.
 type Approval struct {
 	Tools []Seen `json:"tools" minItems:"1" maxItems:"1000"`
 }
 
-// Seen is one change.
+// Seen identifies one reviewed change to a tool.
 type Seen struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest" doc:"As listed with the difference, so that nothing unseen is approved."`
 }
 
-// Approved names the tools that are usable again.
+// Approved lists the tools that can be called again.
 type Approved struct {
 	Approved []string `json:"approved"`
 }
 
-// Approve accepts the changes of held tools: all of them, or none.
+// Approve accepts changes to held tools. If any change is refused, none is accepted.
 func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, approval Approval) (result Approved, err error) {
-	err = s.administer(ctx, p, ref, "approve", func(tx *writeTx, server *row) (string, error) {
+	err = s.editAsAdmin(ctx, p, ref, "approve", func(tx *writeTx, server *serverRow) (string, error) {
 		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
 		if err != nil {
 			return "", err
 		}
-		for _, seen := range approval.Tools {
-			held := e.tool(seen.Name)
+		for _, change := range approval.Tools {
+			held := e.findTool(change.Name)
 			switch {
 			case held == nil:
-				return "", e.errNoTool(seen.Name)
+				return "", e.errNoTool(change.Name)
 			case held.pending == nil:
 				return "", fault.Conflict("%s has no change to approve", held.approved.Name)
-			case held.pending.Digest != seen.Digest:
+			case held.pending.Digest != change.Digest:
 				return "", fault.Conflict("%s is not as it was when you saw it; look at the difference again", held.approved.Name)
 			}
 			if err := storePin(ctx, tx, e.ID, &pin{approved: held.pending, listed: held.listed, listingVersion: held.listingVersion, seenBy: held.seenBy}); err != nil {

@@ -8,63 +8,63 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// credentialName matches the end of a name that says its value is a credential.
+// credentialName is the pattern for a name whose ending marks its value as a credential.
 const credentialName = `(?i:[\w.-]*(?:token|secret|password|passwd|key|authorization|cookie)|(?:[\w.-]*[_.-])?(?:pat|pass|pwd|sig))`
 
 var (
-	namesCredential = regexp.MustCompile(`^` + credentialName + `$`)
+	credentialNamePattern = regexp.MustCompile(`^` + credentialName + `$`)
 
-	// Each of these has a secret as its one group.
-	secretHolders = []*regexp.Regexp{
+	// The only capture group in each pattern is the secret.
+	secretPatterns = []*regexp.Regexp{
 		regexp.MustCompile(`(?s)^` + credentialName + `[=:]\s*([^/\s].*)`),                                                // --token=…, X-Key: …
 		regexp.MustCompile(`[?&;,\s{"'=]` + credentialName + `[\\"']*\s*[=:][\s\\"']*((?i:bearer |basic )?[^&;\s\\"']+)`), // a query, a DSN, JSON
-		regexp.MustCompile(`://[^/@\s:\[]*:(\d*[^\d/?#\s]\S*|\d+)@`),                                                      // a password, but no port
+		regexp.MustCompile(`://[^/@\s:\[]*:(\d*[^\d/?#\s]\S*|\d+)@`),                                                      // a URL's password, not a port
 	}
 
-	hostOrWord = regexp.MustCompile(`://[^/?#\s]*|[^\s/?&#=:;,"'@]+`)
-	longRun    = regexp.MustCompile(`[A-Za-z0-9]{16,}|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
-	// pathOrPackage matches an argument whose words are names, however random.
+	hostOrWord      = regexp.MustCompile(`://[^/?#\s]*|[^\s/?&#=:;,"'@]+`)
+	randomCandidate = regexp.MustCompile(`[A-Za-z0-9]{16,}|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	// pathOrPackage matches a path or a package name. Random-looking words in these are not secrets.
 	pathOrPackage = regexp.MustCompile(`^(-[\w-]+=)?[/.~@]`)
 )
 
-// Masked returns the definition with link.Mask for each secret that can be
-// recognised in its URL and arguments, where servers' instructions often put them.
+// Masked returns d with connection.Mask replacing each recognized secret in its URL and arguments.
+// Servers' setup instructions often put secrets there.
 func (d Definition) Masked() Definition {
-	d.URL, d.Args, _ = maskPlace(d.URL, d.Args)
+	d.URL, d.Args, _ = maskLocation(d.URL, d.Args)
 	return d
 }
 
-// lacksSecret reports whether a URL or an argument is still as Masked left it.
-func lacksSecret(url string, args []string) bool {
+// containsMask reports whether the URL or an argument has connection.Mask instead of a secret.
+func containsMask(url string, args []string) bool {
 	return slices.ContainsFunc(append([]string{url}, args...), func(value string) bool { return strings.Contains(value, connection.Mask) })
 }
 
-func maskPlace(url string, args []string) (maskedURL string, maskedArgs, secrets []string) {
-	var found masker
-	maskedURL, maskedArgs = found.within(url), slices.Clone(args)
+func maskLocation(url string, args []string) (maskedURL string, maskedArgs, secrets []string) {
+	var m masker
+	maskedURL, maskedArgs = m.maskAll(url), slices.Clone(args)
 	for i, arg := range args {
-		afterFlag := i > 0 && strings.HasPrefix(args[i-1], "-") && namesCredential.MatchString(args[i-1])
+		afterFlag := i > 0 && strings.HasPrefix(args[i-1], "-") && credentialNamePattern.MatchString(args[i-1])
 		if afterFlag && arg != "" && !strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "/") {
-			maskedArgs[i] = found.take(arg)
+			maskedArgs[i] = m.mask(arg)
 		} else {
-			maskedArgs[i] = found.within(arg)
+			maskedArgs[i] = m.maskAll(arg)
 		}
 	}
-	return maskedURL, maskedArgs, found
+	return maskedURL, maskedArgs, m
 }
 
 // masker collects the secrets that it replaces.
 type masker []string
 
-func (m *masker) take(secret string) string {
+func (m *masker) mask(secret string) string {
 	*m = append(*m, secret)
 	return connection.Mask
 }
 
-func (m *masker) within(value string) string {
-	for _, holder := range secretHolders {
-		for _, at := range slices.Backward(holder.FindAllStringSubmatchIndex(value, -1)) {
-			value = value[:at[2]] + m.take(value[at[2]:at[3]]) + value[at[3]:]
+func (m *masker) maskAll(value string) string {
+	for _, pattern := range secretPatterns {
+		for _, loc := range slices.Backward(pattern.FindAllStringSubmatchIndex(value, -1)) {
+			value = value[:loc[2]] + m.mask(value[loc[2]:loc[3]]) + value[loc[3]:]
 		}
 	}
 	if pathOrPackage.MatchString(value) {
@@ -74,14 +74,14 @@ func (m *masker) within(value string) string {
 		authority, isHost := strings.CutPrefix(word, "://")
 		switch user, host, hasUser := strings.Cut(authority, "@"); {
 		case hasUser && looksRandom(user):
-			return "://" + m.take(user) + "@" + host
+			return "://" + m.mask(user) + "@" + host
 		case !isHost && looksRandom(word):
-			return m.take(word)
+			return m.mask(word)
 		}
 		return word
 	})
 }
 
 func looksRandom(word string) bool {
-	return slices.ContainsFunc(longRun.FindAllString(word, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") })
+	return slices.ContainsFunc(randomCandidate.FindAllString(word, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") })
 }

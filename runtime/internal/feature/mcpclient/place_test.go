@@ -32,7 +32,7 @@ func TestSecretsAreRecognisedInURLsAndArguments(t *testing.T) {
 		}
 		for _, given := range []string{typed, want} {
 			words := strings.Split(given, "|")
-			url, args, _ := maskPlace(words[0], words[1:])
+			url, args, _ := maskLocation(words[0], words[1:])
 			if got := strings.Join(append([]string{url}, args...), "|"); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}

@@ -17,8 +17,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// Server is a server as it is shown. Only admins see where it is and why it
-// failed, since a URL or an argument may hold a key that is not recognised as one.
+// Server is a server as the API shows it. Only admins see its URL, command and error, because a URL
+// or an argument may contain a secret that was not recognized and masked.
 type Server struct {
 	ID        string   `json:"id"`
 	Name      string   `json:"name"`
@@ -49,61 +49,61 @@ type Server struct {
 	UpdatedAt db.Time `json:"updated_at"`
 }
 
-// List is a page of servers, by name.
+// List is a page of servers, sorted by name.
 type List struct {
 	Servers    []Server `json:"servers"`
 	NextCursor string   `json:"next_cursor,omitempty"`
 }
 
-func (s *Service) show(p access.Principal, e *entry) Server {
-	shown := Server{
+func (s *Service) serverInfo(p access.Principal, e *serverEntry) Server {
+	info := Server{
 		ID: e.ID, Name: e.Name, Version: e.SettingsVersion, Source: e.Source, Transport: e.Transport, TimeoutSec: e.TimeoutSec, Enabled: e.Enabled,
 		RequireUserCredentials: e.RequireUserCredentials, RequireUserGrant: e.RequireUserGrant, UserSettable: e.UserSettable,
-		Secrets: e.credentials[serverItself].names(), Status: connection.Idle, CreatedAt: e.CreatedAt, UpdatedAt: e.UpdatedAt,
+		Secrets: e.credentials[serverHolder].names(), Status: connection.Idle, CreatedAt: e.CreatedAt, UpdatedAt: e.UpdatedAt,
 	}
-	for _, pin := range e.listed() {
-		shown.ToolCount++
+	for _, pin := range e.listedTools() {
+		info.ToolCount++
 		if pin.pending != nil {
-			shown.HeldCount++
+			info.HeldCount++
 		}
 	}
-	var failure error
+	var connErr error
 	if !e.Enabled {
-		shown.Status = "disabled"
+		info.Status = "disabled"
 	} else if target, err := e.target(p.UserID, trace.ChannelAPI); err == nil {
-		shown.Status, failure = s.pool.State(target.Key)
+		info.Status, connErr = s.pool.State(target.Key)
 	}
 	if p.Scopes.Has(access.OperatorAdmin) {
-		shown.Command = e.Command
-		shown.URL, shown.Args, _ = maskPlace(e.URL, e.Args)
-		if failure != nil {
-			told, _ := db.Explain(failure)
-			shown.Error = told.Message
+		info.Command = e.Command
+		info.URL, info.Args, _ = maskLocation(e.URL, e.Args)
+		if connErr != nil {
+			clientErr, _ := db.Explain(connErr)
+			info.Error = clientErr.Message
 		}
 	}
-	return shown
+	return info
 }
 
-// List lists the tenant's servers, and connects to none.
+// List lists the tenant's servers without connecting to them.
 func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (List, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return List{}, err
 	}
-	current, err := s.catalog(ctx, p.TenantID)
+	snap, err := s.snapshot(ctx, p.TenantID)
 	if err != nil {
 		return List{}, err
 	}
 	var result List
-	for _, e := range current.servers {
+	for _, e := range snap.servers {
 		if e.Name > page.Cursor && len(result.Servers) < page.Fetch() {
-			result.Servers = append(result.Servers, s.show(p, e))
+			result.Servers = append(result.Servers, s.serverInfo(p, e))
 		}
 	}
-	result.Servers, result.NextCursor = db.Cut(page, result.Servers, func(shown Server) string { return shown.Name })
+	result.Servers, result.NextCursor = db.Cut(page, result.Servers, func(info Server) string { return info.Name })
 	return result, nil
 }
 
-// Get returns the server that has an id or a name.
+// Get returns the server whose id or name is ref.
 func (s *Service) Get(ctx context.Context, p access.Principal, ref string) (Server, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Server{}, err
@@ -112,150 +112,151 @@ func (s *Service) Get(ctx context.Context, p access.Principal, ref string) (Serv
 }
 
 func (s *Service) get(ctx context.Context, p access.Principal, ref string) (Server, error) {
-	found, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
 		return Server{}, err
 	}
-	return s.show(p, found), nil
+	return s.serverInfo(p, e), nil
 }
 
-// ForOAuth finds a server for the OAuth client, which decides what p may do with it.
+// ForOAuth looks up a server for the OAuth client, which checks p's permissions itself.
 func (s *Service) ForOAuth(ctx context.Context, p access.Principal, ref string) (oauthclient.Server, error) {
-	found, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
 		return oauthclient.Server{}, err
 	}
-	return found.forOAuth(), nil
+	return e.forOAuth(), nil
 }
 
-func (r *row) forOAuth() oauthclient.Server {
+func (r *serverRow) forOAuth() oauthclient.Server {
 	return oauthclient.Server{TenantID: r.TenantID, ID: r.ID, Name: r.Name, URL: r.URL}
 }
 
-// Create adds a server, and does not connect to it.
-func (s *Service) Create(ctx context.Context, p access.Principal, wanted Definition) (Server, error) {
-	if err := s.admit(ctx, p, &wanted, &Definition{}); err != nil {
+// Create adds a server without connecting to it.
+func (s *Service) Create(ctx context.Context, p access.Principal, def Definition) (Server, error) {
+	if err := s.checkDefinition(ctx, p, &def, &Definition{}); err != nil {
 		return Server{}, err
 	}
-	var created *row
+	var created *serverRow
 	signIns, err := s.write(ctx, p.TenantID, func(tx *writeTx) (err error) {
-		created, err = s.insert(ctx, tx, p, &wanted)
+		created, err = s.insert(ctx, tx, p, &def)
 		return err
 	})
 	if err != nil {
 		return Server{}, err
 	}
-	shown, err := s.get(ctx, p, created.ID)
-	shown.SignIns = signIns
-	return shown, err
+	info, err := s.get(ctx, p, created.ID)
+	info.SignIns = signIns
+	return info, err
 }
 
-func (s *Service) insert(ctx context.Context, tx *writeTx, p access.Principal, admitted *Definition) (*row, error) {
+func (s *Service) insert(ctx context.Context, tx *writeTx, p access.Principal, def *Definition) (*serverRow, error) {
 	var count int
-	if err := tx.GetContext(ctx, &count, `SELECT COUNT(*) FROM mcp_servers `+visible, p.TenantID); err != nil {
+	if err := tx.GetContext(ctx, &count, `SELECT COUNT(*) FROM mcp_servers `+whereVisible, p.TenantID); err != nil {
 		return nil, err
 	}
 	if count >= MaxServers {
 		return nil, fault.Conflict("a workspace has at most %d servers", MaxServers)
 	}
-	created := &row{ID: db.NewID(), TenantID: p.TenantID, Source: sourceAPI}
-	if err := s.save(ctx, tx, created, admitted); err != nil {
+	created := &serverRow{ID: db.NewID(), TenantID: p.TenantID, Source: sourceAPI}
+	if err := s.save(ctx, tx, created, def); err != nil {
 		return nil, err
 	}
 	return created, audit.Record(ctx, tx.Tx, p, "mcp_server.create", created.Name)
 }
 
-func (r *row) checkEditable() error {
+func (r *serverRow) checkEditable() error {
 	if r.Source == sourceConfig {
 		return fault.Conflict("%s is defined in the config file; change it there", r.Name)
 	}
 	return nil
 }
 
-// Update changes a server. If it then leads elsewhere, all of its stored secrets
-// are deleted, its users' too, but for those that the change brings.
+// Update changes a server. If its URL or command line changes, all of its stored secrets are
+// deleted, including its users' secrets. Only the secrets in the change itself are kept.
 func (s *Service) Update(ctx context.Context, p access.Principal, ref string, change Change) (Server, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Server{}, err
 	}
-	found, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
 		return Server{}, err
 	}
-	// The checks that may wait for DNS run first, and hold as long as the change starts from the same place.
-	checked := found.definition(found.credentials[serverItself].Credentials)
-	if err := s.admitChange(ctx, p, &found.row, change, &checked); err != nil {
+	// Run the checks that may wait for DNS before the transaction. They stay valid as long as the
+	// stored location does not change, which the transaction verifies.
+	checked := e.definition(e.credentials[serverHolder].Credentials)
+	if err := s.checkChange(ctx, p, &e.serverRow, change, &checked); err != nil {
 		return Server{}, err
 	}
 	var dropped bool
-	signIns, err := s.edit(ctx, p, found.ID, "update", func(tx *writeTx, server *row) (string, error) {
-		if err := tx.expect(change.Precondition, server.Name, server.SettingsVersion); err != nil {
+	signIns, err := s.edit(ctx, p, e.ID, "update", func(tx *writeTx, server *serverRow) (string, error) {
+		if err := tx.checkPrecondition(change.Precondition, server.Name, server.SettingsVersion); err != nil {
 			return "", err
 		}
 		credentials, err := s.readCredentials(ctx, tx, server.ID)
 		if err != nil {
 			return "", err
 		}
-		stored := server.definition(credentials[serverItself].Credentials)
-		wanted := change.appliedTo(stored)
-		switch err := wanted.tidy(); {
+		stored := server.definition(credentials[serverHolder].Credentials)
+		def := change.apply(stored)
+		switch err := def.normalize(); {
 		case err != nil:
 			return "", err
-		case !stored.samePlace(&checked):
+		case !stored.sameLocation(&checked):
 			return "", fault.Conflict("%s was changed meanwhile; try again", server.Name)
-		case wanted.Transport == TransportStdio && !p.Operator &&
-			(!maps.Equal(wanted.Env, stored.Env) || !slices.Equal(wanted.UserSettable, stored.UserSettable)):
+		case def.Transport == TransportStdio && !p.Operator &&
+			(!maps.Equal(def.Env, stored.Env) || !slices.Equal(def.UserSettable, stored.UserSettable)):
 			return "", errNotOperator
-		case !wanted.RequireUserGrant && stored.RequireUserGrant:
+		case !def.RequireUserGrant && stored.RequireUserGrant:
 			if err := checkNoUserGrants(ctx, tx, server); err != nil {
 				return "", err
 			}
 		}
-		dropped, err = s.replace(ctx, tx, server, &wanted)
-		return changedFields(&stored, &wanted), err
+		dropped, err = s.replaceDefinition(ctx, tx, server, &def)
+		return changedFields(&stored, &def), err
 	})
 	if err != nil {
 		return Server{}, err
 	}
-	shown, err := s.get(ctx, p, found.ID)
-	shown.SecretsDropped, shown.SignIns = dropped, signIns
-	return shown, err
+	info, err := s.get(ctx, p, e.ID)
+	info.SecretsDropped, info.SignIns = dropped, signIns
+	return info, err
 }
 
-func (s *Service) admitChange(ctx context.Context, p access.Principal, server *row, change Change, stored *Definition) error {
-	wanted := change.appliedTo(*stored)
-	// Grants are not in the config file, so neither is the need for one.
-	aboutGrants := change.RequireUserGrant != nil && strings.TrimSuffix(changedFields(stored, &wanted), "require_user_grant") == ""
-	if err := server.checkEditable(); err != nil && !aboutGrants {
+func (s *Service) checkChange(ctx context.Context, p access.Principal, server *serverRow, change Change, stored *Definition) error {
+	def := change.apply(*stored)
+	// The config file has no grants, so require_user_grant may be changed even for one of its servers.
+	onlyUserGrant := change.RequireUserGrant != nil && strings.TrimSuffix(changedFields(stored, &def), "require_user_grant") == ""
+	if err := server.checkEditable(); err != nil && !onlyUserGrant {
 		return err
 	}
-	if !wanted.samePlace(stored) && lacksSecret(wanted.URL, wanted.Args) {
+	if !def.sameLocation(stored) && containsMask(def.URL, def.Args) {
 		return fault.Invalid("the new URL or command has %s in it; write the secret itself there", connection.Mask)
 	}
-	return s.admit(ctx, p, &wanted, stored)
+	return s.checkDefinition(ctx, p, &def, stored)
 }
 
-// replace gives a stored server another definition. No secret follows it to another place.
-func (s *Service) replace(ctx context.Context, tx *writeTx, server *row, wanted *Definition) (secretsDropped bool, err error) {
+// replaceDefinition saves a server's new definition. If the location changes, it deletes the old secrets.
+func (s *Service) replaceDefinition(ctx context.Context, tx *writeTx, server *serverRow, def *Definition) (secretsDropped bool, err error) {
 	// A server that is not stored yet has no transport.
-	if server.Transport != "" && !wanted.samePlace(new(server.definition(Credentials{}))) {
-		credentials, err := tx.Change(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID)
+	if server.Transport != "" && !def.sameLocation(new(server.definition(Credentials{}))) {
+		deleted, err := tx.Change(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID)
 		if err != nil {
 			return false, err
 		}
 		if _, err := tx.ExecContext(ctx, `UPDATE mcp_tools SET seen_by = '' WHERE server_id = $1`, server.ID); err != nil {
 			return false, err
 		}
-		hadOAuthSecrets, err := s.forgetOAuth(ctx, tx, server)
+		hadOAuthSecrets, err := s.deleteOAuth(ctx, tx, server)
 		if err != nil {
 			return false, err
 		}
-		secretsDropped = credentials > 0 || hadOAuthSecrets
+		secretsDropped = deleted > 0 || hadOAuthSecrets
 	}
-	return secretsDropped, s.save(ctx, tx, server, wanted)
+	return secretsDropped, s.save(ctx, tx, server, def)
 }
 
-// changedFields names what differs, for the audit entry, or is empty.
+// changedFields lists the fields that differ, for the audit entry. It returns "" if none does.
 func changedFields(before, after *Definition) string {
 	changed := map[string]bool{
 		"name": before.Name != after.Name, "transport": before.Transport != after.Transport, "url": before.URL != after.URL,
@@ -270,18 +271,18 @@ func changedFields(before, after *Definition) string {
 	return strings.Join(slices.Sorted(maps.Keys(changed)), ",")
 }
 
-// Removal is what ended with a server.
+// Removal reports the sign-ins that were deleted with a server.
 type Removal struct {
 	SignIns tenant.EndedSignIns `json:"sign_ins,omitempty" doc:"The sign-ins that were deleted, and whether each was revoked at its issuer."`
 }
 
-// Delete removes a server with its grants and credentials, ends its connections, and revokes its sign-ins.
+// Delete removes a server with its grants and credentials, closes its connections, and revokes its sign-ins.
 func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, precondition db.Precondition) (Removal, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Removal{}, err
 	}
-	signIns, err := s.edit(ctx, p, ref, "delete", func(tx *writeTx, server *row) (string, error) {
-		if err := cmp.Or(server.checkEditable(), tx.expect(precondition, server.Name, server.SettingsVersion)); err != nil {
+	signIns, err := s.edit(ctx, p, ref, "delete", func(tx *writeTx, server *serverRow) (string, error) {
+		if err := cmp.Or(server.checkEditable(), tx.checkPrecondition(precondition, server.Name, server.SettingsVersion)); err != nil {
 			return "", err
 		}
 		return "", s.deleteRow(ctx, tx, server)

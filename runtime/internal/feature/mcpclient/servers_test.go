@@ -102,8 +102,8 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	again := Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"NODE_OPTIONS": new("x"), "OTHER": new("y")}}}
 	refused(w.Update(w.ctx, w.operator, "local", again))
 
-	w.check(w.administer(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *row) (string, error) {
-		return "", w.storeCredentials(w.ctx, tx, server.ID, serverItself, bad)
+	w.check(w.editAsAdmin(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *serverRow) (string, error) {
+		return "", w.storeCredentials(w.ctx, tx, server.ID, serverHolder, bad)
 	}))
 	assert.Must(w.Update(w.ctx, w.operator, "local", Change{TimeoutSec: new(30)}))
 	if edited := assert.Must(w.Update(w.ctx, w.operator, "local", again)); strings.Join(edited.Secrets.Env, " ") != "NODE_OPTIONS OTHER" {
@@ -111,7 +111,7 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	}
 	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{})) // it is new to the channel
 
-	w.check(w.administer(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *row) (string, error) {
+	w.check(w.editAsAdmin(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *serverRow) (string, error) {
 		return "", w.storeCredentials(w.ctx, tx, server.ID, ofWorkflow, bad)
 	}))
 	assert.Must(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, variables("NODE_OPTIONS", "x", "TOKEN", "y"), db.Precondition{}))
@@ -137,7 +137,7 @@ func TestServersOfTheConfigFile(t *testing.T) {
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(false)}))
 
 		stranger := tenanttest.New(t, w.db, "later")
-		w.placeWaiting(w.ctx)
+		w.storeWaitingServers(w.ctx)
 		if listed := assert.Must(w.List(w.ctx, stranger, db.Page{})).Servers; len(listed) != 1 || listed[0].Name != "later" {
 			t.Errorf("%+v", listed)
 		}
@@ -204,9 +204,9 @@ func TestRegistryNamesAreValidAndDistinct(t *testing.T) {
 	for range 20_000 {
 		server, name := "a"+word("a", "_", "__", "-", strings.Repeat("s", 15)), word("a", "_", "__", ".", "/", "é", strings.Repeat("t", 30))
 		_, imitation, _ := strings.Cut(RegistryName(server, name), "__")
-		for _, pair := range [][2]string{{server, name}, {server, imitation}, {segment(server), name}} {
+		for _, pair := range [][2]string{{server, name}, {server, imitation}, {serverSegment(server), name}} {
 			got := RegistryName(pair[0], pair[1])
-			if other, seen := taken[got]; !valid.MatchString(got) || (seen && other != pair) || segmentOf(got) != segment(pair[0]) {
+			if other, seen := taken[got]; !valid.MatchString(got) || (seen && other != pair) || parseSegment(got) != serverSegment(pair[0]) {
 				t.Fatalf("%q is %q, as is %q", pair, got, other)
 			}
 			taken[got] = pair

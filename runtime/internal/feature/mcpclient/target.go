@@ -13,101 +13,101 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// The codes for a call that a server's settings rule out.
+// The error codes for calls that a server's settings do not allow.
 const (
 	CodeDisabled            = "server_disabled"
 	CodeCredentialsRequired = "user_credentials_required" //nolint:gosec // not a secret
 )
 
-// owner is whose credentials a connection holds besides the server's. A user or a
-// channel that has none of its own is left out, and so shares a connection.
-type owner struct{ user, channel string }
+// connIdentity says whose credentials a connection uses besides the server's. A field is empty if
+// that user or channel has no credentials of its own, so such callers share a connection.
+type connIdentity struct{ user, channel string }
 
-// String is what a tool's seen_by holds.
-func (o owner) String() string {
+// String returns the value that is stored in a tool's seen_by column.
+func (identity connIdentity) String() string {
 	switch {
-	case o.user != "":
-		return Holder{KindUser, o.user}.String()
-	case o.channel != "":
-		return Holder{KindChannel, o.channel}.String()
+	case identity.user != "":
+		return Holder{KindUser, identity.user}.String()
+	case identity.channel != "":
+		return Holder{KindChannel, identity.channel}.String()
 	}
 	return ""
 }
 
-func ownerOf(key connection.Key) owner { return owner{key.User, key.Channel} }
+func identityOf(key connection.Key) connIdentity { return connIdentity{key.User, key.Channel} }
 
-func (e *entry) ownerFor(userID, channel string) (o owner) {
+func (e *serverEntry) identityFor(userID, channel string) (identity connIdentity) {
 	if _, has := e.credentials[Holder{KindUser, userID}]; has || e.hasOwnToken(userID) {
-		o.user = userID
+		identity.user = userID
 	}
 	if _, has := e.credentials[Holder{KindChannel, channel}]; has && !e.RequireUserCredentials {
-		o.channel = channel
+		identity.channel = channel
 	}
-	return o
+	return identity
 }
 
-func (e *entry) hasOwnToken(userID string) bool {
+func (e *serverEntry) hasOwnToken(userID string) bool {
 	holder, _ := e.tokens.Owner(e.ID, userID)
 	return holder != oauthclient.Shared
 }
 
-func (e *entry) signedIn(userID string) bool {
-	_, held := e.tokens.Owner(e.ID, userID)
-	return held
+func (e *serverEntry) signedIn(userID string) bool {
+	_, ok := e.tokens.Owner(e.ID, userID)
+	return ok
 }
 
-// target is how a user's call on a channel reaches the server.
-func (e *entry) target(userID, channel string) (*connection.Target, error) {
-	o := e.ownerFor(userID, channel)
-	if made, ok := e.targets.Load(o); ok {
-		return made.(*connection.Target), nil
+// target returns the connection settings for a user's calls on a channel.
+func (e *serverEntry) target(userID, channel string) (*connection.Target, error) {
+	identity := e.identityFor(userID, channel)
+	if target, ok := e.targets.Load(identity); ok {
+		return target.(*connection.Target), nil
 	}
-	made, err := e.makeTarget(o)
+	target, err := e.newTarget(identity)
 	if err == nil {
-		e.targets.Store(o, made)
+		e.targets.Store(identity, target)
 	}
-	return made, err
+	return target, err
 }
 
-// wants reports whether a connection with this key is what the settings now call for.
-func (e *entry) wants(key connection.Key) bool {
+// isCurrent reports whether a connection's key matches the server's current settings.
+func (e *serverEntry) isCurrent(key connection.Key) bool {
 	target, err := e.target(key.User, key.Channel)
 	return err == nil && target.Key == key
 }
 
-func (r *row) checkEnabled() error {
+func (r *serverRow) checkEnabled() error {
 	if !r.Enabled {
 		return fault.New(fault.KindConflict, CodeDisabled, "%s is disabled", r.Name)
 	}
 	return nil
 }
 
-func (e *entry) makeTarget(o owner) (*connection.Target, error) {
-	if lacksSecret(e.URL, e.Args) {
+func (e *serverEntry) newTarget(identity connIdentity) (*connection.Target, error) {
+	if containsMask(e.URL, e.Args) {
 		return nil, fault.Conflict("the URL or command of %s has %s in place of a secret; enter it again with `dewee mcp update %[1]s`", e.Name, connection.Mask)
 	}
-	m, err := e.merge(o)
+	m, err := e.mergeCredentials(identity)
 	if err != nil {
 		return nil, err
 	}
-	// The shared token must not stand in for a caller's own key, nor where only their own is allowed.
-	tokenOwner, signsIn := oauthclient.Shared, !m.overrides()
-	if e.hasOwnToken(o.user) || e.RequireUserCredentials {
-		tokenOwner, signsIn = o.user, true
+	// Do not use the shared token if the caller has their own key or token, or is required to have one.
+	tokenOwner, useOAuth := oauthclient.Shared, !m.overridesAuth()
+	if e.hasOwnToken(identity.user) || e.RequireUserCredentials {
+		tokenOwner, useOAuth = identity.user, true
 	}
 	settings, err := json.Marshal([]any{
-		e.Generation, e.Source, e.Name, e.Transport, e.Command, e.Args, e.URL, e.TimeoutSec, m.values, tokenOwner, signsIn,
+		e.Generation, e.Source, e.Name, e.Transport, e.Command, e.Args, e.URL, e.TimeoutSec, m.values, tokenOwner, useOAuth,
 	}, json.Deterministic(true))
 	if err != nil {
 		return nil, err
 	}
 	fingerprint := sha256.Sum256(settings)
 
-	// A connection outlives this entry, so nothing below may refer to it.
-	s, key := e.service, connection.Key{Tenant: e.TenantID, Server: e.ID, User: o.user, Channel: o.channel, Fingerprint: string(fingerprint[:])}
-	target := &connection.Target{Key: key, Version: e.loadedAt, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
+	// A connection outlives this entry, so the closures below must not capture e.
+	s, key := e.service, connection.Key{Tenant: e.TenantID, Server: e.ID, User: identity.user, Channel: identity.channel, Fingerprint: string(fingerprint[:])}
+	target := &connection.Target{Key: key, Version: e.loadSeq, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
 	if e.ID != "" {
-		target.Listed = func(ctx context.Context, listing connection.Listing) error { return s.record(ctx, key, listing) }
+		target.Listed = func(ctx context.Context, listing connection.Listing) error { return s.recordListing(ctx, key, listing) }
 	}
 	if e.Transport == TransportStdio {
 		process := Process{Command: e.Command, Args: e.Args, Env: m.values, Trusted: e.Source == sourceConfig}
@@ -117,7 +117,7 @@ func (e *entry) makeTarget(o owner) (*connection.Target, error) {
 	server := e.forOAuth()
 	target.URL, target.SSE, target.Header = e.URL, e.Transport == TransportSSE, m.header()
 	target.HTTP = func() http.RoundTripper {
-		if !signsIn {
+		if !useOAuth {
 			return s.options.Guard.Transport()
 		}
 		return s.options.OAuth.Transport(server, tokenOwner, s.options.Guard.Transport())

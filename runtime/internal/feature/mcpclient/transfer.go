@@ -16,50 +16,50 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// Bundle is a server with all that hangs from it, free of ids.
+// Bundle is a server with its tools, grants and credentials, in a portable form without database ids.
 type Bundle struct {
 	Definition
 	Pins
 
-	Grants []Grant  `json:"grants,omitempty"`
-	Scoped []Scoped `json:"credentials,omitempty"`
-	// OAuth is how to sign in. Tokens stay behind: a refresh token works in one place only.
+	Grants []Grant             `json:"grants,omitempty"`
+	Scoped []ScopedCredentials `json:"credentials,omitempty"`
+	// OAuth is the sign-in configuration. Tokens are not exported: two instances cannot share a refresh token.
 	OAuth *oauthclient.Config `json:"oauth,omitzero"`
-	// SecretNames tell people what an export without secrets lacks.
+	// SecretNames tells the user which secrets to enter again if the export has none.
 	SecretNames []string `json:"secrets,omitempty"`
 }
 
 // Pins are the approved definitions of a server's tools.
 type Pins struct {
 	Listed []jsontext.Value `json:"tools,omitempty"`
-	// Unlisted are no longer on offer, and are kept so that none can come back changed.
+	// Unlisted are tools that the server no longer lists. They are kept so that one that returns changed is held.
 	Unlisted []jsontext.Value `json:"unlisted_tools,omitempty"`
 }
 
-// Scoped are a channel's or a user's credentials.
-type Scoped struct {
+// ScopedCredentials are a channel's or a user's credentials.
+type ScopedCredentials struct {
 	Kind    string `json:"kind"`
 	Subject string `json:"subject"`
 	Credentials
 }
 
-// Export returns the tenant's servers, but for those of the config file. A
-// user's credentials are among the secrets only for that user and the operator.
+// Export returns the tenant's servers, except those from the config file. Even with withSecrets, a
+// user's credentials are included only if p is that user or the operator.
 func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bool) ([]Bundle, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return nil, err
 	}
-	current, err := s.catalog(ctx, p.TenantID)
+	snap, err := s.snapshot(ctx, p.TenantID)
 	if err != nil {
 		return nil, err
 	}
 	var bundles []Bundle
-	for _, e := range current.servers {
+	for _, e := range snap.servers {
 		if e.Source != sourceAPI {
 			continue
 		}
 		bundle := Bundle{Definition: e.definition(Credentials{}), Pins: e.exportPins()}
-		if bundle.Grants, err = s.showGrants(ctx, e); err != nil {
+		if bundle.Grants, err = s.listGrants(ctx, e); err != nil {
 			return nil, err
 		}
 		for i := range bundle.Grants {
@@ -76,7 +76,7 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 			}
 		}
 		if withSecrets {
-			bundle.Credentials, bundle.Scoped = e.credentials[serverItself].Credentials, e.scopedFor(p)
+			bundle.Credentials, bundle.Scoped = e.credentials[serverHolder].Credentials, e.scopedCredentialsFor(p)
 		} else {
 			bundle.Definition = bundle.Masked()
 		}
@@ -92,31 +92,31 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 	return bundles, s.db.Write(ctx, func(tx *db.Tx) error { return audit.Record(ctx, tx, p, "mcp_server.export", target) })
 }
 
-func (e *entry) exportPins() (pins Pins) {
+func (e *serverEntry) exportPins() (pins Pins) {
 	for _, name := range slices.Sorted(maps.Keys(e.pins)) {
-		if kept := e.pins[name]; kept.listed {
-			pins.Listed = append(pins.Listed, kept.approved.Definition())
+		if p := e.pins[name]; p.listed {
+			pins.Listed = append(pins.Listed, p.approved.Definition())
 		} else {
-			pins.Unlisted = append(pins.Unlisted, kept.approved.Definition())
+			pins.Unlisted = append(pins.Unlisted, p.approved.Definition())
 		}
 	}
 	return pins
 }
 
-func (e *entry) scopedFor(p access.Principal) (scoped []Scoped) {
+func (e *serverEntry) scopedCredentialsFor(p access.Principal) (scoped []ScopedCredentials) {
 	for _, holder := range slices.SortedFunc(maps.Keys(e.credentials), func(a, b Holder) int { return cmp.Compare(a.String(), b.String()) }) {
-		if _, err := reach(p, holder); err == nil && !e.credentials[holder].empty() {
-			scoped = append(scoped, Scoped{holder.Kind, holder.Subject, e.credentials[holder].Credentials})
+		if _, err := authorizeHolder(p, holder); err == nil && !e.credentials[holder].empty() {
+			scoped = append(scoped, ScopedCredentials{holder.Kind, holder.Subject, e.credentials[holder].Credentials})
 		}
 	}
 	return scoped
 }
 
-func (e *entry) secretNames(p access.Principal) (names []string) {
-	if _, _, inPlace := maskPlace(e.URL, e.Args); len(inPlace) > 0 {
+func (e *serverEntry) secretNames(p access.Principal) (names []string) {
+	if _, _, secrets := maskLocation(e.URL, e.Args); len(secrets) > 0 {
 		names = append(names, "each "+connection.Mask+" in its URL or command")
 	}
-	own := e.credentials[serverItself].names()
+	own := e.credentials[serverHolder].names()
 	if own.HasAPIKey {
 		names = append(names, "api_key")
 	}
@@ -126,7 +126,7 @@ func (e *entry) secretNames(p access.Principal) (names []string) {
 	for _, key := range own.Env {
 		names = append(names, "env "+key)
 	}
-	for _, scoped := range e.scopedFor(p) {
+	for _, scoped := range e.scopedCredentialsFor(p) {
 		names = append(names, "those of the "+scoped.Kind+" "+scoped.Subject)
 	}
 	return names

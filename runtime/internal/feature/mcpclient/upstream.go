@@ -1,9 +1,9 @@
-// Package mcpclient makes the tools of external MCP servers usable by a tenant's
-// agents and workflows. Nothing is usable until it is granted, and a granted tool
-// that changes is held back until it is approved. Secrets are sealed at rest, go
-// only to the place that they were entered for, and never on another user's
-// connection. Every call starts with a read of the tenant's version, so a change
-// holds on every replica from the next call.
+// Package mcpclient lets a tenant's agents and workflows call the tools of external MCP servers.
+//
+// A tool cannot be used until it is granted, and a granted tool that changes is held until an admin
+// approves the change. Secrets are sealed at rest. A secret is sent only to the URL or command that
+// it was entered for, and never on another user's connection. Every call first reads the tenant's
+// version, so a change applies on every replica from the next call.
 package mcpclient
 
 import (
@@ -24,19 +24,18 @@ import (
 )
 
 const (
-	catalogBudget = 128 << 20
-	// reviewEvery is how soon a replica that gets no call ends a removed server's connections.
-	reviewEvery = 2 * time.Second
+	maxCacheBytes = 128 << 20
+	// pruneInterval is how soon an idle replica closes the connections to a removed server.
+	pruneInterval = 2 * time.Second
 )
 
-// Stdio runs stdio servers, and knows what they may be given.
+// Stdio runs stdio servers, and decides which commands and environment variables they may have.
 type Stdio interface {
 	// CheckCommand refuses a command that is not on the allowlist.
 	CheckCommand(command string, args []string) error
-	// CheckEnvKey refuses a variable that loads code or redirects a runtime.
+	// CheckEnvKey refuses a variable that can load code or redirect the process.
 	CheckEnvKey(key string) error
-	// Open returns a transport that is not started. Unless the process is
-	// trusted, it drops the variables that CheckEnvKey refuses.
+	// Open returns an unstarted transport. It drops refused variables unless the process is trusted.
 	Open(process Process) (connection.Child, error)
 }
 
@@ -45,11 +44,11 @@ type Process struct {
 	Command string
 	Args    []string
 	Env     map[string]string
-	// Trusted marks a server of the config file.
+	// Trusted is set for a server that is defined in the config file.
 	Trusted bool
 }
 
-// Options are what a Service depends on.
+// Options are a Service's dependencies and settings.
 type Options struct {
 	Box    *secret.Box
 	Guard  *egress.Guard
@@ -58,26 +57,26 @@ type Options struct {
 	Traces *trace.Recorder
 	Logger *slog.Logger // slog.Default, if nil
 
-	Version      string // of the runtime, which servers are told
+	Version      string // the runtime's version, sent to servers in the handshake
 	MaxProcesses int
 }
 
-// Service holds every tenant's external servers.
+// Service manages every tenant's external servers.
 type Service struct {
 	db      *db.DB
 	options Options
 
-	versions *db.Lookup[db.Version]
-	catalogs *cache.Copies[string, *catalog]
-	loads    atomic.Int64 // of catalogs
-	pool     *connection.Pool
+	versions  *db.Lookup[db.Version]
+	snapshots *cache.Copies[string, *snapshot]
+	lastSeq   atomic.Int64 // the seq of the newest snapshot
+	pool      *connection.Pool
 
 	// waiting are the config file's servers whose tenant does not exist yet.
-	waiting     []Configured
-	configuring sync.Mutex // guards waiting
+	waiting  []Configured
+	configMu sync.Mutex // guards waiting
 }
 
-// New returns a Service, which has connected to nothing.
+// New returns a Service. It does not connect to any server.
 func New(ctx context.Context, database *db.DB, options Options) (*Service, error) {
 	versions, err := db.NewLookup(ctx, database, `SELECT wanted.n, t.servers_version, t.servers_stamp FROM wanted JOIN tenants t ON t.id = wanted.name`,
 		func(version *db.Version) []any { return []any{&version.Number, &version.Stamp} })
@@ -86,43 +85,44 @@ func New(ctx context.Context, database *db.DB, options Options) (*Service, error
 	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	s := &Service{db: database, options: options, versions: versions, pool: connection.NewPool(options.Version, options.MaxProcesses)}
-	s.catalogs = cache.New(catalogBudget, s.refresh)
+	s.snapshots = cache.New(maxCacheBytes, s.loadSnapshot)
 	return s, nil
 }
 
-// Work ends idle connections, and those that a change on another replica has outdated, until ctx ends.
+// Work runs until ctx ends. It closes connections that are idle or that a change on another replica
+// has made stale, and stores config file servers once their tenant exists.
 func (s *Service) Work(ctx context.Context) {
-	for ticks := time.Tick(reviewEvery); ; {
+	for ticks := time.Tick(pruneInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case now := <-ticks:
 			for _, tenantID := range s.pool.Expire(now) {
-				s.review(ctx, tenantID)
+				s.pruneConnections(ctx, tenantID)
 			}
-			s.placeWaiting(ctx)
+			s.storeWaitingServers(ctx)
 		}
 	}
 }
 
-// Close ends every connection and process.
+// Close closes every connection and stops every process.
 func (s *Service) Close() {
 	s.pool.Close()
 	s.options.Guard.CloseIdleConnections()
 }
 
-// review ends the connections that the tenant's settings no longer call for.
-func (s *Service) review(ctx context.Context, tenantID string) {
+// pruneConnections closes the connections that no longer match the tenant's settings.
+func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	if !s.pool.Has(tenantID) {
 		return
 	}
-	current, err := s.catalog(ctx, tenantID)
+	snap, err := s.snapshot(ctx, tenantID)
 	if err != nil {
-		return // no call can be made either, and the next review will do it
+		return // calls fail too while this does, and the next tick tries again
 	}
 	s.pool.Review(tenantID, func(target *connection.Target) connection.Verdict {
-		switch server := current.byID[target.Server]; {
-		case target.Version > current.load, server != nil && server.Enabled && server.wants(target.Key):
+		switch server := snap.byID[target.Server]; {
+		case target.Version > snap.seq, server != nil && server.Enabled && server.isCurrent(target.Key):
 			return connection.Keep
 		case server == nil || !server.Enabled:
 			return connection.Cut
@@ -135,12 +135,12 @@ func advance(ctx context.Context, tx *db.Tx, tenantID string) error {
 	return db.ServersCounter.Advance(ctx, tx, tenantID)
 }
 
-func touch(ctx context.Context, tx *db.Tx, serverID string) error {
+func bumpServerVersion(ctx context.Context, tx *db.Tx, serverID string) error {
 	_, err := tx.ExecContext(ctx, `UPDATE mcp_servers SET version = version + 1 WHERE id = $1`, serverID)
 	return err
 }
 
-// Renew makes every replica connect to a server anew, once tx commits.
+// Renew makes every replica reconnect to a server after tx commits.
 func Renew(ctx context.Context, tx *db.Tx, tenantID, serverID string) error {
 	if err := advance(ctx, tx, tenantID); err != nil {
 		return err

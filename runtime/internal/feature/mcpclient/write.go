@@ -13,54 +13,54 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// errUndo makes a write succeed and leave nothing.
-var errUndo = errors.New("undo")
+// errRollback makes write roll back its transaction and report success.
+var errRollback = errors.New("undo")
 
 // writeTx is a transaction that has locked a tenant's servers.
 type writeTx struct {
 	*db.Tx
 
-	// version is the tenant's once this commits. What the transaction writes takes it as its own.
+	// version is the tenant's version after the commit. Rows that the transaction writes are stamped with it.
 	version      int64
 	validateOnly bool
 	// deletedSignIns are revoked at their issuers after the commit.
 	deletedSignIns []oauthclient.SignIn
 }
 
-// expect holds the write to a caller's precondition, given the version of what it replaces.
-func (tx *writeTx) expect(precondition db.Precondition, name string, version int64) error {
+// checkPrecondition checks the caller's precondition against the version of the item being replaced.
+func (tx *writeTx) checkPrecondition(precondition db.Precondition, name string, version int64) error {
 	tx.validateOnly = precondition.ValidateOnly
 	return precondition.Check(tx.Tx, name, version)
 }
 
-// write runs a change with the tenant locked and its version moved on. It
-// returns what became of the sign-ins that the change deleted.
+// write locks the tenant, increments its version and runs change. After the commit, it revokes the
+// sign-ins that change deleted, and returns the results.
 func (s *Service) write(ctx context.Context, tenantID string, change func(*writeTx) error) (tenant.EndedSignIns, error) {
-	var writing writeTx
+	var wtx writeTx
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
-		writing = writeTx{Tx: tx}
+		wtx = writeTx{Tx: tx}
 		if err := advance(ctx, tx, tenantID); err != nil {
 			return err
 		}
-		if err := tx.GetContext(ctx, &writing.version, `SELECT servers_version FROM tenants WHERE id = $1`, tenantID); err != nil {
+		if err := tx.GetContext(ctx, &wtx.version, `SELECT servers_version FROM tenants WHERE id = $1`, tenantID); err != nil {
 			return err
 		}
-		return change(&writing)
+		return change(&wtx)
 	})
 	switch {
-	case errors.Is(err, errUndo):
+	case errors.Is(err, errRollback):
 		return nil, nil
-	case err != nil || writing.validateOnly:
+	case err != nil || wtx.validateOnly:
 		return nil, err
 	}
-	s.review(ctx, tenantID)
-	return s.options.OAuth.RevokeAll(ctx, writing.deletedSignIns), nil
+	s.pruneConnections(ctx, tenantID)
+	return s.options.OAuth.RevokeAll(ctx, wtx.deletedSignIns), nil
 }
 
-// serverEdit changes one server or what hangs from it, and returns what the audit entry says after the server's name.
-type serverEdit func(*writeTx, *row) (detail string, err error)
+// serverEdit changes a server, or its credentials, grants or tools. detail is added to the audit entry.
+type serverEdit func(*writeTx, *serverRow) (detail string, err error)
 
-// edit is write for one server, with an audit entry.
+// edit runs change on one server inside a write, and records an audit entry.
 func (s *Service) edit(ctx context.Context, p access.Principal, ref, action string, change serverEdit) (tenant.EndedSignIns, error) {
 	return s.write(ctx, p.TenantID, func(tx *writeTx) error {
 		server, err := s.findRow(ctx, tx, p.TenantID, ref)
@@ -71,15 +71,15 @@ func (s *Service) edit(ctx context.Context, p access.Principal, ref, action stri
 		if err != nil {
 			return err
 		}
-		if err := touch(ctx, tx.Tx, server.ID); err != nil {
+		if err := bumpServerVersion(ctx, tx.Tx, server.ID); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx.Tx, p, "mcp_server."+action, tx.auditTarget(server.Name, detail))
 	})
 }
 
-// administer is edit for what only an admin may do, and that deletes no sign-in.
-func (s *Service) administer(ctx context.Context, p access.Principal, ref, action string, change serverEdit) error {
+// editAsAdmin is like edit, but requires an admin. change must not delete sign-ins.
+func (s *Service) editAsAdmin(ctx context.Context, p access.Principal, ref, action string, change serverEdit) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err
 	}
@@ -87,14 +87,14 @@ func (s *Service) administer(ctx context.Context, p access.Principal, ref, actio
 	return err
 }
 
-// forgetOAuth deletes a server's OAuth settings and sign-ins, and reports whether they held any secret.
-func (s *Service) forgetOAuth(ctx context.Context, tx *writeTx, server *row) (hadSecrets bool, err error) {
-	forgotten, err := s.options.OAuth.Forget(ctx, tx.Tx, server.forOAuth())
-	tx.deletedSignIns = append(tx.deletedSignIns, forgotten.SignIns...)
-	return forgotten.ClientSecret || len(forgotten.SignIns) > 0, err
+// deleteOAuth deletes a server's OAuth settings and sign-ins, and reports whether they had any secret.
+func (s *Service) deleteOAuth(ctx context.Context, tx *writeTx, server *serverRow) (hadSecrets bool, err error) {
+	deleted, err := s.options.OAuth.Forget(ctx, tx.Tx, server.forOAuth())
+	tx.deletedSignIns = append(tx.deletedSignIns, deleted.SignIns...)
+	return deleted.ClientSecret || len(deleted.SignIns) > 0, err
 }
 
-// auditTarget is the text of an audit entry, which counts the sign-ins that were deleted.
+// auditTarget builds an audit entry's text, including the number of deleted sign-ins.
 func (tx *writeTx) auditTarget(server, detail string) string {
 	target := strings.TrimSpace(server + " " + detail)
 	if len(tx.deletedSignIns) > 0 {

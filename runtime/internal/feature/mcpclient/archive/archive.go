@@ -1,8 +1,7 @@
-// Package archive backs up a workspace's external servers, and brings them in
-// from a backup or from the config file of an MCP client. An export holds a
-// secret only under a passphrase, and that secret returns only to the URL or
-// command that it was for. An import obeys the rules for creating a server, and
-// does everything or nothing.
+// Package archive exports a workspace's external servers, and imports servers from an export or
+// from an MCP client's config file. An export contains secrets only if they are encrypted with a
+// passphrase. A secret is restored only to the URL or command that it was exported for. An import
+// makes the same checks as creating a server, and imports everything or nothing.
 package archive
 
 import (
@@ -15,10 +14,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// MaxBytes bounds a file to import.
+// MaxBytes is the size limit of an imported file.
 const MaxBytes = 32 << 20
 
-// Export packs the workspace's servers and grants as a .tar.gz, with their secrets if there is a passphrase.
+// Export returns the workspace's servers and grants as a .tar.gz. It includes secrets only with a passphrase.
 func Export(ctx context.Context, servers *mcpclient.Service, p access.Principal, passphrase string) ([]byte, error) {
 	if err := checkPassphrase(passphrase); err != nil {
 		return nil, err
@@ -30,10 +29,10 @@ func Export(ctx context.Context, servers *mcpclient.Service, p access.Principal,
 	return pack(ctx, bundles, passphrase)
 }
 
-// Upload is a file to import, and how to read it.
+// Upload is a file to import, with the import's options.
 type Upload struct {
 	File []byte
-	// Passphrase opens an export's secrets, unless SkipSecrets does without them.
+	// Passphrase decrypts an export's secrets. It is not needed if SkipSecrets is set.
 	Passphrase  string
 	SkipSecrets bool
 	// Variables are the values of the ${NAME} references in a client's file.
@@ -41,46 +40,46 @@ type Upload struct {
 	DryRun    bool
 }
 
-// contents are what a file holds, in either format.
+// contents is a parsed export or client config file.
 type contents struct {
 	bundles []mcpclient.Bundle
-	remarks []note
+	notes   []note
 }
 
-// A note tells of something that a server lost on its way in.
+// A note tells the user about something that could not be imported for a server.
 type note struct{ server, text string }
 
-// Import adds the servers of an export or of a client's config file. One whose name is taken is skipped.
+// Import adds the servers in an export or a client's config file. It skips those whose names are taken.
 func Import(ctx context.Context, servers *mcpclient.Service, p access.Principal, upload Upload) (mcpclient.Imported, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return mcpclient.Imported{}, err
 	}
-	// A later use of upload or of found would keep the whole file in memory.
+	// Copy the fields needed later, so that upload and parsed do not keep the whole file in memory.
 	dryRun := upload.DryRun
-	found, err := read(ctx, upload)
+	parsed, err := parseUpload(ctx, upload)
 	if err != nil {
 		return mcpclient.Imported{}, err
 	}
-	remarks := found.remarks
-	result, err := servers.Import(ctx, p, found.bundles, dryRun)
+	notes := parsed.notes
+	result, err := servers.Import(ctx, p, parsed.bundles, dryRun)
 	if err != nil {
 		return result, err
 	}
-	for _, remark := range remarks {
-		if !slices.Contains(result.Skipped, remark.server) {
-			result.Notes = append(result.Notes, remark.server+": "+remark.text)
+	for _, n := range notes {
+		if !slices.Contains(result.Skipped, n.server) {
+			result.Notes = append(result.Notes, n.server+": "+n.text)
 		}
 	}
 	return result, nil
 }
 
-func read(ctx context.Context, upload Upload) (contents, error) {
-	const tarMagic, tarMagicAt = "ustar", 257
+func parseUpload(ctx context.Context, upload Upload) (contents, error) {
+	const tarMagic, tarMagicOffset = "ustar", 257
 	switch file := upload.File; {
 	case len(file) == 0:
 		return contents{}, fault.Invalid("the file is empty")
-	case bytes.HasPrefix(file, gzipMagic), len(file) > tarMagicAt && bytes.HasPrefix(file[tarMagicAt:], []byte(tarMagic)):
-		return unpack(ctx, upload) // Safari takes the gzip off a download
+	case bytes.HasPrefix(file, gzipMagic), len(file) > tarMagicOffset && bytes.HasPrefix(file[tarMagicOffset:], []byte(tarMagic)):
+		return unpack(ctx, upload) // accept a plain tar too: Safari decompresses downloads
 	case bytes.HasPrefix(file, []byte("PK\x03\x04")):
 		return contents{}, fault.Invalid("this is a ZIP; an export is a .tar.gz of %s and %s", serversFile, grantsFile)
 	}

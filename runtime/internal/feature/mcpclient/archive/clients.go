@@ -19,26 +19,26 @@ import (
 
 const (
 	maxClientFileBytes = 2 << 20
-	// maxClientFileCommas bounds the number of values, each of which takes the parser some hundred bytes.
+	// maxClientFileCommas limits the number of values, because each costs the parser a few hundred bytes.
 	maxClientFileCommas = 200_000
 )
 
-type entries map[string]jsontext.Value
+type rawObject map[string]jsontext.Value
 
-// clientFile has each place where an MCP client keeps its servers.
+// clientFile has every key under which an MCP client's config file lists servers.
 type clientFile struct {
-	Portable entries `json:"mcpServers"`  // Claude, Cursor
-	Editor   entries `json:"servers"`     // VS Code's mcp.json
-	Dotted   entries `json:"mcp.servers"` // VS Code's settings.json, in its two spellings
-	Nested   struct {
-		Servers entries `json:"servers"`
+	MCPServers rawObject `json:"mcpServers"`  // Claude, Cursor
+	Servers    rawObject `json:"servers"`     // VS Code's mcp.json
+	Dotted     rawObject `json:"mcp.servers"` // VS Code's settings.json, in its two spellings
+	Nested     struct {
+		Servers rawObject `json:"servers"`
 	} `json:"mcp"`
 	Projects map[string]struct { // ~/.claude.json
-		Servers entries `json:"mcpServers"`
+		Servers rawObject `json:"mcpServers"`
 	} `json:"projects"`
 }
 
-// clientServer is one entry of such a file.
+// clientServer is one server in a clientFile.
 type clientServer struct {
 	Type      string            `json:"type"`
 	Transport string            `json:"transport"`
@@ -53,7 +53,7 @@ type clientServer struct {
 
 var knownFields = []string{"type", "transport", "command", "args", "env", "url", "headers", "disabled", "enabled"}
 
-// A scalar is a string, or a number or switch that was typed without quotes.
+// A scalar is a JSON string, number or boolean, read as a string.
 type scalar string
 
 func (s *scalar) UnmarshalJSON(value []byte) error {
@@ -66,30 +66,30 @@ func (s *scalar) UnmarshalJSON(value []byte) error {
 
 // readClientFile turns the config file of an MCP client into servers without grants.
 func readClientFile(file []byte, variables map[string]string) (contents, error) {
-	found, err := findEntries(file)
+	servers, err := findServers(file)
 	if err != nil {
 		return contents{}, err
 	}
-	var all contents
-	room := maxClientFileBytes
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		t := translation{variables: variables, room: &room}
-		definition, err := t.translate(name, found[name])
+	var parsed contents
+	remaining := maxClientFileBytes
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		c := converter{variables: variables, remaining: &remaining}
+		definition, err := c.convert(name, servers[name])
 		if err != nil {
 			return contents{}, fault.Invalid("the server %.100q: %v", name, err)
 		}
-		all.bundles = append(all.bundles, mcpclient.Bundle{Definition: definition})
-		for _, remark := range t.remarks {
-			all.remarks = append(all.remarks, note{definition.Name, remark})
+		parsed.bundles = append(parsed.bundles, mcpclient.Bundle{Definition: definition})
+		for _, message := range c.notes {
+			parsed.notes = append(parsed.notes, note{definition.Name, message})
 		}
 	}
-	if room < 0 {
+	if remaining < 0 {
 		return contents{}, fault.TooLarge("the variables add more than %d MiB to the file", maxClientFileBytes>>20)
 	}
-	return all, nil
+	return parsed, nil
 }
 
-func findEntries(file []byte) (entries, error) {
+func findServers(file []byte) (rawObject, error) {
 	if len(file) > maxClientFileBytes {
 		return nil, fault.TooLarge("a client's config file may have at most %d MiB", maxClientFileBytes>>20)
 	}
@@ -101,113 +101,115 @@ func findEntries(file []byte) (entries, error) {
 		return nil, fault.Invalid("%v; it must be an export (.tar.gz) or a client's JSON config", err)
 	}
 	root.Standardize()
-	var places clientFile
-	if err := text.UnmarshalJSON(root.Pack(), &places); err != nil {
+	var config clientFile
+	if err := text.UnmarshalJSON(root.Pack(), &config); err != nil {
 		return nil, err
 	}
-	groups := []entries{places.Portable, places.Editor, places.Dotted, places.Nested.Servers}
-	for _, project := range places.Projects {
+	groups := []rawObject{config.MCPServers, config.Servers, config.Dotted, config.Nested.Servers}
+	for _, project := range config.Projects {
 		groups = append(groups, project.Servers)
 	}
-	found := entries{}
+	servers := rawObject{}
 	for _, group := range groups {
 		for name, entry := range group {
-			_ = entry.Canonicalize() // it has been parsed
-			if other, twice := found[name]; twice && !slices.Equal(other, entry) {
+			_ = entry.Canonicalize() // cannot fail: the entry has already been parsed
+			if other, duplicate := servers[name]; duplicate && !slices.Equal(other, entry) {
 				return nil, fault.Invalid("the file has two different servers named %.100q; rename or remove one", name)
 			}
-			found[name] = entry
+			servers[name] = entry
 		}
 	}
 	switch {
-	case len(found) == 0:
+	case len(servers) == 0:
 		return nil, fault.Invalid(`the file has no servers under "mcpServers" or "servers"`)
-	case len(found) > mcpclient.MaxServers:
+	case len(servers) > mcpclient.MaxServers:
 		return nil, fault.Invalid("a workspace has at most %d servers", mcpclient.MaxServers)
 	}
-	return found, nil
+	return servers, nil
 }
 
-// A translation makes one entry a definition, and remarks on what it could not keep.
-type translation struct {
+// A converter turns one client entry into a definition, and collects notes on what it had to drop.
+type converter struct {
 	variables map[string]string
-	room      *int // how many more bytes the variables may add to the file
-	remarks   []string
+	remaining *int // how many more bytes the variables may add to the file
+	notes     []string
 }
 
-func (t *translation) remark(format string, args ...any) {
-	t.remarks = append(t.remarks, fmt.Sprintf(format, args...))
+func (c *converter) addNote(format string, args ...any) {
+	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-func (t *translation) translate(name string, entry jsontext.Value) (d mcpclient.Definition, err error) {
+func (c *converter) convert(name string, entry jsontext.Value) (d mcpclient.Definition, err error) {
 	var server clientServer
-	var fields entries
+	var fields rawObject
 	if err := cmp.Or(text.UnmarshalJSON(entry, &server), text.UnmarshalJSON(entry, &fields)); err != nil {
 		return d, err
 	}
-	t.remarkOnDenials(fields)
+	c.noteDisabledTools(fields)
 	if maps.DeleteFunc(fields, func(field string, _ jsontext.Value) bool { return slices.Contains(knownFields, field) }); len(fields) > 0 {
-		t.remark("not imported: %.200s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		c.addNote("not imported: %.200s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 	}
-	if d.Name = usableName(name); !strings.EqualFold(d.Name, name) {
-		t.remark("it was named %.100q", name)
+	if d.Name = sanitizeName(name); !strings.EqualFold(d.Name, name) {
+		c.addNote("it was named %.100q", name)
 	}
 	if d.Enabled = server.Enabled; server.Disabled {
 		d.Enabled = new(false)
 	}
 
-	place := []string{strings.TrimSpace(server.URL), strings.TrimSpace(server.Command)}
+	location := []string{strings.TrimSpace(server.URL), strings.TrimSpace(server.Command)}
 	for _, arg := range server.Args {
-		place = append(place, string(arg))
+		location = append(location, string(arg))
 	}
-	for i, value := range place {
+	for i, value := range location {
 		var missing string
-		if place[i], missing = t.expand(value); missing != "" {
+		if location[i], missing = c.expand(value); missing != "" {
 			return d, fmt.Errorf("it needs a value for ${%.100s}; give one with --set %.100[1]s=VALUE, or write it into the file", missing)
 		}
 	}
-	d.URL = place[0]
-	d.Command, d.Args = commandLine(place[1], place[2:])
+	d.URL = location[0]
+	d.Command, d.Args = normalizeCommand(location[1], location[2:])
 	d.Transport = cmp.Or(server.Type, server.Transport)
-	d.Env, d.Headers = t.secrets("env", server.Env), t.secrets("header", server.Headers)
+	d.Env, d.Headers = c.expandSecrets("env", server.Env), c.expandSecrets("header", server.Headers)
 	return d, nil
 }
 
-// remarkOnDenials names the tools that the client kept switched off. Here a denial is part of a grant, which the file cannot give.
-func (t *translation) remarkOnDenials(fields entries) {
+// noteDisabledTools adds a note that lists the tools that the client had disabled. They cannot be
+// imported, because a denial belongs to a grant and a client's file has no grants.
+func (c *converter) noteDisabledTools(fields rawObject) {
 	for _, field := range []string{"disabledTools", "excludeTools"} {
 		var tools []string
 		if json.Unmarshal(fields[field], &tools) == nil && len(tools) > 0 {
-			t.remark("its %s are not denied until you grant it with --deny: %s", field, listOf(tools))
+			c.addNote("its %s are not denied until you grant it with --deny: %s", field, joinNames(tools))
 		}
 	}
 }
 
-var unusableInName = regexp.MustCompile(`[^a-z0-9_-]+`)
+var invalidNameChars = regexp.MustCompile(`[^a-z0-9_-]+`)
 
-// usableName respells a client's free-form name, which becomes part of tools' names here.
-func usableName(name string) string {
-	return cmp.Or(strings.Trim(unusableInName.ReplaceAllString(strings.ToLower(name), "-"), "-_"), name)
+// sanitizeName converts a client's free-form server name to one that is valid in tool names.
+func sanitizeName(name string) string {
+	return cmp.Or(strings.Trim(invalidNameChars.ReplaceAllString(strings.ToLower(name), "-"), "-_"), name)
 }
 
-// commandLine undoes two habits: a whole line in "command", and Windows' wrappers.
-func commandLine(command string, args []string) (string, []string) {
+// normalizeCommand splits a whole command line given as "command", and removes Windows' cmd /c, .exe and .cmd.
+func normalizeCommand(command string, args []string) (string, []string) {
 	if words := strings.Fields(command); len(words) > 1 && !strings.ContainsAny(command, `"'\`) && !strings.Contains(words[0], "/") {
 		command, args = words[0], append(words[1:], args...)
 	}
-	bare := func(program string) string { return strings.TrimSuffix(strings.TrimSuffix(program, ".exe"), ".cmd") }
-	if len(args) > 1 && strings.EqualFold(bare(command), "cmd") && strings.EqualFold(args[0], "/c") {
-		return commandLine(args[1], args[2:])
+	trimExt := func(program string) string { return strings.TrimSuffix(strings.TrimSuffix(program, ".exe"), ".cmd") }
+	if len(args) > 1 && strings.EqualFold(trimExt(command), "cmd") && strings.EqualFold(args[0], "/c") {
+		return normalizeCommand(args[1], args[2:])
 	}
-	return bare(command), args
+	return trimExt(command), args
 }
 
-// secrets leaves out each value that refers to a variable, so that a reference is never sent as a secret.
-func (t *translation) secrets(kind string, values map[string]scalar) map[string]string {
+// expandSecrets expands the variables in values. It drops a value whose variable is missing, so
+// that a literal ${NAME} is never sent as a secret.
+func (c *converter) expandSecrets(kind string, values map[string]scalar) map[string]string {
 	kept := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if value, missing := t.expand(string(values[key])); missing != "" {
-			t.remark("enter its %s %.100s, since ${%.100s} has no value here", kind, key, missing)
+		if value, missing := c.expand(string(values[key])); missing != "" {
+			c.addNote("enter its %s %.100s, since ${%.100s} has no value here", kind, key, missing)
 		} else {
 			kept[key] = value
 		}
@@ -215,15 +217,16 @@ func (t *translation) secrets(kind string, values map[string]scalar) map[string]
 	return kept
 }
 
-// reference matches ${NAME}, ${NAME:-default}, ${env:NAME} and ${input:NAME}.
-var reference = regexp.MustCompile(`\$\{(?:env:|input:)?([^}]+?)(:-[^}]*)?\}`)
+// variableRef matches ${NAME}, ${NAME:-default}, ${env:NAME} and ${input:NAME}.
+var variableRef = regexp.MustCompile(`\$\{(?:env:|input:)?([^}]+?)(:-[^}]*)?\}`)
 
-// expand knows only the variables that came with the file. The runtime's own environment holds its secrets.
-func (t *translation) expand(value string) (expanded, missing string) {
-	expanded = reference.ReplaceAllStringFunc(value, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
-		if given, ok := t.variables[parts[1]]; ok {
-			if *t.room -= len(given); *t.room < 0 {
+// expand substitutes only the variables that were uploaded with the file. It never reads the
+// runtime's environment, which contains secrets. missing names a variable with no value or default.
+func (c *converter) expand(value string) (expanded, missing string) {
+	expanded = variableRef.ReplaceAllStringFunc(value, func(match string) string {
+		parts := variableRef.FindStringSubmatch(match)
+		if given, ok := c.variables[parts[1]]; ok {
+			if *c.remaining -= len(given); *c.remaining < 0 {
 				return ""
 			}
 			return given

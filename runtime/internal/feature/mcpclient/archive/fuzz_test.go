@@ -36,7 +36,7 @@ func FuzzTar(f *testing.F) {
 		f.Fatal(err)
 	}
 	for _, file := range [][]byte{packed, plain} {
-		if found, err := read(f.Context(), Upload{File: file}); err != nil || len(found.bundles[0].Grants) != 1 {
+		if found, err := parseUpload(f.Context(), Upload{File: file}); err != nil || len(found.bundles[0].Grants) != 1 {
 			f.Fatalf("a seed reads as %+v, %v", found, err)
 		}
 		f.Add(file)
@@ -54,7 +54,7 @@ func FuzzRecords(f *testing.F) {
 
 func export(tb testing.TB, servers, grants []byte) []byte {
 	tb.Helper()
-	packed, err := writeTar(map[string]fileWriter{serversFile: holding(servers), grantsFile: holding(grants)})
+	packed, err := writeTar(map[string]fileWriter{serversFile: bytesWriter(servers), grantsFile: bytesWriter(grants)})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func export(tb testing.TB, servers, grants []byte) []byte {
 // readOrRefuse wants servers that can be stored, or a refusal written for the caller.
 func readOrRefuse(t *testing.T, file []byte) {
 	t.Helper()
-	found, err := read(t.Context(), Upload{File: file, SkipSecrets: true, Variables: map[string]string{"HOME": "/home", "HOST": "example.com"}})
+	found, err := parseUpload(t.Context(), Upload{File: file, SkipSecrets: true, Variables: map[string]string{"HOME": "/home", "HOST": "example.com"}})
 	if err != nil {
 		if _, shown := errors.AsType[*fault.Error](err); !shown || text.Check("", err.Error()) != nil {
 			t.Fatalf("%q is no refusal to show to a caller", err)

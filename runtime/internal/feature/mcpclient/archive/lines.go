@@ -14,16 +14,16 @@ import (
 
 const (
 	maxLines = 20_000
-	// maxValues bounds what a file is decoded into. A tool's definition counts as one.
+	// maxValues limits the number of values decoded from a file. A tool's definition counts as one.
 	maxValues = 500_000
-	// maxConvertedBytes is the largest file that may be in UTF-16, since converting copies it several times.
+	// maxConvertedBytes is the size limit for UTF-16 files, because conversion copies a file several times.
 	maxConvertedBytes = 4 << 20
 )
 
-// linesOf writes a line for each record.
-func linesOf[Record any](records []Record) fileWriter {
-	return func(to io.Writer) error {
-		encoder := jsontext.NewEncoder(to)
+// jsonLines returns a fileWriter that writes each record as one line of JSON.
+func jsonLines[Record any](records []Record) fileWriter {
+	return func(w io.Writer) error {
+		encoder := jsontext.NewEncoder(w)
 		for _, record := range records {
 			if err := json.MarshalEncode(encoder, record, json.Deterministic(true)); err != nil {
 				return err
@@ -33,7 +33,7 @@ func linesOf[Record any](records []Record) fileWriter {
 	}
 }
 
-// readLines refuses a field that it does not know: a misspelled tool_deny must not widen a grant.
+// readLines decodes a JSON Lines file. It refuses unknown fields, so a misspelled tool_deny cannot widen a grant.
 func readLines[Record any](name string, file []byte, maxRecords int) (records []Record, err error) {
 	if len(file) <= maxConvertedBytes {
 		decoded, err := text.Decode(name, file)
@@ -61,7 +61,8 @@ func readLines[Record any](name string, file []byte, maxRecords int) (records []
 		case decoder.values > maxValues:
 			return nil, fault.TooLarge("%s has more than %d values", name, maxValues)
 		case err != nil:
-			// A tool's schema may hold what a request may not, so the stricter reader only explains a failure.
+			// text.UnmarshalJSON words errors better, but is too strict for tool schemas, so it
+			// only explains failures.
 			return nil, fault.Invalid("%s, line %d: %v", name, number, text.UnmarshalJSON(line, new(Record), json.RejectUnknownMembers(true)))
 		}
 		records = append(records, record)
@@ -69,7 +70,7 @@ func readLines[Record any](name string, file []byte, maxRecords int) (records []
 	return records, nil
 }
 
-// lineDecoder keeps the cost of decoding a file near the file's own size.
+// lineDecoder keeps the memory used to decode a file close to the file's size.
 type lineDecoder struct {
 	line   []byte
 	values int // decoded so far
@@ -77,19 +78,19 @@ type lineDecoder struct {
 
 func (d *lineDecoder) options() json.Options {
 	return json.JoinOptions(json.RejectUnknownMembers(true),
-		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(d.count), json.UnmarshalFromFunc(d.share))))
+		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(d.countValue), json.UnmarshalFromFunc(d.sliceDefinition))))
 }
 
-// count sees every value before it is decoded, and leaves the decoding to others.
-func (d *lineDecoder) count(*jsontext.Decoder, any) error {
+// countValue enforces maxValues. It returns ErrUnsupported so that the normal decoder handles the value.
+func (d *lineDecoder) countValue(*jsontext.Decoder, any) error {
 	if d.values++; d.values > maxValues {
 		return errors.New("too many values")
 	}
 	return errors.ErrUnsupported
 }
 
-// share points a tool's definition at the line, where the default would copy it.
-func (d *lineDecoder) share(decoder *jsontext.Decoder, definition *jsontext.Value) error {
+// sliceDefinition decodes a tool's definition as a slice of the line, instead of copying it.
+func (d *lineDecoder) sliceDefinition(decoder *jsontext.Decoder, definition *jsontext.Value) error {
 	value, err := decoder.ReadValue()
 	if err == nil {
 		end := int(decoder.InputOffset())

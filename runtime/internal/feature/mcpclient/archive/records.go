@@ -18,7 +18,7 @@ type serverRecord struct {
 	mcpclient.Pins
 
 	OAuth *oauthclient.Config `json:"oauth,omitzero"`
-	// Secrets names what has to be entered again, unless it is sealed.
+	// Secrets names the secrets that must be entered again if secrets.age is not restored.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
@@ -38,58 +38,58 @@ func pack(ctx context.Context, bundles []mcpclient.Bundle, passphrase string) ([
 		secrets []secretRecord
 	)
 	for _, bundle := range bundles {
-		secrets = append(secrets, takeSecrets(&bundle))
+		secrets = append(secrets, extractSecrets(&bundle))
 		servers = append(servers, serverRecord{bundle.Definition, bundle.Pins, bundle.OAuth, bundle.SecretNames})
 		for _, grant := range bundle.Grants {
 			grants = append(grants, grantRecord{bundle.Name, grant.AgentKey, grant.UserID, grant.ToolAllow, grant.ToolDeny})
 		}
 	}
-	files := map[string]fileWriter{serversFile: linesOf(servers), grantsFile: linesOf(grants)}
+	files := map[string]fileWriter{serversFile: jsonLines(servers), grantsFile: jsonLines(grants)}
 	if passphrase != "" {
 		var err error
-		if files[secretsFile], err = seal(ctx, linesOf(secrets), passphrase); err != nil {
+		if files[secretsFile], err = seal(ctx, jsonLines(secrets), passphrase); err != nil {
 			return nil, err
 		}
 	}
 	return writeTar(files)
 }
 
-func unpack(ctx context.Context, upload Upload) (found contents, err error) {
+func unpack(ctx context.Context, upload Upload) (parsed contents, err error) {
 	files, err := readTar(upload.File)
 	if err != nil {
-		return found, err
+		return parsed, err
 	}
 	if _, ok := files[serversFile]; !ok {
-		return found, fault.Invalid("the archive has no %s", serversFile)
+		return parsed, fault.Invalid("the archive has no %s", serversFile)
 	}
 	servers, serversErr := readLines[serverRecord](serversFile, files[serversFile], mcpclient.MaxServers)
 	grants, grantsErr := readLines[grantRecord](grantsFile, files[grantsFile], maxLines)
 	if err := cmp.Or(serversErr, grantsErr); err != nil {
-		return found, err
+		return parsed, err
 	}
-	sealed, restores := files[secretsFile]
-	restores = restores && !upload.SkipSecrets
+	sealed, withSecrets := files[secretsFile]
+	withSecrets = withSecrets && !upload.SkipSecrets
 	for _, server := range servers {
-		found.bundles = append(found.bundles, mcpclient.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
-		if !restores && len(server.Secrets) > 0 {
-			found.remarks = append(found.remarks, note{server.Name, "enter its secrets again: " + listOf(server.Secrets)})
+		parsed.bundles = append(parsed.bundles, mcpclient.Bundle{Definition: server.Definition, OAuth: server.OAuth, Pins: server.Pins})
+		if !withSecrets && len(server.Secrets) > 0 {
+			parsed.notes = append(parsed.notes, note{server.Name, "enter its secrets again: " + joinNames(server.Secrets)})
 		}
 	}
 	for _, grant := range grants {
-		bundle := found.server(grant.Server)
+		bundle := parsed.findServer(grant.Server)
 		if bundle == nil {
-			return found, fault.Invalid("%s names the server %.100q, which is not in %s", grantsFile, grant.Server, serversFile)
+			return parsed, fault.Invalid("%s names the server %.100q, which is not in %s", grantsFile, grant.Server, serversFile)
 		}
 		bundle.Grants = append(bundle.Grants, mcpclient.Grant{AgentKey: grant.AgentKey, UserID: grant.UserID, ToolAllow: grant.ToolAllow, ToolDeny: grant.ToolDeny})
 	}
-	if restores {
-		err = found.restoreSecrets(ctx, sealed, upload.Passphrase)
+	if withSecrets {
+		err = parsed.restoreSecrets(ctx, sealed, upload.Passphrase)
 	}
-	return found, err
+	return parsed, err
 }
 
-// listOf joins names for a note, and leaves out what would make it too long to read.
-func listOf(names []string) string {
+// joinNames joins names for a note, and truncates long names and long lists.
+func joinNames(names []string) string {
 	const maxNames, maxLength = 200, 300
 	var shown []string
 	for _, name := range names[:min(len(names), maxNames)] {
@@ -98,7 +98,7 @@ func listOf(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
-func (c *contents) server(name string) *mcpclient.Bundle {
+func (c *contents) findServer(name string) *mcpclient.Bundle {
 	i := slices.IndexFunc(c.bundles, func(bundle mcpclient.Bundle) bool { return strings.EqualFold(bundle.Name, name) })
 	if i < 0 {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// secretRecord is a line of secrets.age. It has where the server is, unmasked, also
-// since servers.jsonl can be edited without the passphrase.
+// secretRecord is a line of secrets.age. It includes the server's unmasked URL and command line. An
+// import compares them with servers.jsonl, which anyone can edit without the passphrase.
 type secretRecord struct {
 	Server  string   `json:"server_name"`
 	URL     string   `json:"url,omitempty"`
@@ -23,20 +23,20 @@ type secretRecord struct {
 
 	mcpclient.Credentials
 
-	Scoped       []mcpclient.Scoped `json:"credentials,omitempty"`
-	ClientSecret string             `json:"oauth_client_secret,omitempty"`
+	Scoped       []mcpclient.ScopedCredentials `json:"credentials,omitempty"`
+	ClientSecret string                        `json:"oauth_client_secret,omitempty"`
 }
 
-// takeSecrets leaves none in the bundle.
-func takeSecrets(bundle *mcpclient.Bundle) secretRecord {
-	taken := secretRecord{Server: bundle.Name, URL: bundle.URL, Command: bundle.Command, Args: bundle.Args, Credentials: bundle.Credentials, Scoped: bundle.Scoped}
+// extractSecrets removes every secret from bundle and returns them.
+func extractSecrets(bundle *mcpclient.Bundle) secretRecord {
+	record := secretRecord{Server: bundle.Name, URL: bundle.URL, Command: bundle.Command, Args: bundle.Args, Credentials: bundle.Credentials, Scoped: bundle.Scoped}
 	bundle.Definition = bundle.Masked()
 	bundle.Credentials, bundle.Scoped = mcpclient.Credentials{}, nil
 	if bundle.OAuth != nil {
 		bundle.OAuth = new(*bundle.OAuth)
-		taken.Issuer, taken.ClientSecret, bundle.OAuth.ClientSecret = bundle.OAuth.Issuer, bundle.OAuth.ClientSecret, ""
+		record.Issuer, record.ClientSecret, bundle.OAuth.ClientSecret = bundle.OAuth.Issuer, bundle.OAuth.ClientSecret, ""
 	}
-	return taken
+	return record
 }
 
 func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase string) error {
@@ -49,17 +49,17 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 		return err
 	}
 	for _, secrets := range records {
-		bundle := c.server(secrets.Server)
+		bundle := c.findServer(secrets.Server)
 		if bundle == nil {
-			c.remarks = append(c.remarks, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
+			c.notes = append(c.notes, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
 			continue
 		}
 		sealedFor := mcpclient.Definition{URL: secrets.URL, Args: secrets.Args}
 		if masked := sealedFor.Masked(); bundle.URL == masked.URL && slices.Equal(bundle.Args, masked.Args) {
 			bundle.URL, bundle.Args = secrets.URL, secrets.Args
 		}
-		if now := takeSecrets(new(*bundle)); now.URL != secrets.URL || now.Command != secrets.Command || !slices.Equal(now.Args, secrets.Args) || now.Issuer != secrets.Issuer {
-			c.remarks = append(c.remarks, note{bundle.Name, "it leads elsewhere than when it was exported, so enter its secrets again"})
+		if got := extractSecrets(new(*bundle)); got.URL != secrets.URL || got.Command != secrets.Command || !slices.Equal(got.Args, secrets.Args) || got.Issuer != secrets.Issuer {
+			c.notes = append(c.notes, note{bundle.Name, "it leads elsewhere than when it was exported, so enter its secrets again"})
 			continue
 		}
 		bundle.Credentials, bundle.Scoped = secrets.Credentials, secrets.Scoped
@@ -84,10 +84,10 @@ func seal(ctx context.Context, plain fileWriter, passphrase string) (fileWriter,
 		return nil, err
 	}
 	err = cmp.Or(plain(writer), writer.Close())
-	return holding(sealed.Bytes()), err
+	return bytesWriter(sealed.Bytes()), err
 }
 
-// CodePassphraseRequired marks a sealed export that came without its passphrase.
+// CodePassphraseRequired is the error code for a sealed export that is imported without a passphrase.
 const CodePassphraseRequired = "passphrase_required"
 
 func unseal(ctx context.Context, sealed []byte, passphrase string) ([]byte, error) {

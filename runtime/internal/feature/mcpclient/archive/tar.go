@@ -29,30 +29,31 @@ var (
 	errDamaged  = fault.Invalid("the archive is damaged or cut short")
 )
 
-// A fileWriter is called twice, first to learn the size, so that the file is never held unpacked.
-type fileWriter func(to io.Writer) error
+// A fileWriter writes one file. It is called twice, first to measure the size, so that the
+// uncompressed file is never held in memory.
+type fileWriter func(w io.Writer) error
 
-func holding(content []byte) fileWriter {
-	return func(to io.Writer) error {
-		_, err := to.Write(content)
+func bytesWriter(content []byte) fileWriter {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
 		return err
 	}
 }
 
-type byteCount int64
+type countingWriter int64
 
-func (c *byteCount) Write(p []byte) (int, error) {
-	*c += byteCount(len(p))
+func (c *countingWriter) Write(p []byte) (int, error) {
+	*c += countingWriter(len(p))
 	return len(p), nil
 }
 
 func writeTar(files map[string]fileWriter) ([]byte, error) {
 	const headerBytes = 64 << 10
 	var headers []*tar.Header
-	total := byteCount(headerBytes)
+	total := countingWriter(headerBytes)
 	for _, name := range fileNames {
 		if write, ok := files[name]; ok {
-			var size byteCount
+			var size countingWriter
 			if err := write(&size); err != nil {
 				return nil, err
 			}
@@ -78,8 +79,8 @@ func writeTar(files map[string]fileWriter) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-// readTar finds an export's files in any folder, since people unpack, edit and
-// pack them again. Nothing is written to disk.
+// readTar reads an export's files into memory. It accepts them in any folder, because users unpack,
+// edit and repack exports.
 func readTar(packed []byte) (map[string][]byte, error) {
 	var source io.Reader = bytes.NewReader(packed)
 	if bytes.HasPrefix(packed, gzipMagic) {
@@ -92,7 +93,7 @@ func readTar(packed []byte) (map[string][]byte, error) {
 	unpacked := &io.LimitedReader{R: source, N: MaxBytes + 1}
 	files, err := readFiles(tar.NewReader(unpacked))
 	if err == nil {
-		if _, rest := io.Copy(io.Discard, unpacked); rest != nil { // the checksum is at the very end
+		if _, drainErr := io.Copy(io.Discard, unpacked); drainErr != nil { // the checksum is at the very end
 			err = errDamaged
 		}
 	}
@@ -104,7 +105,7 @@ func readTar(packed []byte) (map[string][]byte, error) {
 
 func readFiles(reader *tar.Reader) (map[string][]byte, error) {
 	files := map[string][]byte{}
-	for room := int64(MaxBytes); ; {
+	for remaining := int64(MaxBytes); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return files, nil
@@ -112,17 +113,17 @@ func readFiles(reader *tar.Reader) (map[string][]byte, error) {
 			return nil, errDamaged
 		}
 		name := path.Base(header.Name)
-		switch _, twice := files[name]; {
+		switch _, duplicate := files[name]; {
 		case !slices.Contains(fileNames, name):
 			continue
-		case twice:
+		case duplicate:
 			return nil, fault.Invalid("the archive holds %s twice", name)
 		case header.Typeflag != tar.TypeReg:
 			return nil, fault.Invalid("the archive's %s is not a regular file", name)
-		case header.Size > room:
+		case header.Size > remaining:
 			return nil, errTooLarge
 		}
-		files[name], room = make([]byte, header.Size), room-header.Size
+		files[name], remaining = make([]byte, header.Size), remaining-header.Size
 		if _, err := io.ReadFull(reader, files[name]); err != nil {
 			return nil, errDamaged
 		}

@@ -10,15 +10,15 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// A launcher is an allowed command. Its inline pattern matches those of its own
-// arguments that take code, or that load code ahead of the server's.
+// A launcher is an allowed command. inline matches the launcher's arguments that take source code,
+// or that load code before the server starts.
 type launcher struct {
-	inline *regexp.Regexp
-	verbs  []string // subcommands, after which its own arguments go on
+	inline      *regexp.Regexp
+	subcommands []string // such as "run"; more launcher arguments may follow one
 }
 
-func launches(inline string, verbs ...string) launcher {
-	return launcher{regexp.MustCompile(`^(` + inline + `|data:.*)$`), verbs}
+func newLauncher(inline string, subcommands ...string) launcher {
+	return launcher{regexp.MustCompile(`^(` + inline + `|data:.*)$`), subcommands}
 }
 
 const (
@@ -28,45 +28,44 @@ const (
 )
 
 var launchers = map[string]launcher{
-	"node":   launches(nodeInline),
-	"npx":    launches(npmInline),
-	"npm":    launches(npmInline, "exec", "x"),
-	"bun":    launches(nodeInline+`|exec|repl`, "run", "x"),
-	"bunx":   launches(npmInline),
-	"deno":   launches(`eval|repl|--(eval.*|preload|import)(=.*)?`, "run", "serve"),
-	"python": launches(`-[bBdEiIOPqRsSuvx]*c.*`),
-	"uv":     launches(noInline, "run", "tool"),
-	"uvx":    launches(noInline),
-	"pipx":   launches(noInline, "run"),
-	"ruby":   launches(`-[acdlnpsvwW0-9]*[er].*`),
-	"php":    launches(`-[nq]*[rBREd].*|--(run|define|process-(begin|code|end))(=.*)?`),
-	"java":   launches(`-(javaagent|agentlib|agentpath):.*|-XX:On\w*Error=.*`),
-	"dotnet": launches(noInline),
+	"node":   newLauncher(nodeInline),
+	"npx":    newLauncher(npmInline),
+	"npm":    newLauncher(npmInline, "exec", "x"),
+	"bun":    newLauncher(nodeInline+`|exec|repl`, "run", "x"),
+	"bunx":   newLauncher(npmInline),
+	"deno":   newLauncher(`eval|repl|--(eval.*|preload|import)(=.*)?`, "run", "serve"),
+	"python": newLauncher(`-[bBdEiIOPqRsSuvx]*c.*`),
+	"uv":     newLauncher(noInline, "run", "tool"),
+	"uvx":    newLauncher(noInline),
+	"pipx":   newLauncher(noInline, "run"),
+	"ruby":   newLauncher(`-[acdlnpsvwW0-9]*[er].*`),
+	"php":    newLauncher(`-[nq]*[rBREd].*|--(run|define|process-(begin|code|end))(=.*)?`),
+	"java":   newLauncher(`-(javaagent|agentlib|agentpath):.*|-XX:On\w*Error=.*`),
+	"dotnet": newLauncher(noInline),
 }
 
 var (
 	versionedPython = regexp.MustCompile(`^python[\d.]*$`)
-	// switches are flags that are known to take no value.
-	switches = []string{"-y", "--yes", "-q", "--quiet", "-u", "-A", "-m", "-jar", "--"}
-	shells   = []string{"sh", "bash", "dash", "zsh", "env"}
+	// booleanFlags are flags that are known to take no value.
+	booleanFlags = []string{"-y", "--yes", "-q", "--quiet", "-u", "-A", "-m", "-jar", "--"}
+	shells       = []string{"sh", "bash", "dash", "zsh", "env"}
 )
 
-func launcherOf(command string) (launcher, bool) {
+func findLauncher(command string) (launcher, bool) {
 	found, ok := launchers[versionedPython.ReplaceAllString(filepath.Base(command), "python")]
 	return found, ok
 }
 
-// isShell tells /usr/bin/env from a folder such as /srv/env.
+// isShell reports whether arg names a shell. It matches /usr/bin/env, but not a folder such as /srv/env.
 func isShell(arg string) bool {
 	name := filepath.Base(arg)
 	return slices.Contains(shells, name) && (name == arg || filepath.Base(filepath.Dir(arg)) == "bin")
 }
 
-// CheckCommand accepts a known launcher that is told to run a file or a
-// package. It keeps what runs visible to whoever reads the definition; what
-// that code can do is up to the sandbox.
+// CheckCommand accepts only a known launcher that runs a file or a package, so that anyone who
+// reads the definition can see what runs. Limiting what that code can do is the sandbox's job.
 func (Runner) CheckCommand(command string, args []string) error {
-	launcher, known := launcherOf(command)
+	launcher, known := findLauncher(command)
 	if words := strings.Fields(command); len(words) > 1 && (!known || !filepath.IsAbs(command)) {
 		return fault.Invalid("the command is not allowed: it must be the program alone, with its arguments in args")
 	}
@@ -80,21 +79,21 @@ func (Runner) CheckCommand(command string, args []string) error {
 	return launcher.checkArgs(args)
 }
 
-// checkArgs stops at the file or package, since what follows is the server's
-// own. A word after an unknown flag may be that flag's value, and does not stop it.
+// checkArgs checks the arguments up to the file or package. Later arguments belong to the server. A
+// word after an unknown flag may be that flag's value, so checking continues past it.
 func (l launcher) checkArgs(args []string) error {
 	mayBeValue := false
 	for i, arg := range args {
-		inner, nested := launcherOf(arg)
+		inner, nested := findLauncher(arg)
 		switch firstLine, _, _ := strings.Cut(arg, "\n"); {
 		case l.inline.MatchString(firstLine), isShell(arg):
 			flag, _, _ := strings.Cut(firstLine, "=")
 			return fault.Invalid("the argument %.20q is not allowed, because it runs code that is given inline; name a file or a package", flag)
 		case strings.HasPrefix(arg, "-"):
-			mayBeValue = !strings.Contains(arg, "=") && !slices.Contains(switches, arg)
+			mayBeValue = !strings.Contains(arg, "=") && !slices.Contains(booleanFlags, arg)
 		case nested:
 			return inner.checkArgs(args[i+1:])
-		case mayBeValue, slices.Contains(l.verbs, arg):
+		case mayBeValue, slices.Contains(l.subcommands, arg):
 			mayBeValue = false
 		default:
 			return nil

@@ -8,8 +8,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// refusedKeys matches, in upper case, the variables that load code or send a
-// program elsewhere for its code, settings or trust.
+// refusedKeys matches, in upper case, the variables that load code or that change where a program
+// gets its code, settings or trusted certificates.
 var refusedKeys = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	LD_.* DYLD_.* GLIBC_.* MALLOC_.* GCONV_PATH LOCPATH NLSPATH
 	PATH PATHEXT HOME USERPROFILE TMPDIR TMP TEMP XDG_.* PREFIX DESTDIR
@@ -25,16 +25,16 @@ var refusedKeys = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	(.*_)?PROXY GLOBAL_AGENT_.* HOSTALIASES LOCALDOMAIN RES_OPTIONS RESOLV_.*
 	SSL_CERT_.* SSLKEYLOGFILE OPENSSL_.* CURL_.* WGETRC .*_CA_BUNDLE .*_CA_CERTS .*_SSL_CERT_FILE GRPC_DEFAULT_SSL_.*`), "|") + `)$`)
 
-// harmlessKeys are the members of those families that servers' instructions often name.
+// harmlessKeys are safe exceptions to refusedKeys that servers' setup instructions often use.
 var harmlessKeys = []string{"NODE_ENV", "NODE_NO_WARNINGS", "PYTHONUNBUFFERED", "PYTHONIOENCODING", "PYTHONUTF8", "PYTHONDONTWRITEBYTECODE"}
 
-var keyShape = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+var keyPattern = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 // CheckEnvKey refuses a variable that would let whoever sets it run code of their own.
 func (Runner) CheckEnvKey(key string) error {
 	upper := strings.ToUpper(key)
 	switch {
-	case !keyShape.MatchString(key):
+	case !keyPattern.MatchString(key):
 		return fault.Invalid("the env key %.100q is not the name of a variable", key)
 	case refusedKeys.MatchString(upper) && !slices.Contains(harmlessKeys, upper):
 		return fault.Invalid("the env key %.100q is not allowed, because it can load code or redirect the process; only a server in the config file may set it", key)

@@ -1,6 +1,6 @@
-// Package stdio runs MCP servers as child processes. It decides which commands
-// and variables a server may be given, and carries its messages so that one
-// which floods or stops reading costs a bounded memory and holds up no caller.
+// Package stdio runs MCP servers as child processes. It decides which commands and environment
+// variables a server may have, and carries the server's messages. A server that floods its output
+// or stops reading its input uses bounded memory, and blocks no caller past its deadline.
 package stdio
 
 import (
@@ -11,11 +11,11 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// Runner is what package upstream needs for stdio servers.
+// Runner implements mcpclient.Stdio.
 type Runner struct{ Sandbox *sandbox.Sandbox }
 
-// Open returns a transport whose Start spawns the process. Variables that were
-// stored before they came to be refused are dropped here.
+// Open returns a transport whose Start spawns the process. For an untrusted process it drops
+// refused variables, which may have been stored before they were added to the list.
 func (r Runner) Open(process mcpclient.Process) (connection.Child, error) {
 	env := maps.Clone(process.Env)
 	if !process.Trusted {

@@ -21,36 +21,36 @@ import (
 )
 
 const (
-	// noisePerSecond paces the lines that answer no request, in kilobytes and
-	// with at least one to a line, so that a flood costs little.
-	noisePerSecond = 20_000
-	// maxOwedAnswers is how far a server may ask ahead of what it reads.
-	maxOwedAnswers = 64
-	maxIDBytes     = 256
+	// unsolicitedKBPerSecond throttles the reading of lines that are not awaited responses, so that
+	// a flood costs little CPU. Each line counts as at least one kilobyte.
+	unsolicitedKBPerSecond = 20_000
+	// maxQueuedReplies limits the queued replies to a server's own requests. Further replies are dropped.
+	maxQueuedReplies = 64
+	maxIDBytes       = 256
 )
 
-// pipeTransport speaks JSON-RPC, a message to a line, with one child. mcp-go's
-// own reads lines of any length, and its writes outlast their context.
+// pipeTransport exchanges newline-delimited JSON-RPC with one child process. mcp-go's stdio
+// transport is not used because it reads lines of any length, and its writes ignore cancellation.
 type pipeTransport struct {
 	sandbox *sandbox.Sandbox
 	command sandbox.Command
 	process *sandbox.Process
 
-	// One goroutine writes, so a caller who gives up never leaves half a line.
-	outgoing, answers chan []byte
+	// A single goroutine writes these to stdin, so a canceled caller never leaves half a line.
+	outgoing, replies chan []byte
 	done              chan struct{}
 	err               error // set before done closes
 
 	mu      sync.Mutex
-	waiting map[string]chan *transport.JSONRPCResponse // by request id
+	pending map[string]chan *transport.JSONRPCResponse // by request id
 	notify  func(mcp.JSONRPCNotification)
 }
 
 func newTransport(sandbox *sandbox.Sandbox, command sandbox.Command) *pipeTransport {
 	return &pipeTransport{
 		sandbox: sandbox, command: command,
-		outgoing: make(chan []byte), answers: make(chan []byte, maxOwedAnswers), done: make(chan struct{}),
-		waiting: map[string]chan *transport.JSONRPCResponse{}, notify: func(mcp.JSONRPCNotification) {},
+		outgoing: make(chan []byte), replies: make(chan []byte, maxQueuedReplies), done: make(chan struct{}),
+		pending: map[string]chan *transport.JSONRPCResponse{}, notify: func(mcp.JSONRPCNotification) {},
 	}
 }
 
@@ -59,21 +59,21 @@ func (t *pipeTransport) Start(context.Context) (err error) {
 	if t.process, err = t.sandbox.Start(t.command); err != nil {
 		return err
 	}
-	go t.write()
+	go t.writeLoop()
 	go func() {
 		defer close(t.done)
-		broken := t.read()
+		readErr := t.readLoop()
 		t.process.Stop()
-		t.err = t.explain(cmp.Or(broken, t.process.Wait(), errors.New("exited")))
+		t.err = t.exitError(cmp.Or(readErr, t.process.Wait(), errors.New("exited")))
 	}()
 	return nil
 }
 
-func (t *pipeTransport) explain(ending error) error {
+func (t *pipeTransport) exitError(cause error) error {
 	if stderr := t.process.Stderr(); stderr != "" {
-		return fmt.Errorf("the process %w, after writing: %s", ending, stderr)
+		return fmt.Errorf("the process %w, after writing: %s", cause, stderr)
 	}
-	return fmt.Errorf("the process %w", ending)
+	return fmt.Errorf("the process %w", cause)
 }
 
 func (t *pipeTransport) Close() error {
@@ -106,9 +106,9 @@ func (t *pipeTransport) SendNotification(ctx context.Context, notification mcp.J
 func (t *pipeTransport) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 	id, reply := request.ID.String(), make(chan *transport.JSONRPCResponse, 1)
 	t.mu.Lock()
-	t.waiting[id] = reply
+	t.pending[id] = reply
 	t.mu.Unlock()
-	defer t.claim(id)
+	defer t.takePending(id)
 
 	if err := t.send(ctx, request); err != nil {
 		return nil, err
@@ -119,19 +119,19 @@ func (t *pipeTransport) SendRequest(ctx context.Context, request transport.JSONR
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-t.done:
-		if len(reply) > 0 { // its last words
+		if len(reply) > 0 { // the server replied just before it exited
 			return <-reply, nil
 		}
 		return nil, t.err
 	}
 }
 
-// claim takes a request off the waiting list, and returns nil if it was not there.
-func (t *pipeTransport) claim(id string) chan<- *transport.JSONRPCResponse {
+// takePending removes a request from pending and returns its reply channel, or nil if it was not there.
+func (t *pipeTransport) takePending(id string) chan<- *transport.JSONRPCResponse {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer delete(t.waiting, id)
-	return t.waiting[id]
+	defer delete(t.pending, id)
+	return t.pending[id]
 }
 
 func (t *pipeTransport) send(ctx context.Context, message any) error {
@@ -149,12 +149,12 @@ func (t *pipeTransport) send(ctx context.Context, message any) error {
 	}
 }
 
-func (t *pipeTransport) write() {
+func (t *pipeTransport) writeLoop() {
 	for {
 		var line []byte
 		select {
 		case line = <-t.outgoing:
-		case line = <-t.answers:
+		case line = <-t.replies:
 		case <-t.done:
 			return
 		}
@@ -165,16 +165,16 @@ func (t *pipeTransport) write() {
 	}
 }
 
-// read returns when the server's output ends, with an error if it had to be cut off.
-func (t *pipeTransport) read() error {
-	lines, noise := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(noisePerSecond, noisePerSecond)
+// readLoop reads until the server's output ends. It returns an error if a line exceeds a limit.
+func (t *pipeTransport) readLoop() error {
+	lines, limiter := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(unsolicitedKBPerSecond, unsolicitedKBPerSecond)
 	lines.Buffer(nil, connection.MaxMessageBytes)
 	for lines.Scan() {
 		if connection.CheckShape(text.ShapeOf(lines.Bytes())) != nil {
 			return fmt.Errorf("sent %w", connection.ErrTooComplex)
 		}
-		if !t.receive(lines.Bytes()) {
-			time.Sleep(noise.ReserveN(time.Now(), 1+len(lines.Bytes())>>10).Delay())
+		if !t.handleLine(lines.Bytes()) {
+			time.Sleep(limiter.ReserveN(time.Now(), 1+len(lines.Bytes())>>10).Delay())
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
@@ -183,9 +183,9 @@ func (t *pipeTransport) read() error {
 	return nil
 }
 
-// receive handles one line, and reports whether a caller was waiting for it.
-// Many servers print a banner or logs, so other text is passed over.
-func (t *pipeTransport) receive(line []byte) (awaited bool) {
+// handleLine handles one line, and reports whether it was a response that a caller was waiting for.
+// It ignores lines that are not JSON-RPC, because many servers print a banner or logs.
+func (t *pipeTransport) handleLine(line []byte) (awaited bool) {
 	var message struct {
 		ID     mcp.RequestId   `json:"id"`
 		Method string          `json:"method"`
@@ -196,27 +196,27 @@ func (t *pipeTransport) receive(line []byte) (awaited bool) {
 	switch err := json.Unmarshal(line, &message); {
 	case err != nil:
 	case message.Method == "":
-		if reply := t.claim(message.ID.String()); reply != nil {
-			reply <- &transport.JSONRPCResponse{JSONRPC: mcp.JSONRPC_VERSION, ID: message.ID, Result: message.Result, Error: errorOf(message.Error)}
+		if reply := t.takePending(message.ID.String()); reply != nil {
+			reply <- &transport.JSONRPCResponse{JSONRPC: mcp.JSONRPC_VERSION, ID: message.ID, Result: message.Result, Error: parseError(message.Error)}
 			return true
 		}
 	case message.ID.IsNil():
-		t.passOn(line)
+		t.handleNotification(line)
 	case len(message.ID.String()) <= maxIDBytes:
-		t.answer(message.ID, message.Method)
+		t.replyToRequest(message.ID, message.Method)
 	}
 	return false
 }
 
-// errorOf keeps an error of the wrong shape, as the cause of the failure.
-func errorOf(raw json.RawMessage) (details *mcp.JSONRPCErrorDetails) {
+// parseError decodes a JSON-RPC error. If the error is malformed, its raw text becomes the message.
+func parseError(raw json.RawMessage) (details *mcp.JSONRPCErrorDetails) {
 	if len(raw) > 0 && json.Unmarshal(raw, &details) != nil {
 		return &mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: text.Clip(string(raw), 8<<10)}
 	}
 	return details
 }
 
-func (t *pipeTransport) passOn(line []byte) {
+func (t *pipeTransport) handleNotification(line []byte) {
 	t.mu.Lock()
 	notify := t.notify
 	t.mu.Unlock()
@@ -226,15 +226,16 @@ func (t *pipeTransport) passOn(line []byte) {
 	}
 }
 
-// answer never waits, since the server may be waiting for us to read.
-func (t *pipeTransport) answer(id mcp.RequestId, method string) {
+// replyToRequest answers a request from the server. It must not block the read loop, because the
+// server may itself be blocked until its output is read.
+func (t *pipeTransport) replyToRequest(id mcp.RequestId, method string) {
 	response := transport.NewJSONRPCResultResponse(id, []byte("{}"))
 	if method != string(mcp.MethodPing) {
 		response = transport.NewJSONRPCErrorResponse(id, mcp.METHOD_NOT_FOUND, "this client only calls tools", nil)
 	}
 	if line, err := json.Marshal(response); err == nil {
 		select {
-		case t.answers <- line:
+		case t.replies <- line:
 		default:
 		}
 	}
