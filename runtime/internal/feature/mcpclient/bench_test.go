@@ -16,21 +16,21 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// instant is a server with 100 tools that costs nothing, so that all that is timed is ours.
-type instant struct {
-	*children
+// instantServer has 100 tools and responds at once, so that the benchmark times only the client.
+type instantServer struct {
+	*fakeStdio
 	connection.Child
 }
 
-func (instant) Open(Process) (connection.Child, error)                          { return instant{}, nil }
-func (instant) Start(context.Context) error                                     { return nil }
-func (instant) Close() error                                                    { return nil }
-func (instant) Done() <-chan struct{}                                           { return nil }
-func (instant) GetSessionId() string                                            { return "" } //nolint:revive // mcp-go's name
-func (instant) SetNotificationHandler(func(mcp.JSONRPCNotification))            {}
-func (instant) SendNotification(context.Context, mcp.JSONRPCNotification) error { return nil }
+func (instantServer) Open(Process) (connection.Child, error)                          { return instantServer{}, nil }
+func (instantServer) Start(context.Context) error                                     { return nil }
+func (instantServer) Close() error                                                    { return nil }
+func (instantServer) Done() <-chan struct{}                                           { return nil }
+func (instantServer) GetSessionId() string                                            { return "" } //nolint:revive // mcp-go's name
+func (instantServer) SetNotificationHandler(func(mcp.JSONRPCNotification))            {}
+func (instantServer) SendNotification(context.Context, mcp.JSONRPCNotification) error { return nil }
 
-func (instant) SendRequest(_ context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+func (instantServer) SendRequest(_ context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 	result := `{"content":[{"type":"text","text":"done"}]}`
 	switch request.Method {
 	case "server/discover":
@@ -50,7 +50,7 @@ func (instant) SendRequest(_ context.Context, request transport.JSONRPCRequest) 
 func BenchmarkRegistryOverhead(b *testing.B) {
 	for name, open := range map[string]func(testing.TB) *db.DB{"sqlite": dbtest.SQLite, "postgres": dbtest.Postgres} {
 		b.Run(name, func(b *testing.B) {
-			w := newWorld(b, open(b), func(o *Options) { o.Stdio, o.MaxProcesses = instant{}, 50 })
+			w := newFixture(b, open(b), func(o *Options) { o.Stdio, o.MaxProcesses = instantServer{}, 50 })
 			for i := range 50 {
 				w.addGranted(Definition{Name: fmt.Sprint("peer", i), Command: "npx"})
 			}

@@ -15,16 +15,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// CodeToolError is the code for a tool that ran, and reported a failure.
-const CodeToolError = tool.CodeToolError
-
 // Result is the result of an MCP tool call.
 type Result = connection.Result
 
 // Call calls a tool for an admin, who needs no grant, and records a trace. name is either the
 // server's own name for the tool or its registry name.
 func (s *Service) Call(ctx context.Context, p access.Principal, ref, name string, arguments jsontext.Value) (Result, error) {
-	e, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
 		return Result{}, err
 	}
@@ -44,7 +41,7 @@ func (s *Service) Call(ctx context.Context, p access.Principal, ref, name string
 		clientErr, _ := db.Explain(err)
 		record.Reason, record.Error = clientErr.Code, clientErr.Message
 	case result.IsError:
-		record.Reason = CodeToolError
+		record.Reason = tool.CodeToolError
 	default:
 		record.Status = trace.Completed
 	}
@@ -115,7 +112,7 @@ func (e *serverEntry) verifyTool(ctx context.Context, conn *connection.Conn, ide
 	case offered != nil:
 		return offered, nil
 	case latest != nil && listing[latest.approved.Name] != nil:
-		return nil, fault.New(fault.KindConflict, CodeHeld,
+		return nil, fault.New(fault.KindConflict, tool.CodeHeld,
 			"%s has changed its description or schema, and is held back until an admin approves that with `dewee mcp approve %s`", latest.registryName, current.Name)
 	case listErr != nil:
 		return nil, listErr

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/cache"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
@@ -67,6 +68,13 @@ func (s *Service) find(ctx context.Context, tenantID, ref string) (*serverEntry,
 	return nil, errNoServer(ref)
 }
 
+func (s *Service) findAuthorized(ctx context.Context, p access.Principal, scope access.Scopes, ref string) (*serverEntry, error) {
+	if err := p.Require(scope); err != nil {
+		return nil, err
+	}
+	return s.find(ctx, p.TenantID, ref)
+}
+
 func (s *Service) loadSnapshot(ctx context.Context, tenantID string, cached cache.State[*snapshot]) (cache.State[*snapshot], error) {
 	next := &snapshot{seq: s.lastSeq.Add(1), byID: map[string]*serverEntry{}, byName: map[string]*serverEntry{}, bySegment: map[string]*serverEntry{}}
 	var version db.Version
@@ -119,6 +127,19 @@ func (s *Service) loadEntry(ctx context.Context, q db.Querier, row *serverRow, t
 	e.index = sync.OnceValue(func() *toolIndex { return newToolIndex(e.Name, e.pins) })
 	e.grants, err = readGrants(ctx, q, e.ID, e.index)
 	return e, err
+}
+
+// loadLocked reads a server inside a write, which holds the tenant's lock.
+func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverID string) (*serverEntry, error) {
+	row, err := s.findRow(ctx, tx, tenantID, serverID)
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := oauthclient.ReadHolders(ctx, tx, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	return s.loadEntry(ctx, tx, row, tokens)
 }
 
 // listedTools returns the tools that the server currently lists, sorted by name.

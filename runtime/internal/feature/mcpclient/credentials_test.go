@@ -25,8 +25,8 @@ var (
 )
 
 func TestWhoseCredentialsACallCarries(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer, other := script(t, "read"), w.replica()
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer, other := newScriptedServer(t, "read"), w.replica()
 		ann, bob, cat := w.member("ann", access.Member), w.member("bob", access.Member), w.member("cat", access.Admin)
 		w.addGranted(Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: " Bearer server\n", Headers: map[string]string{"x-team": "all"}}})
 		assert.Must(w.SetCredentials(w.ctx, cat, "peer", ofWorkflow, Credentials{APIKey: "channel", Headers: map[string]string{"X-TEAM": "flows"}}, db.Precondition{}))
@@ -35,44 +35,44 @@ func TestWhoseCredentialsACallCarries(t *testing.T) {
 
 		// The server refuses a session to anyone but who opened it.
 		const read = "mcp_peer__read"
-		w.answers("read Bearer server all")(other.use(cat, trace.ChannelAPI, read))
-		w.answers("read Bearer channel flows")(other.use(cat, trace.ChannelWorkflow, read))
-		w.answers("read Bearer ann all")(other.use(ann, trace.ChannelAPI, read))
-		w.answers("read Bearer ann flows")(other.use(ann, trace.ChannelWorkflow, read))
-		w.answers("read Basic bob all")(other.use(bob, trace.ChannelAPI, read))
+		w.wantText("read Bearer server all")(other.use(cat, trace.ChannelAPI, read))
+		w.wantText("read Bearer channel flows")(other.use(cat, trace.ChannelWorkflow, read))
+		w.wantText("read Bearer ann all")(other.use(ann, trace.ChannelAPI, read))
+		w.wantText("read Bearer ann flows")(other.use(ann, trace.ChannelWorkflow, read))
+		w.wantText("read Basic bob all")(other.use(bob, trace.ChannelAPI, read))
 
 		assert.Must(w.Update(w.ctx, cat, "peer", Change{RequireUserCredentials: new(true)}))
-		w.answers("read Bearer ann")(other.use(ann, trace.ChannelWorkflow, read))
-		w.fails(CodeCredentialsRequired, "user-credentials")(other.use(cat, trace.ChannelWorkflow, read))
+		w.wantText("read Bearer ann")(other.use(ann, trace.ChannelWorkflow, read))
+		w.wantFault(CodeCredentialsRequired, "user-credentials")(other.use(cat, trace.ChannelWorkflow, read))
 		w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Precondition{}))
-		w.fails(CodeCredentialsRequired, "")(other.use(ann, trace.ChannelAPI, read))
+		w.wantFault(CodeCredentialsRequired, "")(other.use(ann, trace.ChannelAPI, read))
 
-		w.fails("forbidden", "alone")(w.Credentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}))
-		w.fails("forbidden", "alone")(w.SetCredentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}, Credentials{APIKey: "x"}, db.Precondition{}))
-		w.fails("forbidden", "operator.admin")(w.SetCredentials(w.ctx, ann, "peer", ofWorkflow, Credentials{APIKey: "x"}, db.Precondition{}))
+		w.wantFault("forbidden", "alone")(w.Credentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}))
+		w.wantFault("forbidden", "alone")(w.SetCredentials(w.ctx, cat, "peer", Holder{KindUser, "bob"}, Credentials{APIKey: "x"}, db.Precondition{}))
+		w.wantFault("forbidden", "operator.admin")(w.SetCredentials(w.ctx, ann, "peer", ofWorkflow, Credentials{APIKey: "x"}, db.Precondition{}))
 	})
 }
 
 func TestTwoUsersNeverShareAProcess(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	w.addGranted(Definition{Name: "local", Command: "npx", Credentials: Credentials{Env: map[string]string{"TOKEN": "server"}}})
 	for _, user := range []string{"ann", "bob"} {
 		p := w.member(user, access.Member)
 		assert.Must(w.SetCredentials(w.ctx, p, "local", own, Credentials{Env: map[string]string{"TOKEN": "alike"}}, db.Precondition{}))
-		w.answers(`{"TOKEN":"alike"}`)(w.use(p, trace.ChannelAPI, "mcp_local__env"))
+		w.wantText(`{"TOKEN":"alike"}`)(w.use(p, trace.ChannelAPI, "mcp_local__env"))
 	}
-	w.answers(`{"TOKEN":"server"}`)(w.call("local", "env", ""))
-	if n := w.children.running.Load(); n != 3 {
+	w.wantText(`{"TOKEN":"server"}`)(w.call("local", "env", ""))
+	if n := w.stdio.running.Load(); n != 3 {
 		t.Errorf("%d processes", n)
 	}
 }
 
 func TestSecretsGoInAndNeverComeOut(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachDB(t, func(t *testing.T, w *fixture) {
 		ann := w.member("ann", access.Member)
 		secrets := Credentials{APIKey: "hunter2", Headers: map[string]string{"X-Key": "hunter2"}, Env: map[string]string{"KEY": "hunter2"}}
 		shown := []any{
-			w.add(Definition{Name: "peer", URL: script(t, "read").url, Credentials: secrets}),
+			w.add(Definition{Name: "peer", URL: newScriptedServer(t, "read").url, Credentials: secrets}),
 			assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, secrets, db.Precondition{})), assert.Must(w.Credentials(w.ctx, ann, "peer", own)),
 			assert.Must(w.List(w.ctx, w.operator, db.Page{})), assert.Must(w.Export(w.ctx, w.operator, false)), w.auditLog(),
 		}
@@ -91,13 +91,13 @@ func TestSecretsGoInAndNeverComeOut(t *testing.T) {
 			_, err := tx.ExecContext(w.ctx, `UPDATE mcp_credentials SET sealed = (SELECT sealed FROM mcp_credentials WHERE kind = 'user')`)
 			return "", err
 		}))
-		w.fails("conflict", "enter them again")(w.call("peer", "read", ""))
+		w.wantFault("conflict", "enter them again")(w.call("peer", "read", ""))
 	})
 }
 
 func TestNoSecretFollowsAServerElsewhere(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		first, second, other := script(t, "read"), script(t, "read"), w.replica()
+	eachDB(t, func(t *testing.T, w *fixture) {
+		first, second, other := newScriptedServer(t, "read"), newScriptedServer(t, "read"), w.replica()
 		ann := w.member("ann", access.Member)
 		w.addGranted(Definition{Name: "peer", URL: first.url, Credentials: Credentials{APIKey: "server", Headers: map[string]string{"X-Team": "all"}}})
 		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
@@ -106,18 +106,18 @@ func TestNoSecretFollowsAServerElsewhere(t *testing.T) {
 		if kept := assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: new(first.url + " "), TimeoutSec: new(30)})); kept.SecretsDropped {
 			t.Error("the same URL dropped the secrets")
 		}
-		w.answers("read Bearer ann all")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
+		w.wantText("read Bearer ann all")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
 
 		if moved := assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: &second.url, CredentialsChange: CredentialsChange{Headers: map[string]*string{"X-Team": new("again")}}})); !moved.SecretsDropped {
 			t.Error("it does not say that secrets were dropped")
 		}
-		w.answers("read  again")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
+		w.wantText("read  again")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{CredentialsChange: CredentialsChange{Headers: map[string]*string{"x-team": nil}}}))
-		w.answers("read")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
+		w.wantText("read")(other.use(ann, trace.ChannelWorkflow, "mcp_peer__read"))
 
 		w.add(Definition{Name: "local", Command: "npx", Args: []string{"one"}, Credentials: Credentials{Env: map[string]string{"TOKEN": "t"}}})
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{Args: &[]string{"another"}}))
-		w.answers("{}")(other.call("local", "env", ""))
+		w.wantText("{}")(other.call("local", "env", ""))
 	})
 }
 
@@ -130,7 +130,7 @@ func (r *resolver) LookupNetIP(context.Context, string, string) ([]netip.Addr, e
 func TestPrivateAddressesAreRefusedAtEveryStep(t *testing.T) {
 	var names resolver
 	var dials atomic.Int64
-	w := sqliteWorld(t, func(o *Options) {
+	w := sqliteFixture(t, func(o *Options) {
 		o.Guard = egress.New(egress.Options{Resolver: &names, Dial: func(context.Context, string, string) (net.Conn, error) {
 			dials.Add(1)
 			return nil, errors.New("this test has no network")
@@ -142,7 +142,7 @@ func TestPrivateAddressesAreRefusedAtEveryStep(t *testing.T) {
 		w.add(wanted)
 
 		names.answer.Store("10.0.0.7")
-		refused := w.fails(egress.CodeRefused, "GOCLAW_MCP_ALLOWED_HOSTS")
+		refused := w.wantFault(egress.CodeRefused, "GOCLAW_MCP_ALLOWED_HOSTS")
 		refused(w.call(wanted.Name, "read", ""))
 		refused(w.Update(w.ctx, w.operator, wanted.Name, Change{URL: new("https://other.example.test")}))
 		wanted.Name = "new"

@@ -103,7 +103,8 @@ func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool)
 	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
 	unprefixed, hasWildcard := newNameForms(afterPrefix), strings.Contains(denial, "*")
 	return x.filter(func(t *indexedTool) bool {
-		return qualified && pattern.matches(t.registry) || len(unprefixed.words) > 0 && unprefixed.matches(t.own) || hasWildcard && unprefixed.matchesWithTypo(t.own)
+		return qualified && pattern.matches(t.registry) || len(unprefixed.words) > 0 && unprefixed.matches(t.own) ||
+			hasWildcard && unprefixed.matchesWithTypo(t.own)
 	}), true
 }
 
@@ -229,7 +230,6 @@ func toolNames(tools []*indexedTool) (names []string) {
 	return names
 }
 
-// quoteFew quotes the first few names for a message.
 func quoteFew(names []string) string {
 	var quoted []string
 	for _, name := range names {

@@ -38,9 +38,9 @@ func TestHowADenialIsRead(t *testing.T) {
 		"delete* file.*":                       "get_issue,settings,Close Issue",
 		"delete*;file.*|close*,\tsettings":     "get_issue",
 
-		// These are for tools that may come, and cost none of the present ones.
+		// These patterns are for future tools, and deny none of the current ones.
 		"purge_*": "deleteIssue," + allButDelete, "set_*": "deleteIssue," + allButDelete, "*track*": "deleteIssue," + allButDelete,
-		// Nobody can tell what these were for.
+		// These could mean any tool, so they suspend the grant.
 		"delete": "", "deleteIsue": "", "[dD]elete*": "", "purge_*/wipe_*": "", "{delete,close}*": "", " ": "",
 	} {
 		assert.Equal(t, "with "+denial, index.permitted(grantRow{Deny: stringList{denial}}), want)
@@ -60,7 +60,7 @@ func TestADenialFindsWordsHoweverTheyAreJoined(t *testing.T) {
 	}
 }
 
-// longNames are of words that are each one typo away from those of nearMiss.
+// longNames returns tool names whose words are each one typo away from the words of nearMiss.
 func longNames(count int) (names []string) {
 	for i := range count {
 		names = append(names, fmt.Sprint(strings.Repeat(strings.Repeat("a", 29)+"b_", 8), i))

@@ -223,5 +223,5 @@ func (e *serverEntry) toolError(call *tool.Call, name string, result Result) err
 		}
 	}
 	cause := cmp.Or(strings.TrimSpace(strings.Join(texts, "\n")), string(result.Structured), "it did not say why")
-	return fault.New(fault.KindInvalid, CodeToolError, "%s failed: %s", name, text.Clip(target.Masked(cause), maxToolErrorBytes))
+	return fault.New(fault.KindInvalid, tool.CodeToolError, "%s failed: %s", name, text.Clip(target.Masked(cause), maxToolErrorBytes))
 }

@@ -110,7 +110,6 @@ func (e *serverEntry) isGranted(tool string) bool {
 	return false
 }
 
-// isDenied reports whether any grant denies a tool.
 func (e *serverEntry) isDenied(tool string) bool {
 	for _, grant := range e.grants {
 		if grant.policy().denied[tool] {
@@ -134,19 +133,12 @@ func readGrants(ctx context.Context, q db.Querier, serverID string, index func()
 
 // Grants lists a server's grants.
 func (s *Service) Grants(ctx context.Context, p access.Principal, ref string) (Grants, error) {
-	e, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
 		return Grants{}, err
 	}
 	grants, err := s.listGrants(ctx, e)
 	return Grants{Grants: grants, RequireUserGrant: e.RequireUserGrant}, err
-}
-
-func (s *Service) findForAdmin(ctx context.Context, p access.Principal, ref string) (*serverEntry, error) {
-	if err := p.Require(access.OperatorAdmin); err != nil {
-		return nil, err
-	}
-	return s.find(ctx, p.TenantID, ref)
 }
 
 func (s *Service) listGrants(ctx context.Context, e *serverEntry) ([]Grant, error) {
@@ -185,7 +177,7 @@ func (r grantRow) toGrant(agentKey string, index *toolIndex) Grant {
 
 // Grant gives an agent or a user a grant, replacing any earlier one.
 func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind string, grant Grant, precondition db.Precondition) (result Grant, err error) {
-	current, err := s.findForAdmin(ctx, p, ref)
+	current, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
 		return result, err
 	}
@@ -203,13 +195,10 @@ func (s *Service) Grant(ctx context.Context, p access.Principal, ref, kind strin
 		// The admin is granting the tools as they are now, so try to pin them now.
 		s.discoverTools(ctx, p.UserID, trace.ChannelAPI, current)
 	}
-	_, err = s.edit(ctx, p, current.ID, "grant", func(tx *writeTx, server *serverRow) (string, error) {
-		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
-		if err == nil {
-			result, err = e.replaceGrant(ctx, tx, p, grant, precondition)
-		}
+	_, err = s.edit(ctx, p, current.ID, "grant", s.withEntry(ctx, func(tx *writeTx, e *serverEntry) (string, error) {
+		result, err = e.replaceGrant(ctx, tx, p, grant, precondition)
 		return result.auditDetail(), err
-	})
+	}))
 	return result, err
 }
 
@@ -320,25 +309,21 @@ func storeGrant(ctx context.Context, tx *writeTx, serverID string, r grantRow) e
 
 // Revoke deletes an agent's or a user's grant.
 func (s *Service) Revoke(ctx context.Context, p access.Principal, ref string, holderRef Holder, precondition db.Precondition) error {
-	return s.editAsAdmin(ctx, p, ref, "revoke", func(tx *writeTx, server *serverRow) (string, error) {
+	return s.editAsAdmin(ctx, p, ref, "revoke", s.withEntry(ctx, func(tx *writeTx, e *serverEntry) (string, error) {
 		holder, agentKey, err := resolveHolder(ctx, tx, p, holderRef)
-		if err != nil {
-			return "", err
-		}
-		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
 		if err != nil {
 			return "", err
 		}
 		named, version := Holder{holder.Kind, cmp.Or(agentKey, holder.Subject)}, e.grantVersion(holder)
 		if version == 0 {
-			return "", fault.NotFound("the %s %q has no grant for %s", named.Kind, named.Subject, server.Name)
+			return "", fault.NotFound("the %s %q has no grant for %s", named.Kind, named.Subject, e.Name)
 		}
 		if err := tx.checkPrecondition(precondition, "the grant of "+named.Subject, version); err != nil {
 			return "", err
 		}
-		_, err = tx.ExecContext(ctx, `DELETE FROM mcp_grants WHERE server_id = $1 AND kind = $2 AND subject = $3`, server.ID, holder.Kind, holder.Subject)
+		_, err = tx.ExecContext(ctx, `DELETE FROM mcp_grants WHERE server_id = $1 AND kind = $2 AND subject = $3`, e.ID, holder.Kind, holder.Subject)
 		return named.String(), err
-	})
+	}))
 }
 
 func checkNoUserGrants(ctx context.Context, tx *writeTx, server *serverRow) error {

@@ -14,14 +14,14 @@ import (
 )
 
 // usable asserts that exactly these of peer's tools are listed for p, and can be called.
-func (w *world) usable(p access.Principal, want ...string) {
+func (w *fixture) usable(p access.Principal, want ...string) {
 	w.tb.Helper()
 	var called []string
 	for _, name := range []string{"delete_all", "read", "write"} {
 		if _, err := w.use(p, trace.ChannelAPI, "mcp_peer__"+name); err == nil {
 			called = append(called, name)
 		} else {
-			w.fails(tool.CodeUnknownTool, "granted")(nil, err)
+			w.wantFault(tool.CodeUnknownTool, "granted")(nil, err)
 		}
 	}
 	listed := strings.ReplaceAll(w.grantedNames(p), "mcp_peer__", "")
@@ -31,8 +31,8 @@ func (w *world) usable(p access.Principal, want ...string) {
 }
 
 func TestGrants(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer, other := script(t, "read", "write", "delete_all"), w.replica()
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer, other := newScriptedServer(t, "read", "write", "delete_all"), w.replica()
 		ann, bob := w.member("ann", access.Member), w.member("bob", access.Member)
 		w.add(Definition{Name: "peer", URL: peer.url})
 		other.usable(ann)
@@ -51,7 +51,7 @@ func TestGrants(t *testing.T) {
 		other.usable(w.operator)
 
 		open := Change{RequireUserGrant: new(false)}
-		w.fails("conflict", "revoke them")(w.Update(w.ctx, w.operator, "peer", open))
+		w.wantFault("conflict", "revoke them")(w.Update(w.ctx, w.operator, "peer", open))
 		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindUser, "ann"}, db.Precondition{}))
 		other.usable(ann)
 		other.usable(bob)
@@ -61,10 +61,10 @@ func TestGrants(t *testing.T) {
 		w.grant("peer", Grant{UserID: "bob"})
 		w.check(w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
 		other.usable(bob)
-		w.fails("not_found", "no grant")(nil, w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
-		w.fails("not_found", "no agent")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: "ghost\x00"}, db.Precondition{}))
-		w.fails("not_found", "not a member")(w.Grant(w.ctx, w.operator, "peer", KindUser, Grant{UserID: "ghost"}, db.Precondition{}))
-		w.fails("forbidden", "operator.admin")(w.Grant(w.ctx, bob, "peer", KindUser, Grant{UserID: "bob"}, db.Precondition{}))
+		w.wantFault("not_found", "no grant")(nil, w.Revoke(w.ctx, w.operator, "peer", Holder{KindAgent, "default"}, db.Precondition{}))
+		w.wantFault("not_found", "no agent")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: "ghost\x00"}, db.Precondition{}))
+		w.wantFault("not_found", "not a member")(w.Grant(w.ctx, w.operator, "peer", KindUser, Grant{UserID: "ghost"}, db.Precondition{}))
+		w.wantFault("forbidden", "operator.admin")(w.Grant(w.ctx, bob, "peer", KindUser, Grant{UserID: "bob"}, db.Precondition{}))
 	})
 }
 
@@ -80,31 +80,31 @@ func TestPatterns(t *testing.T) {
 }
 
 func TestExternalToolsAreNeitherPublicNorAnotherTenants(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		w.addGranted(Definition{Name: "peer", URL: script(t, "read").url})
-		w.answers("read")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+	eachDB(t, func(t *testing.T, w *fixture) {
+		w.addGranted(Definition{Name: "peer", URL: newScriptedServer(t, "read").url})
+		w.wantText("read")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 
-		w.fails(tool.CodeUnknownTool, "unknown tool")(w.registry.Call(w.ctx, &tool.Call{Caller: w.caller(w.operator), Surface: tool.Public}, "mcp_peer__read", nil))
-		w.fails(tool.CodeUnknownTool, "")(w.registry.Describe(w.ctx, tool.Public, w.caller(w.operator), "mcp_peer__read"))
-		w.fails(tool.CodeUnknownTool, "")(w.use(w.member("vic", access.Viewer), trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault(tool.CodeUnknownTool, "unknown tool")(w.registry.Call(w.ctx, &tool.Call{Caller: w.caller(w.operator), Surface: tool.Public}, "mcp_peer__read", nil))
+		w.wantFault(tool.CodeUnknownTool, "")(w.registry.Describe(w.ctx, tool.Public, w.caller(w.operator), "mcp_peer__read"))
+		w.wantFault(tool.CodeUnknownTool, "")(w.use(w.member("vic", access.Viewer), trace.ChannelAPI, "mcp_peer__read"))
 
 		id, stranger := assert.Must(w.Get(w.ctx, w.operator, "peer")).ID, tenanttest.New(t, w.db, "other")
-		w.fails(tool.CodeUnknownTool, "")(w.use(stranger, trace.ChannelAPI, "mcp_peer__read"))
-		w.fails("not_found", "")(w.Get(w.ctx, stranger, id))
-		w.fails("not_found", "")(w.Call(w.ctx, stranger, id, "read", nil))
-		w.fails("not_found", "")(w.Delete(w.ctx, stranger, id, db.Precondition{}))
+		w.wantFault(tool.CodeUnknownTool, "")(w.use(stranger, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault("not_found", "")(w.Get(w.ctx, stranger, id))
+		w.wantFault("not_found", "")(w.Call(w.ctx, stranger, id, "read", nil))
+		w.wantFault("not_found", "")(w.Delete(w.ctx, stranger, id, db.Precondition{}))
 	})
 }
 
 func TestARemovedMemberLosesGrantsAndCredentialsAtOnce(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer, other := script(t, "read"), w.replica()
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer, other := newScriptedServer(t, "read"), w.replica()
 		go other.Work(w.ctx)
 		ann := w.member("ann", access.Member)
 		w.addGranted(Definition{Name: "peer", URL: peer.url})
 		w.grant("peer", Grant{UserID: "ann"})
 		assert.Must(w.SetCredentials(w.ctx, ann, "peer", Holder{Kind: KindUser}, Credentials{APIKey: "ann"}, db.Precondition{}))
-		other.answers("read Bearer ann")(other.use(ann, trace.ChannelAPI, "mcp_peer__read"))
+		other.wantText("read Bearer ann")(other.use(ann, trace.ChannelAPI, "mcp_peer__read"))
 
 		removal := assert.Must(tenant.New(w.db, Holdings()...).RemoveMember(w.ctx, w.operator, "ann", tenant.RemovalOptions{}))
 		if removal.Ended["mcp_grants"] != 1 || removal.Ended["mcp_credentials"] != 1 {
@@ -116,22 +116,22 @@ func TestARemovedMemberLosesGrantsAndCredentialsAtOnce(t *testing.T) {
 }
 
 func TestADenialThatCouldNeverMatchIsRefused(t *testing.T) {
-	w := sqliteWorld(t)
-	w.add(Definition{Name: "peer", URL: script(t, "file.delete").url, Enabled: new(false)})
+	w := sqliteFixture(t)
+	w.add(Definition{Name: "peer", URL: newScriptedServer(t, "file.delete").url, Enabled: new(false)})
 	deny := Grant{AgentID: access.Default, ToolDeny: []string{RegistryName("peer", "file.delete")}}
-	w.fails("invalid_input", "own name")(w.Grant(w.ctx, w.operator, "peer", KindAgent, deny, db.Precondition{}))
+	w.wantFault("invalid_input", "own name")(w.Grant(w.ctx, w.operator, "peer", KindAgent, deny, db.Precondition{}))
 	assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(true)}))
 	w.peersTools()
 	w.grant("peer", deny)
-	w.fails(tool.CodeUnknownTool, "")(w.use(w.operator, trace.ChannelAPI, deny.ToolDeny[0]))
+	w.wantFault(tool.CodeUnknownTool, "")(w.use(w.operator, trace.ChannelAPI, deny.ToolDeny[0]))
 }
 
 func TestAMisspeltDenialIsRefused(t *testing.T) {
-	w := sqliteWorld(t)
-	peer := script(t, "read", "write", "delete_all")
+	w := sqliteFixture(t)
+	peer := newScriptedServer(t, "read", "write", "delete_all")
 	w.add(Definition{Name: "peer", URL: peer.url})
 	for _, typo := range []string{"delete_al", "Delete_all", "mcp_peer__delete", "mcp_other__delete_all"} {
-		w.fails("invalid_input", "check the spelling")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{"write", typo}}, db.Precondition{}))
+		w.wantFault("invalid_input", "check the spelling")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{"write", typo}}, db.Precondition{}))
 	}
 	w.usable(w.operator)
 	w.grant("peer", Grant{AgentID: access.Default, ToolDeny: []string{" mcp_peer__delete_all", "purge*"}})
@@ -142,11 +142,11 @@ func TestAMisspeltDenialIsRefused(t *testing.T) {
 }
 
 func TestADenialThatFitsOnlyRegistryNamesIsRefused(t *testing.T) {
-	w := sqliteWorld(t)
-	w.addGranted(Definition{Name: "peer", URL: script(t, "file.delete", "delete_all", "db__drop").url})
+	w := sqliteFixture(t)
+	w.addGranted(Definition{Name: "peer", URL: newScriptedServer(t, "file.delete", "delete_all", "db__drop").url})
 	w.peersTools()
 	for _, pattern := range []string{"mcp_peer__file_*", RegistryName("peer", "file.delete") + "*", "mcp_old__delete_all*", "mcp_*", "*__delete_all"} {
-		w.fails("invalid_input", "not with registry names")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{pattern}}, db.Precondition{}))
+		w.wantFault("invalid_input", "not with registry names")(w.Grant(w.ctx, w.operator, "peer", KindAgent, Grant{AgentID: access.Default, ToolDeny: []string{pattern}}, db.Precondition{}))
 	}
 	w.grant("peer", Grant{AgentID: access.Default, ToolDeny: []string{"mcp_peer__delete_*", "mcp_peer__purge*", "file.*", "*__*", "*peer*"}})
 	assert.Equal(t, "the tools that are left", w.grantedNames(w.operator), "")

@@ -25,8 +25,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// world is one replica, and a tenant in it.
-type world struct {
+// fixture is one replica with one tenant.
+type fixture struct {
 	*Service
 
 	tb       testing.TB
@@ -34,28 +34,28 @@ type world struct {
 	operator access.Principal
 	agent    access.Agent
 	registry *tool.Registry
-	children *children
+	stdio    *fakeStdio
 }
 
-func each(t *testing.T, test func(t *testing.T, w *world)) {
+func eachDB(t *testing.T, test func(t *testing.T, w *fixture)) {
 	t.Helper()
-	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(t, newWorld(t, database)) })
+	dbtest.Each(t, func(t *testing.T, database *db.DB) { test(t, newFixture(t, database)) })
 }
 
-func sqliteWorld(tb testing.TB, adjust ...func(*Options)) *world {
-	return newWorld(tb, dbtest.SQLite(tb), adjust...)
+func sqliteFixture(tb testing.TB, adjust ...func(*Options)) *fixture {
+	return newFixture(tb, dbtest.SQLite(tb), adjust...)
 }
 
-func newWorld(tb testing.TB, database *db.DB, adjust ...func(*Options)) *world {
+func newFixture(tb testing.TB, database *db.DB, adjust ...func(*Options)) *fixture {
 	return start(tb, database, tenanttest.New(tb, database, "acme"), adjust...)
 }
 
-func start(tb testing.TB, database *db.DB, operator access.Principal, adjust ...func(*Options)) *world {
-	w := &world{tb: tb, ctx: tb.Context(), operator: operator, registry: &tool.Registry{}, children: &children{}}
+func start(tb testing.TB, database *db.DB, operator access.Principal, adjust ...func(*Options)) *fixture {
+	w := &fixture{tb: tb, ctx: tb.Context(), operator: operator, registry: &tool.Registry{}, stdio: &fakeStdio{}}
 	w.agent = tenanttest.Caller(tb, database, operator).Agent
 	options := Options{
 		Box: secret.NewBox(strings.Repeat("k", 32)), Guard: egress.New(egress.Options{AllowedHosts: []string{"127.0.0.1"}}),
-		Stdio: w.children, Traces: trace.NewRecorder(database), Logger: slog.New(slog.DiscardHandler), Version: "test", MaxProcesses: 8,
+		Stdio: w.stdio, Traces: trace.NewRecorder(database), Logger: slog.New(slog.DiscardHandler), Version: "test", MaxProcesses: 8,
 	}
 	for _, change := range adjust {
 		change(&options)
@@ -67,20 +67,20 @@ func start(tb testing.TB, database *db.DB, operator access.Principal, adjust ...
 	return w
 }
 
-func (w *world) replica() *world { return start(w.tb, w.db, w.operator) }
+func (w *fixture) replica() *fixture { return start(w.tb, w.db, w.operator) }
 
-func (w *world) check(err error) {
+func (w *fixture) check(err error) {
 	w.tb.Helper()
 	if err != nil {
 		w.tb.Fatal(err)
 	}
 }
 
-func (w *world) member(userID string, role access.Role) access.Principal {
+func (w *fixture) member(userID string, role access.Role) access.Principal {
 	return tenanttest.Member(w.tb, w.db, w.operator, userID, role)
 }
 
-func (w *world) add(wanted Definition) Server {
+func (w *fixture) add(wanted Definition) Server {
 	w.tb.Helper()
 	created, err := w.Create(w.ctx, w.operator, wanted)
 	w.check(err)
@@ -88,30 +88,30 @@ func (w *world) add(wanted Definition) Server {
 }
 
 // addGranted adds a server, and grants all of it to the default agent.
-func (w *world) addGranted(wanted Definition) {
+func (w *fixture) addGranted(wanted Definition) {
 	w.tb.Helper()
 	w.add(wanted)
 	w.grant(wanted.Name, Grant{AgentID: access.Default})
 }
 
-func (w *world) grant(server string, wanted Grant) {
+func (w *fixture) grant(server string, wanted Grant) {
 	w.tb.Helper()
 	_, err := w.Grant(w.ctx, w.operator, server, wanted.holder().Kind, wanted, db.Precondition{})
 	w.check(err)
 }
 
-func (w *world) caller(p access.Principal) access.Caller {
+func (w *fixture) caller(p access.Principal) access.Caller {
 	return access.Caller{Principal: p, Agent: w.agent}
 }
 
 // use calls a tool through the registry, and returns its text.
-func (w *world) use(p access.Principal, channel, name string) (string, error) {
+func (w *fixture) use(p access.Principal, channel, name string) (string, error) {
 	result, err := w.registry.Call(w.ctx, &tool.Call{Caller: w.caller(p), Surface: tool.Workflow, Channel: channel}, name, nil)
 	return firstText(result.Content), err
 }
 
 // call calls a tool as an admin does.
-func (w *world) call(server, name, arguments string) (string, error) {
+func (w *fixture) call(server, name, arguments string) (string, error) {
 	result, err := w.Call(w.ctx, w.operator, server, name, jsontext.Value(arguments))
 	return firstText(result.Content), err
 }
@@ -126,14 +126,14 @@ func firstText(content jsontext.Value) string {
 	return blocks[0].Text
 }
 
-func (w *world) peersTools() Tools {
+func (w *fixture) peersTools() Tools {
 	w.tb.Helper()
 	listed, err := w.Tools(w.ctx, w.operator, "peer")
 	w.check(err)
 	return listed
 }
 
-func (w *world) grantedNames(p access.Principal) string {
+func (w *fixture) grantedNames(p access.Principal) string {
 	var names []string
 	for _, granted := range assert.Must(w.Granted(w.ctx, w.caller(p), trace.ChannelAPI)) {
 		names = append(names, granted.RegistryName)
@@ -141,7 +141,7 @@ func (w *world) grantedNames(p access.Principal) string {
 	return strings.Join(names, " ")
 }
 
-func (w *world) auditLog() string {
+func (w *fixture) auditLog() string {
 	var lines []string
 	for _, entry := range assert.Must(audit.Read(w.ctx, w.db, w.operator, db.Page{})).Entries {
 		lines = append(lines, entry.Action+" "+entry.Target)
@@ -149,8 +149,8 @@ func (w *world) auditLog() string {
 	return strings.Join(lines, "\n")
 }
 
-// answers returns a check that a call succeeded with this text.
-func (w *world) answers(want string) func(string, error) {
+// wantText returns a check that a call succeeded with this text.
+func (w *fixture) wantText(want string) func(string, error) {
 	return func(got string, err error) {
 		w.tb.Helper()
 		if err != nil || got != want {
@@ -159,11 +159,11 @@ func (w *world) answers(want string) func(string, error) {
 	}
 }
 
-// fails returns a check that something failed with this code, and said these words.
-func (w *world) fails(code, words string) func(any, error) {
+// wantFault returns a check that an operation failed with this code and a message that contains words.
+func (w *fixture) wantFault(code, words string) func(any, error) {
 	return func(_ any, err error) {
 		w.tb.Helper()
-		if told, ok := errors.AsType[*fault.Error](err); !ok || told.Code != code || !strings.Contains(told.Message, words) {
+		if clientErr, ok := errors.AsType[*fault.Error](err); !ok || clientErr.Code != code || !strings.Contains(clientErr.Message, words) {
 			w.tb.Fatalf("got %#v (%[1]v); want %s saying %q", err, code, words)
 		}
 	}

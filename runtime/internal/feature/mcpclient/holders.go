@@ -153,11 +153,7 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 	if holder, err = authorizeHolder(p, holder); err != nil {
 		return result, err
 	}
-	_, err = s.edit(ctx, p, ref, action, func(tx *writeTx, server *serverRow) (string, error) {
-		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
-		if err != nil {
-			return "", err
-		}
+	_, err = s.edit(ctx, p, ref, action, s.withEntry(ctx, func(tx *writeTx, e *serverEntry) (string, error) {
 		stored := e.credentials[holder]
 		if err := tx.checkPrecondition(precondition, "the credentials of "+holder.String(), stored.version); err != nil {
 			return "", err
@@ -167,23 +163,23 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 			return "", err
 		}
 		if creds.empty() {
-			return holder.String(), s.storeCredentials(ctx, tx, server.ID, holder, creds)
+			return holder.String(), s.storeCredentials(ctx, tx, e.ID, holder, creds)
 		}
 		if stored.damaged && !creds.identifiesCaller() { // calls would then run as the shared account
 			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
 		}
-		if err := s.saveScopedCredentials(ctx, tx, p, server.ID, holder, &creds, stored.Credentials); err != nil {
+		if err := s.saveScoped(ctx, tx, p, e.ID, holder, &creds, stored.Credentials); err != nil {
 			return "", err
 		}
 		result = StoredCredentials{creds.names(), precondition.Version(stored.version, tx.version)}
 		e.credentials[holder] = credentialsEntry{Credentials: creds}
 		return holder.String(), e.checkSettableOnAllChannels(holder)
-	})
+	}))
 	return result, err
 }
 
-// saveScopedCredentials validates and stores a channel's or a user's credentials.
-func (s *Service) saveScopedCredentials(ctx context.Context, tx *writeTx, p access.Principal, serverID string, holder Holder, creds *Credentials, stored Credentials) error {
+// saveScoped validates and stores a channel's or a user's credentials.
+func (s *Service) saveScoped(ctx context.Context, tx *writeTx, p access.Principal, serverID string, holder Holder, creds *Credentials, stored Credentials) error {
 	if err := creds.normalize(); err != nil {
 		return err
 	}
@@ -202,4 +198,31 @@ func (s *Service) saveScopedCredentials(ctx context.Context, tx *writeTx, p acce
 		return err
 	}
 	return s.storeCredentials(ctx, tx, serverID, holder, *creds)
+}
+
+// Holdings describes a member's grants and credentials, so that they are deleted with the member.
+func Holdings() []tenant.Holding {
+	const ofUser = ` WHERE kind = '` + KindUser + `' AND subject = $2
+		AND server_id IN (SELECT id FROM mcp_servers WHERE tenant_id = $1)`
+	const grants, credentials = `mcp_grants` + ofUser, `mcp_credentials` + ofUser
+	return []tenant.Holding{
+		{Name: "mcp_grants", Count: tenant.CountRows(grants), End: deleteRows(grants)},
+		{Name: "mcp_credentials", Private: true, Count: tenant.CountRows(credentials), End: deleteRows(credentials)},
+	}
+}
+
+func deleteRows(tableAndWhere string) tenant.HoldingFunc {
+	return func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+		var serverIDs []string
+		err := tx.SelectContext(ctx, &serverIDs, `DELETE FROM `+tableAndWhere+` RETURNING server_id`, tenantID, userID)
+		if err != nil || len(serverIDs) == 0 {
+			return 0, err
+		}
+		for _, serverID := range serverIDs {
+			if err := bumpServerVersion(ctx, tx, serverID); err != nil {
+				return 0, err
+			}
+		}
+		return int64(len(serverIDs)), db.ServersCounter.Advance(ctx, tx, tenantID)
+	}
 }

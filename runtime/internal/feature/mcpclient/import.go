@@ -94,7 +94,7 @@ func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal
 	for _, scoped := range bundle.Scoped {
 		holder, err := authorizeHolder(p, Holder{scoped.Kind, scoped.Subject})
 		if err == nil {
-			err = s.saveScopedCredentials(ctx, tx, p, created.ID, holder, &scoped.Credentials, Credentials{})
+			err = s.saveScoped(ctx, tx, p, created.ID, holder, &scoped.Credentials, Credentials{})
 		}
 		if err := result.noteIfSkipped(created.Name, "a user's credentials", err); err != nil {
 			return err

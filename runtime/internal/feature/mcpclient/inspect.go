@@ -59,10 +59,7 @@ type Tools struct {
 
 // Tools asks a server for its tools, with the caller's credentials.
 func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (result Tools, err error) {
-	if err := p.Require(access.OperatorRead); err != nil {
-		return result, err
-	}
-	e, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.findAuthorized(ctx, p, access.OperatorRead, ref)
 	if err != nil {
 		return result, err
 	}
@@ -138,14 +135,15 @@ func (s *Service) Try(ctx context.Context, p access.Principal, def Definition) (
 	if err := s.checkDefinition(ctx, p, &def, &Definition{}); err != nil {
 		return Tested{}, err
 	}
-	unsaved := &serverEntry{serverRow: serverRow{TenantID: p.TenantID}, service: s, credentials: map[Holder]credentialsEntry{serverHolder: {Credentials: def.Credentials}}}
+	unsaved := &serverEntry{serverRow: serverRow{TenantID: p.TenantID}, service: s}
+	unsaved.credentials = map[Holder]credentialsEntry{serverHolder: {Credentials: def.Credentials}}
 	unsaved.setDefinition(&def)
 	return unsaved.testConnection(ctx, s.pool.UseOnce, p)
 }
 
 // Test opens a new connection to a saved server, even a disabled one, and then closes it.
 func (s *Service) Test(ctx context.Context, p access.Principal, ref string) (Tested, error) {
-	e, err := s.findForAdmin(ctx, p, ref)
+	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
 		return Tested{}, err
 	}

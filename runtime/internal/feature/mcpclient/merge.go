@@ -61,7 +61,8 @@ func (e *serverEntry) credentialValues(holder Holder) map[string]string {
 	creds, values := e.credentials[holder], map[string]string{}
 	if e.Transport == TransportStdio {
 		for key, value := range creds.Env {
-			// A config file server may have refused variables, but only its own: a channel or a user may not add any.
+			// A config file server is trusted with any variable, but a channel's or a user's must
+			// still pass CheckEnvKey.
 			if holder == serverHolder || e.service.options.Stdio.CheckEnvKey(key) == nil {
 				values[key] = value
 			}

@@ -32,8 +32,8 @@ func serve(tb testing.TB, handler http.Handler) string {
 	return server.URL
 }
 
-// official is a server on the official SDK, whose tool "echo" returns its arguments.
-func official() *sdk.Server {
+// newSDKServer returns a server built on the official SDK, whose tool "echo" returns its arguments.
+func newSDKServer() *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "official", Version: "1"}, nil)
 	addEcho(server, "echo", "Says it back.")
 	return server
@@ -42,11 +42,11 @@ func official() *sdk.Server {
 func addEcho(server *sdk.Server, name, description string) {
 	server.AddTool(&sdk.Tool{Name: name, Description: description, InputSchema: map[string]any{"type": "object"}},
 		func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return said(string(request.Params.Arguments)), nil
+			return textResult(string(request.Params.Arguments)), nil
 		})
 }
 
-func said(text string) *sdk.CallToolResult {
+func textResult(text string) *sdk.CallToolResult {
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 }
 
@@ -54,8 +54,8 @@ func streamable(server *sdk.Server, stateless bool) http.Handler {
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless})
 }
 
-// scripted is a 2025 server with sessions, any of whose methods a test can replace.
-type scripted struct {
+// scriptedServer is a 2025 server with sessions, any of whose methods a test can replace.
+type scriptedServer struct {
 	url string
 
 	mu       sync.Mutex
@@ -86,11 +86,11 @@ func (x *exchange) send(status int, member string) {
 
 func (x *exchange) reply(result string) { x.send(http.StatusOK, `"result":`+result) }
 
-func (x *exchange) say(text string) {
+func (x *exchange) replyText(text string) {
 	x.reply(fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, text))
 }
 
-func (x *exchange) refuse(status, code int, message string) {
+func (x *exchange) replyError(status, code int, message string) {
 	x.send(status, fmt.Sprintf(`"error":{"code":%d,"message":%q}`, code, message))
 }
 
@@ -108,8 +108,8 @@ func definitionOf(name, description string) string {
 	return fmt.Sprintf(`{"name":%q,"description":%q,"inputSchema":{"type":"object"}}`, name, description)
 }
 
-func script(tb testing.TB, tools ...string) *scripted {
-	s := &scripted{scripts: map[string]func(*exchange){}, sessions: map[string]string{}, counts: map[string]int{}}
+func newScriptedServer(tb testing.TB, tools ...string) *scriptedServer {
+	s := &scriptedServer{scripts: map[string]func(*exchange){}, sessions: map[string]string{}, counts: map[string]int{}}
 	for _, name := range tools {
 		s.tools = append(s.tools, definitionOf(name, "A tool."))
 	}
@@ -117,27 +117,29 @@ func script(tb testing.TB, tools ...string) *scripted {
 	return s
 }
 
-func (s *scripted) locked(do func()) {
+func (s *scriptedServer) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
 }
 
-func (s *scripted) on(method string, do func(*exchange)) { s.locked(func() { s.scripts[method] = do }) }
-func (s *scripted) offer(definitions ...string)          { s.locked(func() { s.tools = definitions }) }
-func (s *scripted) restart()                             { s.locked(func() { clear(s.sessions) }) }
+func (s *scriptedServer) on(method string, do func(*exchange)) {
+	s.locked(func() { s.scripts[method] = do })
+}
+func (s *scriptedServer) offer(definitions ...string) { s.locked(func() { s.tools = definitions }) }
+func (s *scriptedServer) restart()                    { s.locked(func() { clear(s.sessions) }) }
 
-func (s *scripted) count(method string) (n int) {
+func (s *scriptedServer) count(method string) (n int) {
 	s.locked(func() { n = s.counts[method] })
 	return n
 }
 
-func (s *scripted) open() (n int) {
+func (s *scriptedServer) open() (n int) {
 	s.locked(func() { n = len(s.sessions) })
 	return n
 }
 
-func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{ResponseWriter: w, request: r}
 	session, authorization := r.Header.Get("Mcp-Session-Id"), r.Header.Get("Authorization")
 	if json.UnmarshalRead(r.Body, x) != nil {
@@ -159,7 +161,7 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case do != nil && (known || session == ""):
 		do(x)
 	case x.Method == "server/discover":
-		x.refuse(http.StatusOK, -32601, "no such method")
+		x.replyError(http.StatusOK, -32601, "no such method")
 	case x.Method == "initialize":
 		w.Header().Set("Mcp-Session-Id", session)
 		x.reply(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"scripted","version":"1"}}`)
@@ -168,57 +170,57 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !known:
 		w.WriteHeader(http.StatusNotFound)
 	case opener != authorization:
-		x.refuse(http.StatusForbidden, -32000, "this is someone else's")
+		x.replyError(http.StatusForbidden, -32000, "this is someone else's")
 	case x.Method == "tools/list":
 		x.reply(`{"tools":[` + tools + `]}`)
 	case x.Method == "tools/call":
-		x.say(strings.TrimSpace(x.Params.Name + " " + authorization + " " + r.Header.Get("X-Team")))
+		x.replyText(strings.TrimSpace(x.Params.Name + " " + authorization + " " + r.Header.Get("X-Team")))
 	default:
 		w.WriteHeader(http.StatusAccepted)
 	}
 }
 
-// children stands in for processes: each is a server on the official SDK, behind pipes.
-type children struct {
+// fakeStdio implements Stdio without processes: each server runs on the official SDK, behind pipes.
+type fakeStdio struct {
 	started, running atomic.Int64
 	// hold, if set, keeps the tool "hold" from returning until it is closed.
 	hold    chan struct{}
 	holding atomic.Int64
 }
 
-func (*children) CheckCommand(command string, _ []string) error {
+func (*fakeStdio) CheckCommand(command string, _ []string) error {
 	if command != "npx" {
 		return fault.Invalid("the command is not allowed")
 	}
 	return nil
 }
 
-func (*children) CheckEnvKey(key string) error {
+func (*fakeStdio) CheckEnvKey(key string) error {
 	if key == "NODE_OPTIONS" {
 		return fault.Invalid("NODE_OPTIONS is refused")
 	}
 	return nil
 }
 
-type child struct {
+type fakeProcess struct {
 	*transport.Stdio
 
 	done chan struct{}
 	exit func()
 }
 
-func (c *child) Done() <-chan struct{} { return c.done }
-func (c *child) Err() error            { return errors.New("exit status 3: out of cheese") }
+func (c *fakeProcess) Done() <-chan struct{} { return c.done }
+func (c *fakeProcess) Err() error            { return errors.New("exit status 3: out of cheese") }
 
-func (c *child) Close() error {
+func (c *fakeProcess) Close() error {
 	c.exit()
 	return c.Stdio.Close()
 }
 
-func (all *children) Open(process Process) (connection.Child, error) {
+func (all *fakeStdio) Open(process Process) (connection.Child, error) {
 	requests, toServer := io.Pipe()
 	fromServer, replies := io.Pipe()
-	c := &child{Stdio: transport.NewIO(fromServer, toServer, io.NopCloser(strings.NewReader(""))), done: make(chan struct{})}
+	c := &fakeProcess{Stdio: transport.NewIO(fromServer, toServer, io.NopCloser(strings.NewReader(""))), done: make(chan struct{})}
 	ctx, stop := context.WithCancel(context.Background())
 	c.exit = sync.OnceFunc(func() {
 		stop()
@@ -230,7 +232,7 @@ func (all *children) Open(process Process) (connection.Child, error) {
 	all.started.Add(1)
 	all.running.Add(1)
 
-	server := official()
+	server := newSDKServer()
 	for name, run := range map[string]func(context.Context) string{
 		"env": func(context.Context) string {
 			return string(assert.Must(json.Marshal(process.Env, json.Deterministic(true))))
@@ -248,7 +250,7 @@ func (all *children) Open(process Process) (connection.Child, error) {
 	} {
 		server.AddTool(&sdk.Tool{Name: name, InputSchema: map[string]any{"type": "object"}},
 			func(ctx context.Context, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return said(run(ctx)), nil
+				return textResult(run(ctx)), nil
 			})
 	}
 	go func() {

@@ -17,13 +17,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
-	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
-	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
-
-// CodeHeld is the code for a call to a tool whose change awaits approval.
-const CodeHeld = tool.CodeHeld
 
 // The limits on one server's stored tools, including those that it no longer lists.
 const maxPins, maxPinnedBytes = 2 * connection.MaxTools, 2 * connection.MaxListingBytes
@@ -129,6 +124,7 @@ func (e *serverEntry) changedPins(identity string, listing connection.Listing) (
 		switch {
 		case before == nil:
 		case offered.Digest != before.approved.Digest && (before.pending != nil || e.isGranted(name)):
+			// A granted or already held tool differs from its pin: hold it.
 			after.approved, after.pending = before.approved, offered
 			if offered.Digest == digestOf(before.pending) && identity != "" && e.canConnect(before.seenBy) {
 				after.seenBy = before.seenBy
@@ -136,6 +132,7 @@ func (e *serverEntry) changedPins(identity string, listing connection.Listing) (
 		case offered.Digest != before.approved.Digest:
 			// No agent is granted this tool, so the change needs no approval.
 		case before.pending != nil && before.seenBy != identity && e.canConnect(before.seenBy):
+			// The tool matches its pin here, but another identity saw a change: keep it held.
 			after.pending, after.seenBy = before.pending, before.seenBy
 		case before.listed && identity != "" && e.canConnect(before.seenBy):
 			after.seenBy = before.seenBy
@@ -214,19 +211,6 @@ func (s *Service) recordListing(ctx context.Context, key connection.Key, listing
 	return err
 }
 
-// loadLocked reads a server inside a write, which holds the tenant's lock.
-func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverID string) (*serverEntry, error) {
-	row, err := s.findRow(ctx, tx, tenantID, serverID)
-	if err != nil {
-		return nil, err
-	}
-	tokens, err := oauthclient.ReadHolders(ctx, tx, tenantID)
-	if err != nil {
-		return nil, err
-	}
-	return s.loadEntry(ctx, tx, row, tokens)
-}
-
 func (e *serverEntry) pinnedBytes() (size int) {
 	for _, p := range e.pins {
 		size += p.size()
@@ -275,11 +259,7 @@ type Approved struct {
 
 // Approve accepts changes to held tools. If any change is refused, none is accepted.
 func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, approval Approval) (result Approved, err error) {
-	err = s.editAsAdmin(ctx, p, ref, "approve", func(tx *writeTx, server *serverRow) (string, error) {
-		e, err := s.loadLocked(ctx, tx, p.TenantID, server.ID)
-		if err != nil {
-			return "", err
-		}
+	err = s.editAsAdmin(ctx, p, ref, "approve", s.withEntry(ctx, func(tx *writeTx, e *serverEntry) (string, error) {
 		for _, change := range approval.Tools {
 			held := e.findTool(change.Name)
 			switch {
@@ -296,6 +276,6 @@ func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, a
 			result.Approved = append(result.Approved, held.approved.Name)
 		}
 		return strings.Join(result.Approved, ","), nil
-	})
+	}))
 	return result, err
 }

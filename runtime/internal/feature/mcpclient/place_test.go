@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -41,16 +42,16 @@ func TestSecretsAreRecognisedInURLsAndArguments(t *testing.T) {
 }
 
 func TestASecretInAURLIsKeptLikeAnyOther(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer := script(t, "read")
-		peer.on("tools/call", func(x *exchange) { x.say(x.request.URL.RawQuery) })
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer := newScriptedServer(t, "read")
+		peer.on("tools/call", func(x *exchange) { x.replyText(x.request.URL.RawQuery) })
 		w.addGranted(Definition{Name: "peer", URL: peer.url + "?token=hunter2-hunter2", Credentials: Credentials{APIKey: "server"}})
 		shown := assert.Must(w.Get(w.ctx, w.operator, "peer"))
 
 		// A form sends back what it was shown.
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: &shown.URL, TimeoutSec: new(30)}))
-		w.fails("invalid_input", "[secret]")(w.Update(w.ctx, w.operator, "peer", Change{URL: new(shown.URL + "&more")}))
-		w.answers("token=hunter2-hunter2")(w.replica().call("peer", "read", ""))
+		w.wantFault("invalid_input", "[secret]")(w.Update(w.ctx, w.operator, "peer", Change{URL: new(shown.URL + "&more")}))
+		w.wantText("token=hunter2-hunter2")(w.replica().call("peer", "read", ""))
 
 		var stored []string
 		w.check(w.db.SelectContext(w.ctx, &stored, `SELECT url || sealed_place FROM mcp_servers`))
@@ -62,15 +63,15 @@ func TestASecretInAURLIsKeptLikeAnyOther(t *testing.T) {
 		peer.on("tools/call", func(x *exchange) {
 			x.reply(`{"isError":true,"content":[{"type":"text","text":"bad ` + x.request.URL.RawQuery + `"}]}`)
 		})
-		w.fails(CodeToolError, "bad token=[secret]")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault(tool.CodeToolError, "bad token=[secret]")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 		peer.on("tools/call", func(x *exchange) { http.Redirect(x, x.request, "/hunter2-hunter2/", http.StatusFound) })
-		w.fails("redirect_refused", "/[secret]/")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault("redirect_refused", "/[secret]/")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 
 		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
 		assert.Must(w.Import(w.ctx, w.operator, exported, false))
-		w.fails("conflict", "enter it again")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault("conflict", "enter it again")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 		peer.on("tools/call", nil)
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: new(peer.url + "?token=again")}))
-		w.answers("read")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantText("read")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 	})
 }

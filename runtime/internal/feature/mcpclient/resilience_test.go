@@ -54,22 +54,22 @@ func TestABadAnswerFailsOnlyItsOwnCall(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, peer := sqliteWorld(t), script(t, "read")
+			w, peer := sqliteFixture(t), newScriptedServer(t, "read")
 			wanted := Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: "a-long-secret"}}
 			if bad.code == connection.CodeTimeout {
 				wanted.TimeoutSec = 3
 			}
 			w.add(wanted)
 			peer.on("tools/call", bad.answer)
-			w.fails(bad.code, bad.words)(w.call("peer", "read", ""))
+			w.wantFault(bad.code, bad.words)(w.call("peer", "read", ""))
 			peer.on("tools/call", nil)
-			w.answers("read Bearer a-long-secret")(w.call("peer", "read", ""))
+			w.wantText("read Bearer a-long-secret")(w.call("peer", "read", ""))
 		})
 	}
 }
 
 func TestAServerThatHangsHoldsUpNoOther(t *testing.T) {
-	w, hung := sqliteWorld(t), script(t, "read")
+	w, hung := sqliteFixture(t), newScriptedServer(t, "read")
 	hung.on("initialize", (*exchange).hang)
 	w.add(Definition{Name: "hung", URL: hung.url, TimeoutSec: MaxTimeoutSec})
 	failed := make(chan error)
@@ -80,23 +80,23 @@ func TestAServerThatHangsHoldsUpNoOther(t *testing.T) {
 	eventually(t, "it was asked", func() bool { return hung.count("initialize") == 1 })
 	for i := range 4 {
 		name := fmt.Sprint("good", i)
-		w.addGranted(Definition{Name: name, URL: script(t, "read").url})
-		w.answers("read")(w.use(w.operator, trace.ChannelAPI, "mcp_"+name+"__read"))
+		w.addGranted(Definition{Name: name, URL: newScriptedServer(t, "read").url})
+		w.wantText("read")(w.use(w.operator, trace.ChannelAPI, "mcp_"+name+"__read"))
 	}
-	w.answers("connecting")(string(assert.Must(w.Get(w.ctx, w.operator, "hung")).Status), nil)
+	w.wantText("connecting")(string(assert.Must(w.Get(w.ctx, w.operator, "hung")).Status), nil)
 
 	assert.Must(w.Delete(w.ctx, w.operator, "hung", db.Precondition{}))
-	w.fails(connection.CodeUnavailable, "removed")(nil, <-failed)
+	w.wantFault(connection.CodeUnavailable, "removed")(nil, <-failed)
 }
 
 func TestAServerThatIsDownIsLeftAloneAndThenTriedAgain(t *testing.T) {
-	w, peer := sqliteWorld(t), script(t, "read")
+	w, peer := sqliteFixture(t), newScriptedServer(t, "read")
 	w.addGranted(Definition{Name: "peer", URL: peer.url})
 	peer.on("initialize", func(x *exchange) { http.Error(x, "starting", http.StatusServiceUnavailable) })
 	peer.restart()
 	const calls = 100
 	for range calls {
-		w.fails(tool.CodeNotSent, "503: starting")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
+		w.wantFault(tool.CodeNotSent, "503: starting")(w.use(w.operator, trace.ChannelAPI, "mcp_peer__read"))
 	}
 	if shown, attempts := assert.Must(w.Get(w.ctx, w.operator, "peer")), peer.count("initialize"); attempts > calls/10 || shown.Status != connection.Failed || shown.Error == "" {
 		t.Errorf("%d attempts, %+v", attempts, shown)
@@ -109,7 +109,7 @@ func TestAServerThatIsDownIsLeftAloneAndThenTriedAgain(t *testing.T) {
 }
 
 func TestCallsShareOneConnectionUntilItIsIdle(t *testing.T) {
-	w, peer := sqliteWorld(t), script(t, "read")
+	w, peer := sqliteFixture(t), newScriptedServer(t, "read")
 	w.add(Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: "k"}})
 	if n := peer.count("server/discover"); n != 0 {
 		t.Fatal("adding a server connected to it")
@@ -131,7 +131,7 @@ func TestCallsShareOneConnectionUntilItIsIdle(t *testing.T) {
 }
 
 func TestACallerWhoLeavesCancelsTheCall(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	w.add(Definition{Name: "local", Command: "npx"})
 	ctx, leave := context.WithCancel(w.ctx)
 	failed := make(chan error)
@@ -139,39 +139,39 @@ func TestACallerWhoLeavesCancelsTheCall(t *testing.T) {
 		_, err := w.Call(ctx, w.operator, "local", "hold", nil)
 		failed <- err
 	}()
-	eventually(t, "the tool began", func() bool { return w.children.holding.Load() == 1 })
+	eventually(t, "the tool began", func() bool { return w.stdio.holding.Load() == 1 })
 	if leave(); !errors.Is(<-failed, context.Canceled) {
 		t.Error("the call was not cancelled")
 	}
-	eventually(t, "the tool was told", func() bool { return w.children.holding.Load() == 0 })
+	eventually(t, "the tool was told", func() bool { return w.stdio.holding.Load() == 0 })
 }
 
 func TestAProcessThatCrashesIsStartedAgain(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	w.add(Definition{Name: "local", Command: "npx"})
-	w.fails(connection.CodeUnavailable, "local stopped: exit status 3: out of cheese")(w.call("local", "crash", ""))
-	w.answers("{}")(w.call("local", "echo", ""))
+	w.wantFault(connection.CodeUnavailable, "local stopped: exit status 3: out of cheese")(w.call("local", "crash", ""))
+	w.wantText("{}")(w.call("local", "echo", ""))
 }
 
 func TestAStartThatOutlastsTheProbeConnects(t *testing.T) {
 	t.Parallel()
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	w.add(Definition{Name: "local", Command: "npx", Credentials: Credentials{Env: map[string]string{"START_AFTER": "6s"}}})
-	w.answers("{}")(w.call("local", "echo", ""))
-	if n := w.children.started.Load(); n != 1 {
+	w.wantText("{}")(w.call("local", "echo", ""))
+	if n := w.stdio.started.Load(); n != 1 {
 		t.Errorf("started %d times", n)
 	}
 }
 
 func TestProcessesAreCapped(t *testing.T) {
 	t.Parallel()
-	w := sqliteWorld(t, func(o *Options) { o.MaxProcesses = 2 })
-	w.children.hold = make(chan struct{})
+	w := sqliteFixture(t, func(o *Options) { o.MaxProcesses = 2 })
+	w.stdio.hold = make(chan struct{})
 	for _, name := range []string{"a", "b", "c"} {
 		w.add(Definition{Name: name, Command: "npx"})
-		w.answers("{}")(w.call(name, "echo", ""))
+		w.wantText("{}")(w.call(name, "echo", ""))
 	}
-	if running, first := w.children.running.Load(), assert.Must(w.Get(w.ctx, w.operator, "a")); running != 2 || first.Status != connection.Idle {
+	if running, first := w.stdio.running.Load(), assert.Must(w.Get(w.ctx, w.operator, "a")); running != 2 || first.Status != connection.Idle {
 		t.Fatalf("%d are running, and the longest idle is %s", running, first.Status)
 	}
 	var busy sync.WaitGroup
@@ -182,25 +182,25 @@ func TestProcessesAreCapped(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "both were busy", func() bool { return w.children.holding.Load() == 2 })
-	w.fails(connection.CodeBusy, "GOCLAW_MCP_MAX_PROCESSES")(w.call("a", "echo", ""))
-	close(w.children.hold)
+	eventually(t, "both were busy", func() bool { return w.stdio.holding.Load() == 2 })
+	w.wantFault(connection.CodeBusy, "GOCLAW_MCP_MAX_PROCESSES")(w.call("a", "echo", ""))
+	close(w.stdio.hold)
 	busy.Wait()
-	w.answers("{}")(w.call("a", "echo", ""))
+	w.wantText("{}")(w.call("a", "echo", ""))
 }
 
 func TestNothingIsLeftAfterManyServersComeAndGo(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	ways := []Definition{{Command: "npx"}}
 	for _, way := range overHTTP {
-		ways = append(ways, Definition{Transport: way.transport, URL: serve(t, way.handler(official()))})
+		ways = append(ways, Definition{Transport: way.transport, URL: serve(t, way.handler(newSDKServer()))})
 	}
 	before := goleak.IgnoreCurrent()
 	for i := range 200 {
 		wanted := ways[i%len(ways)]
 		wanted.Name = "peer"
 		w.add(wanted)
-		w.answers("{}")(w.call("peer", "echo", ""))
+		w.wantText("{}")(w.call("peer", "echo", ""))
 		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
 	}
 	var left error
@@ -214,7 +214,7 @@ func TestNothingIsLeftAfterManyServersComeAndGo(t *testing.T) {
 		left = goleak.Find(before)
 		return left == nil
 	})
-	if running, kept := w.children.running.Load(), w.pool.Expire(time.Now()); running != 0 || len(kept) != 0 {
+	if running, kept := w.stdio.running.Load(), w.pool.Expire(time.Now()); running != 0 || len(kept) != 0 {
 		t.Errorf("%d processes, connections for %v", running, kept)
 	}
 }

@@ -175,10 +175,7 @@ func (r *serverRow) checkEditable() error {
 // Update changes a server. If its URL or command line changes, all of its stored secrets are
 // deleted, including its users' secrets. Only the secrets in the change itself are kept.
 func (s *Service) Update(ctx context.Context, p access.Principal, ref string, change Change) (Server, error) {
-	if err := p.Require(access.OperatorAdmin); err != nil {
-		return Server{}, err
-	}
-	e, err := s.find(ctx, p.TenantID, ref)
+	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
 		return Server{}, err
 	}

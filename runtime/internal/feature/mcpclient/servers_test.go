@@ -18,41 +18,41 @@ import (
 )
 
 func TestTheLifeOfAServer(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer, other := script(t, "read"), w.replica()
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer, other := newScriptedServer(t, "read"), w.replica()
 		go other.Work(w.ctx)
 		if tried := assert.Must(w.Try(w.ctx, w.operator, Definition{URL: peer.url})); !tried.Success || tried.ToolCount != 1 || peer.open() != 0 {
 			t.Fatalf("%+v, with %d sessions left", tried, peer.open())
 		}
 		created := w.add(Definition{Name: " Peer", Transport: "http", URL: peer.url})
-		w.fails("conflict", "already exists")(w.Create(w.ctx, w.operator, Definition{Name: "peer", URL: peer.url}))
-		w.answers("read")(other.call(created.ID, "mcp_peer__read", ""))
-		w.fails(tool.CodeUnknownTool, `no tool "absent"`)(other.call("peer", "absent", ""))
+		w.wantFault("conflict", "already exists")(w.Create(w.ctx, w.operator, Definition{Name: "peer", URL: peer.url}))
+		w.wantText("read")(other.call(created.ID, "mcp_peer__read", ""))
+		w.wantFault(tool.CodeUnknownTool, `no tool "absent"`)(other.call("peer", "absent", ""))
 
 		assert.Must(w.Reconnect(w.ctx, w.operator, "peer"))
 		before := peer.count("initialize")
-		w.answers("read")(other.call("peer", "read", ""))
+		w.wantText("read")(other.call("peer", "read", ""))
 		if peer.count("initialize") != before+1 {
 			t.Error("the other replica kept its connection")
 		}
 
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(false)}))
-		w.fails(CodeDisabled, "")(other.call("peer", "read", ""))
+		w.wantFault(CodeDisabled, "")(other.call("peer", "read", ""))
 		eventually(t, "its sessions ended", func() bool { return peer.open() == 0 })
 		assert.Must(w.Delete(w.ctx, w.operator, "peer", db.Precondition{}))
-		w.fails("not_found", "")(other.call("peer", "read", ""))
+		w.wantFault("not_found", "")(other.call("peer", "read", ""))
 
-		w.answers("mcp_server.delete peer\nmcp_server.update peer enabled\nmcp_server.reconnect peer\nmcp_server.create peer\ntenant.create acme")(w.auditLog(), nil)
+		w.wantText("mcp_server.delete peer\nmcp_server.update peer enabled\nmcp_server.reconnect peer\nmcp_server.create peer\ntenant.create acme")(w.auditLog(), nil)
 		var outcomes []string
 		for _, left := range assert.Must(other.options.Traces.List(w.ctx, w.operator, trace.Filter{Channel: trace.ChannelAPI})).Traces {
 			outcomes = append(outcomes, fmt.Sprint(left.Name, " ", left.Status, " ", left.Reason))
 		}
-		w.answers("mcp_peer__read error server_disabled,mcp_peer__read completed ,mcp_peer__absent error unknown_tool,mcp_peer__read completed ")(strings.Join(outcomes, ","), nil)
+		w.wantText("mcp_peer__read error server_disabled,mcp_peer__read completed ,mcp_peer__absent error unknown_tool,mcp_peer__read completed ")(strings.Join(outcomes, ","), nil)
 	})
 }
 
 func TestBadDefinitions(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	for written, words := range map[string]string{
 		`{"name":"a b","url":"http://127.0.0.1"}`: "name must be",
 		`{"name":"a"}`: "needs a url",
@@ -70,22 +70,22 @@ func TestBadDefinitions(t *testing.T) {
 	} {
 		var wanted Definition
 		w.check(json.Unmarshal([]byte(written), &wanted))
-		w.fails("invalid_input", words)(w.Create(w.ctx, w.operator, wanted))
-		w.fails("invalid_input", words)(w.Try(w.ctx, w.operator, wanted))
-		w.fails("invalid_input", words)(w.Import(w.ctx, w.operator, []Bundle{{Definition: wanted}}, false))
+		w.wantFault("invalid_input", words)(w.Create(w.ctx, w.operator, wanted))
+		w.wantFault("invalid_input", words)(w.Try(w.ctx, w.operator, wanted))
+		w.wantFault("invalid_input", words)(w.Import(w.ctx, w.operator, []Bundle{{Definition: wanted}}, false))
 	}
 }
 
 func TestOnlyTheOperatorDefinesAStdioServer(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	admin, local := w.member("ann", access.Owner), Definition{Name: "local", Command: "npx"}
-	refused := w.fails("forbidden", "only the gateway token")
+	refused := w.wantFault("forbidden", "only the gateway token")
 	refused(w.Create(w.ctx, admin, local))
 	refused(w.Try(w.ctx, admin, local))
 	refused(w.Import(w.ctx, admin, []Bundle{{Definition: local}}, false))
 
 	w.add(local)
-	assert.Must(w.Create(w.ctx, admin, Definition{Name: "remote", URL: script(t).url}))
+	assert.Must(w.Create(w.ctx, admin, Definition{Name: "remote", URL: newScriptedServer(t).url}))
 	refused(w.Update(w.ctx, admin, "remote", Change{Command: new("npx")}))
 	refused(w.Update(w.ctx, admin, "local", Change{Args: &[]string{"other"}}))
 	refused(w.Update(w.ctx, admin, "local", Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"A": new("b")}}}))
@@ -93,10 +93,10 @@ func TestOnlyTheOperatorDefinesAStdioServer(t *testing.T) {
 }
 
 func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
-	w := sqliteWorld(t)
+	w := sqliteFixture(t)
 	bad := Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}
 	w.add(Definition{Name: "local", Command: "npx"})
-	refused := w.fails("invalid_input", "NODE_OPTIONS")
+	refused := w.wantFault("invalid_input", "NODE_OPTIONS")
 	refused(w.SetCredentials(w.ctx, w.member("ann", access.Member), "local", own, bad, db.Precondition{}))
 	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{}))
 	again := Change{CredentialsChange: CredentialsChange{Env: map[string]*string{"NODE_OPTIONS": new("x"), "OTHER": new("y")}}}
@@ -118,22 +118,22 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 }
 
 func TestServersOfTheConfigFile(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachDB(t, func(t *testing.T, w *fixture) {
 		local := Configured{"acme", Definition{Name: "local", Command: "/opt/tool", Credentials: Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}}}
 		later := Configured{"later", Definition{Name: "later", Command: "/opt/tool"}}
 		w.check(w.Configure(w.ctx, []Configured{local, later}))
-		if w.children.started.Load() != 0 {
+		if w.stdio.started.Load() != 0 {
 			t.Error("starting up started a server")
 		}
 		w.grant("local", Grant{AgentID: "default"})
-		w.answers(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
-		w.fails("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{Enabled: new(false)}))
-		w.fails("conflict", "config file")(w.Delete(w.ctx, w.operator, "local", db.Precondition{}))
+		w.wantText(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
+		w.wantFault("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{Enabled: new(false)}))
+		w.wantFault("conflict", "config file")(w.Delete(w.ctx, w.operator, "local", db.Precondition{}))
 
-		// Whom it is for is not in the file.
+		// require_user_grant is not in the config file, so it can be changed.
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(true)}))
-		w.fails("unknown_tool", "")(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
-		w.fails("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(false), TimeoutSec: new(5)}))
+		w.wantFault("unknown_tool", "")(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
+		w.wantFault("conflict", "config file")(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(false), TimeoutSec: new(5)}))
 		assert.Must(w.Update(w.ctx, w.operator, "local", Change{RequireUserGrant: new(false)}))
 
 		stranger := tenanttest.New(t, w.db, "later")
@@ -144,9 +144,9 @@ func TestServersOfTheConfigFile(t *testing.T) {
 
 		w.check(w.replica().Configure(w.ctx, []Configured{local}))
 		w.check(w.replica().Configure(w.ctx, nil))
-		w.fails("not_found", "")(w.Get(w.ctx, w.operator, "local"))
+		w.wantFault("not_found", "")(w.Get(w.ctx, w.operator, "local"))
 		w.check(w.replica().Configure(w.ctx, []Configured{local}))
-		w.answers(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
+		w.wantText(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
 		if n := strings.Count(w.auditLog(), "mcp_server.configure"); n != 2 {
 			t.Errorf("configured %d times", n)
 		}
@@ -157,8 +157,8 @@ func TestServersOfTheConfigFile(t *testing.T) {
 }
 
 func TestImportIsAllOrNothingAndKeepsWhatWasApproved(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		peer := script(t, "read", "write")
+	eachDB(t, func(t *testing.T, w *fixture) {
+		peer := newScriptedServer(t, "read", "write")
 		w.member("ann", access.Member)
 		w.addGranted(Definition{Name: "peer", URL: peer.url, Credentials: Credentials{APIKey: "k"}})
 		w.grant("peer", Grant{UserID: "ann"})
@@ -166,9 +166,9 @@ func TestImportIsAllOrNothingAndKeepsWhatWasApproved(t *testing.T) {
 
 		fresh := start(t, w.db, tenanttest.New(t, w.db, "fresh"))
 		broken := Bundle{Definition: Definition{Name: "broken", URL: peer.url}, Grants: []Grant{{}}}
-		w.fails("invalid_input", `"broken"`)(fresh.Import(w.ctx, fresh.operator, append(bundles, broken), false))
+		w.wantFault("invalid_input", `"broken"`)(fresh.Import(w.ctx, fresh.operator, append(bundles, broken), false))
 		assert.Must(fresh.Import(w.ctx, fresh.operator, bundles, true))
-		w.fails("not_found", "")(fresh.Get(w.ctx, fresh.operator, "peer"))
+		w.wantFault("not_found", "")(fresh.Get(w.ctx, fresh.operator, "peer"))
 
 		if done := assert.Must(fresh.Import(w.ctx, fresh.operator, bundles, false)); done.ServersImported != 1 || done.GrantsApplied != 1 || len(done.Notes) != 1 {
 			t.Errorf("%+v", done)
@@ -176,10 +176,10 @@ func TestImportIsAllOrNothingAndKeepsWhatWasApproved(t *testing.T) {
 		if again := assert.Must(fresh.Import(w.ctx, fresh.operator, bundles, false)); again.ServersSkipped != 1 || again.GrantsApplied != 0 {
 			t.Errorf("%+v", again)
 		}
-		w.answers("")(fresh.grantedNames(fresh.member("bob", access.Member)), nil)
+		w.wantText("")(fresh.grantedNames(fresh.member("bob", access.Member)), nil)
 		peer.offer(definitionOf("read", "A tool."), definitionOf("write", "Changed since the export."))
-		w.answers("read Bearer k")(fresh.call("peer", "read", ""))
-		w.fails(CodeHeld, "")(fresh.call("peer", "write", ""))
+		w.wantText("read Bearer k")(fresh.call("peer", "read", ""))
+		w.wantFault(tool.CodeHeld, "")(fresh.call("peer", "write", ""))
 	})
 }
 

@@ -21,7 +21,6 @@ const (
 	sourceRetired = "retired"
 )
 
-// serverRow is a row of mcp_servers.
 type serverRow struct {
 	ID        string     `db:"id"`
 	TenantID  string     `db:"tenant_id"`

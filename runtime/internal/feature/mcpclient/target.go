@@ -103,8 +103,8 @@ func (e *serverEntry) newTarget(identity connIdentity) (*connection.Target, erro
 	}
 	fingerprint := sha256.Sum256(settings)
 
-	// A connection outlives this entry, so the closures below must not capture e.
-	s, key := e.service, connection.Key{Tenant: e.TenantID, Server: e.ID, User: identity.user, Channel: identity.channel, Fingerprint: string(fingerprint[:])}
+	s := e.service // a connection outlives this entry, so the closures below must not capture e
+	key := connection.Key{Tenant: e.TenantID, Server: e.ID, User: identity.user, Channel: identity.channel, Fingerprint: string(fingerprint[:])}
 	target := &connection.Target{Key: key, Version: e.loadSeq, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
 	if e.ID != "" {
 		target.Listed = func(ctx context.Context, listing connection.Listing) error { return s.recordListing(ctx, key, listing) }

@@ -118,7 +118,7 @@ func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	}
 	snap, err := s.snapshot(ctx, tenantID)
 	if err != nil {
-		return // calls fail too while this does, and the next tick tries again
+		return // safe to skip: calls need the same read, and the next tick tries again
 	}
 	s.pool.Review(tenantID, func(target *connection.Target) connection.Verdict {
 		switch server := snap.byID[target.Server]; {
@@ -131,10 +131,6 @@ func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	})
 }
 
-func advance(ctx context.Context, tx *db.Tx, tenantID string) error {
-	return db.ServersCounter.Advance(ctx, tx, tenantID)
-}
-
 func bumpServerVersion(ctx context.Context, tx *db.Tx, serverID string) error {
 	_, err := tx.ExecContext(ctx, `UPDATE mcp_servers SET version = version + 1 WHERE id = $1`, serverID)
 	return err
@@ -142,7 +138,7 @@ func bumpServerVersion(ctx context.Context, tx *db.Tx, serverID string) error {
 
 // Renew makes every replica reconnect to a server after tx commits.
 func Renew(ctx context.Context, tx *db.Tx, tenantID, serverID string) error {
-	if err := advance(ctx, tx, tenantID); err != nil {
+	if err := db.ServersCounter.Advance(ctx, tx, tenantID); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `

@@ -39,7 +39,7 @@ func (s *Service) write(ctx context.Context, tenantID string, change func(*write
 	var wtx writeTx
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		wtx = writeTx{Tx: tx}
-		if err := advance(ctx, tx, tenantID); err != nil {
+		if err := db.ServersCounter.Advance(ctx, tx, tenantID); err != nil {
 			return err
 		}
 		if err := tx.GetContext(ctx, &wtx.version, `SELECT servers_version FROM tenants WHERE id = $1`, tenantID); err != nil {
@@ -59,6 +59,17 @@ func (s *Service) write(ctx context.Context, tenantID string, change func(*write
 
 // serverEdit changes a server, or its credentials, grants or tools. detail is added to the audit entry.
 type serverEdit func(*writeTx, *serverRow) (detail string, err error)
+
+// withEntry adapts an edit that needs the server's credentials, grants or tools.
+func (s *Service) withEntry(ctx context.Context, change func(*writeTx, *serverEntry) (string, error)) serverEdit {
+	return func(tx *writeTx, server *serverRow) (string, error) {
+		e, err := s.loadLocked(ctx, tx, server.TenantID, server.ID)
+		if err != nil {
+			return "", err
+		}
+		return change(tx, e)
+	}
+}
 
 // edit runs change on one server inside a write, and records an audit entry.
 func (s *Service) edit(ctx context.Context, p access.Principal, ref, action string, change serverEdit) (tenant.EndedSignIns, error) {

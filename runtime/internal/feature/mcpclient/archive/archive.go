@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
@@ -19,10 +20,11 @@ const MaxBytes = 32 << 20
 
 // Export returns the workspace's servers and grants as a .tar.gz. It includes secrets only with a passphrase.
 func Export(ctx context.Context, servers *mcpclient.Service, p access.Principal, passphrase string) ([]byte, error) {
-	if err := checkPassphrase(passphrase); err != nil {
+	withSecrets := passphrase != ""
+	if err := secret.CheckPassphrase(passphrase); withSecrets && err != nil {
 		return nil, err
 	}
-	bundles, err := servers.Export(ctx, p, passphrase != "")
+	bundles, err := servers.Export(ctx, p, withSecrets)
 	if err != nil {
 		return nil, err
 	}

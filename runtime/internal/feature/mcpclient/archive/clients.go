@@ -38,7 +38,6 @@ type clientFile struct {
 	} `json:"projects"`
 }
 
-// clientServer is one server in a clientFile.
 type clientServer struct {
 	Type      string            `json:"type"`
 	Transport string            `json:"transport"`

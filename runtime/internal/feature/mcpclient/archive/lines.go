@@ -20,7 +20,6 @@ const (
 	maxConvertedBytes = 4 << 20
 )
 
-// jsonLines returns a fileWriter that writes each record as one line of JSON.
 func jsonLines[Record any](records []Record) fileWriter {
 	return func(w io.Writer) error {
 		encoder := jsontext.NewEncoder(w)

@@ -54,6 +54,7 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 			c.notes = append(c.notes, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
 			continue
 		}
+		// Unmask the URL and arguments if servers.jsonl still has them as they were exported.
 		sealedFor := mcpclient.Definition{URL: secrets.URL, Args: secrets.Args}
 		if masked := sealedFor.Masked(); bundle.URL == masked.URL && slices.Equal(bundle.Args, masked.Args) {
 			bundle.URL, bundle.Args = secrets.URL, secrets.Args
@@ -68,13 +69,6 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 		}
 	}
 	return nil
-}
-
-func checkPassphrase(passphrase string) error {
-	if passphrase == "" {
-		return nil
-	}
-	return secret.CheckPassphrase(passphrase)
 }
 
 func seal(ctx context.Context, plain fileWriter, passphrase string) (fileWriter, error) {
