@@ -12,7 +12,7 @@ import (
 
 func TestCostlyWorkWaitsItsTurnAndAnOutsideCallHoldsNone(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		definition := line(look("a"))
+		definition := linear(look("a"))
 		w.published("a", definition)
 
 		held := 0

@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// These follow /v1/workflows/ in routes of their own.
+// reservedSlugs would collide with fixed routes under /v1/workflows/.
 var reservedSlugs = []string{"approvals", "node-types", "runs", "validate"}
 
 func checkSlug(slug string) error {
@@ -35,7 +35,7 @@ func (s *Service) Create(ctx context.Context, p access.Principal, slug string, d
 
 func (s *Service) create(ctx context.Context, author access.Caller, slug string, definition jsontext.Value) (Summary, error) {
 	p := author.Principal
-	return s.store(ctx, author, slug, definition, "workflow.create", func(tx *db.Tx) error {
+	return s.saveDraft(ctx, author, slug, definition, "workflow.create", func(tx *db.Tx) error {
 		if existing, err := findDraft(ctx, tx, p, slug); err == nil {
 			return fault.Conflict("the workflow %q already exists, at version %d; update its draft, or choose another slug", slug, existing.Version)
 		} else if !fault.Is(err, fault.KindNotFound) {
@@ -50,7 +50,7 @@ func (s *Service) create(ctx context.Context, author access.Caller, slug string,
 	})
 }
 
-// Update replaces a draft, unless someone else has since the expected version.
+// Update replaces a draft. It fails with a conflict unless the draft is at the expected version.
 func (s *Service) Update(ctx context.Context, p access.Principal, slug string, expected int, definition jsontext.Value) (Summary, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Summary{}, err
@@ -59,14 +59,14 @@ func (s *Service) Update(ctx context.Context, p access.Principal, slug string, e
 }
 
 func (s *Service) update(ctx context.Context, author access.Caller, slug string, expected int, definition jsontext.Value) (Summary, error) {
-	return s.store(ctx, author, slug, definition, "workflow.update", func(tx *db.Tx) error {
-		_, err := draftAt(ctx, tx, author.Principal, slug, expected)
+	return s.saveDraft(ctx, author, slug, definition, "workflow.update", func(tx *db.Tx) error {
+		_, err := findDraftAt(ctx, tx, author.Principal, slug, expected)
 		return err
 	})
 }
 
-// draftAt returns the draft only if it is still the one that the caller saw.
-func draftAt(ctx context.Context, tx *db.Tx, p access.Principal, slug string, version int) (draftRow, error) {
+// findDraftAt returns the draft if it is still at the given version, and a conflict otherwise.
+func findDraftAt(ctx context.Context, tx *db.Tx, p access.Principal, slug string, version int) (draftRow, error) {
 	draft, err := findDraft(ctx, tx, p, slug)
 	if err == nil && draft.Version != version {
 		err = fault.New(fault.KindConflict, db.CodeVersionConflict,
@@ -75,17 +75,18 @@ func draftAt(ctx context.Context, tx *db.Tx, p access.Principal, slug string, ve
 	return draft, err
 }
 
-func (s *Service) store(ctx context.Context, author access.Caller, slug string, definition jsontext.Value, action string, allowed func(*db.Tx) error) (stored Summary, err error) {
+// saveDraft validates and stores a definition. precheck runs first in the transaction, and may abort it.
+func (s *Service) saveDraft(ctx context.Context, author access.Caller, slug string, definition jsontext.Value, action string, precheck func(*db.Tx) error) (stored Summary, err error) {
 	if err := checkSlug(slug); err != nil {
 		return Summary{}, err
 	}
 	p := author.Principal
-	g, problems, err := s.checkInTurn(ctx, author, definition)
+	g, problems, err := s.checkWithCPU(ctx, author, definition)
 	if err := cmp.Or(err, problems.Err()); err != nil {
 		return Summary{}, err
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		if err := allowed(tx); err != nil {
+		if err := precheck(tx); err != nil {
 			return err
 		}
 		err := tx.GetContext(ctx, &stored, `
@@ -96,7 +97,7 @@ func (s *Service) store(ctx context.Context, author access.Caller, slug string, 
 				updated_by = excluded.updated_by, updated_at = excluded.updated_at, deleted_at = 0,
 				definition = excluded.definition, source = excluded.source
 			RETURNING `+summaryColumns,
-			p.TenantID, slug, g.Name, g.Description, actor(p), db.Now(), string(g.JSON), g.Source)
+			p.TenantID, slug, g.Name, g.Description, actorName(p), db.Now(), string(g.JSON), g.Source)
 		if err != nil {
 			return err
 		}
@@ -105,7 +106,8 @@ func (s *Service) store(ctx context.Context, author access.Caller, slug string, 
 	return stored, err
 }
 
-// Delete removes a workflow with all its versions. Its finished runs stay. The precondition name the draft's version.
+// Delete removes a workflow and all its versions, but keeps its finished runs. The precondition
+// applies to the draft's version.
 func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, precondition db.Precondition) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err

@@ -15,18 +15,18 @@ import (
 func TestARefusedDraftStoresNothing(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		audited := w.count("audit")
-		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, "a", line("type: sleep"))))
-		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, "a", line("type: tool, tool: workflow, arguments: {action: publish}"))))
+		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, "a", linear("type: sleep"))))
+		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, "a", linear("type: tool, tool: workflow, arguments: {action: publish}"))))
 		for _, slug := range []string{"", "Upper", "a/b", "runs"} {
-			w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, slug, line(look("a")))))
+			w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Create(w.ctx, w.alice, slug, linear(look("a")))))
 		}
 		assert.Equal(t, "workflows", w.count("workflows"), 0)
 		assert.Equal(t, "audit entries", w.count("audit"), audited)
 
-		w.draft("a", line(look("first")))
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Create(w.ctx, w.bob, "a", line(look("second")))))
-		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Update(w.ctx, w.bob, "a", 1, line("type: sleep"))))
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Update(w.ctx, w.bob, "a", 2, line(look("second")))))
+		w.draft("a", linear(look("first")))
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Create(w.ctx, w.bob, "a", linear(look("second")))))
+		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Update(w.ctx, w.bob, "a", 1, linear("type: sleep"))))
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Update(w.ctx, w.bob, "a", 2, linear(look("second")))))
 		found, err := w.Get(w.ctx, w.bob, "a")
 		w.must(err)
 		assert.Equal(t, "the draft is untouched", found.Version == 1 && mentions(t, found.Definition, "first"), true)
@@ -35,12 +35,12 @@ func TestARefusedDraftStoresNothing(t *testing.T) {
 
 func TestOfEditsToOneVersionOneWins(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.draft("a", line(look("first")))
+		w.draft("a", linear(look("first")))
 		var won atomic.Int32
 		var editors sync.WaitGroup
 		for range 8 {
 			editors.Go(func() {
-				if _, err := w.Update(w.ctx, w.bob, "a", 1, line(look("second"))); err == nil {
+				if _, err := w.Update(w.ctx, w.bob, "a", 1, linear(look("second"))); err == nil {
 					won.Add(1)
 				} else {
 					w.wantFault(fault.KindConflict, err)
@@ -54,13 +54,13 @@ func TestOfEditsToOneVersionOneWins(t *testing.T) {
 
 func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		reviewed := Review{Version: w.draft("a", line(look("reviewed"))).Version}
+		reviewed := Review{Version: w.draft("a", linear(look("reviewed"))).Version}
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})))
 		requested, err := w.RequestPublish(w.ctx, w.alice, "a", 0)
 		w.must(err)
 		assert.Equal(t, "requested by", requested.RequestedBy, "alice")
 
-		edited, err := w.Update(w.ctx, w.alice, "a", 1, line(look("edited")))
+		edited, err := w.Update(w.ctx, w.alice, "a", 1, linear(look("edited")))
 		w.must(err)
 		assert.Equal(t, "requested by, after an edit", edited.RequestedBy, "")
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", reviewed)))
@@ -68,7 +68,7 @@ func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 
 		w.must(w.Delete(w.ctx, w.admin, "a", db.Precondition{}))
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Get(w.ctx, w.admin, "a")))
-		w.draft("a", line(look("swapped")))
+		w.draft("a", linear(look("swapped")))
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", reviewed)))
 		assert.Equal(t, "published versions", w.count("workflow_versions"), 0)
 	})
@@ -76,18 +76,18 @@ func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 
 func TestAPublishedVersionNeverChanges(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.published("a", line(look("one")))
+		w.published("a", linear(look("one")))
 		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 1})))
 		w.must(assert.ErrorOf(tenant.New(w.db).CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 1, Agent: "ops"})))
 
-		w.must(assert.ErrorOf(w.Update(w.ctx, w.alice, "a", 1, line(look("two")))))
+		w.must(assert.ErrorOf(w.Update(w.ctx, w.alice, "a", 1, linear(look("two")))))
 		early := w.start(w.alice, "a", "")
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2, Agent: "absent"})))
 		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2})))
 		w.wantFault(fault.KindConflict, w.Delete(w.ctx, w.admin, "a", db.Precondition{}))
-		assert.Equal(t, "the earlier run", outcome(w.turn(early)), `completed end {"text":"one"}`)
-		assert.Equal(t, "a later run", outcome(w.turn(w.start(w.alice, "a", ""))), `completed end {"text":"two"}`)
+		assert.Equal(t, "the earlier run", outcome(w.work(early)), `completed end {"text":"one"}`)
+		assert.Equal(t, "a later run", outcome(w.work(w.start(w.alice, "a", ""))), `completed end {"text":"two"}`)
 
 		first, err := w.Version(w.ctx, w.bob, "a", 1)
 		w.must(err)
@@ -97,7 +97,7 @@ func TestAPublishedVersionNeverChanges(t *testing.T) {
 
 func TestEachChangeNeedsItsScopeInItsOwnWorkspace(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		definition := line(look("a"))
+		definition := linear(look("a"))
 		w.published("a", definition)
 		id := w.start(w.alice, "a", "")
 		viewer := w.member(w.operator, "viewer", access.Viewer)

@@ -17,20 +17,18 @@ import (
 
 const (
 	dryRunTimeout = time.Minute
-	// maxErrorBytes is needed because an expression's error may quote any value that it built.
-	maxErrorBytes = 2000
-	// dryRunID has the form of a real run's id, which expressions may take apart.
+	// dryRunID has the format of a real run id, because expressions may parse it.
 	dryRunID = "00000000-0000-0000-0000-000000000000"
 )
 
-// Trial is what to try a draft with.
+// Trial holds the arguments of DryRun.
 type Trial struct {
 	Input   jsontext.Value            `json:"input,omitzero"`
 	Agent   string                    `json:"agent,omitempty" doc:"Left out, that of the last publication, or default."`
 	Results map[string]jsontext.Value `json:"results,omitempty" doc:"Results to assume for tool, agent and approval nodes, by id."`
 }
 
-// Rehearsal is what a dry run did.
+// Rehearsal reports the steps that a dry run took, and how it ended.
 type Rehearsal struct {
 	Version int             `json:"version"`
 	Status  Status          `json:"status" enum:"completed,failed"`
@@ -54,15 +52,14 @@ type dryRun struct {
 	Trial
 
 	caller access.Caller
-	// private is set if the draft reads personal data. Nobody has reviewed the
-	// draft, so even a search is then not sent out of the instance.
-	private bool
+	// readsPersonal is set if the draft reads personal data. Nobody has reviewed the draft, so the dry
+	// run then also skips read-only tools that send data out of the instance, such as web search.
+	readsPersonal bool
 }
 
-// DryRun tries the draft as the caller. It changes and stores nothing: tools
-// that only read are called, others are given an empty result, and approvals
-// are taken as granted.
-func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, trial Trial) (Rehearsal, error) {
+// DryRun runs the draft as the caller, without changing or storing anything. Read-only tools are
+// called, other tools get an empty result, and approvals count as granted.
+func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, req Trial) (Rehearsal, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Rehearsal{}, err
 	}
@@ -70,16 +67,16 @@ func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, t
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	caller, err := throughAgent(ctx, s.db, p, draft, trial.Agent)
+	caller, err := callerForAgent(ctx, s.db, p, draft, req.Agent)
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	g, input, err := s.load(ctx, p, draft.Definition, trial.Input)
+	g, input, err := s.loadWithInput(ctx, p, draft.Definition, req.Input)
 	if err != nil {
 		return Rehearsal{}, err
 	}
-	trial.Input = input
-	for id := range trial.Results {
+	req.Input = input
+	for id := range req.Results {
 		if node := g.Node(id); node == nil || (!node.Calls() && node.Type != graph.Approval) {
 			return Rehearsal{}, fault.Invalid("results names %.64q, which is not a tool, agent or approval node of the draft", id)
 		}
@@ -87,44 +84,44 @@ func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, t
 
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	rehearsal := dryRun{
-		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), Trial: trial, caller: caller,
-		private: g.Personal(),
+	result := dryRun{
+		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), Trial: req, caller: caller,
+		readsPersonal: g.ReadsPersonal(),
 	}.walk(ctx, g)
-	rehearsal.Version = draft.Version
-	return rehearsal, nil
+	result.Version = draft.Version
+	return result, nil
 }
 
-func (d dryRun) walk(ctx context.Context, g *graph.Graph) (rehearsal Rehearsal) {
+func (d dryRun) walk(ctx context.Context, g *graph.Graph) (result Rehearsal) {
 	for node := g.Start(); ; {
 		step := RehearsedStep{Node: node.ID, Type: node.Type, Status: Completed}
-		branch, failure := d.take(ctx, node, &step)
-		d.size += len(step.Sends) // it is part of the answer, which the same limit bounds
+		branch, failure := d.tryNode(ctx, node, &step)
+		d.size += len(step.Sends) // Sends is part of the response, so it counts towards MaxRunBytes
 		if failure == nil {
-			failure = d.keep(node, step.Output)
+			failure = d.addResult(node, step.Output)
 		}
 		if failure != nil {
 			step.Status, step.Output = Failed, nil
 		}
-		rehearsal.Steps = append(rehearsal.Steps, step)
+		result.Steps = append(result.Steps, step)
 		switch next := g.Next(node, branch); {
 		case failure != nil:
-			rehearsal.Status, rehearsal.Error = Failed, text.Clip(node.ID+": "+failure.Message, maxErrorBytes)
+			result.Status, result.Error = Failed, text.Clip(node.ID+": "+failure.Message, maxErrorBytes)
 		case node.Type == graph.End:
-			rehearsal.Status, rehearsal.Output = Completed, step.Output
+			result.Status, result.Output = Completed, step.Output
 		case next == nil:
-			rehearsal.Status, rehearsal.Error = Failed, rejected(node)
+			result.Status, result.Error = Failed, rejectionMessage(node)
 		default:
 			node = next
 			continue
 		}
-		return rehearsal
+		return result
 	}
 }
 
-func (d dryRun) take(ctx context.Context, node *graph.Node, step *RehearsedStep) (branch string, failure *fault.Error) {
+func (d dryRun) tryNode(ctx context.Context, node *graph.Node, step *RehearsedStep) (branch string, failure *fault.Error) {
 	var value jsontext.Value
-	failure = d.inTurn(ctx, func() (failure *fault.Error) {
+	failure = d.limitCPU(ctx, func() (failure *fault.Error) {
 		value, branch, failure = d.evaluate(ctx, node)
 		return failure
 	})
@@ -134,26 +131,26 @@ func (d dryRun) take(ctx context.Context, node *graph.Node, step *RehearsedStep)
 		step.Output = d.Input
 	case node.Calls():
 		step.Sends = value
-		failure = d.call(ctx, node, step)
+		failure = d.tryCall(ctx, node, step)
 	case node.Type == graph.Approval:
-		answer := approvalResult{Approved: true, By: "dry-run"}
-		if assumed := d.Results[node.ID]; assumed != nil && json.Unmarshal(assumed, &answer, json.RejectUnknownMembers(true)) != nil {
+		approval := approvalResult{Approved: true, By: "dry-run"}
+		if assumed := d.Results[node.ID]; assumed != nil && json.Unmarshal(assumed, &approval, json.RejectUnknownMembers(true)) != nil {
 			return "", fault.New(fault.KindInvalid, "invalid_input", `its result must be like {"approved": false, "comment": "why"}`)
 		}
-		step.Status, step.Sends, branch = Skipped, value, answer.branch()
-		step.Output, failure = d.encode(answer)
+		step.Status, step.Sends, branch = Skipped, value, approval.branch()
+		step.Output, failure = d.encode(approval)
 	default:
 		step.Output = value
 	}
 	return branch, failure
 }
 
-func (d dryRun) call(ctx context.Context, node *graph.Node, step *RehearsedStep) *fault.Error {
-	caller, err := admit(ctx, d.db, d.caller.StoredIdentity(d.caller.Agent.ID))
+func (d dryRun) tryCall(ctx context.Context, node *graph.Node, step *RehearsedStep) *fault.Error {
+	caller, err := reauthenticate(ctx, d.db, d.caller.StoredIdentity(d.caller.Agent.ID))
 	if err != nil {
-		return d.explain(err)
+		return d.toFault(err)
 	}
-	call, failure := d.prepare(ctx, caller, node, step.Sends)
+	call, failure := d.prepareCall(ctx, caller, node, step.Sends)
 	switch assumed := d.Results[node.ID]; {
 	case failure != nil:
 	case assumed != nil:
@@ -161,24 +158,24 @@ func (d dryRun) call(ctx context.Context, node *graph.Node, step *RehearsedStep)
 	case node.Type == graph.Agent:
 		step.Status = Skipped
 		step.Output, failure = d.encode(Answer{})
-	case call.changes || (d.private && call.offer.Spec().OpenWorld):
+	case call.sideEffects || (d.readsPersonal && call.offer.Spec().OpenWorld):
 		step.Status = Skipped
 		step.Output, failure = d.encode(emptyValue(call.offer.Output()))
-	case call.offer.Spec().OpenWorld: // it only waits, which must not hold up the person's other work
-		step.Output, failure = d.send(ctx, &call)
+	case call.offer.Spec().OpenWorld: // waiting on the network must not take up a CPU slot
+		step.Output, failure = d.sendCall(ctx, &call)
 	default:
-		failure = d.inTurn(ctx, func() (failure *fault.Error) {
-			step.Output, failure = d.send(ctx, &call)
+		failure = d.limitCPU(ctx, func() (failure *fault.Error) {
+			step.Output, failure = d.sendCall(ctx, &call)
 			return failure
 		})
 	}
 	return failure
 }
 
-// inTurn is compute for a part of a step.
-func (d dryRun) inTurn(ctx context.Context, work func() *fault.Error) (failure *fault.Error) {
-	if err := d.compute(ctx, d.caller.Principal, func() error { failure = work(); return nil }); err != nil {
-		return d.explain(err)
+// limitCPU is withCPU for work that returns a *fault.Error.
+func (d dryRun) limitCPU(ctx context.Context, work func() *fault.Error) (failure *fault.Error) {
+	if err := d.withCPU(ctx, d.caller.Principal, func() error { failure = work(); return nil }); err != nil {
+		return d.toFault(err)
 	}
 	return failure
 }
@@ -186,12 +183,12 @@ func (d dryRun) inTurn(ctx context.Context, work func() *fault.Error) (failure *
 func (d dryRun) encode(value any) (jsontext.Value, *fault.Error) {
 	encoded, err := json.Marshal(value, json.Deterministic(true))
 	if err != nil {
-		return nil, d.explain(err)
+		return nil, d.toFault(err)
 	}
 	return encoded, nil
 }
 
-// emptyValue has the shape of a tool's result, so that later nodes find its fields.
+// emptyValue builds a zero value for a tool's output schema, so that later nodes can read its fields.
 func emptyValue(schema *jsonschema.Schema) any {
 	fields := map[string]any{}
 	if schema == nil {

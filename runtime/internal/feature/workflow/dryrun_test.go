@@ -13,7 +13,7 @@ import (
 
 func TestADryRunHasNoSideEffects(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.draft("a", line(
+		w.draft("a", linear(
 			look("${input.word}"),
 			"type: approval, message: 'Send ${steps.n1.text}?'",
 			send("${steps.n1.text}"),
@@ -42,7 +42,7 @@ func TestADryRunHasNoSideEffects(t *testing.T) {
 
 func TestADryRunTakesAssumedResults(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.draft("a", line("type: approval, message: a", look("a")))
+		w.draft("a", linear("type: approval, message: a", look("a")))
 		try := func(node, result string) (Rehearsal, error) {
 			return w.DryRun(w.ctx, w.alice, "a", Trial{Results: map[string]jsontext.Value{node: jsontext.Value(result)}})
 		}
@@ -60,7 +60,7 @@ func TestADryRunTakesAssumedResults(t *testing.T) {
 func TestAnUnreviewedDraftSendsNoPersonalDataOut(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.putPersonal(w.bob, "diary.md", "secret")
-		w.draft("a", line("type: tool, tool: memory_get, personal: true, arguments: {path: diary.md}", look("${steps.n1.text}")))
+		w.draft("a", linear("type: tool, tool: memory_get, personal: true, arguments: {path: diary.md}", look("${steps.n1.text}")))
 		rehearsal, err := w.DryRun(w.ctx, w.bob, "a", Trial{})
 		w.must(err)
 		assert.Equal(t, "the status", rehearsal.Status, Completed)

@@ -16,49 +16,47 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-// commitTimeout bounds the storing of a step, which goes ahead even as the
-// replica stops: a result that is lost makes a known outcome unknown.
+// commitTimeout limits the write that stores a step. Shutdown does not cancel that write, because
+// losing the result of a call with side effects would leave its outcome unknown.
 const commitTimeout = 10 * time.Second
 
-// execute takes a leased run from its last finished step until it ends, has to
-// wait, or the replica stops.
+// execute continues a leased run after its last finished step. It returns when the run ends or has
+// to wait, or when the replica shuts down.
 func (s *Service) execute(ctx context.Context, run *runRow) error {
 	g, err := run.loadGraph(ctx, s.db)
 	if err != nil {
 		return err
 	}
-	made, err := s.recall(ctx, run, g)
+	prog, err := s.loadProgress(ctx, run, g)
 	if err != nil {
 		return err
 	}
-	for held := true; held; {
+	for {
 		t := &transition{run: run, graph: g}
-		if err := s.step(ctx, t, made); err != nil {
+		if err := s.runStep(ctx, t, prog); err != nil {
 			return err
 		}
-		held = t.step != nil && run.Status == Running && !s.isStopping()
-		t.held = held
-		if err := s.commit(ctx, t); err != nil {
+		t.keepLease = t.step != nil && run.Status == Running && !s.isStopping()
+		if err := s.commit(ctx, t); err != nil || !t.keepLease {
 			return err
 		}
 	}
-	return nil
 }
 
-func (s *Service) recall(ctx context.Context, run *runRow, g *graph.Graph) (*progress, error) {
+func (s *Service) loadProgress(ctx context.Context, run *runRow, g *graph.Graph) (*progress, error) {
 	steps, err := findSteps(ctx, s.db, run.ID, true)
 	if err != nil {
 		return nil, err
 	}
-	made := newProgress(run.ID, run.UserID, run.StartedAt)
+	prog := newProgress(run.ID, run.UserID, run.StartedAt)
 	for _, step := range steps {
 		value, err := expression.Decode(step.Output)
 		if err != nil {
 			return nil, err
 		}
-		made.add(g.Node(step.Node), value, len(step.Output))
+		prog.addValue(g.Node(step.Node), value, len(step.Output))
 	}
-	return made, nil
+	return prog, nil
 }
 
 func (s *Service) commit(ctx context.Context, t *transition) error {
@@ -76,65 +74,65 @@ func (s *Service) isStopping() bool {
 	}
 }
 
-// step tries the present node, and says in t what comes of it. An error means
-// that nothing is known, and leaves the run as it is stored.
-func (s *Service) step(ctx context.Context, t *transition, made *progress) error {
+// runStep attempts the run's current node, and records the outcome in t. If it returns an error
+// there is no outcome to commit, and the stored run stays as it is.
+func (s *Service) runStep(ctx context.Context, t *transition, prog *progress) error {
 	switch {
 	case t.run.Sent:
-		t.doubt("the server stopped while " + t.node().Callee() + " was being called")
+		t.markUnknownOutcome("the server stopped while " + t.node().Callee() + " was being called")
 		return nil
-	case t.run.Status == WaitingApproval: // only its expiry makes it due
+	case t.run.Status == WaitingApproval: // such a run becomes due only when its approval expires
 		t.fail(fault.New(fault.KindTooSlow, "approval_expired", "nobody decided in time"))
 		return nil
 	}
 	t.run.NodeSince = db.Now()
-	caller, err := admit(ctx, s.db, t.run.StoredIdentity)
-	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		t.fail(refusal)
+	caller, err := reauthenticate(ctx, s.db, t.run.StoredIdentity)
+	if failure, ok := errors.AsType[*fault.Error](err); ok {
+		t.fail(failure)
 		return nil
 	} else if err != nil {
 		return err
 	}
 
 	node := t.node()
-	value, branch, failure := made.evaluate(ctx, node)
+	value, branch, failure := prog.evaluate(ctx, node)
 	switch {
 	case ctx.Err() != nil:
-		t.resume(0)
+		t.schedule(0)
 	case failure != nil:
 		t.fail(failure)
 	case node.Calls():
-		return s.callTool(ctx, t, made, caller, value)
+		return s.runCall(ctx, t, prog, caller, value)
 	case node.Type == graph.Approval:
-		return t.ask(expression.Text(value))
+		return t.requestApproval(expression.Text(value))
 	default:
-		t.finish(made, value, branch)
+		t.complete(prog, value, branch)
 	}
 	return nil
 }
 
-func (s *Service) callTool(ctx context.Context, t *transition, made *progress, caller access.Caller, arguments jsontext.Value) error {
-	call, failure := s.prepare(ctx, caller, t.node(), arguments)
+func (s *Service) runCall(ctx context.Context, t *transition, prog *progress, caller access.Caller, arguments jsontext.Value) error {
+	call, failure := s.prepareCall(ctx, caller, t.node(), arguments)
 	var result jsontext.Value
 	if failure == nil {
 		call.nesting = t.run.Nesting
-		if call.changes {
+		if call.sideEffects {
 			t.run.Sent = true
-			if err := s.commit(ctx, &transition{run: t.run, held: true}); err != nil {
+			if err := s.commit(ctx, &transition{run: t.run, keepLease: true}); err != nil {
 				return err
 			}
 		}
-		result, failure = s.send(ctx, &call)
+		result, failure = s.sendCall(ctx, &call)
 	}
 	switch {
 	case failure == nil:
-		t.finish(made, result, "")
+		t.complete(prog, result, "")
 	case tool.Refused(failure):
 		t.fail(failure)
-	case call.changes && failure.Code != tool.CodeNotSent:
-		t.doubt(failure.Message)
-	case ctx.Err() != nil: // no fault of the tool's, so it costs no retry
-		t.resume(0)
+	case call.sideEffects && failure.Code != tool.CodeNotSent:
+		t.markUnknownOutcome(failure.Message)
+	case ctx.Err() != nil: // the worker was interrupted, so this does not use up a retry
+		t.schedule(0)
 	case t.run.Failures < t.node().Retries:
 		t.retry(failure)
 	default:
@@ -143,16 +141,16 @@ func (s *Service) callTool(ctx context.Context, t *transition, made *progress, c
 	return nil
 }
 
-func (t *transition) finish(made *progress, result jsontext.Value, branch string) {
-	if failure := made.keep(t.node(), result); failure != nil {
+func (t *transition) complete(prog *progress, result jsontext.Value, branch string) {
+	if failure := prog.addResult(t.node(), result); failure != nil {
 		t.fail(failure)
 		return
 	}
 	t.advance(Completed, result, branch)
 }
 
-// ask leaves the run waiting for a decision, until the approval expires.
-func (t *transition) ask(message string) error {
+// requestApproval makes the run wait for a decision. The run is next due when the approval expires.
+func (t *transition) requestApproval(message string) error {
 	node := t.node()
 	expiry := db.At(time.Now().Add(time.Duration(node.ExpiresHours) * time.Hour))
 	approval, err := json.Marshal(Approval{Deciders: node.Deciders, Message: message, ExpiresAt: expiry})

@@ -23,8 +23,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// A world is a workspace with the real memory tools, and two whose behaviour a
-// test decides: look, which only reads, and send, which has side effects.
+// A world is a test workspace with the real memory tools and two fake tools: look, which is
+// read-only, and send, which has side effects. A test controls the fakes through onCall.
 type world struct {
 	*Service
 
@@ -57,7 +57,7 @@ func each(t *testing.T, test func(*testing.T, *world)) {
 	})
 }
 
-// member adds a person with a real key, since a run looks its starter's up.
+// member adds a user with a real API key, because a run looks up its starter's key.
 func (w *world) member(operator access.Principal, name string, role access.Role) access.Principal {
 	p := tenanttest.Member(w.t, w.db, operator, name, role)
 	key, err := apikey.New(w.db).Create(w.ctx, operator, apikey.NewKey{Name: name, OwnerID: name, Scopes: p.Scopes.Names()})
@@ -87,8 +87,8 @@ func (w *world) wantCalls(want string) {
 	assert.Equal(w.t, "the calls", strings.Join(w.calls, " "), want)
 }
 
-// line is a definition whose nodes n1, n2... follow each other. The last one's result is the output.
-func line(nodes ...string) jsontext.Value {
+// linear builds a definition whose nodes n1, n2... run in order. The last node's result is the output.
+func linear(nodes ...string) jsontext.Value {
 	source, edges := "nodes:\n- {id: n0, type: start}\n", "edges:\n"
 	for i, fields := range nodes {
 		source += fmt.Sprintf("- {id: n%d, %s}\n", i+1, fields)
@@ -126,15 +126,15 @@ func (w *world) start(p access.Principal, slug, input string) (id string) {
 	return id
 }
 
-// turn gives a run to a worker, if it is due, and returns it as that worker left it.
-func (w *world) turn(id string) Run {
+// work lets a worker execute a run if it is due, and returns the run as the worker left it.
+func (w *world) work(id string) Run {
 	w.t.Helper()
-	w.hold(w.ctx, id)
+	w.leaseAndExecute(w.ctx, id)
 	return w.seenBy(w.operator, id)
 }
 
-// later moves to the time when a run next falls due, if it ever does.
-func (w *world) later(id string) {
+// makeDue makes a run due now, as if time had passed. It does nothing to a run that is never due.
+func (w *world) makeDue(id string) {
 	w.t.Helper()
 	w.must(w.db.Write(w.ctx, func(tx *db.Tx) error {
 		_, err := tx.ExecContext(w.ctx, `UPDATE workflow_runs SET due_at = 1 WHERE id = $1 AND due_at > 0`, id)
@@ -149,15 +149,15 @@ func (w *world) seenBy(p access.Principal, id string) Run {
 	return run
 }
 
-func (w *world) settled(id string) Run {
+func (w *world) waitForRun(id string) Run {
 	w.t.Helper()
 	run, err := w.Run(w.ctx, w.operator, id, time.Minute)
 	w.must(err)
 	return run
 }
 
-// replica starts the workers of another runtime on the same database.
-func (w *world) replica() (stop func()) {
+// startReplica starts the workers of another runtime on the same database.
+func (w *world) startReplica() (stop func()) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	var working sync.WaitGroup
 	working.Go(func() { New(w.db, w.options).Work(ctx) })
@@ -186,7 +186,7 @@ func (w *world) wantFault(kind fault.Kind, err error) {
 	}
 }
 
-// outcome sums a run up as its status, node, reason and output.
+// outcome summarizes a run as its status, node, reason and output.
 func outcome(run Run) string {
 	return strings.Join(strings.Fields(fmt.Sprintf("%s %s %s %s", run.Status, run.Node, run.Reason, []byte(run.Output))), " ")
 }

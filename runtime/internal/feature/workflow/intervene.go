@@ -16,8 +16,8 @@ import (
 
 const maxCommentLength = 2000
 
-// Decision is a person's answer to an approval. It names the node, so that a
-// second answer to one question is never taken as the answer to the next.
+// Decision is a person's answer to an approval. It names the node, so that an answer which is sent
+// twice cannot also decide the run's next approval.
 type Decision struct {
 	Node    string `json:"node" doc:"The approval node that is being answered."`
 	Comment string `json:"comment,omitempty" doc:"Shown to whoever started the run."`
@@ -37,51 +37,51 @@ func (r approvalResult) branch() string {
 	return graph.Rejected
 }
 
-// Decide approves or rejects what a run waits for.
+// Decide approves or rejects the approval that a run is waiting for.
 func (s *Service) Decide(ctx context.Context, p access.Principal, id string, approved bool, decision Decision) (Run, error) {
 	if utf8.RuneCountInString(decision.Comment) > maxCommentLength {
 		return Run{}, fault.Invalid("the comment is longer than %d characters", maxCommentLength)
 	}
-	answer, action := approvalResult{Approved: approved, By: actor(p), Comment: decision.Comment}, "workflow.reject"
+	result, action := approvalResult{Approved: approved, By: actorName(p), Comment: decision.Comment}, "workflow.reject"
 	if approved {
 		action = "workflow.approve"
 	}
 	return s.intervene(ctx, p, id, action, func(t *transition) error {
-		if err := t.run.waits(WaitingApproval, decision.Node); err != nil {
+		if err := t.run.checkWaitingAt(WaitingApproval, decision.Node); err != nil {
 			return err
 		}
 		switch approval := t.run.approval(); {
-		case !t.run.asks(p) && t.run.startedBy(p) && !approval.AllowSelf:
+		case !t.run.canDecide(p) && t.run.isStarter(p) && !approval.AllowSelf:
 			return fault.Forbidden("whoever started a run may not decide on it; ask %s", approval.Deciders)
-		case !t.run.asks(p):
+		case !t.run.canDecide(p):
 			return fault.Forbidden("only %s may decide this", approval.Deciders)
 		case approval.ExpiresAt <= db.Now():
 			return fault.Conflict("the approval has expired")
 		}
-		output, err := json.Marshal(answer)
-		t.advance(Completed, output, answer.branch())
+		output, err := json.Marshal(result)
+		t.advance(Completed, output, result.branch())
 		return err
 	})
 }
 
-// Resolution is a person's word on a call of unknown outcome.
+// Resolution is a person's choice of what to do about a call whose outcome is unknown.
 type Resolution struct {
 	Node   string         `json:"node" doc:"The node whose outcome is unknown."`
 	Action string         `json:"action" enum:"retry,skip,fail" doc:"retry sends the call again, skip goes on without it, and fail ends the run."`
 	Result jsontext.Value `json:"result,omitzero" doc:"For skip: what later nodes see as the step's result. {} if left out."`
-	// Attempt keeps what a person found out about one call from settling the next.
+	// Attempt prevents a resolution that was meant for one attempt from applying to a later attempt.
 	Attempt int `json:"attempt,omitzero" minimum:"1" doc:"Refuse with 409 unless the run waits at this attempt."`
 }
 
-// Resolve settles a step of unknown outcome. Going on acts in the starter's
-// name, so other admins may only end the run.
+// Resolve retries, skips or fails a step whose outcome is unknown. Retrying and skipping continue
+// the run in the starter's name, so an admin who is not the starter may only fail it.
 func (s *Service) Resolve(ctx context.Context, p access.Principal, id string, resolution Resolution) (Run, error) {
 	return s.intervene(ctx, p, id, "workflow.resolve_"+resolution.Action, func(t *transition) error {
-		if err := t.run.waits(UnknownOutcome, resolution.Node); err != nil {
+		if err := t.run.checkWaitingAt(UnknownOutcome, resolution.Node); err != nil {
 			return err
 		}
 		switch {
-		case !t.run.openTo(p) && (resolution.Action != "fail" || !p.Scopes.Has(access.OperatorAdmin)):
+		case !t.run.canReadData(p) && (resolution.Action != "fail" || !p.Scopes.Has(access.OperatorAdmin)):
 			return fault.Forbidden("only whoever started the run, or the gateway token, may retry or skip a step; an admin may fail it")
 		case resolution.Attempt != 0 && resolution.Attempt != t.run.Failures+1:
 			return fault.Conflict("the call has been sent again since attempt %d; find out what became of attempt %d", resolution.Attempt, t.run.Failures+1)
@@ -90,18 +90,18 @@ func (s *Service) Resolve(ctx context.Context, p access.Principal, id string, re
 		}
 		switch resolution.Action {
 		case "retry":
-			t.resume(0)
+			t.schedule(0)
 			t.run.Failures++
 		case "skip":
 			if resolution.Result == nil {
 				resolution.Result = jsontext.Value("{}")
 			}
-			if _, err := usable(resolution.Result, t.run.Size); err != nil {
+			if _, err := decodeResult(resolution.Result, t.run.Size); err != nil {
 				return err
 			}
 			t.advance(Skipped, resolution.Result, "")
 		case "fail":
-			t.record(UnknownOutcome, nil)
+			t.recordStep(UnknownOutcome, nil)
 			t.end(Failed, t.run.Reason, t.run.Error)
 		default:
 			return fault.Invalid("action must be retry, skip or fail")
@@ -110,11 +110,11 @@ func (s *Service) Resolve(ctx context.Context, p access.Principal, id string, re
 	})
 }
 
-// Cancel ends a run, for its starter or an admin. No further step begins, and
-// one in flight is cancelled within seconds.
+// Cancel ends a run. The caller must be its starter or an admin. No further step starts, and a step
+// in flight is cancelled within seconds.
 func (s *Service) Cancel(ctx context.Context, p access.Principal, id string) (Run, error) {
 	return s.intervene(ctx, p, id, "workflow.cancel", func(t *transition) error {
-		if !t.run.openTo(p) {
+		if !t.run.canReadData(p) {
 			if err := p.Require(access.OperatorAdmin); err != nil {
 				return err
 			}
@@ -124,7 +124,7 @@ func (s *Service) Cancel(ctx context.Context, p access.Principal, id string) (Ru
 	})
 }
 
-func (r *runRow) waits(status Status, node string) error {
+func (r *runRow) checkWaitingAt(status Status, node string) error {
 	switch {
 	case r.Status != status:
 		return fault.Conflict("the run is %s, not %s", r.Status, status)
@@ -134,8 +134,8 @@ func (r *runRow) waits(status Status, node string) error {
 	return nil
 }
 
-// intervene takes an unfinished run out of any worker's hands, and commits a
-// person's change to it. If change refuses, nothing has happened.
+// intervene applies a person's change to an unfinished run. It raises the fence, so a worker that
+// is executing the run loses its lease. If change fails, all of this is rolled back.
 func (s *Service) intervene(ctx context.Context, p access.Principal, id, action string, change func(*transition) error) (Run, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Run{}, err
@@ -151,7 +151,7 @@ func (s *Service) intervene(ctx context.Context, p access.Principal, id, action 
 		if run.FinishedAt != 0 {
 			return fault.Conflict("the run has already ended: it is %s", run.Status)
 		}
-		t, target := transition{run: &run}, run.name()+", node "+run.Node
+		t, target := transition{run: &run}, run.auditTarget()+", node "+run.Node
 		if t.graph, err = run.loadGraph(ctx, tx); err != nil {
 			return err
 		}

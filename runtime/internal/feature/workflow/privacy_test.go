@@ -22,7 +22,7 @@ func (w *world) putPersonal(p access.Principal, path, content string) {
 	w.must(assert.ErrorOf(w.memories.Put(w.ctx, p, tenanttest.Caller(w.t, w.db, p).Agent, memory.Name{Path: path, UserID: p.UserID}, content, db.Precondition{})))
 }
 
-// throughMCP is all that the workflow tool tells p about a run.
+// throughMCP returns everything that the workflow tool tells p about a run.
 func (w *world) throughMCP(p access.Principal, id string) (told []jsontext.Value) {
 	for _, arguments := range []string{`{"action": "runs"}`, `{"action": "run_status", "run_id": "` + id + `"}`} {
 		result, err := w.options.Tools.Call(w.ctx, &tool.Call{Caller: access.Caller{Principal: p}, Surface: tool.Public}, "workflow", jsontext.Value(arguments))
@@ -38,10 +38,10 @@ func TestWhatARunHoldsIsForItsStarterAlone(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		const secret = "s3cret"
 		serverToken := access.Principal{TenantID: w.operator.TenantID, Role: access.Viewer, Scopes: access.ToolsRead}
-		completed, failed := w.published("completed", line(look("${input.text}"))), w.published("failed", line("type: transform, value: '${input[input.text]}'"))
+		completed, failed := w.published("completed", linear(look("${input.text}"))), w.published("failed", linear("type: transform, value: '${input[input.text]}'"))
 		for _, starter := range []access.Principal{w.alice, w.operator} {
 			for _, slug := range []string{completed, failed} {
-				id := w.turn(w.start(starter, slug, `{"text": "`+secret+`"}`)).ID
+				id := w.work(w.start(starter, slug, `{"text": "`+secret+`"}`)).ID
 				assert.Equal(t, "the starter sees it", mentions(t, w.seenBy(starter, id), secret) && mentions(t, w.throughMCP(starter, id), secret), true)
 
 				listed, err := w.Runs(w.ctx, w.admin, RunFilter{})
@@ -63,7 +63,7 @@ func TestWhatARunHoldsIsForItsStarterAlone(t *testing.T) {
 
 func TestAnApproverSeesOnlyTheMessageAndNotThroughMCP(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		id := w.turn(w.start(w.alice, w.published("a", line("type: approval, message: '${input.a}'")), `{"a": "shown", "b": "hidden"}`)).ID
+		id := w.work(w.start(w.alice, w.published("a", linear("type: approval, message: '${input.a}'")), `{"a": "shown", "b": "hidden"}`)).ID
 		run := w.seenBy(w.admin, id)
 		assert.Equal(t, "the message", mentions(t, run, "shown"), true)
 		assert.Equal(t, "the rest of the input", mentions(t, run, "hidden"), false)
@@ -74,10 +74,10 @@ func TestAnApproverSeesOnlyTheMessageAndNotThroughMCP(t *testing.T) {
 func TestANodeReachesOnlyTheStartersPersonalMemoryAndOnlyIfItSaysSo(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		const get = "type: tool, tool: memory_get, arguments: {path: diary.md}"
-		w.published("write", line("type: tool, tool: memory_write, arguments: {path: diary.md, content: mine, scope: personal}"))
-		w.published("shared", line(get))
-		w.published("personal", line(get+", personal: true"))
-		run := func(p access.Principal, slug string) Run { return w.turn(w.start(p, slug, "")) }
+		w.published("write", linear("type: tool, tool: memory_write, arguments: {path: diary.md, content: mine, scope: personal}"))
+		w.published("shared", linear(get))
+		w.published("personal", linear(get+", personal: true"))
+		run := func(p access.Principal, slug string) Run { return w.work(w.start(p, slug, "")) }
 
 		assert.Equal(t, "writing", outcome(run(w.bob, "write")), `completed end {"path":"diary.md","scope":"personal","size":4}`)
 		assert.Equal(t, "writing with no user", outcome(run(w.operator, "write")), "failed n1 invalid_input")
@@ -89,7 +89,7 @@ func TestANodeReachesOnlyTheStartersPersonalMemoryAndOnlyIfItSaysSo(t *testing.T
 
 func TestRemovingAMemberDeletesTheirRunsOnlyIfAsked(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		id := w.start(w.bob, w.published("a", line(look("a"))), "")
+		id := w.start(w.bob, w.published("a", linear(look("a"))), "")
 		w.start(w.operator, "a", "")
 		tenants := tenant.New(w.db, Holding())
 		kept, err := tenants.RemoveMember(w.ctx, w.admin, "bob", tenant.RemovalOptions{})
@@ -110,9 +110,9 @@ func TestAToolThatDeclaresNothingCannotReachPersonalMemory(t *testing.T) {
 				found, err := w.memories.Get(ctx, call.Principal, call.Agent, memory.Name{Path: "diary.md", UserID: "bob"})
 				return message{found.Content}, err
 			}))
-		w.published("peek", line("type: tool, tool: peek, arguments: {}, personal: true"))
+		w.published("peek", linear("type: tool, tool: peek, arguments: {}, personal: true"))
 		for _, starter := range []access.Principal{w.bob, w.operator} {
-			assert.Equal(t, "the run", outcome(w.turn(w.start(starter, "peek", ""))), "failed n1 forbidden")
+			assert.Equal(t, "the run", outcome(w.work(w.start(starter, "peek", ""))), "failed n1 forbidden")
 		}
 		assert.Equal(t, "its effects", len(assert.Must(w.Get(w.ctx, w.bob, "peek")).Effects), 0)
 	})

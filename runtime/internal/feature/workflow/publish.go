@@ -16,11 +16,11 @@ import (
 
 const (
 	publicationColumns = `v.version, v.agent_id, a.key AS agent, v.published_by, v.published_at`
-	// publications takes a tenant and a slug.
-	publications = ` FROM workflow_versions v JOIN agents a ON a.id = v.agent_id WHERE v.tenant_id = $1 AND v.slug = $2`
+	// fromPublications selects the versions of one workflow: $1 is the tenant, and $2 the slug.
+	fromPublications = ` FROM workflow_versions v JOIN agents a ON a.id = v.agent_id WHERE v.tenant_id = $1 AND v.slug = $2`
 )
 
-// Publication is an admin's approval of one draft.
+// Publication records who published a version, when, and for which agent.
 type Publication struct {
 	Version     int     `json:"version" db:"version"`
 	AgentID     string  `json:"agent_id" db:"agent_id"`
@@ -49,25 +49,25 @@ func (s *Service) Version(ctx context.Context, p access.Principal, slug string, 
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Version{}, err
 	}
-	return s.version(ctx, s.db, p, slug, number)
+	return s.readVersion(ctx, s.db, p, slug, number)
 }
 
-func (s *Service) version(ctx context.Context, q db.Querier, p access.Principal, slug string, number int) (Version, error) {
+func (s *Service) readVersion(ctx context.Context, q db.Querier, p access.Principal, slug string, number int) (Version, error) {
 	row, err := findVersion(ctx, q, p.TenantID, slug, number)
 	if err != nil {
 		return Version{}, err
 	}
-	content, err := s.content(row.Definition, row.Source)
+	content, err := s.newContent(row.Definition, row.Source)
 	return Version{Publication: row.Publication, Content: content}, err
 }
 
 func findVersion(ctx context.Context, q db.Querier, tenantID, slug string, number int) (row versionRow, err error) {
-	err = q.GetContext(ctx, &row, `SELECT `+publicationColumns+`, v.definition, v.source`+publications+` AND v.version = $3`, tenantID, slug, number)
+	err = q.GetContext(ctx, &row, `SELECT `+publicationColumns+`, v.definition, v.source`+fromPublications+` AND v.version = $3`, tenantID, slug, number)
 	return row, db.OrNotFound(err, "%s has not been published", versionName(slug, number))
 }
 
-// RequestPublish asks the admins to review a draft; zero means the present one.
-// The next edit withdraws the request.
+// RequestPublish asks the admins to review a draft. Version 0 means the current draft. Editing the
+// draft withdraws the request.
 func (s *Service) RequestPublish(ctx context.Context, p access.Principal, slug string, version int) (requested Summary, err error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Summary{}, err
@@ -75,7 +75,7 @@ func (s *Service) RequestPublish(ctx context.Context, p access.Principal, slug s
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
 		draft, err := findDraft(ctx, tx, p, slug)
 		if version != 0 {
-			draft, err = draftAt(ctx, tx, p, slug, version)
+			draft, err = findDraftAt(ctx, tx, p, slug, version)
 		}
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ func (s *Service) RequestPublish(ctx context.Context, p access.Principal, slug s
 			return fault.Conflict("%s is already published", versionName(slug, draft.Version))
 		}
 		if err := tx.GetContext(ctx, &requested, `
-			UPDATE workflows SET requested_by = $3 WHERE tenant_id = $1 AND slug = $2 RETURNING `+summaryColumns, p.TenantID, slug, actor(p)); err != nil {
+			UPDATE workflows SET requested_by = $3 WHERE tenant_id = $1 AND slug = $2 RETURNING `+summaryColumns, p.TenantID, slug, actorName(p)); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "workflow.request_publish", versionName(slug, draft.Version))
@@ -92,24 +92,24 @@ func (s *Service) RequestPublish(ctx context.Context, p access.Principal, slug s
 	return requested, err
 }
 
-// Review is what an admin approves.
+// Review holds the arguments of Publish.
 type Review struct {
 	Version int    `json:"version" minimum:"1" doc:"The version of the draft that was reviewed."`
 	Agent   string `json:"agent,omitempty" doc:"The agent that runs act through. Left out, that of the last publication, or default."`
 }
 
-// Publish makes the reviewed draft the version that runs. A draft that has been
-// edited since is a conflict. Publishing the same thing twice changes nothing.
-func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, review Review) (published Version, err error) {
+// Publish makes the reviewed draft the version that runs. It fails with a conflict if the draft has
+// been edited since the review. Publishing the same version for the same agent again does nothing.
+func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, req Review) (published Version, err error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Version{}, err
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		draft, err := draftAt(ctx, tx, p, slug, review.Version)
+		draft, err := findDraftAt(ctx, tx, p, slug, req.Version)
 		if err != nil {
 			return err
 		}
-		caller, err := throughAgent(ctx, tx, p, draft, review.Agent)
+		caller, err := callerForAgent(ctx, tx, p, draft, req.Agent)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, 
 				return err
 			}
 		}
-		if published, err = s.version(ctx, tx, p, slug, draft.Version); err == nil && published.AgentID != caller.Agent.ID {
+		if published, err = s.readVersion(ctx, tx, p, slug, draft.Version); err == nil && published.AgentID != caller.Agent.ID {
 			return fault.Conflict("%s is published with the agent %q, and never changes; save the draft again and publish that",
 				versionName(slug, draft.Version), published.Agent)
 		}
@@ -127,27 +127,27 @@ func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, 
 	return published, err
 }
 
-// throughAgent admits p at the agent that is named, or else at the workflow's usual one.
-func throughAgent(ctx context.Context, q db.Querier, p access.Principal, draft draftRow, agent string) (access.Caller, error) {
-	var last versionRow
+// callerForAgent authenticates p for an agent: the named one, else the published version's, else the default.
+func callerForAgent(ctx context.Context, q db.Querier, p access.Principal, draft draftRow, agent string) (access.Caller, error) {
+	var published versionRow
 	if draft.PublishedVersion != 0 {
 		var err error
-		if last, err = findVersion(ctx, q, p.TenantID, draft.Slug, draft.PublishedVersion); err != nil {
+		if published, err = findVersion(ctx, q, p.TenantID, draft.Slug, draft.PublishedVersion); err != nil {
 			return access.Caller{}, err
 		}
 	}
-	return admit(ctx, q, p.StoredIdentity(cmp.Or(agent, last.AgentID, access.Default)))
+	return reauthenticate(ctx, q, p.StoredIdentity(cmp.Or(agent, published.AgentID, access.Default)))
 }
 
 func (s *Service) publish(ctx context.Context, tx *db.Tx, caller access.Caller, draft draftRow) error {
-	// A tool may have gone since the draft was stored.
+	// Check again: a tool may have been removed since the draft was stored.
 	if _, problems, err := s.check(ctx, caller, jsontext.Value(draft.Definition)); err != nil || problems != nil {
 		return cmp.Or(err, problems.Err())
 	}
 	if _, err := tx.ExecContext(ctx, `
 		INSERT INTO workflow_versions (tenant_id, slug, version, agent_id, published_by, published_at, definition, source)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		caller.TenantID, draft.Slug, draft.Version, caller.Agent.ID, actor(caller.Principal), db.Now(), draft.Definition, draft.Source); err != nil {
+		caller.TenantID, draft.Slug, draft.Version, caller.Agent.ID, actorName(caller.Principal), db.Now(), draft.Definition, draft.Source); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `

@@ -38,7 +38,7 @@ type Content struct {
 	Effects    []string       `json:"effects" doc:"How a run reaches personal data, other people or the world outside."`
 }
 
-// Workflow is a draft, with what has been published.
+// Workflow is a workflow's draft, its published version and its history of publications.
 type Workflow struct {
 	Summary
 	Content
@@ -90,25 +90,25 @@ func (s *Service) get(ctx context.Context, p access.Principal, slug string) (fou
 			return err
 		}
 		found.Summary = draft.Summary
-		if found.Content, err = s.content(draft.Definition, draft.Source); err != nil || draft.PublishedVersion == 0 {
+		if found.Content, err = s.newContent(draft.Definition, draft.Source); err != nil || draft.PublishedVersion == 0 {
 			return err
 		}
-		published, err := s.version(ctx, q, p, slug, draft.PublishedVersion)
+		published, err := s.readVersion(ctx, q, p, slug, draft.PublishedVersion)
 		if err != nil {
 			return err
 		}
 		found.Published = &published
-		return q.SelectContext(ctx, &found.Versions, `SELECT `+publicationColumns+publications+` ORDER BY v.version DESC LIMIT 100`, p.TenantID, slug)
+		return q.SelectContext(ctx, &found.Versions, `SELECT `+publicationColumns+fromPublications+` ORDER BY v.version DESC LIMIT 100`, p.TenantID, slug)
 	})
 	return found, err
 }
 
-func (s *Service) content(definition, source string) (Content, error) {
+func (s *Service) newContent(definition, source string) (Content, error) {
 	g, err := graph.Load(definition)
 	if err != nil {
 		return Content{}, err
 	}
-	return Content{Definition: g.JSON, Source: source, Effects: g.Effects(s.callable())}, nil
+	return Content{Definition: g.JSON, Source: source, Effects: g.Effects(s.callableTools())}, nil
 }
 
 func findDraft(ctx context.Context, q db.Querier, p access.Principal, slug string) (draft draftRow, err error) {

@@ -12,15 +12,15 @@ import (
 const (
 	// Retention is how long a finished run is kept.
 	Retention = 30 * 24 * time.Hour
-	// pruneStep keeps each deletion short, so that it holds up no other write.
-	pruneStep = 20
+	// pruneBatchSize keeps each deletion short, so that it does not block other writes.
+	pruneBatchSize = 20
 )
 
-func dropOldest(ctx context.Context, tx *db.Tx, tenantID string, finishedBy db.Time) (int64, error) {
+func deleteOldestRuns(ctx context.Context, tx *db.Tx, tenantID string, finishedBy db.Time) (int64, error) {
 	return tx.Change(ctx, `
 		DELETE FROM workflow_runs WHERE id IN (
 			SELECT id FROM workflow_runs WHERE tenant_id = $1 AND finished_at BETWEEN 1 AND $2 ORDER BY finished_at LIMIT $3)`,
-		tenantID, finishedBy, pruneStep)
+		tenantID, finishedBy, pruneBatchSize)
 }
 
 // Prune deletes the runs that finished before the cutoff.
@@ -28,9 +28,9 @@ func (s *Service) Prune(ctx context.Context, cutoff time.Time) error {
 	var tenants []string
 	err := s.db.SelectContext(ctx, &tenants, `SELECT DISTINCT tenant_id FROM workflow_runs WHERE finished_at BETWEEN 1 AND $1`, db.At(cutoff))
 	for _, tenantID := range tenants {
-		for dropped := int64(pruneStep); dropped == pruneStep && err == nil; {
+		for deleted := int64(pruneBatchSize); deleted == pruneBatchSize && err == nil; {
 			err = s.db.Write(ctx, func(tx *db.Tx) (err error) {
-				dropped, err = dropOldest(ctx, tx, tenantID, db.At(cutoff))
+				deleted, err = deleteOldestRuns(ctx, tx, tenantID, db.At(cutoff))
 				return err
 			})
 		}
@@ -38,7 +38,7 @@ func (s *Service) Prune(ctx context.Context, cutoff time.Time) error {
 	return err
 }
 
-// Holding is a member's runs, for the removal of a member to count or delete.
+// Holding lets the tenant service count or delete a member's runs when the member is removed.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "workflow_runs", Personal: true, Count: tenant.CountRows(runsOfUser), End: deleteRuns}
 }
@@ -49,7 +49,7 @@ func deleteRuns(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64,
 	var deleted []runRow
 	err := tx.SelectContext(ctx, &deleted, `DELETE FROM `+runsOfUser+` RETURNING id, started_at, finished_at`, tenantID, userID)
 	for _, run := range deleted {
-		if run.FinishedAt == 0 && err == nil { // a trace that is left running is never pruned
+		if run.FinishedAt == 0 && err == nil { // end the trace, or it would never be pruned
 			err = trace.Save(ctx, tx, &trace.Trace{
 				TenantID: tenantID, ID: run.ID, Status: trace.Cancelled, Reason: "member_removed", Duration: trace.Since(run.StartedAt.Std()),
 			})

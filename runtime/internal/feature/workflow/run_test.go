@@ -48,10 +48,10 @@ func TestARunFollowsItsBranchAndTracesEachStep(t *testing.T) {
 		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{Input: jsontext.Value(`{"symptom": 1}`)})))
 		assert.Equal(t, "runs after a bad input", w.count("workflow_runs"), 0)
 
-		found := w.turn(w.start(w.alice, "a", `{"symptom": "disk full"}`))
+		found := w.work(w.start(w.alice, "a", `{"symptom": "disk full"}`))
 		assert.Equal(t, "with a match", outcome(found), `completed found {"path":"disk.md","text":"Disk full: rotate logs."}`)
 		w.wantTrace(found.ID, "completed start:completed find:completed any:completed best:completed found:completed")
-		assert.Equal(t, "with none", outcome(w.turn(w.start(w.alice, "a", `{"symptom": "smoke"}`))), `completed nothing {"text":"Nothing is written about smoke."}`)
+		assert.Equal(t, "with none", outcome(w.work(w.start(w.alice, "a", `{"symptom": "smoke"}`))), `completed nothing {"text":"Nothing is written about smoke."}`)
 	})
 }
 
@@ -70,7 +70,7 @@ nodes:
   - {id: b, type: end, output: ["${steps.total / 4.0}", "${steps.total}", "${steps.total} for ${input.people + 1}"]}
 edges: [{from: a, to: total}, {from: total, to: b}]`))
 		for _, prices := range []string{"[2, 3]", "[2.0, 3]", "[2.5, 2.5]"} {
-			run := w.turn(w.start(w.alice, "a", `{"people": 3.0, "prices": `+prices+`}`))
+			run := w.work(w.start(w.alice, "a", `{"people": 3.0, "prices": `+prices+`}`))
 			assert.Equal(t, prices+run.Error, outcome(run), `completed b [2.5,10,"10 for 4"]`)
 		}
 	})
@@ -89,10 +89,10 @@ func TestOnlyAPassingFailureIsRetried(t *testing.T) {
 			}
 			return nil
 		}
-		w.published("a", line(look("${input.text}")))
+		w.published("a", linear(look("${input.text}")))
 		finish := func(text string) (run Run) {
-			for id := w.start(w.alice, "a", `{"text": "`+text+`"}`); run.FinishedAt == 0; w.later(id) {
-				run = w.turn(id)
+			for id := w.start(w.alice, "a", `{"text": "`+text+`"}`); run.FinishedAt == 0; w.makeDue(id) {
+				run = w.work(id)
 			}
 			return run
 		}
@@ -116,11 +116,11 @@ func TestAStepPastItsLimitsFailsTheRun(t *testing.T) {
 			definition jsontext.Value
 			want       string
 		}{
-			{line("type: transform, value: '${input.text.replace(\"x\", input.text)}'"), "failed n1 expression_failed"},
-			{line(again, again, again, again), "failed n4 too_large"},
-			{line(look("a") + ", timeout_sec: 1, retries: 0"), "failed n1 timeout"},
+			{linear("type: transform, value: '${input.text.replace(\"x\", input.text)}'"), "failed n1 expression_failed"},
+			{linear(again, again, again, again), "failed n4 too_large"},
+			{linear(look("a") + ", timeout_sec: 1, retries: 0"), "failed n1 timeout"},
 		} {
-			assert.Equal(t, "the run", outcome(w.turn(w.start(w.alice, w.published(fmt.Sprint("w", i), c.definition), input))), c.want)
+			assert.Equal(t, "the run", outcome(w.work(w.start(w.alice, w.published(fmt.Sprint("w", i), c.definition), input))), c.want)
 		}
 	})
 }
@@ -128,10 +128,10 @@ func TestAStepPastItsLimitsFailsTheRun(t *testing.T) {
 func TestARunActsAsItsStarterThroughThePublishedAgent(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.must(assert.ErrorOf(tenant.New(w.db).CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", line(send("a"))).Version, Agent: "ops"})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", linear(send("a"))).Version, Agent: "ops"})))
 		var caller access.Caller
 		w.onCall = func(_ context.Context, call *tool.Call, _ string) error { caller = call.Caller; return nil }
-		w.turn(w.start(w.bob, "a", ""))
+		w.work(w.start(w.bob, "a", ""))
 		assert.Equal(t, "the principal", caller.Principal, w.bob)
 		assert.Equal(t, "the agent", caller.Agent.Key, "ops")
 	})
@@ -141,7 +141,7 @@ func TestTheStarterIsAdmittedAgainAtEachStep(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		keys, tenants := apikey.New(w.db), tenant.New(w.db, apikey.Holding())
 		w.must(assert.ErrorOf(tenants.CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", line(look("first"), send("second"))).Version, Agent: "ops"})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", linear(look("first"), send("second"))).Version, Agent: "ops"})))
 		for _, c := range []struct {
 			user, want string
 			change     func(p access.Principal) error
@@ -163,7 +163,7 @@ func TestTheStarterIsAdmittedAgainAtEachStep(t *testing.T) {
 				}
 				return nil
 			}
-			assert.Equal(t, c.user, outcome(w.turn(w.start(starter, "a", ""))), c.want)
+			assert.Equal(t, c.user, outcome(w.work(w.start(starter, "a", ""))), c.want)
 		}
 		w.wantCalls("first second first first first first")
 	})
@@ -171,14 +171,14 @@ func TestTheStarterIsAdmittedAgainAtEachStep(t *testing.T) {
 
 func TestUnfinishedRunsAreLimitedAndOldOnesPruned(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.published("a", line(look("a")))
+		w.published("a", linear(look("a")))
 		var last string
 		for range MaxActiveRunsByUser {
 			last = w.start(w.alice, "a", "")
 		}
 		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})))
 		w.start(w.bob, "a", "")
-		w.turn(last)
+		w.work(last)
 		w.start(w.alice, "a", "")
 
 		w.must(w.Prune(w.ctx, time.Now().Add(-time.Hour)))

@@ -14,8 +14,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-// Run is a run as one caller may see it. Admins and approvers learn that it
-// happened; its input, results and error are left out for all but its starter.
+// Run is one caller's view of a run. Only the starter and the operator get its input, results and
+// error. Admins and approvers see that it ran, and which steps it took.
 type Run struct {
 	ID         string         `json:"id" doc:"Also the id of its trace."`
 	Slug       string         `json:"slug"`
@@ -34,7 +34,7 @@ type Run struct {
 	Steps      []Step         `json:"steps,omitempty" doc:"The steps that have ended, in order."`
 }
 
-// Step is a node that a run has taken.
+// Step records how one node of a run ended.
 type Step struct {
 	Node       string         `json:"node" db:"node"`
 	Type       graph.Type     `json:"type" db:"type"`
@@ -45,7 +45,7 @@ type Step struct {
 	Output     jsontext.Value `json:"output,omitzero" db:"-"`
 }
 
-// Approval is a question that a run has put to people.
+// Approval is the decision that a run is waiting for.
 type Approval struct {
 	graph.Deciders
 
@@ -69,37 +69,39 @@ type RunList struct {
 
 var errNoRun = fault.NotFound("run not found")
 
-// startedBy is true of the user who started the run or, if no user did, of the very key.
-func (r *runRow) startedBy(p access.Principal) bool {
+// isStarter reports whether p is the user who started the run, or holds the key that started it.
+func (r *runRow) isStarter(p access.Principal) bool {
 	return (r.UserID != "" && r.UserID == p.UserID) || (r.KeyID != "" && r.KeyID == p.KeyID)
 }
 
-// openTo gives the gateway token everyone's runs in the API, but only its own through
-// the tool, which has no operator scope: that wider view is for people, not for a model.
-func (r *runRow) openTo(p access.Principal) bool {
-	return r.startedBy(p) || (p.Operator && (r.Operator || p.Scopes.Has(access.OperatorRead)))
+// canReadData reports whether p may read the run's input, results and error. The gateway token may
+// read every run through the API. The workflow tool drops operator scopes, so there the token reads
+// only its own runs: a model must not see everyone's.
+func (r *runRow) canReadData(p access.Principal) bool {
+	return r.isStarter(p) || (p.Operator && (r.Operator || p.Scopes.Has(access.OperatorRead)))
 }
 
-func (r *runRow) knownTo(p access.Principal) bool {
-	return r.openTo(p) || p.Role.AtLeast(access.Admin) || r.asks(p)
+// isVisibleTo reports whether p may know that the run exists.
+func (r *runRow) isVisibleTo(p access.Principal) bool {
+	return r.canReadData(p) || p.Role.AtLeast(access.Admin) || r.canDecide(p)
 }
 
 func (r *runRow) approval() (approval *Approval) {
 	if json.Unmarshal([]byte(r.Approval), &approval) != nil {
-		return nil // it waits for none
+		return nil // the run is not waiting for an approval
 	}
 	return approval
 }
 
-// asks reports whether the run waits for a decision that p may make.
-func (r *runRow) asks(p access.Principal) bool {
+// canDecide reports whether the run is waiting for an approval that p may decide.
+func (r *runRow) canDecide(p access.Principal) bool {
 	approval := r.approval()
 	switch {
 	case approval == nil:
 		return false
 	case p.Operator:
 		return true
-	case r.startedBy(p) && !approval.AllowSelf:
+	case r.isStarter(p) && !approval.AllowSelf:
 		return false
 	}
 	return slices.Contains(approval.Approvers, p.UserID) || (approval.Role != "" && p.Role.AtLeast(approval.Role))
@@ -113,11 +115,11 @@ func (r *runRow) view(p access.Principal) Run {
 	if r.Status == UnknownOutcome {
 		run.Attempt = r.Failures + 1
 	}
-	if r.openTo(p) {
+	if r.canReadData(p) {
 		run.Error = r.Error
 	}
-	// The message is made of the starter's data, so an approver's MCP client does not get it.
-	if r.openTo(p) || (r.asks(p) && p.Scopes.Has(access.OperatorRead)) {
+	// The message may contain the starter's data, so an approver gets it through the API but not through MCP.
+	if r.canReadData(p) || (r.canDecide(p) && p.Scopes.Has(access.OperatorRead)) {
 		run.Approval = r.approval()
 	}
 	return run
@@ -128,10 +130,10 @@ func (s *Service) Runs(ctx context.Context, p access.Principal, filter RunFilter
 	if err := p.Require(access.OperatorRead); err != nil {
 		return RunList{}, err
 	}
-	return s.runs(ctx, p, filter)
+	return s.listRuns(ctx, p, filter)
 }
 
-func (s *Service) runs(ctx context.Context, p access.Principal, filter RunFilter) (RunList, error) {
+func (s *Service) listRuns(ctx context.Context, p access.Principal, filter RunFilter) (RunList, error) {
 	var rows []runRow
 	err := s.db.SelectContext(ctx, &rows, `
 		SELECT `+runColumns+` FROM workflow_runs
@@ -143,7 +145,7 @@ func (s *Service) runs(ctx context.Context, p access.Principal, filter RunFilter
 	return RunList{Runs: views(p, rows), NextCursor: next}, err
 }
 
-// Approvals lists the runs that wait for a decision which p may make.
+// Approvals lists the runs that are waiting for an approval that p may decide.
 func (s *Service) Approvals(ctx context.Context, p access.Principal) (RunList, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return RunList{}, err
@@ -152,7 +154,7 @@ func (s *Service) Approvals(ctx context.Context, p access.Principal) (RunList, e
 	err := s.db.SelectContext(ctx, &rows, `
 		SELECT `+runColumns+` FROM workflow_runs WHERE tenant_id = $1 AND finished_at = 0 AND status = $2 ORDER BY id DESC`,
 		p.TenantID, WaitingApproval)
-	return RunList{Runs: views(p, slices.DeleteFunc(rows, func(r runRow) bool { return !r.asks(p) }))}, err
+	return RunList{Runs: views(p, slices.DeleteFunc(rows, func(r runRow) bool { return !r.canDecide(p) }))}, err
 }
 
 func views(p access.Principal, rows []runRow) []Run {
@@ -163,36 +165,35 @@ func views(p access.Principal, rows []runRow) []Run {
 	return runs
 }
 
-// Run returns a run with its steps. It first waits, for at most the patience,
-// until the run has finished or needs a person.
-func (s *Service) Run(ctx context.Context, p access.Principal, id string, patience time.Duration) (Run, error) {
+// Run returns a run with its steps. It first waits up to maxWait for the run to end or to need a person.
+func (s *Service) Run(ctx context.Context, p access.Principal, id string, maxWait time.Duration) (Run, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return Run{}, err
 	}
-	deadline := time.After(patience)
-	for pause := 2 * time.Millisecond; patience > 0; pause = min(pause*3/2, 250*time.Millisecond) {
+	deadline := time.After(maxWait)
+	for pause := 2 * time.Millisecond; maxWait > 0; pause = min(pause*3/2, 250*time.Millisecond) {
 		if row, err := findRun(ctx, s.db, p, id); err != nil || row.Status != Running {
 			break
 		}
 		select {
 		case <-time.After(pause):
 		case <-deadline:
-			patience = 0
+			maxWait = 0
 		case <-s.stopping:
-			patience = 0
+			maxWait = 0
 		}
 	}
-	return s.run(ctx, p, id)
+	return s.readRun(ctx, p, id)
 }
 
-func (s *Service) run(ctx context.Context, p access.Principal, id string) (run Run, err error) {
+func (s *Service) readRun(ctx context.Context, p access.Principal, id string) (run Run, err error) {
 	err = s.db.Snapshot(ctx, func(q db.Querier) error {
 		row, err := findRun(ctx, q, p, id)
 		if err != nil {
 			return err
 		}
 		run = row.view(p)
-		run.Steps, err = findSteps(ctx, q, id, row.openTo(p))
+		run.Steps, err = findSteps(ctx, q, id, row.canReadData(p))
 		return err
 	})
 	for i := range run.Steps {
@@ -208,7 +209,7 @@ func (s *Service) run(ctx context.Context, p access.Principal, id string) (run R
 
 func findRun(ctx context.Context, q db.Querier, p access.Principal, id string) (row runRow, err error) {
 	err = q.GetContext(ctx, &row, `SELECT `+runColumns+` FROM workflow_runs WHERE tenant_id = $1 AND id = $2`, p.TenantID, id)
-	if err == nil && !row.knownTo(p) {
+	if err == nil && !row.isVisibleTo(p) {
 		return runRow{}, errNoRun
 	}
 	return row, db.OrNotFound(err, "%v", errNoRun)

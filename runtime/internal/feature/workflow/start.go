@@ -14,24 +14,24 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// admit finds what the starter of a run may do now.
-func admit(ctx context.Context, q db.Querier, standing access.StoredIdentity) (access.Caller, error) {
-	return access.ReauthenticateWriter(ctx, q, standing, "run")
+// reauthenticate returns a run's starter as they are now. It fails if they may no longer run workflows.
+func reauthenticate(ctx context.Context, q db.Querier, identity access.StoredIdentity) (access.Caller, error) {
+	return access.ReauthenticateWriter(ctx, q, identity, "run")
 }
 
-// NewRun is what a run is given.
+// NewRun holds the arguments of Start.
 type NewRun struct {
 	Input jsontext.Value `json:"input,omitzero" doc:"An object that fits the workflow's input schema."`
-	// ExpectedVersion also fixes the agent, since a version never changes and its number is never used again.
+	// ExpectedVersion pins the agent too: a version keeps its agent, and its number is never reused.
 	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"1" doc:"Refuse with 409 unless this is the published version."`
 }
 
-// Start begins a run of the published version, and returns its id once it is durable.
-func (s *Service) Start(ctx context.Context, p access.Principal, slug string, wanted NewRun) (id string, err error) {
-	return s.start(ctx, p, slug, wanted, origin{})
+// Start starts a run of the published version, and returns the run's id once it is committed.
+func (s *Service) Start(ctx context.Context, p access.Principal, slug string, req NewRun) (id string, err error) {
+	return s.start(ctx, p, slug, req, runOrigin{})
 }
 
-// findRunnable returns the published version, if it is the one that the caller expects.
+// findRunnable returns the published version. If expected is set, any other version is a conflict.
 func findRunnable(ctx context.Context, q db.Querier, p access.Principal, slug string, expected *int) (versionRow, error) {
 	switch draft, err := findDraft(ctx, q, p, slug); {
 	case err != nil:
@@ -46,49 +46,49 @@ func findRunnable(ctx context.Context, q db.Querier, p access.Principal, slug st
 	}
 }
 
-func (s *Service) start(ctx context.Context, p access.Principal, slug string, wanted NewRun, from origin) (id string, err error) {
+func (s *Service) start(ctx context.Context, p access.Principal, slug string, req NewRun, origin runOrigin) (id string, err error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return "", err
 	}
-	version, err := findRunnable(ctx, s.db, p, slug, wanted.ExpectedVersion)
+	version, err := findRunnable(ctx, s.db, p, slug, req.ExpectedVersion)
 	if err != nil {
 		return "", err
 	}
-	g, input, err := s.load(ctx, p, version.Definition, wanted.Input)
+	g, input, err := s.loadWithInput(ctx, p, version.Definition, req.Input)
 	if err != nil {
 		return "", err
 	}
-	if from.impersonal && g.Personal() {
+	if origin.impersonal && g.ReadsPersonal() {
 		return "", tool.NotPersonal("run a workflow that reads personal data")
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		// It may have been deleted, or another version published, while the input was checked.
+		// The workflow may have been deleted or published again while the input was being checked.
 		_, err := findVersion(ctx, tx, p.TenantID, slug, version.Version)
-		if wanted.ExpectedVersion != nil {
-			_, err = findRunnable(ctx, tx, p, slug, wanted.ExpectedVersion)
+		if req.ExpectedVersion != nil {
+			_, err = findRunnable(ctx, tx, p, slug, req.ExpectedVersion)
 		}
 		if err != nil {
 			return err
 		}
-		caller, err := admit(ctx, tx, p.StoredIdentity(version.AgentID))
+		caller, err := reauthenticate(ctx, tx, p.StoredIdentity(version.AgentID))
 		if err != nil {
 			return err
 		}
-		if err := makeRoom(ctx, tx, p); err != nil {
+		if err := enforceRunLimits(ctx, tx, p); err != nil {
 			return err
 		}
-		traced := trace.Start(trace.ChannelWorkflow, slug, caller)
-		id = traced.ID
+		runTrace := trace.Start(trace.ChannelWorkflow, slug, caller)
+		id = runTrace.ID
 		run := runRow{}
 		if err := tx.GetContext(ctx, &run, `
 			INSERT INTO workflow_runs (id, tenant_id, slug, version, agent_id, key_id, by_operator, user_id, started_by,
 				status, node, started_at, node_since, due_at, size, nesting, turn_id)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $12, 0, 0, $13, $14) RETURNING `+runColumns,
-			id, p.TenantID, slug, version.Version, version.AgentID, p.KeyID, p.Operator, p.UserID, actor(p),
-			Running, g.Start().ID, traced.StartedAt, from.nesting, from.turnID); err != nil {
+			id, p.TenantID, slug, version.Version, version.AgentID, p.KeyID, p.Operator, p.UserID, actorName(p),
+			Running, g.Start().ID, runTrace.StartedAt, origin.nesting, origin.turnID); err != nil {
 			return err
 		}
-		if err := trace.Save(ctx, tx, traced); err != nil {
+		if err := trace.Save(ctx, tx, runTrace); err != nil {
 			return err
 		}
 		first := transition{run: &run, graph: g}
@@ -96,21 +96,21 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, wa
 		if err := first.commit(ctx, tx); err != nil {
 			return err
 		}
-		return audit.Record(ctx, tx, p, "workflow.run", run.name())
+		return audit.Record(ctx, tx, p, "workflow.run", run.auditTarget())
 	})
 	s.wakeWorker()
 	return id, err
 }
 
-func (r *runRow) name() string { return versionName(r.Slug, r.Version) + ", run " + r.ID }
+func (r *runRow) auditTarget() string { return versionName(r.Slug, r.Version) + ", run " + r.ID }
 
-// makeRoom refuses a run past the limits on unfinished ones, and drops the
-// oldest finished ones once the tenant's history is full.
-func makeRoom(ctx context.Context, tx *db.Tx, p access.Principal) error {
+// enforceRunLimits fails if the user or the tenant has too many unfinished runs. If the tenant's
+// history is full, it deletes the oldest finished runs.
+func enforceRunLimits(ctx context.Context, tx *db.Tx, p access.Principal) error {
 	var active, own, stored, size int64
 	err := tx.QueryRowContext(ctx, `
 		SELECT COUNT(*), COUNT(*) FILTER (WHERE started_by = $2) FROM workflow_runs WHERE tenant_id = $1 AND finished_at = 0`,
-		p.TenantID, actor(p)).Scan(&active, &own)
+		p.TenantID, actorName(p)).Scan(&active, &own)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func makeRoom(ctx context.Context, tx *db.Tx, p access.Principal) error {
 		if err != nil || (stored < MaxStoredRuns && size < MaxStoredBytes) {
 			return err
 		}
-		if dropped, err := dropOldest(ctx, tx, p.TenantID, db.Now()); err != nil || dropped == 0 {
+		if deleted, err := deleteOldestRuns(ctx, tx, p.TenantID, db.Now()); err != nil || deleted == 0 {
 			return err
 		}
 	}

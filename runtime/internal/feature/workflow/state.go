@@ -22,12 +22,12 @@ type Status string
 const (
 	Running         Status = "running"
 	WaitingApproval Status = "waiting_approval"
-	// UnknownOutcome follows a call with side effects that was sent and never answered.
+	// UnknownOutcome means that a call with side effects was sent, and may or may not have taken effect.
 	UnknownOutcome Status = "unknown_outcome"
 	Completed      Status = "completed"
 	Failed         Status = "failed"
 	Cancelled      Status = "cancelled"
-	// Skipped is a step whose result was not the tool's own.
+	// Skipped marks a step whose result was supplied by a person or assumed by a dry run.
 	Skipped Status = "skipped"
 )
 
@@ -49,43 +49,43 @@ type runRow struct {
 	Size       int     `db:"size"`
 	Reason     string  `db:"reason"`
 	Error      string  `db:"error"`
-	Nesting    int     `db:"nesting"` // how many runs that agents started lead to this one, itself included
+	Nesting    int     `db:"nesting"` // depth in a chain of runs that agents started; 0 if a person started this run
 
-	// Node is the step to take next. Sent is committed before a call with side
-	// effects leaves, and cleared together with its result.
+	// Node is the next node to execute. Sent is committed before a call with side effects is made, and
+	// cleared when its result is stored. A worker that finds Sent set knows that the call was interrupted.
 	Node      string  `db:"node"`
 	NodeSince db.Time `db:"node_since"`
 	Failures  int     `db:"failures"`
 	Sent      bool    `db:"sent"`
-	Approval  string  `db:"approval"` // an Approval as JSON, while it waits for one
+	Approval  string  `db:"approval"` // the pending Approval as JSON, or empty
 
+	// DueAt is when a worker may next lease the run, or 0 for never. Fence rises when the lease changes hands.
 	DueAt db.Time `db:"due_at"`
 	Fence int64   `db:"fence"`
 }
 
-// A transition is a change to a run, which commits whole or not at all. A worker
-// and a person move a run by the same ones.
+// A transition is an atomic change to a run. Workers and people both change runs through transitions.
 type transition struct {
 	run   *runRow
 	graph *graph.Graph
 
 	step *Step
 	span *trace.Span
-	// held keeps the worker's lease. Without it, the run is let go until its DueAt.
-	held bool
+	// keepLease makes commit renew the worker's lease. Otherwise commit releases the run until its DueAt.
+	keepLease bool
 }
 
 func (t *transition) node() *graph.Node { return t.graph.Node(t.run.Node) }
 
-// attempt notes how a try at the present node ended, for the trace.
-func (t *transition) attempt(status trace.Status, message string) {
+// recordSpan records, for the trace, how an attempt at the current node ended.
+func (t *transition) recordSpan(status trace.Status, message string) {
 	t.span = &trace.Span{
 		Kind: string(t.node().Type), Name: t.run.Node, Status: status, Error: message,
 		StartedAt: t.run.NodeSince, Duration: trace.Since(t.run.NodeSince.Std()),
 	}
 }
 
-func (t *transition) record(status Status, output jsontext.Value) {
+func (t *transition) recordStep(status Status, output jsontext.Value) {
 	t.step = &Step{
 		Node: t.run.Node, Type: t.node().Type, Status: status, Attempts: t.run.Failures + 1,
 		StartedAt: t.run.NodeSince, FinishedAt: db.Now(), Output: output,
@@ -93,55 +93,55 @@ func (t *transition) record(status Status, output jsontext.Value) {
 	t.run.Size += len(output)
 }
 
-// advance finishes the present node, and follows the branch.
+// advance finishes the current node and follows the branch. If no node follows, the run ends.
 func (t *transition) advance(status Status, output jsontext.Value, branch string) {
-	t.attempt(trace.Completed, "")
-	t.record(status, output)
+	t.recordSpan(trace.Completed, "")
+	t.recordStep(status, output)
 	node := t.node()
 	switch next := t.graph.Next(node, branch); {
 	case next != nil:
 		t.run.Node, t.run.NodeSince, t.run.Failures = next.ID, db.Now(), 0
-		t.resume(0)
+		t.schedule(0)
 	case node.Type == graph.End:
 		t.end(Completed, "", "")
 	default:
-		t.end(Failed, "rejected", rejected(node))
+		t.end(Failed, "rejected", rejectionMessage(node))
 	}
 }
 
-func rejected(node *graph.Node) string { return "the approval " + node.ID + " was rejected" }
+func rejectionMessage(node *graph.Node) string { return "the approval " + node.ID + " was rejected" }
 
-// resume makes the run due after the delay.
-func (t *transition) resume(delay time.Duration) {
+// schedule sets the run to Running, and makes it due after the delay.
+func (t *transition) schedule(delay time.Duration) {
 	t.run.Status, t.run.DueAt = Running, db.Now().Add(delay)
 	t.run.Sent, t.run.Approval, t.run.Reason, t.run.Error = false, "", "", ""
 }
 
-// retry tries the present node again later.
+// retry schedules another attempt at the current node, with exponential backoff.
 func (t *transition) retry(cause *fault.Error) {
-	t.attempt(trace.Failed, cause.Message)
-	t.resume(time.Second << t.run.Failures)
+	t.recordSpan(trace.Failed, cause.Message)
+	t.schedule(time.Second << t.run.Failures)
 	t.run.Failures++
 }
 
-// doubt stops the run until a person says what became of the call that was sent.
-func (t *transition) doubt(cause string) {
-	t.attempt(trace.Failed, "unknown outcome: "+cause)
+// markUnknownOutcome pauses the run until a person resolves the call that was sent.
+func (t *transition) markUnknownOutcome(cause string) {
+	t.recordSpan(trace.Failed, "unknown outcome: "+cause)
 	t.run.Status, t.run.DueAt, t.run.Reason = UnknownOutcome, 0, string(UnknownOutcome)
 	t.run.Error = cause + "; the call may or may not have taken effect"
 }
 
-// fail ends the run at the present node.
+// fail records the current node as failed, and ends the run.
 func (t *transition) fail(cause *fault.Error) {
-	t.attempt(trace.Failed, cause.Message)
-	t.record(Failed, nil)
+	t.recordSpan(trace.Failed, cause.Message)
+	t.recordStep(Failed, nil)
 	t.end(Failed, cause.Code, t.run.Node+": "+cause.Message)
 }
 
 func (t *transition) cancel() {
-	t.attempt(trace.Cancelled, "")
+	t.recordSpan(trace.Cancelled, "")
 	if t.run.Sent {
-		t.record(UnknownOutcome, nil)
+		t.recordStep(UnknownOutcome, nil)
 	}
 	t.end(Cancelled, string(Cancelled), "")
 }
@@ -151,21 +151,21 @@ func (t *transition) end(status Status, reason, message string) {
 	t.run.FinishedAt, t.run.DueAt, t.run.Approval = db.Now(), 0, ""
 }
 
-// commit stores the transition. It fails with job.ErrLeaseLost if the run was
-// cancelled, or taken over when its lease ran out.
+// commit stores the transition. It fails with job.ErrLeaseLost if the run has meanwhile been
+// cancelled, or taken over by another worker after the lease expired.
 func (t *transition) commit(ctx context.Context, tx *db.Tx) error {
 	r, fence := t.run, t.run.Fence
-	if t.held {
-		r.DueAt = db.Now().Add(lease)
+	if t.keepLease {
+		r.DueAt = db.Now().Add(leaseLength)
 	} else {
-		fence++ // so that a late renewal of the lease changes nothing
+		fence++ // a lease renewal still in flight must not overwrite DueAt
 	}
 	err := job.Fenced(ctx, tx, `
 		UPDATE workflow_runs SET status = $3, node = $4, node_since = $5, failures = $6, sent = $7, approval = $8,
 			size = $9, reason = $10, error = $11, finished_at = $12, due_at = $13, fence = $14
 		WHERE id = $1 AND fence = $2`,
 		r.ID, r.Fence, r.Status, r.Node, r.NodeSince, r.Failures, r.Sent, r.Approval,
-		r.Size, r.Reason, text.Clip(r.Error, 2000), r.FinishedAt, r.DueAt, fence)
+		r.Size, r.Reason, text.Clip(r.Error, maxErrorBytes), r.FinishedAt, r.DueAt, fence)
 	if err != nil {
 		return err
 	}
@@ -182,18 +182,18 @@ func (t *transition) commitHistory(ctx context.Context, tx *db.Tx) error {
 			return err
 		}
 	}
-	traced := &trace.Trace{TenantID: r.TenantID, ID: r.ID}
+	runTrace := &trace.Trace{TenantID: r.TenantID, ID: r.ID}
 	if t.span != nil {
-		if err := trace.AddSpan(ctx, tx, traced, *t.span); err != nil {
+		if err := trace.AddSpan(ctx, tx, runTrace, *t.span); err != nil {
 			return err
 		}
 	}
 	if r.FinishedAt == 0 {
 		return nil
 	}
-	traced.Status, traced.Reason, traced.Error = traceStatus[r.Status], r.Reason, r.Error
-	traced.Duration = trace.Since(r.StartedAt.Std())
-	return trace.Save(ctx, tx, traced)
+	runTrace.Status, runTrace.Reason, runTrace.Error = traceStatus[r.Status], r.Reason, r.Error
+	runTrace.Duration = trace.Since(r.StartedAt.Std())
+	return trace.Save(ctx, tx, runTrace)
 }
 
 var traceStatus = map[Status]trace.Status{Completed: trace.Completed, Failed: trace.Failed, Cancelled: trace.Cancelled}

@@ -16,9 +16,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-const maxMessageBytes = 16 << 10
+const (
+	maxMessageBytes = 16 << 10 // of an approval's message
+	maxErrorBytes   = 2000     // of a run's error; a failed expression may quote a value of any size
+)
 
-// progress is what the steps so far have made. Real runs and dry runs share it.
+// progress holds a run's input and its results so far, for expressions to read. Dry runs use it too.
 type progress struct {
 	variables expression.Variables
 	results   map[string]any
@@ -33,8 +36,8 @@ func newProgress(runID, userID string, startedAt db.Time) *progress {
 	}}
 }
 
-// usable decodes a step's result, if a run that holds size bytes has room for it.
-func usable(result jsontext.Value, size int) (any, *fault.Error) {
+// decodeResult checks a step's result against the size limits, and decodes it. size is the run's size so far.
+func decodeResult(result jsontext.Value, size int) (any, *fault.Error) {
 	if len(result) > expression.MaxValueBytes || size+len(result) > MaxRunBytes {
 		return nil, fault.New(fault.KindTooLarge, "too_large", "the step was taken, but its result is too large to keep: the limits are %d KiB for a step and %d KiB for a run",
 			expression.MaxValueBytes>>10, MaxRunBytes>>10)
@@ -46,16 +49,16 @@ func usable(result jsontext.Value, size int) (any, *fault.Error) {
 	return value, nil
 }
 
-// keep makes a node's result known to the nodes after it.
-func (p *progress) keep(node *graph.Node, result jsontext.Value) *fault.Error {
-	value, err := usable(result, p.size)
+// addResult checks a node's result, and makes it available to the expressions of later nodes.
+func (p *progress) addResult(node *graph.Node, result jsontext.Value) *fault.Error {
+	value, err := decodeResult(result, p.size)
 	if err == nil {
-		p.add(node, value, len(result))
+		p.addValue(node, value, len(result))
 	}
 	return err
 }
 
-func (p *progress) add(node *graph.Node, value any, size int) {
+func (p *progress) addValue(node *graph.Node, value any, size int) {
 	p.size += size
 	if node.Type == graph.Start {
 		p.variables[expression.Input] = value
@@ -64,7 +67,7 @@ func (p *progress) add(node *graph.Node, value any, size int) {
 	}
 }
 
-// evaluate gives a node's value, and the branch that a condition chose.
+// evaluate evaluates a node's template or expression. For a condition, it also returns the branch to take.
 func (p *progress) evaluate(ctx context.Context, node *graph.Node) (value jsontext.Value, branch string, failure *fault.Error) {
 	value, err := node.Evaluate(ctx, p.variables)
 	switch {
@@ -78,39 +81,39 @@ func (p *progress) evaluate(ctx context.Context, node *graph.Node) (value jsonte
 	return value, "", nil
 }
 
-// A toolCall is a tool node or an agent node that is ready to be sent.
+// A toolCall is the call that a tool node or an agent node is about to make.
 type toolCall struct {
-	node      *graph.Node
-	caller    access.Caller
-	arguments jsontext.Value
-	offer     tool.Offer
-	changes   bool
-	nesting   int
+	node        *graph.Node
+	caller      access.Caller
+	arguments   jsontext.Value
+	offer       tool.Offer
+	sideEffects bool
+	nesting     int
 }
 
-func (c toolCall) asked() *tool.Call {
+func (c toolCall) registryCall() *tool.Call {
 	return &tool.Call{Caller: c.caller, Surface: tool.Workflow, Channel: trace.ChannelWorkflow, Impersonal: !c.node.Personal}
 }
 
-func (s *Service) prepare(ctx context.Context, caller access.Caller, node *graph.Node, arguments jsontext.Value) (call toolCall, failure *fault.Error) {
+func (s *Service) prepareCall(ctx context.Context, caller access.Caller, node *graph.Node, arguments jsontext.Value) (call toolCall, failure *fault.Error) {
 	if node.Type == graph.Agent {
-		return s.prepareQuestion(ctx, caller, node, arguments)
+		return s.prepareAgentCall(ctx, caller, node, arguments)
 	}
 	call = toolCall{node: node, caller: caller, arguments: arguments}
 	var err error
-	if call.offer, err = s.options.Tools.Resolve(ctx, call.asked(), node.Tool); err == nil {
-		call.changes, err = call.offer.Changes(arguments)
+	if call.offer, err = s.options.Tools.Resolve(ctx, call.registryCall(), node.Tool); err == nil {
+		call.sideEffects, err = call.offer.Changes(arguments)
 	}
 	if err != nil {
-		return call, s.explain(err)
+		return call, s.toFault(err)
 	}
 	return call, nil
 }
 
-func (s *Service) send(ctx context.Context, call *toolCall) (jsontext.Value, *fault.Error) {
+func (s *Service) sendCall(ctx context.Context, call *toolCall) (jsontext.Value, *fault.Error) {
 	ctx, cancel := context.WithTimeout(ctx, call.node.Timeout())
 	defer cancel()
-	result, err := s.deliver(ctx, call)
+	result, err := s.dispatch(ctx, call)
 	if err == nil && len(result.Structured) == 0 {
 		result.Structured, err = json.Marshal(map[string]jsontext.Value{"content": result.Content})
 	}
@@ -122,20 +125,20 @@ func (s *Service) send(ctx context.Context, call *toolCall) (jsontext.Value, *fa
 	case ctx.Err() != nil:
 		return nil, fault.New(fault.KindUnavailable, "interrupted", "the call to %s was cut off", call.node.Callee())
 	}
-	return nil, s.explain(err)
+	return nil, s.toFault(err)
 }
 
-func (s *Service) deliver(ctx context.Context, call *toolCall) (tool.Result, error) {
+func (s *Service) dispatch(ctx context.Context, call *toolCall) (tool.Result, error) {
 	if call.node.Type == graph.Agent {
-		return s.ask(ctx, call)
+		return s.askAgent(ctx, call)
 	}
-	return s.options.Tools.Call(ctx, call.asked(), call.node.Tool, call.arguments)
+	return s.options.Tools.Call(ctx, call.registryCall(), call.node.Tool, call.arguments)
 }
 
-func (s *Service) explain(err error) *fault.Error {
-	told, expected := db.Explain(err)
+func (s *Service) toFault(err error) *fault.Error {
+	failure, expected := db.Explain(err)
 	if !expected {
 		s.options.Logger.Error("a workflow step failed", "error", err)
 	}
-	return told
+	return failure
 }

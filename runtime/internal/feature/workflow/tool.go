@@ -13,15 +13,15 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-// toolPageSize keeps a list within what a model reads with ease.
+// toolPageSize keeps a list short enough for a model to read easily.
 const toolPageSize = 50
 
-// outcomes keep a conversation from showing a run as done when it is not.
-var outcomes = map[Status]tool.Outcome{
+// toolOutcomes maps a run's status to the tool call's, so that a chat never shows an unfinished run as done.
+var toolOutcomes = map[Status]tool.Outcome{
 	Completed: tool.Done, Running: tool.Started, WaitingApproval: tool.Started, UnknownOutcome: tool.Uncertain, Failed: tool.Failed, Cancelled: tool.Failed,
 }
 
-type request struct {
+type toolRequest struct {
 	Action          string         `json:"action"`
 	Slug            string         `json:"slug,omitempty" jsonschema:"The workflow's name: lower-case letters, digits, - and _."`
 	Definition      jsontext.Value `json:"definition,omitzero" jsonschema:"The whole definition, as an object or as JSON or YAML text. node_types explains it."`
@@ -31,8 +31,8 @@ type request struct {
 	Cursor          string         `json:"cursor,omitempty" jsonschema:"The next_cursor of the last list."`
 }
 
-// answer has the fields of every action, since clients want one object schema.
-type answer struct {
+// toolResponse has the fields of all actions, because clients expect a single output schema.
+type toolResponse struct {
 	Workflows  []Summary `json:"workflows,omitzero"`
 	Runs       []Run     `json:"runs,omitzero"`
 	NextCursor string    `json:"next_cursor,omitempty"`
@@ -42,7 +42,7 @@ type answer struct {
 	Version    int            `json:"version,omitzero" jsonschema:"The draft's version, to pass as expected_version."`
 	Definition jsontext.Value `json:"definition,omitzero" jsonschema:"The draft."`
 	Published  *Publication   `json:"published,omitzero" jsonschema:"The version that runs."`
-	// PublishedDefinition is left out while it is the same as the draft.
+	// PublishedDefinition is omitted if the draft is the published version.
 	PublishedDefinition jsontext.Value `json:"published_definition,omitzero" jsonschema:"What runs, if the draft has been edited since."`
 	PublishedEffects    *[]string      `json:"published_effects,omitzero" jsonschema:"Its effects, which are then not the draft's."`
 	Next                string         `json:"next,omitempty" jsonschema:"What to tell the user."`
@@ -57,9 +57,8 @@ type answer struct {
 	Example   jsontext.Value   `json:"example,omitzero" jsonschema:"A valid definition."`
 }
 
-// Tool returns the workflow tool. It has no action that publishes or approves,
-// which is for people, and none that a node can call. Only an agent, in a turn,
-// can run a workflow or ask for its publication.
+// Tool returns the workflow tool. It cannot publish or approve, because only people may do that, and a tool
+// node cannot call it. Only an agent, during a turn, can run a workflow or request its publication.
 func (s *Service) Tool() *tool.Tool {
 	reading := tool.Exposure{tool.Public: access.ToolsRead, tool.Workspace: access.WorkspaceRead, tool.Bridge: access.OperatorRead}
 	writing := tool.Exposure{tool.Public: access.ToolsWrite, tool.Bridge: access.OperatorWrite}
@@ -81,92 +80,92 @@ func (s *Service) Tool() *tool.Tool {
 			{Name: "draft", Description: "store definition as the new workflow slug.", Exposure: writing, Personal: tool.ActsAsUser},
 			{Name: "update_draft", Description: "replace the draft of slug, at expected_version, with definition.", Exposure: writing, Personal: tool.ActsAsUser},
 			{Name: "request_publish", Description: "ask the admins to review and publish the draft of slug.", Exposure: inTurn, Personal: tool.ActsAsUser},
-			// A run reads personal data only if its definition says so, which start checks.
+			// Whether a run reads personal data depends on its definition, so start checks that.
 			{Name: "run", Description: "run the published version of slug on input, as the user. With expected_version, only if that is the published one.", Exposure: inTurn, Personal: tool.ActsAsUser, Arguments: []string{"input"}},
 		},
-	}, s.act)
+	}, s.handleTool)
 }
 
-// act does no checking of scopes: the registry has done it, by action.
-func (s *Service) act(ctx context.Context, call *tool.Call, r request) (answer, error) {
-	if missing := r.missing(); missing != "" {
-		return answer{}, fault.Invalid("%s needs %s", r.Action, missing)
+// handleTool handles a call of the workflow tool. The registry has already checked the action's scope.
+func (s *Service) handleTool(ctx context.Context, call *tool.Call, req toolRequest) (toolResponse, error) {
+	if missing := req.missingArgument(); missing != "" {
+		return toolResponse{}, fault.Invalid("%s needs %s", req.Action, missing)
 	}
-	p, page := call.Principal, db.Page{Cursor: r.Cursor, Limit: toolPageSize}
-	p.Scopes &= access.ToolScopes // what else the key may do in the API shows nothing more here
+	p, page := call.Principal, db.Page{Cursor: req.Cursor, Limit: toolPageSize}
+	p.Scopes &= access.ToolScopes // a key's API scopes must not reveal more through the tool
 	author := access.Caller{Principal: p, Agent: call.Agent}
-	switch r.Action {
+	switch req.Action {
 	case "list":
 		list, err := s.list(ctx, p, page)
-		return answer{Workflows: list.Workflows, NextCursor: list.NextCursor}, err
+		return toolResponse{Workflows: list.Workflows, NextCursor: list.NextCursor}, err
 	case "get":
-		found, err := s.get(ctx, p, r.Slug)
-		return described(found), err
+		found, err := s.get(ctx, p, req.Slug)
+		return workflowResponse(found), err
 	case "validate":
-		if r.Definition == nil {
-			draft, err := findDraft(ctx, s.db, p, r.Slug)
+		if req.Definition == nil {
+			draft, err := findDraft(ctx, s.db, p, req.Slug)
 			if err != nil {
-				return answer{}, err
+				return toolResponse{}, err
 			}
-			r.Definition = jsontext.Value(draft.Definition)
+			req.Definition = jsontext.Value(draft.Definition)
 		}
-		checked, err := s.validate(ctx, author, r.Definition)
-		return answer{Valid: &checked.Valid, Problems: checked.Problems, Effects: checked.Effects}, err
+		result, err := s.validate(ctx, author, req.Definition)
+		return toolResponse{Valid: &result.Valid, Problems: result.Problems, Effects: result.Effects}, err
 	case "node_types":
 		reference, err := s.Reference()
-		return answer{Guide: reference.Guide, NodeTypes: reference.NodeTypes, Tools: reference.Tools, Example: reference.Example}, err
+		return toolResponse{Guide: reference.Guide, NodeTypes: reference.NodeTypes, Tools: reference.Tools, Example: reference.Example}, err
 	case "runs":
-		list, err := s.runs(ctx, p, RunFilter{Page: page, Slug: r.Slug})
-		return answer{Runs: list.Runs, NextCursor: list.NextCursor}, err
+		list, err := s.listRuns(ctx, p, RunFilter{Page: page, Slug: req.Slug})
+		return toolResponse{Runs: list.Runs, NextCursor: list.NextCursor}, err
 	case "run_status":
-		run, err := s.runStatus(ctx, call, p, r.RunID)
-		return answer{Run: &run}, err
+		run, err := s.runStatus(ctx, call, p, req.RunID)
+		return toolResponse{Run: &run}, err
 	case "draft":
-		return drafted(s.create(ctx, author, r.Slug, r.Definition))
+		return draftResponse(s.create(ctx, author, req.Slug, req.Definition))
 	case "update_draft":
-		return drafted(s.update(ctx, author, r.Slug, r.ExpectedVersion, r.Definition))
+		return draftResponse(s.update(ctx, author, req.Slug, req.ExpectedVersion, req.Definition))
 	case "request_publish":
-		requested, err := s.RequestPublish(ctx, call.Principal, r.Slug, r.ExpectedVersion)
-		return answer{Slug: requested.Slug, Version: requested.Version, Next: "The request is made. An admin decides whether to publish the draft."}, err
+		requested, err := s.RequestPublish(ctx, call.Principal, req.Slug, req.ExpectedVersion)
+		return toolResponse{Slug: requested.Slug, Version: requested.Version, Next: "The request is made. An admin decides whether to publish the draft."}, err
 	case "run":
-		wanted := NewRun{Input: r.Input}
-		if r.ExpectedVersion != 0 {
-			wanted.ExpectedVersion = &r.ExpectedVersion
+		runReq := NewRun{Input: req.Input}
+		if req.ExpectedVersion != 0 {
+			runReq.ExpectedVersion = &req.ExpectedVersion
 		}
-		run, err := s.runForAgent(ctx, call, r.Slug, wanted)
-		call.Outcome = outcomes[run.Status]
-		return answer{Run: &run}, err
+		run, err := s.runForAgent(ctx, call, req.Slug, runReq)
+		call.Outcome = toolOutcomes[run.Status]
+		return toolResponse{Run: &run}, err
 	}
-	return answer{}, fault.Invalid("unknown action")
+	return toolResponse{}, fault.Invalid("unknown action")
 }
 
-func (r request) missing() string {
-	writes := r.Action == "draft" || r.Action == "update_draft"
+func (req toolRequest) missingArgument() string {
+	writes := req.Action == "draft" || req.Action == "update_draft"
 	switch {
-	case r.Slug == "" && (writes || slices.Contains([]string{"get", "request_publish", "run"}, r.Action)):
+	case req.Slug == "" && (writes || slices.Contains([]string{"get", "request_publish", "run"}, req.Action)):
 		return "slug"
-	case r.Definition == nil && (writes || (r.Action == "validate" && r.Slug == "")):
+	case req.Definition == nil && (writes || (req.Action == "validate" && req.Slug == "")):
 		return "definition"
-	case r.ExpectedVersion == 0 && r.Action == "update_draft":
+	case req.ExpectedVersion == 0 && req.Action == "update_draft":
 		return "expected_version, which get returns as version"
-	case r.RunID == "" && r.Action == "run_status":
+	case req.RunID == "" && req.Action == "run_status":
 		return "run_id"
 	}
 	return ""
 }
 
-func described(w Workflow) answer {
-	found := answer{Slug: w.Slug, Version: w.Version, Definition: w.Definition, Effects: w.Effects}
+func workflowResponse(w Workflow) toolResponse {
+	resp := toolResponse{Slug: w.Slug, Version: w.Version, Definition: w.Definition, Effects: w.Effects}
 	if w.Published != nil {
-		found.Published = &w.Published.Publication
+		resp.Published = &w.Published.Publication
 		if w.Published.Version != w.Version {
-			found.PublishedDefinition, found.PublishedEffects = w.Published.Definition, &w.Published.Effects
+			resp.PublishedDefinition, resp.PublishedEffects = w.Published.Definition, &w.Published.Effects
 		}
 	}
-	return found
+	return resp
 }
 
-func drafted(stored Summary, err error) (answer, error) {
+func draftResponse(stored Summary, err error) (toolResponse, error) {
 	next := "The draft is stored. It does not run until an admin has reviewed it with `dewee workflows get " + stored.Slug + "` and published it."
-	return answer{Slug: stored.Slug, Version: stored.Version, Next: next}, err
+	return toolResponse{Slug: stored.Slug, Version: stored.Version, Next: next}, err
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-// describeTimeout bounds a read that a transaction may be waiting for.
+// describeTimeout limits the lookup of external tools, which Publish does with a transaction open.
 const describeTimeout = 5 * time.Second
 
-// Verdict is the result of validating a definition.
+// Verdict says whether a definition is valid, and lists its problems or its effects.
 type Verdict struct {
 	Valid    bool            `json:"valid"`
 	Problems []graph.Problem `json:"problems"`
@@ -32,28 +32,29 @@ func (s *Service) Validate(ctx context.Context, p access.Principal, definition j
 }
 
 func (s *Service) validate(ctx context.Context, author access.Caller, definition jsontext.Value) (Verdict, error) {
-	g, problems, err := s.checkInTurn(ctx, author, definition)
+	g, problems, err := s.checkWithCPU(ctx, author, definition)
 	if g == nil {
 		return Verdict{Problems: problems}, err
 	}
-	return Verdict{Valid: true, Problems: []graph.Problem{}, Effects: g.Effects(s.callable())}, nil
+	return Verdict{Valid: true, Problems: []graph.Problem{}, Effects: g.Effects(s.callableTools())}, nil
 }
 
-// check checks a definition against the built-in tools and the external ones that its author may know of.
-func (s *Service) check(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, failure error) {
-	describing, cancel := context.WithTimeout(ctx, describeTimeout)
+// check validates a definition, which may name built-in tools and the external tools that its author can see.
+func (s *Service) check(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, err error) {
+	var lookupErr error
+	lookupCtx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	g, problems = graph.Check(ctx, definition, s.callable(), func(name string) (tool.Offer, bool) {
-		offer, err := s.options.Tools.Describe(describing, tool.Workflow, author, name)
+	g, problems = graph.Check(ctx, definition, s.callableTools(), func(name string) (tool.Offer, bool) {
+		offer, err := s.options.Tools.Describe(lookupCtx, tool.Workflow, author, name)
 		if err != nil && !fault.Is(err, fault.KindNotFound) {
-			failure = err
+			lookupErr = err
 		}
 		return offer, err == nil
 	})
-	return g, problems, cmp.Or(ctx.Err(), failure)
+	return g, problems, cmp.Or(ctx.Err(), lookupErr)
 }
 
-// Reference is all that an author needs to write a definition.
+// Reference is the documentation that an author needs to write a definition.
 type Reference struct {
 	Guide     string           `json:"guide"`
 	NodeTypes []graph.NodeType `json:"node_types"`
@@ -73,7 +74,7 @@ type CallableTool struct {
 // Reference describes the node types, and the tools that nodes may call.
 func (s *Service) Reference() (reference Reference, err error) {
 	reference = Reference{Guide: graph.Guide, NodeTypes: graph.Types, Example: graph.Example}
-	for _, offer := range s.callable() {
+	for _, offer := range s.callableTools() {
 		callable := CallableTool{Name: offer.Spec().Name, Description: offer.Spec().Description, SideEffects: !offer.ReadOnly()}
 		if callable.Arguments, err = offer.Input().MarshalJSON(); err == nil && offer.Output() != nil {
 			callable.Result, err = offer.Output().MarshalJSON()

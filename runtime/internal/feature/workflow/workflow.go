@@ -1,14 +1,13 @@
-// Package workflow keeps a tenant's workflows, and runs them.
+// Package workflow stores a tenant's workflows, and runs them.
 //
-// Only a version that an admin published is run, and it never changes. A run
-// acts as whoever started it, and is admitted again before each step. A finished
-// step is never repeated, whatever crashes; nor is a call with side effects
-// whose outcome is unknown, until a person says so. What a run was given and what
-// it made are for its starter and the operator alone.
+// Only a version that an admin has published can run, and a published version never changes. A run acts as
+// the person who started it (the starter), who is authenticated again before each step. A finished step is
+// never repeated, even after a crash. A call with side effects whose outcome is unknown is repeated only if
+// a person asks for that. Only the starter and the operator can read a run's input and results.
 //
-// A worker holds a run with a job.Lease, but a run is not a row among the jobs.
-// People move runs too, by approving or cancelling them, and the run's own row lets
-// one conditional write store any such change and shut out the worker.
+// A worker holds a run with a job.Lease, but runs are not stored in the jobs table. People change
+// runs too, by approving or cancelling them. With the lease in the run's own row, one conditional
+// write both stores such a change and takes the lease from the worker.
 package workflow
 
 import (
@@ -29,25 +28,25 @@ const (
 	MaxWorkflows        = 500
 	MaxActiveRuns       = 200
 	MaxActiveRunsByUser = 50
-	// MaxRunBytes is for the input and all the results of one run.
+	// MaxRunBytes limits the input and all the results of one run together.
 	MaxRunBytes = 1 << 20
-	// Past either of these, a new run pushes out the oldest finished ones.
+	// Once a tenant reaches either limit, starting a run deletes the oldest finished runs.
 	MaxStoredRuns  = 10_000
 	MaxStoredBytes = 256 << 20
 )
 
-// Options are what workflows need of the rest of the runtime.
+// Options are the dependencies of a Service.
 type Options struct {
-	// Tools may still be added to until the service is first used.
+	// Tools is the registry that tool nodes call. Tools may be added until the service is first used.
 	Tools *tool.Registry
-	// Ask takes the turn of an agent node.
+	// Ask runs the chat turn of an agent node.
 	Ask func(context.Context, access.Caller, Question) (Answer, error)
-	// Compute, if set, waits until the person's other costly work leaves room for more.
-	Compute func(context.Context, access.Principal) (done func(), err error)
+	// Compute, if set, waits for one of the user's CPU slots.
+	Compute func(context.Context, access.Principal) (release func(), err error)
 	Logger  *slog.Logger
 }
 
-// Service is the workflows of every tenant.
+// Service manages the workflows and runs of all tenants.
 type Service struct {
 	db      *db.DB
 	options Options
@@ -56,49 +55,49 @@ type Service struct {
 	stopping chan struct{} // closed when Work begins to stop
 }
 
-// New returns the service. No run moves until some replica calls Work.
+// New returns the service. Runs make no progress until some replica calls Work.
 func New(database *db.DB, options Options) *Service {
 	return &Service{db: database, options: options, wake: make(chan struct{}, 1), stopping: make(chan struct{})}
 }
 
-// compute runs work that can keep a core busy, in turn with the person's other
-// such work. It may wait, so it is never nested or called in a transaction.
-func (s *Service) compute(ctx context.Context, p access.Principal, work func() error) error {
+// withCPU runs CPU-heavy work while holding one of the user's CPU slots. It may have to wait for
+// the slot, so never call it inside a transaction or inside another withCPU.
+func (s *Service) withCPU(ctx context.Context, p access.Principal, work func() error) error {
 	if s.options.Compute != nil {
-		done, err := s.options.Compute(ctx, p)
+		release, err := s.options.Compute(ctx, p)
 		if err != nil {
 			return err
 		}
-		defer done()
+		defer release()
 	}
 	return work()
 }
 
-// checkInTurn is check for a definition that comes with a request.
-func (s *Service) checkInTurn(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, err error) {
-	err = s.compute(ctx, author.Principal, func() (err error) {
+// checkWithCPU runs check in a CPU slot. Use it for a definition that comes with a request.
+func (s *Service) checkWithCPU(ctx context.Context, author access.Caller, definition jsontext.Value) (g *graph.Graph, problems graph.Problems, err error) {
+	err = s.withCPU(ctx, author.Principal, func() (err error) {
 		g, problems, err = s.check(ctx, author, definition)
 		return err
 	})
 	return g, problems, err
 }
 
-// load reads a stored definition, and checks and completes an input for it.
-func (s *Service) load(ctx context.Context, p access.Principal, definition string, given jsontext.Value) (g *graph.Graph, input jsontext.Value, err error) {
-	err = s.compute(ctx, p, func() (err error) {
+// loadWithInput parses a stored definition, checks an input against it, and fills in the defaults.
+func (s *Service) loadWithInput(ctx context.Context, p access.Principal, definition string, rawInput jsontext.Value) (g *graph.Graph, input jsontext.Value, err error) {
+	err = s.withCPU(ctx, p, func() (err error) {
 		if g, err = graph.Load(definition); err == nil {
-			input, err = g.CheckInput(ctx, given)
+			input, err = g.CheckInput(ctx, rawInput)
 		}
 		return err
 	})
 	return g, input, err
 }
 
-// callable is what a definition may name. Each call is checked again, against
-// the scopes of the run's starter.
-func (s *Service) callable() []tool.Offer {
+// callableTools lists the built-in tools that a definition may name, whatever its author's scopes.
+// A run checks each call against the scopes of its starter.
+func (s *Service) callableTools() []tool.Offer {
 	return s.options.Tools.List(tool.Workflow, access.AllScopes)
 }
 
-// actor names a principal to other people.
-func actor(p access.Principal) string { return cmp.Or(p.UserID, p.KeyPrefix) }
+// actorName identifies a principal to other people: by user id, or else by key prefix.
+func actorName(p access.Principal) string { return cmp.Or(p.UserID, p.KeyPrefix) }

@@ -8,19 +8,19 @@ import (
 	"errors"
 )
 
-// What one Meter allows.
+// The limits of one Meter.
 const (
-	// MaxSteps is about a second's work. A step is one comparison, or ten nanoseconds.
+	// MaxSteps is about a second of work. A step is one comparison, or about ten nanoseconds.
 	MaxSteps = 100_000_000
 	MaxBytes = 32 << 20
 )
 
-// ErrExceeded is the error of a Meter that has run out.
+// ErrExceeded means that a Meter has passed MaxSteps or MaxBytes.
 var ErrExceeded = errors.New("it is over the cost limit")
 
-// A Meter counts the cost of one piece of work, such as checking an input. It
-// stops that work when a limit is passed, or when its context ends. It keeps the
-// context because the libraries that call it back pass none. It is for one goroutine.
+// A Meter counts the cost of one piece of work, such as checking an input. It stops the work when a
+// limit is passed or its context ends. It stores the context because it is used in library
+// callbacks that get none. It is not safe for concurrent use.
 type Meter struct {
 	ctx          context.Context
 	steps, bytes int
@@ -32,19 +32,19 @@ func NewMeter(ctx context.Context) *Meter {
 	return &Meter{ctx: ctx, patterns: map[string]*Pattern{}}
 }
 
-// Spend counts steps of work, and reports whether the work may go on.
+// Spend counts steps of work, and reports whether the work may continue.
 func (m *Meter) Spend(steps int) bool {
 	m.steps += steps
 	return m.Err() == nil
 }
 
-// Allocate counts bytes of memory, and reports whether the work may go on.
+// Allocate counts bytes of memory, and reports whether the work may continue.
 func (m *Meter) Allocate(bytes int) bool {
 	m.bytes += bytes
 	return m.Err() == nil
 }
 
-// Err says why the work had to stop, or is nil. If it is not nil, no result of that work can be trusted.
+// Err returns why the work had to stop, or nil. After an error, do not trust any result of the work.
 func (m *Meter) Err() error {
 	switch {
 	case m.steps > MaxSteps || m.bytes > MaxBytes:

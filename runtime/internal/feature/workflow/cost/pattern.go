@@ -8,13 +8,13 @@ import (
 	"unicode/utf8"
 )
 
-// MaxPatternBytes is the length of the longest pattern.
+// MaxPatternBytes limits the length of one pattern.
 const MaxPatternBytes = 16 << 10
 
-// ErrLargePatterns is for an author whose patterns used up a Meter before any was run.
+// ErrLargePatterns tells an author that merely compiling their patterns exceeded the Meter's limits.
 var ErrLargePatterns = fmt.Errorf("the patterns are too large: one may have %d KiB, and all together about 150,000 characters with their repeats written out", MaxPatternBytes>>10)
 
-// What it takes to parse and compile a pattern.
+// Estimated costs of parsing and compiling a pattern.
 const (
 	bytesPerCharacter    = 150
 	bytesPerInstruction  = 200
@@ -29,35 +29,34 @@ var (
 
 // A Pattern is a regular expression whose matching is counted by a Meter.
 //
-// Package regexp parses and compiles it, but does not run it. A match there
-// cannot be stopped, and takes up to the text's length times the pattern's size.
-// Refusing by that product would refuse ordinary patterns such as ^.{0,1000}$,
-// which use only a few of their instructions at a time.
+// Package regexp/syntax compiles the pattern, but this type runs it. A match in package regexp cannot
+// be interrupted, and may cost the text's length times the pattern's size. A limit on that product
+// would reject ordinary patterns such as ^.{0,1000}$, which have few instructions active at once.
 type Pattern struct {
 	meter   *Meter
 	source  string
 	program *syntax.Prog
 
-	// Buffers for MatchString. An instruction has been run at the present
-	// character if its entry in lastRun equals round.
+	// Buffers for MatchString. current and next hold the instructions to run at this character and
+	// the next. Instruction i has already run at this character if lastRun[i] equals round.
 	current, next []uint32
 	lastRun       []int
 	round         int
 }
 
-// Compile reads a pattern in RE2's syntax. It counts the cost of each stage before that stage begins.
+// Compile compiles a pattern in RE2 syntax. It charges the meter for each stage before starting that stage.
 func (m *Meter) Compile(source string) (*Pattern, error) {
-	if known := m.patterns[source]; known != nil {
-		return known, nil
+	if cached := m.patterns[source]; cached != nil {
+		return cached, nil
 	}
-	if !m.mayParse(source) {
+	if !m.chargeForParsing(source) {
 		return nil, m.Err()
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
 		return nil, err
 	}
-	if !m.Allocate(instructions(parsed) * bytesPerInstruction) {
+	if !m.Allocate(countInstructions(parsed) * bytesPerInstruction) {
 		return nil, m.Err()
 	}
 	program, err := syntax.Compile(parsed.Simplify())
@@ -69,7 +68,7 @@ func (m *Meter) Compile(source string) (*Pattern, error) {
 	return pattern, nil
 }
 
-func (m *Meter) mayParse(source string) bool {
+func (m *Meter) chargeForParsing(source string) bool {
 	if len(source) > MaxPatternBytes {
 		return m.Spend(MaxSteps + 1) // parts of the parser take quadratic time
 	}
@@ -80,19 +79,19 @@ func (m *Meter) mayParse(source string) bool {
 	return m.Allocate(len(source)*bytesPerCharacter + classes*bytesPerUnicodeClass)
 }
 
-// instructions estimates the size of a pattern with its repeats written out.
-func instructions(part *syntax.Regexp) (count int) {
-	for _, sub := range part.Sub {
-		count += instructions(sub)
+// countInstructions estimates the size of a pattern's program, with its repeats expanded.
+func countInstructions(re *syntax.Regexp) (count int) {
+	for _, sub := range re.Sub {
+		count += countInstructions(sub)
 	}
-	switch part.Op {
+	switch re.Op {
 	case syntax.OpLiteral:
-		return len(part.Rune)
+		return len(re.Rune)
 	case syntax.OpRepeat:
-		copies := max(part.Min, part.Max, 1)
-		return count*copies + copies - part.Min // each optional copy has a branch
+		copies := max(re.Min, re.Max, 1)
+		return count*copies + copies - re.Min // each optional copy has a branch
 	case syntax.OpAlternate:
-		return count + len(part.Sub)
+		return count + len(re.Sub)
 	case syntax.OpCapture, syntax.OpStar:
 		return count + 2
 	default:
@@ -102,19 +101,19 @@ func instructions(part *syntax.Regexp) (count int) {
 
 func (p *Pattern) String() string { return p.source }
 
-// MatchString reports whether the pattern matches somewhere in text. It gives
-// false once the meter has stopped, so ask the meter before trusting that.
+// MatchString reports whether the pattern matches anywhere in text. It also returns false if the
+// meter has stopped, so check Meter.Err before trusting a false result.
 func (p *Pattern) MatchString(text string) bool {
-	const edge = -1 // what package syntax takes for the start or the end of the text
+	const boundary = -1 // the rune that package syntax uses for the start and the end of the text
 	start := uint32(p.program.Start)
 	anchored := p.program.StartCond()&syntax.EmptyBeginText != 0
 	p.current, p.next = append(p.current[:0], start), p.next[:0]
-	for before := rune(edge); len(p.current) > 0 && p.meter.Spend(1); {
+	for before := rune(boundary); len(p.current) > 0 && p.meter.Spend(1); {
 		char, width := utf8.DecodeRuneInString(text)
 		if width == 0 {
-			char = edge
+			char = boundary
 		}
-		if matched := p.advance(before, char); matched || char == edge {
+		if matched := p.advance(before, char); matched || char == boundary {
 			return matched
 		}
 		before, text = char, text[width:]
@@ -125,19 +124,19 @@ func (p *Pattern) MatchString(text string) bool {
 	return false
 }
 
-// advance runs the current instructions between two characters, and leaves in
-// next those that follow once char is read.
+// advance runs the instructions in p.current at the position between before and char. Each one that
+// consumes char adds its successor to p.next.
 func (p *Pattern) advance(before, char rune) (matched bool) {
 	p.round++
 	for len(p.current) > 0 {
 		last := len(p.current) - 1
-		at := p.current[last]
-		if p.current = p.current[:last]; p.lastRun[at] == p.round {
+		pc := p.current[last]
+		if p.current = p.current[:last]; p.lastRun[pc] == p.round {
 			continue
 		}
-		p.lastRun[at] = p.round
+		p.lastRun[pc] = p.round
 		p.meter.steps++
-		switch instruction := &p.program.Inst[at]; instruction.Op {
+		switch instruction := &p.program.Inst[pc]; instruction.Op {
 		case syntax.InstMatch:
 			return true
 		case syntax.InstAlt, syntax.InstAltMatch:

@@ -54,7 +54,7 @@ func TestALargePatternIsRefusedBeforeItIsBuilt(t *testing.T) {
 	}
 }
 
-// The meter's figures are estimates, so this holds them to what is really allocated.
+// The meter's figures are estimates, so this test compares them with real allocations.
 func TestAMetersPatternsStayNearItsLimit(t *testing.T) {
 	for _, source := range []string{`.{1000}`, `.{0,1000}`, `^\pL{990}$`, `(?i)[\pL\pN]`, strings.Repeat("(a?)", 4000), strings.Repeat(".", 16_000)} {
 		assert.AllocatesUnder(t, fmt.Sprintf("%.20s", source), 3*MaxBytes/1_000_000, func() {

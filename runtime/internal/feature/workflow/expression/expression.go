@@ -1,6 +1,6 @@
-// Package expression evaluates the CEL in a workflow. An expression reaches
-// nothing but the values that it is given, and is bounded in cost, time and the
-// size of what it builds, so anyone may be allowed to write one.
+// Package expression evaluates the CEL in a workflow. An expression can read only the values that
+// it is given. Its cost, its time and the size of what it builds are all limited, so it is safe to
+// let anyone write one.
 package expression
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -15,30 +16,58 @@ import (
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
 )
 
-// The variables.
+// The variables that an expression can read.
 const (
 	Input = "input" // the run's input
 	Steps = "steps" // the result of each finished node, by its id
-	Run   = "run"   // facts about the run
+	Run   = "run"   // the run's id, user and start time
 )
 
-// Variables holds a value from Decode for each variable.
+// Variables maps each variable's name to its value, in the form that Decode returns.
 type Variables map[string]any
 
-// Expression is checked CEL.
+// environment returns the CEL environment. It is built on first use, so instances without workflows
+// skip the cost.
+var environment = sync.OnceValue(func() *cel.Env {
+	object := cel.MapType(cel.StringType, cel.DynType)
+	base := must(cel.NewEnv(
+		cel.Variable(Input, object), cel.Variable(Steps, object), cel.Variable(Run, object),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+		ext.Strings(), ext.Math(), ext.Bindings(), ext.TwoVarComprehensions(),
+		ext.Lists(ext.ListsVersion(1)), // later versions add distinct, which is quadratic and cannot be interrupted
+		cel.ParserExpressionSizeLimit(MaxLength), cel.ParserRecursionLimit(32),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+	))
+	return must(base.Extend(
+		withArgumentCheck(base, "replace", replaceFits), withArgumentCheck(base, "join", joinFits),
+		withArgumentCheck(base, "split", splitFits), withArgumentCheck(base, "indexOf", scanFits),
+		withArgumentCheck(base, "lastIndexOf", scanFits), withArgumentCheck(base, "format", formatFits),
+	))
+})
+
+// must panics on an error. It is only for the fixed CEL declarations, where an error is a bug.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Expression is a parsed and type-checked CEL expression.
 type Expression struct {
 	checked *cel.Ast
 	meter   *cost.Meter
 }
 
-// Compile parses and checks CEL. The meter counts its patterns, and later its
-// evaluation. The error is for the expression's author.
+// Compile parses and type-checks CEL. The meter is charged for compiling the regular expressions in
+// it, and later for evaluating it. The error is worded for the expression's author.
 func Compile(meter *cost.Meter, source string) (Expression, error) {
 	if err := meter.Err(); err != nil {
 		return Expression{}, err
@@ -59,48 +88,48 @@ func Compile(meter *cost.Meter, source string) (Expression, error) {
 	return Expression{}, errors.New(message)
 }
 
-// untypeVariables makes the variables of loops and bindings dynamic. Each
-// .map(a, {a: a}) would otherwise double a type, and the checker, which cannot be
-// interrupted, would spend hours on one line.
+// untypeVariables gives the variables of loops and bindings the type dyn. Otherwise each .map(a,
+// {a: a}) would double the size of a type, and the type checker, which cannot be interrupted, could
+// spend hours on one line.
 func untypeVariables(parsed *ast.AST) {
-	build, lastID := ast.NewExprFactory(), ast.MaxID(parsed)
+	factory, lastID := ast.NewExprFactory(), ast.MaxID(parsed)
 	untyped := func(value ast.Expr) ast.Expr {
 		lastID++
-		return build.NewCall(lastID, overloads.TypeConvertDyn, value)
+		return factory.NewCall(lastID, overloads.TypeConvertDyn, value)
 	}
-	ast.PostOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(part ast.Expr) {
-		if part.Kind() == ast.ComprehensionKind {
-			loop := part.AsComprehension()
-			part.SetKindCase(build.NewComprehensionTwoVar(part.ID(), untyped(loop.IterRange()), loop.IterVar(), loop.IterVar2(),
+	ast.PostOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(expr ast.Expr) {
+		if expr.Kind() == ast.ComprehensionKind {
+			loop := expr.AsComprehension()
+			expr.SetKindCase(factory.NewComprehensionTwoVar(expr.ID(), untyped(loop.IterRange()), loop.IterVar(), loop.IterVar2(),
 				loop.AccuVar(), untyped(loop.AccuInit()), loop.LoopCondition(), loop.LoopStep(), loop.Result()))
 		}
 	}))
 }
 
-// MayBeBool reports whether the expression can give true or false.
+// MayBeBool reports whether the expression's type allows a boolean result.
 func (e Expression) MayBeBool() bool { return e.checked.OutputType().IsAssignableType(cel.BoolType) }
 
-// References lists the fields that the expression names, each as a path from
-// its variable: steps.find.count gives [steps find] and [steps find count].
+// References lists the fields that the expression reads, each as a path that starts with a
+// variable. For example, steps.find.count gives [steps find] and [steps find count].
 func (e Expression) References() (paths [][]string) {
-	ast.PostOrderVisit(e.checked.NativeRep().Expr(), ast.NewExprVisitor(func(part ast.Expr) {
-		if path := pathOf(part); len(path) > 1 {
+	ast.PostOrderVisit(e.checked.NativeRep().Expr(), ast.NewExprVisitor(func(expr ast.Expr) {
+		if path := pathOf(expr); len(path) > 1 {
 			paths = append(paths, path)
 		}
 	}))
 	return paths
 }
 
-func pathOf(part ast.Expr) []string {
+func pathOf(expr ast.Expr) []string {
 	var parent ast.Expr
 	var field string
-	switch part.Kind() {
+	switch expr.Kind() {
 	case ast.IdentKind:
-		return []string{part.AsIdent()}
+		return []string{expr.AsIdent()}
 	case ast.SelectKind:
-		parent, field = part.AsSelect().Operand(), part.AsSelect().FieldName()
+		parent, field = expr.AsSelect().Operand(), expr.AsSelect().FieldName()
 	case ast.CallKind:
-		call := part.AsCall()
+		call := expr.AsCall()
 		if name := call.FunctionName(); name != operators.Index && name != operators.OptIndex && name != operators.OptSelect {
 			return nil
 		}
@@ -128,7 +157,7 @@ func (e Expression) Evaluate(ctx context.Context, variables Variables) (jsontext
 }
 
 func (e Expression) evaluate(ctx context.Context, variables Variables) (ref.Val, error) {
-	program, err := environment().Program(e.checked, limits(e.meter)...)
+	program, err := environment().Program(e.checked, limitOptions(e.meter)...)
 	if err != nil {
 		return nil, err
 	}

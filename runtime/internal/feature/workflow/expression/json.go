@@ -17,9 +17,9 @@ import (
 
 var errTooLarge = fmt.Errorf("the value is larger than %d KiB or nested deeper than %d levels", MaxValueBytes>>10, MaxDepth)
 
-// wholeNumbers reads 3 as an int, because CEL adds an int only to an int, and
-// because a long id would lose digits as a float.
-var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *any) error {
+// decodeIntegers makes a JSON integer decode as int64, not float64. CEL does not mix ints and
+// doubles in arithmetic, and a long id would lose digits as a float.
+var decodeIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *any) error {
 	if decoder.PeekKind() != '0' {
 		return errors.ErrUnsupported // decode it as usual
 	}
@@ -37,20 +37,20 @@ var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *js
 
 // Decode turns JSON into a value for Variables.
 func Decode(data jsontext.Value) (value any, err error) {
-	err = json.Unmarshal(data, &value, wholeNumbers)
+	err = json.Unmarshal(data, &value, decodeIntegers)
 	return value, err
 }
 
-// Double writes a finite number so that Decode reads it as a double, even if it is whole.
-func Double(number float64) jsontext.Value {
-	written := jsontext.Float(number).String()
-	if !strings.ContainsAny(written, ".e") {
-		written += ".0"
+// FormatDouble encodes a finite number so that Decode reads it back as a double, even if it is whole.
+func FormatDouble(number float64) jsontext.Value {
+	encoded := jsontext.Float(number).String()
+	if !strings.ContainsAny(encoded, ".e") {
+		encoded += ".0"
 	}
-	return jsontext.Value(written)
+	return jsontext.Value(encoded)
 }
 
-// A writer makes JSON, and stops as soon as it has made too much.
+// A writer encodes CEL values as JSON. It fails as soon as the output passes MaxValueBytes or MaxDepth.
 type writer struct {
 	*jsontext.Encoder
 
@@ -66,11 +66,11 @@ func newWriter() *writer {
 
 func (w *writer) result() jsontext.Value { return bytes.TrimSpace(w.buffer.Bytes()) }
 
-func (w *writer) token(token jsontext.Token) error {
-	return w.wrote(w.WriteToken(token))
+func (w *writer) writeToken(token jsontext.Token) error {
+	return w.checkLimits(w.WriteToken(token))
 }
 
-func (w *writer) wrote(err error) error {
+func (w *writer) checkLimits(err error) error {
 	if err != nil {
 		return err
 	}
@@ -82,59 +82,59 @@ func (w *writer) wrote(err error) error {
 
 func encode(value ref.Val) (jsontext.Value, error) {
 	w := newWriter()
-	err := w.value(value)
+	err := w.writeValue(value)
 	return w.result(), err
 }
 
-func (w *writer) value(value ref.Val) error {
+func (w *writer) writeValue(value ref.Val) error {
 	switch value := value.(type) {
 	case types.Null:
-		return w.token(jsontext.Null)
+		return w.writeToken(jsontext.Null)
 	case types.Bool:
-		return w.token(jsontext.Bool(bool(value)))
+		return w.writeToken(jsontext.Bool(bool(value)))
 	case types.Int:
-		return w.token(jsontext.Int(int64(value)))
+		return w.writeToken(jsontext.Int(int64(value)))
 	case types.Uint:
-		return w.token(jsontext.Uint(uint64(value)))
+		return w.writeToken(jsontext.Uint(uint64(value)))
 	case types.Double:
 		if math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
 			return fmt.Errorf("the result is %v, which JSON cannot hold", value)
 		}
 		if w.keepDoubles {
-			return w.wrote(w.WriteValue(Double(float64(value))))
+			return w.checkLimits(w.WriteValue(FormatDouble(float64(value))))
 		}
-		return w.token(jsontext.Float(float64(value)))
+		return w.writeToken(jsontext.Float(float64(value)))
 	case types.String:
-		return w.token(jsontext.String(string(value)))
+		return w.writeToken(jsontext.String(string(value)))
 	case types.Timestamp, types.Duration:
-		return w.value(value.ConvertToType(types.StringType))
+		return w.writeValue(value.ConvertToType(types.StringType))
 	case *types.Optional:
 		if !value.HasValue() {
-			return w.token(jsontext.Null)
+			return w.writeToken(jsontext.Null)
 		}
-		return w.value(value.GetValue())
+		return w.writeValue(value.GetValue())
 	case traits.Mapper:
-		return w.object(value)
+		return w.writeObject(value)
 	case traits.Lister:
-		return w.array(value)
+		return w.writeArray(value)
 	default:
 		return fmt.Errorf("the result holds a value of type %s, which JSON cannot hold", value.Type().TypeName())
 	}
 }
 
-func (w *writer) array(list traits.Lister) error {
-	if err := w.token(jsontext.BeginArray); err != nil {
+func (w *writer) writeArray(list traits.Lister) error {
+	if err := w.writeToken(jsontext.BeginArray); err != nil {
 		return err
 	}
 	for items := list.Iterator(); items.HasNext() == types.True; {
-		if err := w.value(items.Next()); err != nil {
+		if err := w.writeValue(items.Next()); err != nil {
 			return err
 		}
 	}
-	return w.token(jsontext.EndArray)
+	return w.writeToken(jsontext.EndArray)
 }
 
-func (w *writer) object(fields traits.Mapper) error {
+func (w *writer) writeObject(fields traits.Mapper) error {
 	var names []types.String
 	for keys := fields.Iterator(); keys.HasNext() == types.True; {
 		name, ok := keys.Next().(types.String)
@@ -144,16 +144,16 @@ func (w *writer) object(fields traits.Mapper) error {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	if err := w.token(jsontext.BeginObject); err != nil {
+	if err := w.writeToken(jsontext.BeginObject); err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := w.value(name); err != nil {
+		if err := w.writeValue(name); err != nil {
 			return err
 		}
-		if err := w.value(fields.Get(name)); err != nil {
+		if err := w.writeValue(fields.Get(name)); err != nil {
 			return err
 		}
 	}
-	return w.token(jsontext.EndObject)
+	return w.writeToken(jsontext.EndObject)
 }

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/functions"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
 )
@@ -25,19 +27,19 @@ const (
 	MaxDepth      = 48        // of a result
 
 	maxCost     = 1_000_000
-	maxElements = 500_000 // in any value on the way; ten bytes of text count as one
+	maxElements = 500_000 // in any intermediate value; ten bytes of text count as one
 
-	bytesPerElement = 16 // of a list
+	bytesPerElement = 16 // estimated memory for one element of a list
 )
 
 var errTooCostly = errors.New("the expression is over its cost limit; work on less data, or avoid loops within loops and long repeats in patterns")
 
-// WithDeadline gives the expressions of one step the time that they share.
+// WithDeadline sets the time limit that all the expressions of one step share.
 func WithDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, 5*time.Second, errTooCostly)
 }
 
-func limits(meter *cost.Meter) []cel.ProgramOption {
+func limitOptions(meter *cost.Meter) []cel.ProgramOption {
 	sizes := types.NewSizeCalculator(types.SizeCalculatorMaxDepth(2*MaxDepth), types.SizeCalculatorMaxTraversal(maxElements))
 	return []cel.ProgramOption{
 		cel.CostLimit(maxCost), cel.InterruptCheckFrequency(1),
@@ -46,48 +48,88 @@ func limits(meter *cost.Meter) []cel.ProgramOption {
 	}
 }
 
-// meteredCalls ends an expression after any call once the meter has stopped; CEL
-// itself looks at the context only in loops. It also counts the text and the lists
-// that calls build. CEL limits each value alone, and charges next to nothing for
-// some functions, or for a call whose types it did not know beforehand.
+// meteredCalls charges the meter for the strings and lists that function calls build. CEL's own
+// limits miss these: it limits each value but not their sum, and it charges almost nothing for some
+// functions and for dynamically typed calls. Once the meter has stopped, meteredCalls also aborts
+// the expression after the next call, whereas CEL checks the context only in loops.
 type meteredCalls struct{ meter *cost.Meter }
 
-// CallCost returns nil to have CEL charge what it usually does.
+// CallCost returns nil to keep CEL's usual cost, or a cost above the limit to abort the expression.
 func (c meteredCalls) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint64 {
-	built := 0
+	size := 0
 	switch function {
 	case operators.Add, overloads.TypeConvertString, overloads.TypeConvertBytes, "format":
-		built = textBytes(result)
+		size = textBytes(result)
 	case "flatten", "slice":
 		if list, ok := result.(traits.Lister); ok {
-			built = int(list.Size().(types.Int)) * bytesPerElement
+			size = int(list.Size().(types.Int)) * bytesPerElement
 		}
 	}
-	if c.meter.Allocate(2 * built) { // the collector lets as much again pile up as garbage
+	if c.meter.Allocate(2 * size) { // doubled, since the heap may grow that much between collections
 		return nil
 	}
 	return new(uint64(maxCost + 1))
 }
 
-// guarded makes a function look at its arguments before it starts. CEL charges
-// for a call when it returns, which is too late for one whose work or result is
-// many times the size of its arguments.
-func guarded(base *cel.Env, name string, fits func(arguments []ref.Val) bool) cel.EnvOption {
+// meteredMatches replaces CEL's matches function with one that charges the meter. The built-in one
+// cannot be interrupted, and finds out that a pattern is too large only by compiling all of it.
+func meteredMatches(meter *cost.Meter) cel.ProgramOption {
+	matches := func(args ...ref.Val) ref.Val {
+		text, isText := args[0].(types.String)
+		source, isPattern := args[1].(types.String)
+		if !isText || !isPattern {
+			return types.NewErr("no such overload: matches takes two strings")
+		}
+		pattern, err := meter.Compile(string(source))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return types.Bool(pattern.MatchString(string(text)))
+	}
+	return cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		if call, ok := step.(interpreter.InterpretableCall); ok && call.Function() == overloads.Matches {
+			return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), matches), nil
+		}
+		return step, nil
+	})
+}
+
+// checkPatterns compiles an expression's literal patterns, so that a bad one is reported before any run.
+func checkPatterns(meter *cost.Meter, checked *ast.AST) error {
+	for _, call := range ast.MatchDescendants(ast.NavigateAST(checked), ast.FunctionMatcher(overloads.Matches)) {
+		args := call.AsCall().Args()
+		source, ok := args[len(args)-1].AsLiteral().(types.String)
+		if !ok {
+			continue
+		}
+		if _, err := meter.Compile(string(source)); errors.Is(err, cost.ErrExceeded) {
+			return cost.ErrLargePatterns
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withArgumentCheck redefines a CEL function to fail before it starts unless fits accepts its
+// arguments. CEL charges for a call only when it returns. That is too late for a function whose
+// work or result can be many times the size of its arguments.
+func withArgumentCheck(base *cel.Env, name string, fits func(args []ref.Val) bool) cel.EnvOption {
 	function := base.Functions()[name]
 	bindings := must(function.Bindings())
 	var guards []cel.FunctionOpt
 	for _, overload := range function.OverloadDecls() {
 		original := bindings[slices.IndexFunc(bindings, func(b *functions.Overload) bool { return b.Operator == overload.ID() })]
-		call := func(arguments ...ref.Val) ref.Val {
+		call := func(args ...ref.Val) ref.Val {
 			switch {
-			case len(arguments) == 1:
-				return original.Unary(arguments[0])
-			case !fits(arguments):
+			case len(args) == 1:
+				return original.Unary(args[0])
+			case !fits(args):
 				return types.WrapErr(errTooCostly)
 			case original.Binary != nil:
-				return original.Binary(arguments[0], arguments[1])
+				return original.Binary(args[0], args[1])
 			default:
-				return original.Function(arguments...)
+				return original.Function(args...)
 			}
 		}
 		guards = append(guards, cel.MemberOverload(overload.ID(), overload.ArgTypes(), overload.ResultType(), cel.FunctionBinding(call)))
@@ -95,25 +137,25 @@ func guarded(base *cel.Env, name string, fits func(arguments []ref.Val) bool) ce
 	return cel.Function(name, guards...)
 }
 
-func replaceFits(arguments []ref.Val) bool {
-	return strings.Count(textOf(arguments[0]), textOf(arguments[1]))*len(textOf(arguments[2])) <= 4*MaxValueBytes
+func replaceFits(args []ref.Val) bool {
+	return strings.Count(textOf(args[0]), textOf(args[1]))*len(textOf(args[2])) <= 4*MaxValueBytes
 }
 
-func joinFits(arguments []ref.Val) bool {
-	return int(arguments[0].(traits.Sizer).Size().(types.Int))*len(textOf(arguments[1])) <= 4*MaxValueBytes
+func joinFits(args []ref.Val) bool {
+	return int(args[0].(traits.Sizer).Size().(types.Int))*len(textOf(args[1])) <= 4*MaxValueBytes
 }
 
-func scanFits(arguments []ref.Val) bool {
-	return len(textOf(arguments[0]))*len(textOf(arguments[1])) <= 1000*MaxValueBytes
+func scanFits(args []ref.Val) bool {
+	return len(textOf(args[0]))*len(textOf(args[1])) <= 1000*MaxValueBytes
 }
 
-func splitFits(arguments []ref.Val) bool {
-	return strings.Count(textOf(arguments[0]), textOf(arguments[1])) <= maxElements
+func splitFits(args []ref.Val) bool {
+	return strings.Count(textOf(args[0]), textOf(args[1])) <= maxElements
 }
 
-func formatFits(arguments []ref.Val) bool { return formattedBytes(arguments[1]) <= cost.MaxBytes/4 }
+func formatFits(args []ref.Val) bool { return formattedBytes(args[1]) <= cost.MaxBytes/4 }
 
-// formattedBytes is the most that format can make of a value.
+// formattedBytes returns an upper bound on the length of CEL's format output for a value.
 func formattedBytes(value ref.Val) (size int) {
 	switch value := value.(type) {
 	case types.Double:
@@ -144,5 +186,5 @@ func textBytes(value ref.Val) int {
 	}
 }
 
-// textOf is for an argument whose type CEL has already checked.
+// textOf returns a string argument. CEL must already have checked the argument's type.
 func textOf(argument ref.Val) string { return string(argument.(types.String)) }

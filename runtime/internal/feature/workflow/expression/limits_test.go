@@ -12,7 +12,8 @@ import (
 // No deadline is set, so each of these is stopped by what it does, and not by the clock.
 func TestAnExpressionCannotBuildMuch(t *testing.T) {
 	input := `{"text": "` + strings.Repeat("a", 100_000) + `", "doubles": [0` + strings.Repeat(",1e308", 20_000) + `], "pattern": "` + strings.Repeat(".{1000}", 2000) + `"}`
-	// many gives a list of as many copies as fit in an expression, in which s is a text of 1.6 MB and l a list of 320,000 numbers.
+	// many builds a list of as many copies as fit in an expression. In each copy, s is 1.6 MB of text
+	// and l is a list of 320,000 numbers.
 	many := func(item string) string {
 		return "[input.text]" + strings.Repeat(".map(s, s + s)", 4) + ".map(s, [input.doubles]" + strings.Repeat(".map(l, l + l)", 4) +
 			".map(l, [" + strings.Repeat(item+",", 3800/(len(item)+1)) + "].size()))"

@@ -22,7 +22,7 @@ type Part struct {
 	IsCEL bool
 }
 
-// Split cuts a string at each ${expression}. "$${" stands for a plain "${".
+// Split splits a string into plain text and ${expression} parts. "$${" is the escape for a plain "${".
 func Split(s string) (parts []Part, err error) {
 	for s != "" {
 		before, after, found := strings.Cut(s, "${")
@@ -45,7 +45,7 @@ func Split(s string) (parts []Part, err error) {
 	return parts, nil
 }
 
-// closingBrace finds the end of an expression, passing over its maps and strings.
+// closingBrace returns the index of the } that ends an expression, or -1. It skips CEL maps and strings.
 func closingBrace(s string) int {
 	var quote byte
 	for i, depth := 0, 0; i < len(s); i++ {
@@ -69,12 +69,12 @@ func closingBrace(s string) int {
 	return -1
 }
 
-// Walk calls visit with each token of a template. If the token is a string that
-// holds expressions, dynamic is true and path leads to it, by names and positions.
-// The names of fields never hold any. The path is valid only during the call.
+// Walk calls visit for each JSON token of a template. dynamic is true for a string value that
+// contains "${", and never for a field name. path holds the field names and array indexes that lead
+// to a value, and is valid only during the call.
 func Walk(template jsontext.Value, visit func(token jsontext.Token, path []string, dynamic bool) error) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(template))
-	var path []string // the decoder's own pointer would copy every name each time
+	var path []string // decoder.StackPointer would copy the whole path for each token
 	for {
 		depth := decoder.StackDepth()
 		parent, position := decoder.StackIndex(depth)
@@ -97,16 +97,16 @@ func Walk(template jsontext.Value, visit func(token jsontext.Token, path []strin
 	}
 }
 
-// Render fills in a template, which is any JSON value. A string that is one
-// ${expression} becomes that value; within longer text, the value is written
-// out. What is filled in is never read as a template again.
+// Render evaluates a template, which may be any JSON value. A string that is a single ${expression}
+// is replaced by the expression's value. Within a longer string, the value is inserted as text.
+// Inserted values are never evaluated as templates themselves.
 func Render(ctx context.Context, template jsontext.Value, variables Variables) (jsontext.Value, error) {
 	return newWriter().render(ctx, template, variables)
 }
 
-// Compute is Render for a value that later expressions will read. A double that
-// happens to be whole stays a double, or dividing it would drop the remainder.
-func Compute(ctx context.Context, template jsontext.Value, variables Variables) (jsontext.Value, error) {
+// RenderKeepingDoubles is Render for a value that later expressions will read. It writes a whole double as
+// 2.0, not 2. Otherwise the number would be read back as an int, and dividing it would drop the remainder.
+func RenderKeepingDoubles(ctx context.Context, template jsontext.Value, variables Variables) (jsontext.Value, error) {
 	w := newWriter()
 	w.keepDoubles = true
 	return w.render(ctx, template, variables)
@@ -116,28 +116,28 @@ func (w *writer) render(ctx context.Context, template jsontext.Value, variables 
 	meter := cost.NewMeter(ctx)
 	err := Walk(template, func(token jsontext.Token, _ []string, dynamic bool) error {
 		if !dynamic {
-			return w.token(token)
+			return w.writeToken(token)
 		}
-		value, err := fill(ctx, meter, token.String(), variables)
+		value, err := interpolate(ctx, meter, token.String(), variables)
 		if err != nil {
 			return err
 		}
-		return w.value(value)
+		return w.writeValue(value)
 	})
 	return w.result(), err
 }
 
-func fill(ctx context.Context, meter *cost.Meter, s string, variables Variables) (ref.Val, error) {
+func interpolate(ctx context.Context, meter *cost.Meter, s string, variables Variables) (ref.Val, error) {
 	parts, err := Split(s)
 	if err != nil {
 		return nil, err
 	}
 	if len(parts) == 1 && parts[0].IsCEL {
-		return parts[0].value(ctx, meter, variables)
+		return parts[0].evaluate(ctx, meter, variables)
 	}
-	var filled strings.Builder
+	var out strings.Builder
 	for _, part := range parts {
-		value, err := part.value(ctx, meter, variables)
+		value, err := part.evaluate(ctx, meter, variables)
 		if err != nil {
 			return nil, err
 		}
@@ -145,14 +145,14 @@ func fill(ctx context.Context, meter *cost.Meter, s string, variables Variables)
 		if err != nil {
 			return nil, err
 		}
-		if filled.WriteString(Text(encoded)); filled.Len() > MaxValueBytes {
+		if out.WriteString(Text(encoded)); out.Len() > MaxValueBytes {
 			return nil, errTooLarge
 		}
 	}
-	return types.String(filled.String()), nil
+	return types.String(out.String()), nil
 }
 
-func (p Part) value(ctx context.Context, meter *cost.Meter, variables Variables) (value ref.Val, err error) {
+func (p Part) evaluate(ctx context.Context, meter *cost.Meter, variables Variables) (value ref.Val, err error) {
 	if !p.IsCEL {
 		return types.String(p.Text), nil
 	}
@@ -166,7 +166,7 @@ func (p Part) value(ctx context.Context, meter *cost.Meter, variables Variables)
 	return value, nil
 }
 
-// Text writes a value for people: a string as it is, anything else as JSON.
+// Text formats a value for people: a string without its quotes, and anything else as JSON.
 func Text(value jsontext.Value) string {
 	if plain, err := jsontext.AppendUnquote(nil, value); err == nil {
 		return string(plain)

@@ -23,29 +23,28 @@ type checker struct {
 	*Graph
 	Problems
 
-	meter       *cost.Meter // for all the patterns of the definition
-	tools       []tool.Offer
-	external    func(name string) (tool.Offer, bool)
-	byID        map[string]*Node
-	leaving     map[*Node][]Edge  // only those that lead to a node
-	before      map[*Node][]*Node // the nodes with an edge to each node
-	inputFields []string          // nil if the input may have any
-	celBytes    int
-	misspelt    int // references to nothing, repeated ones included
+	meter        *cost.Meter // shared by all the regular expressions in the definition
+	tools        []tool.Offer
+	findExternal func(name string) (tool.Offer, bool)
+	byID         map[string]*Node
+	outgoing     map[*Node][]Edge  // omits edges to a missing node or to a start node
+	predecessors map[*Node][]*Node // the nodes with an edge to each node
+	inputFields  []string          // nil if the input may have any field
+	celBytes     int
+	badRefs      int // references to a missing node or field, counting repeats
 }
 
-// Check reads a definition, which is an object or a string of JSON or YAML, for a
-// workspace whose workflows may call the tools, and those that external finds by
-// name. It returns the graph, or else every problem that it can find. If ctx
-// ends it stops early, with a problem that says so.
-func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, external func(name string) (tool.Offer, bool)) (*Graph, Problems) {
-	source, compact, err := read(definition)
+// Check parses and validates a definition, which is a JSON object or a string of JSON or YAML. Tool
+// nodes may name one of tools, or a tool that findExternal finds. Check returns either the graph or
+// all the problems that it can find. If ctx ends, it stops early and reports that as a problem.
+func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, findExternal func(name string) (tool.Offer, bool)) (*Graph, Problems) {
+	source, compact, err := readSource(definition)
 	if err != nil {
-		return nil, Problems{unreadable(err)}
+		return nil, Problems{sourceProblem(err)}
 	}
 	c := checker{
-		meter: cost.NewMeter(ctx), tools: tools, external: external,
-		byID: map[string]*Node{}, leaving: map[*Node][]Edge{}, before: map[*Node][]*Node{},
+		meter: cost.NewMeter(ctx), tools: tools, findExternal: findExternal,
+		byID: map[string]*Node{}, outgoing: map[*Node][]Edge{}, predecessors: map[*Node][]*Node{},
 	}
 	if c.Graph, c.Problems = parse(compact); c.Graph != nil {
 		c.checkGraph()
@@ -58,29 +57,31 @@ func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, e
 		return c.Graph, nil
 	}
 	if definition.Kind() == '"' && bytes.Count(compact, []byte(",")) < maxLocatedValues {
-		c.locate(source)
+		c.addLineNumbers(source)
 	}
 	return nil, c.Problems
 }
 
 func (c *checker) checkGraph() {
-	c.checkLabels()
+	c.checkNameAndDescription()
 	c.checkInput()
 	c.checkIDs()
 	c.checkEdges()
 	c.checkPaths()
 	for _, node := range c.Nodes {
-		if !c.done() {
+		if !c.shouldStop() {
 			c.checkNode(node)
 		}
 	}
 }
 
-// done reports whether to stop looking for problems: there is no room for more,
-// the caller has left, or the patterns have been reported as too large.
-func (c *checker) done() bool { return c.full() || c.misspelt >= maxProblems || c.meter.Err() != nil }
+// shouldStop reports whether to stop looking for problems: enough have been found, the context has
+// ended, or the regular expressions have exceeded the meter's limits.
+func (c *checker) shouldStop() bool {
+	return c.isFull() || c.badRefs >= maxProblems || c.meter.Err() != nil
+}
 
-func (c *checker) checkLabels() {
+func (c *checker) checkNameAndDescription() {
 	if err := text.CheckLine("the name", c.Name, 200); err != nil {
 		c.add("name", err.Error(), "write one short line")
 	}
@@ -131,8 +132,8 @@ func (c *checker) checkAttempts(node *Node) {
 	c.checkRange(node, "timeout_sec", node.TimeoutSec, 1, 600)
 }
 
-func (c *checker) checkRange(node *Node, field string, value, least, most int) {
-	if value < least || value > most {
-		c.addAt(node, field, fmt.Sprintf("%d is out of range", value), fmt.Sprintf("use %d to %d", least, most))
+func (c *checker) checkRange(node *Node, field string, value, low, high int) {
+	if value < low || value > high {
+		c.addAt(node, field, fmt.Sprintf("%d is out of range", value), fmt.Sprintf("use %d to %d", low, high))
 	}
 }

@@ -7,45 +7,44 @@ import (
 	"strings"
 )
 
-type exit struct {
+type nodeBranch struct {
 	from *Node
 	when string
 }
 
-// checkEdges finds edges that lead nowhere, and nodes without exactly one edge
-// for each way out.
+// checkEdges reports edges with a bad endpoint or branch, and branches that have no edge or more than one.
 func (c *checker) checkEdges() {
-	taken := map[exit]string{}
+	edgeByBranch := map[nodeBranch]string{}
 	for _, edge := range c.Edges {
 		from, to := c.endpoint(edge, "from", edge.From), c.endpoint(edge, "to", edge.To)
 		if to != nil && to.Type == Start {
 			c.add(edge.place+".to", "an edge leads to the start node", "remove it; a workflow cannot loop")
 		} else if from != nil && to != nil {
-			c.leaving[from], c.before[to] = append(c.leaving[from], edge), append(c.before[to], from)
+			c.outgoing[from], c.predecessors[to] = append(c.outgoing[from], edge), append(c.predecessors[to], from)
 		}
 		if from == nil {
 			continue
 		}
-		described, known := from.Type.describe()
-		way := exit{from, from.branch(edge)}
+		spec, known := from.Type.spec()
+		branch := nodeBranch{from, from.branch(edge)}
 		switch {
 		case !known:
 		case from.Type == End:
 			c.add(edge.place+".from", fmt.Sprintf("an edge leaves the end node %q", from.ID), "remove it")
-		case len(described.Branches) == 0 && way.when != "":
+		case len(spec.Branches) == 0 && branch.when != "":
 			c.add(edge.place+".when", fmt.Sprintf("the %s node %q has no branches", from.Type, from.ID), "remove when, or branch with a condition node")
-			taken[exit{from, ""}] = edge.place
-		case len(described.Branches) > 0 && !slices.Contains(described.Branches, way.when):
-			c.add(edge.place+".when", fmt.Sprintf("%q is not a branch of %q", way.when, from.ID), "use "+strings.Join(described.Branches, " or "))
-		case taken[way] != "":
-			c.add(edge.place, fmt.Sprintf("%s already leaves %q this way", taken[way], from.ID), "a run follows one path: chain the nodes, or branch with a condition node")
+			edgeByBranch[nodeBranch{from, ""}] = edge.place
+		case len(spec.Branches) > 0 && !slices.Contains(spec.Branches, branch.when):
+			c.add(edge.place+".when", fmt.Sprintf("%q is not a branch of %q", branch.when, from.ID), "use "+strings.Join(spec.Branches, " or "))
+		case edgeByBranch[branch] != "":
+			c.add(edge.place, fmt.Sprintf("%s already leaves %q this way", edgeByBranch[branch], from.ID), "a run follows one path: chain the nodes, or branch with a condition node")
 		default:
-			taken[way] = edge.place
+			edgeByBranch[branch] = edge.place
 		}
 	}
 	for _, node := range c.Nodes {
-		for _, when := range node.Type.neededBranches() {
-			if taken[exit{node, when}] != "" || c.byID[node.ID] != node {
+		for _, when := range node.Type.requiredBranches() {
+			if edgeByBranch[nodeBranch{node, when}] != "" || c.byID[node.ID] != node {
 				continue
 			}
 			if when == "" {
@@ -57,14 +56,14 @@ func (c *checker) checkEdges() {
 	}
 }
 
-func (t Type) neededBranches() []string {
-	switch described, known := t.describe(); {
+func (t Type) requiredBranches() []string {
+	switch spec, known := t.spec(); {
 	case !known, t == End:
 		return nil
 	case t == Approval:
 		return []string{Approved}
-	case len(described.Branches) > 0:
-		return described.Branches
+	case len(spec.Branches) > 0:
+		return spec.Branches
 	default:
 		return []string{""}
 	}
@@ -73,14 +72,14 @@ func (t Type) neededBranches() []string {
 func (c *checker) endpoint(edge Edge, field, id string) *Node {
 	node := c.byID[id]
 	if node == nil {
-		c.add(join(edge.place, field), fmt.Sprintf("there is no node %q", id), choose(id, c.ids()))
+		c.add(joinPlace(edge.place, field), fmt.Sprintf("there is no node %q", id), suggest(id, c.nodeIDs()))
 	}
 	return node
 }
 
-func (c *checker) ids() []string { return slices.Sorted(maps.Keys(c.byID)) }
+func (c *checker) nodeIDs() []string { return slices.Sorted(maps.Keys(c.byID)) }
 
-// checkPaths finds cycles, and nodes that no run reaches.
+// checkPaths reports a missing start or end node, unreachable nodes, and cycles.
 func (c *checker) checkPaths() {
 	start := c.Start()
 	if start == nil {
@@ -94,27 +93,27 @@ func (c *checker) checkPaths() {
 		case start == nil || node == start || c.byID[node.ID] != node:
 		case node.Type == Start:
 			c.addAt(node, "type", "it is a second start node", "keep only one")
-		case len(c.before[node]) == 0: // what follows it, or a cycle, is not named again
+		case len(c.predecessors[node]) == 0: // report only the first node of an unreachable chain
 			c.addAt(node, "", "no edge leads to it", "add one, or remove the node")
 		}
 	}
-	done := map[*Node]bool{}
+	visited := map[*Node]bool{}
 	for _, node := range append([]*Node{start}, c.Nodes...) {
-		c.findCycles(node, nil, done)
+		c.findCycles(node, nil, visited)
 	}
 }
 
-// findCycles names each edge that leads back to a node on the path to it.
-func (c *checker) findCycles(node *Node, path []string, done map[*Node]bool) {
-	if node == nil || done[node] {
+// findCycles searches depth first, and reports each edge that leads back to a node on the current path.
+func (c *checker) findCycles(node *Node, path []string, visited map[*Node]bool) {
+	if node == nil || visited[node] {
 		return
 	}
-	done[node], path = true, append(path, node.ID)
-	for _, edge := range c.leaving[node] {
+	visited[node], path = true, append(path, node.ID)
+	for _, edge := range c.outgoing[node] {
 		if at := slices.Index(path, edge.To); at >= 0 {
 			c.add(edge.place, "it closes a cycle: "+strings.Join(path[at:], " -> ")+" -> "+edge.To, "lead it to a later node; a workflow cannot loop")
 		}
-		c.findCycles(c.byID[edge.To], path, done)
+		c.findCycles(c.byID[edge.To], path, visited)
 	}
 }
 
@@ -124,5 +123,5 @@ func (c *checker) precedes(earlier, node *Node, seen map[*Node]bool) bool {
 		return false
 	}
 	seen[node] = true
-	return slices.ContainsFunc(c.before[node], func(n *Node) bool { return n == earlier || c.precedes(earlier, n, seen) })
+	return slices.ContainsFunc(c.predecessors[node], func(n *Node) bool { return n == earlier || c.precedes(earlier, n, seen) })
 }

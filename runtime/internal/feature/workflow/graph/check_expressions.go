@@ -17,7 +17,7 @@ func (c *checker) checkCondition(node *Node) {
 		c.addAt(node, field, "a condition is CEL already", "remove the ${ } around it")
 		return
 	}
-	if c.reported(node, field) {
+	if c.hasProblem(node, field) {
 		return
 	}
 	if compiled, ok := c.checkExpression(node, field, node.Expression); ok && !compiled.MayBeBool() {
@@ -27,16 +27,16 @@ func (c *checker) checkCondition(node *Node) {
 
 func (c *checker) checkTemplate(node *Node, field string) {
 	err := expression.Walk(node.Template, func(token jsontext.Token, path []string, dynamic bool) error {
-		if !dynamic || c.done() {
+		if !dynamic || c.shouldStop() {
 			return nil
 		}
-		place := placeBelow(field, path)
+		place := extendPlace(field, path)
 		parts, err := expression.Split(token.String())
 		if err != nil {
 			c.addAt(node, place, err.Error(), `close its quotes and braces, or write "$${" for a plain "${"`)
 		}
 		for _, part := range parts {
-			if part.IsCEL && !c.done() {
+			if part.IsCEL && !c.shouldStop() {
 				c.checkExpression(node, place, part.Text)
 			}
 		}
@@ -58,7 +58,7 @@ func (c *checker) checkExpression(node *Node, place, source string) (expression.
 		return compiled, false
 	}
 	for _, path := range compiled.References() {
-		if !c.done() {
+		if !c.shouldStop() {
 			c.checkReference(node, place, path)
 		}
 	}
@@ -78,16 +78,16 @@ func (c *checker) checkReference(node *Node, place string, path []string) {
 		fields = c.resultFields(c.byID[path[1]])
 	}
 	if last := len(path) - 1; fields != nil && !slices.Contains(fields, path[last]) {
-		c.misspelt++
-		c.addAt(node, place, fmt.Sprintf("%s has no field %q", strings.Join(path[:last], "."), path[last]), choose(path[last], fields))
+		c.badRefs++
+		c.addAt(node, place, fmt.Sprintf("%s has no field %q", strings.Join(path[:last], "."), path[last]), suggest(path[last], fields))
 	}
 }
 
 func (c *checker) checkStepReference(node *Node, place, id string) {
 	switch earlier := c.byID[id]; {
 	case earlier == nil:
-		c.misspelt++
-		c.addAt(node, place, fmt.Sprintf("steps.%s names no node", id), choose(id, c.ids()))
+		c.badRefs++
+		c.addAt(node, place, fmt.Sprintf("steps.%s names no node", id), suggest(id, c.nodeIDs()))
 	case earlier.Type == Start:
 		c.addAt(node, place, "the start node has no result", "read the run's input as input.<field>")
 	case !c.precedes(earlier, node, map[*Node]bool{}):
@@ -95,18 +95,17 @@ func (c *checker) checkStepReference(node *Node, place, id string) {
 	}
 }
 
-// resultFields names the fields of a node's result, or is nil if they are not known.
+// resultFields returns the field names of a node's result, or nil if they are not known.
 func (c *checker) resultFields(node *Node) []string {
-	if node == nil {
+	switch {
+	case node == nil:
 		return nil
-	}
-	if node.Type == Approval {
+	case node.Type == Approval:
 		return []string{"approved", "by", "comment"}
-	}
-	if node.Type == Agent {
+	case node.Type == Agent:
 		return []string{"session_id", "text", "trace_id"}
 	}
-	if offer, ok := find(c.tools, node.Tool); ok && offer.Output() != nil && closed(offer.Output()) {
+	if offer, ok := findTool(c.tools, node.Tool); ok && offer.Output() != nil && isClosed(offer.Output()) {
 		return slices.Sorted(maps.Keys(offer.Output().Properties))
 	}
 	return nil

@@ -44,30 +44,30 @@ func TestEachMistakeHasItsPlace(t *testing.T) {
 			"line 9: edges[2]: it closes a cycle: a -> b -> a",
 		},
 
-		{around("type: trnasform"), `line 3: nodes[1].type (it): "trnasform" is not a type of node; did you mean "transform"?`},
-		{around("type: transform"), "line 3: nodes[1].value (it): it is missing"},
-		{around("type: transform, value: {a: [1, '${1 +}']}"), `line 3: nodes[1].value.a.1 (it): in "1 +": Syntax error`},
-		{around("type: transform, value: '${nope}'"), "undeclared reference to 'nope'"},
-		{around("type: transform, value: '${1'"), `nodes[1].value (it): a "${" is never closed`},
-		{around("type: transform, value: '${steps.end}'"), `"end" cannot have run before this node`},
-		{around("type: transform, value: '${steps.ghost.map(x, x)}'"), "steps.ghost names no node"},
-		{around("type: transform, value: '${run.users}'"), `run has no field "users"; did you mean "user"?`},
-		{around("type: transform, value: '${input.tpoic}'") + "input: {properties: {topic: {}}}", `input has no field "tpoic"; did you mean "topic"?`},
-		{around("type: transform, value: '" + strings.Repeat("${1234567890}", MaxCELBytes/10+1) + "'"), "nodes: the expressions come to more than 32 KiB"},
+		{withNode("type: trnasform"), `line 3: nodes[1].type (it): "trnasform" is not a type of node; did you mean "transform"?`},
+		{withNode("type: transform"), "line 3: nodes[1].value (it): it is missing"},
+		{withNode("type: transform, value: {a: [1, '${1 +}']}"), `line 3: nodes[1].value.a.1 (it): in "1 +": Syntax error`},
+		{withNode("type: transform, value: '${nope}'"), "undeclared reference to 'nope'"},
+		{withNode("type: transform, value: '${1'"), `nodes[1].value (it): a "${" is never closed`},
+		{withNode("type: transform, value: '${steps.end}'"), `"end" cannot have run before this node`},
+		{withNode("type: transform, value: '${steps.ghost.map(x, x)}'"), "steps.ghost names no node"},
+		{withNode("type: transform, value: '${run.users}'"), `run has no field "users"; did you mean "user"?`},
+		{withNode("type: transform, value: '${input.tpoic}'") + "input: {properties: {topic: {}}}", `input has no field "tpoic"; did you mean "topic"?`},
+		{withNode("type: transform, value: '" + strings.Repeat("${1234567890}", MaxCELBytes/10+1) + "'"), "nodes: the expressions come to more than 32 KiB"},
 		{strings.Replace(fork, "'true'", "'1 + 1'", 1) + "  - {from: if, to: end, when: false}", "nodes[2].expression (if): it does not give true or false"},
 		{strings.Replace(fork, "'true'", "'${true}'", 1) + "  - {from: if, to: end, when: false}", "remove the ${ } around it"},
 
-		{around("type: tool"), "nodes[1].tool (it): it is missing"},
-		{around("type: tool, tool: workflow"), `nodes[1].tool (it): "workflow" is not a tool that a workflow can call; use one of: memory_search`},
-		{around(search + "arguments: {}"), "nodes[1].arguments.query (it): memory_search needs this argument"},
-		{around(search + "arguments: {query: a, max_results: 1}"), `memory_search has no such argument; did you mean "maxResults"?`},
-		{around(search + "arguments: {query: 1}"), "nodes[1].arguments.query (it): 1 is not of the type string"},
-		{around(search + "arguments: {query: a}, retries: 6"), "nodes[1].retries (it): 6 is out of range; use 0 to 5"},
-		{around(search + "arguments: {query: a}, retries: many"), "nodes[1].retries (it): it must be a whole number"},
-		{around("type: tool, tool: memory_write, arguments: {content: a, scope: '${input.scope}'}"), "takes this choice only written out"},
-		{around("type: approval, message: a, approvers: [" + strings.Repeat("ann,", 101) + "]"), "nodes[1].approvers (it): there are more than 100 approvers"},
-		{around("type: approval, message: a, role: viewer"), `nodes[1].role (it): "viewer" is not a role that can decide`},
-		{around("type: approval, message: a, approvers: ['${input.who}']"), "nodes[1].approvers[0] (it): an approver cannot be blank or computed"},
+		{withNode("type: tool"), "nodes[1].tool (it): it is missing"},
+		{withNode("type: tool, tool: workflow"), `nodes[1].tool (it): "workflow" is not a tool that a workflow can call; use one of: memory_search`},
+		{withNode(search + "arguments: {}"), "nodes[1].arguments.query (it): memory_search needs this argument"},
+		{withNode(search + "arguments: {query: a, max_results: 1}"), `memory_search has no such argument; did you mean "maxResults"?`},
+		{withNode(search + "arguments: {query: 1}"), "nodes[1].arguments.query (it): 1 is not of the type string"},
+		{withNode(search + "arguments: {query: a}, retries: 6"), "nodes[1].retries (it): 6 is out of range; use 0 to 5"},
+		{withNode(search + "arguments: {query: a}, retries: many"), "nodes[1].retries (it): it must be a whole number"},
+		{withNode("type: tool, tool: memory_write, arguments: {content: a, scope: '${input.scope}'}"), "takes this choice only written out"},
+		{withNode("type: approval, message: a, approvers: [" + strings.Repeat("ann,", 101) + "]"), "nodes[1].approvers (it): there are more than 100 approvers"},
+		{withNode("type: approval, message: a, role: viewer"), `nodes[1].role (it): "viewer" is not a role that can decide`},
+		{withNode("type: approval, message: a, approvers: ['${input.who}']"), "nodes[1].approvers[0] (it): an approver cannot be blank or computed"},
 
 		{ends + direct + "input: {type: string}", "line 5: input.type: a run's input is always an object"},
 		{ends + direct + "input:\n  properties:\n    a: {minimum: low}", "line 7: input.properties.a.minimum: got string, want number"},
@@ -125,14 +125,14 @@ func TestEffectsTellAReviewerWhatARunReaches(t *testing.T) {
 		"type: approval, message: a":                                             "it shows its message to any admin",
 		"type: approval, message: a, approvers: [Ann@Example.test]":              "it shows its message to ann@example.test",
 	} {
-		if got := strings.Join(valid(t, around(fields)).Effects(tools), "\n"); got != want {
+		if got := strings.Join(valid(t, withNode(fields)).Effects(tools), "\n"); got != want {
 			t.Errorf("%s: %q, want %q", fields, got, want)
 		}
 	}
 }
 
 func TestInputIsCheckedAndCompleted(t *testing.T) {
-	g := valid(t, around("type: transform, value: 1")+
+	g := valid(t, withNode("type: transform, value: 1")+
 		"input: {type: object, required: [id], properties: {id: {type: integer}, day: {type: string, format: date}, count: {default: 3}}}")
 	for given, want := range map[string]string{
 		`{"id": 9007199254740993}`:     `{"count":3,"id":9007199254740993}`,

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-func find(tools []tool.Offer, name string) (tool.Offer, bool) {
+func findTool(tools []tool.Offer, name string) (tool.Offer, bool) {
 	i := slices.IndexFunc(tools, func(offer tool.Offer) bool { return offer.Spec().Name == name })
 	if i < 0 {
 		return tool.Offer{}, false
@@ -22,25 +22,25 @@ func find(tools []tool.Offer, name string) (tool.Offer, bool) {
 	return tools[i], true
 }
 
-// closed reports whether a schema forbids the fields that it does not name.
-func closed(schema *jsonschema.Schema) bool {
+// isClosed reports whether a schema forbids additional properties.
+func isClosed(schema *jsonschema.Schema) bool {
 	return schema.AdditionalProperties != nil && schema.AdditionalProperties.Not != nil
 }
 
 func (c *checker) checkCall(node *Node) {
-	if c.reported(node, "tool") {
+	if c.hasProblem(node, "tool") {
 		return
 	}
-	offer, ok := find(c.tools, node.Tool)
+	offer, ok := findTool(c.tools, node.Tool)
 	if !ok {
-		offer, ok = c.external(node.Tool)
+		offer, ok = c.findExternal(node.Tool)
 	}
 	if !ok {
 		var names []string
 		for _, offer := range c.tools {
 			names = append(names, offer.Spec().Name)
 		}
-		c.addAt(node, "tool", fmt.Sprintf("%q is not a tool that a workflow can call", node.Tool), choose(node.Tool, names))
+		c.addAt(node, "tool", fmt.Sprintf("%q is not a tool that a workflow can call", node.Tool), suggest(node.Tool, names))
 		return
 	}
 	var arguments object
@@ -50,36 +50,38 @@ func (c *checker) checkCall(node *Node) {
 	}
 	schema := offer.Input()
 	for _, name := range schema.Required {
-		if arguments[name] == nil && !c.done() {
+		if arguments[name] == nil && !c.shouldStop() {
 			c.addAt(node, "arguments."+name, node.Tool+" needs this argument", "add it")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		if property := schema.Properties[name]; property != nil {
 			c.checkArgument(node, "arguments."+name, arguments[name], property, offer)
-		} else if closed(schema) && !c.done() {
-			c.addAt(node, "arguments."+name, node.Tool+" has no such argument", choose(name, slices.Sorted(maps.Keys(schema.Properties))))
+		} else if isClosed(schema) && !c.shouldStop() {
+			c.addAt(node, "arguments."+name, node.Tool+" has no such argument", suggest(name, slices.Sorted(maps.Keys(schema.Properties))))
 		}
 	}
 }
 
-var kindsOfType = map[string]string{"string": `"`, "integer": "0", "number": "0", "boolean": "tf", "array": "[", "object": "{"}
+// jsonKindsByType maps a JSON Schema type to the jsontext.Kind characters that satisfy it.
+var jsonKindsByType = map[string]string{"string": `"`, "integer": "0", "number": "0", "boolean": "tf", "array": "[", "object": "{"}
 
 func (c *checker) checkArgument(node *Node, place string, value jsontext.Value, property *jsonschema.Schema, offer tool.Offer) {
 	var choices []string
 	for _, choice := range property.Enum {
 		choices = append(choices, fmt.Sprint(choice))
 	}
-	written := expression.Text(value)
-	computed := value.Kind() == '"' && strings.Contains(written, "${")
-	switch kinds, typed := kindsOfType[property.Type]; {
+	literal := expression.Text(value)
+	computed := value.Kind() == '"' && strings.Contains(literal, "${")
+	switch kinds, typed := jsonKindsByType[property.Type]; {
 	case computed && len(choices) > 0 && !offer.ReadOnly():
-		// Such a choice is what makes a note shared or personal, and a reviewer must see it.
+		// An enum argument can decide, say, whether a note is shared or personal, so the reviewer
+		// must see its value.
 		c.addAt(node, place, "a tool with side effects takes this choice only written out", "use one of: "+strings.Join(choices, ", "))
 	case computed:
 	case typed && !strings.Contains(kinds, string(rune(value.Kind()))):
 		c.addAt(node, place, fmt.Sprintf("%.80s is not of the type %s", value, property.Type), "change the value")
-	case len(choices) > 0 && !slices.Contains(choices, written):
-		c.addAt(node, place, fmt.Sprintf("%.80s is not one of its choices", value), choose(written, choices))
+	case len(choices) > 0 && !slices.Contains(choices, literal):
+		c.addAt(node, place, fmt.Sprintf("%.80s is not one of its choices", value), suggest(literal, choices))
 	}
 }

@@ -25,7 +25,7 @@ func listOf(count int, item string) string {
 	return strings.Join(items, ",")
 }
 
-// definitionOf has an input whose field v has the schema, and an end with the output.
+// definitionOf builds a definition whose input field v has the schema, and whose end node has the output.
 func definitionOf(schema, output string) string {
 	return `{"input": {"type": "object", "properties": {"v": ` + schema + `}}, "edges": [{"from": "start", "to": "end"}],
 		"nodes": [{"id": "start", "type": "start"}, {"id": "end", "type": "end", "output": ` + output + `}]}`
@@ -141,8 +141,8 @@ func TestMeteringDoesNotChangeAVerdict(t *testing.T) {
 		for range 10 {
 			given := grow(7, "0", "-0.0", "1", "1.0", `"a"`, `"b"`, "null", "[@]", "[@, @]", "[@, @, @]", `{"a": @}`, `{"b": @}`, `{"a": @, "b": @}`)
 			value := assert.Must(expression.Decode(jsontext.Value(given)))
-			got, want := validate(cost.NewMeter(t.Context()), schema, value), schema.Validate(value)
-			if (got == nil) != (want == nil) || len(failures("", got)) != len(failures("", want)) {
+			got, want := validateMetered(cost.NewMeter(t.Context()), schema, value), schema.Validate(value)
+			if (got == nil) != (want == nil) || len(flattenFailures("", got)) != len(flattenFailures("", want)) {
 				t.Fatalf("%s against %s gave %v, want %v", given, written, got, want)
 			}
 		}

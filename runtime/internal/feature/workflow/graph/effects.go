@@ -12,55 +12,55 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-// Personal reports whether any node reads the personal data of whoever starts the run.
-func (g *Graph) Personal() bool {
+// ReadsPersonal reports whether any node may read the personal data of the run's starter.
+func (g *Graph) ReadsPersonal() bool {
 	return slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Personal })
 }
 
-// Effects tells a reviewer each way in which a run reaches personal data, other
-// people or the world outside.
+// Effects describes, for a reviewer, each way in which a run reaches personal data, other people or
+// the outside world.
 func (g *Graph) Effects(tools []tool.Offer) (effects []string) {
 	for _, node := range g.Nodes {
-		var does []string
-		offer, builtIn := find(tools, node.Tool)
+		var phrases []string
+		offer, builtIn := findTool(tools, node.Tool)
 		var action tool.Action
 		if builtIn {
-			action, _ = offer.Action(node.Template) // one that names no action fails when it is called
+			action, _ = offer.Action(node.Template) // a node with no valid action fails when it runs
 		}
 		if node.Personal && (action.Personal.Reads() || node.Type == Agent) {
-			does = append(does, "reads the personal data of whoever starts the run")
+			phrases = append(phrases, "reads the personal data of whoever starts the run")
 		}
 		switch {
 		case builtIn:
 			if !action.ReadOnly {
-				does = append(does, "makes changes with "+node.Tool+fixedArguments(node, offer))
+				phrases = append(phrases, "makes changes with "+node.Tool+formatEnumArguments(node, offer))
 			} else if offer.Spec().OpenWorld {
-				does = append(does, "sends its arguments out of this instance with "+node.Tool)
+				phrases = append(phrases, "sends its arguments out of this instance with "+node.Tool)
 			}
 		case node.Type == Tool:
-			does = append(does, "sends its arguments out of this instance, and may make changes, with "+node.Tool+
+			phrases = append(phrases, "sends its arguments out of this instance, and may make changes, with "+node.Tool+
 				", which may use the account of whoever starts the run")
 		case node.Type == Agent:
-			does = append(does, "sends its message to a model, and may make changes, through "+node.Callee()+
+			phrases = append(phrases, "sends its message to a model, and may make changes, through "+node.Callee()+
 				", whose tools may use the accounts of whoever starts the run")
+		case node.Type == Approval:
+			phrases = append(phrases, "shows its message to "+node.Deciders.String())
 		}
-		if node.Type == Approval {
-			does = append(does, "shows its message to "+node.Deciders.String())
-		}
-		if len(does) > 0 {
-			effects = append(effects, node.ID+" "+strings.Join(does, ", and "))
+		if len(phrases) > 0 {
+			effects = append(effects, node.ID+" "+strings.Join(phrases, ", and "))
 		}
 	}
 	return effects
 }
 
-// fixedArguments writes out the choices that checkArgument keeps from being computed, and the defaults of those left out.
-func fixedArguments(node *Node, offer tool.Offer) string {
+// formatEnumArguments lists the values of a node's enum arguments, with defaults for omitted ones. The
+// values are literal, because checkArgument forbids computing them for a tool with side effects.
+func formatEnumArguments(node *Node, offer tool.Offer) string {
 	var arguments object
 	if json.Unmarshal(node.Template, &arguments) != nil {
 		return ""
 	}
-	var fixed []string
+	var pairs []string
 	properties := offer.Input().Properties
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		choice, given := arguments[name]
@@ -68,11 +68,11 @@ func fixedArguments(node *Node, offer tool.Offer) string {
 			choice = jsontext.Value(properties[name].Default)
 		}
 		if len(properties[name].Enum) > 0 && len(choice) > 0 {
-			fixed = append(fixed, name+": "+expression.Text(choice))
+			pairs = append(pairs, name+": "+expression.Text(choice))
 		}
 	}
-	if len(fixed) == 0 {
+	if len(pairs) == 0 {
 		return ""
 	}
-	return " (" + strings.Join(fixed, ", ") + ")"
+	return " (" + strings.Join(pairs, ", ") + ")"
 }

@@ -1,6 +1,6 @@
-// Package graph reads and checks workflow definitions. A graph that Check finds
-// valid has one start and no cycle, and every path through it ends; a run
-// follows one path, so it takes each node at most once.
+// Package graph parses and checks workflow definitions. A graph that Check accepts has exactly one
+// start node and no cycles, and every path through it ends. A run follows a single path, so it
+// executes each node at most once.
 package graph
 
 import (
@@ -22,7 +22,7 @@ const (
 	MaxBytes = 256 << 10
 	MaxNodes = 100
 	MaxDepth = 32
-	// MaxCELBytes is for all the expressions together, and bounds the time that checking takes.
+	// MaxCELBytes limits all the expressions together, which bounds the time that Check takes.
 	MaxCELBytes = 32 << 10
 )
 
@@ -33,7 +33,7 @@ type Graph struct {
 	Nodes       []*Node
 	Edges       []Edge
 
-	// Source is the text as its author wrote it, and JSON is what it says.
+	// Source is the text as its author wrote it. JSON is the same definition as compact JSON.
 	Source string
 	JSON   jsontext.Value
 
@@ -47,8 +47,8 @@ type Node struct {
 
 	// Expression is a condition's CEL.
 	Expression string
-	// Template gives an end's output, a transform's value, a tool's arguments
-	// or the message to an agent or an approver.
+	// Template is an end node's output, a transform's value, a tool's arguments, or the message to
+	// an agent or an approver.
 	Template jsontext.Value
 
 	Tool       string
@@ -60,7 +60,7 @@ type Node struct {
 	Deciders     Deciders
 	ExpiresHours int
 
-	place string
+	place string // where the node is in the definition, such as "nodes[2]"
 }
 
 // Deciders says who may decide an approval.
@@ -82,7 +82,7 @@ func (d Deciders) String() string {
 	}
 }
 
-// Edge leads from one node to the next. When is set if From has two ways out.
+// Edge leads from one node to the next. When names the branch, if From is a condition or an approval.
 type Edge struct {
 	From, To, When string
 
@@ -117,7 +117,7 @@ func (g *Graph) Start() *Node {
 	return nil
 }
 
-// Next returns the node that follows on a branch, or nil.
+// Next returns the node that follows from on the branch when, or nil.
 func (g *Graph) Next(from *Node, when string) *Node {
 	for _, edge := range g.Edges {
 		if edge.From == from.ID && from.branch(edge) == when {
@@ -127,7 +127,7 @@ func (g *Graph) Next(from *Node, when string) *Node {
 	return nil
 }
 
-// branch lets the edge that follows an approval go without a label.
+// branch returns the branch of n that an edge belongs to. After an approval, no label means "approved".
 func (n *Node) branch(edge Edge) string {
 	if n.Type == Approval {
 		return cmp.Or(edge.When, Approved)
@@ -138,7 +138,7 @@ func (n *Node) branch(edge Edge) string {
 // Calls reports whether the node calls a tool or an agent.
 func (n *Node) Calls() bool { return n.Type == Tool || n.Type == Agent }
 
-// Callee names what such a node calls, for people.
+// Callee names the tool or agent that the node calls, for use in messages.
 func (n *Node) Callee() string {
 	if n.Type == Agent {
 		return strings.TrimSpace("the agent " + n.Agent)
@@ -146,16 +146,16 @@ func (n *Node) Callee() string {
 	return n.Tool
 }
 
-// Timeout is how long one attempt at such a node may take.
+// Timeout is how long one attempt at a tool or agent node may take.
 func (n *Node) Timeout() time.Duration { return time.Duration(n.TimeoutSec) * time.Second }
 
-// Evaluate works out the node's expression or template. It gives nil for a node
-// that has neither. Its error is for whoever started the run.
+// Evaluate evaluates the node's expression or template. It returns nil for a node that has neither.
+// The error is worded for the run's starter.
 func (n *Node) Evaluate(ctx context.Context, variables expression.Variables) (jsontext.Value, error) {
 	ctx, cancel := expression.WithDeadline(ctx)
 	defer cancel()
 	if n.Type == Transform {
-		return expression.Compute(ctx, n.Template, variables)
+		return expression.RenderKeepingDoubles(ctx, n.Template, variables)
 	}
 	if n.Type != Condition {
 		return expression.Render(ctx, n.Template, variables)

@@ -53,14 +53,15 @@ func valid(tb testing.TB, source string) *Graph {
 	return g
 }
 
-// around puts one node, whose id is it, between a start and an end. It is on line 3.
-func around(fields string) string {
+// withNode builds a definition with one node, whose id is "it", between a start and an end. The
+// node is on line 3.
+func withNode(fields string) string {
 	return "nodes:\n  - {id: start, type: start}\n  - {id: it, " + fields + "}\n  - {id: end, type: end}\n" +
 		"edges: [{from: start, to: it}, {from: it, to: end}]\n"
 }
 
-// chain is a valid graph of that many nodes: tool calls, conditions and
-// transforms in turn, each with expressions that differ from one salt to the next.
+// chain builds a valid graph of count nodes, alternating tool calls, conditions and transforms.
+// Different salts give different expressions.
 func chain(count, salt int) jsontext.Value {
 	nodes := []string{`{"id": "n0", "type": "start"}`, `{"id": "end", "type": "end", "output": {"topic": "${input.topic}"}}`}
 	var edges []string

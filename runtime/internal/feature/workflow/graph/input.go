@@ -27,8 +27,8 @@ func (c *checker) checkInput() {
 	const fix = "write a JSON Schema of type object, whose references all point into itself"
 	schema, err := compileSchema(c.meter, c.input)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		// A keyword with several forms fails once for each, and the first is the usual one.
-		for _, failure := range slices.CompactFunc(failures("input", invalid.Err), func(a, b failure) bool { return a.place == b.place }) {
+		// A keyword that has several valid forms fails once for each. Report only the first, usual form.
+		for _, failure := range slices.CompactFunc(flattenFailures("input", invalid.Err), func(a, b failure) bool { return a.place == b.place }) {
 			c.add(failure.place, failure.message(), fix)
 		}
 		return
@@ -42,42 +42,42 @@ func (c *checker) checkInput() {
 		c.add("input.type", "a run's input is always an object", fix)
 	case schema.Types == nil && schema.Ref == nil && len(schema.Properties) == 0:
 		c.add("input", "it has neither a type nor properties", "write {type: object, properties: {...}}")
-	case len(schema.Properties) > 0 && namesEveryField(schema):
+	case len(schema.Properties) > 0 && listsAllFields(schema):
 		c.inputFields = slices.Sorted(maps.Keys(schema.Properties))
 	}
 }
 
-// namesEveryField is true unless the schema provides for fields outside its properties.
-func namesEveryField(schema *jsonschema.Schema) bool {
+// listsAllFields reports whether the schema describes no fields besides those in its properties.
+func listsAllFields(schema *jsonschema.Schema) bool {
 	return (schema.AdditionalProperties == nil || schema.AdditionalProperties == false) && schema.Ref == nil && schema.If == nil &&
 		len(schema.PatternProperties)+len(schema.AllOf)+len(schema.AnyOf)+len(schema.OneOf) == 0
 }
 
-// CheckInput checks what a run was given, and fills in the schema's top-level defaults.
-func (g *Graph) CheckInput(ctx context.Context, given jsontext.Value) (jsontext.Value, error) {
-	if len(given) > expression.MaxValueBytes {
+// CheckInput validates a run's input, and returns it with the schema's top-level defaults filled in.
+func (g *Graph) CheckInput(ctx context.Context, raw jsontext.Value) (jsontext.Value, error) {
+	if len(raw) > expression.MaxValueBytes {
 		return nil, fault.TooLarge("the input is larger than %d KiB", expression.MaxValueBytes>>10)
 	}
 	fields := map[string]any{}
-	if len(given) > 0 && given.Kind() != 'n' {
-		decoded, err := expression.Decode(given)
+	if len(raw) > 0 && raw.Kind() != 'n' {
+		decoded, err := expression.Decode(raw)
 		var isObject bool
 		if fields, isObject = decoded.(map[string]any); err != nil || !isObject {
 			return nil, fault.Invalid("the input must be a JSON object, with numbers in range")
 		}
 	}
 	if g.input != nil {
-		if err := g.complete(cost.NewMeter(ctx), fields); err != nil {
+		if err := g.applySchema(cost.NewMeter(ctx), fields); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}
 	return json.Marshal(fields, json.Deterministic(true))
 }
 
-func (g *Graph) complete(meter *cost.Meter, fields map[string]any) error {
+func (g *Graph) applySchema(meter *cost.Meter, fields map[string]any) error {
 	schema, err := compileSchema(meter, g.input)
 	if err != nil {
-		// An earlier release, with wider limits, may have stored it.
+		// The schema was valid when it was stored, but that release may have had higher limits.
 		return fault.New(fault.KindInvalid, CodeInvalid, "the workflow cannot run until its input schema is changed: %.500s", err)
 	}
 	for name, property := range schema.Properties {
@@ -85,21 +85,21 @@ func (g *Graph) complete(meter *cost.Meter, fields map[string]any) error {
 			fields[name] = *property.Default
 		}
 	}
-	verdict := validate(meter, schema, fields)
-	if verdict == nil {
-		withDoubles(meter, schema, fields)
+	validationErr := validateMetered(meter, schema, fields)
+	if validationErr == nil {
+		convertDoubles(meter, schema, fields)
 	}
 	switch {
 	case meter.Err() != nil:
 		return fault.Invalid("checking the input against the workflow's schema is over the cost limit; send less input, or give the schema fewer alternatives and simpler patterns")
-	case verdict != nil:
-		return fault.Invalid("%s", describe(failures("input", verdict)))
+	case validationErr != nil:
+		return fault.Invalid("%s", formatFailures(flattenFailures("input", validationErr)))
 	}
 	return nil
 }
 
-// describe lists as many failures as fit in a message.
-func describe(found []failure) string {
+// formatFailures lists as many failures as fit in maxMessageBytes.
+func formatFailures(found []failure) string {
 	var lines []string
 	for size := 0; len(found) > 0 && size < maxMessageBytes; found = found[1:] {
 		line := found[0].place + ": " + found[0].message()
@@ -108,32 +108,32 @@ func describe(found []failure) string {
 	return cmp.Or(text.Clip(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
 }
 
-// withDoubles makes a double of each value that the schema calls a number, so
-// that a price of 10 takes the same arithmetic as one of 10.5.
-func withDoubles(meter *cost.Meter, schema *jsonschema.Schema, value any) any {
+// convertDoubles turns each value whose schema type is "number" into a double, so that CEL does the
+// same arithmetic on a price of 10 as on a price of 10.5. It changes arrays and objects in place.
+func convertDoubles(meter *cost.Meter, schema *jsonschema.Schema, value any) any {
 	if schema == nil || !meter.Spend(stepsPerEntry) {
 		return value
 	}
 	isDouble := schema.Types != nil && slices.Contains(schema.Types.ToStrings(), "number")
 	switch value := value.(type) {
 	case int64:
-		if isDouble && int64(float64(value)) == value { // a long id keeps its digits
-			return expression.Double(float64(value))
+		if isDouble && int64(float64(value)) == value { // unless that would lose digits, as in a long id
+			return expression.FormatDouble(float64(value))
 		}
 	case float64:
 		if isDouble {
-			return expression.Double(value)
+			return expression.FormatDouble(value)
 		}
 	case []any:
-		older, _ := schema.Items.(*jsonschema.Schema) // where drafts before 2020 have it
+		legacyItems, _ := schema.Items.(*jsonschema.Schema) // the field for JSON Schema drafts before 2020
 		for i := range value {
-			value[i] = withDoubles(meter, cmp.Or(schema.Items2020, older), value[i])
+			value[i] = convertDoubles(meter, cmp.Or(schema.Items2020, legacyItems), value[i])
 		}
 	case map[string]any:
-		others, _ := schema.AdditionalProperties.(*jsonschema.Schema)
+		additional, _ := schema.AdditionalProperties.(*jsonschema.Schema)
 		for name := range value {
-			value[name] = withDoubles(meter, cmp.Or(schema.Properties[name], others), value[name])
+			value[name] = convertDoubles(meter, cmp.Or(schema.Properties[name], additional), value[name])
 		}
 	}
-	return withDoubles(meter, schema.Ref, value)
+	return convertDoubles(meter, schema.Ref, value)
 }

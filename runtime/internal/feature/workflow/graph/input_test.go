@@ -10,10 +10,10 @@ import (
 const asDraft4 = "$schema: 'http://json-schema.org/draft-04/schema#'"
 
 func withInput(fields string) string {
-	return around("type: transform, value: 1") + "input: {type: object, " + fields + "}"
+	return withNode("type: transform, value: 1") + "input: {type: object, " + fields + "}"
 }
 
-// Below an id, a reference leads to the inner definitions, while those at the top are what is counted.
+// Below a nested id, a reference resolves to the inner definitions, but the size check counts the outer ones.
 func TestAnInnerIDCannotHideReferencesThatFanOut(t *testing.T) {
 	outer, inner := "d40: {}", "d40: {}"
 	for i := range 40 {

@@ -15,23 +15,23 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-// Load reads the JSON of a graph that was valid when it was stored.
+// Load parses the JSON of a stored graph, which Check accepted before it was stored.
 func Load(stored string) (*Graph, error) {
 	g, problems := parse(jsontext.Value(stored))
 	return g, problems.Err()
 }
 
-// parse goes on past a problem, so that one answer can name them all. It gives
-// no graph if there is nothing further to check.
+// parse builds a graph from JSON. It continues after a problem, so that the author sees all
+// problems at once. It returns a nil graph if the definition is too broken to check further.
 func parse(compact jsontext.Value) (*Graph, Problems) {
 	var problems Problems
 	g := &Graph{JSON: compact}
 	var nodes, edges []jsontext.Value
-	top, ok := problems.object("definition", compact)
+	top, ok := problems.parseObject("definition", compact)
 	if !ok {
 		return nil, problems
 	}
-	problems.decode("", "", top, map[string]any{
+	problems.decodeFields("", "", top, map[string]any{
 		"name": &g.Name, "description": &g.Description, "input": &g.input, "nodes": &nodes, "edges": &edges,
 	})
 	switch {
@@ -45,17 +45,17 @@ func parse(compact jsontext.Value) (*Graph, Problems) {
 		problems.add("edges", fmt.Sprintf("there are %d edges, and the limit is %d", len(edges), 2*MaxNodes), "give each node at most two")
 		return nil, problems
 	}
-	for i, written := range nodes {
+	for i, raw := range nodes {
 		place := fmt.Sprintf("nodes[%d]", i)
-		if fields, ok := problems.object(place, written); ok {
-			g.Nodes = append(g.Nodes, problems.node(place, fields))
+		if fields, ok := problems.parseObject(place, raw); ok {
+			g.Nodes = append(g.Nodes, problems.parseNode(place, fields))
 		}
 	}
-	for i, written := range edges {
+	for i, raw := range edges {
 		edge := Edge{place: fmt.Sprintf("edges[%d]", i)}
-		if fields, ok := problems.object(edge.place, written); ok {
+		if fields, ok := problems.parseObject(edge.place, raw); ok {
 			var when jsontext.Value // true and "true" are the same
-			problems.decode("", edge.place, fields, map[string]any{"from": &edge.From, "to": &edge.To, "when": &when})
+			problems.decodeFields("", edge.place, fields, map[string]any{"from": &edge.From, "to": &edge.To, "when": &when})
 			edge.When = expression.Text(when)
 			g.Edges = append(g.Edges, edge)
 		}
@@ -65,9 +65,9 @@ func parse(compact jsontext.Value) (*Graph, Problems) {
 
 type object map[string]jsontext.Value
 
-// object drops null fields, which is how YAML reads a key with nothing after it.
-func (list *Problems) object(place string, written jsontext.Value) (fields object, ok bool) {
-	if written.Kind() != '{' || json.Unmarshal(written, &fields) != nil {
+// parseObject decodes a JSON object. It drops null fields, because a YAML key with no value reads as null.
+func (list *Problems) parseObject(place string, raw jsontext.Value) (fields object, ok bool) {
+	if raw.Kind() != '{' || json.Unmarshal(raw, &fields) != nil {
 		list.add(place, "it is not an object", "write it as fields with values")
 		return nil, false
 	}
@@ -75,54 +75,54 @@ func (list *Problems) object(place string, written jsontext.Value) (fields objec
 	return fields, true
 }
 
-func (list *Problems) decode(nodeID, place string, fields object, into map[string]any) {
+func (list *Problems) decodeFields(nodeID, place string, fields object, targets map[string]any) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if list.full() {
+		if list.isFull() {
 			return
 		}
-		target, known := into[name]
+		target, known := targets[name]
 		if !known {
-			list.addIn(nodeID, join(place, name), "there is no such field", choose(name, slices.Sorted(maps.Keys(into))))
+			list.addWithID(nodeID, joinPlace(place, name), "there is no such field", suggest(name, slices.Sorted(maps.Keys(targets))))
 		} else if err := text.UnmarshalJSON(fields[name], target); err != nil {
-			list.addIn(nodeID, join(place, name), strings.Replace(err.Error(), "the JSON value", "it", 1), "change the value")
+			list.addWithID(nodeID, joinPlace(place, name), strings.Replace(err.Error(), "the JSON value", "it", 1), "change the value")
 		}
 	}
 }
 
-func (list *Problems) node(place string, fields object) *Node {
+func (list *Problems) parseNode(place string, fields object) *Node {
 	node := &Node{
 		ID: expression.Text(fields["id"]), Type: Type(expression.Text(fields["type"])),
 		Retries: 2, TimeoutSec: 60, ExpiresHours: 7 * 24, place: place,
 	}
-	described, known := node.Type.describe()
+	spec, known := node.Type.spec()
 	if !known {
-		list.addAt(node, "type", fmt.Sprintf("%q is not a type of node", node.Type), choose(string(node.Type), typeNames()))
+		list.addAt(node, "type", fmt.Sprintf("%q is not a type of node", node.Type), suggest(string(node.Type), typeNames()))
 		return node
 	}
 	if node.Type == Agent {
 		node.TimeoutSec = 300
 	}
-	into := map[string]any{"id": &node.ID, "type": &node.Type, "description": new(string)}
-	for _, field := range described.Fields {
-		into[field.Name] = field.in(node)
+	targets := map[string]any{"id": &node.ID, "type": &node.Type, "description": new(string)}
+	for _, field := range spec.Fields {
+		targets[field.Name] = field.target(node)
 		if field.Required && fields[field.Name] == nil {
 			list.addAt(node, field.Name, "it is missing", "add it. "+field.Description)
 		}
 	}
-	list.decode(node.ID, place, fields, into)
+	list.decodeFields(node.ID, place, fields, targets)
 	if node.Type == Tool && node.Template == nil {
 		node.Template = jsontext.Value("{}")
 	}
 	if node.Type == Approval {
-		list.deciders(node)
+		list.normalizeDeciders(node)
 	}
 	return node
 }
 
-// maxApprovers bounds what each waiting run stores, and each list of runs shows.
+// maxApprovers limits the list that each waiting run stores, and that run listings return.
 const maxApprovers = 100
 
-func (list *Problems) deciders(node *Node) {
+func (list *Problems) normalizeDeciders(node *Node) {
 	deciders := &node.Deciders
 	if deciders.Role == "" && len(deciders.Approvers) == 0 {
 		deciders.Role = access.Admin
@@ -134,8 +134,8 @@ func (list *Problems) deciders(node *Node) {
 		list.addAt(node, "approvers", fmt.Sprintf("there are more than %d approvers", maxApprovers), "name fewer, or give a role")
 		return
 	}
-	for i, typed := range deciders.Approvers {
-		userID, err := access.ParseUserID(typed)
+	for i, approver := range deciders.Approvers {
+		userID, err := access.ParseUserID(approver)
 		if err == nil && (userID == "" || strings.Contains(userID, "${")) {
 			err = errors.New("an approver cannot be blank or computed")
 		}

@@ -4,21 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// CodeInvalid is the code of the error for a definition with problems.
+// CodeInvalid is the error code for a definition that has problems.
 const CodeInvalid = "invalid_workflow"
 
 const (
 	maxProblems   = 100
 	maxPlaceBytes = 200
-	// maxChoices bounds the search for what an author meant.
+	// maxChoices limits how many known names suggest compares with a misspelt one.
 	maxChoices = 500
 )
 
@@ -42,10 +44,10 @@ func (p Problem) String() string {
 	return place + ": " + p.Message + "; " + p.Fix
 }
 
-// Problems is all that is wrong with a definition.
+// Problems lists everything that is wrong with a definition.
 type Problems []Problem
 
-// Err lists the problems in an error, one to a line. It is nil if there are none.
+// Err returns an error that lists the problems, one per line, or nil if there are none.
 func (list Problems) Err() error {
 	if len(list) == 0 {
 		return nil
@@ -57,14 +59,14 @@ func (list Problems) Err() error {
 	return fault.New(fault.KindInvalid, CodeInvalid, "the definition is not valid:%s", lines.String())
 }
 
-func (list *Problems) add(place, message, fix string) { list.addIn("", place, message, fix) }
+func (list *Problems) add(place, message, fix string) { list.addWithID("", place, message, fix) }
 
 func (list *Problems) addAt(node *Node, field, message, fix string) {
-	list.addIn(node.ID, join(node.place, field), message, fix)
+	list.addWithID(node.ID, joinPlace(node.place, field), message, fix)
 }
 
-func (list *Problems) addIn(nodeID, place, message, fix string) {
-	if list.full() {
+func (list *Problems) addWithID(nodeID, place, message, fix string) {
+	if list.isFull() {
 		return
 	}
 	place = cmp.Or(text.Clip(place, maxPlaceBytes), "definition") // a field may have an empty name
@@ -74,22 +76,22 @@ func (list *Problems) addIn(nodeID, place, message, fix string) {
 	}
 }
 
-func (list Problems) full() bool { return len(list) >= maxProblems }
+func (list Problems) isFull() bool { return len(list) >= maxProblems }
 
-// reported keeps a field that is missing or mistyped from being faulted again for being empty.
-func (list Problems) reported(node *Node, field string) bool {
-	return slices.ContainsFunc(list, func(p Problem) bool { return p.Place == join(node.place, field) })
+// hasProblem reports whether a field already has a problem. Checks use it to avoid a second report.
+func (list Problems) hasProblem(node *Node, field string) bool {
+	return slices.ContainsFunc(list, func(p Problem) bool { return p.Place == joinPlace(node.place, field) })
 }
 
-func join(place, field string) string {
+func joinPlace(place, field string) string {
 	if place == "" || field == "" {
 		return place + field
 	}
 	return place + "." + field
 }
 
-// placeBelow follows a path from a place, for as far as a problem would show it.
-func placeBelow(place string, path []string) string {
+// extendPlace appends a path to a place. It stops at the length to which a problem's place is truncated.
+func extendPlace(place string, path []string) string {
 	for _, name := range path {
 		if len(place) < maxPlaceBytes {
 			place += "." + text.Clip(name, maxPlaceBytes)
@@ -98,20 +100,61 @@ func placeBelow(place string, path []string) string {
 	return place
 }
 
-// choose tells an author what to write in place of an unknown name.
-func choose(typed string, known []string) string {
+// suggest returns the fix for an unknown name: the closest known name, or else a list of them all.
+func suggest(unknown string, known []string) string {
 	if len(known) == 0 {
 		return "remove it"
 	}
-	typed, known = strings.ToLower(text.Clip(typed, 64)), known[:min(len(known), maxChoices)]
-	nearest, least := "", 1+min(2, len(typed)/2)
+	unknown, known = strings.ToLower(text.Clip(unknown, 64)), known[:min(len(known), maxChoices)]
+	nearest, minDistance := "", 1+min(2, len(unknown)/2)
 	for _, name := range known {
-		if distance := levenshtein.ComputeDistance(typed, strings.ToLower(text.Clip(name, 64))); distance < least {
-			nearest, least = name, distance
+		if distance := levenshtein.ComputeDistance(unknown, strings.ToLower(text.Clip(name, 64))); distance < minDistance {
+			nearest, minDistance = name, distance
 		}
 	}
 	if nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "use one of: " + strings.Join(known, ", ")
+}
+
+// maxLocatedValues is the number of values above which problems get no line numbers. Finding the
+// lines means parsing the source again, which takes about a kilobyte for each value.
+const maxLocatedValues = 20_000
+
+var (
+	// The YAML parser reads JSON too, except for surrogate escapes. Replacing those changes no line number.
+	withoutSurrogates = strings.NewReplacer(`\ud`, `\u0`, `\uD`, `\u0`)
+	indexesToDots     = strings.NewReplacer("[", ".", "]", "")
+)
+
+// addLineNumbers sets each problem's line in the source, and sorts the problems by line.
+func (list Problems) addLineNumbers(source string) {
+	var document yaml.Node
+	if yaml.Unmarshal([]byte(withoutSurrogates.Replace(source)), &document) != nil || len(document.Content) == 0 {
+		return
+	}
+	root := document.Content[0]
+	for i := range list {
+		list[i].Line = lineOf(root, indexesToDots.Replace(list[i].Place)+".", root.Line)
+	}
+	slices.SortStableFunc(list, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+}
+
+// lineOf returns the line of a place. If the place does not exist, as for a missing field, it
+// returns the line of the closest parent that does.
+func lineOf(node *yaml.Node, place string, parentLine int) int {
+	for i, child := range node.Content {
+		name, line := strconv.Itoa(i), child.Line
+		if node.Kind == yaml.MappingNode {
+			if i%2 == 0 {
+				continue
+			}
+			name, line = node.Content[i-1].Value, node.Content[i-1].Line
+		}
+		if rest, found := strings.CutPrefix(place, name+"."); found {
+			return lineOf(child, rest, line)
+		}
+	}
+	return parentLine
 }

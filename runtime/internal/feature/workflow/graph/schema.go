@@ -12,10 +12,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-// Limits on a schema with its references written out, since those can fan out exponentially.
+// Limits on a schema with its references expanded, because references can multiply its size exponentially.
 const (
 	maxSchemaValues = 2000
-	// The compiler keeps the whole path to each value, so a long name counts once for each value below it.
+	// The compiler stores each value's full path, so a long name costs memory once for each value below it.
 	maxSchemaPathBytes = 2 << 20
 )
 
@@ -24,9 +24,9 @@ var (
 	errLongPaths     = fmt.Errorf("the schema's names are too long: the paths to its values come to more than %d MiB", maxSchemaPathBytes>>20)
 )
 
-// compileSchema gives a schema whose patterns are counted by the meter.
-func compileSchema(meter *cost.Meter, written jsontext.Value) (*jsonschema.Schema, error) {
-	document, err := expression.Decode(written)
+// compileSchema checks a schema's size and compiles it. Its regular expressions are charged to the meter.
+func compileSchema(meter *cost.Meter, raw jsontext.Value) (*jsonschema.Schema, error) {
+	document, err := expression.Decode(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -35,18 +35,18 @@ func compileSchema(meter *cost.Meter, written jsontext.Value) (*jsonschema.Schem
 	}
 	const name = "dewee:///input"
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // no loaders; the default would read local files
 	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return meter.Compile(source) })
 	compiler.AssertFormat()
 	if err := compiler.AddResource(name, document); err != nil {
 		return nil, err
 	}
 	schema, err := compiler.Compile(name)
-	switch stopped := meter.Err(); {
-	case errors.Is(stopped, cost.ErrExceeded):
+	switch meterErr := meter.Err(); {
+	case errors.Is(meterErr, cost.ErrExceeded):
 		return nil, cost.ErrLargePatterns
-	case stopped != nil:
-		return nil, stopped
+	case meterErr != nil:
+		return nil, meterErr
 	}
 	return schema, err
 }
@@ -57,8 +57,8 @@ type schemaSize struct {
 	values, pathBytes int
 }
 
-// add counts what a value holds, following each reference. An inner id would
-// change where references lead; draft 4 spells it without the $.
+// add counts the values nested in value, following each $ref. It rejects a nested $id (id in draft
+// 4), which would make the compiler resolve references to other values than those counted here.
 func (s *schemaSize) add(value any, pathBytes int, draft4 bool) error {
 	items, _ := value.([]any)
 	fields, _ := value.(map[string]any)
@@ -80,7 +80,7 @@ func (s *schemaSize) add(value any, pathBytes int, draft4 bool) error {
 		if target, ok := child.(string); ok {
 			switch isRoot := pathBytes == 0; {
 			case name == "$ref":
-				if child, childPathBytes = resolve(s.root, target), len(target); child == nil {
+				if child, childPathBytes = resolveRef(s.root, target), len(target); child == nil {
 					return fmt.Errorf("the $ref %q does not point into this schema, as #/$defs/name would", target)
 				}
 			case name == "$dynamicRef", name == "$recursiveRef", !isRoot && (name == "$id" || draft4 && name == "id"):
@@ -94,7 +94,7 @@ func (s *schemaSize) add(value any, pathBytes int, draft4 bool) error {
 	return nil
 }
 
-func resolve(value any, reference string) any {
+func resolveRef(value any, reference string) any {
 	pointer, local := strings.CutPrefix(reference, "#")
 	if !local || !jsontext.Pointer(pointer).IsValid() || strings.Contains(pointer, "%") {
 		return nil

@@ -16,7 +16,7 @@ func TestYAMLIsCountedBeforeItIsParsed(t *testing.T) {
 		return problems
 	}
 	assert.Contains(t, check("[" + strings.Repeat("0,", 100_000) + "0]")[0].Message, "may hold 40000")
-	for _, values := range []int{maxLocatedValues - 2, maxYAMLMarks - 2} {
+	for _, values := range []int{maxLocatedValues - 2, maxYAMLIndicators - 2} {
 		assert.Contains(t, check("[" + strings.Repeat("0,", values) + "0]")[0].Message, "not an object")
 	}
 }

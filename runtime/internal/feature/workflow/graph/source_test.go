@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestTextLoadsAsItWasMeant(t *testing.T) {
-	clean := around("type: transform, value: [no, 2030-01-02, '007', 1.10, &a {b: 1}, *a]") + "description: |\n  one\n  two\n"
+	clean := withNode("type: transform, value: [no, 2030-01-02, '007', 1.10, &a {b: 1}, *a]") + "description: |\n  one\n  two\n"
 	want := valid(t, clean)
 	if got := string(want.Node("it").Template); got != `["no","2030-01-02","007",1.10,{"b":1},{"b":1}]` {
 		t.Errorf("the value is %s", got)
@@ -63,14 +64,14 @@ func TestUnreadableTextIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
-// FuzzCheck holds Check to what runs rely on: a valid graph can be stored and
-// loaded, and a walk through it ends at an end node.
+// FuzzCheck tests what runs rely on: a valid graph can be stored and loaded, and a walk through it
+// ends at an end node.
 func FuzzCheck(f *testing.F) {
 	f.Add(string(Example))
 	f.Add(": 0")
 	f.Add(string(chain(8, 0)))
-	f.Add(around("type: approval, message: &m '${[1].map(a, a)}', description: *m"))
-	f.Add(around("type: tool, tool: memory_write, arguments: {content: a, scope: shared}") + "input: {$ref: '#/$defs/a', $defs: {a: {type: object}}}")
+	f.Add(withNode("type: approval, message: &m '${[1].map(a, a)}', description: *m"))
+	f.Add(withNode("type: tool, tool: memory_write, arguments: {content: a, scope: shared}") + "input: {$ref: '#/$defs/a', $defs: {a: {type: object}}}")
 	f.Fuzz(func(t *testing.T, source string) {
 		g, problems := checkText(source)
 		if (g == nil) == (len(problems) == 0) {
@@ -94,11 +95,26 @@ func FuzzCheck(f *testing.F) {
 		for _, side := range []int{0, 1} {
 			for node, steps := loaded.Start(), 0; node.Type != End; steps++ {
 				_, _ = node.Evaluate(t.Context(), expression.Variables{}) // it may fail, but not panic
-				branches := node.Type.neededBranches()
+				branches := node.Type.requiredBranches()
 				if node = loaded.Next(node, branches[side%len(branches)]); node == nil || steps > MaxNodes {
 					t.Fatalf("a walk is at %v after %d steps", node, steps)
 				}
 			}
 		}
 	})
+}
+
+func TestJSONAndYAMLHaveTheSameDepthLimit(t *testing.T) {
+	for depth, want := range map[int]error{MaxDepth: nil, MaxDepth + 1: errTooDeep} {
+		for _, source := range []string{
+			strings.Repeat("[", depth) + strings.Repeat("]", depth),
+			strings.Repeat(`{"a": `, depth) + "1" + strings.Repeat("}", depth),
+		} {
+			_, jsonErr := compactJSON(source)
+			_, yamlErr := yamlToJSON(source)
+			if !errors.Is(jsonErr, want) || !errors.Is(yamlErr, want) {
+				t.Errorf("%s: got %v as JSON and %v as YAML, want %v", source, jsonErr, yamlErr, want)
+			}
+		}
+	}
 }

@@ -1,9 +1,6 @@
 package graph
 
-import (
-	_ "embed" // the example
-	"slices"
-)
+import _ "embed" // for Example
 
 // Type is the kind of a node.
 type Type string
@@ -19,8 +16,7 @@ const (
 	Approval  Type = "approval"
 )
 
-// NodeType describes a type to whoever writes a definition. The parser reads
-// the same description, so the two cannot disagree.
+// NodeType documents a type of node for authors. The parser uses the same data, so the two cannot disagree.
 type NodeType struct {
 	Type        Type     `json:"type"`
 	Description string   `json:"description"`
@@ -28,38 +24,38 @@ type NodeType struct {
 	Branches    []string `json:"branches,omitempty" jsonschema:"The values of when on the edges that leave it."`
 }
 
-// Field is something that a node takes besides its id, type and description.
+// Field describes a field that a type of node has besides id, type and description.
 type Field struct {
 	Name        string `json:"name"`
 	Required    bool   `json:"required,omitzero"`
 	Description string `json:"description"`
 
-	in func(*Node) any // where it is decoded to
+	target func(*Node) any // returns the pointer to decode the field into
 }
 
-func template(n *Node) any { return &n.Template }
+func templateField(n *Node) any { return &n.Template }
 
 // Types lists every type of node.
 var Types = []NodeType{
 	{Type: Start, Description: "Where a run begins. There is exactly one."},
 	{Type: End, Description: "Finishes the run. There may be several.", Fields: []Field{
-		{"output", false, "The run's result: a template.", template},
+		{"output", false, "The run's result: a template.", templateField},
 	}},
 	{Type: Condition, Description: "Chooses one of two edges.", Branches: []string{True, False}, Fields: []Field{
 		{"expression", true, "CEL that gives true or false, without ${ }.", func(n *Node) any { return &n.Expression }},
 	}},
 	{Type: Transform, Description: "Computes a value for later nodes.", Fields: []Field{
-		{"value", true, "The node's result: a template.", template},
+		{"value", true, "The node's result: a template.", templateField},
 	}},
 	{Type: Tool, Description: "Calls a tool as whoever started the run. Its result is the tool's.", Fields: []Field{
 		{"tool", true, "The tool's name.", func(n *Node) any { return &n.Tool }},
-		{"arguments", false, "An object whose values are templates.", template},
+		{"arguments", false, "An object whose values are templates.", templateField},
 		{"personal", false, "true lets a memory tool read the starter's personal notes too.", func(n *Node) any { return &n.Personal }},
 		{"retries", false, "Further attempts after a passing failure, 0 to 5; 2 by default. A call with side effects is never retried.", func(n *Node) any { return &n.Retries }},
 		{"timeout_sec", false, "For each attempt, 1 to 600; 60 by default.", func(n *Node) any { return &n.TimeoutSec }},
 	}},
 	{Type: Agent, Description: "Has an agent answer a message, with its tools, as whoever started the run. Its result is {text, session_id, trace_id}.", Fields: []Field{
-		{"message", true, "What the agent is asked: a template.", template},
+		{"message", true, "What the agent is asked: a template.", templateField},
 		{"agent", false, "The agent's key; the one that the workflow is published with, by default.", func(n *Node) any { return &n.Agent }},
 		{"personal", false, "true lets the agent read the starter's personal notes, conversations and runs too.", func(n *Node) any { return &n.Personal }},
 		{"retries", false, "Further attempts after a passing failure, 0 to 5; 2 by default. A turn that has had side effects is never retried.", func(n *Node) any { return &n.Retries }},
@@ -69,7 +65,7 @@ var Types = []NodeType{
 		Type: Approval, Branches: []string{Approved, Rejected},
 		Description: "Waits for a person. Its result is {approved, by, comment}. With no rejected edge, a rejection fails the run.",
 		Fields: []Field{
-			{"message", true, "All that the approver is shown: a template.", template},
+			{"message", true, "All that the approver is shown: a template.", templateField},
 			{"approvers", false, "The user ids that may decide.", func(n *Node) any { return &n.Deciders.Approvers }},
 			{"role", false, "The least role that may decide: member, admin or owner. admin, if there are no approvers either.", func(n *Node) any { return &n.Deciders.Role }},
 			{"allow_self", false, "true lets whoever started the run decide, if they qualify.", func(n *Node) any { return &n.Deciders.AllowSelf }},
@@ -78,7 +74,7 @@ var Types = []NodeType{
 	},
 }
 
-// Guide explains what Types does not.
+// Guide explains to authors the parts of a definition that Types does not cover.
 const Guide = `A definition is {name, description, input, nodes, edges}, as an object or as JSON or YAML text. ` +
 	`input is a JSON Schema for the object that a run is given. Each node has an id (letters, digits and _) and a type. ` +
 	`Each edge is {from, to}, with when if its node has branches. A run follows one path; there are no cycles. ` +
@@ -92,12 +88,13 @@ const Guide = `A definition is {name, description, input, nodes, edges}, as an o
 //go:embed example.json
 var Example []byte
 
-func (t Type) describe() (NodeType, bool) {
-	i := slices.IndexFunc(Types, func(known NodeType) bool { return known.Type == t })
-	if i < 0 {
-		return NodeType{}, false
+func (t Type) spec() (NodeType, bool) {
+	for _, known := range Types {
+		if known.Type == t {
+			return known, true
+		}
 	}
-	return Types[i], true
+	return NodeType{}, false
 }
 
 func typeNames() (names []string) {

@@ -14,47 +14,48 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
 )
 
-// What it takes to check one value against one part of a schema.
+// Estimated costs of checking one value against one subschema.
 const (
 	stepsPerCheck = 50
 	stepsPerMatch = 5 // to begin matching a name against a pattern
 	// The validator compares numbers as exact fractions.
 	stepsPerNumber     = 150
 	stepsPerComparison = 50
-	// For each item or field. To find the unevaluated ones, each check builds a set of them all.
+	// Per array item or object field. With unevaluatedItems or unevaluatedProperties, the validator
+	// tracks every entry in a set, which costs more.
 	stepsPerEntry, stepsPerTrackedEntry = 20, 200
 	stepsPerEncodedByte                 = 10
 )
 
-// maxFailures is more than a message has room for.
+// maxFailures is how many failures keep their details. An error message has room for fewer.
 const maxFailures = 60
 
-// errOmitted stands for each failure whose details are not kept.
+// errOmitted replaces a failure whose details are not kept.
 var errOmitted = &jsonschema.ValidationError{ErrorKind: &kind.Group{}}
 
-// A validation checks a value within a meter's limits. Left alone, the validator
-// cannot be stopped and keeps every failure, so each part of the schema is
+// A validation checks one value against a schema, within a meter's limits. The jsonschema validator
+// cannot be interrupted, and keeps every failure in memory. To control both, each subschema is
 // wrapped in a meteredSchema, which the validator calls as an extension.
 type validation struct {
 	meter         *cost.Meter
 	stepsPerEntry int
-	failures      int // those whose details the validator holds now
+	failures      int // how many detailed failures the validator holds now
 	wrapped       map[*jsonschema.Schema]*jsonschema.Schema
 }
 
-// stopped is the panic that leaves the validator, which goes on after any error.
-type stopped struct{}
+// abortValidation is the panic value that unwinds the validator. Returning an error would not stop it.
+type abortValidation struct{}
 
 func (v *validation) spend(steps int) {
 	if !v.meter.Spend(steps) {
-		panic(stopped{})
+		panic(abortValidation{})
 	}
 }
 
-// validate returns the validator's verdict, which means nothing if the meter has stopped.
-func validate(meter *cost.Meter, schema *jsonschema.Schema, value any) error {
+// validateMetered checks a value against a schema. Its result is meaningless if the meter has stopped.
+func validateMetered(meter *cost.Meter, schema *jsonschema.Schema, value any) error {
 	defer func() {
-		if cause := recover(); cause != nil && cause != (stopped{}) {
+		if cause := recover(); cause != nil && cause != (abortValidation{}) {
 			panic(cause)
 		}
 	}()
@@ -62,7 +63,7 @@ func validate(meter *cost.Meter, schema *jsonschema.Schema, value any) error {
 	return v.wrap(schema).Validate(value)
 }
 
-// wrap returns a metered copy of a schema and of all its parts.
+// wrap returns a metered copy of a schema and of all its subschemas.
 func (v *validation) wrap(schema *jsonschema.Schema) *jsonschema.Schema {
 	if schema == nil || v.wrapped[schema] != nil {
 		return v.wrapped[schema]
@@ -70,7 +71,7 @@ func (v *validation) wrap(schema *jsonschema.Schema) *jsonschema.Schema {
 	s := *schema
 	metered := &meteredSchema{validation: v, schema: &s, uniqueItems: s.UniqueItems, constants: countConstants(schema), names: countNames(schema)}
 	v.wrapped[schema] = &jsonschema.Schema{Location: s.Location, Extensions: []jsonschema.SchemaExt{metered}}
-	s.UniqueItems = false // the validator's own check takes quadratic time on items such as [1,-1] and [-1,1]
+	s.UniqueItems = false // use checkUnique: the built-in check is quadratic on items such as [1,-1] and [-1,1]
 	if s.UnevaluatedItems != nil || s.UnevaluatedProperties != nil {
 		v.stepsPerEntry = stepsPerTrackedEntry
 	}
@@ -97,7 +98,7 @@ func (v *validation) wrapList(schemas []*jsonschema.Schema) (wrapped []*jsonsche
 	return wrapped
 }
 
-// wrapAny is for the keywords that take a schema, a list of them, or something else.
+// wrapAny wraps the value of a keyword that may hold a schema, a list of schemas, or something else.
 func (v *validation) wrapAny(part any) any {
 	switch part := part.(type) {
 	case *jsonschema.Schema:
@@ -109,10 +110,10 @@ func (v *validation) wrapAny(part any) any {
 	}
 }
 
-func mapValues[K comparable, V any](values map[K]V, change func(V) V) map[K]V {
+func mapValues[K comparable, V any](values map[K]V, transform func(V) V) map[K]V {
 	changed := maps.Clone(values)
 	for key, value := range values {
-		changed[key] = change(value)
+		changed[key] = transform(value)
 	}
 	return changed
 }
@@ -140,7 +141,7 @@ func countValues(value any) int {
 	return count
 }
 
-// countNames counts the names that a schema looks up in an object.
+// countNames counts the property names that a schema requires or has dependencies on.
 func countNames(schema *jsonschema.Schema) int {
 	count := len(schema.Required) + len(schema.DependentSchemas)
 	for _, names := range schema.DependentRequired {
@@ -153,7 +154,7 @@ func countNames(schema *jsonschema.Schema) int {
 	return count
 }
 
-// A meteredSchema is one part of a schema, in a validation.
+// A meteredSchema wraps one subschema, and charges the validation's meter each time it is checked.
 type meteredSchema struct {
 	*validation
 
@@ -162,19 +163,19 @@ type meteredSchema struct {
 	constants, names int
 }
 
-// Validate counts a check and makes it.
+// Validate charges the meter, and then checks value against the subschema.
 func (m *meteredSchema) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	m.spend(stepsPerCheck + m.steps(value))
-	held := m.failures
+	before := m.failures
 	err := ctx.Validate(m.schema, value, nil)
 	if items, ok := value.([]any); ok && m.uniqueItems && err == nil {
 		err = m.checkUnique(ctx, items)
 	}
 	switch {
 	case err == nil:
-		m.failures = held // any that lay below, as in the other branches of an anyOf, are gone
-	case held >= maxFailures:
-		m.failures = held
+		m.failures = before // the validator has dropped nested failures, as from other anyOf branches
+	case before >= maxFailures:
+		m.failures = before
 		ctx.AddErr(errOmitted)
 	default:
 		m.failures++
@@ -182,7 +183,7 @@ func (m *meteredSchema) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	}
 }
 
-// steps leaves out patterns and the schema's parts, which count for themselves.
+// steps estimates the cost of checking a value. Patterns and nested subschemas charge the meter themselves.
 func (m *meteredSchema) steps(value any) int {
 	comparisons := m.constants * stepsPerComparison
 	switch value := value.(type) {
@@ -204,7 +205,7 @@ func (m *meteredSchema) checkUnique(ctx *jsonschema.ValidatorContext, items []an
 	for i, item := range items {
 		encoded, err := json.Marshal(item, json.Deterministic(true))
 		canonical := jsontext.Value(encoded)
-		// Formatting writes -0 as 0.
+		// Canonical formatting writes -0 as 0, so that the two compare equal.
 		if err != nil || canonical.Format(jsontext.CanonicalizeRawFloats(true)) != nil {
 			return errOmitted
 		}
@@ -223,20 +224,20 @@ type failure struct {
 	cause *jsonschema.ValidationError
 }
 
-// message is made only when it is needed, because it may quote a long value.
+// message builds the failure's text on demand, because the text may quote a long value.
 func (f failure) message() string { return f.cause.BasicOutput().Error.String() }
 
-// failures flattens a schema's verdict to its causes.
-func failures(root string, err error) (found []failure) {
+// flattenFailures returns the leaves of a tree of validation errors, sorted by place.
+func flattenFailures(root string, err error) (found []failure) {
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok || invalid == errOmitted {
 		return nil
 	}
 	if len(invalid.Causes) == 0 {
-		return []failure{{placeBelow(root, invalid.InstanceLocation), invalid}}
+		return []failure{{extendPlace(root, invalid.InstanceLocation), invalid}}
 	}
 	for _, cause := range invalid.Causes[:min(len(invalid.Causes), maxProblems)] {
-		found = append(found, failures(root, cause)...)
+		found = append(found, flattenFailures(root, cause)...)
 	}
 	slices.SortStableFunc(found, func(a, b failure) int { return strings.Compare(a.place, b.place) })
 	return found
