@@ -2,12 +2,11 @@ package db
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
+	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
 // CodeVersionConflict is the fault code for a write that expected another version.
@@ -80,17 +79,9 @@ func (p Precondition) CheckAll(tx *Tx, replaced map[string]int64, latest int64) 
 	case len(unseen) == 0:
 		return nil
 	case seen == 0:
-		return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would replace %s", summarizeNames(unseen))
+		return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would replace %s", text.FirstFew(unseen, 10))
 	}
-	return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would undo a newer change to %s", summarizeNames(unseen))
-}
-
-func summarizeNames(names []string) string {
-	const shown = 10
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	return fault.New(fault.KindConflict, CodeVersionConflict, "nothing was stored, because that would undo a newer change to %s", text.FirstFew(unseen, 10))
 }
 
 // Version returns the version to report after a write: before if it was only validated, else after.

@@ -1,5 +1,5 @@
-// Package fault keeps what a caller is told apart from what is logged. The
-// message of an *Error is written for the caller; no other error is ever shown.
+// Package fault separates errors that a caller may see from errors that are only logged. The
+// message of an *Error is written for the caller. No other error is ever shown.
 package fault
 
 import (
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Kind is the class of a failure, which each surface translates once.
+// Kind is the class of a failure. Each protocol maps it to its own status in one place.
 type Kind uint8
 
 // The kinds of failure.
@@ -23,10 +23,10 @@ const (
 	KindTooSlow
 	KindUnavailable
 	KindRateLimited
-	KindUnsupported // the media type
+	KindUnsupported // an unsupported media type
 )
 
-// Error is a failure that is safe to show to whoever caused it.
+// Error is a failure whose message is safe to show to the caller.
 type Error struct {
 	Kind    Kind
 	Code    string // snake_case, for programs
@@ -37,22 +37,22 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// New returns an error with a code of its own.
+// New returns an error with a custom code.
 func New(kind Kind, code, format string, args ...any) *Error {
 	return &Error{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // Reword returns a copy of e that differs only in its message.
 func (e *Error) Reword(format string, args ...any) *Error {
-	reworded := *e
-	reworded.Message = fmt.Sprintf(format, args...)
-	return &reworded
+	clone := *e
+	clone.Message = fmt.Sprintf(format, args...)
+	return &clone
 }
 
-// Prefix rewords a fault as "subject: message". It returns any other error, or nil, as it is.
+// Prefix changes a fault's message to "subject: message". It returns any other error, or nil, unchanged.
 func Prefix(subject string, err error) error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return known.Reword("%s: %s", subject, known.Message)
+	if f, ok := errors.AsType[*Error](err); ok {
+		return f.Reword("%s: %s", subject, f.Message)
 	}
 	return err
 }
@@ -72,12 +72,12 @@ func NotFound(format string, args ...any) error {
 	return New(KindNotFound, "not_found", format, args...)
 }
 
-// Conflict reports a change that the present state rules out.
+// Conflict reports a change that the current state does not allow.
 func Conflict(format string, args ...any) error {
 	return New(KindConflict, "conflict", format, args...)
 }
 
-// TooLarge reports input past a stated limit.
+// TooLarge reports input that exceeds a limit.
 func TooLarge(format string, args ...any) error {
 	return New(KindTooLarge, "too_large", format, args...)
 }
@@ -91,6 +91,6 @@ func RateLimited(code string, wait time.Duration, format string, args ...any) er
 
 // Is reports whether err is an *Error of the given kind.
 func Is(err error, kind Kind) bool {
-	known, ok := errors.AsType[*Error](err)
-	return ok && known.Kind == kind
+	f, ok := errors.AsType[*Error](err)
+	return ok && f.Kind == kind
 }

@@ -1,5 +1,5 @@
-// Package secret seals what is stored of other parties' credentials, and ties a
-// database to the key that does so.
+// Package secret encrypts (seals) stored credentials for other services, and binds a database to
+// the one encryption key that they are sealed with.
 package secret
 
 import (
@@ -13,10 +13,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// KeyCheck names the row of the table instance that ties a database to its key.
+// KeyCheck names the row of the instance table that holds the encryption key's fingerprint.
 const KeyCheck = "encryption_key_check"
 
-// Backup leaves KeyCheck out, since each instance has a key of its own.
+// Backup omits KeyCheckRow, because each instance has its own key.
 var Backup = db.BackupRules{
 	Omitted:   db.Rows{"instance": "name = '" + KeyCheck + "'"},
 	Automatic: db.Rows{"instance": db.AllRows},
@@ -24,51 +24,51 @@ var Backup = db.BackupRules{
 
 var errWrongKey = errors.New("GOCLAW_ENCRYPTION_KEY is not the key that this database was sealed with; to change keys, give that one as GOCLAW_PREVIOUS_ENCRYPTION_KEY")
 
-// CheckKey refuses any key but the one that the database is sealed with. Going
-// on with another would leave data sealed under two keys.
+// CheckKey stores the key's fingerprint in a new database, and fails if the database already has a
+// different one. Continuing with another key would leave data sealed under two keys.
 func CheckKey(ctx context.Context, database *db.DB, key string) error {
-	check := checkOf(key)
+	fingerprint := keyFingerprint(key)
 	return database.Write(ctx, func(tx *db.Tx) error {
 		var stored string
 		err := tx.GetContext(ctx, &stored, `
 			INSERT INTO instance (name, value) VALUES ($1, $2)
-			ON CONFLICT (name) DO UPDATE SET value = instance.value RETURNING value`, KeyCheck, check)
-		if err == nil && stored != check {
+			ON CONFLICT (name) DO UPDATE SET value = instance.value RETURNING value`, KeyCheck, fingerprint)
+		if err == nil && stored != fingerprint {
 			return errWrongKey
 		}
 		return err
 	})
 }
 
-// VerifyKey refuses a database that is sealed with neither key nor previous. It only reads.
+// VerifyKey fails if the database is bound to neither key nor previous. It writes nothing.
 func VerifyKey(ctx context.Context, q db.Querier, key, previous string) error {
-	var other bool
-	err := q.GetContext(ctx, &other, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value NOT IN ($2, $3))`, KeyCheck, checkOf(key), checkOf(previous))
-	if other {
+	var mismatch bool
+	err := q.GetContext(ctx, &mismatch, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value NOT IN ($2, $3))`, KeyCheck, keyFingerprint(key), keyFingerprint(previous))
+	if mismatch {
 		return errWrongKey
 	}
 	return err
 }
 
-// ReplaceKey ties the database to key, and reports false if it was tied to
-// neither that nor previous. The caller seals every value anew in the same tx.
+// ReplaceKey binds the database to key. It returns false if the database was bound to neither key
+// nor previous. The caller must seal every value again in the same tx.
 func ReplaceKey(ctx context.Context, tx *db.Tx, previous, key string) (bool, error) {
-	changed, err := tx.Change(ctx, `UPDATE instance SET value = $2 WHERE name = $1 AND value IN ($2, $3)`, KeyCheck, checkOf(key), checkOf(previous))
+	changed, err := tx.Change(ctx, `UPDATE instance SET value = $2 WHERE name = $1 AND value IN ($2, $3)`, KeyCheck, keyFingerprint(key), keyFingerprint(previous))
 	return changed > 0, err
 }
 
-// RequireCurrent fails in a runtime that has outlived a change of key. There every
-// secret reads as damaged, so an edit would erase it and a backup would lack it.
-// Call it after reading the secrets, or in the snapshot that reads them.
+// RequireCurrent fails if the database's key has changed since this process started. Every secret
+// would then look damaged, so an edit would erase it and a backup would omit it. Call this after
+// reading the secrets, or in the same snapshot.
 func (b *Box) RequireCurrent(ctx context.Context, q db.Querier) error {
 	var changed bool
-	err := q.GetContext(ctx, &changed, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value <> $2)`, KeyCheck, b.check)
+	err := q.GetContext(ctx, &changed, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value <> $2)`, KeyCheck, b.fingerprint)
 	if changed {
 		return fault.New(fault.KindUnavailable, "encryption_key_changed", "the encryption key has changed since this runtime started; restart it with the new one")
 	}
 	return err
 }
 
-func checkOf(key string) string {
+func keyFingerprint(key string) string {
 	return hex.EncodeToString(must(hkdf.Key(sha256.New, []byte(key), nil, "dewee key check", 16)))
 }

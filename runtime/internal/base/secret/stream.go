@@ -15,23 +15,23 @@ import (
 
 const (
 	minPassphraseLength = 12
-	// scrypt takes 128 MiB at workFactor. The age command uses one more, and the file chooses.
+	// scrypt uses 128 MiB at workFactor. Reading allows one more, which is what the age command writes.
 	workFactor, maxWorkFactor = 17, 18
 )
 
 // ErrPassphrase means that a stream was sealed with another passphrase.
 var ErrPassphrase = errors.New("the passphrase is wrong")
 
-// deriving lets one key be derived at a time, for the memory that it takes.
-var deriving = semaphore.NewWeighted(1)
+// scryptSem allows one key derivation at a time, because each uses so much memory.
+var scryptSem = semaphore.NewWeighted(1)
 
-// derived gives scrypt's memory back. The collector would let the heap grow to twice that.
-func derived() {
+// releaseScrypt frees scrypt's memory at once. The garbage collector would let the heap double first.
+func releaseScrypt() {
 	debug.FreeOSMemory()
-	deriving.Release(1)
+	scryptSem.Release(1)
 }
 
-// CheckPassphrase refuses one that is too short to seal with.
+// CheckPassphrase rejects a passphrase that is too short.
 func CheckPassphrase(passphrase string) error {
 	if utf8.RuneCountInString(passphrase) < minPassphraseLength {
 		return fault.Invalid("the passphrase must have at least %d characters", minPassphraseLength)
@@ -39,31 +39,31 @@ func CheckPassphrase(passphrase string) error {
 	return nil
 }
 
-// SealStream writes an age file, which is whole only once the writer is closed.
+// SealStream returns a writer that encrypts to sealed in the age format. Close it to complete the file.
 func SealStream(ctx context.Context, sealed io.Writer, passphrase string) (io.WriteCloser, error) {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
 		return nil, err
 	}
 	recipient.SetWorkFactor(workFactor)
-	if err := deriving.Acquire(ctx, 1); err != nil {
+	if err := scryptSem.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer derived()
+	defer releaseScrypt()
 	return age.Encrypt(sealed, recipient)
 }
 
-// OpenStream reads an age file. The reader gives io.EOF only at the end of one that is whole.
+// OpenStream returns a reader that decrypts an age file. A truncated file gives an error, never io.EOF.
 func OpenStream(ctx context.Context, sealed io.Reader, passphrase string) (io.Reader, error) {
 	identity, err := age.NewScryptIdentity(passphrase)
-	if err != nil { // it is empty
+	if err != nil { // the passphrase is empty
 		return nil, ErrPassphrase
 	}
 	identity.SetMaxWorkFactor(maxWorkFactor)
-	if err := deriving.Acquire(ctx, 1); err != nil {
+	if err := scryptSem.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer derived()
+	defer releaseScrypt()
 	plain, err := age.Decrypt(sealed, identity)
 	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
 		return nil, ErrPassphrase

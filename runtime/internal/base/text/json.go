@@ -11,54 +11,53 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// UnmarshalJSON decodes what a caller sent. Names match exactly and may not
-// repeat, so no two readers can disagree about a value. Invalid UTF-8, NUL and
-// JSON past the limits are refused. Its errors name the cause and the place.
-func UnmarshalJSON(data []byte, into any, options ...json.Options) error {
-	if err := checkJSON(data); err != nil {
+// UnmarshalJSON decodes JSON from a caller. Object names are case-sensitive and may not repeat, so
+// two parsers cannot disagree about a value. It rejects invalid UTF-8, NUL, and JSON that exceeds
+// the limits. Its errors are faults that say what is wrong and where.
+func UnmarshalJSON(data []byte, v any, options ...json.Options) error {
+	if err := checkJSONLimits(data); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, into, options...); err != nil {
-		return explain(err)
+	if err := json.Unmarshal(data, v, options...); err != nil {
+		return toFault(err)
 	}
 	return nil
 }
 
-// CodeMalformedJSON marks input that is not JSON at all, as opposed to JSON of
-// the wrong shape.
+// CodeMalformedJSON is the fault code for a syntax error, as opposed to valid JSON of the wrong shape.
 const CodeMalformedJSON = "malformed_json"
 
-func explain(err error) error {
+func toFault(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fault.New(fault.KindInvalid, CodeMalformedJSON, "malformed JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)
 	}
-	shape, ok := errors.AsType[*json.SemanticError](err)
+	semantic, ok := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !ok:
 		return fault.New(fault.KindInvalid, CodeMalformedJSON, "malformed JSON: %v", err)
-	case fault.Is(shape.Err, fault.KindTooLarge):
-		return shape.Err
-	case errors.Is(shape.Err, json.ErrUnknownName):
-		return fault.Invalid("%s is not a known field", place(shape.JSONPointer))
+	case fault.Is(semantic.Err, fault.KindTooLarge):
+		return semantic.Err
+	case errors.Is(semantic.Err, json.ErrUnknownName):
+		return fault.Invalid("%s is not a known field", describePointer(semantic.JSONPointer))
 	default:
-		return fault.Invalid("%s must be %s", place(shape.JSONPointer), jsonName(shape.GoType))
+		return fault.Invalid("%s must be %s", describePointer(semantic.JSONPointer), describeType(semantic.GoType))
 	}
 }
 
-func place(pointer jsontext.Pointer) string {
+func describePointer(pointer jsontext.Pointer) string {
 	if pointer == "" {
 		return "the JSON value"
 	}
 	return `"` + Clip(strings.ReplaceAll(string(pointer[1:]), "/", "."), 200) + `"`
 }
 
-func jsonName(wanted reflect.Type) string {
-	if wanted == nil {
+func describeType(t reflect.Type) string {
+	if t == nil {
 		return "of another type"
 	}
-	switch wanted.Kind() {
+	switch t.Kind() {
 	case reflect.Pointer:
-		return jsonName(wanted.Elem())
+		return describeType(t.Elem())
 	case reflect.String:
 		return "a string"
 	case reflect.Bool:

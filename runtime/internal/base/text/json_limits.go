@@ -10,27 +10,27 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// The limits on a caller's JSON. A decoded value takes up to a hundred times
-// the room of its text, so a limit on bytes alone does not bound memory.
+// The limits on a caller's JSON. A decoded value can use a hundred times the memory of its text, so
+// a limit on bytes alone does not bound memory.
 const (
 	MaxJSONDepth  = 64
 	MaxJSONValues = 100_000
 
 	maxNameBytes     = 1024
 	maxAllNamesBytes = 4 << 20
-	// maxStringBytes holds 4 MiB of text with every byte escaped, and the quotes.
+	// maxStringBytes fits 4 MiB of text with every byte escaped, plus the quotes.
 	maxStringBytes = 24<<20 + 2
 )
 
 var escapedNUL = []byte(`\u0000`)
 
-// checkJSON refuses NUL, and JSON that is past a limit, without decoding it.
-func checkJSON(data []byte) error {
-	mayHoldNUL := bytes.Contains(data, escapedNUL)
-	if len(data) <= maxNameBytes && !mayHoldNUL && bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxJSONDepth {
-		return nil // nearly every request is too short to be past a limit
+// checkJSONLimits rejects JSON that contains NUL or exceeds a limit, without decoding it.
+func checkJSONLimits(data []byte) error {
+	mayContainNUL := bytes.Contains(data, escapedNUL)
+	if len(data) <= maxNameBytes && !mayContainNUL && bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxJSONDepth {
+		return nil // fast path: most requests are too short to exceed a limit
 	}
-	// To find a repeated name the decoder would copy every name, so that waits for the decoding.
+	// Detecting duplicate names would copy every name, so that check is left to json.Unmarshal.
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	for values, nameBytes := 0, 0; ; {
 		parent, position := decoder.StackIndex(decoder.StackDepth())
@@ -45,7 +45,7 @@ func checkJSON(data []byte) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return explain(err)
+			return toFault(err)
 		case decoder.StackDepth() > MaxJSONDepth:
 			return fault.Invalid("the JSON is nested deeper than %d levels", MaxJSONDepth)
 		case values > MaxJSONValues:
@@ -55,14 +55,14 @@ func checkJSON(data []byte) error {
 		case nameBytes > maxAllNamesBytes:
 			return fault.TooLarge("the names in the JSON take more than %d MiB; send less at a time", maxAllNamesBytes>>20)
 		case len(quoted) > maxStringBytes:
-			return fault.TooLarge("%s takes more than %d MiB of JSON", place(decoder.StackPointer()), maxStringBytes>>20)
-		case mayHoldNUL && holdsNUL(quoted):
-			return fault.Invalid("%s holds a NUL character", place(decoder.StackPointer()))
+			return fault.TooLarge("%s takes more than %d MiB of JSON", describePointer(decoder.StackPointer()), maxStringBytes>>20)
+		case mayContainNUL && containsNUL(quoted):
+			return fault.Invalid("%s holds a NUL character", describePointer(decoder.StackPointer()))
 		}
 	}
 }
 
-// readToken passes one token. If that is a string it also returns it as it was written, with no copy.
+// readToken consumes one token. For a string it also returns the raw quoted bytes, without copying them.
 func readToken(decoder *jsontext.Decoder) (kind jsontext.Kind, quoted []byte, err error) {
 	if kind = decoder.PeekKind(); kind == '"' {
 		quoted, err = decoder.ReadValue()
@@ -72,16 +72,16 @@ func readToken(decoder *jsontext.Decoder) (kind jsontext.Kind, quoted []byte, er
 	return kind, quoted, err
 }
 
-// holdsNUL tells the escape for NUL from an escaped backslash that is followed by u0000.
-func holdsNUL(quoted []byte) bool {
+// containsNUL reports whether a quoted string has the escape \u0000. It is not fooled by \\u0000.
+func containsNUL(quoted []byte) bool {
 	for {
-		at := bytes.IndexByte(quoted, '\\')
-		if at < 0 {
+		i := bytes.IndexByte(quoted, '\\')
+		if i < 0 {
 			return false
 		}
-		if bytes.HasPrefix(quoted[at:], escapedNUL) {
+		if bytes.HasPrefix(quoted[i:], escapedNUL) {
 			return true
 		}
-		quoted = quoted[at+2:]
+		quoted = quoted[i+2:]
 	}
 }

@@ -1,17 +1,17 @@
 package text
 
-// Shape measures JSON as it arrives, without decoding it.
+// Shape measures the size and depth of JSON one byte at a time, without decoding it.
 type Shape struct {
-	// Values counts the punctuation that comes before each name and value.
+	// Values estimates the number of names and values, by counting the punctuation before each.
 	Values int
 	// Depth is the deepest nesting so far.
 	Depth int
 
-	open              int
+	currentDepth      int
 	inString, escaped bool
 }
 
-// ShapeOf measures a whole value.
+// ShapeOf measures a complete JSON value.
 func ShapeOf(value []byte) (shape Shape) {
 	for _, b := range value {
 		shape.Add(b)
@@ -22,7 +22,7 @@ func ShapeOf(value []byte) (shape Shape) {
 // Add measures the next byte.
 func (s *Shape) Add(b byte) {
 	switch {
-	case b == '\n': // no string holds one, so a stray quote in an event stream's comment ends here
+	case b == '\n': // never inside a JSON string, so this ends a stray quote in an SSE comment
 		s.inString, s.escaped = false, false
 	case s.escaped:
 		s.escaped = false
@@ -32,10 +32,10 @@ func (s *Shape) Add(b byte) {
 		s.escaped = b == '\\'
 	case b == '{', b == '[':
 		s.Values++
-		s.open++
-		s.Depth = max(s.Depth, s.open)
+		s.currentDepth++
+		s.Depth = max(s.Depth, s.currentDepth)
 	case b == '}', b == ']':
-		s.open = max(s.open-1, 0)
+		s.currentDepth = max(s.currentDepth-1, 0)
 	case b == ',', b == ':':
 		s.Values++
 	}

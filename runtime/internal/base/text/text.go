@@ -1,5 +1,5 @@
-// Package text turns what users bring into text that both databases can store:
-// valid UTF-8 without NUL.
+// Package text validates and normalizes user input into text that both databases can store: valid
+// UTF-8 without NUL.
 package text
 
 import (
@@ -17,23 +17,22 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Decode reads a file saved as UTF-8, or as UTF-16 with a byte order mark, and
-// normalizes it. An error calls the file by the given name.
+// Decode reads a file saved as UTF-8, or as UTF-16 with a byte order mark, and normalizes it.
+// Errors refer to the file as name.
 func Decode(name string, file []byte) (string, error) {
-	// UTF-8 stays away from the decoder, which would copy it, and replace its
-	// invalid bytes where Check names them.
+	// UTF-8 bypasses the decoder, which would copy it and replace invalid bytes that Check should report.
 	if !bytes.HasPrefix(file, []byte("\xff\xfe")) && !bytes.HasPrefix(file, []byte("\xfe\xff")) {
 		return Normalize(name, strings.TrimPrefix(string(file), "\uFEFF"))
 	}
 	var decoded strings.Builder
-	decoded.Grow(len(file) / 2 * 3) // the most that it can take
+	decoded.Grow(len(file) / 2 * 3) // the largest possible UTF-8 size
 	if _, err := io.Copy(&decoded, transform.NewReader(bytes.NewReader(file), utf.BOMOverride(transform.Nop))); err != nil {
 		return "", fault.Invalid("%s is not valid UTF-16", name)
 	}
 	return Normalize(name, decoded.String())
 }
 
-// Normalize checks s, drops its byte order mark and ends its lines with "\n".
+// Normalize runs Check on s, removes its byte order mark, and converts its line endings to "\n".
 func Normalize(name, s string) (string, error) {
 	if err := Check(name, s); err != nil {
 		return "", err
@@ -45,7 +44,7 @@ func Normalize(name, s string) (string, error) {
 // IsStorable reports whether a file would pass Check.
 func IsStorable(file []byte) bool { return utf8.Valid(file) && bytes.IndexByte(file, 0) < 0 }
 
-// NormalizeInPlace is Normalize for a storable file that is too large to copy.
+// NormalizeInPlace is like Normalize, but overwrites file to avoid a copy. file must pass IsStorable.
 func NormalizeInPlace(file []byte) []byte {
 	kept := file[:0]
 	for rest := bytes.TrimPrefix(file, []byte("\uFEFF")); ; {
@@ -57,7 +56,7 @@ func NormalizeInPlace(file []byte) []byte {
 	}
 }
 
-// Check refuses invalid UTF-8 and NUL.
+// Check rejects invalid UTF-8 and NUL. Errors refer to s as name.
 func Check(name, s string) error {
 	if !utf8.ValidString(s) {
 		return fault.Invalid("%s is not valid UTF-8", name)
@@ -68,7 +67,7 @@ func Check(name, s string) error {
 	return nil
 }
 
-// CheckLine refuses anything but one line of at most limit characters.
+// CheckLine requires s to be a single line of at most limit characters.
 func CheckLine(name, s string, limit int) error {
 	if err := Check(name, s); err != nil {
 		return err
@@ -84,7 +83,7 @@ func CheckLine(name, s string, limit int) error {
 
 var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
-// CheckSlug refuses anything but a short name that is safe in a URL's path.
+// CheckSlug requires s to be a short name that is safe in a URL path.
 func CheckSlug(name, s string) error {
 	if !slugPattern.MatchString(s) {
 		return fault.Invalid("%s must be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit", name)
@@ -100,11 +99,24 @@ func FirstFew(names []string, limit int) string {
 	return strings.Join(names, ", ")
 }
 
-// Clip makes any string storable and at most limit bytes long. It is for
-// records about a request, which must be kept however odd the request was.
+// Clip cuts s to at most limit bytes, and removes invalid UTF-8 and NUL. Use it for records about a
+// request, which must be stored even if the request was malformed.
 func Clip(s string, limit int) string {
 	if len(s) > limit {
-		s = strings.Clone(s[:limit]) // lets go of the rest
+		s = strings.Clone(s[:limit]) // so that the full string can be freed
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(s, ""), "\x00", "")
+}
+
+// SpellOut replaces each character that a model reads but a screen hides with its code, such as <U+200B>.
+func SpellOut(s string) string {
+	var shown strings.Builder
+	for _, r := range s {
+		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			shown.WriteRune(r)
+		} else {
+			fmt.Fprintf(&shown, "<%U>", r)
+		}
+	}
+	return shown.String()
 }

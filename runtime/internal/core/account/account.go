@@ -1,8 +1,8 @@
 // Package account signs people in. It guarantees that:
-//   - a login joins a member only by an invitation that its holder accepts, or
-//     by an address that the OIDC provider has verified;
-//   - no tenant's admin can reset a login that reaches another tenant;
-//   - no link that an admin makes leads to what is private to someone else;
+//   - a login is attached to a member only by accepting an invitation or claiming the
+//     instance, or by an email address that the OIDC provider has verified;
+//   - a tenant's admin cannot reset a login that also belongs to another tenant;
+//   - a link that an admin creates never gives access to someone else's private data;
 //   - a session and its roles are read from the database each time they are used;
 //   - passwords, sessions and links are stored only as hashes.
 package account
@@ -27,14 +27,14 @@ type Options struct {
 	OIDC         config.OIDC
 }
 
-// Service keeps logins, their sessions, and the links that make and reset them.
+// Service manages logins, their sessions, and the one-time links that create and reset logins.
 type Service struct {
 	db      *db.DB
 	tenants *tenant.Service
 	options Options
 	hasher  hasher
 
-	provider atomic.Pointer[oidc.Provider] // see discover
+	provider atomic.Pointer[oidc.Provider] // cached by discover
 }
 
 // New returns the service.
@@ -42,18 +42,19 @@ func New(database *db.DB, tenants *tenant.Service, options Options) *Service {
 	return &Service{db: database, tenants: tenants, options: options, hasher: newHasher()}
 }
 
-// login is one way in which a person proves who they are.
+// A login is a password or an OIDC identity. It can be attached to one member in each workspace.
 type login struct {
 	ID           string `db:"id"`
 	Name         string `db:"name"`
 	PasswordHash string `db:"password_hash"`
 }
 
-// join lets a login act as a member, unless it already does, and withdraws an invitation that waits.
-func join(ctx context.Context, tx *db.Tx, loginID string, member access.Principal, how string) error {
-	joined, err := tx.Change(ctx, `INSERT INTO login_members (login_id, tenant_id, user_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+// attachLogin lets a login act as a member, and deletes the member's pending invitation. It does
+// nothing if the login is already attached. how ends up in the audit entry.
+func attachLogin(ctx context.Context, tx *db.Tx, loginID string, member access.Principal, how string) error {
+	attached, err := tx.Change(ctx, `INSERT INTO login_members (login_id, tenant_id, user_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		loginID, member.TenantID, member.UserID)
-	if err != nil || joined == 0 {
+	if err != nil || attached == 0 {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2 AND purpose = $3`,
@@ -63,38 +64,39 @@ func join(ctx context.Context, tx *db.Tx, loginID string, member access.Principa
 	return audit.Record(ctx, tx, member, "login.join", member.UserID+" by "+how)
 }
 
-// Backup allows for the link that claims an instance. An invitation has a member, who counts as data.
+// Backup marks rows that do not count as data, such as a new instance's claim link. An invitation
+// link needs no rule of its own, because the invited member counts as data.
 var Backup = db.BackupRules{Automatic: db.Rows{"login_attempts": db.AllRows, "login_links": db.AllRows}}
 
-// Holding parts a member from their logins when the member is removed, so that
-// adding the same user id again lets nobody in by itself.
+// Holding detaches a member's logins when the member is removed. Otherwise adding the same user id
+// again would let the old logins back in.
 func Holding() tenant.Holding {
-	return tenant.Holding{Name: "logins", Count: tenant.CountRows(joinsOfUser), End: part, Administers: hasLogin}
+	return tenant.Holding{Name: "logins", Count: tenant.CountRows(loginsOfMember), End: detachLogins, CanAdminister: hasLogin}
 }
 
-const joinsOfUser = `login_members WHERE tenant_id = $1 AND user_id = $2`
+const loginsOfMember = `login_members WHERE tenant_id = $1 AND user_id = $2`
 
-// part undoes each join of a member, withdraws their link, and deletes the logins that then reach nothing.
-func part(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
+// detachLogins deletes a member's link and detaches their logins. A login left with no member is deleted.
+func detachLogins(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID); err != nil {
 		return 0, err
 	}
-	parted, err := tx.Change(ctx, `DELETE FROM `+joinsOfUser, tenantID, userID)
+	detached, err := tx.Change(ctx, `DELETE FROM `+loginsOfMember, tenantID, userID)
 	if err != nil {
 		return 0, err
 	}
 	_, err = tx.ExecContext(ctx, `
 		DELETE FROM logins WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM login_members WHERE login_id = logins.id)`, userID)
-	return parted, err
+	return detached, err
 }
 
 func hasLogin(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
-	joins, err := db.Count(ctx, tx, joinsOfUser, tenantID, userID)
-	return joins > 0, err
+	count, err := db.Count(ctx, tx, loginsOfMember, tenantID, userID)
+	return count > 0, err
 }
 
-// Prune deletes the sessions, links and counts of attempts that have expired. It also deletes the
-// sessions of a provider that is no longer set, which would otherwise come back with the provider.
+// Prune deletes expired sessions, links and attempt counts. It also deletes the sessions of an OIDC
+// provider that is no longer configured, which would work again if that provider were restored.
 func (s *Service) Prune(ctx context.Context) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		for _, table := range []string{"login_sessions", "login_links", "login_attempts"} {

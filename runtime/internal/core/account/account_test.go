@@ -42,7 +42,7 @@ func TestSessionsAndLinksExpireAndArePruned(t *testing.T) {
 		}
 
 		age(25 * time.Hour)
-		if _, err := s.Reset(ctx, code, password); !errors.Is(err, errDeadLink) {
+		if _, err := s.Reset(ctx, code, password); !errors.Is(err, errInvalidLink) {
 			t.Errorf("a reset link after a day: %v", err)
 		}
 		if err := s.Prune(ctx); err != nil || assert.Must(s.Session(ctx, secret)).Name != "ann" {
@@ -94,16 +94,16 @@ func TestAttemptsMadeAtOnceMeetEachLimitUntilTheWindowEnds(t *testing.T) {
 			nth  func(int) attempt
 			most int
 		}{
-			"a name from an address": {func(int) attempt { return newAttempt("192.0.2.1", "ann") }, perPasswordAndAddress},
-			"names from an address":  {func(n int) attempt { return newAttempt("192.0.2.2", fmt.Sprint(n)) }, perAddress},
-			"a name from addresses":  {func(n int) attempt { return newAttempt(fmt.Sprint("198.51.100.", n), "bob") }, perPassword},
+			"a name from an address": {func(int) attempt { return newAttempt("192.0.2.1", "ann") }, maxPerPasswordAndAddress},
+			"names from an address":  {func(n int) attempt { return newAttempt("192.0.2.2", fmt.Sprint(n)) }, maxPerAddress},
+			"a name from addresses":  {func(n int) attempt { return newAttempt(fmt.Sprint("198.51.100.", n), "bob") }, maxPerPassword},
 		} {
 			now := time.Now()
 			var attempts sync.WaitGroup
 			var allowed atomic.Int32
 			for n := range test.most + 5 {
 				attempts.Go(func() {
-					if _, err := test.nth(n).count(t.Context(), database, now); err == nil {
+					if _, err := test.nth(n).record(t.Context(), database, now); err == nil {
 						allowed.Add(1)
 					} else if !fault.Is(err, fault.KindRateLimited) {
 						t.Error(err)
@@ -114,7 +114,7 @@ func TestAttemptsMadeAtOnceMeetEachLimitUntilTheWindowEnds(t *testing.T) {
 			if int(allowed.Load()) != test.most {
 				t.Errorf("%s: %d were allowed, want %d", name, allowed.Load(), test.most)
 			}
-			if _, err := test.nth(0).count(t.Context(), database, now.Add(attemptWindow)); err != nil {
+			if _, err := test.nth(0).record(t.Context(), database, now.Add(attemptWindow)); err != nil {
 				t.Errorf("%s, later: %v", name, err)
 			}
 		}
@@ -125,8 +125,8 @@ func TestOnlyAFewPasswordsAreHashedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, release := newHasher(), make(chan error)
 		defer close(release)
-		for range hashesAtOnce {
-			go h.inTurn(t.Context(), func() error { return <-release }) //nolint:errcheck // it only holds a slot
+		for range maxConcurrentHashes {
+			go h.withSlot(t.Context(), func() error { return <-release }) //nolint:errcheck // it only holds a slot
 		}
 		synctest.Wait()
 		if _, err := h.hash(t.Context(), password); !fault.Is(err, fault.KindUnavailable) {

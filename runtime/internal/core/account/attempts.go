@@ -11,25 +11,25 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
 )
 
-// How many attempts may fail in attemptWindow. One address cannot use up a
-// password's allowance, so it cannot lock that person out.
+// The limits on failed attempts in one attemptWindow. A single IP address cannot reach the limit of
+// a password, so it cannot lock the password's owner out.
 const (
-	attemptWindow         = 15 * time.Minute
-	perPasswordAndAddress = 10
-	perAddress            = 100
-	perPassword           = 100
+	attemptWindow            = 15 * time.Minute
+	maxPerPasswordAndAddress = 10
+	maxPerAddress            = 100
+	maxPerPassword           = 100
 )
 
-// An attempt is a try from an address at the passwords of some logins. It is counted
-// in the database, so that replicas share the count, and before the password is
-// checked, so that guesses sent at once are all counted.
+// An attempt is one password guess, from one IP address, against some logins. It is counted in the
+// database, so that replicas share the count. It is counted before the password is checked, so that
+// concurrent guesses cannot exceed the limit.
 type attempt struct {
 	address string
 	logins  []login
 }
 
-// newAttempt is a try at a name's logins. A name with none is counted as if it had
-// one, so that the limit does not tell which names exist.
+// newAttempt returns an attempt against the logins that have a name. An unknown name gets a
+// placeholder login, so that the rate limit does not reveal which names exist.
 func newAttempt(address, name string, logins ...login) attempt {
 	if len(logins) == 0 {
 		logins = []login{{Name: name}}
@@ -37,66 +37,68 @@ func newAttempt(address, name string, logins ...login) attempt {
 	return attempt{address: limit.Network(address), logins: logins}
 }
 
-// An allowance is how many attempts may fail for one row of login_attempts.
-type allowance struct {
-	subject string
-	most    int
+// An attemptLimit names a row of login_attempts, and the number of failures that it allows.
+type attemptLimit struct {
+	subject     string
+	maxFailures int
 }
 
-func newAllowance(address string, at login, most int) allowance {
-	return allowance{access.Secret(address + " " + at.Name + " " + at.PasswordHash).Digest().String(), most}
+func newAttemptLimit(address string, target login, maxFailures int) attemptLimit {
+	return attemptLimit{access.Secret(address + " " + target.Name + " " + target.PasswordHash).Digest().String(), maxFailures}
 }
 
-func (a attempt) ofAddress() allowance { return newAllowance(a.address, login{}, perAddress) }
-
-// ofPassword gives the allowances of a login's present password. A new password therefore
-// starts with none used, and resetting one login of a name buys no guesses at another.
-func (a attempt) ofPassword(at login) []allowance {
-	return []allowance{newAllowance(a.address, at, perPasswordAndAddress), newAllowance("*", at, perPassword)}
+func (a attempt) addressLimit() attemptLimit {
+	return newAttemptLimit(a.address, login{}, maxPerAddress)
 }
 
-// count counts the attempt, and returns the logins whose passwords may still be tried.
-// If there are none it refuses the attempt, which is then not counted.
-func (a attempt) count(ctx context.Context, database *db.DB, now time.Time) (open []login, err error) {
+// passwordLimits returns the limits for a login. They are keyed by its password hash, so a new password
+// starts at zero, and resetting one login gives no extra guesses at another with the same name.
+func (a attempt) passwordLimits(target login) []attemptLimit {
+	return []attemptLimit{newAttemptLimit(a.address, target, maxPerPasswordAndAddress), newAttemptLimit("*", target, maxPerPassword)}
+}
+
+// record counts the attempt, and returns the logins that are still within their limits. If there
+// are none, it returns an error and rolls the count back.
+func (a attempt) record(ctx context.Context, database *db.DB, now time.Time) (allowed []login, err error) {
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		if err := use(ctx, tx, now, a.ofAddress()); err != nil {
+		if err := countAgainst(ctx, tx, now, a.addressLimit()); err != nil {
 			return err
 		}
-		var refusal error
-		for _, at := range a.logins {
-			switch err := use(ctx, tx, now, a.ofPassword(at)...); {
+		var limitErr error
+		for _, target := range a.logins {
+			switch err := countAgainst(ctx, tx, now, a.passwordLimits(target)...); {
 			case err == nil:
-				open = append(open, at)
+				allowed = append(allowed, target)
 			case fault.Is(err, fault.KindRateLimited):
-				refusal = err
+				limitErr = err
 			default:
 				return err
 			}
 		}
-		if len(open) == 0 {
-			return refusal
+		if len(allowed) == 0 {
+			return limitErr
 		}
 		return nil
 	})
-	return open, err
+	return allowed, err
 }
 
-// use takes one attempt from each allowance in turn, and stops at the first that is used up.
-func use(ctx context.Context, tx *db.Tx, now time.Time, allowances ...allowance) error {
-	for _, allowed := range allowances {
+// countAgainst adds one attempt to each limit in order, and fails at the first that is exceeded.
+func countAgainst(ctx context.Context, tx *db.Tx, now time.Time, limits ...attemptLimit) error {
+	for _, lim := range limits {
 		var attempts int
-		var until db.Time
+		var expiresAt db.Time
 		err := tx.QueryRowxContext(ctx, `
 			INSERT INTO login_attempts (subject, attempts, expires_at) VALUES ($1, 1, $2)
 			ON CONFLICT (subject) DO UPDATE SET
 				attempts = CASE WHEN login_attempts.expires_at > $3 THEN login_attempts.attempts + 1 ELSE 1 END,
 				expires_at = CASE WHEN login_attempts.expires_at > $3 THEN login_attempts.expires_at ELSE excluded.expires_at END
-			RETURNING attempts, expires_at`, allowed.subject, db.At(now.Add(attemptWindow)), db.At(now)).Scan(&attempts, &until)
+			RETURNING attempts, expires_at`, lim.subject, db.At(now.Add(attemptWindow)), db.At(now)).Scan(&attempts, &expiresAt)
 		if err != nil {
 			return err
 		}
-		if attempts > allowed.most {
-			return tooManyAttempts(until.Std().Sub(now))
+		if attempts > lim.maxFailures {
+			return tooManyAttempts(expiresAt.Std().Sub(now))
 		}
 	}
 	return nil
@@ -106,14 +108,14 @@ func tooManyAttempts(wait time.Duration) error {
 	return fault.New(fault.KindRateLimited, "too_many_attempts", "too many attempts have failed; try again in %.0f min", math.Ceil(wait.Minutes()))
 }
 
-// forgive takes back the count of an attempt that succeeded.
-func (a attempt) forgive(ctx context.Context, tx *db.Tx) error {
-	counted := []allowance{a.ofAddress()}
-	for _, at := range a.logins {
-		counted = append(counted, a.ofPassword(at)...)
+// refund subtracts a successful attempt from the counts, so that only failures are limited.
+func (a attempt) refund(ctx context.Context, tx *db.Tx) error {
+	limits := []attemptLimit{a.addressLimit()}
+	for _, target := range a.logins {
+		limits = append(limits, a.passwordLimits(target)...)
 	}
-	for _, allowed := range counted {
-		if _, err := tx.ExecContext(ctx, `UPDATE login_attempts SET attempts = attempts - 1 WHERE subject = $1 AND attempts > 0`, allowed.subject); err != nil {
+	for _, lim := range limits {
+		if _, err := tx.ExecContext(ctx, `UPDATE login_attempts SET attempts = attempts - 1 WHERE subject = $1 AND attempts > 0`, lim.subject); err != nil {
 			return err
 		}
 	}

@@ -12,46 +12,46 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// ErrClaimed refuses a second claim.
+// ErrClaimed means that the instance already has an owner.
 var ErrClaimed = fault.Conflict("this instance already has an owner; sign in, or ask them for an invitation")
 
-// Claim is someone's request to be the first owner.
+// Claim is a request to become the instance's first owner.
 type Claim struct {
-	// Proof is the gateway token, or the code of the link that ClaimLink made.
+	// Proof is the gateway token, or the code from the link that CreateClaimLink returned.
 	Proof                     access.Secret
 	UserID, Password, Address string
 }
 
 // Claimed reports whether some workspace has an owner who can sign in.
-func (s *Service) Claimed(ctx context.Context) (bool, error) { return claimed(ctx, s.db) }
+func (s *Service) Claimed(ctx context.Context) (bool, error) { return isClaimed(ctx, s.db) }
 
-func claimed(ctx context.Context, q db.Querier) (owned bool, err error) {
-	err = q.GetContext(ctx, &owned, `
+func isClaimed(ctx context.Context, q db.Querier) (claimed bool, err error) {
+	err = q.GetContext(ctx, &claimed, `
 		SELECT EXISTS (SELECT 1 FROM login_members j JOIN members m ON m.tenant_id = j.tenant_id AND m.user_id = j.user_id WHERE m.role = $1)`,
 		access.Owner)
-	return owned, err
+	return claimed, err
 }
 
-// unclaimed runs a change as the operator of the default workspace, while the instance has no owner.
-func (s *Service) unclaimed(ctx context.Context, change func(*db.Tx, access.Principal) error) error {
+// writeUnclaimed runs change as the operator in the default workspace, or fails with ErrClaimed.
+func (s *Service) writeUnclaimed(ctx context.Context, change func(*db.Tx, access.Principal) error) error {
 	tenantID, err := tenant.DefaultID(ctx, s.db)
 	if err != nil {
 		return err
 	}
 	operator := access.Operator(tenantID)
 	return s.tenants.Administer(ctx, operator, func(tx *db.Tx) error {
-		if owned, err := claimed(ctx, tx); err != nil || owned {
+		if claimed, err := isClaimed(ctx, tx); err != nil || claimed {
 			return cmp.Or(err, ErrClaimed)
 		}
 		return change(tx, operator)
 	})
 }
 
-// ClaimLink makes the link by which the first owner claims the instance, in
-// place of the last one. It is for the program that hosts the runtime to print.
+// ClaimLink returns a link with which the first owner can claim the instance, and invalidates the
+// previous claim link. The program that hosts the runtime prints it.
 func (s *Service) ClaimLink(ctx context.Context) (link Link, err error) {
-	err = s.unclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
-		link, err = s.issue(ctx, tx, operator, ToClaim, tenant.Member{Role: access.Owner})
+	err = s.writeUnclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
+		link, err = s.createLink(ctx, tx, operator, ToClaim, tenant.Member{Role: access.Owner})
 		return err
 	})
 	return link, err
@@ -59,33 +59,33 @@ func (s *Service) ClaimLink(ctx context.Context) (link Link, err error) {
 
 // Claim makes the first owner of the default workspace, and returns their session's secret.
 func (s *Service) Claim(ctx context.Context, claim Claim) (secret access.Secret, err error) {
-	if err := s.checkProof(ctx, claim); err != nil {
+	if err := s.checkClaimProof(ctx, claim); err != nil {
 		return "", err
 	}
 	userID, err := access.ParseUserID(claim.UserID)
 	if err != nil {
 		return "", err
 	}
-	hash, err := s.hasher.hashNew(ctx, userID, claim.Password)
+	hash, err := s.hasher.validateAndHash(ctx, userID, claim.Password)
 	if err != nil {
 		return "", err
 	}
-	err = s.unclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
+	err = s.writeUnclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
 		if err := makeOwner(ctx, tx, operator, userID); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE purpose = $1`, ToClaim); err != nil {
 			return err
 		}
-		secret, err = enrol(ctx, tx, access.SignedIn(operator.TenantID, userID, access.Owner), hash, "claiming the instance")
+		secret, err = createLogin(ctx, tx, access.SignedIn(operator.TenantID, userID, access.Owner), hash, "claiming the instance")
 		return err
 	})
 	return secret, err
 }
 
-func (s *Service) checkProof(ctx context.Context, claim Claim) error {
-	try := newAttempt(claim.Address, "\nclaim") // no user id holds a line break
-	if _, err := try.count(ctx, s.db, time.Now()); err != nil {
+func (s *Service) checkClaimProof(ctx context.Context, claim Claim) error {
+	guess := newAttempt(claim.Address, "\nclaim") // no user id contains a line break
+	if _, err := guess.record(ctx, s.db, time.Now()); err != nil {
 		return err
 	}
 	if !claim.Proof.Is(s.options.GatewayToken) {
@@ -97,13 +97,13 @@ func (s *Service) checkProof(ctx context.Context, claim Claim) error {
 			return err
 		}
 	}
-	return s.db.Write(ctx, func(tx *db.Tx) error { return try.forgive(ctx, tx) })
+	return s.db.Write(ctx, func(tx *db.Tx) error { return guess.refund(ctx, tx) })
 }
 
-// makeOwner adds a person as an owner. One who is a member already keeps their
-// keys and notes, and loses any login that an earlier invitation gave them.
+// makeOwner makes a person an owner, adding them if needed. An existing member keeps their keys and
+// notes, but loses any login from an earlier invitation.
 func makeOwner(ctx context.Context, tx *db.Tx, operator access.Principal, userID string) error {
-	_, err := personFor(ctx, tx, operator, userID)
+	_, err := findLinkTarget(ctx, tx, operator, userID)
 	if fault.Is(err, fault.KindNotFound) {
 		_, err = tenant.InsertMember(ctx, tx, operator, tenant.NewMember{UserID: userID, Role: access.Owner})
 		return err
@@ -111,7 +111,7 @@ func makeOwner(ctx context.Context, tx *db.Tx, operator access.Principal, userID
 	if err != nil {
 		return err
 	}
-	if _, err := part(ctx, tx, operator.TenantID, userID); err != nil {
+	if _, err := detachLogins(ctx, tx, operator.TenantID, userID); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE members SET role = $1, version = version + 1 WHERE tenant_id = $2 AND user_id = $3`,

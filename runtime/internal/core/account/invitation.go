@@ -15,24 +15,24 @@ import (
 type Invitation struct {
 	UserID string      `json:"user_id" doc:"Usually an email address, in any case."`
 	Role   access.Role `json:"role,omitempty" enum:"viewer,member,admin,owner" doc:"For someone who is no member yet: member, if left out."`
-	// ExpectedVersion keeps an invitation that is renewed from adding back someone who has been removed.
+	// ExpectedVersion stops a renewed invitation from re-adding a member who has since been removed.
 	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"0" doc:"Refuse with 409 unless the member is at this version. 0: unless they are new."`
 }
 
-// Invite makes the link by which a person joins. It adds them as a member, unless they are one.
-func (s *Service) Invite(ctx context.Context, p access.Principal, wanted Invitation) (link Link, err error) {
+// Invite returns an invitation link for a person, and adds them as a member if they are not one yet.
+func (s *Service) Invite(ctx context.Context, p access.Principal, req Invitation) (link Link, err error) {
 	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
-		member, err := wanted.member(ctx, tx, p)
+		member, err := req.findOrAddMember(ctx, tx, p)
 		if err != nil {
 			return err
 		}
-		if cmp.Or(wanted.Role, member.Role) != member.Role {
+		if cmp.Or(req.Role, member.Role) != member.Role {
 			return fault.Conflict("%q is already a member with the role %s; invite them with that role, or change it first", member.UserID, member.Role)
 		}
-		if err := s.mayInvite(ctx, tx, p, member.UserID); err != nil {
+		if err := s.checkInvite(ctx, tx, p, member.UserID); err != nil {
 			return err
 		}
-		if link, err = s.issue(ctx, tx, p, ToJoin, member); err != nil {
+		if link, err = s.createLink(ctx, tx, p, ToJoin, member); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "login.invite", member.UserID)
@@ -40,8 +40,7 @@ func (s *Service) Invite(ctx context.Context, p access.Principal, wanted Invitat
 	return link, err
 }
 
-// member finds the member to invite, or adds them.
-func (i Invitation) member(ctx context.Context, tx *db.Tx, p access.Principal) (tenant.Member, error) {
+func (i Invitation) findOrAddMember(ctx context.Context, tx *db.Tx, p access.Principal) (tenant.Member, error) {
 	member, err := tenant.FindMember(ctx, tx, p, i.UserID)
 	isNew := fault.Is(err, fault.KindNotFound)
 	if err != nil && !isNew {
@@ -53,107 +52,107 @@ func (i Invitation) member(ctx context.Context, tx *db.Tx, p access.Principal) (
 	return tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: i.UserID, Role: i.Role})
 }
 
-func (s *Service) mayInvite(ctx context.Context, tx *db.Tx, p access.Principal, userID string) error {
-	if _, err := personFor(ctx, tx, p, userID); err != nil {
+func (s *Service) checkInvite(ctx context.Context, tx *db.Tx, p access.Principal, userID string) error {
+	if _, err := findLinkTarget(ctx, tx, p, userID); err != nil {
 		return err
 	}
-	ways, err := s.waysIn(ctx, tx, p.TenantID, userID)
+	methods, err := s.signInMethods(ctx, tx, p.TenantID, userID)
 	switch {
 	case err != nil:
 		return err
-	case ways[userID].Password:
+	case methods[userID].Password:
 		return fault.Conflict("%q already has a password; if it is lost, make a reset link", userID)
 	case p.Sees(userID):
 		return nil
 	}
-	if err := s.checkNothingPrivate(ctx, tx, ToJoin, p.TenantID, userID); err != nil {
+	if err := s.checkNoPrivateData(ctx, tx, ToJoin, p.TenantID, userID); err != nil {
 		return err
 	}
-	// They would go on using their keys, and never notice that an admin had accepted for them.
+	// An admin could accept the invitation, and a member who only uses keys would never notice.
 	inUse, err := s.tenants.HasCredentials(ctx, tx, p.TenantID, userID)
 	if inUse {
-		return needsGatewayToken(ctx, tx, ToJoin, p.TenantID, userID, "already uses a key here")
+		return gatewayTokenError(ctx, tx, ToJoin, p.TenantID, userID, "already uses a key here")
 	}
 	return err
 }
 
-// Accept makes a login for an invitation's holder, and returns its first session's secret.
+// Accept redeems an invitation, creates a login with the password, and returns a new session's secret.
 func (s *Service) Accept(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
-	offer, hash, err := s.hashFor(ctx, ToJoin, code, password)
+	info, hash, err := s.hashLinkPassword(ctx, ToJoin, code, password)
 	if err != nil {
 		return "", err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.spendInvitation(ctx, tx, offer, code); err != nil {
+		if err := s.redeemInvitation(ctx, tx, info, code); err != nil {
 			return err
 		}
-		secret, err = enrol(ctx, tx, offer.Workspace.Principal(), hash, "invitation")
+		secret, err = createLogin(ctx, tx, info.Workspace.Principal(), hash, "invitation")
 		return err
 	})
 	return secret, err
 }
 
-// AcceptAs adds an invitation's workspace to the login that is signed in.
+// AcceptAs redeems an invitation by attaching the session's existing login to the invited member.
 func (s *Service) AcceptAs(ctx context.Context, session Session, code access.Secret) error {
-	offer, err := s.Offer(ctx, ToJoin, code)
+	info, err := s.Offer(ctx, ToJoin, code)
 	if err != nil {
 		return err
 	}
-	if session.Name != offer.Workspace.UserID {
-		return fault.Forbidden("this invitation is for %s", offer.Workspace.UserID)
+	if session.Name != info.Workspace.UserID {
+		return fault.Forbidden("this invitation is for %s", info.Workspace.UserID)
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.spendInvitation(ctx, tx, offer, code); err != nil {
+		if err := s.redeemInvitation(ctx, tx, info, code); err != nil {
 			return err
 		}
-		if err := holdSession(ctx, tx, session); err != nil {
+		if err := lockSession(ctx, tx, session); err != nil {
 			return err
 		}
-		return join(ctx, tx, session.LoginID, offer.Workspace.Principal(), "invitation")
+		return attachLogin(ctx, tx, session.LoginID, info.Workspace.Principal(), "invitation")
 	})
 }
 
-func (s *Service) spendInvitation(ctx context.Context, tx *db.Tx, offer Offer, code access.Secret) error {
-	maker, err := spend(ctx, tx, offer, code)
+func (s *Service) redeemInvitation(ctx context.Context, tx *db.Tx, info Offer, code access.Secret) error {
+	creator, err := redeemLink(ctx, tx, info, code)
 	if err != nil {
 		return err
 	}
-	if err := s.mayInvite(ctx, tx, maker, offer.Workspace.UserID); err != nil {
-		return lapsed(err)
+	if err := s.checkInvite(ctx, tx, creator, info.Workspace.UserID); err != nil {
+		return linkCreatorError(err)
 	}
-	return hideFromMaker(ctx, tx, maker, offer.Workspace.UserID)
+	return redactTracesOnRedeem(ctx, tx, creator, info.Workspace.UserID)
 }
 
-// enrol gives a member a new login, and signs it in.
-func enrol(ctx context.Context, tx *db.Tx, member access.Principal, passwordHash, how string) (access.Secret, error) {
+// createLogin creates a password login for a member, and returns the secret of its first session.
+func createLogin(ctx context.Context, tx *db.Tx, member access.Principal, passwordHash, how string) (access.Secret, error) {
 	loginID := db.NewID()
 	if _, err := tx.ExecContext(ctx, `INSERT INTO logins (id, name, password_hash, issuer, created_at) VALUES ($1, $2, $3, '', $4)`,
 		loginID, member.UserID, passwordHash, db.Now()); err != nil {
 		return "", err
 	}
-	if err := join(ctx, tx, loginID, member, how); err != nil {
+	if err := attachLogin(ctx, tx, loginID, member, how); err != nil {
 		return "", err
 	}
 	return startSession(ctx, tx, loginID)
 }
 
-// WayIn is how a member signs in, if they do.
+// WayIn lists the ways in which a member can sign in.
 type WayIn struct {
 	Password, OIDC bool
-	// Invited is set while an invitation waits.
+	// Invited is set while the member has a pending invitation.
 	Invited bool
 }
 
-// WaysIn says how each of the tenant's members signs in, by user id.
+// WaysIn returns the sign-in methods of the tenant's members, by user id.
 func (s *Service) WaysIn(ctx context.Context, p access.Principal) (map[string]WayIn, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return nil, err
 	}
-	return s.waysIn(ctx, s.db, p.TenantID, "")
+	return s.signInMethods(ctx, s.db, p.TenantID, "")
 }
 
-// waysIn reads one member's ways in or, for an empty id, every member's.
-func (s *Service) waysIn(ctx context.Context, q db.Querier, tenantID, userID string) (map[string]WayIn, error) {
+// signInMethods loads the methods of one member, or of every member if userID is empty.
+func (s *Service) signInMethods(ctx context.Context, q db.Querier, tenantID, userID string) (map[string]WayIn, error) {
 	var rows []struct {
 		UserID string `db:"user_id"`
 		Way    string `db:"way"`
@@ -165,12 +164,12 @@ func (s *Service) waysIn(ctx context.Context, q db.Querier, tenantID, userID str
 		UNION ALL
 		SELECT user_id, purpose FROM login_links WHERE tenant_id = $1 AND $2 IN ('', user_id) AND expires_at > $4`,
 		tenantID, userID, s.options.OIDC.Issuer, db.Now())
-	ways := map[string]WayIn{}
+	methods := map[string]WayIn{}
 	for _, row := range rows {
-		way := ways[row.UserID]
-		ways[row.UserID] = WayIn{
-			Password: way.Password || row.Way == "password", OIDC: way.OIDC || row.Way == "oidc", Invited: way.Invited || row.Way == string(ToJoin),
+		method := methods[row.UserID]
+		methods[row.UserID] = WayIn{
+			Password: method.Password || row.Way == "password", OIDC: method.OIDC || row.Way == "oidc", Invited: method.Invited || row.Way == string(ToJoin),
 		}
 	}
-	return ways, err
+	return methods, err
 }

@@ -27,7 +27,7 @@ const (
 	ToReset Purpose = "reset"
 )
 
-// Path is the page that takes such a link's code, as the parameter "code".
+// Path returns the path of the page that handles this kind of link. The page reads the "code" parameter.
 func (p Purpose) Path() string { return "/app/" + string(p) }
 
 func (p Purpose) lifetime() time.Duration {
@@ -37,9 +37,9 @@ func (p Purpose) lifetime() time.Duration {
 	return 24 * time.Hour
 }
 
-var errDeadLink = fault.New(fault.KindNotFound, "link_not_valid", "this link has been used, has expired or was replaced; ask for a new one")
+var errInvalidLink = fault.New(fault.KindNotFound, "link_not_valid", "this link has been used, has expired or was replaced; ask for a new one")
 
-// Link lets its holder set a member's password, once. It cannot be read again.
+// Link is a one-time URL for setting a member's password. Only a hash of its code is stored.
 type Link struct {
 	UserID    string      `json:"user_id"`
 	Role      access.Role `json:"role"`
@@ -47,19 +47,19 @@ type Link struct {
 	ExpiresAt db.Time     `json:"expires_at"`
 }
 
-// Offer is what a link is for, to show to its holder.
+// Offer describes a valid link, for display to the person who opened it.
 type Offer struct {
 	Workspace Workspace
 
-	maker access.StoredIdentity
+	creator access.StoredIdentity
 }
 
-// issue replaces the member's link, if they have one.
-func (s *Service) issue(ctx context.Context, tx *db.Tx, p access.Principal, purpose Purpose, member tenant.Member) (Link, error) {
+// createLink stores a new link for the member, replacing any link that they already have.
+func (s *Service) createLink(ctx context.Context, tx *db.Tx, p access.Principal, purpose Purpose, member tenant.Member) (Link, error) {
 	code := access.Secret(rand.Text())
 	link := Link{
 		UserID: member.UserID, Role: member.Role,
-		URL: s.options.PublicURL + purpose.Path() + "?code=" + string(code), ExpiresAt: db.At(time.Now().Add(purpose.lifetime())),
+		URL: s.options.PublicURL + purpose.Path() + "?code=" + string(code), ExpiresAt: db.Now().Add(purpose.lifetime()),
 	}
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO login_links (tenant_id, user_id, hash, purpose, key_id, by_operator, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
@@ -69,60 +69,60 @@ func (s *Service) issue(ctx context.Context, tx *db.Tx, p access.Principal, purp
 	return link, err
 }
 
-// Offer says what a link is for, without using it up.
+// Offer returns the details of a valid link, without redeeming it.
 func (s *Service) Offer(ctx context.Context, purpose Purpose, code access.Secret) (Offer, error) {
-	var offer Offer
-	to := &offer.Workspace
+	var info Offer
+	workspace := &info.Workspace
 	err := s.db.QueryRowxContext(ctx, `
 		SELECT t.id, t.slug, t.name, l.user_id, COALESCE(m.role, ''), l.key_id, l.by_operator
 		FROM login_links l
 		JOIN tenants t ON t.id = l.tenant_id
 		LEFT JOIN members m ON m.tenant_id = l.tenant_id AND m.user_id = l.user_id
 		WHERE l.hash = $1 AND l.purpose = $2 AND l.expires_at > $3`, code.Digest().String(), purpose, db.Now()).
-		Scan(&to.ID, &to.Slug, &to.Name, &to.UserID, &to.Role, &offer.maker.KeyID, &offer.maker.Operator)
+		Scan(&workspace.ID, &workspace.Slug, &workspace.Name, &workspace.UserID, &workspace.Role, &info.creator.KeyID, &info.creator.Operator)
 	if errors.Is(err, sql.ErrNoRows) {
-		return Offer{}, errDeadLink
+		return Offer{}, errInvalidLink
 	}
-	offer.maker.TenantID = to.ID
-	return offer, err
+	info.creator.TenantID = workspace.ID
+	return info, err
 }
 
-// hashFor hashes the password that a link's holder chose. A dead link costs no hash.
-func (s *Service) hashFor(ctx context.Context, purpose Purpose, code access.Secret, password string) (offer Offer, hash string, err error) {
-	if offer, err = s.Offer(ctx, purpose, code); err == nil {
-		hash, err = s.hasher.hashNew(ctx, offer.Workspace.UserID, password)
+// hashLinkPassword looks up a link, and hashes the chosen password only if the link is valid.
+func (s *Service) hashLinkPassword(ctx context.Context, purpose Purpose, code access.Secret, password string) (info Offer, hash string, err error) {
+	if info, err = s.Offer(ctx, purpose, code); err == nil {
+		hash, err = s.hasher.validateAndHash(ctx, info.Workspace.UserID, password)
 	}
-	return offer, hash, err
+	return info, hash, err
 }
 
-// spend uses a link up, and returns its maker as they now stand. Whatever was
-// checked when the link was made must be checked again with them.
-func spend(ctx context.Context, tx *db.Tx, offer Offer, code access.Secret) (access.Principal, error) {
-	if err := tenant.Lock(ctx, tx, offer.Workspace.ID); err != nil {
+// redeemLink deletes a link, and returns its creator with their current rights. The caller must
+// repeat for that principal every check that was made when the link was created.
+func redeemLink(ctx context.Context, tx *db.Tx, info Offer, code access.Secret) (access.Principal, error) {
+	if err := tenant.Lock(ctx, tx, info.Workspace.ID); err != nil {
 		return access.Principal{}, err
 	}
-	spent, err := tx.Change(ctx, `DELETE FROM login_links WHERE hash = $1`, code.Digest().String())
+	deleted, err := tx.Change(ctx, `DELETE FROM login_links WHERE hash = $1`, code.Digest().String())
 	if err != nil {
 		return access.Principal{}, err
 	}
-	maker, err := access.ReauthenticatePrincipal(ctx, tx, offer.maker)
-	if _, refused := errors.AsType[*access.Refusal](err); refused || spent == 0 {
-		return access.Principal{}, errDeadLink
+	creator, err := access.ReauthenticatePrincipal(ctx, tx, info.creator)
+	if _, refused := errors.AsType[*access.Refusal](err); refused || deleted == 0 {
+		return access.Principal{}, errInvalidLink
 	}
-	return maker, err
+	return creator, err
 }
 
-// lapsed words a refusal of a link's maker for its holder.
-func lapsed(err error) error {
+// linkCreatorError rewrites a "forbidden" error about a link's creator for the person who opened the link.
+func linkCreatorError(err error) error {
 	if fault.Is(err, fault.KindForbidden) {
 		return fault.Forbidden("whoever made this link may no longer do so; ask for a new one")
 	}
 	return err
 }
 
-// personFor returns a member for whom p may make a link. Whoever holds a link
-// can become that member, so p must rank as high.
-func personFor(ctx context.Context, tx *db.Tx, p access.Principal, userID string) (tenant.Member, error) {
+// findLinkTarget returns the member if p may create a link for them. Anyone who has the link can
+// become that member, so p's role must be at least as high as the member's.
+func findLinkTarget(ctx context.Context, tx *db.Tx, p access.Principal, userID string) (tenant.Member, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return tenant.Member{}, err
 	}
@@ -138,25 +138,25 @@ func personFor(ctx context.Context, tx *db.Tx, p access.Principal, userID string
 	return member, nil
 }
 
-// checkNothingPrivate refuses an admin a link that they could use themselves, to
-// read what is the member's alone: now, or later, behind the member's other way in.
-func (s *Service) checkNothingPrivate(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID string) error {
-	ways, err := s.waysIn(ctx, tx, tenantID, userID)
+// checkNoPrivateData stops an admin from creating a link that they could use to read a member's
+// private data. That includes data which the member would store later, after signing in through OIDC.
+func (s *Service) checkNoPrivateData(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID string) error {
+	methods, err := s.signInMethods(ctx, tx, tenantID, userID)
 	if err != nil {
 		return err
 	}
-	if ways[userID].OIDC {
-		return needsGatewayToken(ctx, tx, purpose, tenantID, userID, "signs in through the identity provider")
+	if methods[userID].OIDC {
+		return gatewayTokenError(ctx, tx, purpose, tenantID, userID, "signs in through the identity provider")
 	}
 	private, err := s.tenants.HasPersonalData(ctx, tx, tenantID, userID)
 	if private {
-		return needsGatewayToken(ctx, tx, purpose, tenantID, userID, "has personal data here")
+		return gatewayTokenError(ctx, tx, purpose, tenantID, userID, "has personal data here")
 	}
 	return err
 }
 
-// needsGatewayToken refuses an admin a link, and gives the command by which the operator makes it.
-func needsGatewayToken(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID, because string) error {
+// gatewayTokenError tells an admin that only the operator may create this link, and with which command.
+func gatewayTokenError(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID, userID, reason string) error {
 	var slug string
 	if err := tx.GetContext(ctx, &slug, `SELECT slug FROM tenants WHERE id = $1`, tenantID); err != nil {
 		return err
@@ -170,14 +170,14 @@ func needsGatewayToken(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID
 		command = []string{"dewee", "members", verb, "--tenant", slug, "--", userID}
 	}
 	return fault.Forbidden("%q %s, so only the gateway token makes this link; ask whoever runs this instance to run `%s`",
-		userID, because, shellescape.QuoteCommand(command))
+		userID, reason, shellescape.QuoteCommand(command))
 }
 
-// hideFromMaker deletes the error texts on a member's traces when a link that an admin made
-// is used. They are too slight to refuse the link for, and the admin may be the one who uses it.
-func hideFromMaker(ctx context.Context, tx *db.Tx, maker access.Principal, userID string) error {
-	if maker.Sees(userID) {
+// redactTracesOnRedeem deletes the error texts from a member's traces if an admin created the link, since
+// that admin may be the one redeeming it. Error texts alone are too minor a reason to refuse the link.
+func redactTracesOnRedeem(ctx context.Context, tx *db.Tx, creator access.Principal, userID string) error {
+	if creator.Sees(userID) {
 		return nil
 	}
-	return trace.RedactUser(ctx, tx, maker.TenantID, userID)
+	return trace.RedactUser(ctx, tx, creator.TenantID, userID)
 }

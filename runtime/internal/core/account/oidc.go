@@ -19,27 +19,27 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// CallbackPath is where the OIDC provider sends browsers back to. The gateway
-// routes it even with the console off.
+// CallbackPath is where the OIDC provider redirects the browser after a sign-in. The gateway routes
+// it even when the console is off.
 const CallbackPath = "/oauth/oidc/callback"
 
-// providerClient is no egress client, because the operator chose the provider.
+// providerClient skips the egress checks, because the operator configured the provider's address.
 var providerClient = &http.Client{Timeout: 15 * time.Second}
 
-// A Flow is one browser's visit to the provider. That browser alone keeps it.
+// A Flow is the state of one OIDC sign-in in progress. Only the browser stores it.
 type Flow struct{ State, Nonce, Verifier string }
 
-// ProviderError is a failure of the provider or of its set-up. Its cause is for the log.
+// ProviderError is a failure of the OIDC provider or its configuration. Cause is logged, and never shown.
 type ProviderError struct{ Cause error }
 
 func (e *ProviderError) Error() string { return "OIDC provider: " + e.Cause.Error() }
 
-// Unwrap gives what the visitor is told.
+// Unwrap returns the fault that the user sees.
 func (e *ProviderError) Unwrap() error {
 	return fault.New(fault.KindUnavailable, "oidc_failed", "signing in through the identity provider failed; the server's log has the cause")
 }
 
-// ProviderName is what to call the OIDC provider, or empty if there is none.
+// ProviderName returns the OIDC provider's display name, or "" if no provider is configured.
 func (s *Service) ProviderName() string {
 	if s.options.OIDC.Issuer == "" {
 		return ""
@@ -47,23 +47,23 @@ func (s *Service) ProviderName() string {
 	return s.options.OIDC.Name
 }
 
-// discover reads the provider's metadata at first use, so that the runtime starts while the provider is down.
+// discover fetches the provider's metadata on first use, so the runtime can start while the provider is down.
 func (s *Service) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
-	settings, provider := s.options.OIDC, s.provider.Load()
+	cfg, provider := s.options.OIDC, s.provider.Load()
 	if provider == nil {
 		var err error
-		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, providerClient), settings.Issuer); err != nil {
+		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, providerClient), cfg.Issuer); err != nil {
 			return nil, nil, err
 		}
 		s.provider.Store(provider)
 	}
 	return provider, &oauth2.Config{
-		ClientID: settings.ClientID, ClientSecret: settings.ClientSecret, Endpoint: provider.Endpoint(),
+		ClientID: cfg.ClientID, ClientSecret: cfg.ClientSecret, Endpoint: provider.Endpoint(),
 		RedirectURL: s.options.PublicURL + CallbackPath, Scopes: []string{oidc.ScopeOpenID, "email"},
 	}, nil
 }
 
-// BeginOIDC returns a new flow, and the provider's page for it.
+// BeginOIDC starts a sign-in. It returns the flow, and the provider's URL to send the browser to.
 func (s *Service) BeginOIDC(ctx context.Context) (flow Flow, pageURL string, err error) {
 	_, client, err := s.discover(ctx)
 	if err != nil {
@@ -73,8 +73,8 @@ func (s *Service) BeginOIDC(ctx context.Context) (flow Flow, pageURL string, err
 	return flow, client.AuthCodeURL(flow.State, oidc.Nonce(flow.Nonce), oauth2.S256ChallengeOption(flow.Verifier)), nil
 }
 
-// FinishOIDC takes the provider's answer to a flow, and returns a new session's secret.
-// The session is the one that the browser has so far, if any.
+// FinishOIDC handles the provider's callback, and returns a new session's secret. session is the
+// browser's current session, or the zero Session.
 func (s *Service) FinishOIDC(ctx context.Context, session Session, flow Flow, state, code string) (secret access.Secret, err error) {
 	if !access.Secret(state).Is(access.Secret(flow.State)) {
 		return "", fault.Invalid("this sign-in began in another browser, or too long ago; start again")
@@ -82,123 +82,124 @@ func (s *Service) FinishOIDC(ctx context.Context, session Session, flow Flow, st
 	if code == "" {
 		return "", fault.Forbidden("the identity provider did not sign you in")
 	}
-	who, err := s.identify(oidc.ClientContext(ctx, providerClient), flow, code)
+	claims, err := s.fetchClaims(oidc.ClientContext(ctx, providerClient), flow, code)
 	if err != nil {
 		return "", &ProviderError{err}
 	}
-	address, err := who.verifiedAddress()
+	email, err := claims.verifiedEmail()
 	if err != nil {
 		return "", err
 	}
-	if err := s.checkHostedDomain(address, who.HostedDomain); err != nil {
+	if err := s.checkHostedDomain(email, claims.HostedDomain); err != nil {
 		return "", err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.admitByDomain(ctx, tx, address); err != nil {
+		if err := s.addMemberByDomain(ctx, tx, email); err != nil {
 			return err
 		}
-		secret, err = s.signInVerified(ctx, tx, session, address)
+		secret, err = s.signInVerified(ctx, tx, session, email)
 		return err
 	})
 	return secret, err
 }
 
-// identity is what a provider says of a person.
-type identity struct {
-	Email    string `json:"email"`
-	Verified truth  `json:"email_verified"`
+// idClaims are the claims that Dewee reads from an ID token or a UserInfo response.
+type idClaims struct {
+	Email    string    `json:"email"`
+	Verified boolClaim `json:"email_verified"`
 	// DomainVerified is what Microsoft Entra ID sends in place of email_verified.
-	DomainVerified truth `json:"xms_edov"`
+	DomainVerified boolClaim `json:"xms_edov"`
 	// HostedDomain names the Google Workspace that manages the account, if one does.
 	HostedDomain string `json:"hd"`
 }
 
-// truth is a boolean claim, which some providers send as a string.
-type truth bool
+// boolClaim is a boolean claim, which some providers send as a string.
+type boolClaim bool
 
-func (t *truth) UnmarshalJSON(value []byte) error {
+func (t *boolClaim) UnmarshalJSON(value []byte) error {
 	*t = strings.Trim(string(value), `"`) == "true"
 	return nil
 }
 
-func (s *Service) identify(ctx context.Context, flow Flow, code string) (who identity, err error) {
+func (s *Service) fetchClaims(ctx context.Context, flow Flow, code string) (claims idClaims, err error) {
 	provider, client, err := s.discover(ctx)
 	if err != nil {
-		return who, err
+		return claims, err
 	}
 	tokens, err := client.Exchange(ctx, code, oauth2.VerifierOption(flow.Verifier))
 	if err != nil {
-		return who, err
+		return claims, err
 	}
-	signed, _ := tokens.Extra("id_token").(string)
-	token, err := provider.Verifier(&oidc.Config{ClientID: client.ClientID}).Verify(ctx, signed)
+	rawIDToken, _ := tokens.Extra("id_token").(string)
+	token, err := provider.Verifier(&oidc.Config{ClientID: client.ClientID}).Verify(ctx, rawIDToken)
 	if err != nil {
-		return who, err
+		return claims, err
 	}
 	if !access.Secret(token.Nonce).Is(access.Secret(flow.Nonce)) {
-		return who, errors.New("the ID token is for another sign-in")
+		return claims, errors.New("the ID token is for another sign-in")
 	}
-	if err := token.Claims(&who); err != nil || who.Verified || who.DomainVerified || provider.UserInfoEndpoint() == "" {
-		return who, err
+	if err := token.Claims(&claims); err != nil || claims.Verified || claims.DomainVerified || provider.UserInfoEndpoint() == "" {
+		return claims, err
 	}
-	// A provider may keep the address, or its standing, for the UserInfo endpoint.
+	// Some providers give the email, or whether it is verified, only at the UserInfo endpoint.
 	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 	if err != nil {
-		return who, err
+		return claims, err
 	}
 	if info.Subject != token.Subject {
-		return who, fmt.Errorf("UserInfo describes %q, and the ID token %q", info.Subject, token.Subject)
+		return claims, fmt.Errorf("UserInfo describes %q, and the ID token %q", info.Subject, token.Subject)
 	}
-	return identity{Email: info.Email, Verified: truth(info.EmailVerified), HostedDomain: who.HostedDomain}, nil
+	return idClaims{Email: info.Email, Verified: boolClaim(info.EmailVerified), HostedDomain: claims.HostedDomain}, nil
 }
 
-func (who identity) verifiedAddress() (string, error) {
-	if !who.Verified && !who.DomainVerified || strings.Count(who.Email, "@") != 1 {
+func (claims idClaims) verifiedEmail() (string, error) {
+	if !claims.Verified && !claims.DomainVerified || strings.Count(claims.Email, "@") != 1 {
 		return "", fault.Forbidden("the identity provider has not verified an email address for you")
 	}
-	// Folding case would make some other letters, such as the Kelvin sign, someone else's address.
-	if strings.ContainsFunc(who.Email, func(r rune) bool { return r > unicode.MaxASCII || r == ' ' }) {
+	// Lower-casing turns some non-ASCII letters into ASCII (the Kelvin sign into k), giving someone
+	// else's email.
+	if strings.ContainsFunc(claims.Email, func(r rune) bool { return r > unicode.MaxASCII || r == ' ' }) {
 		return "", fault.Forbidden("only an address in plain ASCII signs in through the identity provider; ask for an invitation")
 	}
-	return access.ParseUserID(who.Email)
+	return access.ParseUserID(claims.Email)
 }
 
-// reachedBy lists the members that a verified address may join. Whoever invited that
-// address may have chosen a member's password, and would read all that the person
-// went on to store. So one with a password is joined only by a browser that has shown it.
-func (s *Service) reachedBy(ctx context.Context, tx *db.Tx, session Session, address string) (reached []Workspace, err error) {
-	var named []Workspace
-	err = tx.SelectContext(ctx, &named, `
-		SELECT tenant_id AS id, user_id, role FROM members WHERE user_id = $1 AND kind = $2 AND role <> '' ORDER BY tenant_id`, address, tenant.Person)
+// joinableWorkspaces returns the memberships that a verified email may sign in to. A member who has
+// only a password is included only if this browser is already signed in as them. The admin who invited
+// the email may have chosen that password, and could then read everything that the person stores.
+func (s *Service) joinableWorkspaces(ctx context.Context, tx *db.Tx, session Session, email string) (joinable []Workspace, err error) {
+	var memberships []Workspace
+	err = tx.SelectContext(ctx, &memberships, `
+		SELECT tenant_id AS id, user_id, role FROM members WHERE user_id = $1 AND kind = $2 AND role <> '' ORDER BY tenant_id`, email, tenant.Person)
 	if err != nil {
 		return nil, err
 	}
-	if len(named) == 0 {
-		return nil, fault.Forbidden("%s is not a member of any workspace here; ask an admin to add you", address)
+	if len(memberships) == 0 {
+		return nil, fault.Forbidden("%s is not a member of any workspace here; ask an admin to add you", email)
 	}
-	for _, workspace := range named {
-		if err := tenant.Lock(ctx, tx, workspace.ID); err != nil { // against an invitation being accepted
+	for _, workspace := range memberships {
+		if err := tenant.Lock(ctx, tx, workspace.ID); err != nil { // so that no invitation is accepted meanwhile
 			return nil, err
 		}
-		ways, err := s.waysIn(ctx, tx, workspace.ID, address)
+		methods, err := s.signInMethods(ctx, tx, workspace.ID, email)
 		if err != nil {
 			return nil, err
 		}
-		_, unreached := session.Workspace(workspace.ID)
-		if shown := session.Name == address && unreached == nil; shown || ways[address].OIDC || !ways[address].Password {
-			reached = append(reached, workspace)
+		_, notFound := session.Workspace(workspace.ID)
+		if signedIn := session.Name == email && notFound == nil; signedIn || methods[email].OIDC || !methods[email].Password {
+			joinable = append(joinable, workspace)
 		}
 	}
-	if len(reached) == 0 {
+	if len(joinable) == 0 {
 		return nil, fault.Conflict("%s has a password here: sign in with it, then add %s on the Account page. "+
-			"If you never chose one, ask an admin for a reset link", address, s.options.OIDC.Name)
+			"If you never chose one, ask an admin for a reset link", email, s.options.OIDC.Name)
 	}
-	return reached, nil
+	return joinable, nil
 }
 
-// signInVerified signs in the address's own login, which is never one with a password.
-func (s *Service) signInVerified(ctx context.Context, tx *db.Tx, session Session, address string) (access.Secret, error) {
-	reached, err := s.reachedBy(ctx, tx, session, address)
+// signInVerified starts a session for the email's OIDC login, which is separate from any password login.
+func (s *Service) signInVerified(ctx context.Context, tx *db.Tx, session Session, email string) (access.Secret, error) {
+	joinable, err := s.joinableWorkspaces(ctx, tx, session, email)
 	if err != nil {
 		return "", err
 	}
@@ -206,12 +207,12 @@ func (s *Service) signInVerified(ctx context.Context, tx *db.Tx, session Session
 	err = tx.GetContext(ctx, &loginID, `
 		INSERT INTO logins (id, name, password_hash, issuer, created_at) VALUES ($1, $2, '', $3, $4)
 		ON CONFLICT (issuer, name) WHERE issuer <> '' DO UPDATE SET name = excluded.name RETURNING id`,
-		db.NewID(), address, s.options.OIDC.Issuer, db.Now())
+		db.NewID(), email, s.options.OIDC.Issuer, db.Now())
 	if err != nil {
 		return "", err
 	}
-	for _, workspace := range reached {
-		if err := join(ctx, tx, loginID, workspace.Principal(), "a verified address"); err != nil {
+	for _, workspace := range joinable {
+		if err := attachLogin(ctx, tx, loginID, workspace.Principal(), "a verified address"); err != nil {
 			return "", err
 		}
 	}

@@ -14,43 +14,43 @@ import (
 
 const googleIssuer = "https://accounts.google.com"
 
-func domainOf(address string) string {
-	_, domain, _ := strings.Cut(address, "@")
+func domainOf(email string) string {
+	_, domain, _ := strings.Cut(email, "@")
 	return domain
 }
 
-// checkHostedDomain refuses an address of a listed domain whose Google account that domain does not manage.
+// checkHostedDomain rejects an email in a configured domain if no such domain manages its Google account.
 //
-// Anyone who can read a mailbox for a moment can make a personal Google account with its
-// address, and Google calls the address verified ever after. Only the hd claim says that the
-// account is the company's. Gmail addresses are Google's own, and have no such claim.
-// Another provider needs none, but one that it passes on from Google must match too.
-func (s *Service) checkHostedDomain(address, hostedDomain string) error {
-	settings, domain := s.options.OIDC, domainOf(address)
-	required := settings.Issuer == googleIssuer && domain != "gmail.com"
-	if !slices.Contains(settings.Domains, domain) || hostedDomain == "" && !required {
+// Anyone with brief access to a mailbox can create a personal Google account for it, and Google reports that
+// email as verified forever. Only the hd (hosted domain) claim shows that the company manages the account.
+// Gmail accounts have no hd claim. Other providers need not send one, but if they do it must match.
+func (s *Service) checkHostedDomain(email, hostedDomain string) error {
+	cfg, domain := s.options.OIDC, domainOf(email)
+	required := cfg.Issuer == googleIssuer && domain != "gmail.com"
+	if !slices.Contains(cfg.Domains, domain) || hostedDomain == "" && !required {
 		return nil
 	}
-	if !slices.Contains(settings.Domains, strings.ToLower(hostedDomain)) {
-		return fault.Forbidden("the Google account %s is not managed by %s; sign in with your work account, or ask an admin for an invitation", address, domain)
+	if !slices.Contains(cfg.Domains, strings.ToLower(hostedDomain)) {
+		return fault.Forbidden("the Google account %s is not managed by %s; sign in with your work account, or ask an admin for an invitation", email, domain)
 	}
 	return nil
 }
 
-// admitByDomain adds a person of a listed domain as a member, unless they are or ever were one.
-func (s *Service) admitByDomain(ctx context.Context, tx *db.Tx, address string) error {
-	settings := s.options.OIDC
-	if !slices.Contains(settings.Domains, domainOf(address)) {
+// addMemberByDomain adds a person whose email is in a configured domain, unless they are or ever
+// were a member.
+func (s *Service) addMemberByDomain(ctx context.Context, tx *db.Tx, email string) error {
+	cfg := s.options.OIDC
+	if !slices.Contains(cfg.Domains, domainOf(email)) {
 		return nil
 	}
 	var tenantID string
-	if err := tx.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE $1 IN (id, slug)`, strings.ToLower(settings.Tenant)); err != nil {
+	if err := tx.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE $1 IN (id, slug)`, strings.ToLower(cfg.Tenant)); err != nil {
 		return db.OrNotFound(err, "GOCLAW_OIDC_TENANT_ID names no workspace; tell whoever runs this instance")
 	}
 	added, err := tx.Change(ctx, `INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-		tenantID, address, tenant.Person, settings.Role, db.Now())
+		tenantID, email, tenant.Person, cfg.Role, db.Now())
 	if err != nil || added == 0 {
 		return err
 	}
-	return audit.Record(ctx, tx, access.SignedIn(tenantID, address, access.Role(settings.Role)), "member.add", address+" as "+settings.Role)
+	return audit.Record(ctx, tx, access.SignedIn(tenantID, email, access.Role(cfg.Role)), "member.add", email+" as "+cfg.Role)
 }

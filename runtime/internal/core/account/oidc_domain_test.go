@@ -22,17 +22,18 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// inProcess answers every request with a handler, so that nothing is dialled.
-type inProcess struct{ http.Handler }
+// handlerTransport serves every request from a handler, so that no connection is made.
+type handlerTransport struct{ http.Handler }
 
-func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+func (p handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	answer := httptest.NewRecorder()
 	p.ServeHTTP(answer, r)
 	return answer.Result(), nil
 }
 
-// standIn takes the place of the provider with this issuer. It signs the code that it is given as the ID token's claims.
-func standIn(t *testing.T, issuer string) {
+// fakeProvider stands in for the provider with this issuer. It uses the authorization code as the
+// ID token's claims.
+func fakeProvider(t *testing.T, issuer string) {
 	t.Helper()
 	key := assert.Must(rsa.GenerateKey(rand.Reader, 2048))
 	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "1", Algorithm: oidc.RS256}}}
@@ -43,13 +44,13 @@ func standIn(t *testing.T, issuer string) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"token_type": "Bearer", "access_token": "opaque", "id_token": %q}`, oidctest.SignIDToken(key, "1", oidc.RS256, r.FormValue("code")))
 	})
-	providerClient.Transport = inProcess{mux}
+	providerClient.Transport = handlerTransport{mux}
 	t.Cleanup(func() { providerClient.Transport = nil })
 }
 
 func TestGoogleVouchesForAListedDomainOnlyWithItsHostedDomain(t *testing.T) {
 	const google = "https://accounts.google.com"
-	standIn(t, google)
+	fakeProvider(t, google)
 	database := dbtest.SQLite(t)
 	ctx, operator := t.Context(), tenanttest.New(t, database, "acme")
 	tenanttest.Member(t, database, operator, "added@acme.test", access.Member)

@@ -14,48 +14,48 @@ import (
 
 var errWrongPassword = fault.New(fault.KindUnauthenticated, "wrong_password", "that name and password do not match")
 
-// SignIn checks a password that came from an address, and returns a new session's secret.
-func (s *Service) SignIn(ctx context.Context, typedName, password, address string) (secret access.Secret, err error) {
-	name, err := access.ParseUserID(typedName)
+// SignIn checks a name and password sent from an IP address, and returns a new session's secret.
+func (s *Service) SignIn(ctx context.Context, rawName, password, address string) (secret access.Secret, err error) {
+	name, err := access.ParseUserID(rawName)
 	if err != nil || name == "" {
 		return "", errWrongPassword
 	}
-	var named []login
-	err = s.db.SelectContext(ctx, &named, `SELECT id, name, password_hash FROM logins WHERE name = $1 AND issuer = '' ORDER BY id`, name)
+	var candidates []login
+	err = s.db.SelectContext(ctx, &candidates, `SELECT id, name, password_hash FROM logins WHERE name = $1 AND issuer = '' ORDER BY id`, name)
 	if err != nil {
 		return "", err
 	}
-	try := newAttempt(address, name, named...)
-	proven, err := s.prove(ctx, try, password)
+	guess := newAttempt(address, name, candidates...)
+	matched, err := s.verifyPassword(ctx, guess, password)
 	if err != nil {
 		return "", err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := merge(ctx, tx, proven); err != nil {
+		if err := mergeLogins(ctx, tx, matched); err != nil {
 			return err
 		}
-		if secret, err = startSession(ctx, tx, proven[0].ID); err != nil {
+		if secret, err = startSession(ctx, tx, matched[0].ID); err != nil {
 			return err
 		}
-		// The password was a guess at each login that it did not open. Were that forgiven,
-		// whoever holds one login of a name could guess at the others without limit.
-		if len(proven) < len(named) {
+		// If some login with this name did not match, the attempt stays counted as a failed guess.
+		// Otherwise the owner of one login could guess the passwords of the others without limit.
+		if len(matched) < len(candidates) {
 			return nil
 		}
-		return try.forgive(ctx, tx)
+		return guess.refund(ctx, tx)
 	})
 	return secret, err
 }
 
-// prove counts an attempt, and returns the logins that its password opens.
-func (s *Service) prove(ctx context.Context, try attempt, password string) (proven []login, err error) {
-	open, err := try.count(ctx, s.db, time.Now())
+// verifyPassword counts the attempt, and returns the logins that the password matches.
+func (s *Service) verifyPassword(ctx context.Context, guess attempt, password string) (matched []login, err error) {
+	allowed, err := guess.record(ctx, s.db, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	for _, candidate := range open {
+	for _, candidate := range allowed {
 		if candidate.ID == "" {
-			_, err := s.hasher.hash(ctx, password) // so that an unknown name takes as long
+			_, err := s.hasher.hash(ctx, password) // so that an unknown name takes as long as a known one
 			return nil, cmp.Or[error](err, errWrongPassword)
 		}
 		match, err := s.hasher.matches(ctx, password, candidate.PasswordHash)
@@ -63,29 +63,29 @@ func (s *Service) prove(ctx context.Context, try attempt, password string) (prov
 			return nil, err
 		}
 		if match {
-			proven = append(proven, candidate)
+			matched = append(matched, candidate)
 		}
 	}
 	switch {
-	case len(proven) > 0:
-		return proven, nil
-	case len(open) < len(try.logins):
-		return nil, tooManyAttempts(attemptWindow) // it may be right for a login that was not tried
+	case len(matched) > 0:
+		return matched, nil
+	case len(allowed) < len(guess.logins):
+		return nil, tooManyAttempts(attemptWindow) // the password may match a login that was skipped
 	default:
 		return nil, errWrongPassword
 	}
 }
 
-// merge makes one login of all that a name and a password open: someone accepted
-// several invitations, and has now shown that they hold each.
-func merge(ctx context.Context, tx *db.Tx, proven []login) error {
-	for _, checked := range proven {
-		if now, err := lockLogin(ctx, tx, checked.ID); err != nil || now != checked {
-			return cmp.Or[error](err, errWrongPassword) // reset since it was checked
+// mergeLogins merges the logins that one name and password matched into the first of them. A person
+// gets several logins by accepting several invitations, and has just proved that they own each.
+func mergeLogins(ctx context.Context, tx *db.Tx, matched []login) error {
+	for _, verified := range matched {
+		if current, err := lockLogin(ctx, tx, verified.ID); err != nil || current != verified {
+			return cmp.Or[error](err, errWrongPassword) // the password has changed since it was verified
 		}
 	}
-	for _, other := range proven[1:] {
-		if _, err := tx.ExecContext(ctx, `UPDATE login_members SET login_id = $1 WHERE login_id = $2`, proven[0].ID, other.ID); err != nil {
+	for _, other := range matched[1:] {
+		if _, err := tx.ExecContext(ctx, `UPDATE login_members SET login_id = $1 WHERE login_id = $2`, matched[0].ID, other.ID); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM logins WHERE id = $1`, other.ID); err != nil {
@@ -96,25 +96,25 @@ func merge(ctx context.Context, tx *db.Tx, proven []login) error {
 }
 
 // ChangePassword replaces the session's password, and ends the person's other sessions.
-func (s *Service) ChangePassword(ctx context.Context, session Session, current, chosen, address string) error {
-	var own []login
-	err := s.db.SelectContext(ctx, &own, `SELECT id, name, password_hash FROM logins WHERE id = $1 AND issuer = ''`, session.LoginID)
+func (s *Service) ChangePassword(ctx context.Context, session Session, current, newPassword, address string) error {
+	var logins []login
+	err := s.db.SelectContext(ctx, &logins, `SELECT id, name, password_hash FROM logins WHERE id = $1 AND issuer = ''`, session.LoginID)
 	if err != nil {
 		return err
 	}
-	try := newAttempt(address, session.Name, own...)
-	if _, err = s.prove(ctx, try, current); errors.Is(err, errWrongPassword) {
+	guess := newAttempt(address, session.Name, logins...)
+	if _, err = s.verifyPassword(ctx, guess, current); errors.Is(err, errWrongPassword) {
 		return fault.Invalid("the current password is wrong")
 	}
 	if err != nil {
 		return err
 	}
-	hash, err := s.hasher.hashNew(ctx, session.Name, chosen)
+	hash, err := s.hasher.validateAndHash(ctx, session.Name, newPassword)
 	if err != nil {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := holdSession(ctx, tx, session); err != nil {
+		if err := lockSession(ctx, tx, session); err != nil {
 			return err
 		}
 		if err := s.setPassword(ctx, tx, session.LoginID, hash, session.ID); err != nil {
@@ -125,11 +125,12 @@ func (s *Service) ChangePassword(ctx context.Context, session Session, current, 
 				return err
 			}
 		}
-		return try.forgive(ctx, tx)
+		return guess.refund(ctx, tx)
 	})
 }
 
-// setPassword also ends what could get past the new password: sessions, but for one, and reset links.
+// setPassword stores a new hash. It also deletes the person's links, and their sessions other than
+// keptSessionID, because either would bypass the new password.
 func (s *Service) setPassword(ctx context.Context, tx *db.Tx, loginID, hash, keptSessionID string) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE logins SET password_hash = $1 WHERE id = $2`, hash, loginID); err != nil {
 		return err

@@ -13,25 +13,25 @@ import (
 const (
 	// SessionLifetime is how long a browser stays signed in.
 	SessionLifetime = 14 * 24 * time.Hour
-	// maxSessions is for each login. The oldest makes room.
+	// maxSessions is the limit for each login. A new session evicts the oldest.
 	maxSessions = 32
 )
 
 var errSignedOut = fault.New(fault.KindUnauthenticated, "signed_out", "you are no longer signed in")
 
-// Session is a signed-in browser, as it stood when it was read. The zero Session is signed out.
+// Session is a snapshot of a browser's sign-in. The zero Session is signed out.
 type Session struct {
-	// ID tells one browser's session from another's. It is no secret.
+	// ID identifies the session. Unlike the session's secret, it gives no access.
 	ID      string `db:"session_id"`
 	LoginID string `db:"login_id"`
-	// Name is the user id of each member that the login has joined.
+	// Name is the login's name, which is also its user id in every workspace.
 	Name        string `db:"login_name"`
 	HasPassword bool   `db:"has_password"`
-	// Workspaces are in the order of their slugs. A session has at least one.
+	// Workspaces is sorted by slug. A signed-in session has at least one.
 	Workspaces []Workspace `db:"-"`
 }
 
-// Workspace is a tenant that a login reaches, and the member that it is there.
+// Workspace is a tenant that a login belongs to, with the login's user id and role there.
 type Workspace struct {
 	ID     string      `db:"id"`
 	Slug   string      `db:"slug"`
@@ -40,10 +40,10 @@ type Workspace struct {
 	Role   access.Role `db:"role"`
 }
 
-// Principal is the member, with all that the role allows.
+// Principal returns the member's principal, with all the scopes of their role.
 func (w Workspace) Principal() access.Principal { return access.SignedIn(w.ID, w.UserID, w.Role) }
 
-// Workspace finds a workspace by its id or slug. One that the login does not reach looks missing.
+// Workspace finds one of the session's workspaces by id or slug. Any other is reported as not found.
 func (s Session) Workspace(idOrSlug string) (Workspace, error) {
 	for _, workspace := range s.Workspaces {
 		if idOrSlug == workspace.ID || idOrSlug == workspace.Slug {
@@ -53,7 +53,7 @@ func (s Session) Workspace(idOrSlug string) (Workspace, error) {
 	return Workspace{}, fault.NotFound("there is no such workspace, or you are not a member of it")
 }
 
-// Principal is who the session is in a workspace, named by its id or slug.
+// Principal returns the session's principal in the workspace with this id or slug.
 func (s Session) Principal(idOrSlug string) (access.Principal, error) {
 	workspace, err := s.Workspace(idOrSlug)
 	if err != nil {
@@ -62,8 +62,8 @@ func (s Session) Principal(idOrSlug string) (access.Principal, error) {
 	return workspace.Principal(), nil
 }
 
-// Session reads the session that a browser's secret opens, or the zero Session.
-// One begun with an OIDC provider lasts only while that provider is set.
+// Session loads the session that has this secret, or returns the zero Session. An OIDC session is
+// valid only while its provider is still configured.
 func (s *Service) Session(ctx context.Context, secret access.Secret) (Session, error) {
 	if secret == "" {
 		return Session{}, nil
@@ -106,7 +106,7 @@ func (s *Service) SignOut(ctx context.Context, session Session) error {
 // SignOutElsewhere ends the person's other sessions.
 func (s *Service) SignOutElsewhere(ctx context.Context, session Session) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := holdSession(ctx, tx, session); err != nil {
+		if err := lockSession(ctx, tx, session); err != nil {
 			return err
 		}
 		return s.endSessions(ctx, tx, session.LoginID, session.ID)
@@ -121,16 +121,17 @@ func startSession(ctx context.Context, tx *db.Tx, loginID string) (access.Secret
 	}
 	secret := access.Secret(rand.Text())
 	_, err := tx.ExecContext(ctx, `INSERT INTO login_sessions (hash, id, login_id, expires_at) VALUES ($1, $2, $3, $4)`,
-		secret.Digest().String(), db.NewID(), loginID, db.At(time.Now().Add(SessionLifetime)))
+		secret.Digest().String(), db.NewID(), loginID, db.Now().Add(SessionLifetime))
 	return secret, err
 }
 
-// endSessions ends all but one of the sessions of the person who holds a login, whichever login they came by.
+// endSessions ends the sessions of a login and of the same person's other logins, except exceptID.
 //
-// Two logins are one person's if both have joined the same member. That takes a browser
-// that has shown both, or the gateway token's invitation. An equal name is not enough:
-// an admin could invite any name, accept for it, and sign a stranger out of other workspaces.
-// A login of a provider that is no longer set leads no further, since it does not stop an admin's link.
+// Two logins are the same person's if both are attached to one member. That requires a browser that
+// signed in to both, or an invitation from the operator. A matching name is not enough: an admin
+// could invite any name, accept the invitation, and sign a stranger out of other workspaces. The
+// search stops at a login of a provider that is no longer configured, because such a login does not
+// prevent an admin from creating a link for its member.
 func (s *Service) endSessions(ctx context.Context, tx *db.Tx, loginID, exceptID string) error {
 	_, err := tx.ExecContext(ctx, `
 		WITH RECURSIVE theirs (id) AS (
@@ -144,14 +145,14 @@ func (s *Service) endSessions(ctx context.Context, tx *db.Tx, loginID, exceptID 
 	return err
 }
 
-// lockLogin makes a login's resets, joins and sign-ins take turns, and returns it as it then is.
+// lockLogin locks a login's row until tx ends, and returns it. This serializes resets, joins and sign-ins.
 func lockLogin(ctx context.Context, tx *db.Tx, id string) (locked login, err error) {
 	err = tx.GetContext(ctx, &locked, `UPDATE logins SET name = name WHERE id = $1 RETURNING id, name, password_hash`, id)
 	return locked, db.OrNotFound(err, "that login has just been removed")
 }
 
-// holdSession locks a session's login, and checks that no reset has ended the session since it was read.
-func holdSession(ctx context.Context, tx *db.Tx, session Session) error {
+// lockSession locks the session's login, and fails if the session has ended since it was loaded.
+func lockSession(ctx context.Context, tx *db.Tx, session Session) error {
 	if _, err := lockLogin(ctx, tx, session.LoginID); err != nil {
 		return err
 	}

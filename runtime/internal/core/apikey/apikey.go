@@ -1,6 +1,6 @@
-// Package apikey makes, lists, rotates and revokes API keys. A secret is shown
-// once and stored only as a hash, and nobody can obtain a key that does more,
-// or speaks for someone else, than the credential they asked with.
+// Package apikey creates, lists, rotates and revokes API keys. A secret is shown once, and stored
+// only as a hash. No caller can obtain a key that has more rights than their own credential, or
+// that acts as another person; only the operator can issue such a key.
 package apikey
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// Self stands for the calling key's own id.
+// Self can be passed as a key id, and means the key that made the request.
 const Self = "self"
 
 const columns = `id, name, prefix, owner_id, scopes, created_at, expires_at, revoked_at`
@@ -52,15 +52,15 @@ type List struct {
 	NextCursor string `json:"next_cursor,omitempty"`
 }
 
-type row struct {
+type keyRow struct {
 	Key
 
-	Granted access.Scopes `db:"scopes"`
+	ScopeSet access.Scopes `db:"scopes"`
 }
 
-func (r row) describe() Key {
+func (r keyRow) toKey() Key {
 	key := r.Key
-	key.Scopes = r.Granted.Names()
+	key.Scopes = r.ScopeSet.Names()
 	switch {
 	case key.RevokedAt != 0:
 		key.Status = Revoked
@@ -77,29 +77,28 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	if err := p.Require(access.OperatorRead); err != nil {
 		return List{}, err
 	}
-	admin, owned := p.Scopes.Has(access.OperatorAdmin), ""
+	admin, ownerFilter := p.Scopes.Has(access.OperatorAdmin), ""
 	if !admin {
-		owned = ` AND owner_id = $3` // visible implies it, but not so that a planner would use the index
+		ownerFilter = ` AND owner_id = $3` // redundant, but lets the planner use the owner index
 	}
-	var rows []row
+	var rows []keyRow
 	err := s.db.SelectContext(ctx, &rows, `
 		SELECT `+columns+` FROM api_keys
-		WHERE tenant_id = $1 AND `+visible+owned+` AND id < $5 ORDER BY id DESC LIMIT $6`,
+		WHERE tenant_id = $1 AND `+visibleSQL+ownerFilter+` AND id < $5 ORDER BY id DESC LIMIT $6`,
 		p.TenantID, admin, p.UserID, p.KeyID, page.Before(), page.Fetch())
 	var list List
 	for _, stored := range rows {
-		list.Keys = append(list.Keys, stored.describe())
+		list.Keys = append(list.Keys, stored.toKey())
 	}
 	list.Keys, list.NextCursor = db.Cut(page, list.Keys, func(k Key) string { return k.ID })
 	return list, err
 }
 
-// visible is true of the keys that a principal may know of. Its parameters are
-// whether they are an admin, their user id and their key id. A row with a client
-// is an OAuth grant, which has no secret to rotate.
-const visible = `client_id = '' AND ($2 OR (owner_id <> '' AND owner_id = $3) OR id = $4)`
+// visibleSQL matches the keys that a principal may see. $2 is whether they are an admin, $3 their
+// user id and $4 their key id. Rows with a client_id are OAuth grants, and are left out.
+const visibleSQL = `client_id = '' AND ($2 OR (owner_id <> '' AND owner_id = $3) OR id = $4)`
 
-// Revoke ends a key. Admins may revoke any, and members their own.
+// Revoke revokes a key. An admin may revoke any key, and a member only their own.
 func (s *Service) Revoke(ctx context.Context, p access.Principal, id string) (Key, error) {
 	needed := access.OperatorWrite
 	if isSelf(p, id) {
@@ -108,21 +107,21 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, id string) (Ke
 	if err := p.Require(needed); err != nil {
 		return Key{}, err
 	}
-	return s.change(ctx, p, id, "api_key.revoke", func(tx *db.Tx, key *row) error {
+	return s.update(ctx, p, id, "api_key.revoke", func(tx *db.Tx, key *keyRow) error {
 		key.RevokedAt = cmp.Or(key.RevokedAt, db.Now())
 		_, err := tx.ExecContext(ctx, `UPDATE api_keys SET revoked_at = $1 WHERE id = $2`, key.RevokedAt, key.ID)
 		return err
 	})
 }
 
-// Rotate gives a key a new secret, and revokes the old one. Any key may rotate
-// itself; rotating another takes the right to have made it.
+// Rotate gives a key a new secret, and revokes the old secret. Any key may rotate itself. Rotating
+// another key requires the right to create that key.
 func (s *Service) Rotate(ctx context.Context, p access.Principal, id string) (Issued, error) {
 	return s.RotateFrom(ctx, p, id, "")
 }
 
-// RotateFrom is Rotate for a caller who saw the key with this prefix, unless it is
-// empty. It will not end a secret that someone else has been issued since.
+// RotateFrom is like Rotate, but fails if expectedPrefix is set and is no longer the key's prefix.
+// This stops a stale page from revoking a secret that someone else has just been issued.
 func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expectedPrefix string) (Issued, error) {
 	if !isSelf(p, id) {
 		if err := p.Require(access.OperatorWrite); err != nil {
@@ -130,11 +129,11 @@ func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expect
 		}
 	}
 	secret := access.NewSecret()
-	key, err := s.change(ctx, p, id, "api_key.rotate", func(tx *db.Tx, key *row) error {
-		if status := key.describe().Status; status != Active {
+	key, err := s.update(ctx, p, id, "api_key.rotate", func(tx *db.Tx, key *keyRow) error {
+		if status := key.toKey().Status; status != Active {
 			return fault.Conflict("the key is %s; create a new one", status)
 		}
-		if err := mayRotate(ctx, tx, p, *key); err != nil {
+		if err := checkRotate(ctx, tx, p, *key); err != nil {
 			return err
 		}
 		if expectedPrefix != "" && key.Prefix != expectedPrefix {
@@ -149,11 +148,11 @@ func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expect
 	return Issued{Key: key, Secret: secret}, err
 }
 
-func mayRotate(ctx context.Context, tx *db.Tx, p access.Principal, key row) error {
+func checkRotate(ctx context.Context, tx *db.Tx, p access.Principal, key keyRow) error {
 	if key.ID != p.KeyID {
-		return mayIssue(ctx, tx, p, key)
+		return checkIssue(ctx, tx, p, key)
 	}
-	// Of two rotations at once, the loser's secret is already revoked.
+	// The prefixes differ if a concurrent rotation has already revoked the caller's secret.
 	if key.Prefix != p.KeyPrefix {
 		return fault.Conflict("the key was rotated a moment ago")
 	}
@@ -170,13 +169,13 @@ func replaceSecret(ctx context.Context, tx *db.Tx, keyID string, secret access.S
 
 func isSelf(p access.Principal, id string) bool { return id == Self || id == p.KeyID }
 
-func (s *Service) change(ctx context.Context, p access.Principal, id, action string, edit func(*db.Tx, *row) error) (Key, error) {
+func (s *Service) update(ctx context.Context, p access.Principal, id, action string, edit func(*db.Tx, *keyRow) error) (Key, error) {
 	if id == Self {
 		id = p.KeyID
 	}
-	var key row
+	var key keyRow
 	err := tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		err := tx.GetContext(ctx, &key, `SELECT `+columns+` FROM api_keys WHERE tenant_id = $1 AND `+visible+` AND id = $5`,
+		err := tx.GetContext(ctx, &key, `SELECT `+columns+` FROM api_keys WHERE tenant_id = $1 AND `+visibleSQL+` AND id = $5`,
 			p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, p.KeyID, id)
 		if err != nil {
 			return db.OrNotFound(err, "API key not found")
@@ -186,18 +185,18 @@ func (s *Service) change(ctx context.Context, p access.Principal, id, action str
 		}
 		return audit.Record(ctx, tx, p, action, key.ID)
 	})
-	return key.describe(), err
+	return key.toKey(), err
 }
 
-// Holding is a member's keys, which are revoked when the member is removed.
+// Holding describes a member's API keys, which are revoked when the member is removed.
 func Holding() tenant.Holding {
 	holding := HoldingOf("api_keys", `client_id = '' AND (expires_at = 0 OR expires_at > $3)`)
-	holding.Administers = hasAdminKey
+	holding.CanAdminister = hasAdminKey
 	return holding
 }
 
-// HoldingOf is those of a member's unrevoked keys that meet a condition, in which $3 is the
-// time. The condition must leave out expired keys, so that they do not count as in use.
+// HoldingOf returns a Holding for a member's unrevoked keys that match an SQL condition, where $3
+// is the current time. The condition must exclude expired keys, or they would count as in use.
 func HoldingOf(name, condition string) tenant.Holding {
 	where := ` WHERE tenant_id = $1 AND owner_id = $2 AND revoked_at = 0 AND ` + condition
 	return tenant.Holding{
@@ -212,7 +211,7 @@ func HoldingOf(name, condition string) tenant.Holding {
 }
 
 func hasAdminKey(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
-	var keys []row
+	var keys []keyRow
 	err := tx.SelectContext(ctx, &keys, `SELECT `+columns+` FROM api_keys WHERE tenant_id = $1 AND owner_id = $2 AND client_id = ''`, tenantID, userID)
-	return slices.ContainsFunc(keys, func(key row) bool { return key.describe().Status == Active && key.Granted.Has(access.OperatorAdmin) }), err
+	return slices.ContainsFunc(keys, func(key keyRow) bool { return key.toKey().Status == Active && key.ScopeSet.Has(access.OperatorAdmin) }), err
 }

@@ -39,7 +39,7 @@ func (w workspace) must(err error) {
 	}
 }
 
-// issue has the operator make a key, and returns it with the principal that it admits.
+// issue creates a key as the operator, and returns it with the principal that it authenticates.
 func (w workspace) issue(owner string, expiresIn int64, scopes access.Scopes) (apikey.Issued, access.Principal) {
 	w.Helper()
 	issued, err := w.keys.Create(w.Context(), w.operator, apikey.NewKey{Name: "k", OwnerID: owner, Scopes: scopes.Names(), ExpiresIn: expiresIn})
@@ -49,7 +49,7 @@ func (w workspace) issue(owner string, expiresIn int64, scopes access.Scopes) (a
 	return issued, caller.Principal
 }
 
-// refusal is why the public endpoint refuses the key, or "" if it does not.
+// refusal returns the reason why the public endpoint refuses the key, or "" if it accepts the key.
 func (w workspace) refusal(secret access.Secret) string {
 	w.Helper()
 	_, err := w.door.PublicMCP(secret, "")

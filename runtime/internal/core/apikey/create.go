@@ -24,30 +24,30 @@ type NewKey struct {
 	ExpiresIn int64    `json:"expires_in,omitzero" doc:"Seconds until the key expires. Never, if left out."`
 }
 
-// Issued is a key with its secret, which cannot be read again.
+// Issued is a key together with its secret, which is returned only this once.
 type Issued struct {
 	Key
 
 	Secret access.Secret `json:"key"`
-	// AddedMember is set if making the key made its owner a member.
+	// AddedMember is set if creating the key also added its owner as a member.
 	AddedMember *tenant.Member `json:"added_member,omitzero"`
 }
 
 // Create makes a key.
-func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewKey) (Issued, error) {
+func (s *Service) Create(ctx context.Context, p access.Principal, req NewKey) (Issued, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return Issued{}, err
 	}
-	key, err := wanted.row(p)
+	key, err := req.toRow(p)
 	if err != nil {
 		return Issued{}, err
 	}
 	issued := Issued{Secret: access.NewSecret()}
 	key.Prefix = issued.Secret.Prefix()
-	issued.Key = key.describe()
+	issued.Key = key.toKey()
 
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
-		if err := mayIssue(ctx, tx, p, key); err != nil {
+		if err := checkIssue(ctx, tx, p, key); err != nil {
 			return err
 		}
 		if issued.AddedMember, err = ensureOwner(ctx, tx, p, key); err != nil {
@@ -56,7 +56,7 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewKey)
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO api_keys (id, tenant_id, name, owner_id, scopes, prefix, created_at, expires_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			key.ID, p.TenantID, key.Name, key.OwnerID, key.Granted, key.Prefix, key.CreatedAt, key.ExpiresAt); err != nil {
+			key.ID, p.TenantID, key.Name, key.OwnerID, key.ScopeSet, key.Prefix, key.CreatedAt, key.ExpiresAt); err != nil {
 			return err
 		}
 		if err := replaceSecret(ctx, tx, key.ID, issued.Secret); err != nil {
@@ -67,36 +67,36 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewKey)
 	return issued, err
 }
 
-func (wanted NewKey) row(p access.Principal) (row, error) {
-	name := strings.TrimSpace(wanted.Name)
-	scopes, scopesErr := access.ParseScopes(wanted.Scopes)
-	owner, ownerErr := access.ParseUserID(wanted.OwnerID)
+func (req NewKey) toRow(p access.Principal) (keyRow, error) {
+	name := strings.TrimSpace(req.Name)
+	scopes, scopesErr := access.ParseScopes(req.Scopes)
+	owner, ownerErr := access.ParseUserID(req.OwnerID)
 	if err := cmp.Or(text.CheckLine("name", name, 200), scopesErr, ownerErr); err != nil {
-		return row{}, err
+		return keyRow{}, err
 	}
 	owner = cmp.Or(owner, p.UserID)
 	switch {
 	case name == "":
-		return row{}, fault.Invalid("name is empty")
+		return keyRow{}, fault.Invalid("name is empty")
 	case scopes == 0:
-		return row{}, fault.Invalid("a key needs at least one scope")
+		return keyRow{}, fault.Invalid("a key needs at least one scope")
 	case owner == "" && scopes.HasAny(access.ToolScopes|access.WorkspaceScopes):
-		return row{}, fault.Invalid("a key with an MCP or workspace scope needs an owner_id, the user that it acts as")
-	case wanted.ExpiresIn < 0 || wanted.ExpiresIn > maxLifetimeSeconds:
-		return row{}, fault.Invalid("expires_in must be a number of seconds, at most a hundred years")
+		return keyRow{}, fault.Invalid("a key with an MCP or workspace scope needs an owner_id, the user that it acts as")
+	case req.ExpiresIn < 0 || req.ExpiresIn > maxLifetimeSeconds:
+		return keyRow{}, fault.Invalid("expires_in must be a number of seconds, at most a hundred years")
 	}
 
-	key := row{Key: Key{ID: db.NewID(), Name: name, OwnerID: owner, CreatedAt: db.Now()}, Granted: scopes}
-	if wanted.ExpiresIn > 0 {
-		key.ExpiresAt = db.At(time.Now().Add(time.Duration(wanted.ExpiresIn) * time.Second))
+	key := keyRow{Key: Key{ID: db.NewID(), Name: name, OwnerID: owner, CreatedAt: db.Now()}, ScopeSet: scopes}
+	if req.ExpiresIn > 0 {
+		key.ExpiresAt = db.Now().Add(time.Duration(req.ExpiresIn) * time.Second)
 	} else if owner == p.UserID {
 		key.ExpiresAt = p.ExpiresAt
 	}
 	return key, nil
 }
 
-// mayIssue reports whether p may learn a secret of this key.
-func mayIssue(ctx context.Context, tx *db.Tx, p access.Principal, key row) error {
+// checkIssue checks that p may be given a secret for this key.
+func checkIssue(ctx context.Context, tx *db.Tx, p access.Principal, key keyRow) error {
 	admin := p.Scopes.Has(access.OperatorAdmin)
 	switch {
 	case p.Operator:
@@ -104,8 +104,8 @@ func mayIssue(ctx context.Context, tx *db.Tx, p access.Principal, key row) error
 	case key.OwnerID == "":
 		return fault.Forbidden("only the gateway token issues a key without an owner")
 	case key.OwnerID == p.UserID:
-		if !admin && !p.Scopes.Has(key.Granted) {
-			return fault.Forbidden("your key does not hold %s, so it cannot issue a key that does", key.Granted&^p.Scopes)
+		if !admin && !p.Scopes.Has(key.ScopeSet) {
+			return fault.Forbidden("your key does not hold %s, so it cannot issue a key that does", key.ScopeSet&^p.Scopes)
 		}
 		if p.ExpiresAt != 0 && (key.ExpiresAt == 0 || key.ExpiresAt > p.ExpiresAt) {
 			return fault.Forbidden("your key expires, so it cannot issue you one that outlives it")
@@ -122,13 +122,13 @@ func mayIssue(ctx context.Context, tx *db.Tx, p access.Principal, key row) error
 	return nil
 }
 
-// ensureOwner checks that the owner's role covers the key. An owner who is not
-// a member yet, which only the operator can ask for, becomes one.
-func ensureOwner(ctx context.Context, tx *db.Tx, p access.Principal, key row) (added *tenant.Member, err error) {
+// ensureOwner checks that the owner's role allows the key's scopes. If p is the operator and the
+// owner is not a member, it adds the owner with the lowest role that does.
+func ensureOwner(ctx context.Context, tx *db.Tx, p access.Principal, key keyRow) (added *tenant.Member, err error) {
 	if key.OwnerID == "" {
 		return nil, nil
 	}
-	needed := access.LeastRole(key.Granted)
+	needed := access.LeastRole(key.ScopeSet)
 	owner, err := tenant.FindMember(ctx, tx, p, key.OwnerID)
 	if p.Operator && fault.Is(err, fault.KindNotFound) {
 		owner, err = tenant.InsertMember(ctx, tx, p, tenant.NewMember{UserID: key.OwnerID, Role: needed})

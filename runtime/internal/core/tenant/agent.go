@@ -18,7 +18,7 @@ const (
 	agentColumns         = `id, key, name, description, version, created_at, archived_at`
 )
 
-// Agent owns a memory. Clients choose one by its key or id.
+// An Agent has its own memory. A client selects an agent by its key or id.
 type Agent struct {
 	ID          string  `json:"id" db:"id"`
 	Key         string  `json:"key" db:"key"`
@@ -38,7 +38,7 @@ type NewAgent struct {
 	ValidateOnly bool `json:"validate_only,omitzero" doc:"Run every check, and store nothing."`
 }
 
-// AgentChange is an edit; what is left out stays as it is.
+// AgentChange is an edit to an agent. A nil field is left unchanged.
 type AgentChange struct {
 	db.Precondition
 
@@ -53,17 +53,17 @@ type AgentList struct {
 }
 
 // CreateAgent adds an agent.
-func (s *Service) CreateAgent(ctx context.Context, p access.Principal, wanted NewAgent) (created Agent, err error) {
-	wanted.Name = cmp.Or(strings.TrimSpace(wanted.Name), wanted.Key)
-	err = cmp.Or(p.Require(access.OperatorAdmin), CheckHandle("key", wanted.Key), checkAgentText(wanted.Name, wanted.Description))
+func (s *Service) CreateAgent(ctx context.Context, p access.Principal, req NewAgent) (created Agent, err error) {
+	req.Name = cmp.Or(strings.TrimSpace(req.Name), req.Key)
+	err = cmp.Or(p.Require(access.OperatorAdmin), CheckHandle("key", req.Key), checkAgentText(req.Name, req.Description))
 	if err != nil {
 		return Agent{}, err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		if created, err = insertAgent(ctx, tx, p.TenantID, wanted); err != nil {
+		if created, err = insertAgent(ctx, tx, p.TenantID, req); err != nil {
 			return err
 		}
-		if wanted.ValidateOnly {
+		if req.ValidateOnly {
 			tx.Discard()
 			created.ID, created.Version = "", 0
 		}
@@ -72,14 +72,14 @@ func (s *Service) CreateAgent(ctx context.Context, p access.Principal, wanted Ne
 	return created, err
 }
 
-func insertAgent(ctx context.Context, tx *db.Tx, tenantID string, wanted NewAgent) (Agent, error) {
+func insertAgent(ctx context.Context, tx *db.Tx, tenantID string, req NewAgent) (Agent, error) {
 	var created Agent
 	err := tx.GetContext(ctx, &created, `
 		INSERT INTO agents (id, tenant_id, key, name, description, created_at) VALUES ($1, $2, $3, $4, $5, $6)
 		RETURNING `+agentColumns,
-		db.NewID(), tenantID, wanted.Key, wanted.Name, wanted.Description, db.Now())
+		db.NewID(), tenantID, req.Key, req.Name, req.Description, db.Now())
 	if db.IsDuplicate(err) {
-		return Agent{}, fault.Conflict("the agent %q already exists", wanted.Key)
+		return Agent{}, fault.Conflict("the agent %q already exists", req.Key)
 	}
 	return created, err
 }
@@ -97,8 +97,8 @@ func (s *Service) Agents(ctx context.Context, p access.Principal, page db.Page) 
 	return list, err
 }
 
-// Agent returns one of the tenant's agents, by key or id. Any admitted caller
-// may: a model is told its agent's description.
+// Agent returns one of the tenant's agents, by key or id. It requires no scope, because any
+// client's model is shown its agent's description.
 func (s *Service) Agent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
 	return findAgent(ctx, s.db, p, keyOrID)
 }
@@ -125,8 +125,8 @@ func (c AgentChange) apply(agent *Agent) error {
 	return checkAgentText(agent.Name, agent.Description)
 }
 
-// DescribeAgent stores a name and a description as part of a larger edit, which
-// has called ReviseAgent. If they are the present ones, it does nothing.
+// DescribeAgent changes an agent's name and description inside a larger edit, which must already
+// have called BumpAgentVersion. It writes nothing if both are unchanged.
 func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string, change AgentChange) error {
 	before, err := findAgent(ctx, tx, p, id)
 	if err != nil {
@@ -139,7 +139,7 @@ func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string
 	return storeAgent(ctx, tx, p, "agent.update", after)
 }
 
-// ArchiveAgent takes an agent out of use and keeps its memory.
+// ArchiveAgent disables an agent but keeps its memory.
 func (s *Service) ArchiveAgent(ctx context.Context, p access.Principal, keyOrID string) (Agent, error) {
 	return s.SetArchived(ctx, p, keyOrID, true, db.Precondition{})
 }
@@ -149,7 +149,7 @@ func (s *Service) RestoreAgent(ctx context.Context, p access.Principal, keyOrID 
 	return s.SetArchived(ctx, p, keyOrID, false, db.Precondition{})
 }
 
-// SetArchived is ArchiveAgent or RestoreAgent, with a precondition.
+// SetArchived archives or restores an agent if the precondition holds.
 func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID string, archived bool, precondition db.Precondition) (Agent, error) {
 	if !archived {
 		return s.editAgent(ctx, p, keyOrID, "agent.restore", precondition, func(agent *Agent) error {
@@ -187,7 +187,8 @@ func storeAgent(ctx context.Context, tx *db.Tx, p access.Principal, action strin
 	return audit.Record(ctx, tx, p, action, agent.Key)
 }
 
-// ReviseAgent begins an edit of an agent on the precondition, and returns its version afterwards.
+// ReviseAgent starts an edit: it increments the agent's version, checks the precondition against
+// the old version, and returns the version to report to the caller.
 func ReviseAgent(ctx context.Context, tx *db.Tx, agent Agent, precondition db.Precondition) (int64, error) {
 	var next int64
 	if err := tx.GetContext(ctx, &next, `UPDATE agents SET version = version + 1 WHERE id = $1 RETURNING version`, agent.ID); err != nil {

@@ -6,31 +6,32 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// Holding is something that a feature keeps for a member, such as keys or notes.
+// A Holding describes one kind of thing that a feature stores for a member, such as keys or notes.
 type Holding struct {
-	// Name is plural, as in "api_keys".
+	// Name is the key in Removal.Ended and Removal.Kept. It is plural, as in "api_keys".
 	Name string
-	// Personal marks data that outlives its member unless an admin asks otherwise.
+	// Personal marks data that is kept when the member is removed, unless DeleteData is set.
 	Personal bool
-	// Private marks secrets that are the member's alone, and end with them.
+	// Private marks secrets that only the member may use. They are always deleted with the member.
 	Private bool
-	// Credential marks what lets its bearer act as the member.
+	// Credential marks keys and tokens whose bearer can act as the member.
 	Credential bool
-	// End revokes or deletes all that the user holds, and returns how many there were.
-	// Count returns the same number, and changes nothing.
+	// End revokes or deletes all of the user's items, and returns how many there were. Count
+	// returns the same number without changing anything.
 	End, Count HoldingFunc
-	// SignIns, if set, reads the user's sign-ins to external servers just before End deletes them.
-	// The function that it returns revokes them at their issuers, and is called once the removal has committed.
+	// SignIns, if set, reads the user's sign-ins to external servers just before End deletes them. It
+	// returns a function that revokes them at their issuers, to be called after the removal commits.
 	SignIns func(ctx context.Context, tx *db.Tx, tenantID, userID string) (RevokeSignIns, error)
-	// Administers, if set, reports whether the user holds one by which they can manage
-	// the workspace, such as a login, provided that their role allows it.
-	Administers func(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error)
+	// CanAdminister, if set, reports whether the user has an item, such as a login, with which they
+	// could manage the workspace. It does not check the user's role.
+	CanAdminister func(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error)
 }
 
-// A HoldingFunc acts on what one user holds, and returns how many things that is.
+// A HoldingFunc counts or ends one user's items, and returns their number.
 type HoldingFunc func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error)
 
-// CountRows counts the rows of "table WHERE condition", in which $1 is the tenant and $2 the user.
+// CountRows returns a HoldingFunc that counts rows. Its argument has the form "table WHERE
+// condition", where $1 is the tenant id and $2 the user id.
 func CountRows(rows string) HoldingFunc {
 	return func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
 		return db.Count(ctx, tx, rows, tenantID, userID)
@@ -39,16 +40,16 @@ func CountRows(rows string) HoldingFunc {
 
 // HasPersonalData reports whether anything is stored that only the user may see or use.
 func (s *Service) HasPersonalData(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
-	return s.holds(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Personal || h.Private })
+	return s.hasAny(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Personal || h.Private })
 }
 
 // HasCredentials reports whether the user has a key or a connected app that still works.
 func (s *Service) HasCredentials(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
-	return s.holds(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Credential })
+	return s.hasAny(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Credential })
 }
 
-// EndCredentials revokes the user's keys and connected apps.
-func (s *Service) EndCredentials(ctx context.Context, tx *db.Tx, tenantID, userID string) error {
+// RevokeCredentials revokes the user's keys and connected apps.
+func (s *Service) RevokeCredentials(ctx context.Context, tx *db.Tx, tenantID, userID string) error {
 	for _, holding := range s.holdings {
 		if !holding.Credential {
 			continue
@@ -60,26 +61,26 @@ func (s *Service) EndCredentials(ctx context.Context, tx *db.Tx, tenantID, userI
 	return nil
 }
 
-// canAdminister reports whether the user has a way in by which to manage the workspace.
+// canAdminister reports whether the user has a login or a key that can manage the workspace.
 func (s *Service) canAdminister(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
 	for _, holding := range s.holdings {
-		if holding.Administers == nil {
+		if holding.CanAdminister == nil {
 			continue
 		}
-		if can, err := holding.Administers(ctx, tx, tenantID, userID); err != nil || can {
+		if can, err := holding.CanAdminister(ctx, tx, tenantID, userID); err != nil || can {
 			return can, err
 		}
 	}
 	return false, nil
 }
 
-func (s *Service) holds(ctx context.Context, tx *db.Tx, tenantID, userID string, matters func(Holding) bool) (bool, error) {
+func (s *Service) hasAny(ctx context.Context, tx *db.Tx, tenantID, userID string, match func(Holding) bool) (bool, error) {
 	for _, holding := range s.holdings {
-		if !matters(holding) {
+		if !match(holding) {
 			continue
 		}
-		if held, err := holding.Count(ctx, tx, tenantID, userID); err != nil || held > 0 {
-			return held > 0, err
+		if count, err := holding.Count(ctx, tx, tenantID, userID); err != nil || count > 0 {
+			return count > 0, err
 		}
 	}
 	return false, nil

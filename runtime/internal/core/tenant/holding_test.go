@@ -72,7 +72,7 @@ func TestARemovalReportsWhatItsDryRunDid(t *testing.T) {
 	})
 }
 
-// giveOneOfEach stores a row that each holding counts, and some like it that none does.
+// giveOneOfEach stores one row for each holding to count, and similar rows that no holding should count.
 func giveOneOfEach(t *testing.T, database *db.DB, tenantID, agentID, userID string) {
 	t.Helper()
 	type row = map[string]any

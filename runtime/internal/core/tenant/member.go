@@ -13,10 +13,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 )
 
-// Kind tells people from automation.
+// Kind says whether a member is a person or a service.
 type Kind string
 
-// The kinds of member. An admin may make keys for a service, never for a person.
+// The kinds of member. An admin may create keys for a service, but not for another person.
 const (
 	Person         Kind = "person"
 	ServiceAccount Kind = "service"
@@ -47,58 +47,57 @@ type MemberList struct {
 }
 
 // AddMember adds a member.
-func (s *Service) AddMember(ctx context.Context, p access.Principal, wanted NewMember) (added Member, err error) {
+func (s *Service) AddMember(ctx context.Context, p access.Principal, req NewMember) (added Member, err error) {
 	err = s.Administer(ctx, p, func(tx *db.Tx) error {
-		if wanted.Kind == ServiceAccount && !p.Operator {
-			if err := s.checkUnclaimed(ctx, tx, p.TenantID, wanted.UserID); err != nil {
+		if req.Kind == ServiceAccount && !p.Operator {
+			if err := s.checkServiceID(ctx, tx, p.TenantID, req.UserID); err != nil {
 				return err
 			}
 		}
-		added, err = InsertMember(ctx, tx, p, wanted)
+		added, err = InsertMember(ctx, tx, p, req)
 		return err
 	})
 	return added, err
 }
 
-// checkUnclaimed refuses an id that a person may yet join under: an email
-// address, or one for which the operator has stored personal data. As a
-// service's, that person's notes would be open to any admin.
-func (s *Service) checkUnclaimed(ctx context.Context, tx *db.Tx, tenantID, typedID string) error {
-	userID, err := access.ParseUserID(typedID)
+// checkServiceID rejects a service id that a person might join with later: an email address, or an
+// id for which the operator has stored personal data. Any admin can create a service's keys, and
+// could then read that person's notes.
+func (s *Service) checkServiceID(ctx context.Context, tx *db.Tx, tenantID, rawID string) error {
+	userID, err := access.ParseUserID(rawID)
 	if err != nil || userID == "" {
 		return err
 	}
-	var known bool
-	err = tx.GetContext(ctx, &known, `SELECT COUNT(*) > 0 FROM members WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID)
-	if err != nil || known {
+	var exists bool
+	err = tx.GetContext(ctx, &exists, `SELECT COUNT(*) > 0 FROM members WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID)
+	if err != nil || exists {
 		return err
 	}
 	if strings.Contains(userID, "@") {
 		return fault.Forbidden("%q could be a person's address, so only the gateway token makes it a service; choose a plain name, such as ci", userID)
 	}
-	for _, holding := range s.holdings {
-		if held, err := holding.Count(ctx, tx, tenantID, userID); err != nil || held > 0 {
-			return cmp.Or(err, fault.Conflict("%q has personal data, so only the gateway token makes it a service", userID))
-		}
+	hasData, err := s.hasAny(ctx, tx, tenantID, userID, func(Holding) bool { return true })
+	if err == nil && hasData {
+		return fault.Conflict("%q has personal data, so only the gateway token makes it a service", userID)
 	}
-	return nil
+	return err
 }
 
-// InsertMember adds a member as part of an admin's larger change.
-func InsertMember(ctx context.Context, tx *db.Tx, p access.Principal, wanted NewMember) (Member, error) {
-	userID, err := access.ParseUserID(wanted.UserID)
+// InsertMember adds a member inside the caller's transaction. The caller checks that p is an admin.
+func InsertMember(ctx context.Context, tx *db.Tx, p access.Principal, req NewMember) (Member, error) {
+	userID, err := access.ParseUserID(req.UserID)
 	if err != nil {
 		return Member{}, err
 	}
-	added := Member{UserID: userID, Kind: cmp.Or(wanted.Kind, Person), Role: cmp.Or(wanted.Role, access.Member), CreatedAt: db.Now()}
+	added := Member{UserID: userID, Kind: cmp.Or(req.Kind, Person), Role: cmp.Or(req.Role, access.Member), CreatedAt: db.Now()}
 	if userID == "" {
 		return Member{}, fault.Invalid("user_id is empty")
 	}
 	if err := checkRole(p, added); err != nil {
 		return Member{}, err
 	}
-	// A removed member's row stays. If an admin could bring a person's id back
-	// as a service, they could make its key and read what the person left behind.
+	// A removed member keeps their row, and can only come back as the same kind. Otherwise an admin
+	// could re-add a person as a service, create a key for it, and read the data that the person left.
 	err = tx.GetContext(ctx, &added.Version, `
 		INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (tenant_id, user_id) DO UPDATE SET role = excluded.role, version = members.version + 1, created_at = excluded.created_at
@@ -113,9 +112,9 @@ func InsertMember(ctx context.Context, tx *db.Tx, p access.Principal, wanted New
 	return added, audit.Record(ctx, tx, p, "member.add", userID+" as "+string(added.Role))
 }
 
-// FindMember returns a present member of p's tenant.
-func FindMember(ctx context.Context, q db.Querier, p access.Principal, typedID string) (Member, error) {
-	userID, err := access.ParseUserID(typedID)
+// FindMember returns a member of p's tenant. A removed member is not found.
+func FindMember(ctx context.Context, q db.Querier, p access.Principal, rawID string) (Member, error) {
+	userID, err := access.ParseUserID(rawID)
 	if err != nil {
 		return Member{}, err
 	}
@@ -140,7 +139,7 @@ func (s *Service) Members(ctx context.Context, p access.Principal, page db.Page)
 	return list, err
 }
 
-// Services lists the user ids of the tenant's services.
+// Services returns the user ids of the tenant's service accounts.
 func (s *Service) Services(ctx context.Context, p access.Principal) (userIDs []string, err error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return nil, err

@@ -14,12 +14,12 @@ type RemovalOptions struct {
 	DryRun          bool `query:"dry_run" doc:"List what would end, and change nothing."`
 	DeleteData      bool `query:"delete_data" doc:"Also delete the member's personal data."`
 	ExpectedVersion int  `query:"expected_version" minimum:"1" doc:"Refuse with 409 unless the member is at this version."`
-	// ShownData, if not nil, is the personal data that a dry run listed to whoever
-	// confirms. The removal is refused if it would delete more of any kind.
+	// ShownData, if not nil, holds the counts of personal data that the admin saw in a dry run. The
+	// removal fails if it would delete more than that of any kind.
 	ShownData map[string]int64
 }
 
-// Removal is what ended with a member, or would have.
+// Removal reports what removing a member ended and kept or, in a dry run, what it would.
 type Removal struct {
 	UserID  string           `json:"user_id"`
 	Role    access.Role      `json:"role,omitempty" doc:"The member's role before the removal. A former member has none."`
@@ -32,10 +32,10 @@ type Removal struct {
 	revocations []RevokeSignIns
 }
 
-// RemoveMember removes a member and ends what they hold. Personal data that was
-// kept can be deleted later, by removing the former member again.
-func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID string, options RemovalOptions) (Removal, error) {
-	userID, err := access.ParseUserID(typedID)
+// RemoveMember removes a member and ends their holdings. To delete personal data that was kept,
+// call it again for the former member with DeleteData set.
+func (s *Service) RemoveMember(ctx context.Context, p access.Principal, rawID string, options RemovalOptions) (Removal, error) {
+	userID, err := access.ParseUserID(rawID)
 	if err != nil {
 		return Removal{}, err
 	}
@@ -55,7 +55,7 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 		if err := s.changeRole(ctx, tx, p, member, ""); err != nil {
 			return err
 		}
-		if err := removal.settle(ctx, tx, p.TenantID, s.holdings, options); err != nil {
+		if err := removal.countAndEnd(ctx, tx, p.TenantID, s.holdings, options); err != nil {
 			return err
 		}
 		if err := audit.Record(ctx, tx, p, "member.remove", userID); err != nil || !options.DeleteData {
@@ -67,16 +67,16 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, typedID 
 		return removal, err
 	}
 	s.db.PurgeLog(ctx)
-	// An issuer cannot take a revocation back, so it is asked only now that the removal stands.
+	// A revocation at an issuer cannot be undone, so it waits until the removal has committed.
 	for _, revoke := range removal.revocations {
 		removal.SignIns = append(removal.SignIns, revoke(ctx)...)
 	}
 	return removal, nil
 }
 
-// settle counts all of the member's holdings, and then ends those that are not kept. Counting
-// comes first because ending one can shrink another, as conversations do their traces.
-func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holdings []Holding, options RemovalOptions) (err error) {
+// countAndEnd counts all of the member's holdings, and then ends those that are not kept. It counts
+// first because ending one can shrink another: deleting conversations also redacts their traces.
+func (r *Removal) countAndEnd(ctx context.Context, tx *db.Tx, tenantID string, holdings []Holding, options RemovalOptions) (err error) {
 	for _, holding := range holdings {
 		counts := r.Ended
 		if holding.Personal && !options.DeleteData {
@@ -90,7 +90,7 @@ func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holdin
 		if _, kept := r.Kept[holding.Name]; kept || options.DryRun {
 			continue
 		}
-		if err := r.end(ctx, tx, tenantID, holding); err != nil {
+		if err := r.endHolding(ctx, tx, tenantID, holding); err != nil {
 			return err
 		}
 		if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {
@@ -100,7 +100,7 @@ func (r *Removal) settle(ctx context.Context, tx *db.Tx, tenantID string, holdin
 	return nil
 }
 
-func (r *Removal) end(ctx context.Context, tx *db.Tx, tenantID string, holding Holding) error {
+func (r *Removal) endHolding(ctx context.Context, tx *db.Tx, tenantID string, holding Holding) error {
 	if holding.SignIns != nil {
 		revoke, err := holding.SignIns(ctx, tx, tenantID, r.UserID)
 		if err != nil {

@@ -17,7 +17,7 @@ type MemberChange struct {
 	Role access.Role `json:"role" enum:"viewer,member,admin,owner"`
 }
 
-// UpdateMember changes a member's role, and so what their keys do from the next request.
+// UpdateMember changes a member's role. The new role applies to their keys from the next request.
 func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID string, change MemberChange) (member Member, err error) {
 	err = s.Administer(ctx, p, func(tx *db.Tx) error {
 		before, err := FindMember(ctx, tx, p, userID)
@@ -40,12 +40,12 @@ func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID s
 	return member, err
 }
 
-// changeRole gives a member a role or, to remove them, none.
+// changeRole sets a member's role. An empty role removes the member.
 func (s *Service) changeRole(ctx context.Context, tx *db.Tx, p access.Principal, member Member, role access.Role) error {
 	if !p.Role.AtLeast(member.Role) {
 		return fault.Forbidden("only an owner changes or removes an owner")
 	}
-	// The gateway token can always make another owner, so it may leave a workspace with none.
+	// The operator may remove the last owner, because the gateway token can always add a new one.
 	if member.Role == access.Owner && role != access.Owner && !p.Operator {
 		if err := s.checkOtherOwner(ctx, tx, p, member.UserID); err != nil {
 			return err
@@ -56,8 +56,8 @@ func (s *Service) changeRole(ctx context.Context, tx *db.Tx, p access.Principal,
 	return err
 }
 
-// checkOtherOwner refuses to let an owner go unless another can manage the workspace.
-// One who was only invited cannot, and never could: their link dies with its maker's role.
+// checkOtherOwner fails unless an owner other than leaving can manage the workspace. A pending
+// invitation does not count, because its link stops working when its creator loses the owner role.
 func (s *Service) checkOtherOwner(ctx context.Context, tx *db.Tx, p access.Principal, leaving string) error {
 	var others []string
 	err := tx.SelectContext(ctx, &others, `SELECT user_id FROM members WHERE tenant_id = $1 AND role = $2 AND user_id <> $3 ORDER BY user_id`,
@@ -69,7 +69,7 @@ func (s *Service) checkOtherOwner(ctx context.Context, tx *db.Tx, p access.Princ
 		return fault.Conflict("%q is the last owner; make someone else an owner first", leaving)
 	}
 	for _, other := range others {
-		if joined, err := s.canAdminister(ctx, tx, p.TenantID, other); err != nil || joined {
+		if can, err := s.canAdminister(ctx, tx, p.TenantID, other); err != nil || can {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (s *Service) checkOtherOwner(ctx context.Context, tx *db.Tx, p access.Princ
 		leaving, others[0], access.OperatorAdmin)
 }
 
-// checkRole reports whether p may give the member its role.
+// checkRole validates the member's role and kind, and checks that p may assign that role.
 func checkRole(p access.Principal, member Member) error {
 	switch {
 	case !member.Role.Valid():

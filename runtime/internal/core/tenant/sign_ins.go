@@ -7,7 +7,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// maxNamedSignIns keeps a summary short enough for a notice.
+// maxNamedSignIns is how many sign-ins each sentence of a Summary lists by name.
 const maxNamedSignIns = 3
 
 // EndedSignIn is a sign-in to an external server whose tokens were deleted.
@@ -21,12 +21,12 @@ type EndedSignIn struct {
 // EndedSignIns are the sign-ins that one change deleted.
 type EndedSignIns []EndedSignIn
 
-// RevokeSignIns asks issuers to end the tokens that a committed change deleted.
+// RevokeSignIns asks issuers to revoke deleted tokens. Call it after the deletion has committed.
 type RevokeSignIns func(context.Context) EndedSignIns
 
-// Summary tells a person what was deleted and what is left to do. It is empty if nothing was deleted.
+// Summary says which sign-ins were deleted, and which the user must still revoke. It is empty if e is.
 func (e EndedSignIns) Summary() string {
-	var revoked, live []string
+	var revoked, unrevoked []string
 	for _, signIn := range e {
 		name := "the shared account at " + signIn.Server
 		if signIn.UserID != "" {
@@ -35,12 +35,12 @@ func (e EndedSignIns) Summary() string {
 		if signIn.Revoked {
 			revoked = append(revoked, name)
 		} else {
-			live = append(live, name+" ("+signIn.Reason+")")
+			unrevoked = append(unrevoked, name+" ("+signIn.Reason+")")
 		}
 	}
 	var sentences []string
-	if len(live) > 0 {
-		sentences = append(sentences, "Sign-ins deleted but not revoked at the issuer: "+text.FirstFew(live, maxNamedSignIns)+
+	if len(unrevoked) > 0 {
+		sentences = append(sentences, "Sign-ins deleted but not revoked at the issuer: "+text.FirstFew(unrevoked, maxNamedSignIns)+
 			". Withdraw Dewee's access in each of those accounts.")
 	}
 	if len(revoked) > 0 {

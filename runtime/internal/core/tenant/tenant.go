@@ -1,5 +1,5 @@
-// Package tenant keeps tenants, their members and their agents. Every query
-// takes the tenant from the principal, so another tenant's row looks missing.
+// Package tenant stores tenants (workspaces), their members and their agents. Every query takes its
+// tenant from the principal, so a row of another tenant is reported as not found.
 package tenant
 
 import (
@@ -18,7 +18,8 @@ import (
 
 const maxNameLength = 200
 
-// Backup names what EnsureDefault makes. A change to it counts as data, through its audit entry.
+// Backup marks the rows that EnsureDefault creates, so that a new instance counts as empty. Editing
+// one of those rows writes an audit entry, and that entry does count as data.
 var Backup = db.BackupRules{Automatic: db.Rows{
 	"tenants": "slug = '" + access.Default + "'",
 	"agents":  "key = '" + access.Default + "'",
@@ -31,7 +32,7 @@ type Service struct {
 	holdings []Holding
 }
 
-// New returns the service. holdings are what other features keep for a member.
+// New returns the service. holdings lists what the other features store for each member.
 func New(database *db.DB, holdings ...Holding) *Service {
 	return &Service{db: database, holdings: holdings}
 }
@@ -56,7 +57,7 @@ type List struct {
 	NextCursor string   `json:"next_cursor,omitempty"`
 }
 
-// EnsureDefault creates the first tenant, unless it exists.
+// EnsureDefault creates the default tenant if it does not exist.
 func (s *Service) EnsureDefault(ctx context.Context) error {
 	_, err := s.Create(ctx, access.Operator(""), NewTenant{Slug: access.Default, Name: "Default"})
 	if fault.Is(err, fault.KindConflict) {
@@ -65,18 +66,18 @@ func (s *Service) EnsureDefault(ctx context.Context) error {
 	return err
 }
 
-// DefaultID returns the id of the first tenant.
+// DefaultID returns the id of the default tenant.
 func DefaultID(ctx context.Context, q db.Querier) (id string, err error) {
 	err = q.GetContext(ctx, &id, `SELECT id FROM tenants WHERE slug = $1`, access.Default)
 	return id, err
 }
 
-// Create adds a tenant with its default agent. Only the operator may.
-func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewTenant) (Tenant, error) {
+// Create adds a tenant and its default agent. Only the operator may call it.
+func (s *Service) Create(ctx context.Context, p access.Principal, req NewTenant) (Tenant, error) {
 	if !p.Operator {
 		return Tenant{}, fault.Forbidden("only the gateway token creates workspaces")
 	}
-	created := Tenant{ID: db.NewID(), Slug: wanted.Slug, Name: cmp.Or(strings.TrimSpace(wanted.Name), wanted.Slug), CreatedAt: db.Now()}
+	created := Tenant{ID: db.NewID(), Slug: req.Slug, Name: cmp.Or(strings.TrimSpace(req.Name), req.Slug), CreatedAt: db.Now()}
 	if err := cmp.Or(CheckHandle("slug", created.Slug), text.CheckLine("name", created.Name, maxNameLength)); err != nil {
 		return Tenant{}, err
 	}
@@ -97,7 +98,7 @@ func (s *Service) Create(ctx context.Context, p access.Principal, wanted NewTena
 	})
 }
 
-// List returns every tenant to the operator, and their own to anyone else.
+// List returns every tenant to the operator. Any other caller gets only their own tenant.
 func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (List, error) {
 	var list List
 	if err := p.Require(access.OperatorRead); err != nil {
@@ -111,14 +112,14 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	return list, err
 }
 
-// Lock makes the changes within a tenant take turns, so that a rule
-// checked in tx still holds when it commits.
+// Lock locks the tenant's row until tx ends. Other transactions that call Lock wait, so a rule
+// checked in tx still holds when tx commits.
 func Lock(ctx context.Context, tx *db.Tx, tenantID string) error {
 	_, err := tx.ExecContext(ctx, `UPDATE tenants SET name = name WHERE id = $1`, tenantID)
 	return err
 }
 
-// Write runs a change with the tenant locked from its start.
+// Write runs change in a transaction that locks the tenant first.
 func Write(ctx context.Context, database *db.DB, tenantID string, change func(*db.Tx) error) error {
 	return database.Write(ctx, func(tx *db.Tx) error {
 		if err := Lock(ctx, tx, tenantID); err != nil {
@@ -128,7 +129,7 @@ func Write(ctx context.Context, database *db.DB, tenantID string, change func(*d
 	})
 }
 
-// Administer is Write for what only an admin may do.
+// Administer checks that p has the admin scope, and then calls Write for p's tenant.
 func (s *Service) Administer(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err
@@ -136,8 +137,8 @@ func (s *Service) Administer(ctx context.Context, p access.Principal, change fun
 	return Write(ctx, s.db, p.TenantID, change)
 }
 
-// CheckHandle checks a slug or a key. Either is accepted wherever an id is, so
-// it must not look like one.
+// CheckHandle validates a tenant's slug, an agent's key or a similar name. Such a name is accepted
+// wherever an id is, so it must not look like an id.
 func CheckHandle(field, handle string) error {
 	if uuid.Validate(handle) == nil {
 		return fault.Invalid("%s must not look like an id", field)

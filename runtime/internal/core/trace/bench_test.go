@@ -32,7 +32,7 @@ func BenchmarkStore(b *testing.B) {
 						call.Status = Completed
 						recorder.Record(call)
 					}
-					store := recorder.storeTraces
+					store := recorder.flushTraces
 					if n%int(countInterval/flushInterval) == 0 {
 						store = recorder.Flush
 					}

@@ -14,93 +14,93 @@ import (
 )
 
 const (
-	// everyone is the user whose counts are those of the whole tenant.
-	everyone = ""
-	// logScale keeps three decimals of a logarithm in an integer.
+	// allUsers is the user id under which the whole tenant's counts are stored.
+	allUsers = ""
+	// logScale multiplies a logarithm, so that it is stored as an integer with three decimal places.
 	logScale = 1000
 
 	countsPerStatement = 20
 )
 
-// A slot is a row of trace_counts.
-type slot struct {
+// A bucket is the key of a row of trace_counts.
+type bucket struct {
 	tenantID, userID, channel, name string
 	width                           int64 // in milliseconds
 	start                           db.Time
 }
 
-func (a slot) compare(b slot) int {
+func (a bucket) compare(b bucket) int {
 	return cmp.Or(cmp.Compare(a.tenantID, b.tenantID), cmp.Compare(a.userID, b.userID), cmp.Compare(a.channel, b.channel),
 		cmp.Compare(a.name, b.name), cmp.Compare(a.width, b.width), cmp.Compare(a.start, b.start))
 }
 
-// A tally is what a slot holds. Logarithms add up like counts, and give a mean
-// that one run which waited for a day does not swamp.
-type tally struct {
+// counters are the values of a bucket. LogDuration sums the logarithms of the durations. It gives a
+// geometric mean, which a single day-long run cannot dominate.
+type counters struct {
 	Calls       int64 `db:"calls"`
 	Errors      int64 `db:"errors"`
 	Refusals    int64 `db:"refusals"`
 	LogDuration int64 `db:"log_duration"`
 }
 
-func tallyOf(t *Trace) tally {
+func countersOf(t *Trace) counters {
 	if t.Status == Refused {
-		return tally{Calls: t.Attempts, Refusals: t.Attempts}
+		return counters{Calls: t.Attempts, Refusals: t.Attempts}
 	}
-	one := tally{Calls: 1, LogDuration: int64(math.Round(logScale * math.Log(float64(max(t.Duration.microseconds(), 1)))))}
+	c := counters{Calls: 1, LogDuration: int64(math.Round(logScale * math.Log(float64(max(t.Duration.microseconds(), 1)))))}
 	if t.Status == Failed {
-		one.Errors = 1
+		c.Errors = 1
 	}
-	return one
+	return c
 }
 
-func (a tally) plus(b tally) tally {
-	return tally{a.Calls + b.Calls, a.Errors + b.Errors, a.Refusals + b.Refusals, a.LogDuration + b.LogDuration}
+func (c counters) plus(b counters) counters {
+	return counters{c.Calls + b.Calls, c.Errors + b.Errors, c.Refusals + b.Refusals, c.LogDuration + b.LogDuration}
 }
 
-func floor(t db.Time, width time.Duration) db.Time { return t - t%db.Time(width.Milliseconds()) }
+func roundDown(t db.Time, width time.Duration) db.Time { return t - t%db.Time(width.Milliseconds()) }
 
-// minutes holds the tallies of traces that have ended, by user and minute.
-type minutes map[slot]tally
+// minuteCounts accumulates the counters of finished traces, by user and minute.
+type minuteCounts map[bucket]counters
 
-func (m minutes) add(traces []*Trace) {
+func (m minuteCounts) add(traces []*Trace) {
 	for _, t := range traces {
-		at := slot{tenantID: t.TenantID, userID: t.UserID, channel: t.Channel, start: floor(t.StartedAt, time.Minute)}
-		if t.Status != Refused { // a caller can make up any number of names to be refused
-			at.name = t.Name
+		key := bucket{tenantID: t.TenantID, userID: t.UserID, channel: t.Channel, start: roundDown(t.StartedAt, time.Minute)}
+		if t.Status != Refused { // refused names are arbitrary, and would create unlimited buckets
+			key.name = t.Name
 		}
-		m[at] = m[at].plus(tallyOf(t))
+		m[key] = m[key].plus(countersOf(t))
 	}
 }
 
-// slots spreads them over the rows that they count toward: the minute's and the hour's, the user's and everyone's.
-func (m minutes) slots() map[slot]tally {
-	slots := map[slot]tally{}
+// buckets adds each entry to its minute and to its hour, both for its user and for allUsers.
+func (m minuteCounts) buckets() map[bucket]counters {
+	buckets := map[bucket]counters{}
 	for minute, sum := range m {
 		for _, width := range []time.Duration{time.Minute, time.Hour} {
-			for _, userID := range slices.Compact([]string{everyone, minute.userID}) {
-				at := slot{minute.tenantID, userID, minute.channel, minute.name, width.Milliseconds(), floor(minute.start, width)}
-				slots[at] = slots[at].plus(sum)
+			for _, userID := range slices.Compact([]string{allUsers, minute.userID}) {
+				key := bucket{minute.tenantID, userID, minute.channel, minute.name, width.Milliseconds(), roundDown(minute.start, width)}
+				buckets[key] = buckets[key].plus(sum)
 			}
 		}
 	}
-	return slots
+	return buckets
 }
 
-// store adds them to trace_counts. Every replica takes the rows in one order, so none deadlock.
-func (m minutes) store(ctx context.Context, tx *db.Tx) error {
-	slots := m.slots()
-	for group := range slices.Chunk(slices.SortedFunc(maps.Keys(slots), slot.compare), countsPerStatement) {
+// store adds the counts to trace_counts. It sorts the rows, so that replicas cannot deadlock.
+func (m minuteCounts) store(ctx context.Context, tx *db.Tx) error {
+	buckets := m.buckets()
+	for group := range slices.Chunk(slices.SortedFunc(maps.Keys(buckets), bucket.compare), countsPerStatement) {
 		var rows []string
-		var arguments []any
-		for _, at := range group {
-			sum := slots[at]
-			var places []string
-			for _, value := range []any{at.tenantID, at.userID, at.channel, at.name, at.width, at.start, sum.Calls, sum.Errors, sum.Refusals, sum.LogDuration} {
-				arguments = append(arguments, value)
-				places = append(places, fmt.Sprint("$", len(arguments)))
+		var args []any
+		for _, key := range group {
+			sum := buckets[key]
+			var params []string
+			for _, value := range []any{key.tenantID, key.userID, key.channel, key.name, key.width, key.start, sum.Calls, sum.Errors, sum.Refusals, sum.LogDuration} {
+				args = append(args, value)
+				params = append(params, fmt.Sprint("$", len(args)))
 			}
-			rows = append(rows, "("+strings.Join(places, ", ")+")")
+			rows = append(rows, "("+strings.Join(params, ", ")+")")
 		}
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO trace_counts AS c (tenant_id, user_id, channel, name, width, start, calls, errors, refusals, log_duration)
@@ -108,16 +108,16 @@ func (m minutes) store(ctx context.Context, tx *db.Tx) error {
 			ON CONFLICT (tenant_id, width, user_id, start, channel, name) DO UPDATE
 			SET calls = c.calls + excluded.calls, errors = c.errors + excluded.errors,
 				refusals = c.refusals + excluded.refusals, log_duration = c.log_duration + excluded.log_duration`,
-			arguments...); err != nil {
+			args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Recorder) storeMinutes(ctx context.Context) error {
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+func (r *Recorder) flushCounts(ctx context.Context) error {
+	r.flushMu.Lock()
+	defer r.flushMu.Unlock()
 	if len(r.minutes) == 0 {
 		return nil
 	}
@@ -128,23 +128,23 @@ func (r *Recorder) storeMinutes(ctx context.Context) error {
 	return err
 }
 
-// countSaved counts the runs and turns that have ended. Doing so in their own
-// transactions would make all of a tenant's wait in line for one row.
-func (r *Recorder) countSaved(ctx context.Context) error {
-	const due = `NOT counted AND status <> 'running'`
-	// Without the order, PostgreSQL reads every trace until it has statistics, as after a restore.
+// countSavedTraces adds finished runs and turns to trace_counts. Save does not do this itself,
+// because all of a tenant's runs and turns would then contend for one row.
+func (r *Recorder) countSavedTraces(ctx context.Context) error {
+	const uncounted = `NOT counted AND status <> 'running'`
+	// Without ORDER BY, PostgreSQL scans every trace while it has no statistics, as after a restore.
 	var first []string
-	if err := r.db.SelectContext(ctx, &first, `SELECT id FROM traces WHERE `+due+` ORDER BY tenant_id, id LIMIT 1`); err != nil || len(first) == 0 {
+	if err := r.db.SelectContext(ctx, &first, `SELECT id FROM traces WHERE `+uncounted+` ORDER BY tenant_id, id LIMIT 1`); err != nil || len(first) == 0 {
 		return err
 	}
 	var ended []*Trace
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
 		if err := tx.SelectContext(ctx, &ended, `
-			UPDATE traces SET counted = TRUE WHERE `+due+`
+			UPDATE traces SET counted = TRUE WHERE `+uncounted+`
 			RETURNING `+columns); err != nil {
 			return err
 		}
-		counts := minutes{}
+		counts := minuteCounts{}
 		counts.add(ended)
 		return counts.store(ctx, tx)
 	})
@@ -154,6 +154,6 @@ func (r *Recorder) countSaved(ctx context.Context) error {
 	for _, t := range ended {
 		t.saved = true
 	}
-	r.announce(ended)
+	r.notifyWatchers(ended)
 	return nil
 }

@@ -14,12 +14,12 @@ type Origin struct {
 
 type originKey struct{}
 
-// WithOrigin returns a context whose traces and log lines name the request.
+// WithOrigin returns a context that carries origin, for use in traces and log lines.
 func WithOrigin(ctx context.Context, origin Origin) context.Context {
 	return context.WithValue(ctx, originKey{}, origin)
 }
 
-// OriginOf is zero for work that no request began.
+// OriginOf returns the context's Origin, which is zero for work that no request started.
 func OriginOf(ctx context.Context) Origin {
 	origin, _ := ctx.Value(originKey{}).(Origin)
 	return origin
@@ -28,29 +28,29 @@ func OriginOf(ctx context.Context) Origin {
 // Parent is a valid W3C traceparent of version 00, or empty.
 type Parent string
 
-const parentShape = "00-00000000000000000000000000000000-0000000000000000-00"
+const parentTemplate = "00-00000000000000000000000000000000-0000000000000000-00"
 
-// ParseParent drops a value that is not valid, as the W3C recommendation asks,
-// and reads a later version as far as version 00 goes.
+// ParseParent parses a traceparent header. As the W3C recommendation asks, it ignores an invalid
+// value, and reads only the version 00 fields of a later version.
 func ParseParent(value string) Parent {
-	if len(value) < len(parentShape) || value[:2] == "ff" {
+	if len(value) < len(parentTemplate) || value[:2] == "ff" {
 		return ""
 	}
-	if rest := value[len(parentShape):]; rest != "" && (value[:2] == "00" || rest[0] != '-') {
+	if rest := value[len(parentTemplate):]; rest != "" && (value[:2] == "00" || rest[0] != '-') {
 		return ""
 	}
-	for i, shape := range []byte(parentShape) {
-		if isHex := strings.IndexByte("0123456789abcdef", value[i]) >= 0; (shape == '-' && value[i] != '-') || (shape != '-' && !isHex) {
+	for i, want := range []byte(parentTemplate) {
+		if isHex := strings.IndexByte("0123456789abcdef", value[i]) >= 0; (want == '-' && value[i] != '-') || (want != '-' && !isHex) {
 			return ""
 		}
 	}
-	if value[3:35] == parentShape[3:35] || value[36:52] == parentShape[36:52] {
+	if value[3:35] == parentTemplate[3:35] || value[36:52] == parentTemplate[36:52] {
 		return ""
 	}
-	return Parent("00" + value[2:len(parentShape)])
+	return Parent("00" + value[2:len(parentTemplate)])
 }
 
-// IDs returns the caller's trace and span, or nil for each.
+// IDs returns the caller's trace id and span id. Both are nil if p is empty.
 func (p Parent) IDs() (traceID, spanID []byte) {
 	if p == "" {
 		return nil, nil
@@ -60,5 +60,5 @@ func (p Parent) IDs() (traceID, spanID []byte) {
 	return traceID, spanID
 }
 
-// Unsampled reports whether the caller has said that it keeps no record of this trace.
+// Unsampled reports whether p has its sampled flag clear, meaning the caller does not record this trace.
 func (p Parent) Unsampled() bool { return p != "" && strings.IndexByte("02468ace", p[len(p)-1]) >= 0 }

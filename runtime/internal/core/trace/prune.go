@@ -7,11 +7,10 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// pruneStep keeps each deletion short, so that it holds up no other write.
-const pruneStep = 2000
+// pruneBatchSize keeps each delete transaction short, so that other writes do not wait long.
+const pruneBatchSize = 2000
 
-// Prune deletes the traces that began before the cutoff and have ended, with
-// their spans.
+// Prune deletes the finished traces that began before the cutoff, with their spans and counts.
 func Prune(ctx context.Context, database *db.DB, cutoff time.Time) error {
 	var tenants []string
 	if err := database.SelectContext(ctx, &tenants, `SELECT id FROM tenants`); err != nil {
@@ -20,7 +19,7 @@ func Prune(ctx context.Context, database *db.DB, cutoff time.Time) error {
 	for _, tenantID := range tenants {
 		for more := true; more; {
 			var err error
-			if more, err = pruneSome(ctx, database, tenantID, db.FirstIDAt(cutoff)); err != nil {
+			if more, err = pruneBatch(ctx, database, tenantID, db.FirstIDAt(cutoff)); err != nil {
 				return err
 			}
 		}
@@ -31,23 +30,23 @@ func Prune(ctx context.Context, database *db.DB, cutoff time.Time) error {
 	return nil
 }
 
-// pruneCounts keeps an hour's counts as long as any of its traces, and a minute's only while a chart can show it.
+// pruneCounts deletes buckets that end by the cutoff, and minute buckets too old for the last hour's chart.
 func pruneCounts(ctx context.Context, database *db.DB, tenantID string, cutoff db.Time) error {
 	return database.Write(ctx, func(tx *db.Tx) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM trace_counts WHERE tenant_id = $1 AND (start + width <= $2 OR width = $3 AND start < $4)`,
-			tenantID, cutoff, time.Minute.Milliseconds(), db.At(time.Now().Add(-2*time.Hour)))
+			tenantID, cutoff, time.Minute.Milliseconds(), db.Now().Add(-2*time.Hour))
 		return err
 	})
 }
 
-func pruneSome(ctx context.Context, database *db.DB, tenantID, beforeID string) (more bool, err error) {
+func pruneBatch(ctx context.Context, database *db.DB, tenantID, beforeID string) (more bool, err error) {
 	const expired = `SELECT id FROM traces WHERE tenant_id = $1 AND id < $2 AND status <> 'running' ORDER BY id LIMIT $3`
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+`)`, tenantID, beforeID, pruneStep); err != nil {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize); err != nil {
 			return err
 		}
-		deleted, err := tx.Change(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneStep)
-		more = deleted == pruneStep
+		deleted, err := tx.Change(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize)
+		more = deleted == pruneBatchSize
 		return err
 	})
 	return more, err

@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// queueLength is how many traces may wait before no more calls are admitted.
-	queueLength = 16384
-	// admitWait is how long a call waits for room while the database is only slow.
+	// maxQueued is the queue length at which Admit stops admitting calls.
+	maxQueued = 16384
+	// admitWait is how long a call waits for space in the queue while the database is slow but working.
 	admitWait = 5 * time.Second
-	// outageGrace is how long calls are served while their traces cannot be stored. It
-	// outlasts a failover, and bounds what a restart during the outage would lose.
+	// outageGrace is how long calls are still served while traces cannot be stored. It is longer
+	// than a database failover, and limits how many traces a restart during an outage would lose.
 	outageGrace = time.Minute
 )
 
 var (
-	errBehind = &fault.Error{
+	errQueueFull = &fault.Error{
 		Kind: fault.KindUnavailable, Code: db.CodeUnreachable, RetryAfter: time.Second,
 		Message: "the database has fallen behind with the traces of calls; try again shortly",
 	}
@@ -30,31 +30,31 @@ var (
 	}
 )
 
-// A queue holds the traces that wait to be stored. Calls are held back before they
-// start, because one that has run can be neither refused nor left without its trace.
+// A queue holds the traces that are waiting to be stored. It applies backpressure before a call
+// starts, because a call that has already run cannot be refused, and must have its trace stored.
 type queue struct {
 	mu     sync.Mutex
 	traces []*Trace
-	// repeated has the id under which each kind of refusal is counted while the queue is full.
-	repeated map[refusal]string
+	// overflowIDs holds, while the queue is full, the trace id under which similar refusals are counted.
+	overflowIDs map[refusalKey]string
 
-	failure      error // of the last flush, as callers are told it
+	flushErr     error // the last flush's error, in a form that callers may see
 	failingSince time.Time
-	changed      chan struct{} // made by the first caller to wait, and closed for all of them
+	changed      chan struct{} // created by the first waiter; closed to wake all waiters
 }
 
-type refusal struct{ tenantID, keyID, channel, name, reason string }
+type refusalKey struct{ tenantID, keyID, channel, name, reason string }
 
 func (q *queue) admit(ctx context.Context) error {
 	changed, err := q.check()
 	if changed == nil {
 		return err
 	}
-	for patience := time.After(admitWait); changed != nil; changed, err = q.check() {
+	for timeout := time.After(admitWait); changed != nil; changed, err = q.check() {
 		select {
 		case <-changed:
-		case <-patience:
-			return errBehind
+		case <-timeout:
+			return errQueueFull
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -62,13 +62,13 @@ func (q *queue) admit(ctx context.Context) error {
 	return err
 }
 
-// check returns a channel if the caller must wait on it, and then ask again.
+// check decides whether a call may start. If it returns a channel, wait on it and then check again.
 func (q *queue) check() (changed <-chan struct{}, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	full := len(q.traces) >= queueLength
-	if q.failure != nil && (full || time.Since(q.failingSince) > outageGrace) {
-		return nil, q.failure
+	full := len(q.traces) >= maxQueued
+	if q.flushErr != nil && (full || time.Since(q.failingSince) > outageGrace) {
+		return nil, q.flushErr
 	}
 	if !full {
 		return nil, nil
@@ -79,23 +79,24 @@ func (q *queue) check() (changed <-chan struct{}, err error) {
 	return q.changed, nil
 }
 
-// add takes any trace but a refusal that finds the queue full: nothing admits those, so
-// there is no end to them. It gives that one the id of the first like it, to be counted under.
+// add queues t, even past maxQueued, unless t is a refusal and the queue is full. Refusals bypass
+// Admit, so nothing else limits them. In that case add gives t the id of the first similar refusal
+// and returns false, and the caller counts t under that id.
 func (q *queue) add(t *Trace) (added bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.traces) < queueLength || t.Status != Refused {
+	if len(q.traces) < maxQueued || t.Status != Refused {
 		q.traces = append(q.traces, t)
 		return true
 	}
-	if q.repeated == nil {
-		q.repeated = map[refusal]string{}
+	if q.overflowIDs == nil {
+		q.overflowIDs = map[refusalKey]string{}
 	}
-	kind := refusal{t.TenantID, t.KeyID, t.Channel, t.Name, t.Reason}
-	if q.repeated[kind] == "" {
-		q.repeated[kind] = t.ID
+	key := refusalKey{t.TenantID, t.KeyID, t.Channel, t.Name, t.Reason}
+	if q.overflowIDs[key] == "" {
+		q.overflowIDs[key] = t.ID
 	}
-	t.ID = q.repeated[kind]
+	t.ID = q.overflowIDs[key]
 	return false
 }
 
@@ -103,25 +104,24 @@ func (q *queue) take() []*Trace {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken := q.traces
-	q.traces, q.repeated = nil, nil
+	q.traces, q.overflowIDs = nil, nil
 	q.wake()
 	return taken
 }
 
-// report takes the outcome of a flush.
-func (q *queue) report(err error) {
+func (q *queue) setFlushResult(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.failure == nil {
+	if q.flushErr == nil {
 		q.failingSince = time.Now()
 	}
 	switch {
 	case err == nil:
-		q.failure = nil
+		q.flushErr = nil
 	case db.IsUnavailable(err):
-		q.failure, _ = db.Explain(err)
+		q.flushErr, _ = db.Explain(err)
 	default:
-		q.failure = errNotStored
+		q.flushErr = errNotStored
 	}
 	q.wake()
 }
@@ -133,10 +133,10 @@ func (q *queue) wake() {
 	}
 }
 
-func (q *queue) lastFailure() error {
+func (q *queue) lastError() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.failure
+	return q.flushErr
 }
 
 func (q *queue) length() int {

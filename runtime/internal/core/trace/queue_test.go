@@ -14,7 +14,7 @@ import (
 
 func fullRecorder() *Recorder {
 	r := NewRecorder(nil)
-	for range queueLength {
+	for range maxQueued {
 		r.Record(&Trace{Status: Completed})
 	}
 	return r
@@ -23,7 +23,7 @@ func fullRecorder() *Recorder {
 func TestACallWaitsALittleForADatabaseThatIsBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := fullRecorder()
-		assert.Equal(t, "with no progress", r.Admit(t.Context()), error(errBehind))
+		assert.Equal(t, "with no progress", r.Admit(t.Context()), error(errQueueFull))
 		time.AfterFunc(admitWait/2, func() { r.queue.take() })
 		assert.NoError(t, r.Admit(t.Context()))
 	})
@@ -33,13 +33,13 @@ func TestCallsOutlastAShortOutageAndAreRefusedInALongOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := NewRecorder(nil)
 		for range outageGrace / retryInterval {
-			r.queue.report(driver.ErrBadConn)
+			r.queue.setFlushResult(driver.ErrBadConn)
 			time.Sleep(retryInterval)
 			assert.NoError(t, r.Admit(t.Context()))
 		}
 		time.Sleep(retryInterval)
 		assert.Equal(t, "refused", db.IsUnavailable(r.Admit(t.Context())), true)
-		r.queue.report(nil)
+		r.queue.setFlushResult(nil)
 		assert.NoError(t, r.Admit(t.Context()))
 	})
 }
@@ -47,7 +47,7 @@ func TestCallsOutlastAShortOutageAndAreRefusedInALongOne(t *testing.T) {
 func TestAFullQueueRefusesAtOnceWhileNothingIsStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := fullRecorder(), time.Now()
-		r.queue.report(errors.New("a cause that callers must not see"))
+		r.queue.setFlushResult(errors.New("a cause that callers must not see"))
 		err := r.Admit(t.Context())
 		assert.Equal(t, "unavailable", fault.Is(err, fault.KindUnavailable), true)
 		assert.Lacks(t, err.Error(), "must not see")
@@ -61,9 +61,9 @@ func TestAFullQueueKeepsCallsThatRanAndCountsRefusals(t *testing.T) {
 	for range 1000 {
 		r.Record(&Trace{ID: db.NewID(), KeyID: "revoked", Status: Refused, Attempts: 1})
 	}
-	assert.Equal(t, "queued", r.Queued(), queueLength+1)
-	assert.Equal(t, "traces of refusals", len(r.counted), 1)
-	for _, counted := range r.counted {
+	assert.Equal(t, "queued", r.Queued(), maxQueued+1)
+	assert.Equal(t, "traces of refusals", len(r.attempts), 1)
+	for _, counted := range r.attempts {
 		assert.Equal(t, "attempts", counted.Attempts, 1000)
 	}
 }

@@ -3,6 +3,8 @@ package trace
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
@@ -18,11 +20,11 @@ type Filter struct {
 	UserID  string `query:"user_id" doc:"Only this user's. Below admin, it can only be the caller."`
 }
 
-// user is whose traces p is to be shown, or everyone.
-func (f Filter) user(p access.Principal) (string, error) {
+// resolveUser returns the user whose traces p will be shown, or allUsers.
+func (f Filter) resolveUser(p access.Principal) (string, error) {
 	userID, err := access.ParseUserID(f.UserID)
 	switch {
-	case err != nil || seesAll(p):
+	case err != nil || canListAll(p):
 		return userID, err
 	case userID != "" && userID != p.UserID:
 		return "", fault.Forbidden("only an admin sees other members' traces")
@@ -30,16 +32,16 @@ func (f Filter) user(p access.Principal) (string, error) {
 	return p.UserID, nil
 }
 
-// index names the one index that suits the filter, and spells out the conditions
-// that let a planner use it.
-func (f Filter) index(userID string) (name, conditions string) {
+// chooseIndex returns the index that suits the filter, and the extra conditions that the query
+// planner needs in order to use that partial index.
+func (f Filter) chooseIndex(userID string) (name, conditions string) {
 	const (
 		user      = ` AND user_id = $2 AND user_id <> ''`
 		channel   = ` AND channel = $3`
 		notPublic = channel + ` AND channel <> 'mcp_public'`
 		status    = ` AND status = $4 AND status <> 'completed'`
 	)
-	byUser, byStatus := userID != everyone, f.Status != "" && f.Status != Completed
+	byUser, byStatus := userID != allUsers, f.Status != "" && f.Status != Completed
 	byChannel := f.Channel != "" && f.Channel != ChannelPublicMCP
 	switch {
 	case byUser && byStatus:
@@ -65,32 +67,32 @@ type List struct {
 	NextCursor string  `json:"next_cursor,omitempty"`
 }
 
-// Detail is a trace with its steps.
+// Detail is a trace with its spans.
 type Detail struct {
 	Trace
 
 	Spans []Span `json:"spans"`
 }
 
-// visible is true of the traces that a principal may know of. Its parameters
-// are their tenant, seesAll and their user id.
-const visible = `tenant_id = $1 AND ($2 OR user_id = $3)`
+// visibleSQL matches the traces that a principal may see. $1 is their tenant id, $2 is canListAll
+// and $3 is their user id.
+const visibleSQL = `tenant_id = $1 AND ($2 OR user_id = $3)`
 
-// seesAll is true of admins, and of the credentials that the operator holds or
-// made without an owner. Other members see their own calls.
-func seesAll(p access.Principal) bool {
+// canListAll reports whether p may list every trace in the tenant. That is true of admins, the
+// operator and keys without an owner. Other members see only their own calls.
+func canListAll(p access.Principal) bool {
 	return p.Role.AtLeast(access.Admin) || p.UserID == "" && !p.IsAnonymous()
 }
 
-// List returns traces, including those that this process had yet to store.
+// List returns a page of traces. It first stores the traces that this process has queued.
 func (r *Recorder) List(ctx context.Context, p access.Principal, filter Filter) (List, error) {
 	var list List
-	userID, err := filter.user(p)
+	userID, err := filter.resolveUser(p)
 	if err = cmp.Or(r.prepareRead(ctx, p), err); err != nil {
 		return list, err
 	}
-	index, conditions := filter.index(userID)
-	// The ids are found first, so that SQLite visits no row that the index can rule out.
+	index, conditions := filter.chooseIndex(userID)
+	// The subquery selects only ids, so that SQLite reads no row that the index alone can rule out.
 	err = r.db.SelectContext(ctx, &list.Traces, `
 		SELECT `+columns+` FROM traces WHERE tenant_id = $1 AND id IN (
 			SELECT id FROM traces`+r.db.IndexedBy(index)+`
@@ -99,7 +101,7 @@ func (r *Recorder) List(ctx context.Context, p access.Principal, filter Filter) 
 		ORDER BY id DESC`,
 		p.TenantID, userID, filter.Channel, filter.Status, filter.Before(), filter.Fetch())
 	for i := range list.Traces {
-		list.Traces[i].hideFrom(p)
+		list.Traces[i].redactFor(p)
 	}
 	list.Traces, list.NextCursor = db.Cut(filter.Page, list.Traces, func(t Trace) string { return t.ID })
 	return list, err
@@ -111,14 +113,14 @@ func (r *Recorder) Get(ctx context.Context, p access.Principal, id string) (Deta
 	if err := r.prepareRead(ctx, p); err != nil {
 		return found, err
 	}
-	err := r.db.GetContext(ctx, &found.Trace, `SELECT `+columns+` FROM traces WHERE `+visible+` AND id = $4`,
-		p.TenantID, seesAll(p), p.UserID, id)
+	err := r.db.GetContext(ctx, &found.Trace, `SELECT `+columns+` FROM traces WHERE `+visibleSQL+` AND id = $4`,
+		p.TenantID, canListAll(p), p.UserID, id)
 	if err != nil {
 		return found, db.OrNotFound(err, "trace not found")
 	}
-	found.hideFrom(p)
+	found.redactFor(p)
 	if (found.Channel == ChannelPublicMCP || found.Channel == ChannelWorkspaceMCP) && found.Status != Refused {
-		// A call is its own only step, and is not stored twice.
+		// An MCP call has exactly one span, which is derived from the trace and not stored.
 		found.Spans = []Span{{
 			ID: found.ID, Kind: "tool_call", Name: found.Name, Status: found.Status,
 			Error: found.Error, StartedAt: found.StartedAt, Duration: found.Duration,
@@ -137,15 +139,44 @@ func (r *Recorder) prepareRead(ctx context.Context, p access.Principal) error {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return err
 	}
-	// A database that is full or read-only can still show the traces that it has.
+	// Ignore a flush that fails because the database is full or read-only: stored traces can still be read.
 	if err := r.Flush(context.WithoutCancel(ctx)); !db.IsUnavailable(err) {
 		return err
 	}
 	return nil
 }
 
-func (t *Trace) hideFrom(p access.Principal) {
+func (t *Trace) redactFor(p access.Principal) {
 	if !p.Sees(t.UserID) {
 		t.OwnPaths, t.Error = nil, ""
 	}
+}
+
+// RevokedKey is a revoked key that a client still sends, with details of the latest refused request.
+type RevokedKey struct {
+	Name    string  `json:"name" db:"name"`
+	Prefix  string  `json:"prefix" db:"key_prefix"`
+	TraceID string  `json:"trace_id" db:"id"`
+	Address string  `json:"address" db:"address"`
+	TriedAt db.Time `json:"tried_at" db:"started_at"`
+}
+
+// RevokedInUse returns the revoked keys used in the last day, judging by the latest 500 such
+// refusals that p may list.
+func (r *Recorder) RevokedInUse(ctx context.Context, p access.Principal) (keys []RevokedKey, err error) {
+	if err := r.prepareRead(ctx, p); err != nil {
+		return nil, err
+	}
+	var refusals []RevokedKey
+	err = r.db.SelectContext(ctx, &refusals, `
+		SELECT id, key_prefix, address, started_at, COALESCE((SELECT name FROM api_keys WHERE api_keys.id = key_id), '') AS name
+		FROM traces`+r.db.IndexedBy("traces_of_revoked_keys")+`
+		WHERE `+visibleSQL+` AND reason = '`+access.ReasonRevoked+`' AND id >= $4 ORDER BY id DESC LIMIT 500`,
+		p.TenantID, canListAll(p), p.UserID, db.FirstIDAt(time.Now().Add(-24*time.Hour)))
+	for _, refusal := range refusals {
+		if !slices.ContainsFunc(keys, func(key RevokedKey) bool { return key.Prefix == refusal.Prefix }) {
+			keys = append(keys, refusal)
+		}
+	}
+	return keys, err
 }

@@ -15,59 +15,59 @@ import (
 
 const (
 	flushInterval = 200 * time.Millisecond
-	// countInterval is longer, since with many users a batch has nearly as many counts as traces.
+	// countInterval is longer, because with many users a batch updates nearly one bucket for each trace.
 	countInterval = 5 * time.Second
 	// retryInterval replaces flushInterval while traces cannot be stored.
 	retryInterval = time.Second
 )
 
-// Recorder stores the traces of calls in batches. It drops none: when the
-// database falls behind, Admit slows callers down, or refuses them.
+// Recorder stores the traces of calls in batches, and never drops a trace. When the database falls
+// behind, Admit delays or refuses new calls.
 type Recorder struct {
 	db       *db.DB
 	queue    queue
 	watchers []func([]*Trace)
 
-	counting sync.Mutex
-	counted  map[string]*Trace // attempts to add, by trace id
+	attemptsMu sync.Mutex
+	attempts   map[string]*Trace // from CountAttempt and not stored yet, by trace id
 
-	flushing sync.Mutex
-	batch    []*Trace // taken from the queue, and not stored yet
-	minutes  minutes  // of stored traces, and not in trace_counts yet
+	flushMu sync.Mutex
+	batch   []*Trace     // taken from the queue, and not stored yet
+	minutes minuteCounts // counts of stored traces, not in trace_counts yet
 }
 
-// NewRecorder returns a recorder. Call Run to have it store what it is given.
+// NewRecorder returns a recorder. Call Run to start storing traces in the background.
 func NewRecorder(database *db.DB) *Recorder {
-	return &Recorder{db: database, counted: map[string]*Trace{}, minutes: minutes{}}
+	return &Recorder{db: database, attempts: map[string]*Trace{}, minutes: minuteCounts{}}
 }
 
-// Admit is asked before a call does anything. It fails if the call's trace could
-// not be kept, and waits a little if the database has only fallen behind.
+// Admit must be called before a call does any work. It fails if the call's trace could not be
+// stored, and waits up to admitWait if the queue is full.
 func (r *Recorder) Admit(ctx context.Context) error { return r.queue.admit(ctx) }
 
-// Failure returns why the last batch was not stored, as a caller may be told it, or nil if it was.
-func (r *Recorder) Failure() error { return r.queue.lastFailure() }
+// Failure returns the last flush's error in a form that callers may see, or nil if the flush succeeded.
+func (r *Recorder) Failure() error { return r.queue.lastError() }
 
-// Record queues a finished trace, which the caller must not touch again. It never waits.
+// Record queues a finished trace without blocking. The caller must not use t afterwards.
 func (r *Recorder) Record(t *Trace) {
-	t.clip()
+	t.truncate()
 	if !r.queue.add(t) {
 		r.Count(t)
 	}
 }
 
-// Count adds one attempt to the trace with t's id, which is stored if it is new.
+// Count adds t's attempts to the stored trace with the same id, or stores t if there is none.
 func (r *Recorder) Count(t *Trace) {
-	t.clip()
-	r.counting.Lock()
-	defer r.counting.Unlock()
-	if earlier, ok := r.counted[t.ID]; ok {
+	t.truncate()
+	r.attemptsMu.Lock()
+	defer r.attemptsMu.Unlock()
+	if earlier, ok := r.attempts[t.ID]; ok {
 		t.Attempts += earlier.Attempts
 	}
-	r.counted[t.ID] = t
+	r.attempts[t.ID] = t
 }
 
-// Run stores traces until ctx ends. What a failed flush left goes with the next.
+// Run flushes periodically until ctx ends. Traces that fail to be stored are retried by the next flush.
 func (r *Recorder) Run(ctx context.Context, logger *slog.Logger) {
 	flush, count := time.NewTicker(flushInterval), time.Tick(countInterval)
 	defer flush.Stop()
@@ -76,12 +76,12 @@ func (r *Recorder) Run(ctx context.Context, logger *slog.Logger) {
 		case <-ctx.Done():
 			return
 		case <-count:
-			if err := errors.Join(r.storeMinutes(context.WithoutCancel(ctx)), r.countSaved(ctx)); err != nil && ctx.Err() == nil {
+			if err := errors.Join(r.flushCounts(context.WithoutCancel(ctx)), r.countSavedTraces(ctx)); err != nil && ctx.Err() == nil {
 				logger.Warn("cannot store the counts of traces; trying again soon", "error", err)
 			}
 		case <-flush.C:
 		}
-		err := r.storeTraces(context.WithoutCancel(ctx))
+		err := r.flushTraces(context.WithoutCancel(ctx))
 		switch {
 		case err != nil && !failing:
 			logger.Error("cannot store traces; keeping them until it works again", "error", err)
@@ -96,16 +96,16 @@ func (r *Recorder) Run(ctx context.Context, logger *slog.Logger) {
 
 // Flush stores every trace recorded before the call, and their counts.
 func (r *Recorder) Flush(ctx context.Context) error {
-	if err := r.storeTraces(ctx); err != nil {
+	if err := r.flushTraces(ctx); err != nil {
 		return err
 	}
-	return r.storeMinutes(ctx)
+	return r.flushCounts(ctx)
 }
 
-func (r *Recorder) storeTraces(ctx context.Context) (err error) {
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
-	defer func() { r.queue.report(err) }()
+func (r *Recorder) flushTraces(ctx context.Context) (err error) {
+	r.flushMu.Lock()
+	defer r.flushMu.Unlock()
+	defer func() { r.queue.setFlushResult(err) }()
 	if err := r.storeBatch(ctx); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (r *Recorder) storeTraces(ctx context.Context) (err error) {
 	if err := r.storeBatch(ctx); err != nil {
 		return err
 	}
-	return r.storeCounts(ctx)
+	return r.storeAttempts(ctx)
 }
 
 func (r *Recorder) storeBatch(ctx context.Context) error {
@@ -126,29 +126,29 @@ func (r *Recorder) storeBatch(ctx context.Context) error {
 		}
 		return tx.InsertMany(ctx, "traces", columns, len(r.batch), func(i int) []any { return r.batch[i].values() })
 	})
-	// A duplicate means that an earlier try did commit, though its answer was lost.
+	// A duplicate key means that an earlier try committed, but the database's reply was lost.
 	if err != nil && !db.IsDuplicate(err) {
 		return err
 	}
 	r.minutes.add(r.batch)
-	r.announce(r.batch)
+	r.notifyWatchers(r.batch)
 	r.batch = nil
 	return nil
 }
 
-func (r *Recorder) storeCounts(ctx context.Context) error {
-	r.counting.Lock()
-	counted := slices.Collect(maps.Values(r.counted))
-	clear(r.counted)
-	r.counting.Unlock()
-	if len(counted) == 0 {
+func (r *Recorder) storeAttempts(ctx context.Context) error {
+	r.attemptsMu.Lock()
+	pending := slices.Collect(maps.Values(r.attempts))
+	clear(r.attempts)
+	r.attemptsMu.Unlock()
+	if len(pending) == 0 {
 		return nil
 	}
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
-		if err := redactQueued(ctx, tx, counted); err != nil {
+		if err := redactQueued(ctx, tx, pending); err != nil {
 			return err
 		}
-		for _, t := range counted {
+		for _, t := range pending {
 			if _, err := tx.ExecContext(ctx, `
 				INSERT INTO traces (`+columns+`) VALUES (`+placeholders+`)
 				ON CONFLICT (tenant_id, id) DO UPDATE SET attempts = traces.attempts + excluded.attempts`,
@@ -159,20 +159,20 @@ func (r *Recorder) storeCounts(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		for _, t := range counted {
+		for _, t := range pending {
 			r.Count(t)
 		}
 		return err
 	}
-	r.minutes.add(counted)
-	r.announce(counted)
+	r.minutes.add(pending)
+	r.notifyWatchers(pending)
 	return nil
 }
 
-// Save stores a trace, or its new outcome, in the transaction of the work that
-// it describes. It is for work that outlasts a request.
+// Save inserts a trace, or updates its outcome, in the same transaction as the work that it
+// describes. Use it for work that outlasts a request, such as a run or a turn.
 func Save(ctx context.Context, tx *db.Tx, t *Trace) error {
-	t.clip()
+	t.truncate()
 	t.Origin = OriginOf(ctx) // stored only by the first save
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO traces (`+columns+`, counted) VALUES (`+placeholders+`, FALSE)
@@ -183,7 +183,7 @@ func Save(ctx context.Context, tx *db.Tx, t *Trace) error {
 	return err
 }
 
-// AddSpan stores a finished step of a saved trace.
+// AddSpan stores a finished span of a trace that was stored with Save.
 func AddSpan(ctx context.Context, tx *db.Tx, t *Trace, span Span) error {
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO spans (tenant_id, trace_id, id, kind, name, status, reason, error, output, started_at, duration_us)

@@ -12,12 +12,11 @@ import (
 // usersPerQuery keeps a statement well within both databases' limits on parameters.
 const usersPerQuery = 1000
 
-// Backup allows for traces, which a stranger's request leaves too.
+// Backup marks traces as not counting as data, because even a stranger's request creates one.
 var Backup = db.BackupRules{Automatic: db.Rows{"traces": db.AllRows, "spans": db.AllRows, "trace_counts": db.AllRows}}
 
-// Holding is the private text on a member's traces, for the removal of a member to
-// count or delete. All of it is deleted, but only traces that name a personal note
-// are counted: a call that failed does not give someone personal data.
+// Holding describes the private text on a member's traces. Deleting the member's data redacts all of that
+// text. Only traces that name a personal note are counted, because an error text alone is not personal data.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "traces_of_personal_notes", Personal: true, Count: countPersonal, End: redactPersonal}
 }
@@ -34,53 +33,54 @@ func redactPersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (in
 	return count, RedactUser(ctx, tx, tenantID, userID)
 }
 
-// Redact deletes from saved traces all that only their caller may see.
+// Redact clears the fields that only the caller may see from the given traces and their spans.
 func Redact(ctx context.Context, tx *db.Tx, tenantID string, ids []string) error {
-	among, arguments := db.In(tenantID, ids)
-	if _, err := tx.ExecContext(ctx, `UPDATE traces SET error = '', own_paths = '' WHERE tenant_id = $1 AND id `+among, arguments...); err != nil {
+	inClause, args := db.In(tenantID, ids)
+	if _, err := tx.ExecContext(ctx, `UPDATE traces SET error = '', own_paths = '' WHERE tenant_id = $1 AND id `+inClause, args...); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `UPDATE spans SET error = '', output = '' WHERE tenant_id = $1 AND trace_id `+among, arguments...)
+	_, err := tx.ExecContext(ctx, `UPDATE spans SET error = '', output = '' WHERE tenant_id = $1 AND trace_id `+inClause, args...)
 	return err
 }
 
-// tracesOfUser follows FROM, and takes a tenant and a user id.
+// tracesOfUser returns the SQL after FROM that selects a user's traces. $1 is the tenant id, $2 the user id.
 func tracesOfUser(tx *db.Tx) string {
 	return `traces` + tx.IndexedBy("traces_by_user") + ` WHERE tenant_id = $1 AND user_id = $2 AND user_id <> ''`
 }
 
-// RedactUser deletes from a member's traces all that only they may see. That includes
-// the calls that are under way or queued on any replica: see redactQueued.
+// RedactUser clears the private fields from all of a member's traces. Traces that are still in
+// progress or queued on any replica are cleared later, by redactQueued.
 func RedactUser(ctx context.Context, tx *db.Tx, tenantID, userID string) error {
-	// This waits for any batch that has read the member's row, so the statements below see that batch.
+	// This UPDATE waits for any batch that holds lockRedactions' lock, so the statements below see
+	// its traces.
 	if _, err := tx.ExecContext(ctx, `UPDATE members SET redacted_at = $3 WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID, db.Now()); err != nil {
 		return err
 	}
-	theirs := `SELECT id FROM ` + tracesOfUser(tx)
+	userTraceIDs := `SELECT id FROM ` + tracesOfUser(tx)
 	if _, err := tx.ExecContext(ctx, `
 		UPDATE traces SET error = '', own_paths = ''
-		WHERE tenant_id = $1 AND id IN (`+theirs+` AND (error <> '' OR own_paths <> ''))`, tenantID, userID); err != nil {
+		WHERE tenant_id = $1 AND id IN (`+userTraceIDs+` AND (error <> '' OR own_paths <> ''))`, tenantID, userID); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `
 		UPDATE spans SET error = '', output = ''
-		WHERE tenant_id = $1 AND trace_id IN (`+theirs+`) AND (error <> '' OR output <> '')`, tenantID, userID)
+		WHERE tenant_id = $1 AND trace_id IN (`+userTraceIDs+`) AND (error <> '' OR output <> '')`, tenantID, userID)
 	return err
 }
 
-// A redaction is the last time that RedactUser ran for a member.
+// A redaction records when RedactUser last ran for a member.
 type redaction struct {
 	UserID  string  `db:"user_id"`
 	At      db.Time `db:"redacted_at"`
 	Removed bool    `db:"removed"`
 }
 
-// covers reports whether a trace should lose its text. One of a removed member may
-// have begun later, if the request was admitted before the removal and was slow to arrive.
+// covers reports whether t must be redacted. For a removed member that includes traces which began
+// after the redaction: a slow request may be authenticated before the removal and start after it.
 func (r redaction) covers(t *Trace) bool { return r.At != 0 && (r.Removed || t.StartedAt <= r.At) }
 
-// redactQueued takes the private text off the traces in a batch that RedactUser could
-// not reach, because they had not been stored yet. Call it in the transaction that stores them.
+// redactQueued clears the private fields of the traces in a batch that RedactUser missed because
+// they were not stored yet. Call it in the transaction that stores the batch.
 func redactQueued(ctx context.Context, tx *db.Tx, batch []*Trace) error {
 	private := map[string]map[string][]*Trace{} // by tenant, then by user
 	for _, t := range batch {
@@ -108,13 +108,13 @@ func redactQueued(ctx context.Context, tx *db.Tx, batch []*Trace) error {
 	return nil
 }
 
-// lockRedactions reads some members' redactions, and holds off new ones until tx ends.
+// lockRedactions loads the members' redactions, and blocks RedactUser for those members until tx ends.
 func lockRedactions(ctx context.Context, tx *db.Tx, tenantID string, userIDs []string) (all []redaction, err error) {
-	for some := range slices.Chunk(userIDs, usersPerQuery) {
-		among, arguments := db.In(tenantID, some)
+	for chunk := range slices.Chunk(userIDs, usersPerQuery) {
+		inClause, args := db.In(tenantID, chunk)
 		var found []redaction
 		if err := tx.SelectContext(ctx, &found, `
-			SELECT user_id, redacted_at, role = '' AS removed FROM members WHERE tenant_id = $1 AND user_id `+among+tx.ForShare(), arguments...); err != nil {
+			SELECT user_id, redacted_at, role = '' AS removed FROM members WHERE tenant_id = $1 AND user_id `+inClause+tx.ForShare(), args...); err != nil {
 			return nil, err
 		}
 		all = append(all, found...)

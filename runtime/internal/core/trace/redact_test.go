@@ -14,8 +14,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// private is a trace with both kinds of private text, which began at this distance from now.
-func private(p access.Principal, name string, from time.Duration) *trace.Trace {
+// privateTrace returns a trace with an error text and a personal path, started at this offset from now.
+func privateTrace(p access.Principal, name string, from time.Duration) *trace.Trace {
 	record := finished(p, trace.ChannelPublicMCP, name, trace.Failed)
 	record.OwnPaths, record.Error, record.StartedAt = trace.Paths{"diary.md"}, "no such note", db.At(time.Now().Add(from))
 	return record
@@ -33,20 +33,20 @@ func TestDeletingAMembersDataReachesTracesThatAreNotStoredYet(t *testing.T) {
 		operator := tenanttest.New(t, database, "a")
 		ann, bob := tenanttest.Member(t, database, operator, "ann", access.Member), tenanttest.Member(t, database, operator, "bob", access.Member)
 		namesake := tenanttest.Member(t, database, tenanttest.New(t, database, "b"), "ann", access.Member)
-		recorder.Record(private(ann, "stored", 0))
+		recorder.Record(privateTrace(ann, "stored", 0))
 		assert.NoError(t, recorder.Flush(ctx))
-		recorder.Record(private(ann, "queued", 0))
-		recorder.Record(private(bob, "a colleague's", 0))
-		recorder.Record(private(namesake, "another workspace's", 0))
+		recorder.Record(privateTrace(ann, "queued", 0))
+		recorder.Record(privateTrace(bob, "a colleague's", 0))
+		recorder.Record(privateTrace(namesake, "another workspace's", 0))
 
 		removal := assert.Must(tenants.RemoveMember(ctx, operator, "ann", tenant.RemovalOptions{DeleteData: true}))
 		assert.Equal(t, "the traces counted", removal.Ended["traces_of_personal_notes"], 1)
-		recorder.Record(private(ann, "slow to arrive", time.Minute))
+		recorder.Record(privateTrace(ann, "slow to arrive", time.Minute))
 		assert.NoError(t, recorder.Flush(ctx))
 
 		tenanttest.Member(t, database, operator, "ann", access.Member)
-		recorder.Record(private(ann, "held up until her return", -time.Minute))
-		recorder.Record(private(ann, "after her return", time.Minute))
+		recorder.Record(privateTrace(ann, "held up until her return", -time.Minute))
+		recorder.Record(privateTrace(ann, "after her return", time.Minute))
 		assert.NoError(t, recorder.Flush(ctx))
 		assert.DeepEqual(t, "the traces with text", namesWithText(t, database), []string{"a colleague's", "another workspace's", "after her return"})
 	})
@@ -55,7 +55,7 @@ func TestDeletingAMembersDataReachesTracesThatAreNotStoredYet(t *testing.T) {
 func TestABatchStoredDuringARedactionKeepsNoText(t *testing.T) {
 	database := dbtest.Postgres(t)
 	ctx, recorder, operator := t.Context(), trace.NewRecorder(database), tenanttest.New(t, database, "a")
-	recorder.Record(private(tenanttest.Member(t, database, operator, "ann", access.Member), "queued", 0))
+	recorder.Record(privateTrace(tenanttest.Member(t, database, operator, "ann", access.Member), "queued", 0))
 
 	var storing sync.WaitGroup
 	flushed := make(chan error, 1)

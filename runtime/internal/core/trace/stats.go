@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
@@ -12,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Period is a stretch of time that ends now.
+// Period is a time range that ends now.
 type Period string
 
 // The periods.
@@ -22,59 +21,56 @@ const (
 	LastMonth Period = "month"
 )
 
-// periods gives each its steps, and the width of the stored counts that make them up.
+// periods gives each period's number of steps, their length, and the bucket width to read them from.
 var periods = map[Period]struct {
-	steps        int
-	step, stored time.Duration
+	steps       int
+	step, width time.Duration
 }{
 	LastHour:  {60, time.Minute, time.Minute},
 	LastDay:   {24, time.Hour, time.Hour},
 	LastMonth: {30, 24 * time.Hour, time.Hour},
 }
 
-// Count sums up the traces that began in one stretch of time, and have ended.
+// Count summarizes the finished traces that began in one time range.
 type Count struct {
 	Start db.Time `json:"start"`
 	// Calls includes the errors and the refusals.
 	Calls    int64 `json:"calls"`
 	Errors   int64 `json:"errors"`
 	Refusals int64 `json:"refusals"`
-	// Typical is the geometric mean of the durations, refusals left out.
+	// Typical is the geometric mean of the durations, excluding refusals.
 	Typical Duration `json:"typical_ms"`
 }
 
-func (a tally) count(start db.Time) Count {
-	count := Count{Start: start, Calls: a.Calls, Errors: a.Errors, Refusals: a.Refusals}
-	if timed := a.Calls - a.Refusals; timed > 0 {
-		count.Typical = Duration(math.Round(math.Exp(float64(a.LogDuration)/float64(timed)/logScale))) / 1000
+func (c counters) toCount(start db.Time) Count {
+	count := Count{Start: start, Calls: c.Calls, Errors: c.Errors, Refusals: c.Refusals}
+	if timed := c.Calls - c.Refusals; timed > 0 {
+		count.Typical = Duration(math.Round(math.Exp(float64(c.LogDuration)/float64(timed)/logScale))) / 1000
 	}
 	return count
 }
 
-// Activity is a period as a whole, and in equal steps, the oldest first.
+// Activity holds the totals for a period, and for each of its equal steps, oldest first.
 type Activity struct {
 	Total Count   `json:"total"`
 	Steps []Count `json:"steps"`
 }
 
-// Activity counts the traces that p may list. Of the filter it heeds the channel and the user.
+// Activity counts the traces that p may list. It uses only the filter's Channel and UserID.
 func (r *Recorder) Activity(ctx context.Context, p access.Principal, period Period, filter Filter) (Activity, error) {
-	shape, known := periods[period]
-	if !known {
+	spec, ok := periods[period]
+	if !ok {
 		return Activity{}, fault.Invalid("the period must be hour, day or month")
 	}
-	userID, err := filter.user(p)
-	if err = cmp.Or(r.prepareRead(ctx, p), err); err != nil {
+	userID, err := r.prepareStats(ctx, p, filter)
+	if err != nil {
 		return Activity{}, err
 	}
-	if err := r.countSaved(ctx); err != nil {
-		return Activity{}, err
-	}
-	step := db.Time(shape.step.Milliseconds())
-	last := floor(db.Now(), shape.step)
-	first := last - db.Time(shape.steps-1)*step
+	step := db.Time(spec.step.Milliseconds())
+	last := roundDown(db.Now(), spec.step)
+	first := last - db.Time(spec.steps-1)*step
 	var rows []struct {
-		tally
+		counters
 
 		Step int `db:"step"`
 	}
@@ -84,45 +80,75 @@ func (r *Recorder) Activity(ctx context.Context, p access.Principal, period Peri
 		FROM trace_counts
 		WHERE tenant_id = $1 AND width = $2 AND user_id = $3 AND start >= $4 AND start < $5 AND $7 IN ('', channel)
 		GROUP BY 1`,
-		p.TenantID, shape.stored.Milliseconds(), userID, first, last+step, step, filter.Channel); err != nil {
+		p.TenantID, spec.width.Milliseconds(), userID, first, last+step, step, filter.Channel); err != nil {
 		return Activity{}, err
 	}
-	var total tally
-	sums := make([]tally, shape.steps)
+	var total counters
+	sums := make([]counters, spec.steps)
 	for _, row := range rows {
-		sums[row.Step], total = row.tally, total.plus(row.tally)
+		sums[row.Step], total = row.counters, total.plus(row.counters)
 	}
-	activity := Activity{Total: total.count(first)}
+	activity := Activity{Total: total.toCount(first)}
 	for i, sum := range sums {
-		activity.Steps = append(activity.Steps, sum.count(first+db.Time(i)*step))
+		activity.Steps = append(activity.Steps, sum.toCount(first+db.Time(i)*step))
 	}
 	return activity, nil
 }
 
-// RevokedKey is a key that a client still sends, and its latest refusal.
-type RevokedKey struct {
-	Name    string  `json:"name" db:"name"`
-	Prefix  string  `json:"prefix" db:"key_prefix"`
-	TraceID string  `json:"trace_id" db:"id"`
-	Address string  `json:"address" db:"address"`
-	TriedAt db.Time `json:"tried_at" db:"started_at"`
+const maxBusiest = 50
+
+// Usage summarizes the finished traces that a principal may list.
+type Usage struct {
+	Calls   int64       `json:"calls"`
+	Errors  int64       `json:"errors"`
+	Refused int64       `json:"refused"`
+	Busiest []NameUsage `json:"busiest"`
 }
 
-// RevokedInUse returns the revoked keys among the last day's latest refusals that p may list.
-func (r *Recorder) RevokedInUse(ctx context.Context, p access.Principal) (keys []RevokedKey, err error) {
-	if err := r.prepareRead(ctx, p); err != nil {
-		return nil, err
+// NameUsage summarizes the traces with one name on one channel, excluding refusals.
+type NameUsage struct {
+	Channel string `json:"channel"`
+	Name    string `json:"name"`
+	Calls   int64  `json:"calls"`
+	Errors  int64  `json:"errors"`
+	// Typical is the geometric mean of the durations.
+	Typical Duration `json:"typical_ms"`
+}
+
+// Usage counts the calls made since the given time, rounded down to the hour.
+func (r *Recorder) Usage(ctx context.Context, p access.Principal, since time.Time) (Usage, error) {
+	userID, err := r.prepareStats(ctx, p, Filter{})
+	if err != nil {
+		return Usage{}, err
 	}
-	var refusals []RevokedKey
-	err = r.db.SelectContext(ctx, &refusals, `
-		SELECT id, key_prefix, address, started_at, COALESCE((SELECT name FROM api_keys WHERE api_keys.id = key_id), '') AS name
-		FROM traces`+r.db.IndexedBy("traces_of_revoked_keys")+`
-		WHERE `+visible+` AND reason = '`+access.ReasonRevoked+`' AND id >= $4 ORDER BY id DESC LIMIT 500`,
-		p.TenantID, seesAll(p), p.UserID, db.FirstIDAt(time.Now().Add(-24*time.Hour)))
-	for _, refusal := range refusals {
-		if !slices.ContainsFunc(keys, func(key RevokedKey) bool { return key.Prefix == refusal.Prefix }) {
-			keys = append(keys, refusal)
+	var rows []struct {
+		counters
+
+		Channel string `db:"channel"`
+		Name    string `db:"name"`
+	}
+	err = r.db.SelectContext(ctx, &rows, `
+		SELECT channel, name, SUM(calls) AS calls, SUM(errors) AS errors, SUM(refusals) AS refusals, SUM(log_duration) AS log_duration
+		FROM trace_counts WHERE tenant_id = $1 AND width = $2 AND user_id = $3 AND start >= $4
+		GROUP BY channel, name ORDER BY 3 DESC, channel, name`,
+		p.TenantID, time.Hour.Milliseconds(), userID, roundDown(db.At(since), time.Hour))
+	var usage Usage
+	for _, row := range rows {
+		usage.Calls += row.Calls
+		usage.Errors += row.Errors
+		usage.Refused += row.Refusals
+		if row.Name != "" && len(usage.Busiest) < maxBusiest {
+			usage.Busiest = append(usage.Busiest, NameUsage{row.Channel, row.Name, row.Calls, row.Errors, row.toCount(0).Typical})
 		}
 	}
-	return keys, err
+	return usage, err
+}
+
+// prepareStats brings trace_counts up to date, and returns the user whose counts p will be shown.
+func (r *Recorder) prepareStats(ctx context.Context, p access.Principal, filter Filter) (string, error) {
+	userID, err := filter.resolveUser(p)
+	if err = cmp.Or(r.prepareRead(ctx, p), err); err != nil {
+		return "", err
+	}
+	return userID, r.countSavedTraces(ctx)
 }

@@ -1,6 +1,6 @@
-// Package trace records what was called, by whom and with what outcome. A trace
-// holds no secret, and no tool's arguments or results; what it says about a
-// call's content is shown only to the caller and the operator.
+// Package trace records what was called, by whom and with what outcome. A trace contains no secret,
+// and no tool arguments or results. Fields that reveal a call's content, such as its error text,
+// are shown only to the caller and the operator.
 package trace
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// The channels: where a call, a turn or a run began.
+// The channels say where a call, a turn or a run began.
 const (
 	ChannelAPI          = "api"
 	ChannelDashboard    = "dashboard"
@@ -57,7 +57,7 @@ type Trace struct {
 	Duration  Duration `json:"duration_ms" db:"duration_us"`
 	Origin
 
-	saved bool // by Save, and so with spans of its own
+	saved bool // stored by Save rather than queued, so it may have spans
 }
 
 // Span is one step of a trace.
@@ -73,7 +73,7 @@ type Span struct {
 	Duration  Duration `json:"duration_ms" db:"duration_us"`
 }
 
-// Start begins a trace of something that the caller does now.
+// Start returns a running trace for the caller, starting now. It stores nothing.
 func Start(channel, name string, caller access.Caller) *Trace {
 	return &Trace{
 		TenantID: caller.TenantID, ID: db.NewID(), Channel: channel, Name: name, Status: Running,
@@ -92,16 +92,16 @@ const (
 	maxOutputBytes = 64 << 10
 )
 
-// clip bounds whatever came from the caller and makes it storable, so that one
-// odd request can neither fill the queue's memory nor fail a whole batch.
-func (t *Trace) clip() {
+// truncate limits and sanitizes the fields that come from the caller, so that one bad request can
+// neither use up the queue's memory nor make a whole batch fail.
+func (t *Trace) truncate() {
 	t.Name = text.Clip(t.Name, maxLabelBytes)
 	t.Address = text.Clip(t.Address, maxLabelBytes)
 	t.Client = text.Clip(t.Client, maxLabelBytes)
 	t.Error = text.Clip(t.Error, maxErrorBytes)
 }
 
-// values are in the order of columns.
+// values returns the trace's fields in the order of columns.
 func (t *Trace) values() []any {
 	return []any{
 		t.TenantID, t.ID, t.Channel, t.Name, string(t.Status), t.Reason, t.AgentID, t.UserID, t.KeyID, t.KeyPrefix,

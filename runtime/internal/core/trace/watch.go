@@ -2,27 +2,26 @@ package trace
 
 import "context"
 
-// Watch has a function told of each ended trace once it is stored, on one replica
-// only. It must neither wait nor change the traces. Call Watch before Run.
+// Watch registers a function that is called with finished traces once they are stored. Only one
+// replica reports each trace. The function must not block or modify the traces. Call Watch before Run.
 func (r *Recorder) Watch(stored func([]*Trace)) { r.watchers = append(r.watchers, stored) }
 
-func (r *Recorder) announce(stored []*Trace) {
+func (r *Recorder) notifyWatchers(stored []*Trace) {
 	for _, watcher := range r.watchers {
 		watcher(stored)
 	}
 }
 
-// Queued is how many traces wait for the next batch.
+// Queued returns the number of traces waiting for the next batch.
 func (r *Recorder) Queued() int { return r.queue.length() }
 
-// Outline returns the steps of a trace that a watcher was told of, without
-// anything that only its caller may see.
-func (r *Recorder) Outline(ctx context.Context, t *Trace) (steps []Span, err error) {
+// Outline returns the spans of a trace that was passed to a watcher, without their private fields.
+func (r *Recorder) Outline(ctx context.Context, t *Trace) (spans []Span, err error) {
 	if !t.saved {
 		return nil, nil
 	}
-	err = r.db.SelectContext(ctx, &steps, `
+	err = r.db.SelectContext(ctx, &spans, `
 		SELECT id, kind, name, status, reason, started_at, duration_us
 		FROM spans WHERE tenant_id = $1 AND trace_id = $2 ORDER BY started_at, id`, t.TenantID, t.ID)
-	return steps, err
+	return spans, err
 }

@@ -1,4 +1,4 @@
-// Package faulttest checks what an error tells its caller.
+// Package faulttest has test assertions for faults.
 package faulttest
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// WantKind wants a fault of this kind that says these words.
+// WantKind fails the test unless err is a fault of this kind whose message contains words.
 func WantKind(tb testing.TB, err error, kind fault.Kind, words string) {
 	tb.Helper()
 	if !fault.Is(err, kind) || !strings.Contains(err.Error(), words) {
@@ -17,7 +17,7 @@ func WantKind(tb testing.TB, err error, kind fault.Kind, words string) {
 	}
 }
 
-// WantCode wants a fault with this code whose message says these words.
+// WantCode fails the test unless err is a fault with this code whose message contains words.
 func WantCode(tb testing.TB, err error, code, words string) {
 	tb.Helper()
 	if got, ok := errors.AsType[*fault.Error](err); !ok || got.Code != code || !strings.Contains(got.Message, words) {

@@ -19,8 +19,7 @@ func New(tb testing.TB, database *db.DB, slug string) access.Principal {
 	return access.Operator(created.ID)
 }
 
-// Member adds a person to the operator's tenant, and returns a principal with
-// all that their role allows.
+// Member adds a person to the operator's tenant, and returns their principal with all the role's scopes.
 func Member(tb testing.TB, database *db.DB, operator access.Principal, userID string, role access.Role) access.Principal {
 	tb.Helper()
 	if _, err := tenant.New(database).AddMember(tb.Context(), operator, tenant.NewMember{UserID: userID, Role: role}); err != nil {
@@ -29,7 +28,7 @@ func Member(tb testing.TB, database *db.DB, operator access.Principal, userID st
 	return access.Principal{TenantID: operator.TenantID, UserID: userID, Role: role, Scopes: role.Scopes()}
 }
 
-// Caller is p arriving now at the default agent, with the present versions.
+// Caller returns p as a caller of the default agent, with the current memory and skills versions.
 func Caller(tb testing.TB, database *db.DB, p access.Principal) access.Caller {
 	tb.Helper()
 	caller := access.Caller{Principal: p}
