@@ -14,17 +14,17 @@ import (
 // call, its options take a function, and these convert between the two sets of types.
 
 // askAgent runs a chat turn for a workflow's agent node.
-func (a *App) askAgent(ctx context.Context, caller access.Caller, question workflow.Question) (workflow.Answer, error) {
-	answer, err := a.chat.Take(ctx, caller, chat.Request{
+func (a *App) askAgent(ctx context.Context, caller access.Caller, question workflow.AgentRequest) (workflow.AgentResult, error) {
+	answer, err := a.chat.RunTurn(ctx, caller, chat.Request{
 		Question: chat.Question{Message: question.Message},
 		Channel:  trace.ChannelWorkflow, Impersonal: !question.Personal, Nesting: question.Nesting,
 	})
-	return workflow.Answer{Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID, Acted: answer.ToolCalls.Acted()}, err
+	return workflow.AgentResult{Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID, HadSideEffects: answer.ToolCalls.Acted()}, err
 }
 
 // externalTools lists the tools of external servers that a chat turn may use.
 func (a *App) externalTools(ctx context.Context, caller access.Caller, channel string) (tools []chat.ExternalTool, err error) {
-	granted, err := a.servers.Granted(ctx, caller, channel)
+	granted, err := a.servers.GrantedTools(ctx, caller, channel)
 	for _, t := range granted {
 		if !t.Held {
 			tools = append(tools, chat.ExternalTool{Name: t.RegistryName, Server: t.Server, Description: t.Description, InputSchema: t.InputSchema})
@@ -35,9 +35,9 @@ func (a *App) externalTools(ctx context.Context, caller access.Caller, channel s
 
 // configureServers stores the external servers of the config file, at each start and after a restore.
 func (a *App) configureServers(ctx context.Context) error {
-	var servers []mcpclient.Configured
+	var servers []mcpclient.ConfigServer
 	for _, s := range a.config.Servers {
-		servers = append(servers, mcpclient.Configured{Tenant: s.Tenant, Definition: mcpclient.Definition{
+		servers = append(servers, mcpclient.ConfigServer{Tenant: s.Tenant, Definition: mcpclient.Definition{
 			Name: s.Name, Transport: s.Transport, Command: s.Command, Args: s.Args, URL: s.URL,
 			TimeoutSec: s.TimeoutSec, Enabled: s.Enabled, RequireUserCredentials: s.RequireUserCredentials, UserSettable: s.UserSettable,
 			Credentials: mcpclient.Credentials{APIKey: s.APIKey, Headers: s.Headers, Env: s.Env},

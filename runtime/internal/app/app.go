@@ -97,7 +97,9 @@ func (a *App) seed(ctx context.Context) error {
 
 // ClaimLink makes the one-time link for the first owner. The error is
 // account.ErrClaimed once there is one.
-func (a *App) ClaimLink(ctx context.Context) (account.Link, error) { return a.accounts.ClaimLink(ctx) }
+func (a *App) ClaimLink(ctx context.Context) (account.Link, error) {
+	return a.accounts.CreateClaimLink(ctx)
+}
 
 // Close releases the services and the database. Call it after Serve has returned.
 func (a *App) Close() error {

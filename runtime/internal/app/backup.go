@@ -29,13 +29,13 @@ var backupRules = backup.Rules{
 // fails if the database is sealed with another key.
 func (a *App) prepareEncryptionKey(ctx context.Context) error {
 	if a.config.PreviousKey == "" {
-		return secret.CheckKey(ctx, a.db, a.config.EncryptionKey)
+		return secret.BindKey(ctx, a.db, a.config.EncryptionKey)
 	}
 	count, err := backup.ChangeKey(ctx, a.db, backupRules, a.config.PreviousKey, a.config.EncryptionKey)
 	if err != nil {
 		return fmt.Errorf("GOCLAW_PREVIOUS_ENCRYPTION_KEY: the key is unchanged: %w", err)
 	}
-	if err := secret.CheckKey(ctx, a.db, a.config.EncryptionKey); err != nil {
+	if err := secret.BindKey(ctx, a.db, a.config.EncryptionKey); err != nil {
 		return err
 	}
 	a.Logger.Info("the database has the new encryption key; GOCLAW_PREVIOUS_ENCRYPTION_KEY can be removed", "secrets_sealed_anew", count)
@@ -43,5 +43,5 @@ func (a *App) prepareEncryptionKey(ctx context.Context) error {
 }
 
 func (a *App) newBackups(box *secret.Box) *backup.Service {
-	return backup.New(a.db, backup.Options{Box: box, Rules: backupRules, Restored: a.configureServers, Version: a.Version, Logger: a.Logger})
+	return backup.New(a.db, backup.Options{Box: box, Rules: backupRules, AfterRestore: a.configureServers, Version: a.Version, Logger: a.Logger})
 }

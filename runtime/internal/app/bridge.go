@@ -57,6 +57,6 @@ func (a *App) serveBridge(failed chan<- error) (stop func()) {
 }
 
 func (a *App) admitToBridge(r *http.Request, secret access.Secret) (mcpserver.Admission, error) {
-	pass, err := a.chat.AdmitToBridge(secret, r.Header, time.Now())
-	return mcpserver.Admission{Caller: pass.Caller, Budget: pass.TurnID, Tools: pass.Tools}, err
+	pass, err := a.chat.AuthenticateBridge(secret, r.Header, time.Now())
+	return mcpserver.Admission{Caller: pass.Caller, LimitKey: pass.TurnID, Tools: pass.Tools}, err
 }

@@ -68,10 +68,10 @@ func (a *App) lacksServerTenant() bool {
 }
 
 func (a *App) diagnoseDatabase(ctx context.Context) api.Finding {
-	found, err := a.db.Examine(ctx)
-	if err := cmp.Or(err, a.traces.Failure()); err != nil {
+	found, err := a.db.CheckHealth(ctx)
+	if err := cmp.Or(err, a.traces.LastError()); err != nil {
 		a.Logger.ErrorContext(ctx, "the database failed its check", "error", err)
-		outage, _ := db.Explain(err)
+		outage, _ := db.ToFault(err)
 		return api.Finding{Name: "database", Status: "fail", Detail: outage.Message, Advice: db.Advice(outage.Code)}
 	}
 	finding := api.Finding{
@@ -86,7 +86,7 @@ func (a *App) diagnoseDatabase(ctx context.Context) api.Finding {
 		finding.Advice = "A power cut can lose acknowledged writes. Turn on PostgreSQL's fsync and synchronous_commit."
 	case found.Unverified:
 		finding.Advice = "Dewee has no channel binding. To be sure of the server, give GOCLAW_POSTGRES_DSN an sslrootcert."
-	case found.Crowded:
+	case found.HitConnectionLimit:
 		finding.Advice = "It has refused connections, so calls waited. Raise its limit, or lower GOCLAW_POSTGRES_MAX_CONNECTIONS to this replica's share."
 	case found.RoundTrip > slowRoundTrip:
 		finding.Advice = "Every call waits that long. Run the database nearer to the runtime, or give it more room."

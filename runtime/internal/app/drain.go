@@ -36,12 +36,12 @@ func (d *drain) guard(next http.Handler) http.Handler {
 		case "/readyz":
 			d.watched.Store(true)
 			if d.begun.Load() {
-				httpx.Fail(w, errDraining)
+				httpx.WriteFault(w, errDraining)
 				return
 			}
 		default:
 			if !d.requests.TryRLock() {
-				httpx.Fail(w, errDraining)
+				httpx.WriteFault(w, errDraining)
 				return
 			}
 			defer d.requests.RUnlock()

@@ -74,12 +74,12 @@ func (a *App) open(e endpoint) *endpoint {
 	var signIn httpx.SignIn
 	if e.enabled && a.config.OAuth {
 		resource := authserver.Resource{Path: e.path, Alias: e.legacyPath, Scopes: e.scopes}
-		a.authServer.Protect(resource)
+		a.authServer.AddResource(resource)
 		signIn = oauth.Challenge(a.config.PublicURL, resource)
 	}
 	e.url = a.config.PublicURL + e.path
 	e.server = mcpserver.New(mcpserver.Options{
-		Authenticate: mcpserver.ByBearer(e.authenticate), SignIn: signIn, Instructions: e.instructions,
+		Authenticate: mcpserver.BearerAuthenticator(e.authenticate), SignIn: signIn, Instructions: e.instructions,
 		Surface: e.surface, Tools: &a.tools, Resources: e.resources, Limits: e.limits, Channel: e.channel,
 		Redis: a.redis, Traces: a.traces, Proxies: a.config.TrustedProxies, Version: a.Version, Logger: a.Logger,
 	})

@@ -98,7 +98,7 @@ func (a *App) exported(surface tool.Surface, scopes access.Scopes) (names []stri
 		}
 	}
 	for _, family := range a.resources {
-		if family.OpenTo(surface, scopes) {
+		if family.Allows(surface, scopes) {
 			names = append(names, family.Scheme)
 		}
 	}

@@ -23,7 +23,7 @@ func NewLogger(to io.Writer, settings config.Logs) *slog.Logger {
 type withRequestID struct{ slog.Handler }
 
 func (h withRequestID) Handle(ctx context.Context, line slog.Record) error {
-	if id := trace.OriginOf(ctx).RequestID; id != "" {
+	if id := trace.OriginFromContext(ctx).RequestID; id != "" {
 		line.AddAttrs(slog.String("request_id", id))
 	}
 	return h.Handler.Handle(ctx, line)

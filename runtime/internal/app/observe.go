@@ -19,13 +19,13 @@ func (a *App) observe(next http.Handler) http.Handler {
 		w.Header().Set(httpx.RequestIDHeader, origin.RequestID)
 		ctx, arrived := trace.WithOrigin(r.Context(), origin), time.Now()
 		recorder := &responseRecorder{ResponseWriter: w, status: http.StatusOK}
-		a.metrics.Arrived()
+		a.metrics.RequestStarted()
 		defer func() {
 			surface, took := a.surfaceOf(r.URL.Path), time.Since(arrived)
 			if streamed := recorder.streamed.Load(); streamed != nil {
 				took = streamed.Sub(arrived)
 			}
-			a.metrics.Answered(surface, recorder.status, took)
+			a.metrics.RequestFinished(surface, recorder.status, took)
 			a.Logger.LogAttrs(ctx, slog.LevelDebug, "request",
 				slog.String("surface", surface), slog.Int("status", recorder.status), slog.Int64("duration_us", took.Microseconds()))
 		}()

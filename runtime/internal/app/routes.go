@@ -26,7 +26,7 @@ func (a *App) routes() (http.Handler, error) {
 	v1.WebSearch(a.webSearch)
 	v1.Workflows(a.workflows)
 	v1.Providers(a.providers)
-	v1.Turns(a.chat, a.config.TrustedProxies)
+	v1.Chat(a.chat, a.config.TrustedProxies)
 	v1.Servers(a.servers)
 	v1.ServerArchive(a.servers)
 	v1.ServerOAuth(a.serverOAuth, a.servers.ForOAuth)
@@ -59,7 +59,7 @@ func (a *App) routes() (http.Handler, error) {
 
 	origins := append(httpx.Origins{a.config.PublicURL}, a.config.AllowedOrigins...)
 	router := chi.NewRouter()
-	router.Use(httpx.AnswerEarly, a.mcpRoutes(origins, home))
+	router.Use(httpx.CloseIfBodyUnread, a.mcpRoutes(origins, home))
 	router.NotFound(httpx.NotFound)
 	router.MethodNotAllowed(httpx.NotFound)
 	router.Handle("/v1/*", origins.Guard(v1))
@@ -70,15 +70,15 @@ func (a *App) routes() (http.Handler, error) {
 		router.Head(path, handler)
 	}
 	// Browsers come to the callbacks and the consent page from other sites, so these have no Origin check.
-	router.Method(http.MethodGet, oauthclient.CallbackPath, pages.ServerCallback(a.serverOAuth))
+	router.Method(http.MethodGet, oauthclient.CallbackPath, pages.ServerCallbackHandler(a.serverOAuth))
 	if a.config.OIDC.Issuer != "" {
-		router.Method(http.MethodGet, account.CallbackPath, pages.OIDCCallback())
+		router.Method(http.MethodGet, account.CallbackPath, pages.OIDCCallbackHandler())
 	}
 	if a.config.OAuth {
 		if len(a.authServer.Resources()) == 0 {
 			a.Logger.Warn("GOCLAW_MCP_PUBLIC_OAUTH_ENABLED is on, but no MCP endpoint is, so there is nothing to sign in to")
 		}
-		consent := pages.Consent(a.authServer)
+		consent := pages.ConsentHandler(a.authServer)
 		router.Get(oauth.AuthorizePath, consent.ServeHTTP)
 		router.Post(oauth.AuthorizePath, consent.ServeHTTP)
 		pages.SignInRoutes(router, "/oauth")
@@ -95,7 +95,7 @@ func (a *App) mcpRoutes(origins httpx.Origins, home http.Handler) func(http.Hand
 		var current, legacy http.Handler = http.HandlerFunc(httpx.NotFound), http.HandlerFunc(httpx.NotFound)
 		if e.enabled {
 			current = origins.Guard(e.server)
-			legacy = mcpserver.Deprecated(current)
+			legacy = mcpserver.WithDeprecationHeaders(current)
 		}
 		handlers[e.path] = current
 		if e.legacyPath != "" {

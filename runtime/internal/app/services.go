@@ -87,11 +87,11 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 	if a.webSearch, err = websearch.New(cfg.WebSearch, cfg.Public.RequestsPerMinute, a.Logger); err != nil {
 		return err
 	}
-	a.workflows = workflow.New(a.db, workflow.Options{Tools: &a.tools, Ask: a.askAgent, Compute: a.gate.Compute, Logger: a.Logger})
+	a.workflows = workflow.New(a.db, workflow.Options{Tools: &a.tools, AskAgent: a.askAgent, AcquireCPU: a.gate.AcquireCPU, Logger: a.Logger})
 	a.authServer = authserver.New(a.db, cfg.PublicURL, guard)
 
 	a.serverOAuth = oauthclient.New(a.db, oauthclient.Options{
-		Box: box, Guard: guard, PublicURL: cfg.PublicURL, Logger: a.Logger, Changed: mcpclient.Renew,
+		Box: box, Guard: guard, PublicURL: cfg.PublicURL, Logger: a.Logger, OnTokenChange: mcpclient.ResetConnections,
 	})
 	a.closers = append(a.closers, guard.CloseIdleConnections, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), unwindTimeout)
@@ -108,7 +108,7 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 	a.closers = append(a.closers, a.servers.Close)
 
 	a.providers = llm.New(a.db, llm.Options{
-		Box: box, Guard: guard, Silence: seconds(cfg.Models.TimeoutSeconds),
+		Box: box, Guard: guard, IdleTimeout: seconds(cfg.Models.TimeoutSeconds),
 		ClaudeCLI: cfg.Models.ClaudeCLIPath, MaxProcesses: cfg.Models.ClaudeCLIMaxProcesses, Sandbox: children,
 	})
 	bridgeURL, err := a.listenForBridge()
@@ -116,9 +116,9 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 		return err
 	}
 	a.chat = chat.New(a.db, chat.Options{
-		Answer: a.providers.Answer, Guidance: a.instructions, Tools: &a.tools, External: a.externalTools,
+		Answer: a.providers.Answer, Guidance: a.instructions, Tools: &a.tools, ExternalTools: a.externalTools,
 		BridgeURL: bridgeURL, GatewayToken: cfg.GatewayToken,
-		Limits: cfg.Turns, Grace: seconds(cfg.ShutdownGraceSeconds), Logger: a.Logger,
+		Limits: cfg.Turns, ShutdownGrace: seconds(cfg.ShutdownGraceSeconds), Logger: a.Logger,
 	})
 
 	a.tenants = tenant.New(a.db, a.holdings()...)

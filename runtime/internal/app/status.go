@@ -49,9 +49,9 @@ func (a *App) mcpStatus() api.PublicStatus {
 	}
 }
 
-func (a *App) exportedTools(e *endpoint) (tools []api.ExportedTool) {
+func (a *App) exportedTools(e *endpoint) (tools []api.ToolInfo) {
 	for _, offer := range a.tools.List(e.surface, e.scopes) {
-		tools = append(tools, api.ExportedTool{
+		tools = append(tools, api.ToolInfo{
 			Name: offer.Spec().Name, Title: offer.Spec().Title, ReadOnly: offer.ReadOnly(), Actions: offer.Actions(),
 		})
 	}
@@ -70,23 +70,23 @@ func (a *App) redisState() api.RedisState {
 }
 
 // mcpOverview describes the endpoints to the dashboard.
-func (a *App) mcpOverview() dashboard.MCP {
-	about := dashboard.MCP{URL: a.public.url, Tools: &a.tools, OAuth: a.config.OAuth}
+func (a *App) mcpOverview() dashboard.MCPInfo {
+	about := dashboard.MCPInfo{URL: a.public.url, Tools: &a.tools, OAuth: a.config.OAuth}
 	if a.workspace.enabled {
 		about.WorkspaceURL = a.workspace.url
 	}
 	for _, e := range a.endpoints() {
-		about.Routes = append(about.Routes, dashboard.Route{Title: e.title, Path: e.path, Setting: e.setting, On: e.enabled})
+		about.Routes = append(about.Routes, dashboard.RouteStatus{Title: e.title, Path: e.path, Setting: e.setting, On: e.enabled})
 		if e.legacyPath != "" {
-			about.Routes = append(about.Routes, dashboard.Route{Title: e.title + ", deprecated path", Path: e.legacyPath, Setting: e.setting, On: e.enabled})
+			about.Routes = append(about.Routes, dashboard.RouteStatus{Title: e.title + ", deprecated path", Path: e.legacyPath, Setting: e.setting, On: e.enabled})
 		}
 	}
 	about.Routes = append(about.Routes,
-		dashboard.Route{
+		dashboard.RouteStatus{
 			Title: a.workspace.title + ", edits", Path: a.workspace.path,
 			Setting: "GOCLAW_MCP_WORKSPACE_CONFIG_WRITE", On: a.config.Workspace.ConfigWrite, MembersOnly: true,
 		},
-		dashboard.Route{Title: "OAuth sign-in", Path: oauth.AuthorizePath, Setting: "GOCLAW_MCP_PUBLIC_OAUTH_ENABLED", On: a.config.OAuth},
+		dashboard.RouteStatus{Title: "OAuth sign-in", Path: oauth.AuthorizePath, Setting: "GOCLAW_MCP_PUBLIC_OAUTH_ENABLED", On: a.config.OAuth},
 	)
 	return about
 }
@@ -98,9 +98,9 @@ func serveHealth(w http.ResponseWriter, _ *http.Request) {
 
 // serveReadiness is not reached while the runtime drains: drain.guard answers then.
 func (a *App) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	if err := cmp.Or(a.authenticator.Ping(), a.db.Writable(), a.traces.Failure()); err != nil {
-		outage, _ := db.Explain(err)
-		httpx.Fail(w, outage)
+	if err := cmp.Or(a.authenticator.Ping(), a.db.Writable(), a.traces.LastError()); err != nil {
+		outage, _ := db.ToFault(err)
+		httpx.WriteFault(w, outage)
 		return
 	}
 	serveHealth(w, r)

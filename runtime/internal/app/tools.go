@@ -18,6 +18,6 @@ func (a *App) registerTools() {
 		DB: a.db, Tenants: a.tenants, Providers: a.providers, Memory: a.memory,
 		Skills: a.skills, Workflows: a.workflows, Servers: a.servers, Traces: a.traces,
 	}, a.config)...)
-	a.tools.AddSource(mcpclient.Prefix, tool.Exposure{tool.Workflow: access.OperatorWrite, tool.Relay: access.OperatorWrite}, a.servers)
+	a.tools.AddSource(mcpclient.ToolPrefix, tool.Exposure{tool.Workflow: access.OperatorWrite, tool.Relay: access.OperatorWrite}, a.servers)
 	a.resources = append([]tool.Resources{a.skills.Resources()}, a.Resources...)
 }

@@ -157,11 +157,11 @@ func (c *chatCommand) takeTurn(ctx context.Context, message string) error {
 
 func (c *chatCommand) handleEvent(event chat.Event) error {
 	switch {
-	case event.Kind == chat.Started:
+	case event.Kind == chat.EventStart:
 		c.sessionID = event.SessionID
-	case event.Kind == chat.Used && event.ToolCall != nil:
+	case event.Kind == chat.EventTool && event.ToolCall != nil:
 		c.reportToolCall(*event.ToolCall)
-	case event.Kind == chat.Said && event.Text != "" && !c.json:
+	case event.Kind == chat.EventText && event.Text != "" && !c.json:
 		c.midLine = !strings.HasSuffix(event.Text, "\n")
 		return c.print(nil, event.Text)
 	}

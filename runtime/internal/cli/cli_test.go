@@ -173,7 +173,7 @@ func TestManagingAWorkspace(t *testing.T) {
 func TestTheLifeOfAKey(t *testing.T) {
 	origin := serving(t)
 	dewee(t, 2, "api-keys", "create", "laptop").says("owner")
-	first := decoded[apikey.Issued](dewee(t, 0, "api-keys", "create", "laptop", "--owner", "ada", "--expires-in", "2d", "--json").says("Added ada"))
+	first := decoded[apikey.KeyWithSecret](dewee(t, 0, "api-keys", "create", "laptop", "--owner", "ada", "--expires-in", "2d", "--json").says("Added ada"))
 	if lasts := first.ExpiresAt.Std().Sub(first.CreatedAt.Std()); lasts.Round(time.Hour) != 48*time.Hour {
 		t.Errorf("the key lasts %v", lasts)
 	}

@@ -92,7 +92,7 @@ func (inv *invocation) diagnoseConfig() (config.Config, []check.Result) {
 }
 
 func instanceAdvice(err error) string {
-	failure, _ := db.Explain(err)
+	failure, _ := db.ToFault(err)
 	switch {
 	case failure.Kind == fault.KindUnauthenticated:
 		return "Give the gateway token, or an admin's key, in DEWEE_API_KEY."
@@ -108,7 +108,7 @@ func instanceAdvice(err error) string {
 // diagnoseDatabase connects to PostgreSQL directly, if the runtime is down. It changes nothing.
 func diagnoseDatabase(ctx context.Context, dsn string) check.Result {
 	if err := db.InspectPostgres(ctx, dsn, nil); err != nil {
-		if failure, _ := db.Explain(err); db.IsUnavailable(failure) {
+		if failure, _ := db.ToFault(err); db.IsUnavailable(failure) {
 			return failedCheck("database", err, db.Advice(failure.Code))
 		}
 		return failedCheck("database", err, "Correct GOCLAW_POSTGRES_DSN.")
@@ -142,7 +142,7 @@ const accessAdvice = "Run this with the gateway token, or a key with operator.ad
 
 func diagnoseProvider(ctx context.Context, c *client.Client, p llm.Provider) check.Result {
 	name := "provider " + p.Name
-	tested, err := c.TestProvider(ctx, p.ID, llm.Trial{})
+	tested, err := c.TestProvider(ctx, p.ID, llm.TestRequest{})
 	switch {
 	case fault.Is(err, fault.KindInvalid):
 		return check.Result{Name: name, Status: check.Warn, Detail: "not tested: none of its models is a default one",

@@ -54,7 +54,7 @@ func traceFields(t trace.Trace) []field {
 func traceDetails(t trace.Trace) []field {
 	return append(traceFields(t), []field{
 		{"Agent", t.AgentID}, {"Address", t.Address}, {"Client", t.Client}, {"Error", t.Error},
-		{"Paths", strings.Join(t.Paths, ", ")}, {"Personal paths", strings.Join(t.OwnPaths, ", ")},
+		{"Paths", strings.Join(t.Paths, ", ")}, {"Personal paths", strings.Join(t.PersonalPaths, ", ")},
 	}...)
 }
 

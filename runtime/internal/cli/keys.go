@@ -51,7 +51,7 @@ func (inv *invocation) createKey() *cobra.Command {
 }
 
 // printIssuedKey prints a new secret alone on standard output, for a script to capture.
-func (inv *invocation) printIssuedKey(issued apikey.Issued, err error) error {
+func (inv *invocation) printIssuedKey(issued apikey.KeyWithSecret, err error) error {
 	if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func sharedBudget(limits api.PublicLimits) string {
 	return strings.Join(parts, " and ") + " per workspace"
 }
 
-func exportedNames(tools []api.ExportedTool) string {
+func exportedNames(tools []api.ToolInfo) string {
 	var names []string
 	for _, tool := range tools {
 		names = append(names, tool.Name)

@@ -34,8 +34,8 @@ func (target *memoryTarget) listing(filter *memory.Filter) listing[memory.Docume
 	return newListing(getPage, func(l *memory.DocumentList) (*[]memory.Info, *string) { return &l.Documents, &l.NextCursor })
 }
 
-func (target *memoryTarget) search(ctx context.Context, c *client.Client, question memory.Question) (memory.Found, error) {
-	return c.SearchMemory(ctx, target.agent, api.MemoryQuery{Question: question, UserID: target.user})
+func (target *memoryTarget) search(ctx context.Context, c *client.Client, question memory.SearchRequest) (memory.SearchResult, error) {
+	return c.SearchMemory(ctx, target.agent, api.MemoryQuery{SearchRequest: question, UserID: target.user})
 }
 
 func (inv *invocation) memory() *cobra.Command {
@@ -126,7 +126,7 @@ func (inv *invocation) deleteSource(ctx context.Context, c *client.Client, m mir
 }
 
 func (inv *invocation) search(target *memoryTarget) *cobra.Command {
-	var question memory.Question
+	var question memory.SearchRequest
 	cmd := inv.apiCommand("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client.Client, args []string) error {
 		question.Query = strings.Join(args, " ")
 		found, err := target.search(ctx, c, question)

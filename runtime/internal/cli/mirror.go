@@ -205,7 +205,7 @@ func (r *mirrorRun) planFile(file folder.Text) {
 func (r *mirrorRun) deleteMissing(ctx context.Context) error {
 	unread := map[string]bool{}
 	for _, entry := range r.LeftOut {
-		if !entry.Unwanted {
+		if !entry.Excluded {
 			unread[norm.NFC.String(r.prefix+strings.TrimSuffix(entry.Path, "/"))] = true
 		}
 	}

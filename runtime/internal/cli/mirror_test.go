@@ -32,7 +32,7 @@ func TestSyncSendsNothingAfterAFailedImport(t *testing.T) {
 			case !strings.HasSuffix(r.URL.Path, "/import") || strings.HasPrefix(string(body), `{"sync_id"`):
 				fmt.Fprint(w, `{"documents": [{"path": "renamed.md", "source": "wiki"}]}`)
 			case imports.Add(1) > failing:
-				httpx.Fail(w, fault.New(fault.KindConflict, "full", "memory is full"))
+				httpx.WriteFault(w, fault.New(fault.KindConflict, "full", "memory is full"))
 			default:
 				fmt.Fprint(w, `{}`)
 			}
@@ -52,7 +52,7 @@ func TestASyncReportsTheChangesOfAnAttemptThatFailed(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
 			case r.Method == http.MethodDelete && !ended.Swap(true):
-				httpx.Fail(w, fault.New(fault.KindConflict, refusal, "refused"))
+				httpx.WriteFault(w, fault.New(fault.KindConflict, refusal, "refused"))
 			case ended.Load():
 				fmt.Fprintf(w, `{"documents": [{"path": "new.md", "source": "wiki", "hash": %q}]}`, memory.Hash("note"))
 			default:

@@ -104,7 +104,7 @@ func (inv *invocation) updateProvider() *cobra.Command {
 func (inv *invocation) testProvider() *cobra.Command {
 	return inv.apiCommand("test PROVIDER[/MODEL]", "Ask a model for one word", func(ctx context.Context, c *client.Client, args []string) error {
 		name, model, _ := strings.Cut(args[0], "/")
-		tested, err := c.WithLongTimeout().TestProvider(ctx, name, llm.Trial{Model: model})
+		tested, err := c.WithLongTimeout().TestProvider(ctx, name, llm.TestRequest{Model: model})
 		if err != nil {
 			return err
 		}

@@ -155,7 +155,7 @@ func (q *quickstart) ensureKey(ctx context.Context, file string) error {
 // documents, and returns the first that has a result.
 func (q *quickstart) sampleQuestion(ctx context.Context) string {
 	finds := func(query string) bool {
-		found, _ := q.target.search(ctx, q.client, memory.Question{Query: query, MaxResults: 1})
+		found, _ := q.target.search(ctx, q.client, memory.SearchRequest{Query: query, MaxResults: 1})
 		return found.Count > 0
 	}
 	if docs, _ := q.documents(ctx, docsSource, 1); len(docs) > 0 && finds(docsQuestion) {

@@ -66,7 +66,7 @@ func (inv *invocation) runRuntime(ctx context.Context) error {
 // checkSettings reports the errors that starting would, and also any misspelled variable.
 func (inv *invocation) checkSettings(ctx context.Context) error {
 	settings, _, err := config.Load(inv.configPath) // the next line reports unknown variables as errors
-	if err := cmp.Or(err, config.RefuseUnknown(inv.configPath)); err != nil {
+	if err := cmp.Or(err, config.CheckUnknownVariables(inv.configPath)); err != nil {
 		return err
 	}
 	listener, err := listen(settings.Host, 0) // any port, because the running instance may hold the real one

@@ -205,7 +205,7 @@ func (inv *invocation) testServer() *cobra.Command {
 	return flags.addTo(cmd)
 }
 
-func (inv *invocation) reportTest(tested mcpclient.Tested, err error) error {
+func (inv *invocation) reportTest(tested mcpclient.TestResult, err error) error {
 	if err != nil {
 		return err
 	}

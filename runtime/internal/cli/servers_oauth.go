@@ -101,7 +101,7 @@ func (inv *invocation) startOAuth() *cobra.Command {
 	return cmd
 }
 
-func (inv *invocation) awaitSignIn(ctx context.Context, c *client.Client, server string, started oauthclient.Started) error {
+func (inv *invocation) awaitSignIn(ctx context.Context, c *client.Client, server string, started oauthclient.StartResult) error {
 	for {
 		status, err := c.GetServerOAuthStatus(ctx, server)
 		switch {
@@ -136,7 +136,7 @@ func (inv *invocation) revokeOAuth() *cobra.Command {
 	})
 }
 
-func oauthConfigFields(c oauthclient.Configured) []field {
+func oauthConfigFields(c oauthclient.ConfigResult) []field {
 	var secret, document string
 	if c.HasClientSecret {
 		secret = "stored"

@@ -111,19 +111,19 @@ func (inv *invocation) approveTools() *cobra.Command {
 		}
 		if len(held) == 0 {
 			inv.logf("No tool of %s is held.", args[0])
-			return inv.print(mcpclient.Approved{}, "")
+			return inv.print(mcpclient.ApproveResult{}, "")
 		}
 		var approval mcpclient.Approval
 		for _, t := range held {
 			inv.showDifference(t)
-			approval.Tools = append(approval.Tools, mcpclient.Seen{Name: t.Name, Digest: t.Digest})
+			approval.Tools = append(approval.Tools, mcpclient.ReviewedChange{Name: t.Name, Digest: t.Digest})
 		}
 		if !yes {
 			if yes, err = inv.confirm(ctx, "Approve?"); !yes {
 				return cmp.Or(err, fault.Invalid("nothing was approved; --yes approves without asking"))
 			}
 		}
-		fields := func(a mcpclient.Approved) []field { return []field{{"Approved", strings.Join(a.Approved, ", ")}} }
+		fields := func(a mcpclient.ApproveResult) []field { return []field{{"Approved", strings.Join(a.Approved, ", ")}} }
 		return show(inv, fields)(c.ApproveServerTools(ctx, args[0], approval))
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -150,10 +150,10 @@ func (inv *invocation) showDifference(t mcpclient.Tool) {
 	for _, change := range t.Difference {
 		inv.logf("%s %s", t.Name, change.Path)
 		if change.Approved != nil {
-			inv.logf("  - %s", text.SpellOut(string(change.Approved)))
+			inv.logf("  - %s", text.EscapeInvisible(string(change.Approved)))
 		}
 		if change.Offered != nil {
-			inv.logf("  + %s", text.SpellOut(string(change.Offered)))
+			inv.logf("  + %s", text.EscapeInvisible(string(change.Offered)))
 		}
 	}
 }

@@ -90,12 +90,12 @@ func (inv *invocation) packSkills(source string) (upload skillUpload, err error)
 	}
 	step, done := inv.progress("Checking", upload.set.Len())
 	defer done()
-	upload.archives, err = upload.set.Uploads(step)
+	upload.archives, err = upload.set.PackUploads(step)
 	return upload, err
 }
 
-func (u skillUpload) send(ctx context.Context, c *client.Client, precondition db.Precondition) (skill.Uploaded, error) {
-	all := skill.Uploaded{LeftOut: u.set.LeftOut}
+func (u skillUpload) send(ctx context.Context, c *client.Client, precondition db.Precondition) (skill.UploadResult, error) {
+	all := skill.UploadResult{LeftOut: u.set.LeftOut}
 	for i, archive := range u.archives {
 		part, err := c.UploadSkills(ctx, archive, precondition)
 		if err != nil && i > 0 && !precondition.ValidateOnly {

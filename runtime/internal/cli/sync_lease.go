@@ -24,7 +24,7 @@ const (
 func (m mirror) checkCommit(ctx context.Context, c *client.Client, scan *folder.Folder, req memory.NewSync) (memory.Commit, error) {
 	synced, err := c.GetLastSync(ctx, m.agent, req.Source)
 	last := synced.Commit
-	if err = cmp.Or(err, req.Commit.CheckFollows(last)); err != nil || last.ID == "" || last.ID == req.Commit.ID {
+	if err = cmp.Or(err, req.Commit.CheckNotOlder(last)); err != nil || last.ID == "" || last.ID == req.Commit.ID {
 		return last, err
 	}
 	if scan.MissedCommit(last.ID, last.Time.Std()) {

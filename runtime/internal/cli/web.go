@@ -12,7 +12,7 @@ import (
 )
 
 func (inv *invocation) web() *cobra.Command {
-	var question websearch.Question
+	var question websearch.Request
 	search := inv.apiCommand("search QUERY...", "Search as an MCP client would", func(ctx context.Context, c *client.Client, args []string) error {
 		question.Query = strings.Join(args, " ")
 		found, err := c.SearchWeb(ctx, question)

@@ -142,7 +142,7 @@ func (inv *invocation) requestPublish() *cobra.Command {
 }
 
 func (inv *invocation) publishWorkflow() *cobra.Command {
-	var review workflow.Review
+	var review workflow.PublishRequest
 	cmd := inv.apiCommand("publish SLUG", "Make a reviewed draft the version that runs", func(ctx context.Context, c *client.Client, args []string) (err error) {
 		if review.Version == 0 {
 			if review, err = inv.confirmPublish(ctx, c, args[0], review.Agent); err != nil {
@@ -157,22 +157,22 @@ func (inv *invocation) publishWorkflow() *cobra.Command {
 }
 
 // confirmPublish shows the draft, and returns its version and agent if the user accepts them.
-func (inv *invocation) confirmPublish(ctx context.Context, c *client.Client, slug, agent string) (workflow.Review, error) {
+func (inv *invocation) confirmPublish(ctx context.Context, c *client.Client, slug, agent string) (workflow.PublishRequest, error) {
 	found, err := c.GetWorkflow(ctx, slug)
 	if err != nil {
-		return workflow.Review{}, err
+		return workflow.PublishRequest{}, err
 	}
 	if !isTerminal(inv.Stdin) || !isTerminal(inv.Stderr) {
-		return workflow.Review{}, fault.Invalid("read the draft with `dewee workflows get %s`, then name the version that you read: --version %d", slug, found.Version)
+		return workflow.PublishRequest{}, fault.Invalid("read the draft with `dewee workflows get %s`, then name the version that you read: --version %d", slug, found.Version)
 	}
 	if found.Published != nil {
 		agent = cmp.Or(agent, found.Published.Agent)
 	}
-	review := workflow.Review{Version: found.Version, Agent: cmp.Or(agent, access.Default)}
+	review := workflow.PublishRequest{Version: found.Version, Agent: cmp.Or(agent, access.Default)}
 	fields := append(workflowFields(found.Summary), field{"Agent", review.Agent})
 	fmt.Fprintln(inv.Stderr, escapeControls(formatForReview(fields, found.Content), "\n\t"))
 	if yes, err := inv.confirm(ctx, fmt.Sprintf("Publish version %d?", found.Version)); !yes {
-		return workflow.Review{}, cmp.Or(err, errors.New("nothing was published"))
+		return workflow.PublishRequest{}, cmp.Or(err, errors.New("nothing was published"))
 	}
 	return review, nil
 }
@@ -196,7 +196,7 @@ func (q *quickstart) loadWorkflows(ctx context.Context, dir string) error {
 		}
 		stored, err := q.inv.createWorkflow(ctx, q.client, slug, filepath.Join(dir, file.Name()))
 		if err == nil {
-			_, err = q.client.PublishWorkflow(ctx, slug, workflow.Review{Version: stored.Version})
+			_, err = q.client.PublishWorkflow(ctx, slug, workflow.PublishRequest{Version: stored.Version})
 		}
 		if err != nil {
 			return err

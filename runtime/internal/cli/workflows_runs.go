@@ -57,7 +57,7 @@ func (inv *invocation) runWorkflow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		run, err := c.StartRun(ctx, args[0], workflow.NewRun{Input: input, ExpectedVersion: expected}, api.WaitQuery{})
+		run, err := c.StartRun(ctx, args[0], workflow.StartRequest{Input: input, ExpectedVersion: expected}, api.WaitQuery{})
 		switch {
 		case err != nil:
 			return err
@@ -77,7 +77,7 @@ func (inv *invocation) runWorkflow() *cobra.Command {
 func (inv *invocation) dryRun() *cobra.Command {
 	var inputArg string
 	var assumed []string
-	trial := workflow.Trial{Results: map[string]jsontext.Value{}}
+	trial := workflow.DryRunRequest{Results: map[string]jsontext.Value{}}
 	cmd := inv.apiCommand("dry-run SLUG [NAME=VALUE]...", "Try the draft, with no side effects", func(ctx context.Context, c *client.Client, args []string) error {
 		for _, pair := range assumed {
 			node, result, _ := strings.Cut(pair, "=")
@@ -96,7 +96,7 @@ func (inv *invocation) dryRun() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		steps := table(result.Steps, func(s workflow.RehearsedStep) []field {
+		steps := table(result.Steps, func(s workflow.DryRunStep) []field {
 			return []field{{"Step", s.Node}, {"Type", string(s.Type)}, {"Status", string(s.Status)}, {"Sends", string(s.Sends)}}
 		})
 		if err := inv.print(result, steps+section("Output", indentedJSON(result.Output))); err != nil || result.Status == workflow.Completed {

@@ -17,7 +17,7 @@ import (
 
 // State is a cached value with its version and its size in bytes.
 type State[Value any] struct {
-	Copy    Value
+	Value   Value
 	Version db.Version
 	Size    int64
 }
@@ -27,9 +27,9 @@ type State[Value any] struct {
 // own lock against readers.
 type Refresh[Key comparable, Value any] func(ctx context.Context, key Key, old State[Value]) (State[Value], error)
 
-// Copies holds one value per key. It evicts the least recently used values when their total size
+// Cache holds one value per key. It evicts the least recently used values when their total size
 // exceeds the budget.
-type Copies[Key comparable, Value any] struct {
+type Cache[Key comparable, Value any] struct {
 	budget  int64
 	refresh Refresh[Key, Value]
 
@@ -53,25 +53,25 @@ type refreshRun struct {
 }
 
 // New returns an empty cache with a budget in bytes.
-func New[Key comparable, Value any](budget int64, refresh Refresh[Key, Value]) *Copies[Key, Value] {
+func New[Key comparable, Value any](budget int64, refresh Refresh[Key, Value]) *Cache[Key, Value] {
 	entries, _ := simplelru.NewLRU[Key, *entry[Value]](math.MaxInt, nil) // fails only for a size below 1
-	return &Copies[Key, Value]{budget: budget, refresh: refresh, entries: entries}
+	return &Cache[Key, Value]{budget: budget, refresh: refresh, entries: entries}
 }
 
 // At returns the key's value at the given version, or else as it is stored now. A cached value with
 // a higher version is refreshed too, because the database may have been restored to an older state.
-func (c *Copies[Key, Value]) At(ctx context.Context, key Key, version db.Version) (Value, error) {
+func (c *Cache[Key, Value]) At(ctx context.Context, key Key, version db.Version) (Value, error) {
 	return c.getWithRetry(ctx, key, &version)
 }
 
 // Latest returns the key's value as it is stored now.
-func (c *Copies[Key, Value]) Latest(ctx context.Context, key Key) (Value, error) {
+func (c *Cache[Key, Value]) Latest(ctx context.Context, key Key) (Value, error) {
 	return c.getWithRetry(ctx, key, nil)
 }
 
 // get returns the cached value if it has the wanted version, and otherwise waits for a refresh. A
 // refresh continues if its caller gives up, and does not block other keys.
-func (c *Copies[Key, Value]) get(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
+func (c *Cache[Key, Value]) get(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
 	var zero Value
 	c.mu.Lock()
 	e, ok := c.entries.Get(key)
@@ -101,10 +101,10 @@ func (c *Copies[Key, Value]) get(ctx context.Context, key Key, wanted *db.Versio
 		c.mu.Lock()
 	}
 	defer c.mu.Unlock()
-	return e.Copy, nil
+	return e.Value, nil
 }
 
-func (c *Copies[Key, Value]) runRefresh(ctx context.Context, key Key, e *entry[Value], before State[Value]) {
+func (c *Cache[Key, Value]) runRefresh(ctx context.Context, key Key, e *entry[Value], before State[Value]) {
 	after, err := c.refreshWithinLimit(ctx, key, before)
 
 	c.mu.Lock()
@@ -129,7 +129,7 @@ func (c *Copies[Key, Value]) runRefresh(ctx context.Context, key Key, e *entry[V
 
 // tryRefresh turns a panic into an error. A refresh parses users' documents outside any request
 // handler, so one malformed document could otherwise crash the process.
-func (c *Copies[Key, Value]) tryRefresh(ctx context.Context, key Key, before State[Value]) (after State[Value], err error) {
+func (c *Cache[Key, Value]) tryRefresh(ctx context.Context, key Key, before State[Value]) (after State[Value], err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a refresh panicked: %v\n%s", cause, debug.Stack())

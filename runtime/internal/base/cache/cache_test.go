@@ -19,7 +19,7 @@ type store struct {
 
 func (s *store) refresh(context.Context, string, State[int64]) (State[int64], error) {
 	s.loads++
-	read, err := State[int64]{Copy: s.version, Version: db.Version{Number: s.version}, Size: s.size}, s.err
+	read, err := State[int64]{Value: s.version, Version: db.Version{Number: s.version}, Size: s.size}, s.err
 	if s.gate != nil {
 		<-s.gate
 	}
@@ -91,7 +91,7 @@ func TestTheLeastRecentlyUsedCopyLeavesFirst(t *testing.T) {
 
 func TestAPanicFailsOnlyItsOwnKey(t *testing.T) {
 	copies := New(100, func(_ context.Context, key string, _ State[string]) (State[string], error) {
-		return State[string]{Copy: key[:4]}, nil
+		return State[string]{Value: key[:4]}, nil
 	})
 	if _, err := copies.At(t.Context(), "odd", db.Version{Number: 0}); err == nil {
 		t.Error("a refresh that panicked gave a copy")

@@ -30,9 +30,9 @@ var errMemoryLimit = &fault.Error{
 // errEvictedOthers is errMemoryLimit after other values were evicted, so a retry may fit.
 var errEvictedOthers = fmt.Errorf("other copies were dropped: %w", errMemoryLimit)
 
-// CheckRoom fails if the process is close to its memory limit. A Refresh calls it with the old and
+// CheckMemoryLimit fails if the process is close to its memory limit. A Refresh calls it with the old and
 // new size whenever its value grows, and returns the error.
-func CheckRoom(from, to int64) error {
+func CheckMemoryLimit(from, to int64) error {
 	if from/checkStep >= to/checkStep || !heapIsFull() {
 		return nil
 	}
@@ -54,7 +54,7 @@ func heapIsFull() bool {
 // refreshWithinLimit empties the cache when a refresh hits the memory limit: the key's own value is
 // half updated, and the others free memory. If the value still does not fit, it is refused until
 // backoff has passed.
-func (c *Copies[Key, Value]) refreshWithinLimit(ctx context.Context, key Key, before State[Value]) (State[Value], error) {
+func (c *Cache[Key, Value]) refreshWithinLimit(ctx context.Context, key Key, before State[Value]) (State[Value], error) {
 	recentErr, _ := c.overLimit.Load(key)
 	if recentErr == errMemoryLimit {
 		return before, errMemoryLimit
@@ -76,7 +76,7 @@ func (c *Copies[Key, Value]) refreshWithinLimit(ctx context.Context, key Key, be
 }
 
 // getWithRetry is get, with one retry if the first attempt evicted other values to free memory.
-func (c *Copies[Key, Value]) getWithRetry(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
+func (c *Cache[Key, Value]) getWithRetry(ctx context.Context, key Key, wanted *db.Version) (Value, error) {
 	value, err := c.get(ctx, key, wanted)
 	if errors.Is(err, errEvictedOthers) {
 		return c.get(ctx, key, wanted)

@@ -9,14 +9,14 @@ import (
 )
 
 func TestACopyIsRefusedOnlyIfItDoesNotFitByItself(t *testing.T) {
-	var copies *Copies[string, string]
+	var copies *Cache[string, string]
 	tries := map[string]int{}
 	copies = New(100, func(_ context.Context, key string, _ State[string]) (State[string], error) {
 		tries[key]++
 		if key == "huge" || key == "large" && copies.entries.Len() > 1 {
 			return State[string]{}, errMemoryLimit
 		}
-		return State[string]{Copy: key}, nil
+		return State[string]{Value: key}, nil
 	})
 	for _, key := range []string{"small", "large"} {
 		copied, err := copies.Latest(t.Context(), key)

@@ -199,9 +199,9 @@ func nearest(name string, known []string) string {
 	})
 }
 
-// RefuseUnknown returns an error listing each GOCLAW_* variable that is set but is neither a
+// CheckUnknownVariables returns an error listing each GOCLAW_* variable that is set but is neither a
 // setting nor a ${NAME} in the config file. Such variables do not stop the runtime from starting.
-func RefuseUnknown(configPath string) error {
+func CheckUnknownVariables(configPath string) error {
 	file, _ := os.ReadFile(cmp.Or(configPath, os.Getenv(configVariable))) // Load reports a missing file
 	known := Variables()
 	var errs problems

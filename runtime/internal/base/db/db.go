@@ -105,8 +105,8 @@ func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions
 // run the same checks as a real write.
 func (tx *Tx) Discard() { tx.discarded = true }
 
-// Change runs a statement and returns the number of rows affected.
-func (tx *Tx) Change(ctx context.Context, statement string, args ...any) (int64, error) {
+// ExecCount runs a statement and returns the number of rows affected.
+func (tx *Tx) ExecCount(ctx context.Context, statement string, args ...any) (int64, error) {
 	result, err := tx.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return 0, err

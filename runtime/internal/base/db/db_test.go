@@ -129,13 +129,13 @@ func TestASharedReadIsNeverStale(t *testing.T) {
 		for writer := range 8 {
 			writers.Go(func() {
 				name := `"writer" \ é ` + strconv.Itoa(writer)
-				if got, err := lookup.Get(db.Wanted{name}); got != nil || err != nil {
+				if got, err := lookup.Get(db.LookupKey{name}); got != nil || err != nil {
 					t.Errorf("before any write: %v, %v", got, err)
 				}
 				for round := range 20 {
 					want := name + strconv.Itoa(round)
 					err := execute(t, database, `INSERT INTO instance VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, want)
-					got, readErr := lookup.Get(db.Wanted{name})
+					got, readErr := lookup.Get(db.LookupKey{name})
 					if err = errors.Join(err, readErr); err != nil || got == nil || *got != want {
 						t.Errorf("wrote %q, read %v, %v", want, got, err)
 					}

@@ -60,9 +60,9 @@ func Advice(code string) string {
 	return cmp.Or(outages[code].advice, "The runtime's log has the cause.")
 }
 
-// Explain converts err to a fault that is safe to show a client. expected is false if the fault
+// ToFault converts err to a fault that is safe to show a client. expected is false if the fault
 // hides the real error, which the caller should then log.
-func Explain(err error) (f *fault.Error, expected bool) {
+func ToFault(err error) (f *fault.Error, expected bool) {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known, true
 	}

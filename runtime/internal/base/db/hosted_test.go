@@ -53,12 +53,12 @@ func TestAWriteThatAlsoReadsNeverWaitsForOtherWrites(t *testing.T) {
 							return err
 						}
 						_, err = tx.ExecContext(t.Context(), `UPDATE instance SET value = $1 WHERE name = 'count'`, strconv.Itoa(count+1))
-						return errors.Join(err, assert.ErrorOf(lookup.Get(db.Wanted{"count"})))
+						return errors.Join(err, assert.ErrorOf(lookup.Get(db.LookupKey{"count"})))
 					})
 				})
 			}
 			assert.NoError(t, all.Wait())
-			assert.Equal(t, "the count", *assert.Must(lookup.Get(db.Wanted{"count"})), writers)
+			assert.Equal(t, "the count", *assert.Must(lookup.Get(db.LookupKey{"count"})), writers)
 		})
 	}
 }
@@ -103,7 +103,7 @@ func TestReplicasMigrateAtOnceThroughAPoolerWithOneSession(t *testing.T) {
 	assert.NoError(t, starting.Wait())
 
 	database := openAt(t, dsn)
-	assert.NoError(t, assert.ErrorOf(valueLookup[string](t, database).Get(db.Wanted{"any"})))
+	assert.NoError(t, assert.ErrorOf(valueLookup[string](t, database).Get(db.LookupKey{"any"})))
 	var left []string
 	assert.NoError(t, database.SelectContext(t.Context(), &left, `
 		SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'DateStyle', 'client_encoding', 'TimeZone')
@@ -115,8 +115,8 @@ func TestReplicasMigrateAtOnceThroughAPoolerWithOneSession(t *testing.T) {
 
 func TestOnlyAPoolerIsTakenForOne(t *testing.T) {
 	direct := testenv.Postgres(t)
-	assert.Equal(t, "direct", assert.Must(openAt(t, direct).Examine(t.Context())).Pooled, false)
-	assert.Equal(t, "through PgBouncer", assert.Must(openAt(t, testenv.PgBouncer(t, direct)).Examine(t.Context())).Pooled, true)
+	assert.Equal(t, "direct", assert.Must(openAt(t, direct).CheckHealth(t.Context())).Pooled, false)
+	assert.Equal(t, "through PgBouncer", assert.Must(openAt(t, testenv.PgBouncer(t, direct)).CheckHealth(t.Context())).Pooled, true)
 }
 
 func TestThroughAPoolerOneCallersFailureReachesNoOther(t *testing.T) {
@@ -171,7 +171,7 @@ func TestConnectionsThatWereResetWhileIdleFailNoRequest(t *testing.T) {
 	}
 	assert.NoError(t, execute(t, database, `INSERT INTO instance VALUES ('a', 'b')`))
 	assert.NoError(t, database.GetContext(t.Context(), new(string), `SELECT value FROM instance`))
-	assert.NoError(t, assert.ErrorOf(lookup.Get(db.Wanted{"a"})))
+	assert.NoError(t, assert.ErrorOf(lookup.Get(db.LookupKey{"a"})))
 }
 
 func TestAFeaturesOwnNetworkErrorIsNotBlamedOnTheDatabase(t *testing.T) {
@@ -179,12 +179,12 @@ func TestAFeaturesOwnNetworkErrorIsNotBlamedOnTheDatabase(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		for _, own := range []error{io.EOF, io.ErrUnexpectedEOF, refused} {
 			err := database.Write(t.Context(), func(*db.Tx) error { return fmt.Errorf("fetching: %w", own) })
-			told, _ := db.Explain(err)
+			told, _ := db.ToFault(err)
 			assert.Equal(t, err.Error(), told.Code, "internal_error")
 		}
 	})
 	_, err := db.Open(t.Context(), "postgres://dewee@"+testenv.FreeAddress(t)+"/dewee", "")
-	told, _ := db.Explain(err)
+	told, _ := db.ToFault(err)
 	assert.Equal(t, err.Error(), told.Code, "database_unreachable")
 }
 
@@ -196,18 +196,18 @@ func TestOneOddRowOrNameFailsNoOtherInItsRead(t *testing.T) {
 		var spoiled, misnamed atomic.Int32
 		for range 100 {
 			callers.Go(func() {
-				if got, err := lookup.Get(db.Wanted{"good"}); err != nil || *got != 7 {
+				if got, err := lookup.Get(db.LookupKey{"good"}); err != nil || *got != 7 {
 					spoiled.Add(1)
 				}
 			})
 			callers.Go(func() {
-				if _, err := lookup.Get(db.Wanted{"odd"}); err == nil || db.IsUnavailable(err) {
+				if _, err := lookup.Get(db.LookupKey{"odd"}); err == nil || db.IsUnavailable(err) {
 					misnamed.Add(1)
 				}
 			})
 			for _, name := range []string{"a\x00", "\xff"} {
 				callers.Go(func() {
-					if got, err := lookup.Get(db.Wanted{name}); got != nil || err != nil {
+					if got, err := lookup.Get(db.LookupKey{name}); got != nil || err != nil {
 						misnamed.Add(1)
 					}
 				})
@@ -245,9 +245,9 @@ func TestThroughAPoolerReadOnlyEndsWithItsSetting(t *testing.T) {
 
 			run(alter + ` SET default_transaction_read_only = yes`)
 			run(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
-			told, _ := db.Explain(execute(t, database, `INSERT INTO instance VALUES ('a', 'b')`))
+			told, _ := db.ToFault(execute(t, database, `INSERT INTO instance VALUES ('a', 'b')`))
 			assert.Equal(t, "a write", told.Code, db.CodeReadOnly)
-			told, _ = db.Explain(assert.ErrorOf(db.Open(t.Context(), dsn, "")))
+			told, _ = db.ToFault(assert.ErrorOf(db.Open(t.Context(), dsn, "")))
 			assert.Equal(t, "a start", told.Code, db.CodeReadOnly)
 
 			run(alter + ` RESET default_transaction_read_only`)
@@ -262,7 +262,7 @@ func TestReadOnlyThatTheURLSetsIsObeyed(t *testing.T) {
 	query := dsn.Query()
 	query.Set("default_transaction_read_only", "on")
 	dsn.RawQuery = query.Encode()
-	told, _ := db.Explain(assert.ErrorOf(db.Open(t.Context(), dsn.String(), "")))
+	told, _ := db.ToFault(assert.ErrorOf(db.Open(t.Context(), dsn.String(), "")))
 	assert.Equal(t, "a start", told.Code, db.CodeReadOnly)
 }
 
@@ -275,7 +275,7 @@ func TestALookupThatTheServerRefusesIsNotBlamedOnTheNetwork(t *testing.T) {
 		{`DROP TABLE instance`, db.CodeWrongFormat},
 	} {
 		assert.NoError(t, execute(t, database, step.change))
-		told, _ := db.Explain(assert.ErrorOf(lookup.Get(db.Wanted{"any"})))
+		told, _ := db.ToFault(assert.ErrorOf(lookup.Get(db.LookupKey{"any"})))
 		assert.Equal(t, step.change, told.Code, step.code)
 	}
 }

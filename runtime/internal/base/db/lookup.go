@@ -19,11 +19,11 @@ const (
 	lookupTimeout = 2 * time.Second
 )
 
-// Wanted is the key of a Lookup: a name, and an agent's key or id.
-type Wanted [2]string
+// LookupKey is the key of a Lookup: a name, and an agent's key or id.
+type LookupKey [2]string
 
 // storable reports whether the database can hold the key's text. Other text would fail the whole batch.
-func (w Wanted) storable() bool {
+func (w LookupKey) storable() bool {
 	return utf8.ValidString(w[0]) && utf8.ValidString(w[1]) && !strings.Contains(w[0], "\x00") && !strings.Contains(w[1], "\x00")
 }
 
@@ -43,8 +43,8 @@ type Lookup[Row any] struct {
 }
 
 type lookupBatch[Row any] struct {
-	wanted   []Wanted
-	position map[Wanted]int
+	wanted   []LookupKey
+	position map[LookupKey]int
 	done     chan struct{}
 	results  []lookupResult[Row]
 	err      error
@@ -80,14 +80,14 @@ func NewLookup[Row any](ctx context.Context, d *DB, query string, fields func(*R
 
 // Get returns the row, or nil if there is none. Callers share the row and must not modify it. Get
 // takes no context, because one caller must not cancel a query that others wait for.
-func (l *Lookup[Row]) Get(wanted Wanted) (*Row, error) {
+func (l *Lookup[Row]) Get(wanted LookupKey) (*Row, error) {
 	if !wanted.storable() {
 		return nil, nil
 	}
 	l.mu.Lock()
 	batch, first := l.next, l.next == nil
 	if first {
-		batch = &lookupBatch[Row]{position: map[Wanted]int{}, done: make(chan struct{})}
+		batch = &lookupBatch[Row]{position: map[LookupKey]int{}, done: make(chan struct{})}
 		l.next = batch
 	}
 	position, ok := batch.position[wanted]
@@ -126,7 +126,7 @@ func (l *Lookup[Row]) run(batch *lookupBatch[Row]) {
 	}
 }
 
-func (l *Lookup[Row]) query(wanted []Wanted) ([]lookupResult[Row], error) {
+func (l *Lookup[Row]) query(wanted []LookupKey) ([]lookupResult[Row], error) {
 	pairs, err := json.Marshal(wanted)
 	if err != nil {
 		return nil, err

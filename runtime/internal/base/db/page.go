@@ -17,15 +17,15 @@ type Page struct {
 
 func (p Page) size() int { return min(max(cmp.Or(p.Limit, DefaultPageSize), 1), MaxPageSize) }
 
-// Fetch returns the LIMIT to query with. The one extra row shows whether another page follows.
-func (p Page) Fetch() int { return p.size() + 1 }
+// QueryLimit returns the LIMIT to query with. The one extra row shows whether another page follows.
+func (p Page) QueryLimit() int { return p.size() + 1 }
 
 // Before returns the cursor for a list of ids in descending order. For the first page, it returns a
 // string that sorts after every id.
 func (p Page) Before() string { return cmp.Or(p.Cursor, "~") }
 
-// Cut trims rows, queried with QueryLimit, to one page. next is the next page's cursor, or "".
-func Cut[Row any](p Page, rows []Row, sortKey func(Row) string) (page []Row, next string) {
+// TrimPage trims rows, queried with QueryLimit, to one page. next is the next page's cursor, or "".
+func TrimPage[Row any](p Page, rows []Row, sortKey func(Row) string) (page []Row, next string) {
 	if len(rows) <= p.size() {
 		return rows, ""
 	}

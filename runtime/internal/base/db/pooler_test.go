@@ -27,13 +27,13 @@ func TestALookupWaitsInAPoolersQueue(t *testing.T) {
 	t.Parallel()
 	lookup, release := busyPooler(t)
 	time.AfterFunc(lookupTimeout+time.Second, func() { _ = release() })
-	assert.NoError(t, assert.ErrorOf(lookup.Get(Wanted{"any"})))
+	assert.NoError(t, assert.ErrorOf(lookup.Get(LookupKey{"any"})))
 }
 
 func TestAPoolerThatStaysBusyIsNamed(t *testing.T) {
 	t.Parallel()
 	lookup, _ := busyPooler(t)
-	told, _ := Explain(assert.ErrorOf(lookup.Get(Wanted{"any"})))
+	told, _ := ToFault(assert.ErrorOf(lookup.Get(LookupKey{"any"})))
 	assert.Equal(t, "the code", told.Code, CodeUnreachable)
 	assert.Contains(t, told.Message, "pooler has no free connection", "not reachable")
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// Upgrade creates a temporary database in an older format, calls fill to insert rows, and then
+// MigrateScratch creates a temporary database in an older format, calls fill to insert rows, and then
 // migrates it as Open would. Closing the result deletes it.
-func Upgrade(ctx context.Context, format int64, fill func(*DB) error) (_ *DB, err error) {
+func MigrateScratch(ctx context.Context, format int64, fill func(*DB) error) (_ *DB, err error) {
 	// With no file name, SQLite uses a private file that lasts as long as the connection.
 	pool := sqlx.MustOpen("sqlite", "file:?_foreign_keys=1")
 	pool.SetMaxOpenConns(1)

@@ -5,30 +5,30 @@ import (
 	"time"
 )
 
-// Condition describes the database server, for health checks.
-type Condition struct {
+// Status describes the database server, for health checks.
+type Status struct {
 	Version   string `db:"version"`
 	Durable   bool   `db:"durable"` // a commit survives a power cut
 	RoundTrip time.Duration
 
 	// Pooled is set behind a pooler such as PgBouncer.
 	Pooled bool
-	// Crowded is set if the server refused a connection in the last hour because it had too many.
-	Crowded bool
+	// HitConnectionLimit is set if the server refused a connection in the last hour because it had too many.
+	HitConnectionLimit bool
 	// Unverified is set if the DSN asks for channel binding, and certificate verification could not
 	// replace it.
 	Unverified bool
 }
 
-// Examine checks that the database accepts writes and has free space, and describes it.
-func (d *DB) Examine(ctx context.Context) (Condition, error) {
+// CheckHealth checks that the database accepts writes and has free space, and describes it.
+func (d *DB) CheckHealth(ctx context.Context) (Status, error) {
 	if err := d.tryWrite(ctx, true); err != nil {
-		return Condition{}, err
+		return Status{}, err
 	}
 	if err := d.Writable(); err != nil {
-		return Condition{}, err
+		return Status{}, err
 	}
-	status := Condition{Pooled: d.pooled, Crowded: d.budget != nil && d.budget.shrunkWithin(time.Hour), Unverified: d.unverified}
+	status := Status{Pooled: d.pooled, HitConnectionLimit: d.budget != nil && d.budget.shrunkWithin(time.Hour), Unverified: d.unverified}
 	err := d.Write(ctx, func(tx *Tx) error { // on SQLite, only the writer has the durability settings
 		start := time.Now()
 		err := tx.GetContext(ctx, &status, d.dialect.status)

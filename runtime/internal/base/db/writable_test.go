@@ -12,7 +12,7 @@ func TestAReadOnlySQLiteIsNoticedWithNoRequestAndRecovers(t *testing.T) {
 
 	database.writers.MustExec(`PRAGMA query_only = 1`)
 	database.recheckWritable(t.Context())
-	told, _ := Explain(database.Writable())
+	told, _ := ToFault(database.Writable())
 	assert.Equal(t, "the cause", told.Code, CodeReadOnly)
 
 	database.writers.MustExec(`PRAGMA query_only = 0`)

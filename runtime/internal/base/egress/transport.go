@@ -86,7 +86,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 
 func redirectError(to *url.URL, reason string) error {
 	shown := url.URL{Scheme: to.Scheme, Host: to.Host, Path: to.Path}
-	return fault.New(fault.KindInvalid, "redirect_refused", "the server redirects to %s, %s", text.Clip(shown.String(), 200), reason)
+	return fault.New(fault.KindInvalid, "redirect_refused", "the server redirects to %s, %s", text.Truncate(shown.String(), 200), reason)
 }
 
 // SameOrigin reports whether two URLs have the same scheme, host and port.

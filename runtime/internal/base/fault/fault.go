@@ -42,8 +42,8 @@ func New(kind Kind, code, format string, args ...any) *Error {
 	return &Error{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// Reword returns a copy of e that differs only in its message.
-func (e *Error) Reword(format string, args ...any) *Error {
+// WithMessage returns a copy of e that differs only in its message.
+func (e *Error) WithMessage(format string, args ...any) *Error {
 	clone := *e
 	clone.Message = fmt.Sprintf(format, args...)
 	return &clone
@@ -52,7 +52,7 @@ func (e *Error) Reword(format string, args ...any) *Error {
 // Prefix changes a fault's message to "subject: message". It returns any other error, or nil, unchanged.
 func Prefix(subject string, err error) error {
 	if f, ok := errors.AsType[*Error](err); ok {
-		return f.Reword("%s: %s", subject, f.Message)
+		return f.WithMessage("%s: %s", subject, f.Message)
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 func TestRewordingChangesOnlyTheMessage(t *testing.T) {
 	original := &fault.Error{Kind: fault.KindRateLimited, Code: "busy", Message: "100% busy", RetryAfter: time.Minute}
 	for message, err := range map[string]error{
-		"wait 1m0s":        original.Reword("wait %v", time.Minute),
+		"wait 1m0s":        original.WithMessage("wait %v", time.Minute),
 		"a%.md: 100% busy": fault.Prefix("a%.md", original),
 		"b.md: 100% busy":  fault.Prefix("b.md", fmt.Errorf("for the log only: %w", original)),
 	} {

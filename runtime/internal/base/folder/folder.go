@@ -45,9 +45,9 @@ type File struct {
 type LeftOut struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
-	// Unwanted is set if a rule excludes the path. Otherwise the path could not be read, and a copy
+	// Excluded is set if a rule excludes the path. Otherwise the path could not be read, and a copy
 	// stored earlier may still be wanted.
-	Unwanted bool `json:"-"`
+	Excluded bool `json:"-"`
 }
 
 // Scan lists the files under dir, in order of their paths.
@@ -92,7 +92,7 @@ func (f *Folder) walk(dir string, rules ignoreRules) error {
 			name += "/"
 		}
 		if reason := exclusionReason(entry, rules); reason != "" {
-			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: reason, Unwanted: true})
+			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: reason, Excluded: true})
 		} else if err := f.add(name, entry, rules); err != nil {
 			f.LeftOut = append(f.LeftOut, LeftOut{Path: name, Reason: err.Error()})
 		}

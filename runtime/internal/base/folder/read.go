@@ -54,7 +54,7 @@ func (f *Folder) readText(file File, limit int) Text {
 	switch {
 	case err != nil:
 		return Text{Path: file.Path, LeftOut: &LeftOut{Path: file.Path, Reason: err.Error()}}
-	case HoldsSecret([]byte(content)):
+	case ContainsSecret([]byte(content)):
 		return Text{Path: file.Path, LeftOut: &LeftOut{Path: file.Path, Reason: "it holds a private key or an API key"}}
 	}
 	return Text{Path: file.Path, Content: content}

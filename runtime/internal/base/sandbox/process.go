@@ -19,8 +19,8 @@ type Command struct {
 	Args []string
 	Env  map[string]string // added to the minimal environment, overriding it
 
-	Files map[string]string // contents by file name, written into the child's home
-	Hasty bool              // Stop gives no grace period, for a program that must not keep working
+	Files         map[string]string // contents by file name, written into the child's home
+	NoGracePeriod bool              // Stop gives no grace period, for a program that must not keep working
 }
 
 // Process is a running child. The caller must call Stop.
@@ -49,7 +49,7 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if err != nil {
 		return nil, fault.New(fault.KindUnavailable, "no_home", "cannot make a home for the process: %v", err)
 	}
-	spec := spec{Program: program, Args: command.Args, Env: env.environ(home), Home: home, Hasty: command.Hasty}
+	spec := spec{Program: program, Args: command.Args, Env: env.environ(home), Home: home, Hasty: command.NoGracePeriod}
 	if !s.Off {
 		spec.Access = s.accessFor(program, command.Args, env, home)
 	}

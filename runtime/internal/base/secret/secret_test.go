@@ -10,7 +10,7 @@ import (
 func TestOnlyTheFirstKeyIsAccepted(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		for _, key := range []string{"first", "other", "first"} {
-			if err := CheckKey(t.Context(), database, key); (err == nil) != (key == "first") {
+			if err := BindKey(t.Context(), database, key); (err == nil) != (key == "first") {
 				t.Errorf("%s: %v", key, err)
 			}
 		}

@@ -48,7 +48,7 @@ func describePointer(pointer jsontext.Pointer) string {
 	if pointer == "" {
 		return "the JSON value"
 	}
-	return `"` + Clip(strings.ReplaceAll(string(pointer[1:]), "/", "."), 200) + `"`
+	return `"` + Truncate(strings.ReplaceAll(string(pointer[1:]), "/", "."), 200) + `"`
 }
 
 func describeType(t reflect.Type) string {

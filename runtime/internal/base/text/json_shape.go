@@ -1,7 +1,7 @@
 package text
 
-// Shape measures the size and depth of JSON one byte at a time, without decoding it.
-type Shape struct {
+// JSONShape measures the size and depth of JSON one byte at a time, without decoding it.
+type JSONShape struct {
 	// Values estimates the number of names and values, by counting the punctuation before each.
 	Values int
 	// Depth is the deepest nesting so far.
@@ -11,8 +11,8 @@ type Shape struct {
 	inString, escaped bool
 }
 
-// ShapeOf measures a complete JSON value.
-func ShapeOf(value []byte) (shape Shape) {
+// MeasureJSON measures a complete JSON value.
+func MeasureJSON(value []byte) (shape JSONShape) {
 	for _, b := range value {
 		shape.Add(b)
 	}
@@ -20,7 +20,7 @@ func ShapeOf(value []byte) (shape Shape) {
 }
 
 // Add measures the next byte.
-func (s *Shape) Add(b byte) {
+func (s *JSONShape) Add(b byte) {
 	switch {
 	case b == '\n': // never inside a JSON string, so this ends a stray quote in an SSE comment
 		s.inString, s.escaped = false, false

@@ -99,17 +99,17 @@ func FirstFew(names []string, limit int) string {
 	return strings.Join(names, ", ")
 }
 
-// Clip cuts s to at most limit bytes, and removes invalid UTF-8 and NUL. Use it for records about a
+// Truncate cuts s to at most limit bytes, and removes invalid UTF-8 and NUL. Use it for records about a
 // request, which must be stored even if the request was malformed.
-func Clip(s string, limit int) string {
+func Truncate(s string, limit int) string {
 	if len(s) > limit {
 		s = strings.Clone(s[:limit]) // so that the full string can be freed
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(s, ""), "\x00", "")
 }
 
-// SpellOut replaces each character that a model reads but a screen hides with its code, such as <U+200B>.
-func SpellOut(s string) string {
+// EscapeInvisible replaces each character that a model reads but a screen hides with its code, such as <U+200B>.
+func EscapeInvisible(s string) string {
 	var shown strings.Builder
 	for _, r := range s {
 		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {

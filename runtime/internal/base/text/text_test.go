@@ -66,7 +66,7 @@ func FuzzClipIsAlwaysStorable(f *testing.F) {
 	f.Add("né\x00\xff", uint8(2))
 	f.Add("\xc3\x00\xa9", uint8(9))
 	f.Fuzz(func(t *testing.T, s string, limit uint8) {
-		if got := Clip(s, int(limit)); len(got) > int(limit) || !utf8.ValidString(got) || strings.Contains(got, "\x00") {
+		if got := Truncate(s, int(limit)); len(got) > int(limit) || !utf8.ValidString(got) || strings.Contains(got, "\x00") {
 			t.Errorf("Clip(%q, %d) = %q", s, limit, got)
 		}
 	})

@@ -97,7 +97,7 @@ func (e exchange) String() string {
 }
 
 // clip truncates text from the server before it goes into a report.
-func clip(s string) string { return text.Clip(s, maxClipBytes) }
+func clip(s string) string { return text.Truncate(s, maxClipBytes) }
 
 // doAll sends the requests, at most maxInFlight at a time across the whole run.
 func (c *checker) doAll(ctx context.Context, requests []request) []exchange {

@@ -31,7 +31,7 @@ func (c *checker) checkSignIn(ctx context.Context, routes routeSet) Result {
 		if !endpoint.asksForToken() {
 			continue
 		}
-		if !strings.Contains(endpoint.respHeader.Get("WWW-Authenticate"), oauth.DocumentPath(path)+`"`) {
+		if !strings.Contains(endpoint.respHeader.Get("WWW-Authenticate"), oauth.ResourceMetadataPath(path)+`"`) {
 			return resultf(Fail, "the challenge of %s does not say where to sign in", path).advise(advicePassHeaders).citing(endpoint)
 		}
 		paths = append(paths, path)
@@ -42,7 +42,7 @@ func (c *checker) checkSignIn(ctx context.Context, routes routeSet) Result {
 	// An empty POST shows that the handler is reachable: the handler refuses it with an OAuth error.
 	steps := []request{post(oauth.RegisterPath), post(oauth.TokenPath)}
 	for _, path := range paths {
-		steps = append(steps, get(oauth.DocumentPath(path)))
+		steps = append(steps, get(oauth.ResourceMetadataPath(path)))
 	}
 	for _, e := range c.doAll(ctx, steps) {
 		refused := e.status == http.StatusBadRequest && strings.Contains(string(e.respBody), `"error_description"`)

@@ -25,7 +25,7 @@ func (c *Client) Backup(ctx context.Context, req api.PassphraseRequest) (io.Read
 }
 
 // Restore fills a new instance from a backup, which it streams from file.
-func (c *Client) Restore(ctx context.Context, passphrase string, file io.Reader) (restored backup.Restored, err error) {
+func (c *Client) Restore(ctx context.Context, passphrase string, file io.Reader) (restored backup.RestoreResult, err error) {
 	// Only the start of the form is buffered. The file and the closing boundary follow it.
 	var start bytes.Buffer
 	form := multipart.NewWriter(&start)

@@ -177,9 +177,9 @@ func TestPathsAndQueriesAreEscaped(t *testing.T) {
 }
 
 func TestOnlyARateLimitedRequestIsRetried(t *testing.T) {
-	codes := []string{limit.CodeTooOften, "other"}
+	codes := []string{limit.CodeTooManyRequests, "other"}
 	c := newTestClient(func(w http.ResponseWriter, _ *http.Request) {
-		httpx.Fail(w, fault.New(fault.KindConflict, codes[0], "refused"))
+		httpx.WriteFault(w, fault.New(fault.KindConflict, codes[0], "refused"))
 		codes = codes[1:]
 	})
 	if _, err := c.GetStatus(t.Context()); !HasCode(err, "other") || !fault.Is(err, fault.KindConflict) {

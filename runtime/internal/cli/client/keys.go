@@ -9,8 +9,8 @@ import (
 )
 
 // CreateKey creates an API key. Only this response has its secret.
-func (c *Client) CreateKey(ctx context.Context, req apikey.NewKey) (apikey.Issued, error) {
-	return call[apikey.Issued](ctx, c, http.MethodPost, "/v1/api-keys", req)
+func (c *Client) CreateKey(ctx context.Context, req apikey.NewKey) (apikey.KeyWithSecret, error) {
+	return call[apikey.KeyWithSecret](ctx, c, http.MethodPost, "/v1/api-keys", req)
 }
 
 // ListKeys returns a page of API keys.
@@ -24,6 +24,6 @@ func (c *Client) RevokeKey(ctx context.Context, id string) (apikey.Key, error) {
 }
 
 // RotateKey replaces an API key's secret. The id "self" means the caller's.
-func (c *Client) RotateKey(ctx context.Context, id string) (apikey.Issued, error) {
-	return call[apikey.Issued](ctx, c, http.MethodPost, route("/v1/api-keys/{id}/rotate", id), nil)
+func (c *Client) RotateKey(ctx context.Context, id string) (apikey.KeyWithSecret, error) {
+	return call[apikey.KeyWithSecret](ctx, c, http.MethodPost, route("/v1/api-keys/{id}/rotate", id), nil)
 }

@@ -33,13 +33,13 @@ func (c *Client) ListDocuments(ctx context.Context, agent string, filter memory.
 }
 
 // ImportDocuments stores and deletes many documents at once.
-func (c *Client) ImportDocuments(ctx context.Context, agent string, batch memory.Batch) (memory.Imported, error) {
-	return call[memory.Imported](ctx, c, http.MethodPost, route("/v1/agents/{agent}/memory/import", agent), batch)
+func (c *Client) ImportDocuments(ctx context.Context, agent string, batch memory.Batch) (memory.ImportResult, error) {
+	return call[memory.ImportResult](ctx, c, http.MethodPost, route("/v1/agents/{agent}/memory/import", agent), batch)
 }
 
 // SearchMemory searches an agent's documents.
-func (c *Client) SearchMemory(ctx context.Context, agent string, req api.MemoryQuery) (memory.Found, error) {
-	return call[memory.Found](ctx, c, http.MethodPost, route("/v1/agents/{agent}/memory/search", agent), req)
+func (c *Client) SearchMemory(ctx context.Context, agent string, req api.MemoryQuery) (memory.SearchResult, error) {
+	return call[memory.SearchResult](ctx, c, http.MethodPost, route("/v1/agents/{agent}/memory/search", agent), req)
 }
 
 // BeginSync takes the lease that keeps other syncs out.

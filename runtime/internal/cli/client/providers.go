@@ -34,8 +34,8 @@ func (c *Client) DeleteProvider(ctx context.Context, provider string, cond db.Pr
 }
 
 // TestProvider asks one of a provider's models for one word.
-func (c *Client) TestProvider(ctx context.Context, provider string, req llm.Trial) (llm.Tested, error) {
-	return call[llm.Tested](ctx, c, http.MethodPost, route("/v1/providers/{provider}/test", provider), req)
+func (c *Client) TestProvider(ctx context.Context, provider string, req llm.TestRequest) (llm.TestResult, error) {
+	return call[llm.TestResult](ctx, c, http.MethodPost, route("/v1/providers/{provider}/test", provider), req)
 }
 
 // GetDefaultModels returns the models of agents that have none of their own.

@@ -119,7 +119,7 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 // isRateLimited reports whether the key's own limits refused a request. The server
 // has then done nothing, so any request is safe to send again.
 func isRateLimited(err error) bool {
-	return HasCode(err, limit.CodeTooOften) || HasCode(err, limit.CodeTooManyAtOnce)
+	return HasCode(err, limit.CodeTooManyRequests) || HasCode(err, limit.CodeTooManyConcurrent)
 }
 
 // HasCode reports whether err is a fault with this error code.

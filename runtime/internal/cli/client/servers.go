@@ -35,28 +35,28 @@ func (c *Client) PutServer(ctx context.Context, server string, change mcpclient.
 }
 
 // DeleteServer removes a server. The result lists the sign-ins that ended with it, if any.
-func (c *Client) DeleteServer(ctx context.Context, server string, cond db.PreconditionQuery) (mcpclient.Removal, error) {
-	return call[mcpclient.Removal](ctx, c, http.MethodDelete, route("/v1/mcp/servers/{server}", server)+query(cond), nil)
+func (c *Client) DeleteServer(ctx context.Context, server string, cond db.PreconditionQuery) (mcpclient.DeleteResult, error) {
+	return call[mcpclient.DeleteResult](ctx, c, http.MethodDelete, route("/v1/mcp/servers/{server}", server)+query(cond), nil)
 }
 
 // TestServer connects to a saved server, and counts its tools.
-func (c *Client) TestServer(ctx context.Context, server string) (mcpclient.Tested, error) {
-	return call[mcpclient.Tested](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/test", server), nil)
+func (c *Client) TestServer(ctx context.Context, server string) (mcpclient.TestResult, error) {
+	return call[mcpclient.TestResult](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/test", server), nil)
 }
 
 // TestUnsavedServer is TestServer for a definition, which it does not save.
-func (c *Client) TestUnsavedServer(ctx context.Context, req mcpclient.Definition) (mcpclient.Tested, error) {
-	return call[mcpclient.Tested](ctx, c, http.MethodPost, "/v1/mcp/servers/test", req)
+func (c *Client) TestUnsavedServer(ctx context.Context, req mcpclient.Definition) (mcpclient.TestResult, error) {
+	return call[mcpclient.TestResult](ctx, c, http.MethodPost, "/v1/mcp/servers/test", req)
 }
 
 // ReconnectServer closes a server's connections, and connects again.
-func (c *Client) ReconnectServer(ctx context.Context, server string) (mcpclient.Tested, error) {
-	return call[mcpclient.Tested](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/reconnect", server), nil)
+func (c *Client) ReconnectServer(ctx context.Context, server string) (mcpclient.TestResult, error) {
+	return call[mcpclient.TestResult](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/reconnect", server), nil)
 }
 
 // ListServerTools returns a server's tools, including the held ones.
-func (c *Client) ListServerTools(ctx context.Context, server string) (mcpclient.Tools, error) {
-	return call[mcpclient.Tools](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/tools", server), nil)
+func (c *Client) ListServerTools(ctx context.Context, server string) (mcpclient.ToolList, error) {
+	return call[mcpclient.ToolList](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/tools", server), nil)
 }
 
 // CallServerTool calls one of a server's tools.
@@ -66,6 +66,6 @@ func (c *Client) CallServerTool(ctx context.Context, server, name string, req ap
 }
 
 // ApproveServerTools accepts the changes to held tools.
-func (c *Client) ApproveServerTools(ctx context.Context, server string, req mcpclient.Approval) (mcpclient.Approved, error) {
-	return call[mcpclient.Approved](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/approve", server), req)
+func (c *Client) ApproveServerTools(ctx context.Context, server string, req mcpclient.Approval) (mcpclient.ApproveResult, error) {
+	return call[mcpclient.ApproveResult](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/approve", server), req)
 }

@@ -24,7 +24,7 @@ func (c *Client) ExportServersWithSecrets(ctx context.Context, req api.Passphras
 }
 
 // ImportServers adds the servers of an export, or of an MCP client's config file.
-func (c *Client) ImportServers(ctx context.Context, req archive.Upload) (mcpclient.Imported, error) {
+func (c *Client) ImportServers(ctx context.Context, req archive.Upload) (mcpclient.ImportResult, error) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	err := cmp.Or(
@@ -37,7 +37,7 @@ func (c *Client) ImportServers(ctx context.Context, req archive.Upload) (mcpclie
 		err = cmp.Or(err, form.WriteField(api.FieldSet, name+"="+value))
 	}
 	if err := cmp.Or(err, form.Close()); err != nil {
-		return mcpclient.Imported{}, err
+		return mcpclient.ImportResult{}, err
 	}
-	return upload[mcpclient.Imported](ctx, c, "/v1/mcp/import", form.FormDataContentType(), body.Bytes())
+	return upload[mcpclient.ImportResult](ctx, c, "/v1/mcp/import", form.FormDataContentType(), body.Bytes())
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // ListGrants returns who may use a server's tools.
-func (c *Client) ListGrants(ctx context.Context, server string) (mcpclient.Grants, error) {
-	return call[mcpclient.Grants](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/grants", server), nil)
+func (c *Client) ListGrants(ctx context.Context, server string) (mcpclient.GrantList, error) {
+	return call[mcpclient.GrantList](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/grants", server), nil)
 }
 
 // GrantToAgent lets an agent use a server's tools, replacing any earlier grant.

@@ -9,18 +9,18 @@ import (
 )
 
 // GetServerOAuthConfig returns how Dewee signs in to a server.
-func (c *Client) GetServerOAuthConfig(ctx context.Context, server string) (oauthclient.Configured, error) {
-	return call[oauthclient.Configured](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/oauth/config", server), nil)
+func (c *Client) GetServerOAuthConfig(ctx context.Context, server string) (oauthclient.ConfigResult, error) {
+	return call[oauthclient.ConfigResult](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/oauth/config", server), nil)
 }
 
 // SetServerOAuthConfig replaces a server's OAuth settings.
-func (c *Client) SetServerOAuthConfig(ctx context.Context, server string, req api.OAuthConfigRequest) (oauthclient.Configured, error) {
-	return call[oauthclient.Configured](ctx, c, http.MethodPut, route("/v1/mcp/servers/{server}/oauth/config", server), req)
+func (c *Client) SetServerOAuthConfig(ctx context.Context, server string, req api.OAuthConfigRequest) (oauthclient.ConfigResult, error) {
+	return call[oauthclient.ConfigResult](ctx, c, http.MethodPut, route("/v1/mcp/servers/{server}/oauth/config", server), req)
 }
 
 // StartServerOAuth begins a sign-in, and returns the link for the browser.
-func (c *Client) StartServerOAuth(ctx context.Context, server string) (oauthclient.Started, error) {
-	return call[oauthclient.Started](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/oauth/start", server), nil)
+func (c *Client) StartServerOAuth(ctx context.Context, server string) (oauthclient.StartResult, error) {
+	return call[oauthclient.StartResult](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/oauth/start", server), nil)
 }
 
 // GetServerOAuthStatus returns whether a server has a token, and for which scopes.
@@ -29,6 +29,6 @@ func (c *Client) GetServerOAuthStatus(ctx context.Context, server string) (oauth
 }
 
 // RevokeServerOAuthToken deletes a server's token, and asks its issuer to revoke it.
-func (c *Client) RevokeServerOAuthToken(ctx context.Context, server string) (oauthclient.Revoked, error) {
-	return call[oauthclient.Revoked](ctx, c, http.MethodDelete, route("/v1/mcp/servers/{server}/oauth/token", server), nil)
+func (c *Client) RevokeServerOAuthToken(ctx context.Context, server string) (oauthclient.RevokeResult, error) {
+	return call[oauthclient.RevokeResult](ctx, c, http.MethodDelete, route("/v1/mcp/servers/{server}/oauth/token", server), nil)
 }

@@ -15,8 +15,8 @@ func (c *Client) ListSkills(ctx context.Context, page db.Page) (skill.List, erro
 }
 
 // SearchSkills searches the workspace's skills.
-func (c *Client) SearchSkills(ctx context.Context, question skill.Question) (skill.Found, error) {
-	return call[skill.Found](ctx, c, http.MethodPost, "/v1/skills/search", question)
+func (c *Client) SearchSkills(ctx context.Context, question skill.SearchRequest) (skill.SearchResult, error) {
+	return call[skill.SearchResult](ctx, c, http.MethodPost, "/v1/skills/search", question)
 }
 
 // GetSkill returns a skill's instructions, and lists its files.
@@ -25,8 +25,8 @@ func (c *Client) GetSkill(ctx context.Context, name string) (skill.Details, erro
 }
 
 // EditSkill changes some of a skill's files.
-func (c *Client) EditSkill(ctx context.Context, name string, change skill.Change) (skill.Edited, error) {
-	return call[skill.Edited](ctx, c, http.MethodPatch, route("/v1/skills/{name}", name), change)
+func (c *Client) EditSkill(ctx context.Context, name string, change skill.Change) (skill.EditResult, error) {
+	return call[skill.EditResult](ctx, c, http.MethodPatch, route("/v1/skills/{name}", name), change)
 }
 
 // ExportSkill returns a skill as a ZIP.
@@ -40,10 +40,10 @@ func (c *Client) DeleteSkill(ctx context.Context, name string, cond db.Precondit
 }
 
 // UploadSkills stores the skills in a ZIP. The expected version is that of all the workspace's skills.
-func (c *Client) UploadSkills(ctx context.Context, zip []byte, cond db.Precondition) (skill.Uploaded, error) {
+func (c *Client) UploadSkills(ctx context.Context, zip []byte, cond db.Precondition) (skill.UploadResult, error) {
 	params := api.SkillUploadQuery{ExpectedVersion: api.AnyVersion, ValidateOnly: cond.ValidateOnly}
 	if cond.ExpectedVersion != nil {
 		params.ExpectedVersion = *cond.ExpectedVersion
 	}
-	return upload[skill.Uploaded](ctx, c, "/v1/skills"+query(params), "application/zip", zip)
+	return upload[skill.UploadResult](ctx, c, "/v1/skills"+query(params), "application/zip", zip)
 }

@@ -8,6 +8,6 @@ import (
 )
 
 // SearchWeb searches the web.
-func (c *Client) SearchWeb(ctx context.Context, question websearch.Question) (websearch.Found, error) {
-	return call[websearch.Found](ctx, c, http.MethodPost, "/v1/web/search", question)
+func (c *Client) SearchWeb(ctx context.Context, question websearch.Request) (websearch.Response, error) {
+	return call[websearch.Response](ctx, c, http.MethodPost, "/v1/web/search", question)
 }

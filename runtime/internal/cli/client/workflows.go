@@ -26,8 +26,8 @@ func (c *Client) GetNodeTypes(ctx context.Context) (workflow.Reference, error) {
 }
 
 // ValidateWorkflow checks a definition, and stores nothing.
-func (c *Client) ValidateWorkflow(ctx context.Context, req api.WorkflowDefinition) (workflow.Verdict, error) {
-	return call[workflow.Verdict](ctx, c, http.MethodPost, "/v1/workflows/validate", req)
+func (c *Client) ValidateWorkflow(ctx context.Context, req api.WorkflowDefinition) (workflow.ValidationResult, error) {
+	return call[workflow.ValidationResult](ctx, c, http.MethodPost, "/v1/workflows/validate", req)
 }
 
 // GetWorkflow returns a workflow's draft, and its published version if it has one.
@@ -46,8 +46,8 @@ func (c *Client) DeleteWorkflow(ctx context.Context, slug string, cond db.Precon
 }
 
 // DryRunWorkflow runs a draft with no side effects.
-func (c *Client) DryRunWorkflow(ctx context.Context, slug string, req workflow.Trial) (workflow.Rehearsal, error) {
-	return call[workflow.Rehearsal](ctx, c, http.MethodPost, route("/v1/workflows/{slug}/dry-run", slug), req)
+func (c *Client) DryRunWorkflow(ctx context.Context, slug string, req workflow.DryRunRequest) (workflow.DryRunResult, error) {
+	return call[workflow.DryRunResult](ctx, c, http.MethodPost, route("/v1/workflows/{slug}/dry-run", slug), req)
 }
 
 // RequestPublish asks the admins to review a draft.
@@ -56,7 +56,7 @@ func (c *Client) RequestPublish(ctx context.Context, slug string, req api.Publis
 }
 
 // PublishWorkflow makes a reviewed draft the version that runs.
-func (c *Client) PublishWorkflow(ctx context.Context, slug string, review workflow.Review) (workflow.Version, error) {
+func (c *Client) PublishWorkflow(ctx context.Context, slug string, review workflow.PublishRequest) (workflow.Version, error) {
 	return call[workflow.Version](ctx, c, http.MethodPost, route("/v1/workflows/{slug}/publish", slug), review)
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // StartRun runs a workflow's published version.
-func (c *Client) StartRun(ctx context.Context, slug string, req workflow.NewRun, wait api.WaitQuery) (workflow.Run, error) {
+func (c *Client) StartRun(ctx context.Context, slug string, req workflow.StartRequest, wait api.WaitQuery) (workflow.Run, error) {
 	return call[workflow.Run](ctx, c, http.MethodPost, route("/v1/workflows/{slug}/run", slug)+query(wait), req)
 }
 

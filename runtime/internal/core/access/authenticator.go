@@ -103,7 +103,7 @@ func NewAuthenticator(ctx context.Context, database *db.DB, tokens Tokens) (*Aut
 // tool scope. A blank agent means the default agent.
 func (a *Authenticator) PublicMCP(secret Secret, agent string) (Caller, error) {
 	if secret.Is(a.tokens.Server) {
-		found, err := a.tenants.Get(db.Wanted{normalizeName(a.tokens.ServerTenant), normalizeName(agent)})
+		found, err := a.tenants.Get(db.LookupKey{normalizeName(a.tokens.ServerTenant), normalizeName(agent)})
 		if err != nil {
 			return Caller{}, err
 		}
@@ -149,7 +149,7 @@ func (a *Authenticator) API(secret Secret, tenant, agent string) (Caller, error)
 		}
 		return a.lookUpKey(secret, agent)
 	}
-	found, err := a.tenants.Get(db.Wanted{normalizeName(tenant), normalizeName(agent)})
+	found, err := a.tenants.Get(db.LookupKey{normalizeName(tenant), normalizeName(agent)})
 	if err != nil {
 		return Caller{}, err
 	}
@@ -163,12 +163,12 @@ func (a *Authenticator) API(secret Secret, tenant, agent string) (Caller, error)
 
 // Ping checks that the database can answer authentication queries.
 func (a *Authenticator) Ping() error {
-	_, err := a.tenants.Get(db.Wanted{Default, Default})
+	_, err := a.tenants.Get(db.LookupKey{Default, Default})
 	return err
 }
 
 func (a *Authenticator) lookUpKey(secret Secret, agent string) (Caller, error) {
-	found, err := a.keys.Get(db.Wanted{secret.Digest().String(), normalizeName(agent)})
+	found, err := a.keys.Get(db.LookupKey{secret.Digest().String(), normalizeName(agent)})
 	if err != nil {
 		return Caller{}, err
 	}

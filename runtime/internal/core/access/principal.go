@@ -68,8 +68,8 @@ func (p Principal) Require(scope Scopes) error {
 	return nil
 }
 
-// Sees reports whether p may see a user's private data. Only that user and the operator may.
-func (p Principal) Sees(userID string) bool {
+// CanSee reports whether p may see a user's private data. Only that user and the operator may.
+func (p Principal) CanSee(userID string) bool {
 	return p.Operator || (userID != "" && userID == p.UserID)
 }
 

@@ -52,13 +52,13 @@ type login struct {
 // attachLogin lets a login act as a member, and deletes the member's pending invitation. It does
 // nothing if the login is already attached. how ends up in the audit entry.
 func attachLogin(ctx context.Context, tx *db.Tx, loginID string, member access.Principal, how string) error {
-	attached, err := tx.Change(ctx, `INSERT INTO login_members (login_id, tenant_id, user_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+	attached, err := tx.ExecCount(ctx, `INSERT INTO login_members (login_id, tenant_id, user_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		loginID, member.TenantID, member.UserID)
 	if err != nil || attached == 0 {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2 AND purpose = $3`,
-		member.TenantID, member.UserID, ToJoin); err != nil {
+		member.TenantID, member.UserID, PurposeJoin); err != nil {
 		return err
 	}
 	return audit.Record(ctx, tx, member, "login.join", member.UserID+" by "+how)
@@ -81,7 +81,7 @@ func detachLogins(ctx context.Context, tx *db.Tx, tenantID, userID string) (int6
 	if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE tenant_id = $1 AND user_id = $2`, tenantID, userID); err != nil {
 		return 0, err
 	}
-	detached, err := tx.Change(ctx, `DELETE FROM `+loginsOfMember, tenantID, userID)
+	detached, err := tx.ExecCount(ctx, `DELETE FROM `+loginsOfMember, tenantID, userID)
 	if err != nil {
 		return 0, err
 	}

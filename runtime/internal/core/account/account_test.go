@@ -28,8 +28,8 @@ func TestSessionsAndLinksExpireAndArePruned(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		ctx, operator := t.Context(), tenanttest.New(t, database, "acme")
 		s := New(database, tenant.New(database), Options{})
-		secret := assert.Must(s.Accept(ctx, codeOf(assert.Must(s.Invite(ctx, operator, Invitation{UserID: "ann"}))), password))
-		code := codeOf(assert.Must(s.ResetLink(ctx, operator, "ann")))
+		secret := assert.Must(s.AcceptInvitation(ctx, codeOf(assert.Must(s.Invite(ctx, operator, Invitation{UserID: "ann"}))), password))
+		code := codeOf(assert.Must(s.CreateResetLink(ctx, operator, "ann")))
 		age := func(by time.Duration) {
 			for _, table := range []string{"login_sessions", "login_links"} {
 				if err := database.Write(ctx, func(tx *db.Tx) error {
@@ -42,7 +42,7 @@ func TestSessionsAndLinksExpireAndArePruned(t *testing.T) {
 		}
 
 		age(25 * time.Hour)
-		if _, err := s.Reset(ctx, code, password); !errors.Is(err, errInvalidLink) {
+		if _, err := s.ResetPassword(ctx, code, password); !errors.Is(err, errInvalidLink) {
 			t.Errorf("a reset link after a day: %v", err)
 		}
 		if err := s.Prune(ctx); err != nil || assert.Must(s.Session(ctx, secret)).Name != "ann" {
@@ -64,9 +64,9 @@ func TestASessionReadBeforeAResetJoinsNothingAfterIt(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		ctx, acme, other := t.Context(), tenanttest.New(t, database, "acme"), tenanttest.New(t, database, "other")
 		s := New(database, tenant.New(database), Options{})
-		session := assert.Must(s.Session(ctx, assert.Must(s.Accept(ctx, codeOf(assert.Must(s.Invite(ctx, acme, Invitation{UserID: "ann"}))), password))))
-		assert.Must(s.Reset(ctx, codeOf(assert.Must(s.ResetLink(ctx, acme, "ann"))), "one that an admin knows"))
-		if err := s.AcceptAs(ctx, session, codeOf(assert.Must(s.Invite(ctx, other, Invitation{UserID: "ann"})))); !errors.Is(err, errSignedOut) {
+		session := assert.Must(s.Session(ctx, assert.Must(s.AcceptInvitation(ctx, codeOf(assert.Must(s.Invite(ctx, acme, Invitation{UserID: "ann"}))), password))))
+		assert.Must(s.ResetPassword(ctx, codeOf(assert.Must(s.CreateResetLink(ctx, acme, "ann"))), "one that an admin knows"))
+		if err := s.AcceptWithSession(ctx, session, codeOf(assert.Must(s.Invite(ctx, other, Invitation{UserID: "ann"})))); !errors.Is(err, errSignedOut) {
 			t.Errorf("accepting: %v", err)
 		}
 	})

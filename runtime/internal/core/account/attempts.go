@@ -34,7 +34,7 @@ func newAttempt(address, name string, logins ...login) attempt {
 	if len(logins) == 0 {
 		logins = []login{{Name: name}}
 	}
-	return attempt{address: limit.Network(address), logins: logins}
+	return attempt{address: limit.AddressKey(address), logins: logins}
 }
 
 // An attemptLimit names a row of login_attempts, and the number of failures that it allows.

@@ -22,8 +22,8 @@ type Claim struct {
 	UserID, Password, Address string
 }
 
-// Claimed reports whether some workspace has an owner who can sign in.
-func (s *Service) Claimed(ctx context.Context) (bool, error) { return isClaimed(ctx, s.db) }
+// IsClaimed reports whether some workspace has an owner who can sign in.
+func (s *Service) IsClaimed(ctx context.Context) (bool, error) { return isClaimed(ctx, s.db) }
 
 func isClaimed(ctx context.Context, q db.Querier) (claimed bool, err error) {
 	err = q.GetContext(ctx, &claimed, `
@@ -39,7 +39,7 @@ func (s *Service) writeUnclaimed(ctx context.Context, change func(*db.Tx, access
 		return err
 	}
 	operator := access.Operator(tenantID)
-	return s.tenants.Administer(ctx, operator, func(tx *db.Tx) error {
+	return s.tenants.WriteAsAdmin(ctx, operator, func(tx *db.Tx) error {
 		if claimed, err := isClaimed(ctx, tx); err != nil || claimed {
 			return cmp.Or(err, ErrClaimed)
 		}
@@ -47,11 +47,11 @@ func (s *Service) writeUnclaimed(ctx context.Context, change func(*db.Tx, access
 	})
 }
 
-// ClaimLink returns a link with which the first owner can claim the instance, and invalidates the
+// CreateClaimLink returns a link with which the first owner can claim the instance, and invalidates the
 // previous claim link. The program that hosts the runtime prints it.
-func (s *Service) ClaimLink(ctx context.Context) (link Link, err error) {
+func (s *Service) CreateClaimLink(ctx context.Context) (link Link, err error) {
 	err = s.writeUnclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
-		link, err = s.createLink(ctx, tx, operator, ToClaim, tenant.Member{Role: access.Owner})
+		link, err = s.createLink(ctx, tx, operator, PurposeClaim, tenant.Member{Role: access.Owner})
 		return err
 	})
 	return link, err
@@ -74,7 +74,7 @@ func (s *Service) Claim(ctx context.Context, claim Claim) (secret access.Secret,
 		if err := makeOwner(ctx, tx, operator, userID); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE purpose = $1`, ToClaim); err != nil {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM login_links WHERE purpose = $1`, PurposeClaim); err != nil {
 			return err
 		}
 		secret, err = createLogin(ctx, tx, access.SignedIn(operator.TenantID, userID, access.Owner), hash, "claiming the instance")
@@ -89,7 +89,7 @@ func (s *Service) checkClaimProof(ctx context.Context, claim Claim) error {
 		return err
 	}
 	if !claim.Proof.Is(s.options.GatewayToken) {
-		_, err := s.Offer(ctx, ToClaim, claim.Proof)
+		_, err := s.LookupLink(ctx, PurposeClaim, claim.Proof)
 		if fault.Is(err, fault.KindNotFound) {
 			return fault.New(fault.KindUnauthenticated, "wrong_token", "that is not this instance's gateway token, or its latest link")
 		}

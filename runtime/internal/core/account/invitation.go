@@ -21,7 +21,7 @@ type Invitation struct {
 
 // Invite returns an invitation link for a person, and adds them as a member if they are not one yet.
 func (s *Service) Invite(ctx context.Context, p access.Principal, req Invitation) (link Link, err error) {
-	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		member, err := req.findOrAddMember(ctx, tx, p)
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ func (s *Service) Invite(ctx context.Context, p access.Principal, req Invitation
 		if err := s.checkInvite(ctx, tx, p, member.UserID); err != nil {
 			return err
 		}
-		if link, err = s.createLink(ctx, tx, p, ToJoin, member); err != nil {
+		if link, err = s.createLink(ctx, tx, p, PurposeJoin, member); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "login.invite", member.UserID)
@@ -62,23 +62,23 @@ func (s *Service) checkInvite(ctx context.Context, tx *db.Tx, p access.Principal
 		return err
 	case methods[userID].Password:
 		return fault.Conflict("%q already has a password; if it is lost, make a reset link", userID)
-	case p.Sees(userID):
+	case p.CanSee(userID):
 		return nil
 	}
-	if err := s.checkNoPrivateData(ctx, tx, ToJoin, p.TenantID, userID); err != nil {
+	if err := s.checkNoPrivateData(ctx, tx, PurposeJoin, p.TenantID, userID); err != nil {
 		return err
 	}
 	// An admin could accept the invitation, and a member who only uses keys would never notice.
 	inUse, err := s.tenants.HasCredentials(ctx, tx, p.TenantID, userID)
 	if inUse {
-		return gatewayTokenError(ctx, tx, ToJoin, p.TenantID, userID, "already uses a key here")
+		return gatewayTokenError(ctx, tx, PurposeJoin, p.TenantID, userID, "already uses a key here")
 	}
 	return err
 }
 
-// Accept redeems an invitation, creates a login with the password, and returns a new session's secret.
-func (s *Service) Accept(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
-	info, hash, err := s.hashLinkPassword(ctx, ToJoin, code, password)
+// AcceptInvitation redeems an invitation, creates a login with the password, and returns a new session's secret.
+func (s *Service) AcceptInvitation(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
+	info, hash, err := s.hashLinkPassword(ctx, PurposeJoin, code, password)
 	if err != nil {
 		return "", err
 	}
@@ -92,9 +92,9 @@ func (s *Service) Accept(ctx context.Context, code access.Secret, password strin
 	return secret, err
 }
 
-// AcceptAs redeems an invitation by attaching the session's existing login to the invited member.
-func (s *Service) AcceptAs(ctx context.Context, session Session, code access.Secret) error {
-	info, err := s.Offer(ctx, ToJoin, code)
+// AcceptWithSession redeems an invitation by attaching the session's existing login to the invited member.
+func (s *Service) AcceptWithSession(ctx context.Context, session Session, code access.Secret) error {
+	info, err := s.LookupLink(ctx, PurposeJoin, code)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Service) AcceptAs(ctx context.Context, session Session, code access.Sec
 	})
 }
 
-func (s *Service) redeemInvitation(ctx context.Context, tx *db.Tx, info Offer, code access.Secret) error {
+func (s *Service) redeemInvitation(ctx context.Context, tx *db.Tx, info LinkInfo, code access.Secret) error {
 	creator, err := redeemLink(ctx, tx, info, code)
 	if err != nil {
 		return err
@@ -136,15 +136,15 @@ func createLogin(ctx context.Context, tx *db.Tx, member access.Principal, passwo
 	return startSession(ctx, tx, loginID)
 }
 
-// WayIn lists the ways in which a member can sign in.
-type WayIn struct {
+// SignInMethods lists the ways in which a member can sign in.
+type SignInMethods struct {
 	Password, OIDC bool
 	// Invited is set while the member has a pending invitation.
 	Invited bool
 }
 
-// WaysIn returns the sign-in methods of the tenant's members, by user id.
-func (s *Service) WaysIn(ctx context.Context, p access.Principal) (map[string]WayIn, error) {
+// SignInMethods returns the sign-in methods of the tenant's members, by user id.
+func (s *Service) SignInMethods(ctx context.Context, p access.Principal) (map[string]SignInMethods, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func (s *Service) WaysIn(ctx context.Context, p access.Principal) (map[string]Wa
 }
 
 // signInMethods loads the methods of one member, or of every member if userID is empty.
-func (s *Service) signInMethods(ctx context.Context, q db.Querier, tenantID, userID string) (map[string]WayIn, error) {
+func (s *Service) signInMethods(ctx context.Context, q db.Querier, tenantID, userID string) (map[string]SignInMethods, error) {
 	var rows []struct {
 		UserID string `db:"user_id"`
 		Way    string `db:"way"`
@@ -164,11 +164,11 @@ func (s *Service) signInMethods(ctx context.Context, q db.Querier, tenantID, use
 		UNION ALL
 		SELECT user_id, purpose FROM login_links WHERE tenant_id = $1 AND $2 IN ('', user_id) AND expires_at > $4`,
 		tenantID, userID, s.options.OIDC.Issuer, db.Now())
-	methods := map[string]WayIn{}
+	methods := map[string]SignInMethods{}
 	for _, row := range rows {
 		method := methods[row.UserID]
-		methods[row.UserID] = WayIn{
-			Password: method.Password || row.Way == "password", OIDC: method.OIDC || row.Way == "oidc", Invited: method.Invited || row.Way == string(ToJoin),
+		methods[row.UserID] = SignInMethods{
+			Password: method.Password || row.Way == "password", OIDC: method.OIDC || row.Way == "oidc", Invited: method.Invited || row.Way == string(PurposeJoin),
 		}
 	}
 	return methods, err

@@ -22,16 +22,16 @@ type Purpose string
 
 // The purposes of a link.
 const (
-	ToClaim Purpose = "claim"
-	ToJoin  Purpose = "join"
-	ToReset Purpose = "reset"
+	PurposeClaim Purpose = "claim"
+	PurposeJoin  Purpose = "join"
+	PurposeReset Purpose = "reset"
 )
 
 // Path returns the path of the page that handles this kind of link. The page reads the "code" parameter.
 func (p Purpose) Path() string { return "/app/" + string(p) }
 
 func (p Purpose) lifetime() time.Duration {
-	if p == ToJoin {
+	if p == PurposeJoin {
 		return 7 * 24 * time.Hour
 	}
 	return 24 * time.Hour
@@ -47,8 +47,8 @@ type Link struct {
 	ExpiresAt db.Time     `json:"expires_at"`
 }
 
-// Offer describes a valid link, for display to the person who opened it.
-type Offer struct {
+// LinkInfo describes a valid link, for display to the person who opened it.
+type LinkInfo struct {
 	Workspace Workspace
 
 	creator access.StoredIdentity
@@ -69,9 +69,9 @@ func (s *Service) createLink(ctx context.Context, tx *db.Tx, p access.Principal,
 	return link, err
 }
 
-// Offer returns the details of a valid link, without redeeming it.
-func (s *Service) Offer(ctx context.Context, purpose Purpose, code access.Secret) (Offer, error) {
-	var info Offer
+// LookupLink returns the details of a valid link, without redeeming it.
+func (s *Service) LookupLink(ctx context.Context, purpose Purpose, code access.Secret) (LinkInfo, error) {
+	var info LinkInfo
 	workspace := &info.Workspace
 	err := s.db.QueryRowxContext(ctx, `
 		SELECT t.id, t.slug, t.name, l.user_id, COALESCE(m.role, ''), l.key_id, l.by_operator
@@ -81,15 +81,15 @@ func (s *Service) Offer(ctx context.Context, purpose Purpose, code access.Secret
 		WHERE l.hash = $1 AND l.purpose = $2 AND l.expires_at > $3`, code.Digest().String(), purpose, db.Now()).
 		Scan(&workspace.ID, &workspace.Slug, &workspace.Name, &workspace.UserID, &workspace.Role, &info.creator.KeyID, &info.creator.Operator)
 	if errors.Is(err, sql.ErrNoRows) {
-		return Offer{}, errInvalidLink
+		return LinkInfo{}, errInvalidLink
 	}
 	info.creator.TenantID = workspace.ID
 	return info, err
 }
 
 // hashLinkPassword looks up a link, and hashes the chosen password only if the link is valid.
-func (s *Service) hashLinkPassword(ctx context.Context, purpose Purpose, code access.Secret, password string) (info Offer, hash string, err error) {
-	if info, err = s.Offer(ctx, purpose, code); err == nil {
+func (s *Service) hashLinkPassword(ctx context.Context, purpose Purpose, code access.Secret, password string) (info LinkInfo, hash string, err error) {
+	if info, err = s.LookupLink(ctx, purpose, code); err == nil {
 		hash, err = s.hasher.validateAndHash(ctx, info.Workspace.UserID, password)
 	}
 	return info, hash, err
@@ -97,11 +97,11 @@ func (s *Service) hashLinkPassword(ctx context.Context, purpose Purpose, code ac
 
 // redeemLink deletes a link, and returns its creator with their current rights. The caller must
 // repeat for that principal every check that was made when the link was created.
-func redeemLink(ctx context.Context, tx *db.Tx, info Offer, code access.Secret) (access.Principal, error) {
+func redeemLink(ctx context.Context, tx *db.Tx, info LinkInfo, code access.Secret) (access.Principal, error) {
 	if err := tenant.Lock(ctx, tx, info.Workspace.ID); err != nil {
 		return access.Principal{}, err
 	}
-	deleted, err := tx.Change(ctx, `DELETE FROM login_links WHERE hash = $1`, code.Digest().String())
+	deleted, err := tx.ExecCount(ctx, `DELETE FROM login_links WHERE hash = $1`, code.Digest().String())
 	if err != nil {
 		return access.Principal{}, err
 	}
@@ -162,7 +162,7 @@ func gatewayTokenError(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID
 		return err
 	}
 	verb := "invite"
-	if purpose == ToReset {
+	if purpose == PurposeReset {
 		verb = "reset-link"
 	}
 	command := []string{"dewee", "members", verb, userID, "--tenant", slug}
@@ -176,7 +176,7 @@ func gatewayTokenError(ctx context.Context, tx *db.Tx, purpose Purpose, tenantID
 // redactTracesOnRedeem deletes the error texts from a member's traces if an admin created the link, since
 // that admin may be the one redeeming it. Error texts alone are too minor a reason to refuse the link.
 func redactTracesOnRedeem(ctx context.Context, tx *db.Tx, creator access.Principal, userID string) error {
-	if creator.Sees(userID) {
+	if creator.CanSee(userID) {
 		return nil
 	}
 	return trace.RedactUser(ctx, tx, creator.TenantID, userID)

@@ -26,8 +26,8 @@ const CallbackPath = "/oauth/oidc/callback"
 // providerClient skips the egress checks, because the operator configured the provider's address.
 var providerClient = &http.Client{Timeout: 15 * time.Second}
 
-// A Flow is the state of one OIDC sign-in in progress. Only the browser stores it.
-type Flow struct{ State, Nonce, Verifier string }
+// A OIDCFlow is the state of one OIDC sign-in in progress. Only the browser stores it.
+type OIDCFlow struct{ State, Nonce, Verifier string }
 
 // ProviderError is a failure of the OIDC provider or its configuration. Cause is logged, and never shown.
 type ProviderError struct{ Cause error }
@@ -64,18 +64,18 @@ func (s *Service) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config,
 }
 
 // BeginOIDC starts a sign-in. It returns the flow, and the provider's URL to send the browser to.
-func (s *Service) BeginOIDC(ctx context.Context) (flow Flow, pageURL string, err error) {
+func (s *Service) BeginOIDC(ctx context.Context) (flow OIDCFlow, pageURL string, err error) {
 	_, client, err := s.discover(ctx)
 	if err != nil {
-		return Flow{}, "", &ProviderError{err}
+		return OIDCFlow{}, "", &ProviderError{err}
 	}
-	flow = Flow{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	flow = OIDCFlow{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	return flow, client.AuthCodeURL(flow.State, oidc.Nonce(flow.Nonce), oauth2.S256ChallengeOption(flow.Verifier)), nil
 }
 
 // FinishOIDC handles the provider's callback, and returns a new session's secret. session is the
 // browser's current session, or the zero Session.
-func (s *Service) FinishOIDC(ctx context.Context, session Session, flow Flow, state, code string) (secret access.Secret, err error) {
+func (s *Service) FinishOIDC(ctx context.Context, session Session, flow OIDCFlow, state, code string) (secret access.Secret, err error) {
 	if !access.Secret(state).Is(access.Secret(flow.State)) {
 		return "", fault.Invalid("this sign-in began in another browser, or too long ago; start again")
 	}
@@ -121,7 +121,7 @@ func (t *boolClaim) UnmarshalJSON(value []byte) error {
 	return nil
 }
 
-func (s *Service) fetchClaims(ctx context.Context, flow Flow, code string) (claims idClaims, err error) {
+func (s *Service) fetchClaims(ctx context.Context, flow OIDCFlow, code string) (claims idClaims, err error) {
 	provider, client, err := s.discover(ctx)
 	if err != nil {
 		return claims, err

@@ -47,7 +47,7 @@ func (s *Service) addMemberByDomain(ctx context.Context, tx *db.Tx, email string
 	if err := tx.GetContext(ctx, &tenantID, `SELECT id FROM tenants WHERE $1 IN (id, slug)`, strings.ToLower(cfg.Tenant)); err != nil {
 		return db.OrNotFound(err, "GOCLAW_OIDC_TENANT_ID names no workspace; tell whoever runs this instance")
 	}
-	added, err := tx.Change(ctx, `INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+	added, err := tx.ExecCount(ctx, `INSERT INTO members (tenant_id, user_id, kind, role, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
 		tenantID, email, tenant.Person, cfg.Role, db.Now())
 	if err != nil || added == 0 {
 		return err

@@ -78,7 +78,7 @@ func TestGoogleVouchesForAListedDomainOnlyWithItsHostedDomain(t *testing.T) {
 		if test.hostedDomain != "" {
 			claims["hd"] = test.hostedDomain
 		}
-		_, err := s.FinishOIDC(ctx, Session{}, Flow{State: "s", Nonce: "n"}, "s", string(assert.Must(json.Marshal(claims))))
+		_, err := s.FinishOIDC(ctx, Session{}, OIDCFlow{State: "s", Nonce: "n"}, "s", string(assert.Must(json.Marshal(claims))))
 		if test.signsIn && err != nil || !test.signsIn && !fault.Is(err, fault.KindForbidden) {
 			t.Errorf("%s: got %v", test.name, err)
 		}

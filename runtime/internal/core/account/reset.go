@@ -12,14 +12,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 )
 
-// ResetLink returns a link for setting a new password. The old password works until the link is used.
-func (s *Service) ResetLink(ctx context.Context, p access.Principal, userID string) (link Link, err error) {
-	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
+// CreateResetLink returns a link for setting a new password. The old password works until the link is used.
+func (s *Service) CreateResetLink(ctx context.Context, p access.Principal, userID string) (link Link, err error) {
+	err = s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		member, _, err := s.checkReset(ctx, tx, p, userID)
 		if err != nil {
 			return err
 		}
-		if link, err = s.createLink(ctx, tx, p, ToReset, member); err != nil {
+		if link, err = s.createLink(ctx, tx, p, PurposeReset, member); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, p, "login.reset_link", member.UserID)
@@ -48,9 +48,9 @@ func (s *Service) checkReset(ctx context.Context, tx *db.Tx, p access.Principal,
 	switch {
 	case err != nil:
 	case len(workspaces) > 1 && !p.Operator:
-		err = gatewayTokenError(ctx, tx, ToReset, p.TenantID, member.UserID, "has a login that also reaches another workspace")
-	case !p.Sees(member.UserID):
-		err = s.checkNoPrivateData(ctx, tx, ToReset, p.TenantID, member.UserID)
+		err = gatewayTokenError(ctx, tx, PurposeReset, p.TenantID, member.UserID, "has a login that also reaches another workspace")
+	case !p.CanSee(member.UserID):
+		err = s.checkNoPrivateData(ctx, tx, PurposeReset, p.TenantID, member.UserID)
 	}
 	return member, loginID, err
 }
@@ -63,11 +63,11 @@ func loginWorkspaces(ctx context.Context, tx *db.Tx, loginID string) (workspaces
 	return workspaces, err
 }
 
-// Reset redeems a reset link, sets the password, and returns a new session's secret. It also ends
+// ResetPassword redeems a reset link, sets the password, and returns a new session's secret. It also ends
 // the person's sessions, keys and connected apps. The link may have handed the login to someone
 // else, and the previous owner must not keep access to what the new one stores.
-func (s *Service) Reset(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
-	info, hash, err := s.hashLinkPassword(ctx, ToReset, code, password)
+func (s *Service) ResetPassword(ctx context.Context, code access.Secret, password string) (secret access.Secret, err error) {
+	info, hash, err := s.hashLinkPassword(ctx, PurposeReset, code, password)
 	if err != nil {
 		return "", err
 	}

@@ -103,8 +103,8 @@ func (s *Service) SignOut(ctx context.Context, session Session) error {
 	})
 }
 
-// SignOutElsewhere ends the person's other sessions.
-func (s *Service) SignOutElsewhere(ctx context.Context, session Session) error {
+// EndOtherSessions ends the person's other sessions.
+func (s *Service) EndOtherSessions(ctx context.Context, session Session) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		if err := lockSession(ctx, tx, session); err != nil {
 			return err

@@ -85,12 +85,12 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	err := s.db.SelectContext(ctx, &rows, `
 		SELECT `+columns+` FROM api_keys
 		WHERE tenant_id = $1 AND `+visibleSQL+ownerFilter+` AND id < $5 ORDER BY id DESC LIMIT $6`,
-		p.TenantID, admin, p.UserID, p.KeyID, page.Before(), page.Fetch())
+		p.TenantID, admin, p.UserID, p.KeyID, page.Before(), page.QueryLimit())
 	var list List
 	for _, stored := range rows {
 		list.Keys = append(list.Keys, stored.toKey())
 	}
-	list.Keys, list.NextCursor = db.Cut(page, list.Keys, func(k Key) string { return k.ID })
+	list.Keys, list.NextCursor = db.TrimPage(page, list.Keys, func(k Key) string { return k.ID })
 	return list, err
 }
 
@@ -116,16 +116,16 @@ func (s *Service) Revoke(ctx context.Context, p access.Principal, id string) (Ke
 
 // Rotate gives a key a new secret, and revokes the old secret. Any key may rotate itself. Rotating
 // another key requires the right to create that key.
-func (s *Service) Rotate(ctx context.Context, p access.Principal, id string) (Issued, error) {
-	return s.RotateFrom(ctx, p, id, "")
+func (s *Service) Rotate(ctx context.Context, p access.Principal, id string) (KeyWithSecret, error) {
+	return s.RotateIfPrefix(ctx, p, id, "")
 }
 
-// RotateFrom is like Rotate, but fails if expectedPrefix is set and is no longer the key's prefix.
+// RotateIfPrefix is like Rotate, but fails if expectedPrefix is set and is no longer the key's prefix.
 // This stops a stale page from revoking a secret that someone else has just been issued.
-func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expectedPrefix string) (Issued, error) {
+func (s *Service) RotateIfPrefix(ctx context.Context, p access.Principal, id, expectedPrefix string) (KeyWithSecret, error) {
 	if !isSelf(p, id) {
 		if err := p.Require(access.OperatorWrite); err != nil {
-			return Issued{}, err
+			return KeyWithSecret{}, err
 		}
 	}
 	secret := access.NewSecret()
@@ -145,7 +145,7 @@ func (s *Service) RotateFrom(ctx context.Context, p access.Principal, id, expect
 		}
 		return replaceSecret(ctx, tx, key.ID, secret)
 	})
-	return Issued{Key: key, Secret: secret}, err
+	return KeyWithSecret{Key: key, Secret: secret}, err
 }
 
 func checkRotate(ctx context.Context, tx *db.Tx, p access.Principal, key keyRow) error {
@@ -190,14 +190,14 @@ func (s *Service) update(ctx context.Context, p access.Principal, id, action str
 
 // Holding describes a member's API keys, which are revoked when the member is removed.
 func Holding() tenant.Holding {
-	holding := HoldingOf("api_keys", `client_id = '' AND (expires_at = 0 OR expires_at > $3)`)
+	holding := NewHolding("api_keys", `client_id = '' AND (expires_at = 0 OR expires_at > $3)`)
 	holding.CanAdminister = hasAdminKey
 	return holding
 }
 
-// HoldingOf returns a Holding for a member's unrevoked keys that match an SQL condition, where $3
+// NewHolding returns a Holding for a member's unrevoked keys that match an SQL condition, where $3
 // is the current time. The condition must exclude expired keys, or they would count as in use.
-func HoldingOf(name, condition string) tenant.Holding {
+func NewHolding(name, condition string) tenant.Holding {
 	where := ` WHERE tenant_id = $1 AND owner_id = $2 AND revoked_at = 0 AND ` + condition
 	return tenant.Holding{
 		Name: name, Credential: true,
@@ -205,7 +205,7 @@ func HoldingOf(name, condition string) tenant.Holding {
 			return db.Count(ctx, tx, `api_keys`+where, tenantID, userID, db.Now())
 		},
 		End: func(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-			return tx.Change(ctx, `UPDATE api_keys SET revoked_at = $3`+where, tenantID, userID, db.Now())
+			return tx.ExecCount(ctx, `UPDATE api_keys SET revoked_at = $3`+where, tenantID, userID, db.Now())
 		},
 	}
 }

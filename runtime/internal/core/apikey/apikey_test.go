@@ -40,7 +40,7 @@ func (w workspace) must(err error) {
 }
 
 // issue creates a key as the operator, and returns it with the principal that it authenticates.
-func (w workspace) issue(owner string, expiresIn int64, scopes access.Scopes) (apikey.Issued, access.Principal) {
+func (w workspace) issue(owner string, expiresIn int64, scopes access.Scopes) (apikey.KeyWithSecret, access.Principal) {
 	w.Helper()
 	issued, err := w.keys.Create(w.Context(), w.operator, apikey.NewKey{Name: "k", OwnerID: owner, Scopes: scopes.Names(), ExpiresIn: expiresIn})
 	w.must(err)

@@ -24,8 +24,8 @@ type NewKey struct {
 	ExpiresIn int64    `json:"expires_in,omitzero" doc:"Seconds until the key expires. Never, if left out."`
 }
 
-// Issued is a key together with its secret, which is returned only this once.
-type Issued struct {
+// KeyWithSecret is a key together with its secret, which is returned only this once.
+type KeyWithSecret struct {
 	Key
 
 	Secret access.Secret `json:"key"`
@@ -34,15 +34,15 @@ type Issued struct {
 }
 
 // Create makes a key.
-func (s *Service) Create(ctx context.Context, p access.Principal, req NewKey) (Issued, error) {
+func (s *Service) Create(ctx context.Context, p access.Principal, req NewKey) (KeyWithSecret, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Issued{}, err
+		return KeyWithSecret{}, err
 	}
 	key, err := req.toRow(p)
 	if err != nil {
-		return Issued{}, err
+		return KeyWithSecret{}, err
 	}
-	issued := Issued{Secret: access.NewSecret()}
+	issued := KeyWithSecret{Secret: access.NewSecret()}
 	key.Prefix = issued.Secret.Prefix()
 	issued.Key = key.toKey()
 

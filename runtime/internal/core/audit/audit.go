@@ -33,7 +33,7 @@ func Record(ctx context.Context, tx *db.Tx, p access.Principal, action, target s
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO audit (tenant_id, id, actor, key_prefix, action, target, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		p.TenantID, db.NewID(), cmp.Or(p.UserID, p.KeyPrefix), p.KeyPrefix, action, text.Clip(target, 2048), db.Now())
+		p.TenantID, db.NewID(), cmp.Or(p.UserID, p.KeyPrefix), p.KeyPrefix, action, text.Truncate(target, 2048), db.Now())
 	return err
 }
 
@@ -46,7 +46,7 @@ func Read(ctx context.Context, q db.Querier, p access.Principal, page db.Page) (
 	err := q.SelectContext(ctx, &list.Entries, `
 		SELECT id, actor, key_prefix, action, target, created_at FROM audit
 		WHERE tenant_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
-		p.TenantID, page.Before(), page.Fetch())
-	list.Entries, list.NextCursor = db.Cut(page, list.Entries, func(e Entry) string { return e.ID })
+		p.TenantID, page.Before(), page.QueryLimit())
+	list.Entries, list.NextCursor = db.TrimPage(page, list.Entries, func(e Entry) string { return e.ID })
 	return list, err
 }

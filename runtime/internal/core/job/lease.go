@@ -15,7 +15,7 @@ var ErrLeaseLost = errors.New("the lease has been lost")
 // Fenced runs an UPDATE whose condition holds only while the caller has the row's
 // lease. It returns ErrLeaseLost if no row matched, which must fail the transaction.
 func Fenced(ctx context.Context, tx *db.Tx, update string, args ...any) error {
-	changed, err := tx.Change(ctx, update, args...)
+	changed, err := tx.ExecCount(ctx, update, args...)
 	if err == nil && changed == 0 {
 		return ErrLeaseLost
 	}

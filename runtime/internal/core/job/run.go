@@ -75,7 +75,7 @@ func (r *Run) renew(ctx context.Context, tx *db.Tx) error {
 func (r *Run) finish(ctx context.Context, failure error) error {
 	wait, failures, message := r.kind.Every, 0, ""
 	if failure != nil {
-		wait, failures, message = retryDelay(r.failures), r.failures+1, text.Clip(failure.Error(), maxErrorBytes)
+		wait, failures, message = retryDelay(r.failures), r.failures+1, text.Truncate(failure.Error(), maxErrorBytes)
 	}
 	progress := r.progress.Load()
 	return r.db.Write(ctx, func(tx *db.Tx) error {

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Work is a kind of work whose concurrency is limited.
-type Work int
+// WorkKind is a kind of work whose concurrency is limited.
+type WorkKind int
 
 // Each kind of work has its own limit.
 const (
-	Call Work = iota
+	Call WorkKind = iota
 	Stream
 	numWorkKinds
 )
@@ -35,8 +35,8 @@ func NewBudgets(requestsPerMinute, calls, streams int) *Budgets {
 	}
 }
 
-// Request counts a request. It returns 0 if the request is allowed, or else how long to wait.
-func (b *Budgets) Request(credential string, now time.Time) (wait time.Duration) {
+// CountRequest counts a request. It returns 0 if the request is allowed, or else how long to wait.
+func (b *Budgets) CountRequest(credential string, now time.Time) (wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	budget := b.table.getOrAdd(credential, now)
@@ -57,7 +57,7 @@ func (b *Budgets) peek(credential string, now time.Time) (wait time.Duration) {
 }
 
 // acquire takes one of the credential's slots, if one is free. The caller must release it.
-func (b *Budgets) acquire(credential string, work Work, now time.Time) bool {
+func (b *Budgets) acquire(credential string, work WorkKind, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	budget := b.table.getOrAdd(credential, now)
@@ -69,7 +69,7 @@ func (b *Budgets) acquire(credential string, work Work, now time.Time) bool {
 }
 
 // release frees a slot that acquire took.
-func (b *Budgets) release(credential string, work Work, now time.Time) {
+func (b *Budgets) release(credential string, work WorkKind, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.table.getOrAdd(credential, now).inFlight[work]-- // a busy entry is never evicted

@@ -29,9 +29,9 @@ func NewFailures(perMinute, totalPerMinute int) *Failures {
 	}
 }
 
-// Unknown counts an attempt with a secret that matches no key. It returns 0 while the secret is
+// CountUnknown counts an attempt with a secret that matches no key. It returns 0 while the secret is
 // within its limit, or else how long the client should wait.
-func (f *Failures) Unknown(digest access.Digest, now time.Time) (wait time.Duration) {
+func (f *Failures) CountUnknown(digest access.Digest, now time.Time) (wait time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.total.AllowN(now, 1) && !f.unknown.entries.Contains(digest) {
@@ -40,10 +40,10 @@ func (f *Failures) Unknown(digest access.Digest, now time.Time) (wait time.Durat
 	return f.unknown.getOrAdd(digest, now).take(now)
 }
 
-// RealKey counts an attempt with a key that exists but was refused. Over the limit, it also returns
+// CountRealKey counts an attempt with a key that exists but was refused. Over the limit, it also returns
 // the attemptID of the first attempt that exceeded the limit, so that the caller can add later
 // attempts to that attempt's record.
-func (f *Failures) RealKey(digest access.Digest, attemptID string, now time.Time) (wait time.Duration, firstOverID string) {
+func (f *Failures) CountRealKey(digest access.Digest, attemptID string, now time.Time) (wait time.Duration, firstOverID string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	key := f.realKeys.getOrAdd(digest, now)

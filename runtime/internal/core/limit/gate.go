@@ -12,8 +12,8 @@ import (
 
 // The fault codes of a Gate. The request had no effect, so the client can retry it.
 const (
-	CodeTooOften      = "too_many_requests"
-	CodeTooManyAtOnce = "too_many_concurrent_requests"
+	CodeTooManyRequests   = "too_many_requests"
+	CodeTooManyConcurrent = "too_many_concurrent_requests"
 )
 
 // Gate limits each key on the management API, and each user of the dashboard. The gateway token is
@@ -29,7 +29,7 @@ type Gate struct {
 // NewGate returns a Gate. If redis is not nil, requests are counted across replicas.
 func NewGate(requestsPerMinute, concurrentRequests int, redis *Redis) *Gate {
 	return &Gate{
-		meter:   NewMeter("api", Allowance{RequestsPerMinute: requestsPerMinute, Calls: concurrentRequests}, redis),
+		meter:   NewMeter("api", Limits{RequestsPerMinute: requestsPerMinute, Calls: concurrentRequests}, redis),
 		cpu:     newQueues(max(runtime.GOMAXPROCS(0)/2, 1)),
 		uploads: newQueues(1),
 	}
@@ -41,31 +41,31 @@ func (g *Gate) Count(p access.Principal) error {
 	if p.Operator {
 		return nil
 	}
-	if exceeded, wait := g.meter.Request(Spender{p.TenantID, p.KeyID}, time.Now()); exceeded != "" {
-		return fault.RateLimited(CodeTooOften, wait, "you have made too many requests; wait a moment, and try again")
+	if exceeded, wait := g.meter.CountRequest(Subject{p.TenantID, p.KeyID}, time.Now()); exceeded != "" {
+		return fault.RateLimited(CodeTooManyRequests, wait, "you have made too many requests; wait a moment, and try again")
 	}
 	return nil
 }
 
-// Enter counts a request, and holds one of the caller's slots until release is called.
-func (g *Gate) Enter(p access.Principal) (release func(), err error) {
+// Acquire counts a request, and holds one of the caller's slots until release is called.
+func (g *Gate) Acquire(p access.Principal) (release func(), err error) {
 	if err := g.Count(p); err != nil || p.Operator {
 		return func() {}, err
 	}
-	slot, exceeded := g.meter.Begin(Spender{p.TenantID, p.KeyID}, Call, time.Now())
+	slot, exceeded := g.meter.Acquire(Subject{p.TenantID, p.KeyID}, Call, time.Now())
 	if exceeded != "" {
-		return nil, fault.RateLimited(CodeTooManyAtOnce, time.Second, "you have too many requests in flight; wait for one to end")
+		return nil, fault.RateLimited(CodeTooManyConcurrent, time.Second, "you have too many requests in flight; wait for one to end")
 	}
-	return func() { g.meter.End(slot, time.Now()) }, nil
+	return func() { g.meter.Release(slot, time.Now()) }, nil
 }
 
-// Compute waits for a CPU slot. One user's expensive requests may use at most half of the cores.
-func (g *Gate) Compute(ctx context.Context, p access.Principal) (release func(), err error) {
+// AcquireCPU waits for a CPU slot. One user's expensive requests may use at most half of the cores.
+func (g *Gate) AcquireCPU(ctx context.Context, p access.Principal) (release func(), err error) {
 	return g.wait(ctx, g.cpu, p)
 }
 
-// Upload waits until the user has no other large request body in memory.
-func (g *Gate) Upload(ctx context.Context, p access.Principal) (release func(), err error) {
+// AcquireUpload waits until the user has no other large request body in memory.
+func (g *Gate) AcquireUpload(ctx context.Context, p access.Principal) (release func(), err error) {
 	return g.wait(ctx, g.uploads, p)
 }
 
@@ -73,7 +73,7 @@ func (g *Gate) wait(ctx context.Context, qs *queues, p access.Principal) (releas
 	if p.Operator {
 		return func() {}, nil
 	}
-	return qs.wait(ctx, Spender{p.TenantID, cmp.Or(p.UserID, p.KeyID)})
+	return qs.wait(ctx, Subject{p.TenantID, cmp.Or(p.UserID, p.KeyID)})
 }
 
 // Sweep removes idle credentials.

@@ -50,7 +50,7 @@ type leases struct {
 
 // acquire takes a slot in every counter or in none. While Redis is down, it only records the lease
 // locally, and the heartbeat adds the lease once Redis is back.
-func (r *Redis) acquire(counters []counter) (l *lease, exceeded Holder) {
+func (r *Redis) acquire(counters []counter) (l *lease, exceeded Level) {
 	reachable := r.Reachable()
 	l = &lease{counters: counters, sent: reachable}
 	r.leases.mu.Lock()

@@ -16,18 +16,18 @@ func TestBurstIsASixthOfTheRateAndNeverUnder20(t *testing.T) {
 	for perMinute, burst := range map[int]int{1: 20, 120: 20, 600: 100} {
 		budgets := NewBudgets(perMinute, 1, 1)
 		for i := range burst {
-			if wait := budgets.Request("a", start); wait != 0 {
+			if wait := budgets.CountRequest("a", start); wait != 0 {
 				t.Fatalf("%d a minute: request %d must wait %v", perMinute, i+1, wait)
 			}
 		}
-		wait := budgets.Request("a", start)
+		wait := budgets.CountRequest("a", start)
 		if want := time.Minute / time.Duration(perMinute); (wait - want).Abs() > time.Millisecond {
 			t.Errorf("%d a minute: wait after the burst = %v, want %v", perMinute, wait, want)
 		}
-		if budgets.Request("b", start) != 0 {
+		if budgets.CountRequest("b", start) != 0 {
 			t.Error("one credential spent another's budget")
 		}
-		if budgets.Request("a", start.Add(wait+time.Millisecond)) != 0 {
+		if budgets.CountRequest("a", start.Add(wait+time.Millisecond)) != 0 {
 			t.Error("still refused after the wait that it was told")
 		}
 	}
@@ -52,7 +52,7 @@ func TestAFullTableDropsTheLongestIdleAndNeverABusyEntry(t *testing.T) {
 	budgets := NewBudgets(1<<30, 1, 1)
 	budgets.acquire("busy", Call, start)
 	for i := range Capacity {
-		budgets.Request(strconv.Itoa(i), start)
+		budgets.CountRequest(strconv.Itoa(i), start)
 	}
 	entries := budgets.table.entries
 	if entries.Len() != Capacity || entries.Contains("0") || !entries.Contains("1") {
@@ -68,22 +68,22 @@ func TestATableOfBusyEntriesRefusesNewcomers(t *testing.T) {
 	for i := range Capacity {
 		budgets.acquire(strconv.Itoa(i), Call, start)
 	}
-	if budgets.Request("new", start) == 0 || budgets.acquire("new", Call, start) {
+	if budgets.CountRequest("new", start) == 0 || budgets.acquire("new", Call, start) {
 		t.Error("the table grew past its capacity")
 	}
 	budgets.release("7", Call, start)
-	if budgets.Request("new", start) != 0 {
+	if budgets.CountRequest("new", start) != 0 {
 		t.Error("still refused once there was room")
 	}
 }
 
 func TestSweepForgetsOnlyWhatHasIdledTenMinutes(t *testing.T) {
 	budgets, failures := NewBudgets(120, 1, 1), NewFailures(60, 600)
-	budgets.Request("idle", start)
+	budgets.CountRequest("idle", start)
 	budgets.acquire("busy", Stream, start)
-	budgets.Request("recent", start.Add(time.Second))
-	failures.Unknown(value(1), start)
-	failures.RealKey(value(2), "id", start)
+	budgets.CountRequest("recent", start.Add(time.Second))
+	failures.CountUnknown(value(1), start)
+	failures.CountRealKey(value(2), "id", start)
 
 	budgets.Sweep(start.Add(10 * time.Minute))
 	failures.Sweep(start.Add(10 * time.Minute))
@@ -98,13 +98,13 @@ func TestSweepForgetsOnlyWhatHasIdledTenMinutes(t *testing.T) {
 func TestPastTheGlobalLimitOnlyKnownValuesAreTracked(t *testing.T) {
 	failures := NewFailures(1, 3)
 	for i := range 3 {
-		failures.Unknown(value(i), start)
+		failures.CountUnknown(value(i), start)
 	}
-	if failures.Unknown(value(0), start) == 0 {
+	if failures.CountUnknown(value(0), start) == 0 {
 		t.Error("a tracked value escaped its limit")
 	}
 	for range 3 {
-		if failures.Unknown(value(99), start) != 0 {
+		if failures.CountUnknown(value(99), start) != 0 {
 			t.Error("a new value was tracked past the global limit")
 		}
 	}
@@ -112,15 +112,15 @@ func TestPastTheGlobalLimitOnlyKnownValuesAreTracked(t *testing.T) {
 
 func TestNoFloodTouchesARealKeysCount(t *testing.T) {
 	failures := NewFailures(1, 1<<30)
-	failures.RealKey(value(-1), "first", start)
+	failures.CountRealKey(value(-1), "first", start)
 	for i := range 2 * Capacity {
-		failures.Unknown(value(i), start)
+		failures.CountUnknown(value(i), start)
 	}
 	if n := failures.unknown.entries.Len(); n != Capacity {
 		t.Errorf("%d values tracked", n)
 	}
 	for _, attempt := range []string{"second", "third"} {
-		if wait, id := failures.RealKey(value(-1), attempt, start); wait == 0 || id != "second" {
+		if wait, id := failures.CountRealKey(value(-1), attempt, start); wait == 0 || id != "second" {
 			t.Errorf("%s attempt: wait %v, counted on %q", attempt, wait, id)
 		}
 	}

@@ -2,23 +2,23 @@ package limit
 
 import "time"
 
-// Allowance holds an endpoint's limits for each credential, and for all the credentials of a tenant
+// Limits holds an endpoint's limits for each credential, and for all the credentials of a tenant
 // together. For a tenant, 0 means no limit.
-type Allowance struct {
+type Limits struct {
 	RequestsPerMinute, Calls, Streams    int
 	TenantRequestsPerMinute, TenantCalls int
 }
 
-// Spender identifies the credential and the tenant that a request is counted against.
-type Spender struct{ Tenant, Credential string }
+// Subject identifies the credential and the tenant that a request is counted against.
+type Subject struct{ Tenant, Credential string }
 
-// Holder says which limit was exceeded, the credential's or the tenant's. It is empty if neither was.
-type Holder string
+// Level says which limit was exceeded, the credential's or the tenant's. It is empty if neither was.
+type Level string
 
 // The values appear in messages to users.
 const (
-	Credential Holder = "credential"
-	Tenant     Holder = "workspace"
+	Credential Level = "credential"
+	Tenant     Level = "workspace"
 )
 
 // Meter enforces an endpoint's Limits. A request that one budget refuses is not charged to the
@@ -26,7 +26,7 @@ const (
 // with Redis, so that its counts are current if Redis fails.
 type Meter struct {
 	endpoint string
-	limits   Allowance
+	limits   Limits
 
 	credentials, tenants *Budgets
 	redis                *Redis
@@ -34,7 +34,7 @@ type Meter struct {
 
 // NewMeter returns a Meter. If redis is not nil, it shares its budgets with the same endpoint's
 // meters on other replicas.
-func NewMeter(endpoint string, limits Allowance, redis *Redis) *Meter {
+func NewMeter(endpoint string, limits Limits, redis *Redis) *Meter {
 	return &Meter{
 		endpoint:    endpoint,
 		limits:      limits,
@@ -44,8 +44,8 @@ func NewMeter(endpoint string, limits Allowance, redis *Redis) *Meter {
 	}
 }
 
-// Request counts a request. If a limit is exceeded, it returns which one and how long to wait.
-func (m *Meter) Request(subject Spender, now time.Time) (exceeded Holder, wait time.Duration) {
+// CountRequest counts a request. If a limit is exceeded, it returns which one and how long to wait.
+func (m *Meter) CountRequest(subject Subject, now time.Time) (exceeded Level, wait time.Duration) {
 	perTenant := m.limits.TenantRequestsPerMinute
 	if m.redis.Reachable() {
 		if exceeded, wait = m.redis.request(m.counters(subject, "requests", m.limits.RequestsPerMinute, perTenant)); exceeded != "" {
@@ -57,11 +57,11 @@ func (m *Meter) Request(subject Spender, now time.Time) (exceeded Holder, wait t
 			return Tenant, wait
 		}
 	}
-	if wait = m.credentials.Request(subject.Credential, now); wait > 0 {
+	if wait = m.credentials.CountRequest(subject.Credential, now); wait > 0 {
 		return Credential, wait
 	}
 	if perTenant > 0 {
-		if wait = m.tenants.Request(subject.Tenant, now); wait > 0 {
+		if wait = m.tenants.CountRequest(subject.Tenant, now); wait > 0 {
 			return Tenant, wait
 		}
 	}
@@ -70,14 +70,14 @@ func (m *Meter) Request(subject Spender, now time.Time) (exceeded Holder, wait t
 
 // Slot is a reservation for one call or stream.
 type Slot struct {
-	subject Spender
-	work    Work
+	subject Subject
+	work    WorkKind
 	lease   *lease // nil without Redis
 }
 
-// Begin takes a slot, which the caller must pass to Release. If none is free, it returns which
+// Acquire takes a slot, which the caller must pass to Release. If none is free, it returns which
 // limit was reached.
-func (m *Meter) Begin(subject Spender, work Work, now time.Time) (slot Slot, exceeded Holder) {
+func (m *Meter) Acquire(subject Subject, work WorkKind, now time.Time) (slot Slot, exceeded Level) {
 	if !m.credentials.acquire(subject.Credential, work, now) {
 		return Slot{}, Credential
 	}
@@ -89,15 +89,15 @@ func (m *Meter) Begin(subject Spender, work Work, now time.Time) (slot Slot, exc
 	slot = Slot{subject: subject, work: work}
 	if m.redis != nil {
 		if slot.lease, exceeded = m.redis.acquire(m.counters(subject, workNames[work], m.credentials.maxInFlight[work], perTenant)); exceeded != "" {
-			m.End(slot, now)
+			m.Release(slot, now)
 			return Slot{}, exceeded
 		}
 	}
 	return slot, ""
 }
 
-// End frees a slot. The slot is free on every replica by the time the call returns.
-func (m *Meter) End(slot Slot, now time.Time) {
+// Release frees a slot. The slot is free on every replica by the time the call returns.
+func (m *Meter) Release(slot Slot, now time.Time) {
 	if slot.lease != nil {
 		m.redis.release(slot.lease)
 	}
@@ -116,7 +116,7 @@ func (m *Meter) Sweep(now time.Time) {
 var workNames = [numWorkKinds]string{Call: "calls", Stream: "streams"}
 
 // counters returns the credential's Redis counter and, if the tenant has a limit, the tenant's.
-func (m *Meter) counters(subject Spender, kind string, perCredential, perTenant int) []counter {
+func (m *Meter) counters(subject Subject, kind string, perCredential, perTenant int) []counter {
 	tenant := keyPrefix + m.endpoint + ":" + kind + ":" + subject.Tenant
 	counters := []counter{{tenant + ":" + subject.Credential, perCredential, Credential}}
 	if perTenant > 0 {

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-var ann, bob = Spender{"acme", "ann"}, Spender{"acme", "bob"}
+var ann, bob = Subject{"acme", "ann"}, Subject{"acme", "bob"}
 
-func served(m *Meter, who Spender, attempts int, now time.Time) (n int, last Holder) {
+func served(m *Meter, who Subject, attempts int, now time.Time) (n int, last Level) {
 	for range attempts {
-		if last, _ = m.Request(who, now); last == "" {
+		if last, _ = m.CountRequest(who, now); last == "" {
 			n++
 		}
 	}
@@ -17,7 +17,7 @@ func served(m *Meter, who Spender, attempts int, now time.Time) (n int, last Hol
 }
 
 func TestARequestThatOneBudgetRefusesCostsTheOtherNothing(t *testing.T) {
-	m := NewMeter("", Allowance{RequestsPerMinute: 1, TenantRequestsPerMinute: 180}, nil) // bursts of 20 and 30
+	m := NewMeter("", Limits{RequestsPerMinute: 1, TenantRequestsPerMinute: 180}, nil) // bursts of 20 and 30
 	if n, spent := served(m, ann, 100, start); n != 20 || spent != Credential {
 		t.Errorf("the first credential: %d served, then refused by %q", n, spent)
 	}
@@ -30,25 +30,25 @@ func TestARequestThatOneBudgetRefusesCostsTheOtherNothing(t *testing.T) {
 }
 
 func TestASlotThatTheTenantRefusesStaysFree(t *testing.T) {
-	m := NewMeter("", Allowance{RequestsPerMinute: 1, Calls: 1, Streams: 1, TenantCalls: 1}, nil)
-	slot, _ := m.Begin(ann, Call, start)
-	if _, spent := m.Begin(bob, Call, start); spent != Tenant {
+	m := NewMeter("", Limits{RequestsPerMinute: 1, Calls: 1, Streams: 1, TenantCalls: 1}, nil)
+	slot, _ := m.Acquire(ann, Call, start)
+	if _, spent := m.Acquire(bob, Call, start); spent != Tenant {
 		t.Errorf("refused by %q", spent)
 	}
-	if _, spent := m.Begin(bob, Stream, start); spent != "" {
+	if _, spent := m.Acquire(bob, Stream, start); spent != "" {
 		t.Errorf("a stream was refused by %q", spent)
 	}
-	m.End(slot, start)
-	if _, spent := m.Begin(bob, Call, start); spent != "" {
+	m.Release(slot, start)
+	if _, spent := m.Acquire(bob, Call, start); spent != "" {
 		t.Errorf("still refused by %q", spent)
 	}
 }
 
 func BenchmarkMeterAlone(b *testing.B) {
-	m := NewMeter("", Allowance{RequestsPerMinute: 1 << 30, Calls: 1}, nil)
+	m := NewMeter("", Limits{RequestsPerMinute: 1 << 30, Calls: 1}, nil)
 	for now := start; b.Loop(); now = now.Add(time.Microsecond) {
-		m.Request(ann, now)
-		slot, _ := m.Begin(ann, Call, now)
-		m.End(slot, now)
+		m.CountRequest(ann, now)
+		slot, _ := m.Acquire(ann, Call, now)
+		m.Release(slot, now)
 	}
 }

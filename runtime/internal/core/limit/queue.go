@@ -11,7 +11,7 @@ type queues struct {
 	width int
 
 	mu        sync.Mutex
-	bySubject map[Spender]*queue
+	bySubject map[Subject]*queue
 }
 
 type queue struct {
@@ -19,10 +19,10 @@ type queue struct {
 	jobs    int // jobs running or waiting
 }
 
-func newQueues(width int) *queues { return &queues{width: width, bySubject: map[Spender]*queue{}} }
+func newQueues(width int) *queues { return &queues{width: width, bySubject: map[Subject]*queue{}} }
 
 // wait blocks until the job may run. If ctx ends first, it returns the context's cause.
-func (qs *queues) wait(ctx context.Context, subject Spender) (release func(), err error) {
+func (qs *queues) wait(ctx context.Context, subject Subject) (release func(), err error) {
 	q := qs.join(subject)
 	select {
 	case q.running <- struct{}{}:
@@ -36,7 +36,7 @@ func (qs *queues) wait(ctx context.Context, subject Spender) (release func(), er
 	}
 }
 
-func (qs *queues) join(subject Spender) *queue {
+func (qs *queues) join(subject Subject) *queue {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	q := qs.bySubject[subject]
@@ -48,7 +48,7 @@ func (qs *queues) join(subject Spender) *queue {
 	return q
 }
 
-func (qs *queues) leave(subject Spender, q *queue) {
+func (qs *queues) leave(subject Subject, q *queue) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	if q.jobs--; q.jobs == 0 {

@@ -16,7 +16,7 @@ func TestAPersonsUploadsTakeTurnsWhicheverKeySendsThem(t *testing.T) {
 		gate, finish := NewGate(1, 1, nil), make(chan struct{})
 		var running atomic.Int32
 		upload := func(p access.Principal) {
-			done, err := gate.Upload(t.Context(), p)
+			done, err := gate.AcquireUpload(t.Context(), p)
 			if err != nil {
 				t.Error(err)
 				return
@@ -40,7 +40,7 @@ func TestAPersonsUploadsTakeTurnsWhicheverKeySendsThem(t *testing.T) {
 
 		left, leave := context.WithCancel(t.Context())
 		leave()
-		if _, err := gate.Upload(left, access.Principal{TenantID: "one", UserID: "eager"}); !errors.Is(err, context.Canceled) {
+		if _, err := gate.AcquireUpload(left, access.Principal{TenantID: "one", UserID: "eager"}); !errors.Is(err, context.Canceled) {
 			t.Errorf("a caller who left got %v", err)
 		}
 

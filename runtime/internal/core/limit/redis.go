@@ -35,7 +35,7 @@ var (
 type counter struct {
 	key   string
 	limit int // requests a minute, or slots
-	level Holder
+	level Level
 }
 
 // Redis keeps the counts that replicas share. It never fails a call: while the server is down or
@@ -133,7 +133,7 @@ func (r *Redis) run(script *redis.Script, counters []counter, args ...any) []int
 	return reply
 }
 
-func (r *Redis) request(counters []counter) (exceeded Holder, wait time.Duration) {
+func (r *Redis) request(counters []counter) (exceeded Level, wait time.Duration) {
 	var args []any
 	for _, c := range counters {
 		args = append(args, c.limit, Burst(c.limit))

@@ -68,8 +68,8 @@ func StartExporter(options ExporterOptions) *Exporter {
 	return e
 }
 
-// Offer queues ended traces without blocking. It drops those that do not fit in the queue.
-func (e *Exporter) Offer(ended []*trace.Trace) {
+// Enqueue queues ended traces without blocking. It drops those that do not fit in the queue.
+func (e *Exporter) Enqueue(ended []*trace.Trace) {
 	for _, t := range ended {
 		if t.Parent.Unsampled() {
 			continue

@@ -82,18 +82,18 @@ func (m *Metrics) Counter(name, help string, read func() float64) {
 	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read)
 }
 
-// Arrived counts a request as in flight, until RequestFinished.
-func (m *Metrics) Arrived() { m.inFlight.Inc() }
+// RequestStarted counts a request as in flight, until RequestFinished.
+func (m *Metrics) RequestStarted() { m.inFlight.Inc() }
 
-// Answered counts a finished request. surface becomes a label, so it must be a constant.
-func (m *Metrics) Answered(surface string, status int, elapsed time.Duration) {
+// RequestFinished counts a finished request. surface becomes a label, so it must be a constant.
+func (m *Metrics) RequestFinished(surface string, status int, elapsed time.Duration) {
 	m.inFlight.Dec()
 	m.requests.WithLabelValues(surface, strconv.Itoa(status)).Inc()
 	m.requestDuration.WithLabelValues(surface).Observe(elapsed.Seconds())
 }
 
-// Count updates the call metrics from ended traces. It runs on batches, off the request path.
-func (m *Metrics) Count(ended []*trace.Trace) {
+// CountTraces updates the call metrics from ended traces. It runs on batches, off the request path.
+func (m *Metrics) CountTraces(ended []*trace.Trace) {
 	for _, t := range ended {
 		tool := "other"
 		if m.isTool(t.Name) {

@@ -55,7 +55,7 @@ type AgentList struct {
 // CreateAgent adds an agent.
 func (s *Service) CreateAgent(ctx context.Context, p access.Principal, req NewAgent) (created Agent, err error) {
 	req.Name = cmp.Or(strings.TrimSpace(req.Name), req.Key)
-	err = cmp.Or(p.Require(access.OperatorAdmin), CheckHandle("key", req.Key), checkAgentText(req.Name, req.Description))
+	err = cmp.Or(p.Require(access.OperatorAdmin), CheckSlugNotID("key", req.Key), checkAgentText(req.Name, req.Description))
 	if err != nil {
 		return Agent{}, err
 	}
@@ -92,8 +92,8 @@ func (s *Service) Agents(ctx context.Context, p access.Principal, page db.Page) 
 	}
 	err := s.db.SelectContext(ctx, &list.Agents, `
 		SELECT `+agentColumns+` FROM agents WHERE tenant_id = $1 AND key > $2 ORDER BY key LIMIT $3`,
-		p.TenantID, page.Cursor, page.Fetch())
-	list.Agents, list.NextCursor = db.Cut(page, list.Agents, func(a Agent) string { return a.Key })
+		p.TenantID, page.Cursor, page.QueryLimit())
+	list.Agents, list.NextCursor = db.TrimPage(page, list.Agents, func(a Agent) string { return a.Key })
 	return list, err
 }
 
@@ -125,9 +125,9 @@ func (c AgentChange) apply(agent *Agent) error {
 	return checkAgentText(agent.Name, agent.Description)
 }
 
-// DescribeAgent changes an agent's name and description inside a larger edit, which must already
+// UpdateAgentTx changes an agent's name and description inside a larger edit, which must already
 // have called BumpAgentVersion. It writes nothing if both are unchanged.
-func DescribeAgent(ctx context.Context, tx *db.Tx, p access.Principal, id string, change AgentChange) error {
+func UpdateAgentTx(ctx context.Context, tx *db.Tx, p access.Principal, id string, change AgentChange) error {
 	before, err := findAgent(ctx, tx, p, id)
 	if err != nil {
 		return err
@@ -164,11 +164,11 @@ func (s *Service) SetArchived(ctx context.Context, p access.Principal, keyOrID s
 }
 
 func (s *Service) editAgent(ctx context.Context, p access.Principal, keyOrID, action string, precondition db.Precondition, edit func(*Agent) error) (agent Agent, err error) {
-	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		if agent, err = findAgent(ctx, tx, p, keyOrID); err != nil {
 			return err
 		}
-		if agent.Version, err = ReviseAgent(ctx, tx, agent, precondition); err != nil {
+		if agent.Version, err = BumpAgentVersion(ctx, tx, agent, precondition); err != nil {
 			return err
 		}
 		if err := edit(&agent); err != nil {
@@ -187,9 +187,9 @@ func storeAgent(ctx context.Context, tx *db.Tx, p access.Principal, action strin
 	return audit.Record(ctx, tx, p, action, agent.Key)
 }
 
-// ReviseAgent starts an edit: it increments the agent's version, checks the precondition against
+// BumpAgentVersion starts an edit: it increments the agent's version, checks the precondition against
 // the old version, and returns the version to report to the caller.
-func ReviseAgent(ctx context.Context, tx *db.Tx, agent Agent, precondition db.Precondition) (int64, error) {
+func BumpAgentVersion(ctx context.Context, tx *db.Tx, agent Agent, precondition db.Precondition) (int64, error) {
 	var next int64
 	if err := tx.GetContext(ctx, &next, `UPDATE agents SET version = version + 1 WHERE id = $1 RETURNING version`, agent.ID); err != nil {
 		return 0, err

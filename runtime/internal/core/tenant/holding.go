@@ -12,16 +12,16 @@ type Holding struct {
 	Name string
 	// Personal marks data that is kept when the member is removed, unless DeleteData is set.
 	Personal bool
-	// Private marks secrets that only the member may use. They are always deleted with the member.
-	Private bool
+	// Secret marks secrets that only the member may use. They are always deleted with the member.
+	Secret bool
 	// Credential marks keys and tokens whose bearer can act as the member.
 	Credential bool
 	// End revokes or deletes all of the user's items, and returns how many there were. Count
 	// returns the same number without changing anything.
 	End, Count HoldingFunc
-	// SignIns, if set, reads the user's sign-ins to external servers just before End deletes them. It
+	// PrepareRevoke, if set, reads the user's sign-ins to external servers just before End deletes them. It
 	// returns a function that revokes them at their issuers, to be called after the removal commits.
-	SignIns func(ctx context.Context, tx *db.Tx, tenantID, userID string) (RevokeSignIns, error)
+	PrepareRevoke func(ctx context.Context, tx *db.Tx, tenantID, userID string) (RevokeSignIns, error)
 	// CanAdminister, if set, reports whether the user has an item, such as a login, with which they
 	// could manage the workspace. It does not check the user's role.
 	CanAdminister func(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error)
@@ -40,7 +40,7 @@ func CountRows(rows string) HoldingFunc {
 
 // HasPersonalData reports whether anything is stored that only the user may see or use.
 func (s *Service) HasPersonalData(ctx context.Context, tx *db.Tx, tenantID, userID string) (bool, error) {
-	return s.hasAny(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Personal || h.Private })
+	return s.hasAny(ctx, tx, tenantID, userID, func(h Holding) bool { return h.Personal || h.Secret })
 }
 
 // HasCredentials reports whether the user has a key or a connected app that still works.

@@ -39,7 +39,7 @@ func TestEveryHoldingCountsWhatItEnds(t *testing.T) {
 			}
 		}
 		signIns := oauthclient.New(database, oauthclient.Options{
-			Guard: new(egress.Guard), Changed: func(context.Context, *db.Tx, string, string) error { return nil },
+			Guard: new(egress.Guard), OnTokenChange: func(context.Context, *db.Tx, string, string) error { return nil },
 		})
 		holdings := append(mcpclient.Holdings(), signIns.Holding(), trace.Holding(), memory.Holding(), authserver.Holding(),
 			workflow.Holding(), chat.Holding(), apikey.Holding(), account.Holding())
@@ -115,5 +115,5 @@ func giveOneOfEach(t *testing.T, database *db.DB, tenantID, agentID, userID stri
 		insert("mcp_credentials", row{"kind": kind, "subject": userID})
 	}
 	insert("mcp_oauth_tokens", row{"owner": userID})
-	insert("mcp_oauth_tokens", row{"owner": oauthclient.Shared})
+	insert("mcp_oauth_tokens", row{"owner": oauthclient.SharedOwner})
 }

@@ -48,7 +48,7 @@ type MemberList struct {
 
 // AddMember adds a member.
 func (s *Service) AddMember(ctx context.Context, p access.Principal, req NewMember) (added Member, err error) {
-	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		if req.Kind == ServiceAccount && !p.Operator {
 			if err := s.checkServiceID(ctx, tx, p.TenantID, req.UserID); err != nil {
 				return err
@@ -134,13 +134,13 @@ func (s *Service) Members(ctx context.Context, p access.Principal, page db.Page)
 	err := s.db.SelectContext(ctx, &list.Members, `
 		SELECT `+memberColumns+` FROM members
 		WHERE tenant_id = $1 AND role <> '' AND user_id > $2 ORDER BY user_id LIMIT $3`,
-		p.TenantID, page.Cursor, page.Fetch())
-	list.Members, list.NextCursor = db.Cut(page, list.Members, func(m Member) string { return m.UserID })
+		p.TenantID, page.Cursor, page.QueryLimit())
+	list.Members, list.NextCursor = db.TrimPage(page, list.Members, func(m Member) string { return m.UserID })
 	return list, err
 }
 
-// Services returns the user ids of the tenant's service accounts.
-func (s *Service) Services(ctx context.Context, p access.Principal) (userIDs []string, err error) {
+// ServiceAccountIDs returns the user ids of the tenant's service accounts.
+func (s *Service) ServiceAccountIDs(ctx context.Context, p access.Principal) (userIDs []string, err error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return nil, err
 	}

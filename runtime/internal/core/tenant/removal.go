@@ -14,9 +14,9 @@ type RemovalOptions struct {
 	DryRun          bool `query:"dry_run" doc:"List what would end, and change nothing."`
 	DeleteData      bool `query:"delete_data" doc:"Also delete the member's personal data."`
 	ExpectedVersion int  `query:"expected_version" minimum:"1" doc:"Refuse with 409 unless the member is at this version."`
-	// ShownData, if not nil, holds the counts of personal data that the admin saw in a dry run. The
+	// ConfirmedCounts, if not nil, holds the counts of personal data that the admin saw in a dry run. The
 	// removal fails if it would delete more than that of any kind.
-	ShownData map[string]int64
+	ConfirmedCounts map[string]int64
 }
 
 // Removal reports what removing a member ended and kept or, in a dry run, what it would.
@@ -40,7 +40,7 @@ func (s *Service) RemoveMember(ctx context.Context, p access.Principal, rawID st
 		return Removal{}, err
 	}
 	removal := Removal{UserID: userID, DryRun: options.DryRun, Ended: map[string]int64{}, Kept: map[string]int64{}}
-	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		var member Member
 		err := tx.GetContext(ctx, &member, `SELECT `+memberColumns+` FROM members WHERE tenant_id = $1 AND user_id = $2 AND (role <> '' OR $3)`,
 			p.TenantID, userID, options.DeleteData)
@@ -93,7 +93,7 @@ func (r *Removal) countAndEnd(ctx context.Context, tx *db.Tx, tenantID string, h
 		if err := r.endHolding(ctx, tx, tenantID, holding); err != nil {
 			return err
 		}
-		if holding.Personal && options.ShownData != nil && r.Ended[holding.Name] > options.ShownData[holding.Name] {
+		if holding.Personal && options.ConfirmedCounts != nil && r.Ended[holding.Name] > options.ConfirmedCounts[holding.Name] {
 			return fault.Conflict("%q has more personal data than was shown, so nothing was removed; look at it again", r.UserID)
 		}
 	}
@@ -101,8 +101,8 @@ func (r *Removal) countAndEnd(ctx context.Context, tx *db.Tx, tenantID string, h
 }
 
 func (r *Removal) endHolding(ctx context.Context, tx *db.Tx, tenantID string, holding Holding) error {
-	if holding.SignIns != nil {
-		revoke, err := holding.SignIns(ctx, tx, tenantID, r.UserID)
+	if holding.PrepareRevoke != nil {
+		revoke, err := holding.PrepareRevoke(ctx, tx, tenantID, r.UserID)
 		if err != nil {
 			return err
 		}

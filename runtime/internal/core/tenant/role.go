@@ -19,7 +19,7 @@ type MemberChange struct {
 
 // UpdateMember changes a member's role. The new role applies to their keys from the next request.
 func (s *Service) UpdateMember(ctx context.Context, p access.Principal, userID string, change MemberChange) (member Member, err error) {
-	err = s.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		before, err := FindMember(ctx, tx, p, userID)
 		if err != nil {
 			return err

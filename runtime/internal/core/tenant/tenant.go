@@ -78,11 +78,11 @@ func (s *Service) Create(ctx context.Context, p access.Principal, req NewTenant)
 		return Tenant{}, fault.Forbidden("only the gateway token creates workspaces")
 	}
 	created := Tenant{ID: db.NewID(), Slug: req.Slug, Name: cmp.Or(strings.TrimSpace(req.Name), req.Slug), CreatedAt: db.Now()}
-	if err := cmp.Or(CheckHandle("slug", created.Slug), text.CheckLine("name", created.Name, maxNameLength)); err != nil {
+	if err := cmp.Or(CheckSlugNotID("slug", created.Slug), text.CheckLine("name", created.Name, maxNameLength)); err != nil {
 		return Tenant{}, err
 	}
 	return created, s.db.Write(ctx, func(tx *db.Tx) error {
-		added, err := tx.Change(ctx, `
+		added, err := tx.ExecCount(ctx, `
 			INSERT INTO tenants (id, slug, name, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			created.ID, created.Slug, created.Name, created.CreatedAt)
 		if err != nil {
@@ -107,8 +107,8 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	err := s.db.SelectContext(ctx, &list.Tenants, `
 		SELECT id, slug, name, created_at FROM tenants
 		WHERE ($1 OR id = $2) AND slug > $3 ORDER BY slug LIMIT $4`,
-		p.Operator, p.TenantID, page.Cursor, page.Fetch())
-	list.Tenants, list.NextCursor = db.Cut(page, list.Tenants, func(t Tenant) string { return t.Slug })
+		p.Operator, p.TenantID, page.Cursor, page.QueryLimit())
+	list.Tenants, list.NextCursor = db.TrimPage(page, list.Tenants, func(t Tenant) string { return t.Slug })
 	return list, err
 }
 
@@ -129,17 +129,17 @@ func Write(ctx context.Context, database *db.DB, tenantID string, change func(*d
 	})
 }
 
-// Administer checks that p has the admin scope, and then calls Write for p's tenant.
-func (s *Service) Administer(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
+// WriteAsAdmin checks that p has the admin scope, and then calls Write for p's tenant.
+func (s *Service) WriteAsAdmin(ctx context.Context, p access.Principal, change func(*db.Tx) error) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err
 	}
 	return Write(ctx, s.db, p.TenantID, change)
 }
 
-// CheckHandle validates a tenant's slug, an agent's key or a similar name. Such a name is accepted
+// CheckSlugNotID validates a tenant's slug, an agent's key or a similar name. Such a name is accepted
 // wherever an id is, so it must not look like an id.
-func CheckHandle(field, handle string) error {
+func CheckSlugNotID(field, handle string) error {
 	if uuid.Validate(handle) == nil {
 		return fault.Invalid("%s must not look like an id", field)
 	}

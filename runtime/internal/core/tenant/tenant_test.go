@@ -61,7 +61,7 @@ func TestPersonalDataIsDeletedOnlyWhenAskedFor(t *testing.T) {
 		operator := tenanttest.New(t, database, "a")
 		tenanttest.Member(t, database, operator, "member", access.Member)
 		if err := database.Write(t.Context(), func(tx *db.Tx) error {
-			return assert.ErrorOf(tx.Change(t.Context(), `INSERT INTO instance VALUES ('member', 'a note'), ('newcomer', 'a welcome')`))
+			return assert.ErrorOf(tx.ExecCount(t.Context(), `INSERT INTO instance VALUES ('member', 'a note'), ('newcomer', 'a welcome')`))
 		}); err != nil {
 			t.Fatal(err)
 		}
@@ -72,7 +72,7 @@ func TestPersonalDataIsDeletedOnlyWhenAskedFor(t *testing.T) {
 			},
 			End: func(ctx context.Context, tx *db.Tx, _, userID string) (int64, error) {
 				deletions++
-				return tx.Change(ctx, `DELETE FROM instance WHERE name = $1`, userID)
+				return tx.ExecCount(ctx, `DELETE FROM instance WHERE name = $1`, userID)
 			}})
 		admin := tenanttest.Member(t, database, operator, "admin", access.Admin)
 		if _, err := tenants.AddMember(t.Context(), admin, tenant.NewMember{UserID: "Newcomer", Kind: tenant.ServiceAccount}); !fault.Is(err, fault.KindConflict) {

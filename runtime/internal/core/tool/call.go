@@ -52,8 +52,8 @@ func (c *Call) Progress(done, total float64, message string) {
 	}
 }
 
-// Returned records a returned path for the trace. A personal path is visible only to the caller.
-func (c *Call) Returned(path string, personal bool) {
+// RecordPath records a returned path for the trace. A personal path is visible only to the caller.
+func (c *Call) RecordPath(path string, personal bool) {
 	paths := &c.Paths
 	if personal {
 		paths = &c.OwnPaths
@@ -63,8 +63,8 @@ func (c *Call) Returned(path string, personal bool) {
 	}
 }
 
-// Refused reports whether a tool rejected a call, and would reject it again. After any other
+// IsRejection reports whether a tool rejected a call, and would reject it again. After any other
 // failure, the call may or may not have taken effect.
-func Refused(err *fault.Error) bool {
+func IsRejection(err *fault.Error) bool {
 	return !slices.Contains([]fault.Kind{fault.KindInternal, fault.KindTooSlow, fault.KindUnavailable, fault.KindRateLimited}, err.Kind)
 }

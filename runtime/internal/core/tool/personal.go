@@ -30,9 +30,9 @@ const (
 // Reads reports whether the tool may return personal data.
 func (p Personal) Reads() bool { return p == ReadsPersonal || p == NeedsPersonal }
 
-// NotPersonal returns the error for an impersonal call that asks for personal data. In the message,
+// ImpersonalError returns the error for an impersonal call that asks for personal data. In the message,
 // action follows the word "cannot".
-func NotPersonal(action string) error {
+func ImpersonalError(action string) error {
 	return fault.Forbidden("this is a step of a workflow, whose node does not say personal: true, so it cannot %s", action)
 }
 
@@ -42,7 +42,7 @@ func (p Personal) run(ctx context.Context, handle Handler, call *Call, arguments
 	case p == ActsAsUser, p.Reads() && !call.Impersonal:
 		return handle(ctx, call, arguments)
 	case p == NeedsPersonal:
-		return Result{}, NotPersonal("read conversations, runs or other personal data")
+		return Result{}, ImpersonalError("read conversations, runs or other personal data")
 	}
 	anonymous := *call
 	anonymous.Principal = call.Anonymous()

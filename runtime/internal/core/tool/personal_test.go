@@ -26,7 +26,7 @@ func TestAToolLearnsWhoCallsOnlyIfItDeclaresAReason(t *testing.T) {
 		var seen access.Principal
 		run := func(_ context.Context, call *Call, in echo) (echo, error) {
 			seen = call.Principal
-			call.Returned("a.md", false)
+			call.RecordPath("a.md", false)
 			return in, nil
 		}
 		var registry Registry
@@ -46,7 +46,7 @@ func TestAToolLearnsWhoCallsOnlyIfItDeclaresAReason(t *testing.T) {
 						continue
 					}
 					assert.NoError(t, err)
-					assert.Equal(t, "it sees ann's data", seen.Sees("ann"), want == told)
+					assert.Equal(t, "it sees ann's data", seen.CanSee("ann"), want == told)
 					assert.Equal(t, "it has the credential", seen.KeyID == p.KeyID, want == told)
 					assert.Equal(t, "its workspace", seen.TenantID, "acme")
 					assert.Equal(t, "the trace keeps its caller and paths", call.KeyID == p.KeyID && len(call.Paths) == 1, true)

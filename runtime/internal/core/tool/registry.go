@@ -84,11 +84,11 @@ func (r *Registry) Find(surface Surface, scopes access.Scopes, name string) (Off
 			return offer, nil
 		}
 	}
-	return Offer{}, Unknown(name)
+	return Offer{}, UnknownToolError(name)
 }
 
-// Unknown returns the error for a tool that does not exist or is hidden from the caller.
-func Unknown(name string) error {
+// UnknownToolError returns the error for a tool that does not exist or is hidden from the caller.
+func UnknownToolError(name string) error {
 	return fault.New(fault.KindNotFound, CodeUnknownTool, "unknown tool %.100q", name)
 }
 
@@ -131,9 +131,9 @@ func (o Offer) Action(arguments jsontext.Value) (Action, error) {
 	return Action{}, fault.New(fault.KindInvalid, CodeUnknownAction, `"action" must be one of: %s`, strings.Join(o.Actions(), ", "))
 }
 
-// Changes reports whether a call with these arguments may have side effects. It fails if the
+// HasSideEffects reports whether a call with these arguments may have side effects. It fails if the
 // arguments name no offered action.
-func (o Offer) Changes(arguments jsontext.Value) (bool, error) {
+func (o Offer) HasSideEffects(arguments jsontext.Value) (bool, error) {
 	action, err := o.Action(arguments)
 	return err == nil && !action.ReadOnly, err
 }

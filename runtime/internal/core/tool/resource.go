@@ -20,8 +20,8 @@ type Resources struct {
 	Read func(ctx context.Context, caller access.Caller, uri string) (Contents, error)
 }
 
-// OpenTo reports whether a caller with these scopes may use the resources on the surface.
-func (r Resources) OpenTo(surface Surface, scopes access.Scopes) bool {
+// Allows reports whether a caller with these scopes may use the resources on the surface.
+func (r Resources) Allows(surface Surface, scopes access.Scopes) bool {
 	return r.Exposure.allows(surface, scopes)
 }
 

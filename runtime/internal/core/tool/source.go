@@ -67,5 +67,5 @@ func (r *Registry) Describe(ctx context.Context, surface Surface, author access.
 			return Offer{tool: found}, err
 		}
 	}
-	return Offer{}, Unknown(name)
+	return Offer{}, UnknownToolError(name)
 }

@@ -19,8 +19,8 @@ func WithOrigin(ctx context.Context, origin Origin) context.Context {
 	return context.WithValue(ctx, originKey{}, origin)
 }
 
-// OriginOf returns the context's Origin, which is zero for work that no request started.
-func OriginOf(ctx context.Context) Origin {
+// OriginFromContext returns the context's Origin, which is zero for work that no request started.
+func OriginFromContext(ctx context.Context) Origin {
 	origin, _ := ctx.Value(originKey{}).(Origin)
 	return origin
 }

@@ -45,7 +45,7 @@ func pruneBatch(ctx context.Context, database *db.DB, tenantID, beforeID string)
 		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize); err != nil {
 			return err
 		}
-		deleted, err := tx.Change(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize)
+		deleted, err := tx.ExecCount(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize)
 		more = deleted == pruneBatchSize
 		return err
 	})

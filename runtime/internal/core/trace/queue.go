@@ -119,7 +119,7 @@ func (q *queue) setFlushResult(err error) {
 	case err == nil:
 		q.flushErr = nil
 	case db.IsUnavailable(err):
-		q.flushErr, _ = db.Explain(err)
+		q.flushErr, _ = db.ToFault(err)
 	default:
 		q.flushErr = errNotStored
 	}

@@ -61,7 +61,7 @@ func TestAFullQueueKeepsCallsThatRanAndCountsRefusals(t *testing.T) {
 	for range 1000 {
 		r.Record(&Trace{ID: db.NewID(), KeyID: "revoked", Status: Refused, Attempts: 1})
 	}
-	assert.Equal(t, "queued", r.Queued(), maxQueued+1)
+	assert.Equal(t, "queued", r.QueueLen(), maxQueued+1)
 	assert.Equal(t, "traces of refusals", len(r.attempts), 1)
 	for _, counted := range r.attempts {
 		assert.Equal(t, "attempts", counted.Attempts, 1000)

@@ -99,11 +99,11 @@ func (r *Recorder) List(ctx context.Context, p access.Principal, filter Filter) 
 			WHERE tenant_id = $1 AND $2 IN ('', user_id) AND $3 IN ('', channel) AND $4 IN ('', status) AND id < $5`+conditions+`
 			ORDER BY id DESC LIMIT $6)
 		ORDER BY id DESC`,
-		p.TenantID, userID, filter.Channel, filter.Status, filter.Before(), filter.Fetch())
+		p.TenantID, userID, filter.Channel, filter.Status, filter.Before(), filter.QueryLimit())
 	for i := range list.Traces {
 		list.Traces[i].redactFor(p)
 	}
-	list.Traces, list.NextCursor = db.Cut(filter.Page, list.Traces, func(t Trace) string { return t.ID })
+	list.Traces, list.NextCursor = db.TrimPage(filter.Page, list.Traces, func(t Trace) string { return t.ID })
 	return list, err
 }
 
@@ -131,7 +131,7 @@ func (r *Recorder) Get(ctx context.Context, p access.Principal, id string) (Deta
 		SELECT id, kind, name, status, reason, started_at, duration_us,
 			CASE WHEN $1 THEN error ELSE '' END AS error, CASE WHEN $1 THEN output ELSE '' END AS output
 		FROM spans WHERE tenant_id = $2 AND trace_id = $3 ORDER BY started_at, id`,
-		p.Sees(found.UserID), p.TenantID, id)
+		p.CanSee(found.UserID), p.TenantID, id)
 	return found, err
 }
 
@@ -147,8 +147,8 @@ func (r *Recorder) prepareRead(ctx context.Context, p access.Principal) error {
 }
 
 func (t *Trace) redactFor(p access.Principal) {
-	if !p.Sees(t.UserID) {
-		t.OwnPaths, t.Error = nil, ""
+	if !p.CanSee(t.UserID) {
+		t.PersonalPaths, t.Error = nil, ""
 	}
 }
 
@@ -161,9 +161,9 @@ type RevokedKey struct {
 	TriedAt db.Time `json:"tried_at" db:"started_at"`
 }
 
-// RevokedInUse returns the revoked keys used in the last day, judging by the latest 500 such
+// RevokedKeysInUse returns the revoked keys used in the last day, judging by the latest 500 such
 // refusals that p may list.
-func (r *Recorder) RevokedInUse(ctx context.Context, p access.Principal) (keys []RevokedKey, err error) {
+func (r *Recorder) RevokedKeysInUse(ctx context.Context, p access.Principal) (keys []RevokedKey, err error) {
 	if err := r.prepareRead(ctx, p); err != nil {
 		return nil, err
 	}

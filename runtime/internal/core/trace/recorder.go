@@ -45,19 +45,19 @@ func NewRecorder(database *db.DB) *Recorder {
 // stored, and waits up to admitWait if the queue is full.
 func (r *Recorder) Admit(ctx context.Context) error { return r.queue.admit(ctx) }
 
-// Failure returns the last flush's error in a form that callers may see, or nil if the flush succeeded.
-func (r *Recorder) Failure() error { return r.queue.lastError() }
+// LastError returns the last flush's error in a form that callers may see, or nil if the flush succeeded.
+func (r *Recorder) LastError() error { return r.queue.lastError() }
 
 // Record queues a finished trace without blocking. The caller must not use t afterwards.
 func (r *Recorder) Record(t *Trace) {
 	t.truncate()
 	if !r.queue.add(t) {
-		r.Count(t)
+		r.CountAttempt(t)
 	}
 }
 
-// Count adds t's attempts to the stored trace with the same id, or stores t if there is none.
-func (r *Recorder) Count(t *Trace) {
+// CountAttempt adds t's attempts to the stored trace with the same id, or stores t if there is none.
+func (r *Recorder) CountAttempt(t *Trace) {
 	t.truncate()
 	r.attemptsMu.Lock()
 	defer r.attemptsMu.Unlock()
@@ -160,7 +160,7 @@ func (r *Recorder) storeAttempts(ctx context.Context) error {
 	})
 	if err != nil {
 		for _, t := range pending {
-			r.Count(t)
+			r.CountAttempt(t)
 		}
 		return err
 	}
@@ -173,7 +173,7 @@ func (r *Recorder) storeAttempts(ctx context.Context) error {
 // describes. Use it for work that outlasts a request, such as a run or a turn.
 func Save(ctx context.Context, tx *db.Tx, t *Trace) error {
 	t.truncate()
-	t.Origin = OriginOf(ctx) // stored only by the first save
+	t.Origin = OriginFromContext(ctx) // stored only by the first save
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO traces (`+columns+`, counted) VALUES (`+placeholders+`, FALSE)
 		ON CONFLICT (tenant_id, id) DO UPDATE
@@ -188,7 +188,7 @@ func AddSpan(ctx context.Context, tx *db.Tx, t *Trace, span Span) error {
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO spans (tenant_id, trace_id, id, kind, name, status, reason, error, output, started_at, duration_us)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		t.TenantID, t.ID, db.NewID(), span.Kind, text.Clip(span.Name, maxLabelBytes), span.Status, span.Reason,
-		text.Clip(span.Error, maxErrorBytes), text.Clip(span.Output, maxOutputBytes), span.StartedAt, span.Duration)
+		t.TenantID, t.ID, db.NewID(), span.Kind, text.Truncate(span.Name, maxLabelBytes), span.Status, span.Reason,
+		text.Truncate(span.Error, maxErrorBytes), text.Truncate(span.Output, maxOutputBytes), span.StartedAt, span.Duration)
 	return err
 }

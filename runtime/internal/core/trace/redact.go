@@ -84,7 +84,7 @@ func (r redaction) covers(t *Trace) bool { return r.At != 0 && (r.Removed || t.S
 func redactQueued(ctx context.Context, tx *db.Tx, batch []*Trace) error {
 	private := map[string]map[string][]*Trace{} // by tenant, then by user
 	for _, t := range batch {
-		if t.UserID == "" || t.Error == "" && len(t.OwnPaths) == 0 {
+		if t.UserID == "" || t.Error == "" && len(t.PersonalPaths) == 0 {
 			continue
 		}
 		if private[t.TenantID] == nil {
@@ -100,7 +100,7 @@ func redactQueued(ctx context.Context, tx *db.Tx, batch []*Trace) error {
 		for _, last := range redactions {
 			for _, t := range byUser[last.UserID] {
 				if last.covers(t) {
-					t.OwnPaths, t.Error = nil, ""
+					t.PersonalPaths, t.Error = nil, ""
 				}
 			}
 		}

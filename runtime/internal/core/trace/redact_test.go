@@ -17,7 +17,7 @@ import (
 // privateTrace returns a trace with an error text and a personal path, started at this offset from now.
 func privateTrace(p access.Principal, name string, from time.Duration) *trace.Trace {
 	record := finished(p, trace.ChannelPublicMCP, name, trace.Failed)
-	record.OwnPaths, record.Error, record.StartedAt = trace.Paths{"diary.md"}, "no such note", db.At(time.Now().Add(from))
+	record.PersonalPaths, record.Error, record.StartedAt = trace.Paths{"diary.md"}, "no such note", db.At(time.Now().Add(from))
 	return record
 }
 

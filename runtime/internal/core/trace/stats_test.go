@@ -30,7 +30,7 @@ func TestActivityCountsWhatTheReaderMayList(t *testing.T) {
 		record(operator, trace.Completed, 72*time.Hour, 4)
 		record(tenanttest.New(t, database, "b"), trace.Failed, 0, 900)
 		for range 2 {
-			recorder.Count(finished(operator, trace.ChannelPublicMCP, "authentication", trace.Refused))
+			recorder.CountAttempt(finished(operator, trace.ChannelPublicMCP, "authentication", trace.Refused))
 		}
 		run := finished(ann, "workflow", "run", trace.Running)
 		for _, status := range []trace.Status{trace.Running, trace.Failed, trace.Failed} { // it counts once, when it ends

@@ -37,24 +37,24 @@ const (
 
 // Trace is one call, run or refused attempt.
 type Trace struct {
-	TenantID  string   `json:"-" db:"tenant_id"`
-	ID        string   `json:"id" db:"id"`
-	Channel   string   `json:"channel" db:"channel"`
-	Name      string   `json:"name" db:"name"`
-	Status    Status   `json:"status" db:"status" enum:"running,completed,error,cancelled,refused"`
-	Reason    string   `json:"reason,omitempty" db:"reason" doc:"A code for why it failed or was refused."`
-	AgentID   string   `json:"agent_id,omitempty" db:"agent_id"`
-	UserID    string   `json:"user_id,omitempty" db:"user_id"`
-	KeyID     string   `json:"key_id,omitempty" db:"key_id"`
-	KeyPrefix string   `json:"key_prefix" db:"key_prefix"`
-	Address   string   `json:"address,omitempty" db:"address"`
-	Client    string   `json:"client,omitempty" db:"client"`
-	Paths     Paths    `json:"paths,omitempty" db:"paths" doc:"The shared paths returned."`
-	OwnPaths  Paths    `json:"personal_paths,omitempty" db:"own_paths" doc:"Shown only to the caller and the gateway token."`
-	Error     string   `json:"error,omitempty" db:"error" doc:"Shown only to the caller and the gateway token."`
-	Attempts  int64    `json:"attempts" db:"attempts" doc:"Above 1 where refusals past a key's failure limit were counted together."`
-	StartedAt db.Time  `json:"started_at" db:"started_at"`
-	Duration  Duration `json:"duration_ms" db:"duration_us"`
+	TenantID      string   `json:"-" db:"tenant_id"`
+	ID            string   `json:"id" db:"id"`
+	Channel       string   `json:"channel" db:"channel"`
+	Name          string   `json:"name" db:"name"`
+	Status        Status   `json:"status" db:"status" enum:"running,completed,error,cancelled,refused"`
+	Reason        string   `json:"reason,omitempty" db:"reason" doc:"A code for why it failed or was refused."`
+	AgentID       string   `json:"agent_id,omitempty" db:"agent_id"`
+	UserID        string   `json:"user_id,omitempty" db:"user_id"`
+	KeyID         string   `json:"key_id,omitempty" db:"key_id"`
+	KeyPrefix     string   `json:"key_prefix" db:"key_prefix"`
+	Address       string   `json:"address,omitempty" db:"address"`
+	Client        string   `json:"client,omitempty" db:"client"`
+	Paths         Paths    `json:"paths,omitempty" db:"paths" doc:"The shared paths returned."`
+	PersonalPaths Paths    `json:"personal_paths,omitempty" db:"own_paths" doc:"Shown only to the caller and the gateway token."`
+	Error         string   `json:"error,omitempty" db:"error" doc:"Shown only to the caller and the gateway token."`
+	Attempts      int64    `json:"attempts" db:"attempts" doc:"Above 1 where refusals past a key's failure limit were counted together."`
+	StartedAt     db.Time  `json:"started_at" db:"started_at"`
+	Duration      Duration `json:"duration_ms" db:"duration_us"`
 	Origin
 
 	saved bool // stored by Save rather than queued, so it may have spans
@@ -95,17 +95,17 @@ const (
 // truncate limits and sanitizes the fields that come from the caller, so that one bad request can
 // neither use up the queue's memory nor make a whole batch fail.
 func (t *Trace) truncate() {
-	t.Name = text.Clip(t.Name, maxLabelBytes)
-	t.Address = text.Clip(t.Address, maxLabelBytes)
-	t.Client = text.Clip(t.Client, maxLabelBytes)
-	t.Error = text.Clip(t.Error, maxErrorBytes)
+	t.Name = text.Truncate(t.Name, maxLabelBytes)
+	t.Address = text.Truncate(t.Address, maxLabelBytes)
+	t.Client = text.Truncate(t.Client, maxLabelBytes)
+	t.Error = text.Truncate(t.Error, maxErrorBytes)
 }
 
 // values returns the trace's fields in the order of columns.
 func (t *Trace) values() []any {
 	return []any{
 		t.TenantID, t.ID, t.Channel, t.Name, string(t.Status), t.Reason, t.AgentID, t.UserID, t.KeyID, t.KeyPrefix,
-		t.Address, t.Client, t.Paths.joined(), t.OwnPaths.joined(), t.Error,
+		t.Address, t.Client, t.Paths.joined(), t.PersonalPaths.joined(), t.Error,
 		t.Attempts, int64(t.StartedAt), t.Duration.microseconds(), t.RequestID, string(t.Parent),
 	}
 }
@@ -113,7 +113,7 @@ func (t *Trace) values() []any {
 // Paths is a list of paths, stored one to a line.
 type Paths []string
 
-func (p Paths) joined() string { return text.Clip(strings.Join(p, "\n"), 64<<10) }
+func (p Paths) joined() string { return text.Truncate(strings.Join(p, "\n"), 64<<10) }
 
 // Scan implements sql.Scanner.
 func (p *Paths) Scan(stored any) error {

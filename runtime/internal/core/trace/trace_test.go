@@ -98,7 +98,7 @@ func TestAdminsSeeThatACallHappenedNotWhatItSaid(t *testing.T) {
 		caller := tenanttest.Member(t, database, operator, "caller", access.Viewer)
 		admin := tenanttest.Member(t, database, operator, "admin", access.Owner)
 		run := finished(caller, "workflow", "run", trace.Failed)
-		run.Paths, run.OwnPaths, run.Error = trace.Paths{"a", "b"}, trace.Paths{"diary"}, "said"
+		run.Paths, run.PersonalPaths, run.Error = trace.Paths{"a", "b"}, trace.Paths{"diary"}, "said"
 		if err := database.Write(t.Context(), func(tx *db.Tx) error {
 			if err := trace.Save(t.Context(), tx, run); err != nil {
 				return err
@@ -113,7 +113,7 @@ func TestAdminsSeeThatACallHappenedNotWhatItSaid(t *testing.T) {
 			if err != nil || len(got.Spans) != 1 || got.Spans[0].Duration != 1.5 || !slices.Equal(got.Paths, run.Paths) {
 				t.Fatalf("%s: %+v, %v", reader.UserID, got, err)
 			}
-			if private := strings.Join(got.OwnPaths, "") + " " + got.Error + " " + got.Spans[0].Error; private != want {
+			if private := strings.Join(got.PersonalPaths, "") + " " + got.Error + " " + got.Spans[0].Error; private != want {
 				t.Errorf("%q sees %q", reader.UserID, private)
 			}
 		}
@@ -132,8 +132,8 @@ func TestAFailedFlushLosesNothing(t *testing.T) {
 		cancel()
 		counted := finished(operator, trace.ChannelPublicMCP, "counted", trace.Refused)
 		for _, ctx := range []context.Context{t.Context(), cancelled, cancelled} {
-			recorder.Count(new(*counted))
-			recorder.Count(new(*counted))
+			recorder.CountAttempt(new(*counted))
+			recorder.CountAttempt(new(*counted))
 			if err := recorder.Flush(ctx); (err != nil) != (ctx == cancelled) {
 				t.Fatalf("flush: %v", err)
 			}

@@ -12,11 +12,11 @@ func (r *Recorder) notifyWatchers(stored []*Trace) {
 	}
 }
 
-// Queued returns the number of traces waiting for the next batch.
-func (r *Recorder) Queued() int { return r.queue.length() }
+// QueueLen returns the number of traces waiting for the next batch.
+func (r *Recorder) QueueLen() int { return r.queue.length() }
 
-// Outline returns the spans of a trace that was passed to a watcher, without their private fields.
-func (r *Recorder) Outline(ctx context.Context, t *Trace) (spans []Span, err error) {
+// RedactedSpans returns the spans of a trace that was passed to a watcher, without their private fields.
+func (r *Recorder) RedactedSpans(ctx context.Context, t *Trace) (spans []Span, err error) {
 	if !t.saved {
 		return nil, nil
 	}

@@ -69,11 +69,11 @@ func (s *Service) Apps(ctx context.Context, p access.Principal, page db.Page) (l
 	var rows []grantRow
 	err = s.db.SelectContext(ctx, &rows, selectVisible+`
 		AND g.renewed_at > 0 AND k.revoked_at = 0 AND k.expires_at > $4 AND k.id < $5 ORDER BY k.id DESC LIMIT $6`,
-		p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, db.Now(), page.Before(), page.Fetch())
+		p.TenantID, p.Scopes.Has(access.OperatorAdmin), p.UserID, db.Now(), page.Before(), page.QueryLimit())
 	for _, row := range rows {
 		list.Apps = append(list.Apps, row.toApp())
 	}
-	list.Apps, list.NextCursor = db.Cut(page, list.Apps, func(a App) string { return a.ID })
+	list.Apps, list.NextCursor = db.TrimPage(page, list.Apps, func(a App) string { return a.ID })
 	return list, err
 }
 
@@ -102,5 +102,5 @@ var Backup = db.BackupRules{Automatic: db.Rows{"oauth_clients": "tenant_id = ''"
 
 // Holding disconnects a member's apps when the member is removed.
 func Holding() tenant.Holding {
-	return apikey.HoldingOf("connected_apps", `client_id <> '' AND expires_at > $3`)
+	return apikey.NewHolding("connected_apps", `client_id <> '' AND expires_at > $3`)
 }

@@ -128,11 +128,11 @@ func (s *Service) Clients(ctx context.Context, p access.Principal, page db.Page)
 	var rows []clientRow
 	err = s.db.SelectContext(ctx, &rows, `
 		SELECT `+clientColumns+` FROM oauth_clients WHERE tenant_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
-		p.TenantID, page.Before(), page.Fetch())
+		p.TenantID, page.Before(), page.QueryLimit())
 	for _, row := range rows {
 		list.Clients = append(list.Clients, row.toClient())
 	}
-	list.Clients, list.NextCursor = db.Cut(page, list.Clients, func(c Client) string { return c.ID })
+	list.Clients, list.NextCursor = db.TrimPage(page, list.Clients, func(c Client) string { return c.ID })
 	return list, err
 }
 
@@ -167,7 +167,7 @@ func readClient(ctx context.Context, q db.Querier, id string) (row clientRow, er
 // authenticate checks a confidential client's secret. A client with a metadata document is public, and
 // its document is not fetched again here: the document was validated when the grant was created.
 func (s *Service) authenticate(ctx context.Context, client Credentials) error {
-	if IsDocument(client.ID) {
+	if IsMetadataURL(client.ID) {
 		return nil
 	}
 	if client.ID == "" {

@@ -33,9 +33,9 @@ type Request struct {
 	issuer, redirectURI, state, challenge string
 }
 
-// Parameters parses a query or a form, and rejects repeated parameters. RFC 8707 lets resource
+// ParseParameters parses a query or a form, and rejects repeated parameters. RFC 8707 lets resource
 // repeat, but a grant is for one resource, so only repeats of the same value are accepted.
-func Parameters(encoded string) (url.Values, error) {
+func ParseParameters(encoded string) (url.Values, error) {
 	values, err := url.ParseQuery(encoded)
 	if err != nil {
 		return nil, oauthError(CodeInvalidRequest, "the parameters are not form-encoded")
@@ -51,9 +51,9 @@ func Parameters(encoded string) (url.Values, error) {
 	return values, nil
 }
 
-// ReadRequest validates an authorization request. An error means that the redirect URI cannot be trusted,
+// ValidateRequest validates an authorization request. An error means that the redirect URI cannot be trusted,
 // so show the error to the user and do not redirect. Other errors are in the result's Problem.
-func (s *Service) ReadRequest(ctx context.Context, query url.Values) (*Request, error) {
+func (s *Service) ValidateRequest(ctx context.Context, query url.Values) (*Request, error) {
 	client, err := s.findClient(ctx, query.Get("client_id"))
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (s *Service) findClient(ctx context.Context, id string) (Client, error) {
 	switch {
 	case id == "":
 		return Client{}, oauthError(CodeInvalidRequest, "this page is opened by an AI client: add this instance's MCP URL there, and it will send you back")
-	case IsDocument(id):
+	case IsMetadataURL(id):
 		return s.fetchClient(ctx, id)
 	}
 	row, err := readClient(ctx, s.db, id)
@@ -109,7 +109,7 @@ func (r *Request) Local() bool {
 
 // Publisher returns the host of the client's metadata document, or "" if the client has none.
 func (r *Request) Publisher() string {
-	if !IsDocument(r.Client.ID) {
+	if !IsMetadataURL(r.Client.ID) {
 		return ""
 	}
 	return destination(r.Client.ID)
@@ -130,8 +130,8 @@ func (r *Request) SafeToRedirect(tenantID string) bool {
 	return isLoopback(u) || r.Client.TenantID == tenantID
 }
 
-// Refusal returns the redirect URI with an error response: the Problem if there is one, else access_denied.
-func (r *Request) Refusal() string {
+// ErrorRedirectURL returns the redirect URI with an error response: the Problem if there is one, else access_denied.
+func (r *Request) ErrorRedirectURL() string {
 	problem := cmp.Or(r.Problem, oauthError(CodeAccessDenied, "the user did not allow it"))
 	return r.responseURL(url.Values{"error": {problem.Code}, "error_description": {problem.Message}})
 }
@@ -147,8 +147,8 @@ func (r *Request) responseURL(params url.Values) string {
 	return r.redirectURI + "?" + params.Encode()
 }
 
-// Serves reports whether members of the tenant may use the client.
-func (c Client) Serves(tenantID string) bool { return c.TenantID == "" || c.TenantID == tenantID }
+// AllowsTenant reports whether members of the tenant may use the client.
+func (c Client) AllowsTenant(tenantID string) bool { return c.TenantID == "" || c.TenantID == tenantID }
 
 // Allow creates a grant for p, who has consented to the request with the chosen optional scopes. It
 // returns the redirect URI with the authorization code.
@@ -156,7 +156,7 @@ func (s *Service) Allow(ctx context.Context, p access.Principal, r *Request, cho
 	if r.Problem != nil {
 		return "", r.Problem
 	}
-	if !r.Client.Serves(p.TenantID) {
+	if !r.Client.AllowsTenant(p.TenantID) {
 		return "", fault.Forbidden("this app is registered for another workspace")
 	}
 	scopes := r.Required | (chosen & r.Optional)
@@ -193,7 +193,7 @@ func checkMemberAndClient(ctx context.Context, tx *db.Tx, p access.Principal, cl
 	if err := tenant.Lock(ctx, tx, p.TenantID); err != nil {
 		return err
 	}
-	if _, err := tenant.FindMember(ctx, tx, p, p.UserID); err != nil || IsDocument(client.ID) {
+	if _, err := tenant.FindMember(ctx, tx, p, p.UserID); err != nil || IsMetadataURL(client.ID) {
 		return err
 	}
 	_, err := readClient(ctx, tx, client.ID)

@@ -83,9 +83,9 @@ func (s *Service) Register(ctx context.Context, metadata Metadata) (issued Issue
 	return issued, err
 }
 
-// IsDocument reports whether a client id is the URL of a client ID metadata document.
+// IsMetadataURL reports whether a client id is the URL of a client ID metadata document.
 // ValidateRequest fetches that URL.
-func IsDocument(clientID string) bool { return strings.HasPrefix(clientID, "https://") }
+func IsMetadataURL(clientID string) bool { return strings.HasPrefix(clientID, "https://") }
 
 // fetchClient fetches and validates a client ID metadata document. The document is not cached: only
 // the consent page needs it, and a redirect URI that the client removes should stop working at once.

@@ -23,8 +23,8 @@ type Resource struct {
 // readScopes are the scopes that a user cannot decline. A grant gets the one that belongs to its resource.
 const readScopes = access.ToolsRead | access.WorkspaceRead
 
-// Protect adds a protected resource. Call it before serving any request.
-func (s *Service) Protect(resource Resource) { s.resources = append(s.resources, resource) }
+// AddResource adds a protected resource. Call it before serving any request.
+func (s *Service) AddResource(resource Resource) { s.resources = append(s.resources, resource) }
 
 // Resources lists the enabled endpoints.
 func (s *Service) Resources() []Resource { return s.resources }

@@ -35,8 +35,8 @@ var (
 	errReused  = oauthError(CodeInvalidGrant, "the code or token was already used, so the connection has been ended: sign in again")
 )
 
-// Tokens is a successful response of the token endpoint (RFC 6749, 5.1).
-type Tokens struct {
+// TokenResponse is a successful response of the token endpoint (RFC 6749, 5.1).
+type TokenResponse struct {
 	Access    access.Secret `json:"access_token"`
 	Type      string        `json:"token_type"`
 	ExpiresIn int           `json:"expires_in"`
@@ -44,30 +44,30 @@ type Tokens struct {
 	Scope     string        `json:"scope"`
 }
 
-// Exchange is a token request with the grant type authorization_code.
-type Exchange struct {
+// CodeRequest is a token request with the grant type authorization_code.
+type CodeRequest struct {
 	Code     access.Secret
 	Verifier string
 	// RedirectURI and Resource are optional. If set, they must match the authorization request.
 	RedirectURI, Resource string
 }
 
-// Exchange exchanges an authorization code for tokens. A second use of the code revokes the grant,
+// ExchangeCode exchanges an authorization code for tokens. A second use of the code revokes the grant,
 // because one of the two callers must have stolen the code.
-func (s *Service) Exchange(ctx context.Context, client Credentials, req Exchange) (Tokens, error) {
+func (s *Service) ExchangeCode(ctx context.Context, client Credentials, req CodeRequest) (TokenResponse, error) {
 	g, err := s.findGrant(ctx, client, `g.code_hash = $1`, req.Code)
 	switch {
 	case err != nil:
-		return Tokens{}, err
+		return TokenResponse{}, err
 	// Check PKCE before reuse, so that someone who has only seen the code cannot get the grant revoked.
 	case !codeVerifierPattern.MatchString(req.Verifier) || !constantTimeEqual(oauth2.S256ChallengeFromVerifier(req.Verifier), g.Challenge):
-		return Tokens{}, oauthError(CodeInvalidGrant, "code_verifier does not match the code_challenge")
+		return TokenResponse{}, oauthError(CodeInvalidGrant, "code_verifier does not match the code_challenge")
 	case req.RedirectURI != "" && req.RedirectURI != g.RedirectURI:
-		return Tokens{}, oauthError(CodeInvalidGrant, "redirect_uri is not that of the authorization request")
+		return TokenResponse{}, oauthError(CodeInvalidGrant, "redirect_uri is not that of the authorization request")
 	}
 	family := access.Mint(refreshPrefix)
 	return s.issueTokens(ctx, g, req.Resource, family, func(tx *db.Tx) (bool, error) {
-		changed, err := tx.Change(ctx, `UPDATE oauth_grants SET family_hash = $1 WHERE key_id = $2 AND family_hash IS NULL`, family.Digest().String(), g.ID)
+		changed, err := tx.ExecCount(ctx, `UPDATE oauth_grants SET family_hash = $1 WHERE key_id = $2 AND family_hash IS NULL`, family.Digest().String(), g.ID)
 		return changed > 0, err
 	})
 }
@@ -78,13 +78,13 @@ func (s *Service) Exchange(ctx context.Context, client Credentials, req Exchange
 // did. So a refresh token can be reused, and each use returns a separate pair. It is superseded
 // once a refresh token issued in exchange for it is used. Presenting a superseded token revokes the
 // grant, because that token has probably been stolen.
-func (s *Service) Refresh(ctx context.Context, client Credentials, token access.Secret, resource string) (Tokens, error) {
+func (s *Service) Refresh(ctx context.Context, client Credentials, token access.Secret, resource string) (TokenResponse, error) {
 	g, err := s.findGrant(ctx, client, `g.family_hash = $1`, familyOf(token))
 	if err != nil {
-		return Tokens{}, err
+		return TokenResponse{}, err
 	}
-	if s.refreshLimit.Request(g.ID, time.Now()) > 0 {
-		return Tokens{}, fault.New(fault.KindUnavailable, CodeUnavailable, "this connection is refreshed too often")
+	if s.refreshLimit.CountRequest(g.ID, time.Now()) > 0 {
+		return TokenResponse{}, fault.New(fault.KindUnavailable, CodeUnavailable, "this connection is refreshed too often")
 	}
 	cutoff := db.Now().Add(-reuseWindow) // measured on arrival, so that waiting for the lock does not count
 	return s.issueTokens(ctx, g, resource, token, func(tx *db.Tx) (bool, error) { return useRefreshToken(ctx, tx, g.ID, token, cutoff) })
@@ -142,18 +142,18 @@ func (s *Service) findGrant(ctx context.Context, client Credentials, where strin
 
 // issueTokens issues new tokens if consume accepts the client's code or refresh token. Otherwise it
 // revokes the grant. parent is the refresh token presented or, for a code, the new family prefix.
-func (s *Service) issueTokens(ctx context.Context, g grantRow, indicator string, parent access.Secret, consume func(*db.Tx) (bool, error)) (Tokens, error) {
+func (s *Service) issueTokens(ctx context.Context, g grantRow, indicator string, parent access.Secret, consume func(*db.Tx) (bool, error)) (TokenResponse, error) {
 	if err := s.checkResource(g, indicator); err != nil {
-		return Tokens{}, err
+		return TokenResponse{}, err
 	}
-	tokens := Tokens{
+	tokens := TokenResponse{
 		Access: access.Mint(g.Prefix), Refresh: access.Mint(string(familyOf(parent))),
 		Type: "Bearer", ExpiresIn: int(accessLifetime.Seconds()), Scope: g.Granted.String(),
 	}
 	var accepted bool
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		// The UPDATE also locks the grant's row, which serializes refreshes and revocation across replicas.
-		updated, err := tx.Change(ctx, `UPDATE api_keys SET expires_at = $1 WHERE id = $2 AND revoked_at = 0`, db.Now().Add(idleLifetime), g.ID)
+		updated, err := tx.ExecCount(ctx, `UPDATE api_keys SET expires_at = $1 WHERE id = $2 AND revoked_at = 0`, db.Now().Add(idleLifetime), g.ID)
 		if err != nil {
 			return err
 		}
@@ -170,9 +170,9 @@ func (s *Service) issueTokens(ctx context.Context, g grantRow, indicator string,
 	})
 	switch {
 	case err != nil:
-		return Tokens{}, err
+		return TokenResponse{}, err
 	case !accepted:
-		return Tokens{}, errReused
+		return TokenResponse{}, errReused
 	}
 	return tokens, nil
 }
@@ -192,7 +192,7 @@ func (s *Service) checkResource(g grantRow, indicator string) error {
 }
 
 // storeTokens saves the hashes of new tokens, after deleting the grant's oldest to stay within maxTokens.
-func storeTokens(ctx context.Context, tx *db.Tx, id string, parent access.Secret, tokens Tokens) error {
+func storeTokens(ctx context.Context, tx *db.Tx, id string, parent access.Secret, tokens TokenResponse) error {
 	for _, step := range []struct {
 		statement string
 		args      []any
@@ -219,7 +219,7 @@ func storeTokens(ctx context.Context, tx *db.Tx, id string, parent access.Secret
 
 // revokeGrant revokes a grant and so all its tokens. It does nothing if the grant is already revoked.
 func revokeGrant(ctx context.Context, tx *db.Tx, actor access.Principal, id, action string) error {
-	updated, err := tx.Change(ctx, `UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND id = $3 AND revoked_at = 0`, db.Now(), actor.TenantID, id)
+	updated, err := tx.ExecCount(ctx, `UPDATE api_keys SET revoked_at = $1 WHERE tenant_id = $2 AND id = $3 AND revoked_at = 0`, db.Now(), actor.TenantID, id)
 	if err != nil || updated == 0 {
 		return err
 	}

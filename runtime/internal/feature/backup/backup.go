@@ -30,8 +30,8 @@ const (
 // Backup keeps the audit entries of backups and key changes from blocking a restore.
 var Backup = db.BackupRules{Automatic: db.Rows{"audit": "action IN ('" + actionBackup + "', '" + actionChangeKey + "')"}}
 
-// Permit fails unless p is the operator.
-func Permit(p access.Principal) error {
+// RequireOperator fails unless p is the operator.
+func RequireOperator(p access.Principal) error {
 	if !p.Operator {
 		return fault.Forbidden("only the gateway token backs up and restores, since a backup holds every workspace")
 	}
@@ -44,8 +44,8 @@ type Options struct {
 	Version string
 	Logger  *slog.Logger
 	Rules   Rules
-	// Restored is called after a restore, to add back the rows that come from the instance's config file.
-	Restored func(context.Context) error
+	// AfterRestore is called after a restore, to add back the rows that come from the instance's config file.
+	AfterRestore func(context.Context) error
 }
 
 // Service makes and restores archives.
@@ -63,7 +63,7 @@ func New(database *db.DB, options Options) *Service {
 
 // Write writes an archive to out while the instance keeps serving. A partial archive cannot be restored.
 func (s *Service) Write(ctx context.Context, p access.Principal, passphrase string, out io.Writer) error {
-	if err := Permit(p); err != nil {
+	if err := RequireOperator(p); err != nil {
 		return err
 	}
 	passphrase = strings.TrimSpace(passphrase)
@@ -78,7 +78,7 @@ func (s *Service) Write(ctx context.Context, p access.Principal, passphrase stri
 		return err
 	}
 	return s.db.Snapshot(ctx, func(q db.Querier) error {
-		if err := s.options.Box.RequireCurrent(ctx, q); err != nil {
+		if err := s.options.Box.RequireCurrentKey(ctx, q); err != nil {
 			return err
 		}
 		schema, err := s.db.Schema(ctx, q)

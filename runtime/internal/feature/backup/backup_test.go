@@ -24,7 +24,7 @@ const passphrase = "correct horse battery"
 func service(database *db.DB) *Service {
 	return New(database, Options{
 		Box: secret.NewBox("key"), Rules: Rules{llm.Backup}, Logger: slog.New(slog.DiscardHandler),
-		Restored: func(context.Context) error { return nil },
+		AfterRestore: func(context.Context) error { return nil },
 	})
 }
 

@@ -17,8 +17,8 @@ import (
 // batchBytes is roughly how much of an archive is buffered for one bulk insert.
 const batchBytes = 1 << 20
 
-// Restored is the result of a restore.
-type Restored struct {
+// RestoreResult is the result of a restore.
+type RestoreResult struct {
 	Origin
 
 	Rows map[string]int `json:"rows" doc:"For each table."`
@@ -28,29 +28,29 @@ type Restored struct {
 //
 // Other replicas need no notification. Their caches are keyed by id, and the restore replaces the
 // empty instance's ids with the archive's, so old cache entries are never used again.
-func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase string, in io.Reader) (Restored, error) {
-	if err := Permit(p); err != nil {
-		return Restored{}, err
+func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase string, in io.Reader) (RestoreResult, error) {
+	if err := RequireOperator(p); err != nil {
+		return RestoreResult{}, err
 	}
 	if err := s.sem.Acquire(ctx, 1); err != nil {
-		return Restored{}, err
+		return RestoreResult{}, err
 	}
 	defer s.sem.Release(1)
 	schema, err := s.db.Schema(ctx, s.db)
 	if err != nil {
-		return Restored{}, err
+		return RestoreResult{}, err
 	}
 	// Check once before locking the tables, so that a mistaken restore never stalls an instance in use.
 	if err := s.requireEmpty(ctx, s.db, schema); err != nil {
-		return Restored{}, err
+		return RestoreResult{}, err
 	}
 	archive, err := newReader(ctx, in, passphrase)
 	if err != nil {
-		return Restored{}, err
+		return RestoreResult{}, err
 	}
-	restored := Restored{Origin: archive.origin}
+	restored := RestoreResult{Origin: archive.origin}
 	if restored.Format > formatVersion || restored.Schema > schema.Version {
-		return Restored{}, fault.New(fault.KindInvalid, "newer_backup", "this backup is from a newer Dewee (%.50s); restore it with that version or a later one", restored.Version)
+		return RestoreResult{}, fault.New(fault.KindInvalid, "newer_backup", "this backup is from a newer Dewee (%.50s); restore it with that version or a later one", restored.Version)
 	}
 	if restored.Schema < schema.Version {
 		restored.Rows, err = s.restoreOlder(ctx, schema, archive)
@@ -58,9 +58,9 @@ func (s *Service) Restore(ctx context.Context, p access.Principal, passphrase st
 		restored.Rows, err = s.restoreCurrent(ctx, schema, archive)
 	}
 	if err != nil {
-		return Restored{}, err
+		return RestoreResult{}, err
 	}
-	if err := s.options.Restored(context.WithoutCancel(ctx)); err != nil {
+	if err := s.options.AfterRestore(context.WithoutCancel(ctx)); err != nil {
 		s.options.Logger.Error("the backup is restored, but the config file applies only from the next start", "error", err)
 	}
 	return restored, nil
@@ -78,7 +78,7 @@ func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive 
 		if err := s.deleteAll(ctx, tx, schema); err != nil { // only automatic rows are left
 			return err
 		}
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+		if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 			return err
 		}
 		if rows, err = s.loadTables(ctx, tx, schema, archive); err != nil {

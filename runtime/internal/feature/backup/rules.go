@@ -22,7 +22,7 @@ func (r Rules) fromClauses(table string) (backedUp, data string) {
 	return backedUp, backedUp + " AND NOT (" + strings.Join(automatic, " OR ") + ")"
 }
 
-// sealedColumns returns every column that depends on the encryption key, apart from secret.KeyCheck.
+// sealedColumns returns every column that depends on the encryption key, apart from secret.KeyCheckRow.
 func (r Rules) sealedColumns() (columns []db.SealedColumn) {
 	for _, rules := range r {
 		columns = append(columns, rules.Sealed...)

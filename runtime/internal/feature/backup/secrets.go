@@ -101,7 +101,7 @@ func reseal(ctx context.Context, tx *db.Tx, c db.SealedColumn, from, to *secret.
 		if err := sealSecrets(to, columns, c.Table, names, row); err != nil {
 			return 0, err
 		}
-		changed, err := tx.Change(ctx, update, append([]any{row[0]}, stored...)...)
+		changed, err := tx.ExecCount(ctx, update, append([]any{row[0]}, stored...)...)
 		if err != nil {
 			return 0, err
 		}

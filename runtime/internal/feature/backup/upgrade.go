@@ -13,7 +13,7 @@ import (
 // restoreOlder restores an archive that has an older schema. It loads the archive into a temporary database,
 // runs the newer migrations there, and restores the result. Archives thus need no migrations of their own.
 func (s *Service) restoreOlder(ctx context.Context, schema db.Schema, archive *reader) (rows map[string]int, err error) {
-	upgraded, err := db.Upgrade(ctx, archive.origin.Schema, func(scratch *db.DB) error {
+	upgraded, err := db.MigrateScratch(ctx, archive.origin.Schema, func(scratch *db.DB) error {
 		older, err := scratch.Schema(ctx, scratch)
 		if err != nil {
 			return err

@@ -143,7 +143,7 @@ func (s *Service) Work(ctx context.Context) {
 		select {
 		case <-tick:
 		case <-ctx.Done():
-			time.AfterFunc(s.options.Grace*4/5, func() {
+			time.AfterFunc(s.options.ShutdownGrace*4/5, func() {
 				for _, t := range s.active.all() {
 					t.stop(errShuttingDown)
 				}

@@ -72,9 +72,9 @@ type BridgeAccess struct {
 	Tools  tool.Runner
 }
 
-// AdmitToBridge checks a request to the bridge. The request needs the gateway token and the
+// AuthenticateBridge checks a request to the bridge. The request needs the gateway token and the
 // signed headers of a turn that is still running. Otherwise the error is an *access.Refusal.
-func (s *Service) AdmitToBridge(secret access.Secret, header http.Header, now time.Time) (BridgeAccess, error) {
+func (s *Service) AuthenticateBridge(secret access.Secret, header http.Header, now time.Time) (BridgeAccess, error) {
 	if !secret.Is(access.Secret(s.options.GatewayToken)) || !s.signer.verify(header, now) {
 		return BridgeAccess{}, &access.Refusal{}
 	}

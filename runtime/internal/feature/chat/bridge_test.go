@@ -22,13 +22,13 @@ func TestASignatureHoldsUntilItsExpiryAndOnlyInItsProcess(t *testing.T) {
 	}
 
 	deadline, _ := running.ctx.Deadline()
-	if _, err := service.AdmitToBridge("token", header, deadline); err != nil {
+	if _, err := service.AuthenticateBridge("token", header, deadline); err != nil {
 		t.Errorf("at the deadline: %v", err)
 	}
-	if _, err := service.AdmitToBridge("token", header, deadline.Add(time.Second)); err == nil {
+	if _, err := service.AuthenticateBridge("token", header, deadline.Add(time.Second)); err == nil {
 		t.Error("admitted after the expiry")
 	}
-	if _, err := twin.AdmitToBridge("token", header, time.Now()); err == nil {
+	if _, err := twin.AuthenticateBridge("token", header, time.Now()); err == nil {
 		t.Error("the settings are enough to sign")
 	}
 }

@@ -40,16 +40,16 @@ type Options struct {
 
 	// Tools is the tool registry. Tools may be added to it until the service is first used.
 	Tools *tool.Registry
-	// External lists the external servers' tools that the caller has been granted.
-	External func(ctx context.Context, caller access.Caller, channel string) ([]ExternalTool, error)
+	// ExternalTools lists the external servers' tools that the caller has been granted.
+	ExternalTools func(ctx context.Context, caller access.Caller, channel string) ([]ExternalTool, error)
 
 	// BridgeURL and GatewayToken are how the Claude CLI reaches the tools.
 	BridgeURL, GatewayToken string
 
 	Limits config.Turns
-	// Grace is how long turns may keep running after shutdown begins.
-	Grace  time.Duration
-	Logger *slog.Logger
+	// ShutdownGrace is how long turns may keep running after shutdown begins.
+	ShutdownGrace time.Duration
+	Logger        *slog.Logger
 }
 
 // Service runs turns and stores conversations, for all tenants.
@@ -102,12 +102,12 @@ type EventKind string
 
 // The kinds of event.
 const (
-	// Started is the first event. It carries the session and trace ids.
-	Started EventKind = "start"
-	// Said carries the next piece of the answer.
-	Said EventKind = "text"
-	// Used reports that a tool call has begun or ended.
-	Used EventKind = "tool"
+	// EventStart is the first event. It carries the session and trace ids.
+	EventStart EventKind = "start"
+	// EventText carries the next piece of the answer.
+	EventText EventKind = "text"
+	// EventTool reports that a tool call has begun or ended.
+	EventTool EventKind = "tool"
 )
 
 // Event is something that happens during a turn.
@@ -128,8 +128,8 @@ var (
 	errCancelled = fault.New(fault.KindConflict, "turn_cancelled", "the turn was cancelled")
 )
 
-// Take runs one turn and waits for it to end. Cancelling ctx cancels the turn.
-func (s *Service) Take(ctx context.Context, caller access.Caller, req Request) (Answer, error) {
+// RunTurn runs one turn and waits for it to end. Cancelling ctx cancels the turn.
+func (s *Service) RunTurn(ctx context.Context, caller access.Caller, req Request) (Answer, error) {
 	if err := cmp.Or(caller.Require(access.OperatorWrite), req.validate()); err != nil {
 		return Answer{}, err
 	}
@@ -154,7 +154,7 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, req Request) (
 	if err != nil {
 		return t.orAlreadySent(ctx, err)
 	}
-	t.emit(Event{Kind: Started, SessionID: t.conversationID, TraceID: t.trace.ID})
+	t.emit(Event{Kind: EventStart, SessionID: t.conversationID, TraceID: t.trace.ID})
 
 	reply, err := t.askModel(guidance, history)
 	failure := t.toFault(err)
@@ -165,14 +165,14 @@ func (s *Service) Take(ctx context.Context, caller access.Caller, req Request) (
 			s.options.Logger.Error("cannot store the outcome of a turn", "trace_id", t.trace.ID, "error", err)
 		}
 		if failure == nil {
-			failure, _ = db.Explain(err)
+			failure, _ = db.ToFault(err)
 		}
 	}
 	switch {
 	case failure == nil:
 		return answer, nil
 	case answer.ToolCalls.Acted():
-		failure = failure.Reword("%s; %s", strings.TrimSuffix(failure.Message, "."), answer.ToolCalls.Warning())
+		failure = failure.WithMessage("%s; %s", strings.TrimSuffix(failure.Message, "."), answer.ToolCalls.Warning())
 		failure.RetryAfter = 0 // sending the turn again would repeat its side effects
 	}
 	return answer, failure
@@ -197,7 +197,7 @@ func (t *turn) askModel(guidance string, history []llm.Message) (string, error) 
 		TenantID: t.caller.TenantID, AgentID: t.caller.Agent.ID,
 		SystemPrompt: guidance + "\n\n" + turnGuidance, History: history, Message: t.Message,
 		Tools: tools, CallTool: t.callFunction, Bridge: t.bridge, Acted: t.acted,
-		OnText:    func(delta string) { t.emit(Event{Kind: Said, Text: delta}) },
+		OnText:    func(delta string) { t.emit(Event{Kind: EventText, Text: delta}) },
 		OnAttempt: t.recordAttempt,
 	})
 }
@@ -214,7 +214,7 @@ func (t *turn) toFault(err error) *fault.Error {
 	if t.ctx.Err() != nil || errors.Is(err, context.Canceled) {
 		return errCancelled
 	}
-	clientErr, expected := db.Explain(err)
+	clientErr, expected := db.ToFault(err)
 	if !expected {
 		t.service.options.Logger.Error("a turn failed", "trace_id", t.trace.ID, "error", err)
 	}

@@ -104,7 +104,7 @@ func (s *Service) Conversations(ctx context.Context, p access.Principal, filter 
 		return List{}, err
 	}
 	if userID != "" {
-		if !p.Sees(userID) {
+		if !p.CanSee(userID) {
 			return List{}, fault.Forbidden("conversations are for their user and the gateway token alone")
 		}
 		p.UserID = userID
@@ -113,9 +113,9 @@ func (s *Service) Conversations(ctx context.Context, p access.Principal, filter 
 	err = s.db.SelectContext(ctx, &rows, selectConversations+`
 		WHERE c.tenant_id = $1 AND c.owner = $2 AND $3 IN ('', a.key, a.id) AND c.last_turn_id < $4
 		ORDER BY c.last_turn_id DESC LIMIT $5`,
-		p.TenantID, ownerOf(p), strings.ToLower(strings.TrimSpace(filter.Agent)), filter.Before(), filter.Fetch())
+		p.TenantID, ownerOf(p), strings.ToLower(strings.TrimSpace(filter.Agent)), filter.Before(), filter.QueryLimit())
 	var list List
-	rows, list.NextCursor = db.Cut(filter.Page, rows, func(r conversationRow) string { return r.LastTurnID })
+	rows, list.NextCursor = db.TrimPage(filter.Page, rows, func(r conversationRow) string { return r.LastTurnID })
 	for _, row := range rows {
 		list.Conversations = append(list.Conversations, row.toConversation())
 	}
@@ -143,7 +143,7 @@ func (s *Service) Transcript(ctx context.Context, p access.Principal, id string,
 		return Transcript{}, err
 	}
 	transcript := Transcript{Conversation: row.toConversation()}
-	transcript.Turns, err = s.readTurns(ctx, id, int(after), page.Fetch()-1, maxPageBytes)
+	transcript.Turns, err = s.readTurns(ctx, id, int(after), page.QueryLimit()-1, maxPageBytes)
 	if last := len(transcript.Turns) - 1; last >= 0 && transcript.Turns[last].Position < row.TurnCount {
 		transcript.NextCursor = strconv.Itoa(transcript.Turns[last].Position)
 	}

@@ -82,11 +82,11 @@ func (s *Service) searchExternal(ctx context.Context, call *tool.Call, input too
 	if input.MaxResults < 0 || input.MaxResults > maxToolResults {
 		return toolSearchOutput{}, fault.Invalid("max_results must be from 1 to %d", maxToolResults)
 	}
-	granted, err := s.options.External(ctx, call.Caller, call.Channel)
+	granted, err := s.options.ExternalTools(ctx, call.Caller, call.Channel)
 	if err != nil {
 		return toolSearchOutput{}, err
 	}
-	output := toolSearchOutput{Tools: rankTools(granted, text.Clip(input.Query, 1000), cmp.Or(input.MaxResults, defaultToolResults))}
+	output := toolSearchOutput{Tools: rankTools(granted, text.Truncate(input.Query, 1000), cmp.Or(input.MaxResults, defaultToolResults))}
 	switch output.Count = len(output.Tools); {
 	case len(granted) == 0:
 		output.Hint = "No external tool is available to this agent and user. An admin grants them with `dewee mcp grant`."
@@ -112,7 +112,7 @@ func rankTools(tools []ExternalTool, query string, limit int) (best []ExternalTo
 			return tools[i : i+1]
 		}
 		index.Put(strconv.Itoa(i), search.Passage{Fields: []search.Field{
-			{Text: strings.ReplaceAll(t.Name, "_", " "), Weight: 3}, {Text: text.Clip(t.Description, maxIndexedBytes/len(tools)), Weight: 1},
+			{Text: strings.ReplaceAll(t.Name, "_", " "), Weight: 3}, {Text: text.Truncate(t.Description, maxIndexedBytes/len(tools)), Weight: 1},
 		}})
 	}
 	for _, hit := range search.Search(search.Query{Text: strings.ReplaceAll(query, "_", " "), Limit: limit}, &index) {
@@ -151,5 +151,5 @@ func unwrapRelayCall(name string, arguments jsontext.Value) (string, jsontext.Va
 			name, arguments = input.Name, input.Arguments
 		}
 	}
-	return text.Clip(name, 100), arguments
+	return text.Truncate(name, 100), arguments
 }

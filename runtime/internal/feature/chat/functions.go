@@ -51,7 +51,7 @@ func (t *turn) callFunction(ctx context.Context, name string, arguments jsontext
 	if len(output) <= tool.MaxTurnResultBytes {
 		return output
 	}
-	return fmt.Sprintf("%s\n[cut here: the result has %d bytes; ask for less]", text.Clip(output, tool.MaxTurnResultBytes), len(output))
+	return fmt.Sprintf("%s\n[cut here: the result has %d bytes; ask for less]", text.Truncate(output, tool.MaxTurnResultBytes), len(output))
 }
 
 // resultText prefers the content blocks to the structured result, because servers write them for models.

@@ -112,7 +112,7 @@ func deleteConversations(ctx context.Context, tx *db.Tx, tenantID, where, value 
 			return 0, err
 		}
 	}
-	deleted, err := tx.Change(ctx, `DELETE FROM conversations`+where, tenantID, value)
+	deleted, err := tx.ExecCount(ctx, `DELETE FROM conversations`+where, tenantID, value)
 	if err != nil || freed == 0 {
 		return deleted, err
 	}

@@ -65,7 +65,7 @@ func (s *Service) sessionTools() []*tool.Tool {
 }
 
 func (s *Service) listSessions(ctx context.Context, call *tool.Call, input listInput) (listOutput, error) {
-	page := db.Page{Cursor: text.Clip(input.Cursor, 100), Limit: toolPageSize}
+	page := db.Page{Cursor: text.Truncate(input.Cursor, 100), Limit: toolPageSize}
 	list, err := s.Conversations(ctx, call.Principal, Filter{Page: page, Agent: call.Agent.ID})
 	return listOutput{Sessions: list.Conversations, Current: turnFromContext(ctx).conversationID, NextCursor: list.NextCursor}, err
 }
@@ -75,7 +75,7 @@ func (s *Service) listSessions(ctx context.Context, call *tool.Call, input listI
 func (s *Service) findSession(ctx context.Context, call *tool.Call, id string) (Conversation, error) {
 	p := call.Principal
 	p.Operator = false
-	row, err := findConversation(ctx, s.db, p, cmp.Or(text.Clip(id, 100), turnFromContext(ctx).conversationID))
+	row, err := findConversation(ctx, s.db, p, cmp.Or(text.Truncate(id, 100), turnFromContext(ctx).conversationID))
 	if err == nil && row.Agent != call.Agent.Key {
 		return Conversation{}, fault.NotFound("conversation not found")
 	}
@@ -111,5 +111,5 @@ func truncateText(s string) string {
 	if len(s) <= toolPageBytes {
 		return s
 	}
-	return text.Clip(s, toolPageBytes) + "\n[cut here]"
+	return text.Truncate(s, toolPageBytes) + "\n[cut here]"
 }

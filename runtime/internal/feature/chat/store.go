@@ -65,7 +65,7 @@ func (t *turn) lockMember(ctx context.Context, tx *db.Tx) error {
 	if t.caller.UserID == "" {
 		return nil
 	}
-	locked, err := tx.Change(ctx, `UPDATE members SET role = role WHERE tenant_id = $1 AND user_id = $2 AND role <> ''`, t.caller.TenantID, t.caller.UserID)
+	locked, err := tx.ExecCount(ctx, `UPDATE members SET role = role WHERE tenant_id = $1 AND user_id = $2 AND role <> ''`, t.caller.TenantID, t.caller.UserID)
 	if err == nil && locked == 0 {
 		return fault.Forbidden("you are no longer a member of this workspace")
 	}
@@ -73,7 +73,7 @@ func (t *turn) lockMember(ctx context.Context, tx *db.Tx) error {
 }
 
 func (t *turn) createConversation(ctx context.Context, tx *db.Tx) error {
-	title := text.Clip(strings.Join(strings.Fields(text.Clip(t.Message, 8*maxTitleBytes)), " "), maxTitleBytes)
+	title := text.Truncate(strings.Join(strings.Fields(text.Truncate(t.Message, 8*maxTitleBytes)), " "), maxTitleBytes)
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO conversations (id, tenant_id, owner, agent_id, channel, title, turn_count, last_turn_id, created_at, updated_at)
 		VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $8)`,
@@ -118,7 +118,7 @@ func readHistory(ctx context.Context, q db.Querier, conversationID string) (hist
 		ORDER BY position`, conversationID, maxHistoryBytes)
 	for _, turn := range earlier {
 		turn.ToolCalls.markInterrupted()
-		reply := historyText(text.Clip(turn.Answer, maxHistoryBytes), turn.Status == trace.Completed, turn.ToolCalls)
+		reply := historyText(text.Truncate(turn.Answer, maxHistoryBytes), turn.Status == trace.Completed, turn.ToolCalls)
 		history = append(history, llm.Message{Role: llm.User, Text: turn.Message}, llm.Message{Role: llm.Assistant, Text: reply})
 	}
 	return history, err
@@ -137,7 +137,7 @@ func (s *Service) writeDetached(ctx context.Context, write func(context.Context,
 
 // finish stores the turn's outcome and releases its lease, so the conversation can take another turn.
 func (t *turn) finish(ctx context.Context, answer string, failure *fault.Error) error {
-	answer, calls, key := text.Clip(answer, len(answer)), t.toolCalls.encode(), t.messageKey()
+	answer, calls, key := text.Truncate(answer, len(answer)), t.toolCalls.encode(), t.messageKey()
 	if failure != nil && !t.toolCalls.Acted() {
 		key = "" // the turn had no side effects, so the same message may be sent again
 	}

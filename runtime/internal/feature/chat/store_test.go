@@ -35,7 +35,7 @@ func onBothDatabases(t *testing.T, test func(*testing.T, *Service, access.Caller
 func TestPruningTakesOnlyAChannelsUnusedConversations(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, caller access.Caller) {
 		for _, channel := range []string{trace.ChannelAPI, "workflow"} {
-			_, err := s.Take(t.Context(), caller, Request{Question: Question{Message: "Well?"}, Channel: channel})
+			_, err := s.RunTurn(t.Context(), caller, Request{Question: Question{Message: "Well?"}, Channel: channel})
 			assert.NoError(t, err)
 		}
 		for _, step := range []struct {
@@ -61,7 +61,7 @@ func TestStoredConversationsAreBounded(t *testing.T) {
 		}
 		take := func(caller access.Caller, channel, refusedBy string) string {
 			t.Helper()
-			answer, err := s.Take(t.Context(), caller, Request{Question: Question{Message: "Well?"}, Channel: channel})
+			answer, err := s.RunTurn(t.Context(), caller, Request{Question: Question{Message: "Well?"}, Channel: channel})
 			if (err == nil) != (refusedBy == "") || (err != nil && !strings.Contains(err.Error(), refusedBy)) {
 				t.Fatalf("got %v, want a refusal by %q", err, refusedBy)
 			}
@@ -130,7 +130,7 @@ func TestAMemberWhoIsRemovedOnTheWayInStoresNothing(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, operator access.Caller) {
 		admitted := tenanttest.Caller(t, s.db, tenanttest.Member(t, s.db, operator.Principal, "ada", access.Member))
 		assert.Must(tenant.New(s.db, Holding()).RemoveMember(t.Context(), operator.Principal, "ada", tenant.RemovalOptions{DeleteData: true}))
-		_, err := s.Take(t.Context(), admitted, Request{Question: Question{Message: "Well?"}})
+		_, err := s.RunTurn(t.Context(), admitted, Request{Question: Question{Message: "Well?"}})
 		faulttest.WantKind(t, err, fault.KindForbidden, "no longer a member")
 		assert.Equal(t, "conversations", len(assert.Must(s.Conversations(t.Context(), operator.Principal, Filter{UserID: "ada"})).Conversations), 0)
 	})

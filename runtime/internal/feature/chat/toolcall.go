@@ -42,8 +42,8 @@ const (
 	CallUnknown CallStatus = "unknown"
 )
 
-// Words returns the status as it is shown to people.
-func (s CallStatus) Words() string {
+// Label returns the status as it is shown to people.
+func (s CallStatus) Label() string {
 	labels := map[CallStatus]string{CallCompleted: "done", CallRefused: "denied", CallHeld: "held for approval", CallFailed: "failed", CallUnknown: "outcome unknown"}
 	return cmp.Or(labels[s], string(s))
 }
@@ -62,7 +62,7 @@ func (c ToolCall) String() string {
 	if c.Arguments != "" {
 		name += " (" + c.Arguments + ")"
 	}
-	return name + ": " + c.Status.Words()
+	return name + ": " + c.Status.Label()
 }
 
 // finish sets the call's final status from the tool's outcome and error. stopped is true if the
@@ -72,27 +72,27 @@ func (c *ToolCall) finish(outcome tool.Outcome, err error, stopped bool) {
 		c.Status = [...]CallStatus{tool.Done: CallCompleted, tool.Started: CallStarted, tool.Failed: CallFailed, tool.Uncertain: CallUnknown}[outcome]
 		return
 	}
-	failure, _ := db.Explain(err)
-	if stopped && !tool.Refused(failure) {
-		c.Status = c.Unanswered()
+	failure, _ := db.ToFault(err)
+	if stopped && !tool.IsRejection(failure) {
+		c.Status = c.InterruptedStatus()
 		return
 	}
-	c.Status, c.Error = CallFailed, text.Clip(failure.Message, maxCallErrorBytes)
+	c.Status, c.Error = CallFailed, text.Truncate(failure.Message, maxCallErrorBytes)
 	switch {
 	case failure.Code == tool.CodeHeld:
 		c.Status, c.Acted = CallHeld, false
 	case failure.Code == tool.CodeUnknownTool, failure.Code == tool.CodeUnknownAction, failure.Kind == fault.KindForbidden:
 		c.Status, c.Acted = CallRefused, false
 	case failure.Code == tool.CodeToolError: // the tool ran, and may have done part of its work
-	case failure.Code == tool.CodeNotSent, tool.Refused(failure):
+	case failure.Code == tool.CodeNotSent, tool.IsRejection(failure):
 		c.Acted = false
 	case c.Acted:
 		c.Status = CallUnknown
 	}
 }
 
-// Unanswered returns the status that a running call gets if it is interrupted.
-func (c ToolCall) Unanswered() CallStatus {
+// InterruptedStatus returns the status that a running call gets if it is interrupted.
+func (c ToolCall) InterruptedStatus() CallStatus {
 	if c.Acted {
 		return CallUnknown
 	}
@@ -122,7 +122,7 @@ func summarizeArguments(arguments jsontext.Value) string {
 }
 
 func truncateLine(s string) string {
-	line := strings.Join(strings.Fields(text.Clip(s, maxArgumentBytes)), " ")
+	line := strings.Join(strings.Fields(text.Truncate(s, maxArgumentBytes)), " ")
 	if len(s) > maxArgumentBytes {
 		line += "…"
 	}
@@ -152,7 +152,7 @@ func (calls ToolCalls) Warning() string {
 func (calls ToolCalls) markInterrupted() {
 	for i, c := range calls {
 		if c.Status == CallRunning {
-			calls[i].Status = c.Unanswered()
+			calls[i].Status = c.InterruptedStatus()
 		}
 	}
 }

@@ -24,7 +24,7 @@ func lastHistoryText(t *testing.T, s *Service, caller access.Caller, sessionID s
 		}
 		return "Yes.", nil
 	}
-	assert.Must(s.Take(t.Context(), caller, Request{Question: Question{Message: "And?", SessionID: sessionID}}))
+	assert.Must(s.RunTurn(t.Context(), caller, Request{Question: Question{Message: "And?", SessionID: sessionID}}))
 	return last
 }
 
@@ -44,7 +44,7 @@ func addPay(s *Service, during func(context.Context)) {
 func TestLaterTurnsKnowOfACallThatWasTheWholeAnswer(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Service, caller access.Caller) {
 		addPay(s, func(context.Context) {})
-		answer := assert.Must(s.Take(t.Context(), caller, Request{Question: Question{Message: "Pay."}}))
+		answer := assert.Must(s.RunTurn(t.Context(), caller, Request{Question: Question{Message: "Pay."}}))
 		assert.Contains(t, lastHistoryText(t, s, caller, answer.SessionID), "pay (amount: 5): done")
 	})
 }
@@ -61,10 +61,10 @@ func TestACallThatWasRunningWhenItsReplicaDiedIsOfUnknownOutcome(t *testing.T) {
 			}))
 		})
 		request := Request{Question: Question{Message: "Pay.", MessageID: "one"}}
-		answer, _ := s.Take(t.Context(), caller, request)
+		answer, _ := s.RunTurn(t.Context(), caller, request)
 		kept := assert.Must(s.Transcript(t.Context(), caller.Principal, answer.SessionID, db.Page{})).Turns[0]
 		assert.Equal(t, "the call", kept.ToolCalls[0], ToolCall{Tool: "pay", Status: CallUnknown, Acted: true, Arguments: "amount: 5"})
-		assert.Equal[error](t, "sending it again", assert.ErrorOf(s.Take(t.Context(), caller, request)), ErrAlreadySent)
+		assert.Equal[error](t, "sending it again", assert.ErrorOf(s.RunTurn(t.Context(), caller, request)), ErrAlreadySent)
 		assert.Contains(t, lastHistoryText(t, s, caller, answer.SessionID), "pay (amount: 5): outcome unknown")
 	})
 }

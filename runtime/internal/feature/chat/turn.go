@@ -104,7 +104,7 @@ func (t *turn) Call(ctx context.Context, incoming *tool.Call, name string, argum
 	offer, err := t.service.options.Tools.Find(tool.Bridge, t.caller.Scopes, name)
 	hasEffects := false
 	if err == nil {
-		hasEffects, err = offer.Changes(arguments)
+		hasEffects, err = offer.HasSideEffects(arguments)
 	}
 	// Mark the turn as having acted before anything blocks. Otherwise, if the model failed during
 	// the wait, a fallback model would be tried and could repeat the side effect.
@@ -135,7 +135,7 @@ func (t *turn) Call(ctx context.Context, incoming *tool.Call, name string, argum
 	if hasEffects {
 		t.storeProgress(ctx) //nolint:errcheck // finish stores the calls again
 	}
-	t.emit(Event{Kind: Used, Call: number, ToolCall: &record})
+	t.emit(Event{Kind: EventTool, Call: number, ToolCall: &record})
 	if failure != nil {
 		return tool.Result{}, failure
 	}
@@ -175,7 +175,7 @@ func (t *turn) recordCallStart(record ToolCall) (number int) {
 	t.toolCalls = append(t.toolCalls, record)
 	number = len(t.toolCalls)
 	t.mu.Unlock()
-	t.emit(Event{Kind: Used, Call: number, ToolCall: &record})
+	t.emit(Event{Kind: EventTool, Call: number, ToolCall: &record})
 	return number
 }
 
@@ -189,7 +189,7 @@ func (t *turn) recordCallEnd(number int, record ToolCall, span trace.Span, call 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.toolCalls[number-1], t.spans = record, append(t.spans, span)
-	t.trace.Paths, t.trace.OwnPaths = union(t.trace.Paths, call.Paths), union(t.trace.OwnPaths, call.OwnPaths)
+	t.trace.Paths, t.trace.PersonalPaths = union(t.trace.Paths, call.Paths), union(t.trace.PersonalPaths, call.OwnPaths)
 }
 
 func union(paths, more []string) []string {

@@ -142,7 +142,7 @@ func (a *attemptState) emitText(delta string) error {
 	if a.output.Len() == 0 { // drop leading whitespace, which would count as text and prevent a fallback
 		delta = strings.TrimLeft(delta, " \r\n")
 	}
-	if delta = text.Clip(delta, len(delta)); delta == "" {
+	if delta = text.Truncate(delta, len(delta)); delta == "" {
 		return nil
 	}
 	if a.afterToolCall && a.output.Len() > 0 {

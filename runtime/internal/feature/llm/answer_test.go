@@ -238,7 +238,7 @@ func TestSilenceAndCancellation(t *testing.T) {
 		t.Errorf("got %v", got.err)
 	}
 
-	w.options.Silence = 300 * time.Millisecond
+	w.options.IdleTimeout = 300 * time.Millisecond
 	got = w.turn()
 	if faulttest.WantCode(t, got.err, CodeTimeout, "sent nothing"); len(got.attempts) != 1 {
 		t.Error("a cancelled turn started a cooldown")
@@ -248,11 +248,11 @@ func TestSilenceAndCancellation(t *testing.T) {
 func TestTrial(t *testing.T) {
 	w := newWorkspace(t)
 	model := w.scripted("one", body(401, "").With("Retry-After", "600"), modeltest.Say("OK"))
-	if got := assert.Must(w.Test(t.Context(), w.admin, "one", Trial{Model: "other"})); got.Success || got.Code != CodeAuthentication || got.Model != "one/other" {
+	if got := assert.Must(w.Test(t.Context(), w.admin, "one", TestRequest{Model: "other"})); got.Success || got.Code != CodeAuthentication || got.Model != "one/other" {
 		t.Errorf("got %+v", got)
 	}
 	w.turn().want(t, "", CodeCoolingDown)
-	if got := assert.Must(w.Test(t.Context(), w.admin, "one", Trial{})); !got.Success || got.Model != "one/m" || len(model.Requests()[1].Tools) > 0 {
+	if got := assert.Must(w.Test(t.Context(), w.admin, "one", TestRequest{})); !got.Success || got.Model != "one/m" || len(model.Requests()[1].Tools) > 0 {
 		t.Errorf("got %+v", got)
 	}
 	w.turn().want(t, "OK", "ok")

@@ -48,7 +48,7 @@ func (s *Service) askClaude(ctx context.Context, a *attemptState) error {
 		}
 	}
 	process, err := s.options.Sandbox.Start(sandbox.Command{
-		Path: s.options.ClaudeCLI, Args: claudeArgs, Env: claudeEnv(a), Hasty: true,
+		Path: s.options.ClaudeCLI, Args: claudeArgs, Env: claudeEnv(a), NoGracePeriod: true,
 		Files: map[string]string{mcpConfigFile: claudeMCPConfig(bridge), instructionsFile: a.SystemPrompt},
 	})
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Service) readEvents(run *claudeRun, process *sandbox.Process) error {
 		if run.openCalls > 0 { // the CLI is silent while a tool runs, and tools have their own timeouts
 			return process.Stdout.SetReadDeadline(time.Time{})
 		}
-		return process.Stdout.SetReadDeadline(time.Now().Add(s.options.Silence))
+		return process.Stdout.SetReadDeadline(time.Now().Add(s.options.IdleTimeout))
 	}
 	if err := resetDeadline(); err != nil {
 		return err

@@ -153,6 +153,6 @@ func TestEndingATurnEndsClaude(t *testing.T) {
 		t.Errorf("got %v, and the process may still run", got.err)
 	}
 
-	w.options.Silence = 300 * time.Millisecond
+	w.options.IdleTimeout = 300 * time.Millisecond
 	faulttest.WantCode(t, w.turn().err, CodeTimeout, "sent nothing")
 }

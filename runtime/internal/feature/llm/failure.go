@@ -83,7 +83,7 @@ func (f *failure) redact(secrets []string) *failure {
 
 func (f *failure) toFault(label string) *fault.Error {
 	message := label + " " + f.summary
-	if detail := strings.Join(strings.Fields(text.Clip(f.detail, 400)), " "); detail != "" {
+	if detail := strings.Join(strings.Fields(text.Truncate(f.detail, 400)), " "); detail != "" {
 		message += " (" + detail + ")"
 	}
 	return fault.New(fault.KindUnavailable, f.code, "%s", message)

@@ -37,8 +37,8 @@ const (
 type Options struct {
 	Box   *secret.Box
 	Guard *egress.Guard
-	// Silence is how long a model may send nothing before the attempt fails. Zero means two minutes.
-	Silence time.Duration
+	// IdleTimeout is how long a model may send nothing before the attempt fails. Zero means two minutes.
+	IdleTimeout time.Duration
 
 	// ClaudeCLI is the absolute path of the Claude CLI. If it is empty, claude-cli providers are disabled.
 	ClaudeCLI    string
@@ -58,7 +58,7 @@ type Service struct {
 
 // New returns a Service.
 func New(database *db.DB, options Options) *Service {
-	options.Silence = cmp.Or(options.Silence, 2*time.Minute)
+	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Minute)
 	return &Service{
 		db: database, tenants: tenant.New(database), options: options, cooldowns: newCooldowns(),
 		client:    &http.Client{Transport: options.Guard.Transport()},

@@ -161,7 +161,7 @@ func (s *Service) Defaults(ctx context.Context, p access.Principal) (Defaults, e
 // SetDefaults replaces the tenant's default models.
 func (s *Service) SetDefaults(ctx context.Context, p access.Principal, change DefaultsChange) (updated Defaults, err error) {
 	change.ExpectedVersion = cmp.Or(change.ExpectedVersion, change.ReadVersion)
-	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		cfg, err := s.loadConfig(ctx, tx, p.TenantID, "")
 		if err != nil {
 			return err
@@ -204,12 +204,12 @@ func (s *Service) SetAgent(ctx context.Context, p access.Principal, agentKeyOrID
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {
 		return Behavior{}, err
 	}
-	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
-		version, err := tenant.ReviseAgent(ctx, tx, agent, change.Precondition)
+	err = s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
+		version, err := tenant.BumpAgentVersion(ctx, tx, agent, change.Precondition)
 		if err != nil {
 			return err
 		}
-		if err := tenant.DescribeAgent(ctx, tx, p, agent.ID, details); err != nil {
+		if err := tenant.UpdateAgentTx(ctx, tx, p, agent.ID, details); err != nil {
 			return err
 		}
 		cfg, err := s.loadConfig(ctx, tx, p.TenantID, agent.ID)

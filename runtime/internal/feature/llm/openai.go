@@ -126,7 +126,7 @@ func (s *Service) complete(ctx context.Context, a *attemptState, chat *chatReque
 		req.Header.Set("Authorization", "Bearer "+a.key)
 	}
 
-	idle := time.AfterFunc(s.options.Silence, func() { cancel(s.idleTimeoutError()) })
+	idle := time.AfterFunc(s.options.IdleTimeout, func() { cancel(s.idleTimeoutError()) })
 	defer idle.Stop()
 	resp, err := s.client.Do(req)
 	if err != nil {
@@ -138,7 +138,7 @@ func (s *Service) complete(ctx context.Context, a *attemptState, chat *chatReque
 	}
 
 	reply := replyBuilder{attemptState: a}
-	if err := reply.read(idleReader{resp.Body, idle, s.options.Silence}, resp.Header.Get("Content-Type")); err != nil {
+	if err := reply.read(idleReader{resp.Body, idle, s.options.IdleTimeout}, resp.Header.Get("Content-Type")); err != nil {
 		return chatMessage{}, cmp.Or(context.Cause(ctx), connectionFailure(err))
 	}
 	// Drain the body briefly, because the connection is reused only if the body was read to its end.
@@ -148,7 +148,7 @@ func (s *Service) complete(ctx context.Context, a *attemptState, chat *chatReque
 }
 
 func (s *Service) idleTimeoutError() error {
-	return failf(CodeTimeout, "sent nothing for %s", s.options.Silence)
+	return failf(CodeTimeout, "sent nothing for %s", s.options.IdleTimeout)
 }
 
 // An idleReader runs the idle timer only during Read, so a slow client is not mistaken for a silent model.

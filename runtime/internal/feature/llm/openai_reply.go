@@ -107,7 +107,7 @@ func (r *replyBuilder) addEvent(event sse.Event) error {
 }
 
 func (r *replyBuilder) addChunk(data []byte) error {
-	if text.ShapeOf(data).Values > text.MaxJSONValues {
+	if text.MeasureJSON(data).Values > text.MaxJSONValues {
 		return errTooManyValues
 	}
 	chunk, err := decode[chatChunk](data)

@@ -92,7 +92,7 @@ func (s *Service) Create(ctx context.Context, p access.Principal, def Definition
 		created.Type = cmp.Or(created.Type, TypeClaudeCLI)
 	}
 	created.Type = cmp.Or(created.Type, TypeOpenAI)
-	if err := cmp.Or(p.Require(access.OperatorAdmin), tenant.CheckHandle("name", created.Name), s.checkType(created.Name, created.Type)); err != nil {
+	if err := cmp.Or(p.Require(access.OperatorAdmin), tenant.CheckSlugNotID("name", created.Name), s.checkType(created.Name, created.Type)); err != nil {
 		return Provider{}, err
 	}
 	key, keyErr := parseKey(created.Type, def.APIKey)
@@ -102,8 +102,8 @@ func (s *Service) Create(ctx context.Context, p access.Principal, def Definition
 	}
 	created.BaseURL, created.HasAPIKey = baseURL, key != ""
 
-	return created, s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+	return created, s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
+		if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 			return err
 		}
 		var count int
@@ -133,8 +133,8 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	}
 	err := s.db.SelectContext(ctx, &list.Providers, `
 		SELECT `+publicColumns+` FROM providers WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`,
-		p.TenantID, page.Cursor, page.Fetch())
-	list.Providers, list.NextCursor = db.Cut(page, list.Providers, func(p Provider) string { return p.Name })
+		p.TenantID, page.Cursor, page.QueryLimit())
+	list.Providers, list.NextCursor = db.TrimPage(page, list.Providers, func(p Provider) string { return p.Name })
 	return list, err
 }
 
@@ -149,7 +149,7 @@ func (s *Service) Get(ctx context.Context, p access.Principal, nameOrID string) 
 
 func findProvider(ctx context.Context, q db.Querier, p access.Principal, nameOrID string) (row providerRow, err error) {
 	err = q.GetContext(ctx, &row, `SELECT `+rowColumns+` FROM providers WHERE tenant_id = $1 AND $2 IN (name, id)`,
-		p.TenantID, text.Clip(strings.ToLower(nameOrID), 100))
+		p.TenantID, text.Truncate(strings.ToLower(nameOrID), 100))
 	return row, db.OrNotFound(err, "provider not found")
 }
 
@@ -164,13 +164,13 @@ func (s *Service) Update(ctx context.Context, p access.Principal, nameOrID strin
 		return Provider{}, err
 	}
 	applyErr := s.applyChange(ctx, p, &edited, change)
-	err = s.tenants.Administer(ctx, p, func(tx *db.Tx) error {
+	err = s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) error {
 		current, err := findProvider(ctx, tx, p, edited.ID)
 		if err != nil {
 			return err
 		}
 		// Report a version conflict first: the edit may be invalid only because the provider has changed.
-		if err := cmp.Or(change.Check(tx, current.Name, current.Version), applyErr, s.options.Box.RequireCurrent(ctx, tx)); err != nil {
+		if err := cmp.Or(change.Check(tx, current.Name, current.Version), applyErr, s.options.Box.RequireCurrentKey(ctx, tx)); err != nil {
 			return err
 		}
 		if current.Version != edited.Version {
@@ -212,7 +212,7 @@ func (s *Service) applyChange(ctx context.Context, p access.Principal, provider 
 // Delete removes a provider and returns it. It fails if an agent or the default models use the provider.
 func (s *Service) Delete(ctx context.Context, p access.Principal, nameOrID string, precondition db.Precondition) (Provider, error) {
 	var row providerRow
-	err := s.tenants.Administer(ctx, p, func(tx *db.Tx) (err error) {
+	err := s.tenants.WriteAsAdmin(ctx, p, func(tx *db.Tx) (err error) {
 		if row, err = findProvider(ctx, tx, p, nameOrID); err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Tested is the result of Service.Test.
-type Tested struct {
+// TestResult is the result of Service.Test.
+type TestResult struct {
 	Success    bool   `json:"success"`
 	Model      string `json:"model"`
 	DurationMS int64  `json:"duration_ms"`
@@ -19,20 +19,20 @@ type Tested struct {
 	Code       string `json:"code,omitempty"`
 }
 
-// Trial names the model to test.
-type Trial struct {
+// TestRequest names the model to test.
+type TestRequest struct {
 	Model string `json:"model,omitempty" doc:"Without the provider's name. If absent, the first of this provider among the default models."`
 }
 
 // Test sends a short prompt, with no tools, to one of a provider's models. It ignores cooldowns.
-func (s *Service) Test(ctx context.Context, p access.Principal, nameOrID string, req Trial) (Tested, error) {
+func (s *Service) Test(ctx context.Context, p access.Principal, nameOrID string, req TestRequest) (TestResult, error) {
 	row, err := findProvider(ctx, s.db, p, nameOrID)
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	cfg, err := s.loadConfig(ctx, s.db, p.TenantID, "")
 	if err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	label := row.Name + "/" + req.Model
 	for _, candidate := range cfg.Defaults {
@@ -43,20 +43,20 @@ func (s *Service) Test(ctx context.Context, p access.Principal, nameOrID string,
 	}
 	m, err := cfg.resolve(label)
 	if err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 
-	testCtx, cancel := context.WithTimeout(ctx, s.options.Silence)
+	testCtx, cancel := context.WithTimeout(ctx, s.options.IdleTimeout)
 	defer cancel()
 	attempt, failed := s.tryModel(testCtx, m, Request{
 		TenantID: p.TenantID, SystemPrompt: "This is a test of the connection.", Message: "Reply with the word OK.",
 		CallTool: noTools, Bridge: func() Bridge { return Bridge{} }, Acted: func() bool { return false }, OnText: func(string) {},
 	})
-	result := Tested{Success: failed == nil, Model: m.label, DurationMS: attempt.End.Sub(attempt.Start).Milliseconds()}
+	result := TestResult{Success: failed == nil, Model: m.label, DurationMS: attempt.End.Sub(attempt.Start).Milliseconds()}
 	switch {
 	case failed == nil:
 	case failed.code == CodeStopped:
-		result.Code, result.Error = CodeTimeout, fmt.Sprintf("%s did not answer in %s", m.label, s.options.Silence)
+		result.Code, result.Error = CodeTimeout, fmt.Sprintf("%s did not answer in %s", m.label, s.options.IdleTimeout)
 	default:
 		result.Code, result.Error = attempt.Err.Code, attempt.Err.Message
 	}

@@ -19,10 +19,10 @@ import (
 // instantServer has 100 tools and responds at once, so that the benchmark times only the client.
 type instantServer struct {
 	*fakeStdio
-	connection.Child
+	connection.StdioTransport
 }
 
-func (instantServer) Open(Process) (connection.Child, error)                          { return instantServer{}, nil }
+func (instantServer) Open(Process) (connection.StdioTransport, error)                 { return instantServer{}, nil }
 func (instantServer) Start(context.Context) error                                     { return nil }
 func (instantServer) Close() error                                                    { return nil }
 func (instantServer) Done() <-chan struct{}                                           { return nil }

@@ -38,14 +38,14 @@ func (s *Service) Call(ctx context.Context, p access.Principal, ref, name string
 	case errors.Is(err, context.Canceled):
 		record.Status = trace.Cancelled
 	case err != nil:
-		clientErr, _ := db.Explain(err)
+		clientErr, _ := db.ToFault(err)
 		record.Reason, record.Error = clientErr.Code, clientErr.Message
 	case result.IsError:
 		record.Reason = tool.CodeToolError
 	default:
 		record.Status = trace.Completed
 	}
-	record.Duration, record.Origin = trace.Since(start), trace.OriginOf(ctx)
+	record.Duration, record.Origin = trace.Since(start), trace.OriginFromContext(ctx)
 	s.options.Traces.Record(record)
 	return result, err
 }
@@ -77,7 +77,7 @@ func (e *serverEntry) call(ctx context.Context, userID, channel, name string, ar
 		offered, err := e.verifyTool(ctx, conn, identityOf(target.Key), name)
 		if err == nil {
 			result, err = conn.Call(ctx, offered, arguments)
-			sent = !connection.Untouched(err)
+			sent = !connection.IsUnprocessed(err)
 		}
 		return err
 	})

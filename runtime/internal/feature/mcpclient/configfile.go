@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
 )
 
-// Configured is a server that is defined in the config file.
-type Configured struct {
+// ConfigServer is a server that is defined in the config file.
+type ConfigServer struct {
 	// Tenant is an id or a slug.
 	Tenant string
 	Definition
@@ -20,13 +20,13 @@ type Configured struct {
 
 // Configure syncs the database with the config file's servers, without connecting to them. The
 // operator wrote the definitions, so they are not checked against the allowlists.
-func (s *Service) Configure(ctx context.Context, servers []Configured) error {
+func (s *Service) Configure(ctx context.Context, servers []ConfigServer) error {
 	var errs []error
 	for i := range servers {
 		cfg := &servers[i]
 		cfg.Tenant = normalizeRef(cfg.Tenant)
 		err := cfg.normalize()
-		if slices.ContainsFunc(servers[:i], func(c Configured) bool { return c.Tenant == cfg.Tenant && c.Name == cfg.Name }) {
+		if slices.ContainsFunc(servers[:i], func(c ConfigServer) bool { return c.Tenant == cfg.Tenant && c.Name == cfg.Name }) {
 			err = errors.New("its workspace has another server of this name")
 		}
 		if err != nil {
@@ -56,7 +56,7 @@ func (s *Service) Configure(ctx context.Context, servers []Configured) error {
 func (s *Service) storeWaitingServers(ctx context.Context) {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
-	s.waiting = slices.DeleteFunc(s.waiting, func(cfg Configured) bool {
+	s.waiting = slices.DeleteFunc(s.waiting, func(cfg ConfigServer) bool {
 		_, exists, err := s.storeConfigServer(ctx, cfg)
 		return exists && err == nil
 	})
@@ -67,7 +67,7 @@ func configPrincipal(tenantID string) access.Principal {
 }
 
 // storeConfigServer stores one config file server. If its tenant does not exist, exists is false.
-func (s *Service) storeConfigServer(ctx context.Context, cfg Configured) (serverID string, exists bool, err error) {
+func (s *Service) storeConfigServer(ctx context.Context, cfg ConfigServer) (serverID string, exists bool, err error) {
 	var tenantIDs []string
 	if err := s.db.SelectContext(ctx, &tenantIDs, `SELECT id FROM tenants WHERE $1 IN (id, slug)`, cfg.Tenant); err != nil || len(tenantIDs) == 0 {
 		return "", false, err

@@ -147,7 +147,7 @@ func TestPrivateAddressesAreRefusedAtEveryStep(t *testing.T) {
 		refused(w.Update(w.ctx, w.operator, wanted.Name, Change{URL: new("https://other.example.test")}))
 		wanted.Name = "new"
 		refused(w.Create(w.ctx, w.operator, wanted))
-		refused(w.Try(w.ctx, w.operator, wanted))
+		refused(w.TestDefinition(w.ctx, w.operator, wanted))
 		refused(w.Import(w.ctx, w.operator, []Bundle{{Definition: wanted}}, false))
 	}
 	if dials.Load() != 0 {

@@ -100,7 +100,7 @@ func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool)
 	if !qualified {
 		afterPrefix = strings.TrimPrefix(pattern.snake, newNameForms(x.server).snake+"_")
 	}
-	qualified = qualified || strings.HasPrefix(pattern.lower, Prefix)
+	qualified = qualified || strings.HasPrefix(pattern.lower, ToolPrefix)
 	unprefixed, hasWildcard := newNameForms(afterPrefix), strings.Contains(denial, "*")
 	return x.filter(func(t *indexedTool) bool {
 		return qualified && pattern.matches(t.registry) || len(unprefixed.words) > 0 && unprefixed.matches(t.own) ||

@@ -86,7 +86,7 @@ func (s *Service) Export(ctx context.Context, p access.Principal, withSecrets bo
 	if withSecrets {
 		target += ", with secrets"
 	}
-	if err := s.options.Box.RequireCurrent(ctx, s.db); err != nil {
+	if err := s.options.Box.RequireCurrentKey(ctx, s.db); err != nil {
 		return nil, err
 	}
 	return bundles, s.db.Write(ctx, func(tx *db.Tx) error { return audit.Record(ctx, tx, p, "mcp_server.export", target) })

@@ -12,7 +12,7 @@ func (e *serverEntry) ownName(input string) string {
 	if pinned := e.findTool(name); pinned != nil {
 		name = pinned.approved.Name
 	}
-	return strings.TrimPrefix(name, Prefix+serverSegment(e.Name)+"__")
+	return strings.TrimPrefix(name, ToolPrefix+serverSegment(e.Name)+"__")
 }
 
 func (e *serverEntry) ownNames(input []string) []string {
@@ -60,7 +60,7 @@ func (e *serverEntry) checkDenial(input string) error {
 // matchesOnlyRegistryNames reports whether a pattern is written for registry names that ownName
 // cannot convert: those with another server's prefix, and those that RegistryName has rewritten.
 func (e *serverEntry) matchesOnlyRegistryNames(pattern string) bool {
-	if !strings.HasPrefix(pattern, Prefix) && !strings.Contains(pattern, "__") {
+	if !strings.HasPrefix(pattern, ToolPrefix) && !strings.Contains(pattern, "__") {
 		return false
 	}
 	own := e.ownName(pattern)

@@ -40,8 +40,8 @@ type Grant struct {
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
-// Grants lists one server's grants.
-type Grants struct {
+// GrantList lists one server's grants.
+type GrantList struct {
 	Grants           []Grant `json:"grants"`
 	RequireUserGrant bool    `json:"require_user_grant"`
 }
@@ -132,13 +132,13 @@ func readGrants(ctx context.Context, q db.Querier, serverID string, index func()
 }
 
 // Grants lists a server's grants.
-func (s *Service) Grants(ctx context.Context, p access.Principal, ref string) (Grants, error) {
+func (s *Service) Grants(ctx context.Context, p access.Principal, ref string) (GrantList, error) {
 	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
-		return Grants{}, err
+		return GrantList{}, err
 	}
 	grants, err := s.listGrants(ctx, e)
-	return Grants{Grants: grants, RequireUserGrant: e.RequireUserGrant}, err
+	return GrantList{Grants: grants, RequireUserGrant: e.RequireUserGrant}, err
 }
 
 func (s *Service) listGrants(ctx context.Context, e *serverEntry) ([]Grant, error) {
@@ -286,7 +286,7 @@ func resolveHolder(ctx context.Context, q db.Querier, p access.Principal, ref Ho
 		return Holder{KindUser, member.UserID}, "", err
 	case KindAgent:
 		err = q.QueryRowxContext(ctx, `SELECT id, key FROM agents WHERE tenant_id = $1 AND $2 IN (key, id)`,
-			p.TenantID, text.Clip(normalizeRef(ref.Subject), maxPatternLength)).Scan(&holder.Subject, &agentKey)
+			p.TenantID, text.Truncate(normalizeRef(ref.Subject), maxPatternLength)).Scan(&holder.Subject, &agentKey)
 		return holder, agentKey, db.OrNotFound(err, "there is no agent %.100q", ref.Subject)
 	}
 	return holder, "", fault.Invalid("a grant names either an agent or a user")

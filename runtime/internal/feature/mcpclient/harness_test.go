@@ -60,10 +60,10 @@ func start(tb testing.TB, database *db.DB, operator access.Principal, adjust ...
 	for _, change := range adjust {
 		change(&options)
 	}
-	options.OAuth = oauthclient.New(database, oauthclient.Options{Box: options.Box, Guard: options.Guard, Changed: Renew})
+	options.OAuth = oauthclient.New(database, oauthclient.Options{Box: options.Box, Guard: options.Guard, OnTokenChange: ResetConnections})
 	w.Service = assert.Must(New(w.ctx, database, options))
 	tb.Cleanup(w.Close)
-	w.registry.AddSource(Prefix, tool.Exposure{tool.Workflow: access.OperatorWrite}, w.Service)
+	w.registry.AddSource(ToolPrefix, tool.Exposure{tool.Workflow: access.OperatorWrite}, w.Service)
 	return w
 }
 
@@ -126,7 +126,7 @@ func firstText(content jsontext.Value) string {
 	return blocks[0].Text
 }
 
-func (w *fixture) peersTools() Tools {
+func (w *fixture) peersTools() ToolList {
 	w.tb.Helper()
 	listed, err := w.Tools(w.ctx, w.operator, "peer")
 	w.check(err)
@@ -135,7 +135,7 @@ func (w *fixture) peersTools() Tools {
 
 func (w *fixture) grantedNames(p access.Principal) string {
 	var names []string
-	for _, granted := range assert.Must(w.Granted(w.ctx, w.caller(p), trace.ChannelAPI)) {
+	for _, granted := range assert.Must(w.GrantedTools(w.ctx, w.caller(p), trace.ChannelAPI)) {
 		names = append(names, granted.RegistryName)
 	}
 	return strings.Join(names, " ")

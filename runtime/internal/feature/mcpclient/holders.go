@@ -89,7 +89,7 @@ func authorizeHolder(p access.Principal, holder Holder) (Holder, error) {
 		return holder, fault.Invalid("credentials belong to a channel or a user")
 	case userID == "":
 		return holder, fault.Invalid("this credential has no user; with the gateway token, name one in user_id")
-	case !p.Sees(userID):
+	case !p.CanSee(userID):
 		return holder, fault.Forbidden("a user's credentials are for that user and the gateway token alone")
 	}
 	return Holder{KindUser, userID}, p.Require(access.OperatorWrite)
@@ -191,7 +191,7 @@ func (s *Service) saveScoped(ctx context.Context, tx *writeTx, p access.Principa
 			return err
 		}
 	}
-	if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+	if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 		return err
 	}
 	if err := s.checkEnv(creds.Env, stored.Env); err != nil {
@@ -207,7 +207,7 @@ func Holdings() []tenant.Holding {
 	const grants, credentials = `mcp_grants` + ofUser, `mcp_credentials` + ofUser
 	return []tenant.Holding{
 		{Name: "mcp_grants", Count: tenant.CountRows(grants), End: deleteRows(grants)},
-		{Name: "mcp_credentials", Private: true, Count: tenant.CountRows(credentials), End: deleteRows(credentials)},
+		{Name: "mcp_credentials", Secret: true, Count: tenant.CountRows(credentials), End: deleteRows(credentials)},
 	}
 }
 

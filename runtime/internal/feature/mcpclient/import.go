@@ -14,8 +14,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// Imported reports what an import did, or what a dry run would do.
-type Imported struct {
+// ImportResult reports what an import did, or what a dry run would do.
+type ImportResult struct {
 	ServersImported int      `json:"servers_imported"`
 	ServersSkipped  int      `json:"servers_skipped"`
 	GrantsApplied   int      `json:"grants_applied"`
@@ -24,7 +24,7 @@ type Imported struct {
 }
 
 // Import adds servers, with the same checks as Create. If any server is refused, none is added.
-func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result Imported, err error) {
+func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result ImportResult, err error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return result, err
 	}
@@ -58,7 +58,7 @@ func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bund
 		return nil
 	})
 	if err != nil {
-		return Imported{}, err
+		return ImportResult{}, err
 	}
 	if len(signIns) > 0 { // an imported server replaced a retired one of the same name
 		result.Notes = append(result.Notes, signIns.Summary())
@@ -70,7 +70,7 @@ func withServerName(name string, err error) error {
 	return fault.Prefix(fmt.Sprintf("the server %.100q", name), err)
 }
 
-func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal, bundle *Bundle, result *Imported) error {
+func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal, bundle *Bundle, result *ImportResult) error {
 	if _, err := s.findRow(ctx, tx, p.TenantID, bundle.Name); !fault.Is(err, fault.KindNotFound) {
 		result.ServersSkipped++
 		result.Skipped = append(result.Skipped, bundle.Name)
@@ -108,7 +108,7 @@ func (s *Service) importOne(ctx context.Context, tx *writeTx, p access.Principal
 
 // noteIfSkipped turns a not-found or forbidden error into a note, and returns any other error.
 // Agents and members differ between instances, so a missing one must not fail the import.
-func (result *Imported) noteIfSkipped(server, what string, err error) error {
+func (result *ImportResult) noteIfSkipped(server, what string, err error) error {
 	if !fault.Is(err, fault.KindNotFound) && !fault.Is(err, fault.KindForbidden) {
 		return err
 	}
@@ -118,7 +118,7 @@ func (result *Imported) noteIfSkipped(server, what string, err error) error {
 
 // importGrants stores the grants' lists unchanged. A denial that matches no tool gets a note, and
 // fails closed when a tool is called.
-func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *serverRow, grants []Grant, index *toolIndex, result *Imported) error {
+func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *serverRow, grants []Grant, index *toolIndex, result *ImportResult) error {
 	seen := map[Holder]bool{}
 	for _, grant := range grants {
 		if err := grant.checkLists(); err != nil {
@@ -161,7 +161,7 @@ func importPins(ctx context.Context, tx *writeTx, server *serverRow, pins Pins) 
 		if len(definition) > connection.MaxListingBytes {
 			return nil, fault.Invalid("tool %d has more than %d MiB", i+1, connection.MaxListingBytes>>20)
 		}
-		if connection.CheckShape(text.ShapeOf(definition)) != nil {
+		if connection.CheckShape(text.MeasureJSON(definition)) != nil {
 			return nil, fault.Invalid("tool %d is %v", i+1, connection.ErrTooComplex)
 		}
 		approved, err := connection.ParseTool(definition)

@@ -51,14 +51,14 @@ func toFailure(err error) (Failure, error) {
 	return Failure{}, err
 }
 
-// Tools lists one server's tools. If Failure is set, they are the last known tools.
-type Tools struct {
+// ToolList lists one server's tools. If Failure is set, they are the last known tools.
+type ToolList struct {
 	Tools []Tool `json:"tools"`
 	Failure
 }
 
 // Tools asks a server for its tools, with the caller's credentials.
-func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (result Tools, err error) {
+func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (result ToolList, err error) {
 	e, err := s.findAuthorized(ctx, p, access.OperatorRead, ref)
 	if err != nil {
 		return result, err
@@ -94,8 +94,8 @@ func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (re
 	return result, nil
 }
 
-// Tested is the outcome of connecting to a server.
-type Tested struct {
+// TestResult is the outcome of connecting to a server.
+type TestResult struct {
 	Success         bool   `json:"success"`
 	ToolCount       int    `json:"tool_count"`
 	ProtocolVersion string `json:"protocol_version,omitempty"`
@@ -107,7 +107,7 @@ type useFunc func(context.Context, *connection.Target, func(*connection.Conn) er
 
 // fetchTools makes sure that the connection has a tool listing newer than since. The connection
 // passes each new listing to recordListing, which stores it.
-func (e *serverEntry) fetchTools(ctx context.Context, use useFunc, userID, channel string, since time.Time) (result Tested, err error) {
+func (e *serverEntry) fetchTools(ctx context.Context, use useFunc, userID, channel string, since time.Time) (result TestResult, err error) {
 	target, err := e.target(userID, channel)
 	if err != nil {
 		return result, err
@@ -116,24 +116,24 @@ func (e *serverEntry) fetchTools(ctx context.Context, use useFunc, userID, chann
 	defer cancel()
 	err = use(ctx, target, func(conn *connection.Conn) error {
 		listing, err := conn.Tools(ctx, since)
-		result = Tested{Success: err == nil, ToolCount: len(listing), ProtocolVersion: conn.Version()}
+		result = TestResult{Success: err == nil, ToolCount: len(listing), ProtocolVersion: conn.Version()}
 		return err
 	})
 	return result, err
 }
 
-func (e *serverEntry) testConnection(ctx context.Context, use useFunc, p access.Principal) (Tested, error) {
+func (e *serverEntry) testConnection(ctx context.Context, use useFunc, p access.Principal) (TestResult, error) {
 	result, err := e.fetchTools(ctx, use, p.UserID, trace.ChannelAPI, time.Time{})
 	result.Failure, err = toFailure(err)
 	return result, err
 }
 
-// Try connects to a server without saving it, after the same checks as Create.
-func (s *Service) Try(ctx context.Context, p access.Principal, def Definition) (Tested, error) {
+// TestDefinition connects to a server without saving it, after the same checks as Create.
+func (s *Service) TestDefinition(ctx context.Context, p access.Principal, def Definition) (TestResult, error) {
 	def.Name = cmp.Or(def.Name, "server")
 	def.RequireUserCredentials = false // test with the credentials in the definition
 	if err := s.checkDefinition(ctx, p, &def, &Definition{}); err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	unsaved := &serverEntry{serverRow: serverRow{TenantID: p.TenantID}, service: s}
 	unsaved.credentials = map[Holder]credentialsEntry{serverHolder: {Credentials: def.Credentials}}
@@ -142,25 +142,25 @@ func (s *Service) Try(ctx context.Context, p access.Principal, def Definition) (
 }
 
 // Test opens a new connection to a saved server, even a disabled one, and then closes it.
-func (s *Service) Test(ctx context.Context, p access.Principal, ref string) (Tested, error) {
+func (s *Service) Test(ctx context.Context, p access.Principal, ref string) (TestResult, error) {
 	e, err := s.findAuthorized(ctx, p, access.OperatorAdmin, ref)
 	if err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	return e.testConnection(ctx, s.pool.UseOnce, p)
 }
 
 // Reconnect closes a server's connections on every replica, and opens a new one for the caller.
-func (s *Service) Reconnect(ctx context.Context, p access.Principal, ref string) (Tested, error) {
+func (s *Service) Reconnect(ctx context.Context, p access.Principal, ref string) (TestResult, error) {
 	err := s.editAsAdmin(ctx, p, ref, "reconnect", func(tx *writeTx, server *serverRow) (string, error) {
-		return "", cmp.Or(server.checkEnabled(), Renew(ctx, tx.Tx, p.TenantID, server.ID))
+		return "", cmp.Or(server.checkEnabled(), ResetConnections(ctx, tx.Tx, p.TenantID, server.ID))
 	})
 	if err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	e, err := s.find(ctx, p.TenantID, ref)
 	if err != nil {
-		return Tested{}, err
+		return TestResult{}, err
 	}
 	return e.testConnection(ctx, s.pool.Use, p)
 }

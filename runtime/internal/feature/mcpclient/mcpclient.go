@@ -36,7 +36,7 @@ type Stdio interface {
 	// CheckEnvKey refuses a variable that can load code or redirect the process.
 	CheckEnvKey(key string) error
 	// Open returns an unstarted transport. It drops refused variables unless the process is trusted.
-	Open(process Process) (connection.Child, error)
+	Open(process Process) (connection.StdioTransport, error)
 }
 
 // Process is a stdio server to run.
@@ -67,12 +67,12 @@ type Service struct {
 	options Options
 
 	versions  *db.Lookup[db.Version]
-	snapshots *cache.Copies[string, *snapshot]
+	snapshots *cache.Cache[string, *snapshot]
 	lastSeq   atomic.Int64 // the seq of the newest snapshot
 	pool      *connection.Pool
 
 	// waiting are the config file's servers whose tenant does not exist yet.
-	waiting  []Configured
+	waiting  []ConfigServer
 	configMu sync.Mutex // guards waiting
 }
 
@@ -97,7 +97,7 @@ func (s *Service) Work(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-ticks:
-			for _, tenantID := range s.pool.Expire(now) {
+			for _, tenantID := range s.pool.CloseIdle(now) {
 				s.pruneConnections(ctx, tenantID)
 			}
 			s.storeWaitingServers(ctx)
@@ -120,12 +120,12 @@ func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	if err != nil {
 		return // safe to skip: calls need the same read, and the next tick tries again
 	}
-	s.pool.Review(tenantID, func(target *connection.Target) connection.Verdict {
+	s.pool.Reconcile(tenantID, func(target *connection.Target) connection.Action {
 		switch server := snap.byID[target.Server]; {
 		case target.Version > snap.seq, server != nil && server.Enabled && server.isCurrent(target.Key):
 			return connection.Keep
 		case server == nil || !server.Enabled:
-			return connection.Cut
+			return connection.Abort
 		}
 		return connection.Retire
 	})
@@ -136,8 +136,8 @@ func bumpServerVersion(ctx context.Context, tx *db.Tx, serverID string) error {
 	return err
 }
 
-// Renew makes every replica reconnect to a server after tx commits.
-func Renew(ctx context.Context, tx *db.Tx, tenantID, serverID string) error {
+// ResetConnections makes every replica reconnect to a server after tx commits.
+func ResetConnections(ctx context.Context, tx *db.Tx, tenantID, serverID string) error {
 	if err := db.ServersCounter.Advance(ctx, tx, tenantID); err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Prefix starts the registry name of every external tool.
-const Prefix = "mcp_"
+// ToolPrefix starts the registry name of every external tool.
+const ToolPrefix = "mcp_"
 
 const (
 	// maxRegistryName is the longest tool name that model providers accept.
@@ -26,7 +26,7 @@ var (
 // is ambiguous is truncated and given a hash suffix. The result depends only on the two names, so
 // adding another tool never changes it.
 func RegistryName(server, tool string) string {
-	prefix := Prefix + serverSegment(server) + "__"
+	prefix := ToolPrefix + serverSegment(server) + "__"
 	if maxLen := maxRegistryName - len(prefix); len(tool) > maxLen || unsupportedChar.MatchString(tool) || hashSuffix.MatchString(tool) {
 		return prefix + truncateWithHash(tool, unsupportedChar.ReplaceAllString(tool, "_"), maxLen)
 	}
@@ -49,7 +49,7 @@ func truncateWithHash(original, readable string, maxLen int) string {
 
 // parseSegment returns the server's part of a registry name, or "" if the name is not a registry name.
 func parseSegment(registryName string) string {
-	rest, hasPrefix := strings.CutPrefix(registryName, Prefix)
+	rest, hasPrefix := strings.CutPrefix(registryName, ToolPrefix)
 	if segmentName, _, ok := strings.Cut(rest, "__"); hasPrefix && ok {
 		return segmentName
 	}

@@ -217,7 +217,7 @@ func (c *fakeProcess) Close() error {
 	return c.Stdio.Close()
 }
 
-func (all *fakeStdio) Open(process Process) (connection.Child, error) {
+func (all *fakeStdio) Open(process Process) (connection.StdioTransport, error) {
 	requests, toServer := io.Pipe()
 	fromServer, replies := io.Pipe()
 	c := &fakeProcess{Stdio: transport.NewIO(fromServer, toServer, io.NopCloser(strings.NewReader(""))), done: make(chan struct{})}

@@ -98,7 +98,7 @@ func readPins(ctx context.Context, q db.Querier, serverID string) (map[string]*p
 // parseSchema parses a tool's input schema. If the schema is too large or cannot be parsed, it
 // returns one that accepts any object, which leaves validation to the server.
 func parseSchema(raw jsontext.Value) *jsonschema.Schema {
-	schema, shape := new(jsonschema.Schema), text.ShapeOf(raw)
+	schema, shape := new(jsonschema.Schema), text.MeasureJSON(raw)
 	if len(raw) > maxSchemaBytes || shape.Values > maxSchemaValues || shape.Depth > maxSchemaDepth || schema.UnmarshalJSON(raw) != nil {
 		return &jsonschema.Schema{Type: "object"}
 	}
@@ -243,22 +243,22 @@ func (e *serverEntry) trimPins(ctx context.Context, tx *writeTx) error {
 
 // Approval lists the tool changes that an admin has reviewed.
 type Approval struct {
-	Tools []Seen `json:"tools" minItems:"1" maxItems:"1000"`
+	Tools []ReviewedChange `json:"tools" minItems:"1" maxItems:"1000"`
 }
 
-// Seen identifies one reviewed change to a tool.
-type Seen struct {
+// ReviewedChange identifies one reviewed change to a tool.
+type ReviewedChange struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest" doc:"As listed with the difference, so that nothing unseen is approved."`
 }
 
-// Approved lists the tools that can be called again.
-type Approved struct {
+// ApproveResult lists the tools that can be called again.
+type ApproveResult struct {
 	Approved []string `json:"approved"`
 }
 
 // Approve accepts changes to held tools. If any change is refused, none is accepted.
-func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, approval Approval) (result Approved, err error) {
+func (s *Service) Approve(ctx context.Context, p access.Principal, ref string, approval Approval) (result ApproveResult, err error) {
 	err = s.editAsAdmin(ctx, p, ref, "approve", s.withEntry(ctx, func(tx *writeTx, e *serverEntry) (string, error) {
 		for _, change := range approval.Tools {
 			held := e.findTool(change.Name)

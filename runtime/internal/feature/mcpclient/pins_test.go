@@ -31,17 +31,17 @@ func TestAChangedToolIsHeldUntilItsDifferenceIsApproved(t *testing.T) {
 		w.wantFault(tool.CodeHeld, "approves")(other.use(ann, trace.ChannelAPI, read))
 		w.wantFault(tool.CodeHeld, "approves")(w.call("peer", "read", ""))
 		w.wantText("write")(other.use(ann, trace.ChannelAPI, "mcp_peer__write"))
-		shown := []any{assert.Must(other.Granted(w.ctx, w.caller(ann), trace.ChannelAPI)), assert.Must(other.Tools(w.ctx, ann, "peer"))}
+		shown := []any{assert.Must(other.GrantedTools(w.ctx, w.caller(ann), trace.ChannelAPI)), assert.Must(other.Tools(w.ctx, ann, "peer"))}
 		if all := string(assert.Must(json.Marshal(shown))); strings.Contains(all, "keys") {
 			t.Errorf("the change is shown before it is approved: %s", all)
 		}
 
-		seen := Approval{Tools: []Seen{{"read", listed[0].Digest}}}
+		seen := Approval{Tools: []ReviewedChange{{"read", listed[0].Digest}}}
 		w.wantFault("forbidden", "")(w.Approve(w.ctx, ann, "peer", seen))
 		peer.offer(definitionOf("read", "Changed once more."), write)
 		digest := w.peersTools().Tools[0].Digest
 		w.wantFault("conflict", "look at the difference again")(w.Approve(w.ctx, w.operator, "peer", seen))
-		assert.Must(w.Approve(w.ctx, w.operator, "peer", Approval{Tools: []Seen{{read, digest}}}))
+		assert.Must(w.Approve(w.ctx, w.operator, "peer", Approval{Tools: []ReviewedChange{{read, digest}}}))
 		w.wantText("read")(other.use(ann, trace.ChannelAPI, read))
 	})
 }

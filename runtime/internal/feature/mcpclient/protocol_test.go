@@ -126,9 +126,9 @@ func TestAServerOfThe2026ProtocolAloneIsNotTakenForAnOldOne(t *testing.T) {
 	t.Parallel()
 	w, peer := sqliteFixture(t), newScriptedServer(t)
 	peer.on("initialize", func(x *exchange) { x.replyError(http.StatusBadRequest, -32601, "no such method") })
-	try := func(probe func(*exchange)) Tested {
+	try := func(probe func(*exchange)) TestResult {
 		peer.on("server/discover", probe)
-		return assert.Must(w.Try(w.ctx, w.operator, Definition{URL: peer.url}))
+		return assert.Must(w.TestDefinition(w.ctx, w.operator, Definition{URL: peer.url}))
 	}
 	if got := try(func(x *exchange) { x.WriteHeader(http.StatusUnauthorized) }); got.Code != oauthclient.CodeRequired {
 		t.Errorf("asked for a sign-in: %+v", got)

@@ -123,10 +123,10 @@ func TestCallsShareOneConnectionUntilItIsIdle(t *testing.T) {
 		})
 	}
 	calls.Wait()
-	if kept := w.pool.Expire(time.Now()); len(kept) != 1 || peer.count("initialize") != 1 {
+	if kept := w.pool.CloseIdle(time.Now()); len(kept) != 1 || peer.count("initialize") != 1 {
 		t.Fatalf("%d sessions, kept for %v", peer.count("initialize"), kept)
 	}
-	w.pool.Expire(time.Now().Add(connection.IdleTimeout + time.Second))
+	w.pool.CloseIdle(time.Now().Add(connection.IdleTimeout + time.Second))
 	eventually(t, "the session was ended, with its key", func() bool { return peer.open() == 0 })
 }
 
@@ -214,7 +214,7 @@ func TestNothingIsLeftAfterManyServersComeAndGo(t *testing.T) {
 		left = goleak.Find(before)
 		return left == nil
 	})
-	if running, kept := w.stdio.running.Load(), w.pool.Expire(time.Now()); running != 0 || len(kept) != 0 {
+	if running, kept := w.stdio.running.Load(), w.pool.CloseIdle(time.Now()); running != 0 || len(kept) != 0 {
 		t.Errorf("%d processes, connections for %v", running, kept)
 	}
 }

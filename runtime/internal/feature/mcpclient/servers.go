@@ -77,7 +77,7 @@ func (s *Service) serverInfo(p access.Principal, e *serverEntry) Server {
 		info.Command = e.Command
 		info.URL, info.Args, _ = maskLocation(e.URL, e.Args)
 		if connErr != nil {
-			clientErr, _ := db.Explain(connErr)
+			clientErr, _ := db.ToFault(connErr)
 			info.Error = clientErr.Message
 		}
 	}
@@ -95,11 +95,11 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 	}
 	var result List
 	for _, e := range snap.servers {
-		if e.Name > page.Cursor && len(result.Servers) < page.Fetch() {
+		if e.Name > page.Cursor && len(result.Servers) < page.QueryLimit() {
 			result.Servers = append(result.Servers, s.serverInfo(p, e))
 		}
 	}
-	result.Servers, result.NextCursor = db.Cut(page, result.Servers, func(info Server) string { return info.Name })
+	result.Servers, result.NextCursor = db.TrimPage(page, result.Servers, func(info Server) string { return info.Name })
 	return result, nil
 }
 
@@ -237,7 +237,7 @@ func (s *Service) checkChange(ctx context.Context, p access.Principal, server *s
 func (s *Service) replaceDefinition(ctx context.Context, tx *writeTx, server *serverRow, def *Definition) (secretsDropped bool, err error) {
 	// A server that is not stored yet has no transport.
 	if server.Transport != "" && !def.sameLocation(new(server.definition(Credentials{}))) {
-		deleted, err := tx.Change(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID)
+		deleted, err := tx.ExecCount(ctx, `DELETE FROM mcp_credentials WHERE server_id = $1`, server.ID)
 		if err != nil {
 			return false, err
 		}
@@ -268,15 +268,15 @@ func changedFields(before, after *Definition) string {
 	return strings.Join(slices.Sorted(maps.Keys(changed)), ",")
 }
 
-// Removal reports the sign-ins that were deleted with a server.
-type Removal struct {
+// DeleteResult reports the sign-ins that were deleted with a server.
+type DeleteResult struct {
 	SignIns tenant.EndedSignIns `json:"sign_ins,omitempty" doc:"The sign-ins that were deleted, and whether each was revoked at its issuer."`
 }
 
 // Delete removes a server with its grants and credentials, closes its connections, and revokes its sign-ins.
-func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, precondition db.Precondition) (Removal, error) {
+func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, precondition db.Precondition) (DeleteResult, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
-		return Removal{}, err
+		return DeleteResult{}, err
 	}
 	signIns, err := s.edit(ctx, p, ref, "delete", func(tx *writeTx, server *serverRow) (string, error) {
 		if err := cmp.Or(server.checkEditable(), tx.checkPrecondition(precondition, server.Name, server.SettingsVersion)); err != nil {
@@ -284,5 +284,5 @@ func (s *Service) Delete(ctx context.Context, p access.Principal, ref string, pr
 		}
 		return "", s.deleteRow(ctx, tx, server)
 	})
-	return Removal{SignIns: signIns}, err
+	return DeleteResult{SignIns: signIns}, err
 }

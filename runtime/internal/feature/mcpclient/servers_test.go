@@ -21,7 +21,7 @@ func TestTheLifeOfAServer(t *testing.T) {
 	eachDB(t, func(t *testing.T, w *fixture) {
 		peer, other := newScriptedServer(t, "read"), w.replica()
 		go other.Work(w.ctx)
-		if tried := assert.Must(w.Try(w.ctx, w.operator, Definition{URL: peer.url})); !tried.Success || tried.ToolCount != 1 || peer.open() != 0 {
+		if tried := assert.Must(w.TestDefinition(w.ctx, w.operator, Definition{URL: peer.url})); !tried.Success || tried.ToolCount != 1 || peer.open() != 0 {
 			t.Fatalf("%+v, with %d sessions left", tried, peer.open())
 		}
 		created := w.add(Definition{Name: " Peer", Transport: "http", URL: peer.url})
@@ -71,7 +71,7 @@ func TestBadDefinitions(t *testing.T) {
 		var wanted Definition
 		w.check(json.Unmarshal([]byte(written), &wanted))
 		w.wantFault("invalid_input", words)(w.Create(w.ctx, w.operator, wanted))
-		w.wantFault("invalid_input", words)(w.Try(w.ctx, w.operator, wanted))
+		w.wantFault("invalid_input", words)(w.TestDefinition(w.ctx, w.operator, wanted))
 		w.wantFault("invalid_input", words)(w.Import(w.ctx, w.operator, []Bundle{{Definition: wanted}}, false))
 	}
 }
@@ -81,7 +81,7 @@ func TestOnlyTheOperatorDefinesAStdioServer(t *testing.T) {
 	admin, local := w.member("ann", access.Owner), Definition{Name: "local", Command: "npx"}
 	refused := w.wantFault("forbidden", "only the gateway token")
 	refused(w.Create(w.ctx, admin, local))
-	refused(w.Try(w.ctx, admin, local))
+	refused(w.TestDefinition(w.ctx, admin, local))
 	refused(w.Import(w.ctx, admin, []Bundle{{Definition: local}}, false))
 
 	w.add(local)
@@ -119,9 +119,9 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 
 func TestServersOfTheConfigFile(t *testing.T) {
 	eachDB(t, func(t *testing.T, w *fixture) {
-		local := Configured{"acme", Definition{Name: "local", Command: "/opt/tool", Credentials: Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}}}
-		later := Configured{"later", Definition{Name: "later", Command: "/opt/tool"}}
-		w.check(w.Configure(w.ctx, []Configured{local, later}))
+		local := ConfigServer{"acme", Definition{Name: "local", Command: "/opt/tool", Credentials: Credentials{Env: map[string]string{"NODE_OPTIONS": "x"}}}}
+		later := ConfigServer{"later", Definition{Name: "later", Command: "/opt/tool"}}
+		w.check(w.Configure(w.ctx, []ConfigServer{local, later}))
 		if w.stdio.started.Load() != 0 {
 			t.Error("starting up started a server")
 		}
@@ -142,15 +142,15 @@ func TestServersOfTheConfigFile(t *testing.T) {
 			t.Errorf("%+v", listed)
 		}
 
-		w.check(w.replica().Configure(w.ctx, []Configured{local}))
+		w.check(w.replica().Configure(w.ctx, []ConfigServer{local}))
 		w.check(w.replica().Configure(w.ctx, nil))
 		w.wantFault("not_found", "")(w.Get(w.ctx, w.operator, "local"))
-		w.check(w.replica().Configure(w.ctx, []Configured{local}))
+		w.check(w.replica().Configure(w.ctx, []ConfigServer{local}))
 		w.wantText(`{"NODE_OPTIONS":"x"}`)(w.use(w.operator, trace.ChannelAPI, "mcp_local__env"))
 		if n := strings.Count(w.auditLog(), "mcp_server.configure"); n != 2 {
 			t.Errorf("configured %d times", n)
 		}
-		if err := w.Configure(w.ctx, []Configured{{"acme", Definition{Name: "empty"}}}); err == nil || !strings.Contains(err.Error(), "tools.mcp_servers.empty") {
+		if err := w.Configure(w.ctx, []ConfigServer{{"acme", Definition{Name: "empty"}}}); err == nil || !strings.Contains(err.Error(), "tools.mcp_servers.empty") {
 			t.Error(err)
 		}
 	})

@@ -31,7 +31,7 @@ type serverEntry struct {
 	service        *Service
 	loadSeq        int64 // of the snapshot that loaded this entry
 	credentials    map[Holder]credentialsEntry
-	tokens         oauthclient.Holders
+	tokens         oauthclient.TokenOwners
 	grants         map[Holder]grantEntry
 	pins           map[string]*pin // by the server's own name for the tool
 	byRegistryName map[string]*pin // by registry name
@@ -44,7 +44,7 @@ type serverEntry struct {
 // snapshot returns the tenant's servers. It reflects every change committed before the call.
 func (s *Service) snapshot(ctx context.Context, tenantID string) (*snapshot, error) {
 	latestSeq := s.lastSeq.Load()
-	version, err := s.versions.Get(db.Wanted{tenantID})
+	version, err := s.versions.Get(db.LookupKey{tenantID})
 	if err != nil {
 		return nil, err
 	}
@@ -88,14 +88,14 @@ func (s *Service) loadSnapshot(ctx context.Context, tenantID string, cached cach
 		if err != nil {
 			return err
 		}
-		tokens, err := oauthclient.ReadHolders(ctx, q, tenantID)
+		tokens, err := oauthclient.ReadTokenOwners(ctx, q, tenantID)
 		if err != nil {
 			return err
 		}
 		for _, row := range rows {
 			var e *serverEntry
-			if cached.Copy != nil && descends {
-				e = cached.Copy.byID[row.ID]
+			if cached.Value != nil && descends {
+				e = cached.Value.byID[row.ID]
 			}
 			if e == nil || e.Version != row.Version {
 				if e, err = s.loadEntry(ctx, q, row, tokens); err != nil {
@@ -108,10 +108,10 @@ func (s *Service) loadSnapshot(ctx context.Context, tenantID string, cached cach
 		}
 		return nil
 	})
-	return cache.State[*snapshot]{Copy: next, Version: version, Size: size}, err
+	return cache.State[*snapshot]{Value: next, Version: version, Size: size}, err
 }
 
-func (s *Service) loadEntry(ctx context.Context, q db.Querier, row *serverRow, tokens oauthclient.Holders) (e *serverEntry, err error) {
+func (s *Service) loadEntry(ctx context.Context, q db.Querier, row *serverRow, tokens oauthclient.TokenOwners) (e *serverEntry, err error) {
 	e = &serverEntry{serverRow: *row, service: s, tokens: tokens, byRegistryName: map[string]*pin{}, size: 4 << 10}
 	if e.credentials, err = s.readCredentials(ctx, q, e.ID); err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (s *Service) loadLocked(ctx context.Context, tx *writeTx, tenantID, serverI
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := oauthclient.ReadHolders(ctx, tx, tenantID)
+	tokens, err := oauthclient.ReadTokenOwners(ctx, tx, tenantID)
 	if err != nil {
 		return nil, err
 	}

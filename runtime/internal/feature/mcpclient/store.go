@@ -123,7 +123,7 @@ func (r *serverRow) setDefinition(d *Definition) {
 
 // save inserts or updates a server and its own credentials.
 func (s *Service) save(ctx context.Context, tx *writeTx, r *serverRow, def *Definition) error {
-	if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+	if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 		return err
 	}
 	r.setDefinition(def)

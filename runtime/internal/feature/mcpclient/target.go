@@ -48,7 +48,7 @@ func (e *serverEntry) identityFor(userID, channel string) (identity connIdentity
 
 func (e *serverEntry) hasOwnToken(userID string) bool {
 	holder, _ := e.tokens.Owner(e.ID, userID)
-	return holder != oauthclient.Shared
+	return holder != oauthclient.SharedOwner
 }
 
 func (e *serverEntry) signedIn(userID string) bool {
@@ -91,7 +91,7 @@ func (e *serverEntry) newTarget(identity connIdentity) (*connection.Target, erro
 		return nil, err
 	}
 	// Do not use the shared token if the caller has their own key or token, or is required to have one.
-	tokenOwner, useOAuth := oauthclient.Shared, !m.overridesAuth()
+	tokenOwner, useOAuth := oauthclient.SharedOwner, !m.overridesAuth()
 	if e.hasOwnToken(identity.user) || e.RequireUserCredentials {
 		tokenOwner, useOAuth = identity.user, true
 	}
@@ -107,11 +107,11 @@ func (e *serverEntry) newTarget(identity connIdentity) (*connection.Target, erro
 	key := connection.Key{Tenant: e.TenantID, Server: e.ID, User: identity.user, Channel: identity.channel, Fingerprint: string(fingerprint[:])}
 	target := &connection.Target{Key: key, Version: e.loadSeq, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
 	if e.ID != "" {
-		target.Listed = func(ctx context.Context, listing connection.Listing) error { return s.recordListing(ctx, key, listing) }
+		target.OnTools = func(ctx context.Context, listing connection.Listing) error { return s.recordListing(ctx, key, listing) }
 	}
 	if e.Transport == TransportStdio {
 		process := Process{Command: e.Command, Args: e.Args, Env: m.values, Trusted: e.Source == sourceConfig}
-		target.Spawn = func() (connection.Child, error) { return s.options.Stdio.Open(process) }
+		target.Spawn = func() (connection.StdioTransport, error) { return s.options.Stdio.Open(process) }
 		return target, nil
 	}
 	server := e.forOAuth()

@@ -22,9 +22,9 @@ import (
 
 const maxToolErrorBytes = 4 << 10
 
-// Granted lists the tools that the caller's agent and user may call. It uses the stored tools, and
+// GrantedTools lists the tools that the caller's agent and user may call. It uses the stored tools, and
 // contacts a server only if its tools are not yet known for this user.
-func (s *Service) Granted(ctx context.Context, caller access.Caller, channel string) ([]Tool, error) {
+func (s *Service) GrantedTools(ctx context.Context, caller access.Caller, channel string) ([]Tool, error) {
 	snap, err := s.snapshot(ctx, caller.TenantID)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (s *Service) Granted(ctx context.Context, caller access.Caller, channel str
 func (e *serverEntry) listedToolsFor(userID, channel string) []*pin {
 	var ownListing connection.Listing
 	if target, err := e.target(userID, channel); err == nil {
-		ownListing = e.service.pool.Listed(target.Key)
+		ownListing = e.service.pool.CachedTools(target.Key)
 	}
 	return slices.DeleteFunc(e.listedTools(), func(p *pin) bool {
 		return p.seenByOtherUser(userID) && digestOf(ownListing[p.approved.Name]) != p.approved.Digest
@@ -120,17 +120,17 @@ func (s *Service) Describe(ctx context.Context, author access.Caller, name strin
 	}
 	e := snap.bySegment[parseSegment(name)]
 	if e == nil {
-		return nil, tool.Unknown(name)
+		return nil, tool.UnknownToolError(name)
 	}
 	pinned := e.byRegistryName[name]
 	if !author.Scopes.HasAny(access.OperatorScopes) {
 		if policies, granted := e.policiesFor(author); !granted || (pinned != nil && !policies.allows(pinned.approved.Name)) {
-			return nil, tool.Unknown(name)
+			return nil, tool.UnknownToolError(name)
 		}
 	}
 	switch {
 	case pinned == nil && len(e.pins) > 0:
-		return nil, tool.Unknown(name)
+		return nil, tool.UnknownToolError(name)
 	case pinned == nil, pinned.seenByOtherUser(author.UserID) && !author.Scopes.Has(access.OperatorAdmin):
 		return newExternalTool(tool.Spec{Name: name}, parseSchema(nil), nil), nil
 	}
@@ -223,5 +223,5 @@ func (e *serverEntry) toolError(call *tool.Call, name string, result Result) err
 		}
 	}
 	cause := cmp.Or(strings.TrimSpace(strings.Join(texts, "\n")), string(result.Structured), "it did not say why")
-	return fault.New(fault.KindInvalid, tool.CodeToolError, "%s failed: %s", name, text.Clip(target.Masked(cause), maxToolErrorBytes))
+	return fault.New(fault.KindInvalid, tool.CodeToolError, "%s failed: %s", name, text.Truncate(target.Redact(cause), maxToolErrorBytes))
 }

@@ -24,7 +24,7 @@ type writeTx struct {
 	version      int64
 	validateOnly bool
 	// deletedSignIns are revoked at their issuers after the commit.
-	deletedSignIns []oauthclient.SignIn
+	deletedSignIns []oauthclient.DeletedToken
 }
 
 // checkPrecondition checks the caller's precondition against the version of the item being replaced.
@@ -100,9 +100,9 @@ func (s *Service) editAsAdmin(ctx context.Context, p access.Principal, ref, acti
 
 // deleteOAuth deletes a server's OAuth settings and sign-ins, and reports whether they had any secret.
 func (s *Service) deleteOAuth(ctx context.Context, tx *writeTx, server *serverRow) (hadSecrets bool, err error) {
-	deleted, err := s.options.OAuth.Forget(ctx, tx.Tx, server.forOAuth())
-	tx.deletedSignIns = append(tx.deletedSignIns, deleted.SignIns...)
-	return deleted.ClientSecret || len(deleted.SignIns) > 0, err
+	deleted, err := s.options.OAuth.DeleteServerState(ctx, tx.Tx, server.forOAuth())
+	tx.deletedSignIns = append(tx.deletedSignIns, deleted.Tokens...)
+	return deleted.HadClientSecret || len(deleted.Tokens) > 0, err
 }
 
 // auditTarget builds an audit entry's text, including the number of deleted sign-ins.

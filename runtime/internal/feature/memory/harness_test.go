@@ -68,7 +68,7 @@ func (r replica) delete(userID, path string) {
 	assert.NoError(r.tb, r.Delete(r.tb.Context(), r.operator, r.agent, memory.Name{Path: path, UserID: userID}, db.Precondition{}))
 }
 
-func (r replica) importBatch(batch memory.Batch) memory.Imported {
+func (r replica) importBatch(batch memory.Batch) memory.ImportResult {
 	r.tb.Helper()
 	imported, err := r.Import(r.tb.Context(), r.operator, r.agent, batch)
 	assert.NoError(r.tb, err)
@@ -126,7 +126,7 @@ func (r replica) get(p access.Principal, arguments getArguments) (getResult, err
 
 func (r replica) search(p access.Principal, query string) []memory.Passage {
 	r.tb.Helper()
-	found, _, err := callTool[memory.Found](r, p, "memory_search", memory.Question{Query: query, MaxResults: 50})
+	found, _, err := callTool[memory.SearchResult](r, p, "memory_search", memory.SearchRequest{Query: query, MaxResults: 50})
 	assert.NoError(r.tb, err)
 	return found.Results
 }

@@ -49,8 +49,8 @@ type Counts struct {
 	Deleted   int `json:"deleted"`
 }
 
-// Imported is the result of an import.
-type Imported struct {
+// ImportResult is the result of an import.
+type ImportResult struct {
 	Counts
 
 	Conflicts []Conflict `json:"conflicts,omitempty" doc:"What skip_conflicts left as it was."`
@@ -65,13 +65,13 @@ type Conflict struct {
 }
 
 // Import applies a batch atomically. It skips the deletion of a document that is absent or has another label.
-func (s *Service) Import(ctx context.Context, p access.Principal, agent access.Agent, batch Batch) (Imported, error) {
+func (s *Service) Import(ctx context.Context, p access.Principal, agent access.Agent, batch Batch) (ImportResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Imported{}, err
+		return ImportResult{}, err
 	}
 	c, err := batch.parse(p)
 	if err != nil {
-		return Imported{}, err
+		return ImportResult{}, err
 	}
 	var conflicts []Conflict
 	c.prepare = func(tx *db.Tx, stored map[Name]Info, _ int64) (err error) {
@@ -87,9 +87,9 @@ func (s *Service) Import(ctx context.Context, p access.Principal, agent access.A
 		return fmt.Sprintf("%d created, %d updated, %d deleted", c.Created, c.Updated, c.Deleted)
 	})
 	if err != nil {
-		return Imported{}, err
+		return ImportResult{}, err
 	}
-	return Imported{Counts: c.Counts, Conflicts: conflicts}, nil
+	return ImportResult{Counts: c.Counts, Conflicts: conflicts}, nil
 }
 
 // checkConflicts returns the first conflict as an error. With SkipConflicts, it instead removes all

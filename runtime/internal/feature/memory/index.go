@@ -25,7 +25,7 @@ func (s *Service) refreshIndex(ctx context.Context, ref agentRef, old cache.Stat
 	if err != nil {
 		return old, err
 	}
-	idx := old.Copy
+	idx := old.Value
 	if idx == nil {
 		idx = &searchIndex{byUser: map[string]*search.Index{}, texts: map[Name]string{}}
 	}
@@ -35,7 +35,7 @@ func (s *Service) refreshIndex(ctx context.Context, ref agentRef, old cache.Stat
 		return old, err
 	}
 	idx.textCacheID = texts.id
-	return cache.State[*searchIndex]{Copy: idx, Version: version, Size: size}, nil
+	return cache.State[*searchIndex]{Value: idx, Version: version, Size: size}, nil
 }
 
 // apply makes all the edits under one lock, and returns the new size in bytes. If complete is set,
@@ -61,7 +61,7 @@ func (idx *searchIndex) apply(edits []edit, complete bool) (size int64, err erro
 		}
 		before := idx.textBytes
 		idx.put(e.Name, e.content)
-		if err := cache.CheckRoom(before, idx.textBytes); err != nil {
+		if err := cache.CheckMemoryLimit(before, idx.textBytes); err != nil {
 			return 0, err
 		}
 	}

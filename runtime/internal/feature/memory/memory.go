@@ -68,8 +68,8 @@ type Service struct {
 
 	// Texts and indexes are cached separately, so that a read never waits for indexing, and an
 	// agent that is never searched needs no index.
-	texts   *cache.Copies[agentRef, *textCache]
-	indexes *cache.Copies[agentRef, *searchIndex]
+	texts   *cache.Cache[agentRef, *textCache]
+	indexes *cache.Cache[agentRef, *searchIndex]
 }
 
 // agentRef pairs an agent's id with the caller's tenant id, so that other tenants' agents are not found.
@@ -122,7 +122,7 @@ func parseOwner(p access.Principal, raw string) (string, error) {
 		return "", err
 	case userID == "" && raw != "":
 		return "", fault.Invalid("user_id is blank; leave it out for shared memory")
-	case userID != "" && !p.Sees(userID):
+	case userID != "" && !p.CanSee(userID):
 		return "", fault.Forbidden("personal memory is open only to its own user and the gateway token")
 	}
 	return userID, nil

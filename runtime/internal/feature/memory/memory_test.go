@@ -115,7 +115,7 @@ func TestEveryMethodChecksItsCaller(t *testing.T) {
 			return []error{
 					assert.ErrorOf(r.Get(ctx, p, r.agent, name)),
 					assert.ErrorOf(r.List(ctx, p, r.agent, memory.Filter{UserID: userID}, db.Page{})),
-					assert.ErrorOf(r.Search(ctx, p, r.agent, userID, memory.Question{Query: "secret"})),
+					assert.ErrorOf(r.Search(ctx, p, r.agent, userID, memory.SearchRequest{Query: "secret"})),
 				}, []error{
 					assert.ErrorOf(r.Put(ctx, p, r.agent, name, "mine", db.Precondition{})),
 					assert.ErrorOf(r.Import(ctx, p, r.agent, memory.Batch{Documents: []memory.NewDocument{{Name: name}}})),

@@ -74,7 +74,7 @@ func deletePersonal(ctx context.Context, tx *db.Tx, tenantID, userID string) (co
 			return 0, err
 		}
 		// Paths are personal data too, so replace the user's tombstones with one that has an empty path.
-		tombstones, err := tx.Change(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND user_id = $2`, agent.ID, userID)
+		tombstones, err := tx.ExecCount(ctx, `DELETE FROM memory_tombstones WHERE agent_id = $1 AND user_id = $2`, agent.ID, userID)
 		if err != nil {
 			return 0, err
 		}

@@ -81,13 +81,13 @@ func (s *Service) List(ctx context.Context, p access.Principal, agent access.Age
 			SELECT `+infoColumns+` FROM memory_documents
 			WHERE key >= $1 AND key < $2 AND path >= $3 AND path < $4 AND $5 IN ('', source) ORDER BY key LIMIT $6`,
 			max(keys.from, after.key(agent.ID)+"\x01"), keys.to, filter.Prefix, prefixEnd(filter.Prefix), filter.Source,
-			page.Fetch()-len(list.Documents))
+			page.QueryLimit()-len(list.Documents))
 		if err != nil {
 			return list, err
 		}
 		list.Documents = append(list.Documents, rows...)
 	}
-	list.Documents, list.NextCursor = db.Cut(page, list.Documents, encodeCursor)
+	list.Documents, list.NextCursor = db.TrimPage(page, list.Documents, encodeCursor)
 	return list, nil
 }
 

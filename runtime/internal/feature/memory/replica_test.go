@@ -149,7 +149,7 @@ func TestReplicaThatSleptPastTheTombstones(t *testing.T) {
 
 			r.delete("", "gone")
 			assert.NoError(t, r.db.Write(t.Context(), func(tx *db.Tx) error {
-				return assert.ErrorOf(tx.Change(t.Context(), `UPDATE agents SET memory_version = memory_version + $1`, slept))
+				return assert.ErrorOf(tx.ExecCount(t.Context(), `UPDATE agents SET memory_version = memory_version + $1`, slept))
 			}))
 			r.put("", "new", "coffee")
 			var left int

@@ -15,8 +15,8 @@ import (
 
 const defaultMaxResults = 6
 
-// Question is a search request.
-type Question struct {
+// SearchRequest is a search request.
+type SearchRequest struct {
 	Query      string  `json:"query" jsonschema:"A question in ordinary words, a few keywords, or an exact identifier or error message."`
 	MaxResults int     `json:"maxResults,omitzero" minimum:"1" maximum:"50" default:"6" jsonschema:"The most passages to return."`
 	MinScore   float64 `json:"minScore,omitzero" minimum:"0" maximum:"1" jsonschema:"Leave out passages that score less. A good match scores 0.75 or more; under 0.3 is weak."`
@@ -32,8 +32,8 @@ type Passage struct {
 	Scope     Scope   `json:"scope" jsonschema:"shared, or personal to the user."`
 }
 
-// Found is the result of a search: the matching passages, best first.
-type Found struct {
+// SearchResult is the result of a search: the matching passages, best first.
+type SearchResult struct {
 	Results []Passage `json:"results"`
 	Count   int       `json:"count"`
 	Hint    string    `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
@@ -41,27 +41,27 @@ type Found struct {
 
 // Search searches the shared memory together with one user's personal memory. The user is p's own
 // by default; only the operator may name another.
-func (s *Service) Search(ctx context.Context, p access.Principal, agent access.Agent, userID string, req Question) (Found, error) {
+func (s *Service) Search(ctx context.Context, p access.Principal, agent access.Agent, userID string, req SearchRequest) (SearchResult, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	userID, err := parseOwner(p, userID)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	return s.search(ctx, agentRef{p.TenantID, agent.ID}, agent.MemoryVersion, cmp.Or(userID, p.UserID), req)
 }
 
-func (s *Service) search(ctx context.Context, ref agentRef, version db.Version, userID string, req Question) (Found, error) {
+func (s *Service) search(ctx context.Context, ref agentRef, version db.Version, userID string, req SearchRequest) (SearchResult, error) {
 	if err := req.validate(); err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	index, err := s.indexes.At(ctx, ref, version)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	query := search.Query{Text: req.Query, Limit: cmp.Or(req.MaxResults, defaultMaxResults), MinScore: req.MinScore}
-	found := Found{Results: index.search(userID, query)}
+	found := SearchResult{Results: index.search(userID, query)}
 	if found.Count = len(found.Results); found.Count == 0 {
 		found.Hint = `Nothing matched. Search goes by words, not meaning: try synonyms, other keywords or the language of the documents, ` +
 			`or call memory_get with the path "/" to see what there is.`
@@ -72,7 +72,7 @@ func (s *Service) search(ctx context.Context, ref agentRef, version db.Version, 
 	return found, nil
 }
 
-func (q Question) validate() error {
+func (q SearchRequest) validate() error {
 	switch {
 	case strings.TrimSpace(q.Query) == "":
 		return fault.Invalid("query is empty; give a question or some keywords")

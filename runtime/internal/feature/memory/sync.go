@@ -32,12 +32,12 @@ type Commit struct {
 }
 
 func (c Commit) String() string {
-	return text.Clip(c.ID, 12) + " (" + c.Time.Std().Format(time.RFC3339) + ")"
+	return text.Truncate(c.ID, 12) + " (" + c.Time.Std().Format(time.RFC3339) + ")"
 }
 
-// CheckFollows fails if c is older than last, the commit last synced. It compares commit times,
+// CheckNotOlder fails if c is older than last, the commit last synced. It compares commit times,
 // because a shallow checkout has no ancestry. If either commit has no ID, the check passes.
-func (c Commit) CheckFollows(last Commit) error {
+func (c Commit) CheckNotOlder(last Commit) error {
 	if c.ID == "" || last.ID == "" || c.Time >= last.Time {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (s *Service) EndSync(ctx context.Context, p access.Principal, agent access.
 		if _, err := lockAgent(ctx, tx, agentRef{p.TenantID, agent.ID}); err != nil {
 			return err
 		}
-		return checkLeaseHeld(tx.Change(ctx, `DELETE FROM memory_syncs WHERE agent_id = $1 AND id = $2`, agent.ID, syncID))
+		return checkLeaseHeld(tx.ExecCount(ctx, `DELETE FROM memory_syncs WHERE agent_id = $1 AND id = $2`, agent.ID, syncID))
 	})
 }
 
@@ -154,7 +154,7 @@ func acquireLease(ctx context.Context, tx *db.Tx, agentID string, source Source,
 // renewLease extends a sync's lease, even an expired one, unless another sync has acquired it since.
 func renewLease(ctx context.Context, tx *db.Tx, agentID, syncID string) error {
 	expires := db.Now().Add(SyncLease)
-	return checkLeaseHeld(tx.Change(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, expires))
+	return checkLeaseHeld(tx.ExecCount(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, expires))
 }
 
 func checkLeaseHeld(rows int64, err error) error {
@@ -186,7 +186,7 @@ func recordCommit(ctx context.Context, tx *db.Tx, agentID string, source Source,
 		return fault.New(fault.KindConflict, CodeSyncExpired, "the source has just been synced from another commit")
 	}
 	if !req.Force {
-		if err := commit.CheckFollows(last); err != nil || commit.ID == "" {
+		if err := commit.CheckNotOlder(last); err != nil || commit.ID == "" {
 			return err
 		}
 	}

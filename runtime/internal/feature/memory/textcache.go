@@ -47,7 +47,7 @@ type edit struct {
 }
 
 func (s *Service) refreshTexts(ctx context.Context, ref agentRef, old cache.State[*textCache]) (cache.State[*textCache], error) {
-	c := old.Copy
+	c := old.Value
 	var version db.Version
 	var edits []edit
 	err := s.db.Snapshot(ctx, func(q db.Querier) (err error) {
@@ -68,7 +68,7 @@ func (s *Service) refreshTexts(ctx context.Context, ref agentRef, old cache.Stat
 		return old, err
 	}
 	c.apply(version, edits)
-	return cache.State[*textCache]{Copy: c, Version: version, Size: c.size}, nil
+	return cache.State[*textCache]{Value: c, Version: version, Size: c.size}, nil
 }
 
 // readEdits returns the changes since the cache's version. Deletions come first, so that a document
@@ -98,7 +98,7 @@ func (c *textCache) readEdits(ctx context.Context, q db.Querier, ref agentRef) (
 			return nil, err
 		}
 		newSize := size + chargedBytes(e.Path, int64(len(e.content)))
-		if err := cache.CheckRoom(size, newSize); err != nil {
+		if err := cache.CheckMemoryLimit(size, newSize); err != nil {
 			return nil, err
 		}
 		edits, size = append(edits, e), newSize

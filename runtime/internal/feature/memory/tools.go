@@ -38,10 +38,10 @@ func (s *Service) Tools() []*tool.Tool {
 	}
 }
 
-func (s *Service) searchTool(ctx context.Context, call *tool.Call, req Question) (Found, error) {
+func (s *Service) searchTool(ctx context.Context, call *tool.Call, req SearchRequest) (SearchResult, error) {
 	found, err := s.search(ctx, agentRef{call.TenantID, call.Agent.ID}, call.Agent.MemoryVersion, call.UserID, req)
 	for _, passage := range found.Results {
-		call.Returned(passage.Path, passage.Scope == Personal)
+		call.RecordPath(passage.Path, passage.Scope == Personal)
 	}
 	return found, err
 }
@@ -64,7 +64,7 @@ func (s *Service) getTool(ctx context.Context, call *tool.Call, req excerptReque
 		return Excerpt{}, err
 	}
 	result.Folder = isFolder(path)
-	call.Returned(path, scope == Personal)
+	call.RecordPath(path, scope == Personal)
 	return result, nil
 }
 

@@ -98,16 +98,16 @@ func TestSearchArguments(t *testing.T) {
 	for i := range 8 {
 		r.put("", fmt.Sprint(i, ".md"), "tea")
 	}
-	for question, want := range map[memory.Question]int{
+	for question, want := range map[memory.SearchRequest]int{
 		{Query: "tea"}: 6, {Query: "tea", MaxResults: 7}: 7, {Query: "tea", MinScore: 0.99}: 0, {Query: "coffee"}: 0,
 	} {
-		found, _, err := callTool[memory.Found](r, r.ann, "memory_search", question)
+		found, _, err := callTool[memory.SearchResult](r, r.ann, "memory_search", question)
 		assert.NoError(t, err)
 		if found.Count != want || len(found.Results) != want || (found.Hint != "") != (want == 0) {
 			t.Errorf("%+v found %+v, want %d", question, found, want)
 		}
 	}
-	for question, cause := range map[memory.Question]string{
+	for question, cause := range map[memory.SearchRequest]string{
 		{Query: " "}: "empty", {Query: strings.Repeat("a", 4001)}: "4000", {Query: "a\x00"}: "NUL", {Query: "\xff"}: "UTF-8",
 		{Query: "a", MaxResults: 51}: "maxResults", {Query: "a", MinScore: 2}: "minScore",
 	} {
@@ -131,7 +131,7 @@ func TestPersonalNotesAffectNobodyElse(t *testing.T) {
 	}
 	assert.Equal(t, "ann's hits on the hidden copy", len(r.search(r.ann, "fridge")), 0)
 
-	_, call, err := callTool[memory.Found](r, r.ann, "memory_search", memory.Question{Query: "wifi"})
+	_, call, err := callTool[memory.SearchResult](r, r.ann, "memory_search", memory.SearchRequest{Query: "wifi"})
 	assert.NoError(t, err)
 	assert.Equal(t, "traced paths", fmt.Sprint(call.Paths, call.OwnPaths), "[map.md] [wifi.md]")
 	for path, want := range map[string]string{"map.md": "[map.md] []", "wifi.md": "[] [wifi.md]", "private": "[] [private/]"} {

@@ -23,8 +23,8 @@ type Upload struct {
 	Precondition db.Precondition
 }
 
-// Uploaded is the result of an upload.
-type Uploaded struct {
+// UploadResult is the result of an upload.
+type UploadResult struct {
 	Counts
 
 	Replaced []string // sorted paths of the documents whose text was replaced
@@ -37,15 +37,15 @@ type File struct {
 }
 
 // Upload stores all of the files or none. It rejects binary files, oversized files and likely secrets.
-func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.Agent, upload Upload) (Uploaded, error) {
+func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.Agent, upload Upload) (UploadResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Uploaded{}, err
+		return UploadResult{}, err
 	}
 	if len(upload.Files) == 0 {
-		return Uploaded{}, fault.Invalid("choose at least one file")
+		return UploadResult{}, fault.Invalid("choose at least one file")
 	}
 	if len(upload.Files) > MaxImportDocuments {
-		return Uploaded{}, fault.TooLarge("that is %d files, and the limit is %d; upload them in parts", len(upload.Files), MaxImportDocuments)
+		return UploadResult{}, fault.TooLarge("that is %d files, and the limit is %d; upload them in parts", len(upload.Files), MaxImportDocuments)
 	}
 	var batch Batch
 	var size int
@@ -53,19 +53,19 @@ func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.A
 		content, err := folder.ReadText(file.Content, MaxDocumentBytes)
 		switch {
 		case err != nil:
-			return Uploaded{}, fault.Invalid("nothing was uploaded, because of %s: %v", file.Name, err)
-		case folder.IsSecretName(file.Name) || folder.HoldsSecret([]byte(content)):
-			return Uploaded{}, fault.Invalid("nothing was uploaded, because %s seems to hold a secret", file.Name)
+			return UploadResult{}, fault.Invalid("nothing was uploaded, because of %s: %v", file.Name, err)
+		case folder.IsSecretName(file.Name) || folder.ContainsSecret([]byte(content)):
+			return UploadResult{}, fault.Invalid("nothing was uploaded, because %s seems to hold a secret", file.Name)
 		}
 		if size += len(content); size > MaxImportBytes {
-			return Uploaded{}, fault.TooLarge("the files hold more than %d MiB of text; upload them in parts", MaxImportBytes>>20)
+			return UploadResult{}, fault.TooLarge("the files hold more than %d MiB of text; upload them in parts", MaxImportBytes>>20)
 		}
 		path := strings.TrimPrefix(strings.Trim(upload.Folder, "/")+"/"+file.Name, "/")
 		batch.Documents = append(batch.Documents, NewDocument{Name: Name{Path: path, UserID: upload.UserID}, Content: content})
 	}
 	c, err := batch.parse(p)
 	if err != nil {
-		return Uploaded{}, err
+		return UploadResult{}, err
 	}
 	replaced := map[string]int64{}
 	c.prepare = func(tx *db.Tx, stored map[Name]Info, latest int64) error {
@@ -77,5 +77,5 @@ func (s *Service) Upload(ctx context.Context, p access.Principal, agent access.A
 		return upload.Precondition.CheckAll(tx, replaced, latest)
 	}
 	err = s.commit(ctx, p, agent, &c, "memory.import", func() string { return fmt.Sprintf("%d created, %d updated", c.Created, c.Updated) })
-	return Uploaded{Counts: c.Counts, Replaced: slices.Sorted(maps.Keys(replaced))}, err
+	return UploadResult{Counts: c.Counts, Replaced: slices.Sorted(maps.Keys(replaced))}, err
 }

@@ -54,7 +54,7 @@ func TestTheModesOfMemoryWrite(t *testing.T) {
 
 func TestAnUploadReplacesOnlyWhatTheUploaderCouldSee(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
-		upload := func(seen int64) (memory.Uploaded, error) {
+		upload := func(seen int64) (memory.UploadResult, error) {
 			files := []memory.File{{Name: "a", Content: strings.NewReader("mine")}, {Name: "b", Content: strings.NewReader("mine")}}
 			return r.Upload(t.Context(), r.ann, r.agent, memory.Upload{Files: files, Precondition: db.Precondition{ExpectedVersion: new(int(seen))}})
 		}

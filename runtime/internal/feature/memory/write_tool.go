@@ -62,7 +62,7 @@ func (s *Service) writeTool(ctx context.Context, call *tool.Call, req writeReque
 	if err != nil {
 		return writeResult{}, err
 	}
-	call.Returned(info.Path, req.Scope == Personal)
+	call.RecordPath(info.Path, req.Scope == Personal)
 	return writeResult{Path: info.Path, Scope: req.Scope, Size: info.Size}, nil
 }
 

@@ -98,9 +98,9 @@ func entryName(file *zip.File) string {
 	return strings.ReplaceAll(name, `\`, "/")
 }
 
-// Uploads validates every skill, and packs the skills into ZIPs that each fit in one upload. It
+// PackUploads validates every skill, and packs the skills into ZIPs that each fit in one upload. It
 // calls progress after each skill.
-func (s *Set) Uploads(progress func()) (archives [][]byte, err error) {
+func (s *Set) PackUploads(progress func()) (archives [][]byte, err error) {
 	if s.size > MaxTenantBytes {
 		return nil, fault.TooLarge("the skills unpack to %d bytes, and a workspace may hold %d", s.size, MaxTenantBytes)
 	}

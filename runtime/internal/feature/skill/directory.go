@@ -38,7 +38,7 @@ func FromDirectory(dir string) (*Set, error) {
 		return nil, err
 	}
 	for _, skipped := range scanned.LeftOut {
-		if _, inSkill := set.skillFolderOf(norm.NFC.String(skipped.Path)); inSkill && !skipped.Unwanted {
+		if _, inSkill := set.skillFolderOf(norm.NFC.String(skipped.Path)); inSkill && !skipped.Excluded {
 			return nil, fault.Invalid("%s: %s; a skill holds only files that can be read, and no links", skipped.Path, skipped.Reason)
 		}
 	}

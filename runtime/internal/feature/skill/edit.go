@@ -29,21 +29,21 @@ type TextFile struct {
 	Content *string `json:"content" jsonschema:"The file's whole text."`
 }
 
-// Edited is a skill's name and version after a Change.
-type Edited struct {
+// EditResult is a skill's name and version after a Change.
+type EditResult struct {
 	Name    string `json:"name"`
 	Version int64  `json:"version"`
 }
 
 // Edit changes or creates one skill. The edited skill is validated in the same way as an upload.
-func (s *Service) Edit(ctx context.Context, p access.Principal, name string, change Change) (Edited, error) {
+func (s *Service) Edit(ctx context.Context, p access.Principal, name string, change Change) (EditResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Edited{}, err
+		return EditResult{}, err
 	}
 	if err := checkUploadLimits(1, max(len(change.Files), len(change.Remove)), change.size()); err != nil {
-		return Edited{}, fault.Prefix("the change is too large", err)
+		return EditResult{}, fault.Prefix("the change is too large", err)
 	}
-	edited := Edited{Name: normalizeName(name)}
+	edited := EditResult{Name: normalizeName(name)}
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := beginWrite(ctx, tx, p)
 		if err != nil {
@@ -63,7 +63,7 @@ func (s *Service) Edit(ctx context.Context, p access.Principal, name string, cha
 		if err != nil {
 			return err
 		}
-		changed, _, err := w.compare(ctx, []Skill{skill}, new(Uploaded))
+		changed, _, err := w.compare(ctx, []Skill{skill}, new(UploadResult))
 		if err != nil || len(changed) == 0 {
 			return err
 		}

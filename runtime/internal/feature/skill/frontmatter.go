@@ -24,30 +24,30 @@ const (
 const maxFrontMatterBytes = 16 << 10
 
 var (
-	opening = regexp.MustCompile(`\A\s*---[ \t]*\n`)
-	closing = regexp.MustCompile(`(?m)^---[ \t]*$`)
-	// Letters that have no case are as good as small ones.
+	frontMatterStart = regexp.MustCompile(`\A\s*---[ \t]*\n`)
+	frontMatterEnd   = regexp.MustCompile(`(?m)^---[ \t]*$`)
+	// A name may also use scripts without case, such as Chinese.
 	validName = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{Lm}\p{N}][\p{Ll}\p{Lo}\p{Lm}\p{N}\p{M}]*(-[\p{Ll}\p{Lo}\p{Lm}\p{N}\p{M}]+)*$`)
 )
 
-// split parts a SKILL.md. The front matter keeps its first line, so that YAML
-// counts lines as the file does.
-func split(document string) (front, body string, err error) {
-	start := len(opening.FindString(document))
+// splitFrontMatter separates a SKILL.md's front matter from its body. The front matter
+// keeps its opening "---", so that line numbers in YAML errors match the file's.
+func splitFrontMatter(document string) (front, body string, err error) {
+	start := len(frontMatterStart.FindString(document))
 	if start == 0 {
 		return "", "", fault.Invalid("it must start with front matter: a line ---, a name and a description, and another line ---")
 	}
-	end := closing.FindStringIndex(document[start:])
+	end := frontMatterEnd.FindStringIndex(document[start:])
 	if end == nil {
 		return "", "", fault.Invalid("its front matter has no closing line ---")
 	}
 	return document[:start+end[0]], document[start+end[1]:], nil
 }
 
-// parseFrontMatter reads the name and description in a SKILL.md. Fields that
-// the format does not define are for the clients that know them.
+// parseFrontMatter reads the name and description in a SKILL.md. It ignores fields
+// that the format does not define, since some clients use them.
 func parseFrontMatter(document string) (name, description string, err error) {
-	front, _, err := split(document)
+	front, _, err := splitFrontMatter(document)
 	if err != nil {
 		return "", "", err
 	}

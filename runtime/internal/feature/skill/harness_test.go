@@ -45,7 +45,7 @@ func (r replica) neighbour() replica {
 
 func (r replica) caller() access.Caller { return tenanttest.Caller(r.tb, r.db, r.operator) }
 
-func (r replica) upload(content files) Uploaded {
+func (r replica) upload(content files) UploadResult {
 	r.tb.Helper()
 	uploaded, err := r.Import(r.tb.Context(), r.operator, content.zip(), db.Precondition{})
 	assert.NoError(r.tb, err)
@@ -59,7 +59,7 @@ func (r replica) delete(name string) {
 
 func (r replica) matches(query string, limit int) []Match {
 	r.tb.Helper()
-	found, err := r.Search(r.tb.Context(), r.caller(), Question{Query: query, MaxResults: limit})
+	found, err := r.Search(r.tb.Context(), r.caller(), SearchRequest{Query: query, MaxResults: limit})
 	assert.NoError(r.tb, err)
 	return found.Results
 }

@@ -44,7 +44,7 @@ type indexRow struct {
 // refreshIndex reads only the skills that changed. It needs no tombstones: skills were deleted if,
 // and only if, the updated index would hold more skills than the database does.
 func (s *Service) refreshIndex(ctx context.Context, tenantID string, old cache.State[*searchIndex]) (cache.State[*searchIndex], error) {
-	idx, since := old.Copy, old.Version.Number
+	idx, since := old.Value, old.Version.Number
 	var version db.Version
 	var changed []indexRow
 	var deleted []string
@@ -84,7 +84,7 @@ func (s *Service) refreshIndex(ctx context.Context, tenantID string, old cache.S
 		return old, err
 	}
 	size := idx.summaries.Size() + idx.instructions.Size() + idx.textBytes + (len(idx.skills)+1)*skillOverhead
-	return cache.State[*searchIndex]{Copy: idx, Version: version, Size: int64(size)}, nil
+	return cache.State[*searchIndex]{Value: idx, Version: version, Size: int64(size)}, nil
 }
 
 // countAfter returns the skill count after adding changed. It needs no lock: its caller is the only writer.
@@ -113,9 +113,9 @@ func (idx *searchIndex) apply(changed []indexRow, deleted []string) error {
 		idx.textBytes += len(skill.Description) - len(idx.skills[skill.Name].Description)
 		idx.skills[skill.Name] = Match{Name: skill.Name, Description: skill.Description, URI: fileURI(skill.Name, MainFile)}
 		idx.summaries.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: skill.Name, Weight: nameWeight}, {Text: skill.Description}}})
-		_, body, _ := split(skill.Document) // validated on upload
+		_, body, _ := splitFrontMatter(skill.Document) // validated on upload
 		idx.instructions.Put(skill.Name, search.Passage{Fields: []search.Field{{Text: body}}})
-		if err := cache.CheckRoom(indexed, indexed+int64(len(body))); err != nil {
+		if err := cache.CheckMemoryLimit(indexed, indexed+int64(len(body))); err != nil {
 			return err
 		}
 		indexed += int64(len(body))

@@ -40,7 +40,7 @@ func (s *Set) load(dir string) (skill Skill, err error) {
 		if err != nil {
 			return skill, fault.Prefix(e.path, err)
 		}
-		if file.Content = normalizedContent(file); folder.HoldsSecret(file.Content) {
+		if file.Content = normalizedContent(file); folder.ContainsSecret(file.Content) {
 			s.leaveOut(e.path, "it holds a private key or an API key")
 			continue
 		}
@@ -82,7 +82,7 @@ func (s *Skill) parseMainFile(raw []byte) ([]byte, error) {
 		return nil, fault.Invalid("%v; save it as UTF-8", err)
 	case len(document) > MaxMainFileBytes:
 		return nil, fault.TooLarge("it is larger than %d bytes; move details to other files", MaxMainFileBytes)
-	case folder.HoldsSecret([]byte(document)):
+	case folder.ContainsSecret([]byte(document)):
 		return nil, fault.Invalid("it holds a private key or an API key")
 	}
 	s.Name, s.Description, err = parseFrontMatter(document)

@@ -168,7 +168,7 @@ func TestAFolderLoadsAsItsZIPDoes(t *testing.T) {
 	for _, source := range []string{dir, filepath.Join(dir, "alias")} {
 		set, err := FromDirectory(source)
 		assert.NoError(t, err)
-		archives, err := set.Uploads(func() {})
+		archives, err := set.PackUploads(func() {})
 		assert.NoError(t, err)
 		assert.Equal(t, "hash", only(t, archives[0]).hash, only(t, cleanSkill().zip()).hash)
 		assert.NoError(t, os.RemoveAll(filepath.Join(dir, "menu/debug.log"))) // the rule for it is outside the skill
@@ -186,7 +186,7 @@ func TestUploadsAreCutToFit(t *testing.T) {
 	}
 	set, err := FromZIP(strings.NewReader(string(zipOf(members...))), int64(len(zipOf(members...))))
 	assert.NoError(t, err)
-	archives, err := set.Uploads(func() {})
+	archives, err := set.PackUploads(func() {})
 	assert.NoError(t, err)
 	var counts []int
 	for _, archive := range archives {
@@ -197,5 +197,5 @@ func TestUploadsAreCutToFit(t *testing.T) {
 	assert.Equal(t, "skills in each upload", fmt.Sprint(counts), "[1000 1]")
 
 	set.size = MaxTenantBytes + 1
-	faulttest.WantKind(t, assert.ErrorOf(set.Uploads(func() {})), fault.KindTooLarge, "a workspace may hold")
+	faulttest.WantKind(t, assert.ErrorOf(set.PackUploads(func() {})), fault.KindTooLarge, "a workspace may hold")
 }

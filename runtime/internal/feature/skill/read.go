@@ -57,8 +57,8 @@ func (s *Service) List(ctx context.Context, caller access.Caller, page db.Page) 
 
 func (s *Service) list(ctx context.Context, tenantID string, page db.Page) (list List, err error) {
 	err = s.db.SelectContext(ctx, &list.Skills, `
-		SELECT `+infoColumns+` FROM skills WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`, tenantID, page.Cursor, page.Fetch())
-	list.Skills, list.NextCursor = db.Cut(page, list.Skills, func(i Info) string { return i.Name })
+		SELECT `+infoColumns+` FROM skills WHERE tenant_id = $1 AND name > $2 ORDER BY name LIMIT $3`, tenantID, page.Cursor, page.QueryLimit())
+	list.Skills, list.NextCursor = db.TrimPage(page, list.Skills, func(i Info) string { return i.Name })
 	for i := range list.Skills {
 		list.Skills[i].URI = fileURI(list.Skills[i].Name, MainFile)
 	}
@@ -110,8 +110,8 @@ func (s *Service) Export(ctx context.Context, p access.Principal, name string) (
 	return pack(Skill{Name: normalizeName(name), Files: files})
 }
 
-// Text returns one of a skill's files as text. It fails if the file is binary or too large for a model.
-func (s *Service) Text(ctx context.Context, p access.Principal, name, path string) (string, error) {
+// ReadTextFile returns one of a skill's files as text. It fails if the file is binary or too large for a model.
+func (s *Service) ReadTextFile(ctx context.Context, p access.Principal, name, path string) (string, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return "", err
 	}

@@ -14,8 +14,8 @@ import (
 
 const defaultMaxResults = 5
 
-// Question is a search request.
-type Question struct {
+// SearchRequest is a search request.
+type SearchRequest struct {
 	Query      string `json:"query" jsonschema:"The task in ordinary words, or a skill's name. Or a skill:// URI, to read that file."`
 	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"50" default:"5" jsonschema:"The most skills to return."`
 }
@@ -30,8 +30,8 @@ type Match struct {
 	Files       []string `json:"files,omitempty" jsonschema:"The URIs of all the skill's files, when the query was a URI."`
 }
 
-// Found is the result of a search: the matching skills, best first.
-type Found struct {
+// SearchResult is the result of a search: the matching skills, best first.
+type SearchResult struct {
 	Results []Match `json:"results"`
 	Count   int     `json:"count"`
 	Hint    string  `json:"hint,omitempty" jsonschema:"How to ask again, when nothing was found."`
@@ -48,40 +48,40 @@ func (s *Service) Tool() *tool.Tool {
 			"If you cannot read resources, call this tool again with the URI as the query, which returns the text.",
 		Exposure: tool.Exposure{tool.Public: access.ToolsRead, tool.Workflow: access.OperatorRead, tool.Bridge: access.OperatorRead},
 		ReadOnly: true,
-	}, func(ctx context.Context, call *tool.Call, req Question) (Found, error) {
+	}, func(ctx context.Context, call *tool.Call, req SearchRequest) (SearchResult, error) {
 		found, err := s.search(ctx, call.Caller, req)
 		for _, match := range found.Results {
-			call.Returned(match.URI, false)
+			call.RecordPath(match.URI, false)
 		}
 		return found, err
 	})
 }
 
 // Search runs skill_search for a caller of the management API.
-func (s *Service) Search(ctx context.Context, caller access.Caller, req Question) (Found, error) {
+func (s *Service) Search(ctx context.Context, caller access.Caller, req SearchRequest) (SearchResult, error) {
 	if err := caller.Require(access.OperatorRead); err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	return s.search(ctx, caller, req)
 }
 
-func (s *Service) search(ctx context.Context, caller access.Caller, req Question) (Found, error) {
+func (s *Service) search(ctx context.Context, caller access.Caller, req SearchRequest) (SearchResult, error) {
 	query := strings.TrimSpace(req.Query)
 	switch {
 	case query == "":
-		return Found{}, fault.Invalid("query is empty; describe the task, or give a skill's name")
+		return SearchResult{}, fault.Invalid("query is empty; describe the task, or give a skill's name")
 	case utf8.RuneCountInString(query) > MaxQueryLength:
-		return Found{}, fault.Invalid("query is longer than %d characters; give the words that matter", MaxQueryLength)
+		return SearchResult{}, fault.Invalid("query is longer than %d characters; give the words that matter", MaxQueryLength)
 	case req.MaxResults < 0 || req.MaxResults > search.MaxHits:
-		return Found{}, fault.Invalid("max_results must be from 1 to %d", search.MaxHits)
+		return SearchResult{}, fault.Invalid("max_results must be from 1 to %d", search.MaxHits)
 	case strings.HasPrefix(query, uriScheme):
 		return s.readByURI(ctx, caller, query)
 	}
 	index, err := s.indexes.At(ctx, caller.TenantID, caller.SkillsVersion)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
-	found := Found{Results: index.search(query, cmp.Or(req.MaxResults, defaultMaxResults))}
+	found := SearchResult{Results: index.search(query, cmp.Or(req.MaxResults, defaultMaxResults))}
 	if found.Count = len(found.Results); found.Count == 0 {
 		found.Hint = "No skill matched. Search goes by words, not meaning: try synonyms, or the name of the tool or document involved. " +
 			"If none fits, go on without one."
@@ -90,25 +90,25 @@ func (s *Service) search(ctx context.Context, caller access.Caller, req Question
 }
 
 // readByURI returns a skill's file as a search result, for MCP clients that cannot read resources.
-func (s *Service) readByURI(ctx context.Context, caller access.Caller, uri string) (Found, error) {
+func (s *Service) readByURI(ctx context.Context, caller access.Caller, uri string) (SearchResult, error) {
 	name, _, err := parseURI(uri)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	details, err := s.details(ctx, caller.TenantID, name)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	contents, err := s.readResource(ctx, caller, uri)
 	if err != nil {
-		return Found{}, err
+		return SearchResult{}, err
 	}
 	if contents.Text == nil || len(*contents.Text) > MaxMainFileBytes {
-		return Found{}, fault.Invalid("that file is binary or larger than %d bytes, so it can only be read as a resource", MaxMainFileBytes)
+		return SearchResult{}, fault.Invalid("that file is binary or larger than %d bytes, so it can only be read as a resource", MaxMainFileBytes)
 	}
 	match := Match{Name: name, Description: details.Description, URI: uri, Score: 1, Content: *contents.Text}
 	for _, file := range details.Files {
 		match.Files = append(match.Files, fileURI(name, file.Path))
 	}
-	return Found{Results: []Match{match}, Count: 1}, nil
+	return SearchResult{Results: []Match{match}, Count: 1}, nil
 }

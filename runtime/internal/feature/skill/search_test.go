@@ -26,10 +26,10 @@ func TestRankingFavoursNameAndDescription(t *testing.T) {
 		assert.Equal(t, "results under a limit", len(r.matches("invoice", 2)), 2)
 		assert.Equal(t, "found by the keys of front matter", r.find("description"), "")
 
-		found, err := r.Search(t.Context(), r.caller(), Question{Query: "zebra"})
+		found, err := r.Search(t.Context(), r.caller(), SearchRequest{Query: "zebra"})
 		assert.NoError(t, err)
 		assert.Equal(t, "an empty result has a hint", found.Count == 0 && found.Hint != "", true)
-		for cause, question := range map[string]Question{
+		for cause, question := range map[string]SearchRequest{
 			"empty": {Query: " \n"}, "longer": {Query: strings.Repeat("x", MaxQueryLength+1)}, "max_results": {Query: "x", MaxResults: 51},
 		} {
 			faulttest.WantKind(t, assert.ErrorOf(r.Search(t.Context(), r.caller(), question)), fault.KindInvalid, cause)
@@ -75,7 +75,7 @@ func TestConcurrentWritersEachSeeTheirOwnUploadWhole(t *testing.T) {
 					if _, err := r.Import(t.Context(), r.operator, files{}.with("left", mark, "").with("right", mark, "").with(mark, "Mine.", "").zip(), db.Precondition{}); err != nil {
 						t.Error(err)
 					}
-					found, err := reader.Search(t.Context(), r.caller(), Question{Query: mark})
+					found, err := reader.Search(t.Context(), r.caller(), SearchRequest{Query: mark})
 					if err != nil || (found.Count != 1 && found.Count != 3) {
 						t.Errorf("found %+v (%v), want the writer's own skill, and both of the pair or neither", found.Results, err)
 					}

@@ -152,7 +152,7 @@ func (s *Set) forEach(fn func(Skill) error) error {
 	if first == nil {
 		return nil
 	}
-	return first.Reword("%s", strings.Join(problems, ". "))
+	return first.WithMessage("%s", strings.Join(problems, ". "))
 }
 
 // checkUploadLimits fails if the totals exceed the limits for one upload.

@@ -46,7 +46,7 @@ const fileOverhead = 1024
 type Service struct {
 	db      *db.DB
 	quota   int64
-	indexes *cache.Copies[string, *searchIndex] // by tenant
+	indexes *cache.Cache[string, *searchIndex] // by tenant
 }
 
 // New returns a Service. indexBudget bounds, in bytes, the cached search indexes of all tenants.

@@ -16,7 +16,7 @@ import (
 
 func TestAnUploadReplacesASkillWhole(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r replica) {
-		outcome := func(u Uploaded) string { return fmt.Sprint(u.Created, u.Updated, u.Unchanged) }
+		outcome := func(u UploadResult) string { return fmt.Sprint(u.Created, u.Updated, u.Unchanged) }
 		first := files{"a/old.md": "old"}.with("a", "First.", "").with("b", "Second.", "")
 		assert.Equal(t, "first upload", outcome(r.upload(first)), "[a b] [] []")
 		assert.Equal(t, "same upload", outcome(r.upload(first)), "[] [] [a b]")
@@ -82,7 +82,7 @@ func TestResources(t *testing.T) {
 
 		fetched := r.matches("skill://menu/run.sh", 0)[0]
 		assert.Equal(t, "a file read through the tool", fmt.Sprint(fetched.Content, len(fetched.Files)), content["menu/run.sh"]+"6")
-		faulttest.WantKind(t, assert.ErrorOf(r.Search(t.Context(), r.caller(), Question{Query: "skill://menu/logo.png"})), fault.KindInvalid, "binary")
+		faulttest.WantKind(t, assert.ErrorOf(r.Search(t.Context(), r.caller(), SearchRequest{Query: "skill://menu/logo.png"})), fault.KindInvalid, "binary")
 	})
 }
 
@@ -102,7 +102,7 @@ func TestWorkspacesShareNothing(t *testing.T) {
 			assert.ErrorOf(other.Export(ctx, other.operator, "private")),
 			assert.ErrorOf(other.readResource(ctx, other.caller(), "skill://private/")),
 			assert.ErrorOf(other.readResource(ctx, other.caller(), "skill://shared/ours.md")),
-			assert.ErrorOf(other.Search(ctx, other.caller(), Question{Query: "skill://private"})),
+			assert.ErrorOf(other.Search(ctx, other.caller(), SearchRequest{Query: "skill://private"})),
 			other.Delete(ctx, other.operator, "private", db.Precondition{}),
 		} {
 			faulttest.WantKind(t, err, fault.KindNotFound, "")
@@ -125,7 +125,7 @@ func TestScopes(t *testing.T) {
 			assert.ErrorOf(r.Import(ctx, viewer, content.zip(), db.Precondition{})),
 			r.Delete(ctx, viewer, "a", db.Precondition{}),
 			assert.ErrorOf(r.List(ctx, client, db.Page{})),
-			assert.ErrorOf(r.Search(ctx, client, Question{Query: "a"})),
+			assert.ErrorOf(r.Search(ctx, client, SearchRequest{Query: "a"})),
 			assert.ErrorOf(r.Get(ctx, client.Principal, "a")),
 			assert.ErrorOf(r.Export(ctx, client.Principal, "a")),
 		} {

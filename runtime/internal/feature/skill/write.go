@@ -18,8 +18,8 @@ const (
 	maxBulkFileBytes = 1 << 20
 )
 
-// Uploaded is the result of an upload: the names of its skills, grouped by outcome.
-type Uploaded struct {
+// UploadResult is the result of an upload: the names of its skills, grouped by outcome.
+type UploadResult struct {
 	Created   []string         `json:"created"`
 	Updated   []string         `json:"updated"`
 	Unchanged []string         `json:"unchanged"`
@@ -30,15 +30,15 @@ type Uploaded struct {
 // Import stores all the skills in a ZIP or none, replacing any stored skills with the same names.
 // The precondition's version is that of the workspace's skills as a whole; see
 // db.Precondition.CheckAll. On a version conflict, the result still says what would have changed.
-func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, precondition db.Precondition) (Uploaded, error) {
+func (s *Service) Import(ctx context.Context, p access.Principal, archive []byte, precondition db.Precondition) (UploadResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Uploaded{}, err
+		return UploadResult{}, err
 	}
 	skills, leftOut, err := unpack(ctx, archive)
 	if err != nil {
-		return Uploaded{}, err
+		return UploadResult{}, err
 	}
-	result := Uploaded{LeftOut: leftOut}
+	result := UploadResult{LeftOut: leftOut}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := beginWrite(ctx, tx, p)
 		if err != nil {
@@ -111,7 +111,7 @@ func (w writeTx) versionOf(ctx context.Context, name string) (version int64, err
 
 // compare lists each skill in result as created, updated or unchanged. It returns the skills that
 // need to be written, and the current version of each stored skill that they would replace.
-func (w writeTx) compare(ctx context.Context, skills []Skill, result *Uploaded) (changed []Skill, replaced map[string]int64, err error) {
+func (w writeTx) compare(ctx context.Context, skills []Skill, result *UploadResult) (changed []Skill, replaced map[string]int64, err error) {
 	var rows []Info
 	inClause, args := db.In(w.actor.TenantID, skillNames(skills))
 	if err := w.tx.SelectContext(ctx, &rows, `SELECT name, hash, version FROM skills WHERE tenant_id = $1 AND name `+inClause, args...); err != nil {

@@ -81,7 +81,7 @@ func (r httpResponse) decode(into any) error {
 		return errors.New("answered with a redirect, which is never followed")
 	case r.status != http.StatusOK:
 		return fmt.Errorf("answered with HTTP %d", r.status)
-	case text.ShapeOf(r.body).Values > text.MaxJSONValues:
+	case text.MeasureJSON(r.body).Values > text.MaxJSONValues:
 		return fmt.Errorf("sent a reply of more than %d names and values", text.MaxJSONValues)
 	// Providers may truncate a snippet in the middle of a UTF-8 sequence.
 	case json.Unmarshal(r.body, into, jsontext.AllowInvalidUTF8(true)) != nil:

@@ -21,8 +21,8 @@ const (
 	defaultCount   = 5
 )
 
-// Question is what to search for.
-type Question struct {
+// Request is what to search for.
+type Request struct {
 	Query      string `json:"query" jsonschema:"What to search for, in at most 50 words and 400 characters."`
 	Count      int    `json:"count,omitzero" minimum:"1" maximum:"10" default:"5" jsonschema:"The most results to return."`
 	Country    string `json:"country,omitempty" jsonschema:"Favour results from this country: a two-letter code such as US or DE."`
@@ -47,7 +47,7 @@ type query struct {
 	from, to string       // a date range, used instead of period
 }
 
-func (req Question) parse() (query, error) {
+func (req Request) parse() (query, error) {
 	words := strings.FieldsFunc(req.Query, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	q := query{text: strings.Join(words, " "), count: cmp.Or(req.Count, defaultCount)}
 	switch {

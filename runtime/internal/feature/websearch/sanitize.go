@@ -92,5 +92,5 @@ func truncate(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	return text.Clip(s, limit) + "…"
+	return text.Truncate(s, limit) + "…"
 }

@@ -54,8 +54,8 @@ type Result struct {
 	Snippet string `json:"snippet"`
 }
 
-// Found holds the results from the first provider that did not fail.
-type Found struct {
+// Response holds the results from the first provider that did not fail.
+type Response struct {
 	Untrusted      bool     `json:"untrusted" jsonschema:"Always true: anyone may have written these results."`
 	Notice         string   `json:"notice"`
 	Results        []Result `json:"results"`
@@ -116,24 +116,24 @@ func (s *Service) Tool() *tool.Tool {
 }
 
 // Search runs the same search as the web_search tool, for the management API.
-func (s *Service) Search(ctx context.Context, caller access.Caller, req Question) (Found, error) {
+func (s *Service) Search(ctx context.Context, caller access.Caller, req Request) (Response, error) {
 	if err := caller.Require(access.OperatorRead); err != nil {
-		return Found{}, err
+		return Response{}, err
 	}
 	return s.search(ctx, &tool.Call{Caller: caller}, req)
 }
 
-func (s *Service) search(ctx context.Context, call *tool.Call, req Question) (Found, error) {
+func (s *Service) search(ctx context.Context, call *tool.Call, req Request) (Response, error) {
 	q, err := req.parse()
 	if err != nil {
-		return Found{}, err
+		return Response{}, err
 	}
 	if len(s.providers) == 0 {
-		return Found{}, fault.New(fault.KindConflict, CodeNotConfigured,
+		return Response{}, fault.New(fault.KindConflict, CodeNotConfigured,
 			"web search is not configured; the operator must set GOCLAW_BRAVE_API_KEY, GOCLAW_TAVILY_API_KEY or GOCLAW_SEARXNG_URL")
 	}
-	if wait := s.budgets.Request(limitKey(call.Principal), time.Now()); wait > 0 {
-		return Found{}, fault.RateLimited(CodeRateLimited, wait, "too many web searches; try again in %.0f s", math.Ceil(wait.Seconds()))
+	if wait := s.budgets.CountRequest(limitKey(call.Principal), time.Now()); wait > 0 {
+		return Response{}, fault.RateLimited(CodeRateLimited, wait, "too many web searches; try again in %.0f s", math.Ceil(wait.Seconds()))
 	}
 	var failures []string
 	for i, p := range s.providers {
@@ -147,12 +147,12 @@ func (s *Service) search(ctx context.Context, call *tool.Call, req Question) (Fo
 			return found, nil
 		}
 		if ctx.Err() != nil {
-			return Found{}, ctx.Err()
+			return Response{}, ctx.Err()
 		}
 		s.logger.WarnContext(ctx, "a web search provider failed", "provider", p.name(), "error", err)
 		failures = append(failures, fmt.Sprintf("%s %v", p.name(), err))
 	}
-	return Found{}, fault.New(fault.KindUnavailable, CodeFailed,
+	return Response{}, fault.New(fault.KindUnavailable, CodeFailed,
 		"the search failed, which does not mean that nothing matches: %s", strings.Join(failures, "; "))
 }
 
@@ -174,16 +174,16 @@ func nextTimeout(ctx context.Context, remaining int) time.Duration {
 	return min(providerTimeout, time.Until(deadline)*9/10/time.Duration(remaining))
 }
 
-func (s *Service) searchProvider(ctx context.Context, p provider, q query) (Found, error) {
+func (s *Service) searchProvider(ctx context.Context, p provider, q query) (Response, error) {
 	raw, err := p.search(ctx, s.client, q)
 	if err != nil {
-		return Found{}, err
+		return Response{}, err
 	}
-	found := Found{Untrusted: true, Notice: untrustedNotice, Provider: p.name(), IgnoredFilters: raw.ignored}
+	found := Response{Untrusted: true, Notice: untrustedNotice, Provider: p.name(), IgnoredFilters: raw.ignored}
 	found.Results = sanitize(raw.results, q.count, s.secrets)
 	if found.Count = len(found.Results); found.Count == 0 {
 		if len(raw.results) > 0 {
-			return Found{}, errors.New("sent only results that cannot be shown")
+			return Response{}, errors.New("sent only results that cannot be shown")
 		}
 		found.Hint = "The search worked, and nothing matched. Try fewer or more common words, without quotes or filters."
 	}

@@ -115,8 +115,8 @@ func TestRequests(t *testing.T) {
 				}
 				fmt.Fprint(w, oneResult[c.provider])
 			})
-			got, err := s.search(t.Context(), &tool.Call{}, Question{Query: " q\n", Country: c.country, SearchLang: c.language, Freshness: c.freshness})
-			want := Found{
+			got, err := s.search(t.Context(), &tool.Call{}, Request{Query: " q\n", Country: c.country, SearchLang: c.language, Freshness: c.freshness})
+			want := Response{
 				Untrusted: true, Notice: untrustedNotice, Count: 1, Provider: c.provider, IgnoredFilters: c.ignored,
 				Results: []Result{{Title: "Go", URL: "https://go.test/", Snippet: "It's fast"}},
 			}
@@ -130,7 +130,7 @@ func TestRequests(t *testing.T) {
 func TestNothingMatches(t *testing.T) {
 	for provider, body := range noResult {
 		s, _ := serve(t, provider, respondWith(http.StatusOK, body))
-		if found, err := s.search(t.Context(), &tool.Call{}, Question{Query: "q"}); err != nil || found.Count != 0 || found.Hint == "" {
+		if found, err := s.search(t.Context(), &tool.Call{}, Request{Query: "q"}); err != nil || found.Count != 0 || found.Hint == "" {
 			t.Errorf("%s: got %+v, %v", provider, found, err)
 		}
 	}
@@ -179,8 +179,8 @@ func TestFailuresAreNamedAndHoldNoSecret(t *testing.T) {
 	}
 	for _, c := range failures {
 		s, log := serve(t, c.provider, c.handler)
-		_, err := s.search(t.Context(), &tool.Call{}, Question{Query: "private words"})
-		told, _ := db.Explain(err)
+		_, err := s.search(t.Context(), &tool.Call{}, Request{Query: "private words"})
+		told, _ := db.ToFault(err)
 		if told.Code != CodeFailed || !strings.Contains(told.Message, c.want) || !strings.Contains(log.String(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.provider, err, c.want)
 		}
@@ -215,7 +215,7 @@ func TestEachUserHasOneAllowance(t *testing.T) {
 			t.Helper()
 			call, allowed := &tool.Call{Caller: access.Caller{Principal: access.Principal{TenantID: tenant, UserID: user, KeyID: key}}}, 0
 			for range 30 {
-				if _, err := s.search(t.Context(), call, Question{Query: "q"}); err == nil {
+				if _, err := s.search(t.Context(), call, Request{Query: "q"}); err == nil {
 					allowed++
 				} else if !fault.Is(err, fault.KindRateLimited) {
 					t.Fatal(err)
@@ -245,10 +245,10 @@ func TestEachProviderLeavesTimeForTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var progress []string
 		call := &tool.Call{OnProgress: func(_, _ float64, message string) { progress = append(progress, message) }}
-		within := func(deadline time.Duration) (Found, error) {
+		within := func(deadline time.Duration) (Response, error) {
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
 			defer cancel()
-			return s.search(ctx, call, Question{Query: "q"})
+			return s.search(ctx, call, Request{Query: "q"})
 		}
 		s.client.Transport = onlyHost("searxng")
 		if found, err := within(time.Second); err != nil || found.Provider != "searxng" {
@@ -269,7 +269,7 @@ func TestEachProviderLeavesTimeForTheNext(t *testing.T) {
 
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
-		if _, err := s.search(ctx, call, Question{Query: "q"}); !errors.Is(err, context.Canceled) {
+		if _, err := s.search(ctx, call, Request{Query: "q"}); !errors.Is(err, context.Canceled) {
 			t.Errorf("cancelled, got %v", err)
 		}
 	})
@@ -277,25 +277,25 @@ func TestEachProviderLeavesTimeForTheNext(t *testing.T) {
 
 func TestBadQuestions(t *testing.T) {
 	for _, c := range []struct {
-		Question
+		Request
 
 		want string
 	}{
-		{Question{Query: " "}, "empty"},
-		{Question{Query: strings.Repeat("a ", 51)}, "50 words"},
-		{Question{Query: strings.Repeat("é", 401)}, "400 characters"},
-		{Question{Query: "q", Count: 11}, "count"},
-		{Question{Query: "q", Count: -1}, "count"},
-		{Question{Query: "q", Country: "Germany"}, "country"},
-		{Question{Query: "q", Country: "EU"}, "country"},
-		{Question{Query: "q", SearchLang: "english"}, "search_lang"},
-		{Question{Query: "q", SearchLang: "x-own"}, "search_lang"},
-		{Question{Query: "q", Freshness: "today"}, "freshness"},
-		{Question{Query: "q", Freshness: "2026-02-01to2026-01-01"}, "freshness"},
-		{Question{Query: "q", Freshness: "2026-02-01to2026-02-30"}, "freshness"},
+		{Request{Query: " "}, "empty"},
+		{Request{Query: strings.Repeat("a ", 51)}, "50 words"},
+		{Request{Query: strings.Repeat("é", 401)}, "400 characters"},
+		{Request{Query: "q", Count: 11}, "count"},
+		{Request{Query: "q", Count: -1}, "count"},
+		{Request{Query: "q", Country: "Germany"}, "country"},
+		{Request{Query: "q", Country: "EU"}, "country"},
+		{Request{Query: "q", SearchLang: "english"}, "search_lang"},
+		{Request{Query: "q", SearchLang: "x-own"}, "search_lang"},
+		{Request{Query: "q", Freshness: "today"}, "freshness"},
+		{Request{Query: "q", Freshness: "2026-02-01to2026-01-01"}, "freshness"},
+		{Request{Query: "q", Freshness: "2026-02-01to2026-02-30"}, "freshness"},
 	} {
 		if _, err := c.parse(); !fault.Is(err, fault.KindInvalid) || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%+v: got %v", c.Question, err)
+			t.Errorf("%+v: got %v", c.Request, err)
 		}
 	}
 }
@@ -308,7 +308,7 @@ func TestQueryStaysText(t *testing.T) {
 		}
 		fmt.Fprint(w, noResult["brave"])
 	})
-	if _, err := s.search(t.Context(), &tool.Call{}, Question{Query: typed}); err != nil {
+	if _, err := s.search(t.Context(), &tool.Call{}, Request{Query: typed}); err != nil {
 		t.Error(err)
 	}
 }
@@ -321,7 +321,7 @@ func TestNoWordIsACommandToSearXNG(t *testing.T) {
 		fmt.Fprint(w, noResult["searxng"])
 	})
 	// Python splits words at \x1f too.
-	if _, err := s.search(t.Context(), &tool.Call{}, Question{Query: "!! css :not a < b <100 ms site:go.test\x1f!go"}); err != nil {
+	if _, err := s.search(t.Context(), &tool.Call{}, Request{Query: "!! css :not a < b <100 ms site:go.test\x1f!go"}); err != nil {
 		t.Error(err)
 	}
 }

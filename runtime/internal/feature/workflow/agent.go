@@ -25,21 +25,21 @@ const (
 	runPollInterval = 100 * time.Millisecond
 )
 
-// Question is what an agent node sends to its agent.
-type Question struct {
+// AgentRequest is what an agent node sends to its agent.
+type AgentRequest struct {
 	Message string
 	// Personal lets the agent read the starter's personal memory, conversations and runs.
 	Personal bool
 	Nesting  int
 }
 
-// Answer is the result of an agent node.
-type Answer struct {
+// AgentResult is the result of an agent node.
+type AgentResult struct {
 	Text      string `json:"text"`
 	SessionID string `json:"session_id"`
 	TraceID   string `json:"trace_id"`
-	// Acted reports whether the turn called a tool with side effects. It is valid even if the turn failed.
-	Acted bool `json:"-"`
+	// HadSideEffects reports whether the turn called a tool with side effects. It is valid even if the turn failed.
+	HadSideEffects bool `json:"-"`
 }
 
 // prepareAgentCall prepares an agent node's call. Any turn may have side effects, so it is marked as such.
@@ -54,10 +54,10 @@ func (s *Service) prepareAgentCall(ctx context.Context, caller access.Caller, no
 // askAgent runs an agent node's turn. It sets call.sideEffects to what the turn really did, so that
 // a turn that failed before any side effect can be retried.
 func (s *Service) askAgent(ctx context.Context, call *toolCall) (tool.Result, error) {
-	answer, err := s.options.Ask(ctx, call.caller, Question{Message: expression.Text(call.arguments), Personal: call.node.Personal, Nesting: call.nesting})
-	call.sideEffects = answer.Acted
+	answer, err := s.options.AskAgent(ctx, call.caller, AgentRequest{Message: expression.Text(call.arguments), Personal: call.node.Personal, Nesting: call.nesting})
+	call.sideEffects = answer.HadSideEffects
 	if err != nil {
-		if failure, ok := errors.AsType[*fault.Error](err); ok && answer.Acted {
+		if failure, ok := errors.AsType[*fault.Error](err); ok && answer.HadSideEffects {
 			// Change the kind: if runCall took this for a rejection, it would assume that nothing had happened.
 			err = fault.New(fault.KindUnavailable, failure.Code, "%s", failure.Message)
 		}
@@ -85,7 +85,7 @@ func (s *Service) runStatus(ctx context.Context, call *tool.Call, reader access.
 		SELECT user_id, key_id, by_operator FROM workflow_runs WHERE tenant_id = $1 AND id = $2 AND turn_id = $3 AND turn_id <> ''`,
 		call.TenantID, runID, call.TurnID).Scan(&starter.UserID, &starter.KeyID, &starter.Operator)
 	if errors.Is(err, sql.ErrNoRows) {
-		return Run{}, tool.NotPersonal("read a run that it did not start")
+		return Run{}, tool.ImpersonalError("read a run that it did not start")
 	} else if err != nil {
 		return Run{}, err
 	}
@@ -93,7 +93,7 @@ func (s *Service) runStatus(ctx context.Context, call *tool.Call, reader access.
 }
 
 // runForAgent starts a run during a turn. It returns the run once it ends or needs a person, or after runWait.
-func (s *Service) runForAgent(ctx context.Context, call *tool.Call, slug string, req NewRun) (Run, error) {
+func (s *Service) runForAgent(ctx context.Context, call *tool.Call, slug string, req StartRequest) (Run, error) {
 	if call.Nesting >= MaxNesting {
 		return Run{}, fault.New(fault.KindForbidden, "nested_too_deep",
 			"this turn is already inside %d runs that agents started, so it cannot start another", MaxNesting)

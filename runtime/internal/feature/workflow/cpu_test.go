@@ -16,7 +16,7 @@ func TestCostlyWorkWaitsItsTurnAndAnOutsideCallHoldsNone(t *testing.T) {
 		w.published("a", definition)
 
 		held := 0
-		w.options.Compute = func(context.Context, access.Principal) (func(), error) {
+		w.options.AcquireCPU = func(context.Context, access.Principal) (func(), error) {
 			held++
 			assert.Equal(t, "turns held at once", held, 1)
 			return func() { held-- }, nil
@@ -25,16 +25,16 @@ func TestCostlyWorkWaitsItsTurnAndAnOutsideCallHoldsNone(t *testing.T) {
 			assert.Equal(t, "turns held during the call", held, 0)
 			return nil
 		}
-		assert.Equal(t, "the dry run", assert.Must(w.DryRun(w.ctx, w.alice, "a", Trial{})).Status, Completed)
+		assert.Equal(t, "the dry run", assert.Must(w.DryRun(w.ctx, w.alice, "a", DryRunRequest{})).Status, Completed)
 		w.wantCalls("a")
 
-		w.options.Compute = func(context.Context, access.Principal) (func(), error) {
+		w.options.AcquireCPU = func(context.Context, access.Principal) (func(), error) {
 			return nil, fault.RateLimited("busy", 0, "no turn")
 		}
 		for _, err := range []error{
 			assert.ErrorOf(w.Create(w.ctx, w.alice, "b", definition)),
-			assert.ErrorOf(w.Update(w.ctx, w.alice, "a", 1, definition)), assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})),
-			assert.ErrorOf(w.DryRun(w.ctx, w.alice, "a", Trial{})),
+			assert.ErrorOf(w.Update(w.ctx, w.alice, "a", 1, definition)), assert.ErrorOf(w.Start(w.ctx, w.alice, "a", StartRequest{})),
+			assert.ErrorOf(w.DryRun(w.ctx, w.alice, "a", DryRunRequest{})),
 		} {
 			w.wantFault(fault.KindRateLimited, err)
 		}

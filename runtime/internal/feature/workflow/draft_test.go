@@ -54,8 +54,8 @@ func TestOfEditsToOneVersionOneWins(t *testing.T) {
 
 func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		reviewed := Review{Version: w.draft("a", linear(look("reviewed"))).Version}
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})))
+		reviewed := PublishRequest{Version: w.draft("a", linear(look("reviewed"))).Version}
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", StartRequest{})))
 		requested, err := w.RequestPublish(w.ctx, w.alice, "a", 0)
 		w.must(err)
 		assert.Equal(t, "requested by", requested.RequestedBy, "alice")
@@ -77,14 +77,14 @@ func TestPublishingApprovesOnlyTheReviewedDraft(t *testing.T) {
 func TestAPublishedVersionNeverChanges(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.published("a", linear(look("one")))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 1})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: 1})))
 		w.must(assert.ErrorOf(tenant.New(w.db).CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 1, Agent: "ops"})))
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: 1, Agent: "ops"})))
 
 		w.must(assert.ErrorOf(w.Update(w.ctx, w.alice, "a", 1, linear(look("two")))))
 		early := w.start(w.alice, "a", "")
-		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2, Agent: "absent"})))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: 2})))
+		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: 2, Agent: "absent"})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: 2})))
 		w.wantFault(fault.KindConflict, w.Delete(w.ctx, w.admin, "a", db.Precondition{}))
 		assert.Equal(t, "the earlier run", outcome(w.work(early)), `completed end {"text":"one"}`)
 		assert.Equal(t, "a later run", outcome(w.work(w.start(w.alice, "a", ""))), `completed end {"text":"two"}`)
@@ -104,14 +104,14 @@ func TestEachChangeNeedsItsScopeInItsOwnWorkspace(t *testing.T) {
 		for kind, p := range map[fault.Kind]access.Principal{fault.KindForbidden: viewer, fault.KindNotFound: w.eve} {
 			w.wantFault(kind, assert.ErrorOf(w.Update(w.ctx, p, "a", 1, definition)))
 			w.wantFault(kind, assert.ErrorOf(w.RequestPublish(w.ctx, p, "a", 0)))
-			w.wantFault(kind, assert.ErrorOf(w.Publish(w.ctx, p, "a", Review{Version: 1})))
-			w.wantFault(kind, assert.ErrorOf(w.DryRun(w.ctx, p, "a", Trial{})))
-			w.wantFault(kind, assert.ErrorOf(w.Start(w.ctx, p, "a", NewRun{})))
+			w.wantFault(kind, assert.ErrorOf(w.Publish(w.ctx, p, "a", PublishRequest{Version: 1})))
+			w.wantFault(kind, assert.ErrorOf(w.DryRun(w.ctx, p, "a", DryRunRequest{})))
+			w.wantFault(kind, assert.ErrorOf(w.Start(w.ctx, p, "a", StartRequest{})))
 			w.wantFault(kind, assert.ErrorOf(w.Cancel(w.ctx, p, id)))
 			w.wantFault(kind, w.Delete(w.ctx, p, "a", db.Precondition{}))
 		}
 		w.wantFault(fault.KindForbidden, assert.ErrorOf(w.Create(w.ctx, viewer, "b", definition)))
-		w.wantFault(fault.KindForbidden, assert.ErrorOf(w.Publish(w.ctx, w.alice, "a", Review{Version: 1})))
+		w.wantFault(fault.KindForbidden, assert.ErrorOf(w.Publish(w.ctx, w.alice, "a", PublishRequest{Version: 1})))
 		w.wantFault(fault.KindForbidden, w.Delete(w.ctx, w.alice, "a", db.Precondition{}))
 		w.wantFault(fault.KindNotFound, assert.ErrorOf(w.Get(w.ctx, w.eve, "a")))
 		foreign, err := w.List(w.ctx, w.eve, db.Page{})

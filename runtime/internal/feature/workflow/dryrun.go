@@ -21,24 +21,24 @@ const (
 	dryRunID = "00000000-0000-0000-0000-000000000000"
 )
 
-// Trial holds the arguments of DryRun.
-type Trial struct {
+// DryRunRequest holds the arguments of DryRun.
+type DryRunRequest struct {
 	Input   jsontext.Value            `json:"input,omitzero"`
 	Agent   string                    `json:"agent,omitempty" doc:"Left out, that of the last publication, or default."`
 	Results map[string]jsontext.Value `json:"results,omitempty" doc:"Results to assume for tool, agent and approval nodes, by id."`
 }
 
-// Rehearsal reports the steps that a dry run took, and how it ended.
-type Rehearsal struct {
-	Version int             `json:"version"`
-	Status  Status          `json:"status" enum:"completed,failed"`
-	Error   string          `json:"error,omitempty"`
-	Output  jsontext.Value  `json:"output,omitzero"`
-	Steps   []RehearsedStep `json:"steps"`
+// DryRunResult reports the steps that a dry run took, and how it ended.
+type DryRunResult struct {
+	Version int            `json:"version"`
+	Status  Status         `json:"status" enum:"completed,failed"`
+	Error   string         `json:"error,omitempty"`
+	Output  jsontext.Value `json:"output,omitzero"`
+	Steps   []DryRunStep   `json:"steps"`
 }
 
-// RehearsedStep is a step of a dry run.
-type RehearsedStep struct {
+// DryRunStep is a step of a dry run.
+type DryRunStep struct {
 	Node   string         `json:"node"`
 	Type   graph.Type     `json:"type"`
 	Status Status         `json:"status" enum:"completed,skipped,failed" doc:"A skipped step was not taken, and its output is assumed."`
@@ -49,7 +49,7 @@ type RehearsedStep struct {
 type dryRun struct {
 	*Service
 	*progress
-	Trial
+	DryRunRequest
 
 	caller access.Caller
 	// readsPersonal is set if the draft reads personal data. Nobody has reviewed the draft, so the dry
@@ -59,42 +59,42 @@ type dryRun struct {
 
 // DryRun runs the draft as the caller, without changing or storing anything. Read-only tools are
 // called, other tools get an empty result, and approvals count as granted.
-func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, req Trial) (Rehearsal, error) {
+func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, req DryRunRequest) (DryRunResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
-		return Rehearsal{}, err
+		return DryRunResult{}, err
 	}
 	draft, err := findDraft(ctx, s.db, p, slug)
 	if err != nil {
-		return Rehearsal{}, err
+		return DryRunResult{}, err
 	}
 	caller, err := callerForAgent(ctx, s.db, p, draft, req.Agent)
 	if err != nil {
-		return Rehearsal{}, err
+		return DryRunResult{}, err
 	}
 	g, input, err := s.loadWithInput(ctx, p, draft.Definition, req.Input)
 	if err != nil {
-		return Rehearsal{}, err
+		return DryRunResult{}, err
 	}
 	req.Input = input
 	for id := range req.Results {
-		if node := g.Node(id); node == nil || (!node.Calls() && node.Type != graph.Approval) {
-			return Rehearsal{}, fault.Invalid("results names %.64q, which is not a tool, agent or approval node of the draft", id)
+		if node := g.Node(id); node == nil || (!node.IsCall() && node.Type != graph.Approval) {
+			return DryRunResult{}, fault.Invalid("results names %.64q, which is not a tool, agent or approval node of the draft", id)
 		}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
 	result := dryRun{
-		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), Trial: req, caller: caller,
+		Service: s, progress: newProgress(dryRunID, p.UserID, db.Now()), DryRunRequest: req, caller: caller,
 		readsPersonal: g.ReadsPersonal(),
 	}.walk(ctx, g)
 	result.Version = draft.Version
 	return result, nil
 }
 
-func (d dryRun) walk(ctx context.Context, g *graph.Graph) (result Rehearsal) {
+func (d dryRun) walk(ctx context.Context, g *graph.Graph) (result DryRunResult) {
 	for node := g.Start(); ; {
-		step := RehearsedStep{Node: node.ID, Type: node.Type, Status: Completed}
+		step := DryRunStep{Node: node.ID, Type: node.Type, Status: Completed}
 		branch, failure := d.tryNode(ctx, node, &step)
 		d.size += len(step.Sends) // Sends is part of the response, so it counts towards MaxRunBytes
 		if failure == nil {
@@ -106,7 +106,7 @@ func (d dryRun) walk(ctx context.Context, g *graph.Graph) (result Rehearsal) {
 		result.Steps = append(result.Steps, step)
 		switch next := g.Next(node, branch); {
 		case failure != nil:
-			result.Status, result.Error = Failed, text.Clip(node.ID+": "+failure.Message, maxErrorBytes)
+			result.Status, result.Error = Failed, text.Truncate(node.ID+": "+failure.Message, maxErrorBytes)
 		case node.Type == graph.End:
 			result.Status, result.Output = Completed, step.Output
 		case next == nil:
@@ -119,7 +119,7 @@ func (d dryRun) walk(ctx context.Context, g *graph.Graph) (result Rehearsal) {
 	}
 }
 
-func (d dryRun) tryNode(ctx context.Context, node *graph.Node, step *RehearsedStep) (branch string, failure *fault.Error) {
+func (d dryRun) tryNode(ctx context.Context, node *graph.Node, step *DryRunStep) (branch string, failure *fault.Error) {
 	var value jsontext.Value
 	failure = d.limitCPU(ctx, func() (failure *fault.Error) {
 		value, branch, failure = d.evaluate(ctx, node)
@@ -129,7 +129,7 @@ func (d dryRun) tryNode(ctx context.Context, node *graph.Node, step *RehearsedSt
 	case failure != nil:
 	case node.Type == graph.Start:
 		step.Output = d.Input
-	case node.Calls():
+	case node.IsCall():
 		step.Sends = value
 		failure = d.tryCall(ctx, node, step)
 	case node.Type == graph.Approval:
@@ -145,7 +145,7 @@ func (d dryRun) tryNode(ctx context.Context, node *graph.Node, step *RehearsedSt
 	return branch, failure
 }
 
-func (d dryRun) tryCall(ctx context.Context, node *graph.Node, step *RehearsedStep) *fault.Error {
+func (d dryRun) tryCall(ctx context.Context, node *graph.Node, step *DryRunStep) *fault.Error {
 	caller, err := reauthenticate(ctx, d.db, d.caller.StoredIdentity(d.caller.Agent.ID))
 	if err != nil {
 		return d.toFault(err)
@@ -157,7 +157,7 @@ func (d dryRun) tryCall(ctx context.Context, node *graph.Node, step *RehearsedSt
 		step.Status, step.Output = Skipped, assumed
 	case node.Type == graph.Agent:
 		step.Status = Skipped
-		step.Output, failure = d.encode(Answer{})
+		step.Output, failure = d.encode(AgentResult{})
 	case call.sideEffects || (d.readsPersonal && call.offer.Spec().OpenWorld):
 		step.Status = Skipped
 		step.Output, failure = d.encode(emptyValue(call.offer.Output()))

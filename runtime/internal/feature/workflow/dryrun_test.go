@@ -23,7 +23,7 @@ func TestADryRunHasNoSideEffects(t *testing.T) {
 			return fmt.Sprint(w.count("audit"), w.count("traces"), w.count("workflow_runs"), w.count("memory_documents"))
 		}
 		before := rows()
-		rehearsal, err := w.DryRun(w.ctx, w.alice, "a", Trial{Input: jsontext.Value(`{"word": "hello"}`)})
+		rehearsal, err := w.DryRun(w.ctx, w.alice, "a", DryRunRequest{Input: jsontext.Value(`{"word": "hello"}`)})
 		w.must(err)
 		var steps strings.Builder
 		for _, step := range rehearsal.Steps {
@@ -43,8 +43,8 @@ func TestADryRunHasNoSideEffects(t *testing.T) {
 func TestADryRunTakesAssumedResults(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.draft("a", linear("type: approval, message: a", look("a")))
-		try := func(node, result string) (Rehearsal, error) {
-			return w.DryRun(w.ctx, w.alice, "a", Trial{Results: map[string]jsontext.Value{node: jsontext.Value(result)}})
+		try := func(node, result string) (DryRunResult, error) {
+			return w.DryRun(w.ctx, w.alice, "a", DryRunRequest{Results: map[string]jsontext.Value{node: jsontext.Value(result)}})
 		}
 		assumed, err := try("n2", `{"text":"assumed"}`)
 		w.must(err)
@@ -61,7 +61,7 @@ func TestAnUnreviewedDraftSendsNoPersonalDataOut(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.putPersonal(w.bob, "diary.md", "secret")
 		w.draft("a", linear("type: tool, tool: memory_get, personal: true, arguments: {path: diary.md}", look("${steps.n1.text}")))
-		rehearsal, err := w.DryRun(w.ctx, w.bob, "a", Trial{})
+		rehearsal, err := w.DryRun(w.ctx, w.bob, "a", DryRunRequest{})
 		w.must(err)
 		assert.Equal(t, "the status", rehearsal.Status, Completed)
 		w.wantCalls("")

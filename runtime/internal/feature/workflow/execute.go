@@ -101,7 +101,7 @@ func (s *Service) runStep(ctx context.Context, t *transition, prog *progress) er
 		t.schedule(0)
 	case failure != nil:
 		t.fail(failure)
-	case node.Calls():
+	case node.IsCall():
 		return s.runCall(ctx, t, prog, caller, value)
 	case node.Type == graph.Approval:
 		return t.requestApproval(expression.Text(value))
@@ -127,7 +127,7 @@ func (s *Service) runCall(ctx context.Context, t *transition, prog *progress, ca
 	switch {
 	case failure == nil:
 		t.complete(prog, result, "")
-	case tool.Refused(failure):
+	case tool.IsRejection(failure):
 		t.fail(failure)
 	case call.sideEffects && failure.Code != tool.CodeNotSent:
 		t.markUnknownOutcome(failure.Message)

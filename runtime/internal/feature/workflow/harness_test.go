@@ -114,14 +114,14 @@ func (w *world) draft(slug string, definition jsontext.Value) Summary {
 
 func (w *world) published(slug string, definition jsontext.Value) string {
 	w.t.Helper()
-	_, err := w.Publish(w.ctx, w.admin, slug, Review{Version: w.draft(slug, definition).Version})
+	_, err := w.Publish(w.ctx, w.admin, slug, PublishRequest{Version: w.draft(slug, definition).Version})
 	w.must(err)
 	return slug
 }
 
 func (w *world) start(p access.Principal, slug, input string) (id string) {
 	w.t.Helper()
-	id, err := w.Start(w.ctx, p, slug, NewRun{Input: jsontext.Value(input)})
+	id, err := w.Start(w.ctx, p, slug, StartRequest{Input: jsontext.Value(input)})
 	w.must(err)
 	return id
 }

@@ -92,15 +92,15 @@ func (s *Service) RequestPublish(ctx context.Context, p access.Principal, slug s
 	return requested, err
 }
 
-// Review holds the arguments of Publish.
-type Review struct {
+// PublishRequest holds the arguments of Publish.
+type PublishRequest struct {
 	Version int    `json:"version" minimum:"1" doc:"The version of the draft that was reviewed."`
 	Agent   string `json:"agent,omitempty" doc:"The agent that runs act through. Left out, that of the last publication, or default."`
 }
 
 // Publish makes the reviewed draft the version that runs. It fails with a conflict if the draft has
 // been edited since the review. Publishing the same version for the same agent again does nothing.
-func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, req Review) (published Version, err error) {
+func (s *Service) Publish(ctx context.Context, p access.Principal, slug string, req PublishRequest) (published Version, err error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return Version{}, err
 	}

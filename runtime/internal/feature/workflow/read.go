@@ -70,8 +70,8 @@ func (s *Service) list(ctx context.Context, p access.Principal, page db.Page) (L
 	list := List{Workflows: []Summary{}}
 	err := s.db.SelectContext(ctx, &list.Workflows, `
 		SELECT `+summaryColumns+` FROM workflows WHERE tenant_id = $1 AND deleted_at = 0 AND slug > $2 ORDER BY slug LIMIT $3`,
-		p.TenantID, page.Cursor, page.Fetch())
-	list.Workflows, list.NextCursor = db.Cut(page, list.Workflows, func(w Summary) string { return w.Slug })
+		p.TenantID, page.Cursor, page.QueryLimit())
+	list.Workflows, list.NextCursor = db.TrimPage(page, list.Workflows, func(w Summary) string { return w.Slug })
 	return list, err
 }
 

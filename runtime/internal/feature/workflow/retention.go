@@ -17,7 +17,7 @@ const (
 )
 
 func deleteOldestRuns(ctx context.Context, tx *db.Tx, tenantID string, finishedBy db.Time) (int64, error) {
-	return tx.Change(ctx, `
+	return tx.ExecCount(ctx, `
 		DELETE FROM workflow_runs WHERE id IN (
 			SELECT id FROM workflow_runs WHERE tenant_id = $1 AND finished_at BETWEEN 1 AND $2 ORDER BY finished_at LIMIT $3)`,
 		tenantID, finishedBy, pruneBatchSize)

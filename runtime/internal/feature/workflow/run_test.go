@@ -45,7 +45,7 @@ func TestARunFollowsItsBranchAndTracesEachStep(t *testing.T) {
 		agent := tenanttest.Caller(t, w.db, w.operator).Agent
 		w.must(assert.ErrorOf(w.memories.Put(w.ctx, w.operator, agent, memory.Name{Path: "disk.md"}, "Disk full: rotate logs.", db.Precondition{})))
 		w.published("a", graph.Example)
-		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{Input: jsontext.Value(`{"symptom": 1}`)})))
+		w.wantFault(fault.KindInvalid, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", StartRequest{Input: jsontext.Value(`{"symptom": 1}`)})))
 		assert.Equal(t, "runs after a bad input", w.count("workflow_runs"), 0)
 
 		found := w.work(w.start(w.alice, "a", `{"symptom": "disk full"}`))
@@ -128,7 +128,7 @@ func TestAStepPastItsLimitsFailsTheRun(t *testing.T) {
 func TestARunActsAsItsStarterThroughThePublishedAgent(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.must(assert.ErrorOf(tenant.New(w.db).CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", linear(send("a"))).Version, Agent: "ops"})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: w.draft("a", linear(send("a"))).Version, Agent: "ops"})))
 		var caller access.Caller
 		w.onCall = func(_ context.Context, call *tool.Call, _ string) error { caller = call.Caller; return nil }
 		w.work(w.start(w.bob, "a", ""))
@@ -141,7 +141,7 @@ func TestTheStarterIsAdmittedAgainAtEachStep(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		keys, tenants := apikey.New(w.db), tenant.New(w.db, apikey.Holding())
 		w.must(assert.ErrorOf(tenants.CreateAgent(w.ctx, w.admin, tenant.NewAgent{Key: "ops"})))
-		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", Review{Version: w.draft("a", linear(look("first"), send("second"))).Version, Agent: "ops"})))
+		w.must(assert.ErrorOf(w.Publish(w.ctx, w.admin, "a", PublishRequest{Version: w.draft("a", linear(look("first"), send("second"))).Version, Agent: "ops"})))
 		for _, c := range []struct {
 			user, want string
 			change     func(p access.Principal) error
@@ -176,7 +176,7 @@ func TestUnfinishedRunsAreLimitedAndOldOnesPruned(t *testing.T) {
 		for range MaxActiveRunsByUser {
 			last = w.start(w.alice, "a", "")
 		}
-		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", NewRun{})))
+		w.wantFault(fault.KindConflict, assert.ErrorOf(w.Start(w.ctx, w.alice, "a", StartRequest{})))
 		w.start(w.bob, "a", "")
 		w.work(last)
 		w.start(w.alice, "a", "")

@@ -140,8 +140,8 @@ func (s *Service) listRuns(ctx context.Context, p access.Principal, filter RunFi
 		WHERE tenant_id = $1 AND ($2 OR (user_id <> '' AND user_id = $3) OR (key_id <> '' AND key_id = $4))
 			AND ($5 = '' OR slug = $5) AND ($6 = '' OR status = $6) AND id < $7
 		ORDER BY id DESC LIMIT $8`,
-		p.TenantID, p.Role.AtLeast(access.Admin), p.UserID, p.KeyID, filter.Slug, filter.Status, filter.Before(), filter.Fetch())
-	rows, next := db.Cut(filter.Page, rows, func(r runRow) string { return r.ID })
+		p.TenantID, p.Role.AtLeast(access.Admin), p.UserID, p.KeyID, filter.Slug, filter.Status, filter.Before(), filter.QueryLimit())
+	rows, next := db.TrimPage(filter.Page, rows, func(r runRow) string { return r.ID })
 	return RunList{Runs: views(p, rows), NextCursor: next}, err
 }
 

@@ -19,15 +19,15 @@ func reauthenticate(ctx context.Context, q db.Querier, identity access.StoredIde
 	return access.ReauthenticateWriter(ctx, q, identity, "run")
 }
 
-// NewRun holds the arguments of Start.
-type NewRun struct {
+// StartRequest holds the arguments of Start.
+type StartRequest struct {
 	Input jsontext.Value `json:"input,omitzero" doc:"An object that fits the workflow's input schema."`
 	// ExpectedVersion pins the agent too: a version keeps its agent, and its number is never reused.
 	ExpectedVersion *int `json:"expected_version,omitzero" minimum:"1" doc:"Refuse with 409 unless this is the published version."`
 }
 
 // Start starts a run of the published version, and returns the run's id once it is committed.
-func (s *Service) Start(ctx context.Context, p access.Principal, slug string, req NewRun) (id string, err error) {
+func (s *Service) Start(ctx context.Context, p access.Principal, slug string, req StartRequest) (id string, err error) {
 	return s.start(ctx, p, slug, req, runOrigin{})
 }
 
@@ -46,7 +46,7 @@ func findRunnable(ctx context.Context, q db.Querier, p access.Principal, slug st
 	}
 }
 
-func (s *Service) start(ctx context.Context, p access.Principal, slug string, req NewRun, origin runOrigin) (id string, err error) {
+func (s *Service) start(ctx context.Context, p access.Principal, slug string, req StartRequest, origin runOrigin) (id string, err error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return "", err
 	}
@@ -59,7 +59,7 @@ func (s *Service) start(ctx context.Context, p access.Principal, slug string, re
 		return "", err
 	}
 	if origin.impersonal && g.ReadsPersonal() {
-		return "", tool.NotPersonal("run a workflow that reads personal data")
+		return "", tool.ImpersonalError("run a workflow that reads personal data")
 	}
 	err = tenant.Write(ctx, s.db, p.TenantID, func(tx *db.Tx) error {
 		// The workflow may have been deleted or published again while the input was being checked.

@@ -165,7 +165,7 @@ func (t *transition) commit(ctx context.Context, tx *db.Tx) error {
 			size = $9, reason = $10, error = $11, finished_at = $12, due_at = $13, fence = $14
 		WHERE id = $1 AND fence = $2`,
 		r.ID, r.Fence, r.Status, r.Node, r.NodeSince, r.Failures, r.Sent, r.Approval,
-		r.Size, r.Reason, text.Clip(r.Error, maxErrorBytes), r.FinishedAt, r.DueAt, fence)
+		r.Size, r.Reason, text.Truncate(r.Error, maxErrorBytes), r.FinishedAt, r.DueAt, fence)
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (s *Service) prepareCall(ctx context.Context, caller access.Caller, node *g
 	call = toolCall{node: node, caller: caller, arguments: arguments}
 	var err error
 	if call.offer, err = s.options.Tools.Resolve(ctx, call.registryCall(), node.Tool); err == nil {
-		call.sideEffects, err = call.offer.Changes(arguments)
+		call.sideEffects, err = call.offer.HasSideEffects(arguments)
 	}
 	if err != nil {
 		return call, s.toFault(err)
@@ -136,7 +136,7 @@ func (s *Service) dispatch(ctx context.Context, call *toolCall) (tool.Result, er
 }
 
 func (s *Service) toFault(err error) *fault.Error {
-	failure, expected := db.Explain(err)
+	failure, expected := db.ToFault(err)
 	if !expected {
 		s.options.Logger.Error("a workflow step failed", "error", err)
 	}

@@ -128,7 +128,7 @@ func (s *Service) handleTool(ctx context.Context, call *tool.Call, req toolReque
 		requested, err := s.RequestPublish(ctx, call.Principal, req.Slug, req.ExpectedVersion)
 		return toolResponse{Slug: requested.Slug, Version: requested.Version, Next: "The request is made. An admin decides whether to publish the draft."}, err
 	case "run":
-		runReq := NewRun{Input: req.Input}
+		runReq := StartRequest{Input: req.Input}
 		if req.ExpectedVersion != 0 {
 			runReq.ExpectedVersion = &req.ExpectedVersion
 		}

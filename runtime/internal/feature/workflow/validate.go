@@ -16,27 +16,27 @@ import (
 // describeTimeout limits the lookup of external tools, which Publish does with a transaction open.
 const describeTimeout = 5 * time.Second
 
-// Verdict says whether a definition is valid, and lists its problems or its effects.
-type Verdict struct {
+// ValidationResult says whether a definition is valid, and lists its problems or its effects.
+type ValidationResult struct {
 	Valid    bool            `json:"valid"`
 	Problems []graph.Problem `json:"problems"`
 	Effects  []string        `json:"effects,omitempty" doc:"How a run would reach personal data, other people or the world outside."`
 }
 
 // Validate checks a definition, and stores nothing.
-func (s *Service) Validate(ctx context.Context, p access.Principal, definition jsontext.Value) (Verdict, error) {
+func (s *Service) Validate(ctx context.Context, p access.Principal, definition jsontext.Value) (ValidationResult, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
-		return Verdict{}, err
+		return ValidationResult{}, err
 	}
 	return s.validate(ctx, access.Caller{Principal: p}, definition)
 }
 
-func (s *Service) validate(ctx context.Context, author access.Caller, definition jsontext.Value) (Verdict, error) {
+func (s *Service) validate(ctx context.Context, author access.Caller, definition jsontext.Value) (ValidationResult, error) {
 	g, problems, err := s.checkWithCPU(ctx, author, definition)
 	if g == nil {
-		return Verdict{Problems: problems}, err
+		return ValidationResult{Problems: problems}, err
 	}
-	return Verdict{Valid: true, Problems: []graph.Problem{}, Effects: g.Effects(s.callableTools())}, nil
+	return ValidationResult{Valid: true, Problems: []graph.Problem{}, Effects: g.Effects(s.callableTools())}, nil
 }
 
 // check validates a definition, which may name built-in tools and the external tools that its author can see.

@@ -39,11 +39,11 @@ const (
 type Options struct {
 	// Tools is the registry that tool nodes call. Tools may be added until the service is first used.
 	Tools *tool.Registry
-	// Ask runs the chat turn of an agent node.
-	Ask func(context.Context, access.Caller, Question) (Answer, error)
-	// Compute, if set, waits for one of the user's CPU slots.
-	Compute func(context.Context, access.Principal) (release func(), err error)
-	Logger  *slog.Logger
+	// AskAgent runs the chat turn of an agent node.
+	AskAgent func(context.Context, access.Caller, AgentRequest) (AgentResult, error)
+	// AcquireCPU, if set, waits for one of the user's CPU slots.
+	AcquireCPU func(context.Context, access.Principal) (release func(), err error)
+	Logger     *slog.Logger
 }
 
 // Service manages the workflows and runs of all tenants.
@@ -63,8 +63,8 @@ func New(database *db.DB, options Options) *Service {
 // withCPU runs CPU-heavy work while holding one of the user's CPU slots. It may have to wait for
 // the slot, so never call it inside a transaction or inside another withCPU.
 func (s *Service) withCPU(ctx context.Context, p access.Principal, work func() error) error {
-	if s.options.Compute != nil {
-		release, err := s.options.Compute(ctx, p)
+	if s.options.AcquireCPU != nil {
+		release, err := s.options.AcquireCPU(ctx, p)
 		if err != nil {
 			return err
 		}

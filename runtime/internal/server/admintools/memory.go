@@ -81,10 +81,10 @@ func (t *tools) readMemory(ctx context.Context, call *tool.Call, req memoryReque
 }
 
 func (t *tools) searchMemory(ctx context.Context, call *tool.Call, agent access.Agent, query string) (memoryResponse, error) {
-	found, err := t.Memory.Search(ctx, asReader(call), agent, "", memory.Question{Query: query})
+	found, err := t.Memory.Search(ctx, asReader(call), agent, "", memory.SearchRequest{Query: query})
 	resp := memoryResponse{Results: nonNil(found.Results)}
 	for _, passage := range found.Results {
-		call.Returned(passage.Path, passage.Scope == memory.Personal)
+		call.RecordPath(passage.Path, passage.Scope == memory.Personal)
 	}
 	if found.Count == 0 {
 		resp.Hint = "Nothing matched. Try synonyms or other keywords, or list the documents."
@@ -120,7 +120,7 @@ func (t *tools) getDocument(ctx context.Context, call *tool.Call, agent access.A
 		return memoryResponse{}, err
 	}
 	excerpt, err := found.Excerpt(req.From, req.Offset)
-	call.Returned(found.Path, found.UserID != "")
+	call.RecordPath(found.Path, found.UserID != "")
 	return memoryResponse{Document: &document{excerpt, scopeOf(found.Name), found.Version, found.Source != ""}}, err
 }
 

@@ -119,12 +119,12 @@ func (t *tools) editMemory(ctx context.Context, call *tool.Call, req memoryEdit)
 
 func (t *tools) put(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, content string, pre db.Precondition) (editResult, error) {
 	stored, err := t.Memory.Put(ctx, withScope(call, access.OperatorWrite), agent, name, content, pre.OrNew())
-	call.Returned(stored.Path, name.UserID != "")
+	call.RecordPath(stored.Path, name.UserID != "")
 	return newEditResult(pre, stored.Path, stored.Version), err
 }
 
 func (t *tools) delete(ctx context.Context, call *tool.Call, agent access.Agent, name memory.Name, pre db.Precondition) (editResult, error) {
 	err := t.Memory.Delete(ctx, withScope(call, access.OperatorWrite), agent, name, pre)
-	call.Returned(name.Path, name.UserID != "")
+	call.RecordPath(name.Path, name.UserID != "")
 	return editResult{Name: name.Path, Applied: !pre.ValidateOnly}, err
 }

@@ -60,9 +60,9 @@ func (t *tools) skills(ctx context.Context, call *tool.Call, req skillsRequest) 
 	}
 	found, err := t.Skills.Get(ctx, asReader(call), req.Name)
 	if err == nil && req.File != "" {
-		found.Content, err = t.Skills.Text(ctx, asReader(call), req.Name, req.File)
+		found.Content, err = t.Skills.ReadTextFile(ctx, asReader(call), req.Name, req.File)
 	}
-	call.Returned(found.URI, false)
+	call.RecordPath(found.URI, false)
 	return skillsResponse{Skill: &skillDetails{listedSkill{found.Name, found.Description, found.Version}, found.Files, found.Content}}, err
 }
 

@@ -73,7 +73,7 @@ func (t *tools) status(ctx context.Context, call *tool.Call, _ struct{}) (status
 }
 
 func (t *tools) checkKeys(ctx context.Context, call *tool.Call, s *status) error {
-	revoked, err := t.Traces.RevokedInUse(ctx, asReader(call))
+	revoked, err := t.Traces.RevokedKeysInUse(ctx, asReader(call))
 	for _, key := range revoked {
 		s.addProblem(access.ReasonRevoked, "Look at the trace "+key.TraceID+". If it is from no client of the team's, the credential has leaked.",
 			"The revoked credential %s was still in use in the last day.", key.Prefix)

@@ -19,6 +19,6 @@ func (a *API) Accounts(accounts *account.Service) {
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/members/{user_id}/reset-link", summary: "Make a password reset link", status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *memberPath) (account.Link, error) {
-			return accounts.ResetLink(ctx, c.Principal, in.UserID)
+			return accounts.CreateResetLink(ctx, c.Principal, in.UserID)
 		})
 }

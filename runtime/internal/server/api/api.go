@@ -41,7 +41,7 @@ func New(authenticator *access.Authenticator, failures *limit.Failures, gate *li
 	a := &API{authenticator: authenticator, failures: failures, gate: gate, logger: logger, router: chi.NewRouter()}
 	a.router.NotFound(httpx.NotFound)
 	a.router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
-		httpx.Refuse(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
+		httpx.WriteProblem(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this route does not take that method", Code: "method_not_allowed"})
 	})
 	a.huma = humachi.New(wildcardRouter{a.router.With(a.authenticate)}, humaConfig(version))
 	a.router.Get("/v1/openapi.json", a.serveOpenAPI)
@@ -106,7 +106,7 @@ func orZero[T any](body *T) (value T) {
 }
 
 func (a *API) toFault(ctx context.Context, err error) *fault.Error {
-	return httpx.Explain(ctx, a.logger, "API", err)
+	return httpx.ToFault(ctx, a.logger, "API", err)
 }
 
 // wildcardRouter lets a final {path} parameter contain slashes. OpenAPI has no wildcards, so the

@@ -26,7 +26,7 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := access.Bearer(r)
 		if secret == "" {
-			httpx.AskForToken(w, r, nil)
+			httpx.WriteMissingToken(w, r, nil)
 			return
 		}
 		caller, err := a.authenticator.API(secret, r.Header.Get(TenantHeader), chi.URLParam(r, "agent"))
@@ -38,7 +38,7 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 			err = cmp.Or(httpx.CheckText(r), checkQuery(r))
 		}
 		if err != nil {
-			httpx.Fail(w, a.toFault(r.Context(), err))
+			httpx.WriteFault(w, a.toFault(r.Context(), err))
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
@@ -65,11 +65,11 @@ func checkQuery(r *http.Request) error {
 
 // rejectToken responds with 401, or with 429 once the same token has failed too often.
 func (a *API) rejectToken(w http.ResponseWriter, r *http.Request, secret access.Secret) {
-	wait := a.failures.Unknown(secret.Digest(), time.Now())
+	wait := a.failures.CountUnknown(secret.Digest(), time.Now())
 	if wait == 0 {
-		httpx.RefuseToken(w, r, nil)
+		httpx.WriteInvalidToken(w, r, nil)
 		return
 	}
 	httpx.RetryAfter(w, wait)
-	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: "this token has failed too often", Code: "too_many_failures"})
+	httpx.WriteProblem(w, http.StatusTooManyRequests, httpx.Problem{Error: "this token has failed too often", Code: "too_many_failures"})
 }

@@ -39,16 +39,16 @@ func (a *API) Backups(backups *backup.Service) {
 			}}, nil
 		})
 	handle(a, route{method: http.MethodPost, path: restorePath, summary: "Restore a backup"},
-		func(ctx context.Context, c access.Caller, in *transfer) (backup.Restored, error) {
-			if err := backup.Permit(c.Principal); err != nil {
-				return backup.Restored{}, err
+		func(ctx context.Context, c access.Caller, in *transfer) (backup.RestoreResult, error) {
+			if err := backup.RequireOperator(c.Principal); err != nil {
+				return backup.RestoreResult{}, err
 			}
 			// Drain the upload before responding. A proxy that is still sending would otherwise
 			// report a closed connection instead of our error.
 			defer io.Copy(io.Discard, in) //nolint:errcheck // the response is already decided
 			passphrase, file, err := in.readForm()
 			if err != nil {
-				return backup.Restored{}, err
+				return backup.RestoreResult{}, err
 			}
 			return backups.Restore(ctx, c.Principal, passphrase, file)
 		})
@@ -103,7 +103,7 @@ func (t *transfer) fail(failure *fault.Error) {
 	if t.started {
 		panic(http.ErrAbortHandler)
 	}
-	httpx.Fail(t.w, failure)
+	httpx.WriteFault(t.w, failure)
 }
 
 // readForm reads the passphrase from a restore's form, and returns the file still unread.

@@ -40,8 +40,8 @@ type TurnFailure struct {
 	Acted     bool           `json:"acted,omitzero" doc:"A call had side effects, or may have had, so sending the message again may repeat them."`
 }
 
-// Turns adds the routes for turns and conversations.
-func (a *API) Turns(turns *chat.Service, proxies httpx.Proxies) {
+// Chat adds the routes for turns and conversations.
+func (a *API) Chat(turns *chat.Service, proxies httpx.Proxies) {
 	type turnInput struct {
 		AgentPath
 
@@ -101,19 +101,19 @@ func (a *API) turnRoute() route {
 
 func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *chat.Service, caller access.Caller, request chat.Request) {
 	events := httpx.NewStream(w)
-	defer events.End()
+	defer events.Close()
 	if httpx.AcceptsEvents(r) {
 		request.OnEvent = func(event chat.Event) { events.Send(string(event.Kind), event) }
 	}
 	// Clear the server's write deadline. A turn has its own deadline, which may be later.
 	http.NewResponseController(w).SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only if the client has gone
-	answer, err := turns.Take(r.Context(), caller, request)
+	answer, err := turns.RunTurn(r.Context(), caller, request)
 	if err == nil {
 		finishTurn(w, events, EventDone, http.StatusOK, answer)
 		return
 	}
 	failure := a.toFault(r.Context(), err)
-	maps.Copy(w.Header(), httpx.Headers(failure))
+	maps.Copy(w.Header(), httpx.FaultHeaders(failure))
 	finishTurn(w, events, EventError, httpx.Status(failure.Kind), TurnFailure{
 		Message: failure.Message, Code: failure.Code, Text: answer.Text, SessionID: answer.SessionID, TraceID: answer.TraceID,
 		ToolCalls: answer.ToolCalls, Acted: answer.ToolCalls.Acted(),
@@ -122,7 +122,7 @@ func (a *API) takeTurn(w http.ResponseWriter, r *http.Request, turns *chat.Servi
 
 // finishTurn sends value as the last event if a stream has begun, and otherwise as a JSON response.
 func finishTurn(w http.ResponseWriter, events *httpx.Stream, event string, status int, value any) {
-	if events.Begun() {
+	if events.Started() {
 		events.Send(event, value)
 		return
 	}

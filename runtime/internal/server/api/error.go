@@ -31,7 +31,7 @@ func (e *Error) GetStatus() int { return e.status }
 func (e *Error) GetHeaders() http.Header { return e.headers }
 
 func newError(failure *fault.Error) *Error {
-	return &Error{Message: strings.ToValidUTF8(failure.Message, "?"), Code: failure.Code, status: httpx.Status(failure.Kind), headers: httpx.Headers(failure)}
+	return &Error{Message: strings.ToValidUTF8(failure.Message, "?"), Code: failure.Code, status: httpx.Status(failure.Kind), headers: httpx.FaultHeaders(failure)}
 }
 
 // huma offers these two settings only as package variables.
@@ -63,5 +63,5 @@ func formatProblems(causes []error) string {
 			problems = append(problems, detail.Location+": "+cmp.Or(clearerMessages[detail.Message], detail.Message))
 		}
 	}
-	return text.Clip(strings.Join(problems, "; "), maxBytes)
+	return text.Truncate(strings.Join(problems, "; "), maxBytes)
 }

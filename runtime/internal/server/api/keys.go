@@ -15,7 +15,7 @@ func (a *API) Keys(keys *apikey.Service) {
 		ID string `path:"id" doc:"The key's id, or self."`
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/api-keys", summary: "Create a key", scope: access.OperatorWrite, status: http.StatusCreated},
-		func(ctx context.Context, c access.Caller, in *body[apikey.NewKey]) (apikey.Issued, error) {
+		func(ctx context.Context, c access.Caller, in *body[apikey.NewKey]) (apikey.KeyWithSecret, error) {
 			return keys.Create(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/api-keys", summary: "List keys"},
@@ -27,7 +27,7 @@ func (a *API) Keys(keys *apikey.Service) {
 			return keys.Revoke(ctx, c.Principal, in.ID)
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/rotate", summary: "Rotate a key", scope: anyKey},
-		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.Issued, error) {
+		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.KeyWithSecret, error) {
 			return keys.Rotate(ctx, c.Principal, in.ID)
 		})
 }

@@ -26,7 +26,7 @@ type DocumentContent struct {
 
 // MemoryQuery is a search of an agent's memory.
 type MemoryQuery struct {
-	memory.Question
+	memory.SearchRequest
 
 	UserID string `json:"user_id,omitempty" doc:"Whose personal memory to include. The caller's, if left out."`
 }
@@ -106,12 +106,12 @@ func (a *API) Memory(memories *memory.Service) {
 			return memories.List(ctx, c.Principal, c.Agent, in.Filter, in.Page)
 		})
 	handle(a, route{method: http.MethodPost, path: memoryPath + "/import", summary: "Import documents", scope: access.OperatorWrite, maxBody: jsonBodyLimit(memory.MaxImportBytes)},
-		func(ctx context.Context, c access.Caller, in *importInput) (memory.Imported, error) {
+		func(ctx context.Context, c access.Caller, in *importInput) (memory.ImportResult, error) {
 			return memories.Import(ctx, c.Principal, c.Agent, in.Body)
 		})
 	handle(a, route{method: http.MethodPost, path: memoryPath + "/search", summary: "Search memory", scope: access.OperatorRead, cpuHeavy: true},
-		func(ctx context.Context, c access.Caller, in *searchInput) (memory.Found, error) {
-			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.Question)
+		func(ctx context.Context, c access.Caller, in *searchInput) (memory.SearchResult, error) {
+			return memories.Search(ctx, c.Principal, c.Agent, in.Body.UserID, in.Body.SearchRequest)
 		})
 	a.memorySyncs(memories)
 }

@@ -29,7 +29,7 @@ func (a *API) Providers(providers *llm.Service) {
 	type testInput struct {
 		ProviderPath
 
-		Body *llm.Trial
+		Body *llm.TestRequest
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/providers", summary: "Add a provider", status: http.StatusCreated},
 		func(ctx context.Context, c access.Caller, in *body[llm.Definition]) (llm.Provider, error) {
@@ -53,7 +53,7 @@ func (a *API) Providers(providers *llm.Service) {
 			return nil, err
 		})
 	handle(a, route{method: http.MethodPost, path: one + "/test", summary: "Test a provider"},
-		func(ctx context.Context, c access.Caller, in *testInput) (llm.Tested, error) {
+		func(ctx context.Context, c access.Caller, in *testInput) (llm.TestResult, error) {
 			return providers.Test(ctx, c.Principal, in.Provider, orZero(in.Body))
 		})
 	a.modelChoices(providers)

@@ -88,7 +88,7 @@ func (a *API) run(ctx context.Context, r route, req *request, field reflect.Valu
 	if field.IsValid() {
 		limit := r.bodyLimit()
 		if req.maxBodySize(limit) > defaultMaxBody {
-			release, err := a.gate.Upload(ctx, req.Principal)
+			release, err := a.gate.AcquireUpload(ctx, req.Principal)
 			if err != nil {
 				return err
 			}
@@ -108,7 +108,7 @@ func (a *API) run(ctx context.Context, r route, req *request, field reflect.Valu
 // withCPUSlot calls run. If cpuHeavy is true, it first waits for one of the caller's CPU slots.
 func (a *API) withCPUSlot(ctx context.Context, req *request, cpuHeavy bool, run func() error) error {
 	if cpuHeavy {
-		release, err := a.gate.Compute(ctx, req.Principal)
+		release, err := a.gate.AcquireCPU(ctx, req.Principal)
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (a *API) admit(r route) func(huma.Context, func(huma.Context)) {
 			err = r.authorize(req.Principal)
 		}
 		if err != nil {
-			httpx.Fail(req.w, a.toFault(hctx.Context(), err))
+			httpx.WriteFault(req.w, a.toFault(hctx.Context(), err))
 			return
 		}
 		next(huma.WithValue(hctx, requestKey{}, req))
@@ -152,7 +152,7 @@ func (a *API) acquire(r route, p access.Principal) (release func(), err error) {
 	if r.longLived {
 		return func() {}, a.gate.Count(p)
 	}
-	return a.gate.Enter(p)
+	return a.gate.Acquire(p)
 }
 
 func (r route) authorize(p access.Principal) error {

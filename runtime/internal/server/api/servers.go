@@ -47,7 +47,7 @@ type GrantRequest struct {
 // serverRemoval is the response to deleting a server: 204, or 200 with the sign-ins that were ended.
 type serverRemoval struct {
 	Status int
-	Body   mcpclient.Removal
+	Body   mcpclient.DeleteResult
 }
 
 // Servers adds the routes for external MCP servers.
@@ -69,8 +69,8 @@ func (a *API) Servers(servers *mcpclient.Service) {
 			return servers.Create(ctx, c.Principal, in.Body)
 		})
 	handle(a, route{method: http.MethodPost, path: serversPath + "/test", summary: "Test a server without saving it"},
-		func(ctx context.Context, c access.Caller, in *body[mcpclient.Definition]) (mcpclient.Tested, error) {
-			return servers.Try(ctx, c.Principal, in.Body)
+		func(ctx context.Context, c access.Caller, in *body[mcpclient.Definition]) (mcpclient.TestResult, error) {
+			return servers.TestDefinition(ctx, c.Principal, in.Body)
 		})
 	for method, summary := range map[string]string{http.MethodPatch: "Change an external server", http.MethodPut: "Update an external server"} {
 		handle(a, route{method: method, path: serverPath, summary: summary},
@@ -118,7 +118,7 @@ func (a *API) serverTools(servers *mcpclient.Service) {
 			return servers.Call(ctx, c.Principal, in.Server, in.Name, orZero(in.Body).Arguments)
 		})
 	handle(a, route{method: http.MethodPost, path: serverPath + "/approve", summary: "Approve the changed tools of a server"},
-		func(ctx context.Context, c access.Caller, in *approvalInput) (mcpclient.Approved, error) {
+		func(ctx context.Context, c access.Caller, in *approvalInput) (mcpclient.ApproveResult, error) {
 			return servers.Approve(ctx, c.Principal, in.Server, in.Body)
 		})
 }

@@ -51,10 +51,10 @@ func (a *API) ServerArchive(servers *mcpclient.Service) {
 			return export(ctx, c, in.Body.Passphrase)
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/mcp/import", summary: "Import external servers", maxBody: archive.MaxBytes + defaultMaxBody},
-		func(ctx context.Context, c access.Caller, in *importInput) (mcpclient.Imported, error) {
+		func(ctx context.Context, c access.Caller, in *importInput) (mcpclient.ImportResult, error) {
 			upload := archive.Upload{DryRun: in.DryRun, SkipSecrets: in.SkipSecrets, Variables: map[string]string{}}
 			if err := readUpload(in.Type, in.RawBody, &upload); err != nil {
-				return mcpclient.Imported{}, err
+				return mcpclient.ImportResult{}, err
 			}
 			in.RawBody = nil // lets the upload be freed once it has been unpacked
 			return archive.Import(ctx, servers, c.Principal, upload)

@@ -29,10 +29,10 @@ func (a *API) ServerOAuth(service *oauthclient.Service, find ServerFinder) {
 		Body   OAuthConfigRequest
 	}
 	handle(a, route{method: http.MethodPut, path: path + "config", summary: "Configure OAuth for a server"},
-		func(ctx context.Context, c access.Caller, in *configInput) (oauthclient.Configured, error) {
+		func(ctx context.Context, c access.Caller, in *configInput) (oauthclient.ConfigResult, error) {
 			server, err := find(ctx, c.Principal, in.Server)
 			if err != nil {
-				return oauthclient.Configured{}, err
+				return oauthclient.ConfigResult{}, err
 			}
 			return service.Configure(ctx, c.Principal, server, in.Body.Config, in.Body.Precondition)
 		})

@@ -42,7 +42,7 @@ func (a *API) Skills(skills *skill.Service) {
 		Body *struct{} // decoded only to reject a precondition sent in the body
 	}
 	handle(a, route{method: http.MethodPost, path: "/v1/skills", summary: "Upload skills", scope: access.OperatorWrite, maxBody: skill.MaxArchiveBytes, cpuHeavy: true},
-		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.Uploaded, error) {
+		func(ctx context.Context, c access.Caller, in *uploadInput) (skill.UploadResult, error) {
 			precondition := db.Precondition{ValidateOnly: in.ValidateOnly}
 			if in.ExpectedVersion != AnyVersion {
 				precondition.ExpectedVersion = &in.ExpectedVersion
@@ -54,7 +54,7 @@ func (a *API) Skills(skills *skill.Service) {
 			return skills.List(ctx, c, *page)
 		})
 	handle(a, route{method: http.MethodPost, path: "/v1/skills/search", summary: "Search skills", scope: access.OperatorRead, cpuHeavy: true},
-		func(ctx context.Context, c access.Caller, in *body[skill.Question]) (skill.Found, error) {
+		func(ctx context.Context, c access.Caller, in *body[skill.SearchRequest]) (skill.SearchResult, error) {
 			return skills.Search(ctx, c, in.Body)
 		})
 	handle(a, route{method: http.MethodGet, path: "/v1/skills/{name}", summary: "Get a skill"},
@@ -62,7 +62,7 @@ func (a *API) Skills(skills *skill.Service) {
 			return skills.Get(ctx, c.Principal, in.Name)
 		})
 	handle(a, route{method: http.MethodPatch, path: "/v1/skills/{name}", summary: "Edit a skill", scope: access.OperatorWrite, maxBody: jsonBodyLimit(skill.MaxUploadBytes)},
-		func(ctx context.Context, c access.Caller, in *editInput) (skill.Edited, error) {
+		func(ctx context.Context, c access.Caller, in *editInput) (skill.EditResult, error) {
 			return skills.Edit(ctx, c.Principal, in.Name, in.Body)
 		})
 	handleRaw(a, route{method: http.MethodGet, path: "/v1/skills/{name}/export", summary: "Export a skill", cpuHeavy: true},

@@ -9,14 +9,14 @@ import (
 
 // PublicStatus is how the public MCP endpoint is set up.
 type PublicStatus struct {
-	Enabled          bool           `json:"enabled"`
-	URL              string         `json:"url"`
-	OAuth            bool           `json:"oauth" doc:"Whether clients can sign in, to whichever endpoints are on."`
-	ServerToken      bool           `json:"server_token" doc:"Whether GOCLAW_MCP_SERVER_TOKEN is set."`
-	ProtocolVersions []string       `json:"protocol_versions"`
-	Limits           PublicLimits   `json:"limits"`
-	Redis            RedisState     `json:"redis" enum:"off,connected,unavailable" doc:"As the replica that answers sees it. Unless connected, that replica limits by itself."`
-	Tools            []ExportedTool `json:"tools"`
+	Enabled          bool         `json:"enabled"`
+	URL              string       `json:"url"`
+	OAuth            bool         `json:"oauth" doc:"Whether clients can sign in, to whichever endpoints are on."`
+	ServerToken      bool         `json:"server_token" doc:"Whether GOCLAW_MCP_SERVER_TOKEN is set."`
+	ProtocolVersions []string     `json:"protocol_versions"`
+	Limits           PublicLimits `json:"limits"`
+	Redis            RedisState   `json:"redis" enum:"off,connected,unavailable" doc:"As the replica that answers sees it. Unless connected, that replica limits by itself."`
+	Tools            []ToolInfo   `json:"tools"`
 
 	Workspace WorkspaceStatus `json:"workspace"`
 }
@@ -33,12 +33,12 @@ const (
 
 // WorkspaceStatus is how the workspace endpoint is set up.
 type WorkspaceStatus struct {
-	Enabled                bool           `json:"enabled"`
-	ConfigWrite            bool           `json:"config_write" doc:"Whether workspace.configure has any effect."`
-	URL                    string         `json:"url"`
-	RequestsPerMinute      int            `json:"requests_per_minute"`
-	MaxConcurrentToolCalls int            `json:"max_concurrent_tool_calls"`
-	Tools                  []ExportedTool `json:"tools"`
+	Enabled                bool       `json:"enabled"`
+	ConfigWrite            bool       `json:"config_write" doc:"Whether workspace.configure has any effect."`
+	URL                    string     `json:"url"`
+	RequestsPerMinute      int        `json:"requests_per_minute"`
+	MaxConcurrentToolCalls int        `json:"max_concurrent_tool_calls"`
+	Tools                  []ToolInfo `json:"tools"`
 }
 
 // PublicLimits are the public endpoint's limits. Each is per credential, unless named Global or Tenant.
@@ -56,8 +56,8 @@ type PublicLimits struct {
 	TenantMaxConcurrentToolCalls int `json:"tenant_max_concurrent_tool_calls,omitempty" doc:"Absent if there is no limit."`
 }
 
-// ExportedTool describes a tool as it appears to a key that has all of the endpoint's scopes.
-type ExportedTool struct {
+// ToolInfo describes a tool as it appears to a key that has all of the endpoint's scopes.
+type ToolInfo struct {
 	Name     string   `json:"name"`
 	Title    string   `json:"title"`
 	ReadOnly bool     `json:"read_only"`

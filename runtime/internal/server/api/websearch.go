@@ -11,7 +11,7 @@ import (
 // WebSearch adds the route that searches the web.
 func (a *API) WebSearch(searches *websearch.Service) {
 	handle(a, route{method: http.MethodPost, path: "/v1/web/search", summary: "Search the web", scope: access.OperatorRead},
-		func(ctx context.Context, c access.Caller, in *body[websearch.Question]) (websearch.Found, error) {
+		func(ctx context.Context, c access.Caller, in *body[websearch.Request]) (websearch.Response, error) {
 			return searches.Search(ctx, c, in.Body)
 		})
 }

@@ -95,7 +95,7 @@ func (a *API) workflowDrafts(workflows *workflow.Service) {
 			return workflows.Reference()
 		})
 	handle(a, route{method: http.MethodPost, path: workflowsPath + "/validate", summary: "Validate a definition", scope: access.OperatorRead, maxBody: maxBody},
-		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.Verdict, error) {
+		func(ctx context.Context, c access.Caller, in *body[WorkflowDefinition]) (workflow.ValidationResult, error) {
 			return workflows.Validate(ctx, c.Principal, in.Body.Definition)
 		})
 	handle(a, route{method: http.MethodGet, path: workflowPath, summary: "Get a workflow"},
@@ -121,7 +121,7 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 	type publishInput struct {
 		WorkflowPath
 
-		Body workflow.Review
+		Body workflow.PublishRequest
 	}
 	type versionInput struct {
 		WorkflowPath
@@ -131,10 +131,10 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 	type dryRunInput struct {
 		WorkflowPath
 
-		Body *workflow.Trial
+		Body *workflow.DryRunRequest
 	}
 	handle(a, route{method: http.MethodPost, path: workflowPath + "/dry-run", summary: "Try a draft", scope: access.OperatorWrite},
-		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.Rehearsal, error) {
+		func(ctx context.Context, c access.Caller, in *dryRunInput) (workflow.DryRunResult, error) {
 			return workflows.DryRun(ctx, c.Principal, in.Slug, orZero(in.Body))
 		})
 	handle(a, route{method: http.MethodPost, path: workflowPath + "/request-publish", summary: "Request publication", scope: access.OperatorWrite},
@@ -156,7 +156,7 @@ func (a *API) workflowRuns(workflows *workflow.Service) {
 		WorkflowPath
 		WaitQuery
 
-		Body *workflow.NewRun
+		Body *workflow.StartRequest
 	}
 	type statusInput struct {
 		RunPath

@@ -8,7 +8,7 @@ func (d *Dashboard) accountRoutes() {
 		return r.finish(err, "/account", "Your password is changed, and your other browsers are signed out.")
 	}, show)
 	d.Post("/account/sign-out-elsewhere", func(r *Request) error {
-		err := d.accounts.SignOutElsewhere(r.Context(), r.Session)
+		err := d.accounts.EndOtherSessions(r.Context(), r.Session)
 		return r.finish(err, "/account", "Your other browsers are signed out.")
 	}, show)
 }

@@ -46,7 +46,7 @@ var callClasses = map[chat.CallStatus]string{
 func (chatPage) Call(call chat.ToolCall) toolCallView { return newToolCallView(call) }
 
 func newToolCallView(call chat.ToolCall) toolCallView {
-	return toolCallView{Label: call.Tool + ": " + call.Status.Words(), Class: callClasses[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
+	return toolCallView{Label: call.Tool + ": " + call.Status.Label(), Class: callClasses[call.Status], Detail: cmp.Or(call.Error, call.Arguments)}
 }
 
 // Warning describes the side effects of a turn that did not complete, or returns "" if it had none.
@@ -105,7 +105,7 @@ func (c chatPages) send(r *Request, caller access.Caller) error {
 	// A turn has its own deadline, which may be later than the server's write deadline.
 	http.NewResponseController(r.W).SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only if the client has gone
 	if !httpx.AcceptsEvents(r.HTTP) {
-		answer, err := c.turns.Take(r.Context(), caller, req)
+		answer, err := c.turns.RunTurn(r.Context(), caller, req)
 		if answer.ToolCalls.Acted() {
 			err = nil // the conversation shows the error; refilling the form would invite repeating the tool calls
 		}
@@ -113,9 +113,9 @@ func (c chatPages) send(r *Request, caller access.Caller) error {
 	}
 
 	events := httpx.NewStream(r.W)
-	defer events.End()
+	defer events.Close()
 	req.OnEvent = func(event chat.Event) { sendEvent(events, event) }
-	switch answer, err := c.turns.Take(r.Context(), caller, req); {
+	switch answer, err := c.turns.RunTurn(r.Context(), caller, req); {
 	case err == nil:
 		events.Send("done", chat.Event{Text: answer.Text})
 	case errors.Is(err, chat.ErrAlreadySent):
@@ -127,13 +127,13 @@ func (c chatPages) send(r *Request, caller access.Caller) error {
 }
 
 func sendEvent(events *httpx.Stream, event chat.Event) {
-	if event.Kind != chat.Used {
+	if event.Kind != chat.EventTool {
 		events.Send(string(event.Kind), event)
 		return
 	}
 	interrupted := *event.ToolCall
 	if interrupted.Status == chat.CallRunning {
-		interrupted.Status = interrupted.Unanswered()
+		interrupted.Status = interrupted.InterruptedStatus()
 	}
 	events.Send(string(event.Kind), struct {
 		Call  int          `json:"call"`

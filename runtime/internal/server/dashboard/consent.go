@@ -41,26 +41,26 @@ type consentPage struct {
 
 // BackURL returns the URL that tells the client its request was refused. It bypasses the template's
 // URL filter, because an app may have a custom scheme. Package authserver has validated the scheme.
-func (c consentPage) BackURL() template.URL { return template.URL(c.Refusal()) }
+func (c consentPage) BackURL() template.URL { return template.URL(c.ErrorRedirectURL()) }
 
-// Consent serves the OAuth authorization endpoint. It asks the user every time: anyone can use a
+// ConsentHandler serves the OAuth authorization endpoint. It asks the user every time: anyone can use a
 // public client's id, so an earlier approval proves nothing about who is asking now.
-func (d *Dashboard) Consent(authServer *authserver.Service) http.Handler {
+func (d *Dashboard) ConsentHandler(authServer *authserver.Service) http.Handler {
 	return d.Public(func(r *Request) error {
-		query, err := authserver.Parameters(r.HTTP.URL.RawQuery)
+		query, err := authserver.ParseParameters(r.HTTP.URL.RawQuery)
 		if err != nil {
 			return err
 		}
 		signedIn := r.Session.LoginID != ""
-		if !signedIn && authserver.IsDocument(query.Get("client_id")) {
+		if !signedIn && authserver.IsMetadataURL(query.Get("client_id")) {
 			return r.RedirectToSignIn() // reading the request fetches a URL, which only a signed-in user may cause
 		}
-		authReq, err := authServer.ReadRequest(r.Context(), query)
+		authReq, err := authServer.ValidateRequest(r.Context(), query)
 		switch {
 		case err != nil:
 			return err
 		case authReq.Problem != nil && canRedirectError(r, authReq):
-			return r.Redirect(authReq.Refusal(), "")
+			return r.Redirect(authReq.ErrorRedirectURL(), "")
 		case authReq.Problem != nil:
 			r.problem = authReq.Problem
 			return r.Render("consent-refused", "The app's request is not valid", consentPage{Request: authReq})
@@ -79,7 +79,7 @@ func (d *Dashboard) Consent(authServer *authserver.Service) http.Handler {
 // click. Never for a client with a metadata document: its request is first read right after the
 // sign-in form, and that page's form-action policy would make the browser block the redirect.
 func canRedirectError(r *Request, authReq *authserver.Request) bool {
-	return !authserver.IsDocument(authReq.Client.ID) &&
+	return !authserver.IsMetadataURL(authReq.Client.ID) &&
 		slices.ContainsFunc(r.Session.Workspaces, func(w account.Workspace) bool { return authReq.SafeToRedirect(w.ID) })
 }
 
@@ -88,7 +88,7 @@ func showConsent(r *Request, authReq *authserver.Request) error {
 	page.Selected = r.lastWorkspace().Slug
 	var roleScopes access.Scopes
 	for _, workspace := range r.Session.Workspaces {
-		if authReq.Client.Serves(workspace.ID) {
+		if authReq.Client.AllowsTenant(workspace.ID) {
 			page.Workspaces = append(page.Workspaces, workspace)
 			roleScopes |= workspace.Role.Scopes()
 		}
@@ -105,7 +105,7 @@ func showConsent(r *Request, authReq *authserver.Request) error {
 func submitConsent(r *Request, authServer *authserver.Service, authReq *authserver.Request) error {
 	posted := r.HTTP.PostForm
 	if posted.Get("decision") != "allow" {
-		return r.Redirect(authReq.Refusal(), "")
+		return r.Redirect(authReq.ErrorRedirectURL(), "")
 	}
 	if shown := posted.Get("expected_request"); shown != "" && shown != authReq.Fingerprint() {
 		return r.Redirect(r.HTTP.URL.RequestURI(), "The app's request has changed since the page was shown, so nothing was allowed. Read it again.")

@@ -45,7 +45,7 @@ type arrow struct {
 func (b *box) Title() string { return truncateLabel(b.Node.ID) }
 
 func (b *box) Detail() string {
-	if b.Node.Calls() {
+	if b.Node.IsCall() {
 		return truncateLabel(b.Node.Callee())
 	}
 	return string(b.Node.Type)

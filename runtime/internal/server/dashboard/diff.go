@@ -163,7 +163,7 @@ func (d *unifiedDiff) addChanged(budget *diffBudget, lines string) (complete boo
 // truncateLine removes the newline, and cuts a line longer than limit with an ellipsis.
 func truncateLine(line string, limit int) string {
 	if line = strings.TrimSuffix(line, "\n"); len(line) > limit {
-		return text.Clip(line, limit) + "…"
+		return text.Truncate(line, limit) + "…"
 	}
 	return line
 }

@@ -141,7 +141,7 @@ func (r *Request) recordOutcome(rcpt receipt.Receipt, err error) {
 	defer cancel()
 	problem := r.problem
 	if err != nil {
-		problem, _ = db.Explain(err)
+		problem, _ = db.ToFault(err)
 	}
 	switch {
 	case problem == nil:

@@ -61,7 +61,7 @@ func (d *Dashboard) Keys(keys *apikey.Service) {
 		if err != nil {
 			return err
 		}
-		services, err := d.Tenants.Services(r.Context(), r.Principal)
+		services, err := d.Tenants.ServiceAccountIDs(r.Context(), r.Principal)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (d *Dashboard) Keys(keys *apikey.Service) {
 		return showIssued(r, issued)
 	}, show)
 	d.Post("/keys/{id}/rotate", func(r *Request) error {
-		issued, err := keys.RotateFrom(r.Context(), r.Principal, r.Param("id"), r.Field("expected_prefix"))
+		issued, err := keys.RotateIfPrefix(r.Context(), r.Principal, r.Param("id"), r.Field("expected_prefix"))
 		if err != nil {
 			return err
 		}
@@ -94,13 +94,13 @@ func (d *Dashboard) Keys(keys *apikey.Service) {
 	}, show)
 }
 
-func showIssued(r *Request, issued apikey.Issued) error {
+func showIssued(r *Request, issued apikey.KeyWithSecret) error {
 	scopes, err := access.ParseScopes(issued.Scopes)
 	if err != nil {
 		return err
 	}
 	return r.Render("key", "Your new key", struct {
-		apikey.Issued
+		apikey.KeyWithSecret
 
 		ForPublicMCP bool
 	}{issued, scopes.HasAny(access.ToolScopes)})

@@ -8,13 +8,13 @@ const largeBody = 1 << 20
 // withLimits applies the member's rate, concurrency and upload limits to a handler.
 func withLimits(handle Handler) Handler {
 	return func(r *Request) error {
-		release, err := r.d.Gate.Enter(r.Principal)
+		release, err := r.d.Gate.Acquire(r.Principal)
 		if err != nil {
 			return err
 		}
 		defer release()
 		if (r.HTTP.ContentLength < 0 || r.HTTP.ContentLength > largeBody) && r.Principal.Scopes.Has(access.OperatorWrite) {
-			done, err := r.d.Gate.Upload(r.Context(), r.Principal)
+			done, err := r.d.Gate.AcquireUpload(r.Context(), r.Principal)
 			if err != nil {
 				return err
 			}
@@ -26,7 +26,7 @@ func withLimits(handle Handler) Handler {
 
 // compute runs CPU-heavy work, queued with the member's other such work. Nested calls can deadlock.
 func (r *Request) compute(work func() error) error {
-	done, err := r.d.Gate.Compute(r.Context(), r.Principal)
+	done, err := r.d.Gate.AcquireCPU(r.Context(), r.Principal)
 	if err != nil {
 		return err
 	}

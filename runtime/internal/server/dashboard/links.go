@@ -15,18 +15,18 @@ func (d *Dashboard) linkRoutes() {
 		d.router.Method(http.MethodGet, purpose.Path(), d.Public(show))
 		d.router.Method(http.MethodPost, purpose.Path(), d.Public(withRedisplay(use, show)))
 	}
-	add(account.ToClaim, d.showClaim, d.claim)
-	add(account.ToJoin, d.showLink(account.ToJoin, "Join a workspace"), d.join)
-	add(account.ToReset, d.showLink(account.ToReset, "Choose a new password"), d.reset)
+	add(account.PurposeClaim, d.showClaim, d.claim)
+	add(account.PurposeJoin, d.showLink(account.PurposeJoin, "Join a workspace"), d.join)
+	add(account.PurposeReset, d.showLink(account.PurposeReset, "Choose a new password"), d.reset)
 }
 
 func (r *Request) code() access.Secret { return access.Secret(r.Field("code")) }
 
 func (d *Dashboard) showClaim(r *Request) error {
-	if claimed, err := d.accounts.Claimed(r.Context()); err != nil || claimed {
+	if claimed, err := d.accounts.IsClaimed(r.Context()); err != nil || claimed {
 		return cmp.Or(err, account.ErrClaimed)
 	}
-	_, err := d.accounts.Offer(r.Context(), account.ToClaim, r.code())
+	_, err := d.accounts.LookupLink(r.Context(), account.PurposeClaim, r.code())
 	return r.Render("claim", "Claim this instance", struct{ LinkWorks bool }{err == nil})
 }
 
@@ -42,7 +42,7 @@ func (d *Dashboard) claim(r *Request) error {
 
 func (d *Dashboard) showLink(purpose account.Purpose, title string) Handler {
 	return func(r *Request) error {
-		offer, err := d.accounts.Offer(r.Context(), purpose, r.code())
+		offer, err := d.accounts.LookupLink(r.Context(), purpose, r.code())
 		if err != nil {
 			return err
 		}
@@ -51,18 +51,18 @@ func (d *Dashboard) showLink(purpose account.Purpose, title string) Handler {
 }
 
 func (d *Dashboard) join(r *Request) error {
-	offer, err := d.accounts.Offer(r.Context(), account.ToJoin, r.code())
+	offer, err := d.accounts.LookupLink(r.Context(), account.PurposeJoin, r.code())
 	if err != nil {
 		return err
 	}
 	next, notice := workspacePrefix+offer.Workspace.Slug+"/", "Welcome to "+offer.Workspace.Name+"."
 	if r.Field("as") == "signed-in" {
-		if err := d.accounts.AcceptAs(r.Context(), r.Session, r.code()); err != nil {
+		if err := d.accounts.AcceptWithSession(r.Context(), r.Session, r.code()); err != nil {
 			return err
 		}
 		return r.Redirect(next, notice)
 	}
-	secret, err := d.accounts.Accept(r.Context(), r.code(), r.Text("password"))
+	secret, err := d.accounts.AcceptInvitation(r.Context(), r.code(), r.Text("password"))
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (d *Dashboard) join(r *Request) error {
 }
 
 func (d *Dashboard) reset(r *Request) error {
-	secret, err := d.accounts.Reset(r.Context(), r.code(), r.Text("password"))
+	secret, err := d.accounts.ResetPassword(r.Context(), r.code(), r.Text("password"))
 	if err != nil {
 		return err
 	}

@@ -7,19 +7,19 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/clientconfig"
 )
 
-// Route is a row in the MCP page's table: a path, and the setting that turns it on.
-type Route struct {
+// RouteStatus is a row in the MCP page's table: a path, and the setting that turns it on.
+type RouteStatus struct {
 	Title, Path, Setting string
 	On                   bool
 	// MembersOnly hides the row outside a workspace, if no anonymous request could reveal its state.
 	MembersOnly bool
 }
 
-// MCP holds what the MCP page shows about this instance.
-type MCP struct {
+// MCPInfo holds what the MCP page shows about this instance.
+type MCPInfo struct {
 	// URL is the public endpoint's URL. That endpoint must be the first of Routes.
 	URL    string
-	Routes []Route
+	Routes []RouteStatus
 	OAuth  bool // whether clients can sign in without a key
 	Tools  *tool.Registry
 	// WorkspaceURL is empty while the workspace endpoint is off.
@@ -28,10 +28,10 @@ type MCP struct {
 
 // MCP adds each workspace's home page, which explains how to connect a client. It also returns the
 // page as a handler for /mcp. A signed-out visitor sees only what anonymous requests would reveal.
-func (d *Dashboard) MCP(info MCP) http.Handler {
+func (d *Dashboard) MCP(info MCPInfo) http.Handler {
 	show := func(r *Request) error {
 		return r.Render("mcp", "MCP", struct {
-			MCP
+			MCPInfo
 
 			Snippets, SignInSnippets []clientconfig.Snippet
 			Offers                   []tool.Offer

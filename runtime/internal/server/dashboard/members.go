@@ -13,7 +13,7 @@ type membersPage struct {
 	tenant.MemberList
 
 	// Set only for admins: how each member signs in, and the roles that the admin may assign.
-	SignInMethods map[string]account.WayIn
+	SignInMethods map[string]account.SignInMethods
 	Roles         []access.Role
 }
 
@@ -27,7 +27,7 @@ func (d *Dashboard) Members() {
 		}
 		if r.Principal.Scopes.Has(access.OperatorAdmin) {
 			page.Roles = r.Principal.Role.AndBelow()
-			if page.SignInMethods, err = d.accounts.WaysIn(r.Context(), r.Principal); err != nil {
+			if page.SignInMethods, err = d.accounts.SignInMethods(r.Context(), r.Principal); err != nil {
 				return err
 			}
 		}
@@ -69,7 +69,7 @@ func (d *Dashboard) invite(r *Request) error {
 }
 
 func (d *Dashboard) makeResetLink(r *Request) error {
-	link, err := d.accounts.ResetLink(r.Context(), r.Principal, r.Field("member"))
+	link, err := d.accounts.CreateResetLink(r.Context(), r.Principal, r.Field("member"))
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func documentName(r *Request) memory.Name {
 func (m memoryPages) list(r *Request, c access.Caller) error {
 	page := struct {
 		memory.DocumentList
-		memory.Found
+		memory.SearchResult
 
 		Agent   string
 		Agents  []tenant.Agent
@@ -52,7 +52,7 @@ func (m memoryPages) list(r *Request, c access.Caller) error {
 	page.Agents = agents
 	if query := r.Field("q"); query != "" {
 		err = r.compute(func() (err error) {
-			page.Found, err = m.memories.Search(r.Context(), c.Principal, c.Agent, "", memory.Question{Query: query, MaxResults: 20})
+			page.SearchResult, err = m.memories.Search(r.Context(), c.Principal, c.Agent, "", memory.SearchRequest{Query: query, MaxResults: 20})
 			return err
 		})
 	} else {

@@ -43,7 +43,7 @@ func (d *Dashboard) Providers(providers *llm.Service) {
 		return r.finish(err, path, "Saved "+saved.Name+".")
 	}, show)
 	d.Post(path+"/{provider}/test", func(r *Request) error {
-		tested, err := providers.Test(r.Context(), r.Principal, r.Param("provider"), llm.Trial{Model: r.Field("model")})
+		tested, err := providers.Test(r.Context(), r.Principal, r.Param("provider"), llm.TestRequest{Model: r.Field("model")})
 		if err == nil && !tested.Success {
 			return fault.Conflict("the test failed: %s (%s)", tested.Error, tested.Code)
 		}

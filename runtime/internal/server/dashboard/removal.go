@@ -51,7 +51,7 @@ func (d *Dashboard) removalRoutes(showMembers Handler) {
 
 func removeMember(r *Request) error {
 	options := tenant.RemovalOptions{DeleteData: r.checked("delete_data"), ExpectedVersion: r.version()}
-	if shown := r.Field("expected_data"); shown != "" && json.Unmarshal([]byte(shown), &options.ShownData) != nil {
+	if shown := r.Field("expected_data"); shown != "" && json.Unmarshal([]byte(shown), &options.ConfirmedCounts) != nil {
 		return fault.Invalid("the form did not arrive whole; send it again")
 	}
 	removal, err := r.d.Tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), options)

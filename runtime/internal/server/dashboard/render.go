@@ -118,7 +118,7 @@ func (r *Request) writePage(page *htmlform.Page) {
 	status := http.StatusOK
 	if r.problem != nil {
 		status = httpx.Status(r.problem.Kind)
-		maps.Copy(header, httpx.Headers(r.problem))
+		maps.Copy(header, httpx.FaultHeaders(r.problem))
 	}
 	r.W.WriteHeader(status)
 	page.Write(r.W, r.longTexts) //nolint:errcheck // fails only if the client has gone

@@ -107,7 +107,7 @@ func errorOf[Result any](_ Result, err error) error { return err }
 // Redirect sends the browser to a path or a URL. The next dashboard page shows the notice once.
 func (r *Request) Redirect(path, notice string) error {
 	if notice != "" {
-		r.setCookie(noticeCookie, text.Clip(notice, 1000), time.Minute)
+		r.setCookie(noticeCookie, text.Truncate(notice, 1000), time.Minute)
 	}
 	r.response.Location, r.response.Notice = path, notice
 	r.W.Header().Set("Location", path)
@@ -184,7 +184,7 @@ func (r *Request) RedirectExternal(rawURL string) error {
 
 // clientError converts err to a fault that the user may see. It logs unexpected and OIDC errors.
 func (r *Request) clientError(err error) *fault.Error {
-	clientErr, expected := db.Explain(err)
+	clientErr, expected := db.ToFault(err)
 	_, fromProvider := errors.AsType[*account.ProviderError](err)
 	if (fromProvider || !expected) && !errors.Is(err, context.Canceled) {
 		r.d.Logger.ErrorContext(r.Context(), "dashboard request failed", "error", err)

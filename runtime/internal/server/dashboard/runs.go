@@ -16,7 +16,7 @@ const runWait = 2 * time.Second
 func (w workflowPages) runRoutes(d *Dashboard) {
 	const path = "/workflows/{slug}/runs/{id}"
 	d.Post("/workflows/{slug}/runs", func(r *Request) error {
-		id, err := w.workflows.Start(r.Context(), r.Principal, r.Param("slug"), workflow.NewRun{
+		id, err := w.workflows.Start(r.Context(), r.Principal, r.Param("slug"), workflow.StartRequest{
 			Input: jsontext.Value(cmp.Or(r.Field("input"), "{}")), ExpectedVersion: new(r.version()),
 		})
 		if err != nil {

@@ -159,7 +159,7 @@ func (s serverPages) settings(r *Request, server mcpclient.Server) (err error) {
 		Server   mcpclient.Server
 		Channels map[string]mcpclient.StoredCredentials
 		SignIn   oauthclient.Status
-		OAuth    oauthclient.Configured
+		OAuth    oauthclient.ConfigResult
 	}{Server: server, Channels: map[string]mcpclient.StoredCredentials{}}
 	for _, channel := range []string{trace.ChannelAPI, trace.ChannelDashboard, trace.ChannelWorkflow} {
 		owner := mcpclient.Holder{Kind: mcpclient.KindChannel, Subject: channel}

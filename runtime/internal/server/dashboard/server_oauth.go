@@ -24,11 +24,11 @@ func withServer[Result any](r *Request, servers *mcpclient.Service,
 // oauthRoutes adds the forms that connect and disconnect a member's own account and the shared one.
 func (s serverPages) oauthRoutes(overview, settings serverTab) {
 	account := func(tab serverTab, path string,
-		start func(context.Context, access.Principal, oauthclient.Server, string) (oauthclient.Started, error),
-		revoke func(context.Context, access.Principal, oauthclient.Server) (oauthclient.Revoked, error),
+		start func(context.Context, access.Principal, oauthclient.Server, string) (oauthclient.StartResult, error),
+		revoke func(context.Context, access.Principal, oauthclient.Server) (oauthclient.RevokeResult, error),
 	) {
 		s.Post("/servers/{server}"+path+"/connect", func(r *Request) error {
-			started, err := withServer(r, s.servers, func(ctx context.Context, p access.Principal, server oauthclient.Server) (oauthclient.Started, error) {
+			started, err := withServer(r, s.servers, func(ctx context.Context, p access.Principal, server oauthclient.Server) (oauthclient.StartResult, error) {
 				return start(ctx, p, server, r.Session.ID)
 			})
 			if err != nil {
@@ -45,11 +45,11 @@ func (s serverPages) oauthRoutes(overview, settings serverTab) {
 		})
 	}
 	account(overview, "/own", s.oauth.StartOwn, s.oauth.RevokeOwn)
-	account(settings, "/shared", s.oauth.StartIn, s.oauth.Revoke)
+	account(settings, "/shared", s.oauth.StartInSession, s.oauth.Revoke)
 }
 
-// ServerCallback serves the redirect URI for sign-ins to external servers. It needs no session.
-func (d *Dashboard) ServerCallback(signIn *oauthclient.Service) http.Handler {
+// ServerCallbackHandler serves the redirect URI for sign-ins to external servers. It needs no session.
+func (d *Dashboard) ServerCallbackHandler(signIn *oauthclient.Service) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		// Hide the query from Public, which would refuse it if the issuer sent invalid text. The
 		// OAuth client must get it in any case, to end the pending sign-in.
@@ -63,7 +63,7 @@ func finishServerSignIn(r *Request, signIn *oauthclient.Service, query url.Value
 	r.W.Header().Set("Referrer-Policy", "no-referrer") // the URL holds a code
 	finished, err := signIn.Finish(r.Context(), query, r.Session.ID)
 	var back string
-	if workspace, lookupErr := r.Session.Workspace(finished.TenantID); finished.Returning && lookupErr == nil {
+	if workspace, lookupErr := r.Session.Workspace(finished.TenantID); finished.SameSession && lookupErr == nil {
 		back = workspacePrefix + workspace.Slug + serverPath(finished.ServerName)
 	}
 	if err != nil {

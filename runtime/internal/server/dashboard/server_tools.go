@@ -83,10 +83,10 @@ func pageOfTools(tools []mcpclient.Tool, cursor string) (page []toolView, next s
 func newToolView(tool mcpclient.Tool) toolView {
 	item := toolView{
 		Name: tool.Name, RegistryName: tool.RegistryName, Held: tool.Held,
-		Description: text.Clip(tool.Description, maxToolText), Truncated: max(len(tool.Description), len(tool.InputSchema)) > maxToolText,
+		Description: text.Truncate(tool.Description, maxToolText), Truncated: max(len(tool.Description), len(tool.InputSchema)) > maxToolText,
 	}
 	if len(tool.InputSchema) > maxToolText {
-		item.Schema = text.Clip(string(tool.InputSchema[:maxToolText]), maxToolText)
+		item.Schema = text.Truncate(string(tool.InputSchema[:maxToolText]), maxToolText)
 	} else {
 		item.Schema = indentJSON(tool.InputSchema)
 	}
@@ -104,11 +104,11 @@ func diffTool(tool mcpclient.Tool) (changes []toolChange, complete bool) {
 		return nil, false
 	}
 	for _, difference := range tool.Difference {
-		lines := diffTexts(text.SpellOut(indentJSON(difference.Approved)), text.SpellOut(indentJSON(difference.Offered)))
+		lines := diffTexts(text.EscapeInvisible(indentJSON(difference.Approved)), text.EscapeInvisible(indentJSON(difference.Offered)))
 		if slices.Contains(lines, truncatedLine) {
 			return nil, false
 		}
-		changes = append(changes, toolChange{text.SpellOut(difference.Path), lines})
+		changes = append(changes, toolChange{text.EscapeInvisible(difference.Path), lines})
 	}
 	return changes, true
 }
@@ -121,7 +121,7 @@ func changeSize(tool mcpclient.Tool) (size int) {
 }
 
 func (s serverPages) approve(r *Request, server string) (string, error) {
-	seen := mcpclient.Seen{Name: r.Text("tool"), Digest: r.Field("digest")}
-	_, err := s.servers.Approve(r.Context(), r.Principal, server, mcpclient.Approval{Tools: []mcpclient.Seen{seen}})
+	seen := mcpclient.ReviewedChange{Name: r.Text("tool"), Digest: r.Field("digest")}
+	_, err := s.servers.Approve(r.Context(), r.Principal, server, mcpclient.Approval{Tools: []mcpclient.ReviewedChange{seen}})
 	return "Approved. " + seen.Name + " can be called again.", err
 }

@@ -34,7 +34,7 @@ func (d *Dashboard) SignInRoutes(router chi.Router, prefix string) {
 }
 
 func (d *Dashboard) showSignIn(r *Request) error {
-	claimed, err := d.accounts.Claimed(r.Context())
+	claimed, err := d.accounts.IsClaimed(r.Context())
 	if err != nil {
 		return err
 	}
@@ -80,8 +80,8 @@ func (d *Dashboard) beginOIDC(r *Request) error {
 	return nil
 }
 
-// OIDCCallback serves account.CallbackPath, where the identity provider sends the browser back.
-func (d *Dashboard) OIDCCallback() http.Handler {
+// OIDCCallbackHandler serves account.CallbackPath, where the identity provider sends the browser back.
+func (d *Dashboard) OIDCCallbackHandler() http.Handler {
 	return d.Public(withRedisplay(d.finishOIDC, d.showSignIn))
 }
 
@@ -92,7 +92,7 @@ func (d *Dashboard) finishOIDC(r *Request) error {
 	r.form.Set("next", next)
 	r.signInPrefix = signInPrefixFor(next)
 
-	flow := account.Flow{State: saved.Get("state"), Nonce: saved.Get("nonce"), Verifier: saved.Get("verifier")}
+	flow := account.OIDCFlow{State: saved.Get("state"), Nonce: saved.Get("nonce"), Verifier: saved.Get("verifier")}
 	secret, err := d.accounts.FinishOIDC(r.Context(), r.Session, flow, r.Field("state"), r.Field("code"))
 	if err != nil {
 		return err

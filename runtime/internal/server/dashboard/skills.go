@@ -17,7 +17,7 @@ type skillPages struct{ skills *skill.Service }
 
 type skillsPage struct {
 	skill.List
-	skill.Found
+	skill.SearchResult
 
 	// Replaces lists the skills that an upload would overwrite. Sending Confirmation allows that.
 	Replaces     []string
@@ -54,7 +54,7 @@ func (s skillPages) showList(r *Request, page skillsPage) (err error) {
 func (s skillPages) search(r *Request, c access.Caller) error {
 	var page skillsPage
 	err := r.compute(func() (err error) {
-		page.Found, err = s.skills.Search(r.Context(), c, skill.Question{Query: r.Field("q"), MaxResults: 10})
+		page.SearchResult, err = s.skills.Search(r.Context(), c, skill.SearchRequest{Query: r.Field("q"), MaxResults: 10})
 		return err
 	})
 	if err != nil {

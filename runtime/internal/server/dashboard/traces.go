@@ -27,7 +27,7 @@ func (d *Dashboard) Traces(traces *trace.Recorder) {
 			return err
 		}
 		list, listErr := traces.List(ctx, p, filter)
-		revoked, revokedErr := traces.RevokedInUse(ctx, p)
+		revoked, revokedErr := traces.RevokedKeysInUse(ctx, p)
 		if err := errors.Join(listErr, revokedErr); err != nil {
 			return err
 		}

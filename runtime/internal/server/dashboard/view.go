@@ -44,7 +44,7 @@ func (r *Request) newView(title string, data any) view {
 		SignInPrefix: r.signInPrefix, Notice: r.takeCookie(noticeCookie), Style: template.CSS(style), Script: template.JS(script), req: r,
 	}
 	if r.problem != nil {
-		w.Problem = sentence(text.Clip(r.problem.Message, maxProblemBytes))
+		w.Problem = sentence(text.Truncate(r.problem.Message, maxProblemBytes))
 	}
 	return w
 }

@@ -38,7 +38,7 @@ func (d *Dashboard) Workflows(workflows *workflow.Service) {
 		return r.finish(err, workflowPath(requested.Slug), "The admins now see that this draft waits for them.")
 	}, w.show)
 	d.Post("/workflows/{slug}/publish", func(r *Request) error {
-		published, err := workflows.Publish(r.Context(), r.Principal, r.Param("slug"), workflow.Review{Version: r.version(), Agent: r.Field("agent")})
+		published, err := workflows.Publish(r.Context(), r.Principal, r.Param("slug"), workflow.PublishRequest{Version: r.version(), Agent: r.Field("agent")})
 		err = rewordConflict(err, "nothing was published, because the draft has changed since you read it; read it again below")
 		return r.finish(err, workflowPath(r.Param("slug")), fmt.Sprintf("Published version %d.", published.Version))
 	}, w.show)

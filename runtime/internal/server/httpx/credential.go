@@ -20,15 +20,15 @@ func (s SignIn) challenge(r *http.Request) string {
 	return challenge + s(r)
 }
 
-// AskForToken sends a 401 for a request that has no bearer token.
-func AskForToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
+// WriteMissingToken sends a 401 for a request that has no bearer token.
+func WriteMissingToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
 	w.Header().Set("WWW-Authenticate", signIn.challenge(r))
-	Refuse(w, http.StatusUnauthorized, Problem{Error: "send a key in the header Authorization: Bearer KEY", Code: "unauthorized"})
+	WriteProblem(w, http.StatusUnauthorized, Problem{Error: "send a key in the header Authorization: Bearer KEY", Code: "unauthorized"})
 }
 
-// RefuseToken sends a 401 for an invalid token. The response depends only on the token's form, so
+// WriteInvalidToken sends a 401 for an invalid token. The response depends only on the token's form, so
 // it does not reveal whether the token was ever a real key.
-func RefuseToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
+func WriteInvalidToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
 	message := "the token is not valid here: it is unknown, revoked or expired, or it lacks the scope for this endpoint"
 	if access.Bearer(r).IsUnexpandedVariable() {
 		variable := "DEWEE_MCP_TOKEN"
@@ -38,5 +38,5 @@ func RefuseToken(w http.ResponseWriter, r *http.Request, signIn SignIn) {
 		message = "the token is the name of an environment variable, not its value: set " + variable + " where the client starts, then restart the client"
 	}
 	w.Header().Set("WWW-Authenticate", signIn.challenge(r)+`, error="invalid_token", error_description="`+message+`"`)
-	Refuse(w, http.StatusUnauthorized, Problem{Error: message, Code: "unauthorized"})
+	WriteProblem(w, http.StatusUnauthorized, Problem{Error: message, Code: "unauthorized"})
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// KeepAliveEvery is well under the idle time after which hosting platforms close a connection.
-	KeepAliveEvery = 15 * time.Second
+	// KeepAliveInterval is well under the idle time after which hosting platforms close a connection.
+	KeepAliveInterval = 15 * time.Second
 	// eventWriteTimeout ends a stream whose client has stopped reading.
 	eventWriteTimeout = 30 * time.Second
 )

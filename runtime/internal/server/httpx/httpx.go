@@ -27,8 +27,8 @@ type Problem struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Refuse writes an error response.
-func Refuse(w http.ResponseWriter, status int, problem Problem) {
+// WriteProblem writes an error response.
+func WriteProblem(w http.ResponseWriter, status int, problem Problem) {
 	w.Header().Set("Content-Type", "application/json")
 	if status == http.StatusServiceUnavailable {
 		RetryAfter(w, time.Second)
@@ -37,15 +37,15 @@ func Refuse(w http.ResponseWriter, status int, problem Problem) {
 	json.MarshalWrite(w, problem, jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // fails only if the client has gone
 }
 
-// Fail writes the error response for a fault.
-func Fail(w http.ResponseWriter, f *fault.Error) {
-	maps.Copy(w.Header(), Headers(f))
-	Refuse(w, Status(f.Kind), Problem{Error: f.Message, Code: f.Code})
+// WriteFault writes the error response for a fault.
+func WriteFault(w http.ResponseWriter, f *fault.Error) {
+	maps.Copy(w.Header(), FaultHeaders(f))
+	WriteProblem(w, Status(f.Kind), Problem{Error: f.Message, Code: f.Code})
 }
 
 // NotFound is the handler for unknown paths.
 func NotFound(w http.ResponseWriter, _ *http.Request) {
-	Refuse(w, http.StatusNotFound, Problem{Error: "not found", Code: "not_found"})
+	WriteProblem(w, http.StatusNotFound, Problem{Error: "not found", Code: "not_found"})
 }
 
 // RetryAfter sets the Retry-After header, rounded up to whole seconds.
@@ -57,8 +57,8 @@ func retryAfter(wait time.Duration) http.Header {
 	return http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}}
 }
 
-// Headers returns the response headers for a fault.
-func Headers(f *fault.Error) http.Header {
+// FaultHeaders returns the response headers for a fault.
+func FaultHeaders(f *fault.Error) http.Header {
 	if f.RetryAfter <= 0 {
 		return nil
 	}
@@ -91,10 +91,10 @@ func Kind(status int) fault.Kind {
 	return fault.KindInternal
 }
 
-// Explain converts err to a fault that is safe to show the client. It logs an unexpected error,
+// ToFault converts err to a fault that is safe to show the client. It logs an unexpected error,
 // whose details the fault hides, unless the request was merely cancelled.
-func Explain(ctx context.Context, logger *slog.Logger, surface string, err error) *fault.Error {
-	f, expected := db.Explain(err)
+func ToFault(ctx context.Context, logger *slog.Logger, surface string, err error) *fault.Error {
+	f, expected := db.ToFault(err)
 	if !expected && !errors.Is(err, context.Canceled) {
 		logger.ErrorContext(ctx, surface+" request failed", "error", err)
 	}

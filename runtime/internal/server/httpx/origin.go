@@ -21,7 +21,7 @@ func (o Origins) Guard(next http.Handler) http.Handler {
 		header := w.Header()
 		header.Add("Vary", "Origin")
 		if len(origin) != 1 || !slices.Contains(o, origin[0]) {
-			Refuse(w, http.StatusForbidden, Problem{Error: "this origin is not in GOCLAW_ALLOWED_ORIGINS", Code: "origin_not_allowed"})
+			WriteProblem(w, http.StatusForbidden, Problem{Error: "this origin is not in GOCLAW_ALLOWED_ORIGINS", Code: "origin_not_allowed"})
 			return
 		}
 		header.Set("Access-Control-Allow-Origin", origin[0])

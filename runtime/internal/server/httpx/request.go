@@ -28,10 +28,10 @@ func CheckText(r *http.Request) error {
 	return cmp.Or(text.Check("the path", r.URL.Path), text.Check("the query", query))
 }
 
-// AnswerEarly is middleware that lets an error response be sent before a large or chunked body has
+// CloseIfBodyUnread is middleware that lets an error response be sent before a large or chunked body has
 // arrived. It sets Connection: close, because net/http would otherwise read the body first in order
 // to reuse the connection.
-func AnswerEarly(next http.Handler) http.Handler {
+func CloseIfBodyUnread(next http.Handler) http.Handler {
 	const largeBody = 32 << 10
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength < 0 || r.ContentLength > largeBody {

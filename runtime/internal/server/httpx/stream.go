@@ -28,21 +28,21 @@ func (s *Stream) Send(event string, value any) {
 	defer s.mu.Unlock()
 	if s.keepAlives == nil {
 		BeginEvents(s.w)
-		s.keepAlives = time.AfterFunc(KeepAliveEvery, s.keepAlive)
+		s.keepAlives = time.AfterFunc(KeepAliveInterval, s.keepAlive)
 	}
 	data, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	SendEvent(s.w, event, data)
 }
 
-// Begun reports whether an event has been sent.
-func (s *Stream) Begun() bool {
+// Started reports whether an event has been sent.
+func (s *Stream) Started() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.keepAlives != nil
 }
 
-// End stops the keep-alives.
-func (s *Stream) End() {
+// Close stops the keep-alives.
+func (s *Stream) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended = true; s.keepAlives != nil {
@@ -55,6 +55,6 @@ func (s *Stream) keepAlive() {
 	defer s.mu.Unlock()
 	if !s.ended {
 		KeepAlive(s.w)
-		s.keepAlives.Reset(KeepAliveEvery)
+		s.keepAlives.Reset(KeepAliveInterval)
 	}
 }

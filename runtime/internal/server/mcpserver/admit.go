@@ -24,14 +24,14 @@ type Authenticator func(r *http.Request, secret access.Secret) (Admission, error
 type Admission struct {
 	access.Caller
 
-	// Budget, if set, replaces the key's id as the name under which the caller is rate-limited.
-	Budget string
+	// LimitKey, if set, replaces the key's id as the name under which the caller is rate-limited.
+	LimitKey string
 	// Tools, if set, runs the caller's tool calls instead of the endpoint's registry.
 	Tools tool.Runner
 }
 
-// ByBearer returns an Authenticator that needs only the token and the agent that the request selects.
-func ByBearer(authenticate func(secret access.Secret, agent string) (access.Caller, error)) Authenticator {
+// BearerAuthenticator returns an Authenticator that needs only the token and the agent that the request selects.
+func BearerAuthenticator(authenticate func(secret access.Secret, agent string) (access.Caller, error)) Authenticator {
 	return func(r *http.Request, secret access.Secret) (Admission, error) {
 		caller, err := authenticate(secret, agentSelector(r))
 		return Admission{Caller: caller}, err
@@ -43,7 +43,7 @@ func (e *Endpoint) admit(x *exchange) bool {
 	w, r := x.w, x.r
 	secret := access.Bearer(r)
 	if secret == "" {
-		httpx.AskForToken(w, r, e.SignIn)
+		httpx.WriteMissingToken(w, r, e.SignIn)
 		return false
 	}
 	var err error
@@ -53,24 +53,24 @@ func (e *Endpoint) admit(x *exchange) bool {
 		return false
 	}
 	if err != nil {
-		httpx.Fail(w, e.clientError(x, err))
+		httpx.WriteFault(w, e.clientError(x, err))
 		return false
 	}
-	if exceeded, wait := e.limiter.Request(x.limitKey(), x.start); exceeded != "" {
+	if exceeded, wait := e.limiter.CountRequest(x.limitKey(), x.start); exceeded != "" {
 		sendTooManyRequests(w, "rate_limited", wait, "this "+string(exceeded)+" has made too many requests")
 		return false
 	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
-		httpx.Refuse(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this server is stateless, and takes only POST", Code: "method_not_allowed"})
+		httpx.WriteProblem(w, http.StatusMethodNotAllowed, httpx.Problem{Error: "this server is stateless, and takes only POST", Code: "method_not_allowed"})
 		return false
 	}
 	if err := httpx.CheckText(r); err != nil {
-		httpx.Fail(w, e.clientError(x, err))
+		httpx.WriteFault(w, e.clientError(x, err))
 		return false
 	}
 	if x.caller.Agent.ID == "" {
-		httpx.Refuse(w, http.StatusNotFound, httpx.Problem{Error: "agent not found"})
+		httpx.WriteProblem(w, http.StatusNotFound, httpx.Problem{Error: "agent not found"})
 		return false
 	}
 	return true
@@ -90,27 +90,27 @@ func agentSelector(r *http.Request) string {
 func (e *Endpoint) rejectCredential(x *exchange, secret access.Secret, refusal *access.Refusal) {
 	var wait time.Duration
 	if refusal.Reason == "" || e.Traces == nil {
-		wait = e.authFailures.Unknown(secret.Digest(), x.start)
+		wait = e.authFailures.CountUnknown(secret.Digest(), x.start)
 	} else {
 		x.caller.Principal = refusal.Key
 		attempt := e.startTrace(x, "authentication")
 		attempt.Status, attempt.Reason = trace.Refused, refusal.Reason
 		var firstOverID string
-		if wait, firstOverID = e.authFailures.RealKey(secret.Digest(), attempt.ID, x.start); wait == 0 {
+		if wait, firstOverID = e.authFailures.CountRealKey(secret.Digest(), attempt.ID, x.start); wait == 0 {
 			e.Traces.Record(attempt)
 		} else {
 			attempt.ID = firstOverID
-			e.Traces.Count(attempt)
+			e.Traces.CountAttempt(attempt)
 		}
 	}
 	if wait > 0 {
 		sendTooManyRequests(x.w, "too_many_failures", wait, "this token has failed too often")
 		return
 	}
-	httpx.RefuseToken(x.w, x.r, e.SignIn)
+	httpx.WriteInvalidToken(x.w, x.r, e.SignIn)
 }
 
 func sendTooManyRequests(w http.ResponseWriter, code string, wait time.Duration, message string) {
 	httpx.RetryAfter(w, wait)
-	httpx.Refuse(w, http.StatusTooManyRequests, httpx.Problem{Error: code, Code: code, Message: message})
+	httpx.WriteProblem(w, http.StatusTooManyRequests, httpx.Problem{Error: code, Code: code, Message: message})
 }

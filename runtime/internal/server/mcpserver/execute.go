@@ -20,12 +20,12 @@ const codeTooManyCalls = "too_many_concurrent_calls"
 func (e *Endpoint) execute(x *exchange, name string, call *tool.Call, work func(context.Context) error) (failure *fault.Error, handled bool) {
 	if e.Traces != nil {
 		if err := e.Traces.Admit(x.r.Context()); err != nil {
-			httpx.Fail(x.w, e.clientError(x, err))
+			httpx.WriteFault(x.w, e.clientError(x, err))
 			return nil, true
 		}
 	}
 	t := e.startTrace(x, name)
-	slot, exceeded := e.limiter.Begin(x.limitKey(), limit.Call, x.start)
+	slot, exceeded := e.limiter.Acquire(x.limitKey(), limit.Call, x.start)
 	if exceeded != "" {
 		t.Status, t.Reason = trace.Refused, codeTooManyCalls
 		e.recordTrace(t)
@@ -33,12 +33,12 @@ func (e *Endpoint) execute(x *exchange, name string, call *tool.Call, work func(
 		return nil, true
 	}
 	// Release the slot before the response is sent, so that the client's next call finds it free.
-	defer func() { e.limiter.End(slot, time.Now()) }()
+	defer func() { e.limiter.Release(slot, time.Now()) }()
 
 	ctx, cancel := context.WithTimeout(x.r.Context(), e.callTimeout())
 	defer cancel()
 	if httpx.AcceptsEvents(x.r) {
-		keepAlives := time.AfterFunc(httpx.KeepAliveEvery, func() { x.keepAliveUntil(ctx.Done()) })
+		keepAlives := time.AfterFunc(httpx.KeepAliveInterval, func() { x.keepAliveUntil(ctx.Done()) })
 		defer keepAlives.Stop()
 	}
 	err := work(ctx)
@@ -47,7 +47,7 @@ func (e *Endpoint) execute(x *exchange, name string, call *tool.Call, work func(
 	t.Status = trace.Completed
 	switch {
 	case err == nil:
-		t.Paths, t.OwnPaths = call.Paths, call.OwnPaths
+		t.Paths, t.PersonalPaths = call.Paths, call.OwnPaths
 	case x.r.Context().Err() != nil:
 		t.Status, handled = trace.Cancelled, true
 	case ctx.Err() != nil:
@@ -62,7 +62,7 @@ func (e *Endpoint) execute(x *exchange, name string, call *tool.Call, work func(
 	e.recordTrace(t)
 
 	if failure != nil && db.IsUnavailable(failure) && !x.isStreaming() {
-		httpx.Fail(x.w, failure)
+		httpx.WriteFault(x.w, failure)
 		return nil, true
 	}
 	return failure, handled

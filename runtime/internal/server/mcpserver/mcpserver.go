@@ -64,7 +64,7 @@ type Endpoint struct {
 // New returns an endpoint.
 func New(opts Options) *Endpoint {
 	limits := opts.Limits
-	allowance := limit.Allowance{
+	allowance := limit.Limits{
 		RequestsPerMinute: limits.RequestsPerMinute, Calls: limits.MaxConcurrentToolCalls, Streams: limits.MaxStreams,
 		TenantRequestsPerMinute: limits.TenantRequestsPerMinute, TenantCalls: limits.TenantMaxConcurrentToolCalls,
 	}
@@ -98,8 +98,8 @@ type exchange struct {
 }
 
 // limitKey identifies the caller to the limiter. It stays the same when an API key is rotated.
-func (x *exchange) limitKey() limit.Spender {
-	return limit.Spender{Tenant: x.caller.TenantID, Credential: cmp.Or(x.caller.Budget, x.caller.KeyID)}
+func (x *exchange) limitKey() limit.Subject {
+	return limit.Subject{Tenant: x.caller.TenantID, Credential: cmp.Or(x.caller.LimitKey, x.caller.KeyID)}
 }
 
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -110,7 +110,7 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body := requestBuffer(r)
 	defer putBuffer(body)
 	if err := httpx.ReadBody(w, r, int64(e.Limits.MaxBodyBytes), body); err != nil {
-		httpx.Fail(w, e.clientError(x, err))
+		httpx.WriteFault(w, e.clientError(x, err))
 		return
 	}
 	e.serveMessage(x, body.Bytes())
@@ -120,7 +120,7 @@ func (e *Endpoint) startTrace(x *exchange, name string) *trace.Trace {
 	t := trace.Start(e.Channel, name, x.caller.Caller)
 	t.Address = e.Proxies.CallerAddress(x.r)
 	t.Client = cmp.Or(x.message.Params.Meta.Client.String(), x.r.UserAgent())
-	t.Origin = trace.OriginOf(x.r.Context())
+	t.Origin = trace.OriginFromContext(x.r.Context())
 	t.Parent = cmp.Or(trace.ParseParent(x.message.Params.Meta.Traceparent), t.Parent)
 	return t
 }
@@ -133,5 +133,5 @@ func (e *Endpoint) recordTrace(t *trace.Trace) {
 
 // clientError converts err to a fault that the client may see, and logs err if it is unexpected.
 func (e *Endpoint) clientError(x *exchange, err error) *fault.Error {
-	return httpx.Explain(x.r.Context(), e.Logger, "MCP", err)
+	return httpx.ToFault(x.r.Context(), e.Logger, "MCP", err)
 }

@@ -58,7 +58,7 @@ type rpcError mcp.JSONRPCErrorDetails
 func (e *rpcError) Error() string { return e.Message }
 
 func newRPCError(code int, format string, args ...any) *rpcError {
-	return &rpcError{Code: code, Message: text.Clip(fmt.Sprintf(format, args...), 500)}
+	return &rpcError{Code: code, Message: text.Truncate(fmt.Sprintf(format, args...), 500)}
 }
 
 // parse decodes body into m. Even on failure it sets m.ID, if the id is valid to echo in a response.
@@ -123,7 +123,7 @@ func (m *message) checkVersion(header http.Header) (modern bool, rpcErr *rpcErro
 	case inBody != "" && inBody != inHeader && (modern || inHeader != ""):
 		return true, newRPCError(mcp.HEADER_MISMATCH, "the %s header is %q, and must equal the version in _meta, %q", mcp.HeaderProtocolVersion, inHeader, inBody)
 	case !slices.Contains(ProtocolVersions, version):
-		details := mcp.UnsupportedProtocolVersionError{Version: text.Clip(version, 100), Supported: ProtocolVersions}.JSONRPCError().Error
+		details := mcp.UnsupportedProtocolVersionError{Version: text.Truncate(version, 100), Supported: ProtocolVersions}.JSONRPCError().Error
 		return true, (*rpcError)(&details)
 	case !modern:
 		return false, nil

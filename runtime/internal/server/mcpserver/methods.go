@@ -15,7 +15,7 @@ import (
 // serveMessage parses the request's body and responds to the JSON-RPC message in it.
 func (e *Endpoint) serveMessage(x *exchange, body []byte) {
 	if !isJSON(x.r.Header.Get("Content-Type")) {
-		httpx.Refuse(x.w, http.StatusUnsupportedMediaType, httpx.Problem{Error: "send Content-Type: application/json", Code: "unsupported_media_type"})
+		httpx.WriteProblem(x.w, http.StatusUnsupportedMediaType, httpx.Problem{Error: "send Content-Type: application/json", Code: "unsupported_media_type"})
 		return
 	}
 	rpcErr := x.message.parse(body)
@@ -83,7 +83,7 @@ func (e *Endpoint) sendFailure(x *exchange, err error) {
 	if !ok {
 		clientErr := e.clientError(x, err)
 		if clientErr.Kind == fault.KindUnavailable && !x.isStreaming() {
-			httpx.Fail(x.w, clientErr)
+			httpx.WriteFault(x.w, clientErr)
 			return
 		}
 		rpcErr = newRPCError(mcp.INVALID_PARAMS, "%s", clientErr.Message)

@@ -20,8 +20,8 @@ const WorkspacePath = "/mcp/workspace"
 // BridgePath is served only on the bridge's own listener.
 const BridgePath = "/mcp/bridge"
 
-// Deprecated wraps next, adding headers that mark LegacyPath as deprecated in favour of Path.
-func Deprecated(next http.Handler) http.Handler {
+// WithDeprecationHeaders wraps next, adding headers that mark LegacyPath as deprecated in favour of Path.
+func WithDeprecationHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Deprecation", "@1791676800") // 2026-10-11T00:00:00Z, as RFC 9745 writes it
 		w.Header().Set("Link", "<"+Path+`>; rel="successor-version"`)

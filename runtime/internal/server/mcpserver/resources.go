@@ -16,7 +16,7 @@ import (
 func (e *Endpoint) visibleResources(x *exchange) []tool.Resources {
 	var visible []tool.Resources
 	for _, family := range e.Resources {
-		if family.OpenTo(e.Surface, x.caller.Scopes) {
+		if family.Allows(e.Surface, x.caller.Scopes) {
 			visible = append(visible, family)
 		}
 	}
@@ -82,7 +82,7 @@ func (e *Endpoint) readResource(x *exchange) error {
 		return failure
 	}
 	notFound := newRPCError(mcp.RESOURCE_NOT_FOUND, "%s", failure.Message)
-	notFound.Data = map[string]string{"uri": text.Clip(uri, 2000)}
+	notFound.Data = map[string]string{"uri": text.Truncate(uri, 2000)}
 	if x.isModern() {
 		notFound.Code = mcp.INVALID_PARAMS
 	}

@@ -143,7 +143,7 @@ func (r *responseWriter) notify(method mcp.MCPMethod, params any) {
 func (r *responseWriter) keepAlive() { r.stream(httpx.KeepAlive) }
 
 func (r *responseWriter) keepAliveUntil(done <-chan struct{}) {
-	for ticks := time.Tick(httpx.KeepAliveEvery); ; {
+	for ticks := time.Tick(httpx.KeepAliveInterval); ; {
 		r.keepAlive()
 		select {
 		case <-done:

@@ -41,12 +41,12 @@ func (e *Endpoint) serveSubscription(x *exchange) error {
 	if len(requested.ResourceSubscriptions) > maxWatchedResources {
 		return newRPCError(mcp.INVALID_PARAMS, "a stream watches at most %d resources", maxWatchedResources)
 	}
-	slot, exceeded := e.limiter.Begin(x.limitKey(), limit.Stream, x.start)
+	slot, exceeded := e.limiter.Acquire(x.limitKey(), limit.Stream, x.start)
 	if exceeded != "" {
 		sendTooManyRequests(x.w, codeTooManyCalls, recheckInterval, "this credential has too many streams open")
 		return nil
 	}
-	defer func() { e.limiter.End(slot, time.Now()) }()
+	defer func() { e.limiter.Release(slot, time.Now()) }()
 
 	filter := mcp.SubscriptionFilter{ResourcesListChanged: requested.ResourcesListChanged, ResourceSubscriptions: requested.ResourceSubscriptions}
 	hashes, err := e.hashResources(x, filter.ResourceSubscriptions)
@@ -55,7 +55,7 @@ func (e *Endpoint) serveSubscription(x *exchange) error {
 	}
 	x.notifySubscriber(mcp.MethodNotificationSubscriptionsAcknowledged, subscriptionEvent{Notifications: &filter})
 
-	keepAlives := time.Tick(httpx.KeepAliveEvery)
+	keepAlives := time.Tick(httpx.KeepAliveInterval)
 	for e.shutdown.Err() == nil {
 		// All streams wake at the same instant, so that they share one database read.
 		recheck := time.After(time.Until(time.Now().Truncate(recheckInterval).Add(recheckInterval)))

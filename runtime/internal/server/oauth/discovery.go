@@ -69,9 +69,9 @@ func (s *Server) serveServerMetadata(w http.ResponseWriter, _ *http.Request) err
 	return nil
 }
 
-// DocumentPath returns the path of an MCP endpoint's resource metadata. Only the public endpoint's
+// ResourceMetadataPath returns the path of an MCP endpoint's resource metadata. Only the public endpoint's
 // is under /.well-known.
-func DocumentPath(endpointPath string) string {
+func ResourceMetadataPath(endpointPath string) string {
 	if endpointPath == mcpserver.Path {
 		return "/.well-known/oauth-protected-resource" + endpointPath
 	}
@@ -94,7 +94,7 @@ func (s *Server) resourceMetadataHandler(resource authserver.Resource) handler {
 // Challenge returns the WWW-Authenticate parameters that point a client to the resource's metadata.
 // They are omitted on an alias path, because the metadata would not match that URL.
 func Challenge(issuer string, resource authserver.Resource) httpx.SignIn {
-	metadataURL, scopes := issuer+DocumentPath(resource.Path), resource.Scopes.String()
+	metadataURL, scopes := issuer+ResourceMetadataPath(resource.Path), resource.Scopes.String()
 	return func(r *http.Request) string {
 		if r.URL.Path != resource.Path {
 			return ""

@@ -28,7 +28,7 @@ type registrationResponse struct {
 }
 
 func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
-	if wait := s.registrations.Request(limit.Network(s.proxies.CallerAddress(r)), time.Now()); wait > 0 {
+	if wait := s.registrations.CountRequest(limit.AddressKey(s.proxies.CallerAddress(r)), time.Now()); wait > 0 {
 		httpx.RetryAfter(w, wait)
 		writeError(w, http.StatusTooManyRequests, "too_many_requests", "this address has registered too many clients")
 		return nil
@@ -62,13 +62,13 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var tokens authserver.Tokens
+	var tokens authserver.TokenResponse
 	switch form.Get("grant_type") {
 	case "authorization_code":
 		if err := require(form, "code", "code_verifier"); err != nil {
 			return err
 		}
-		tokens, err = s.auth.Exchange(r.Context(), client, authserver.Exchange{
+		tokens, err = s.auth.ExchangeCode(r.Context(), client, authserver.CodeRequest{
 			Code: access.Secret(form.Get("code")), Verifier: form.Get("code_verifier"),
 			RedirectURI: form.Get("redirect_uri"), Resource: form.Get("resource"),
 		})
@@ -116,7 +116,7 @@ func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client a
 	if err := httpx.ReadBody(w, r, maxFormBytes, &body); err != nil {
 		return nil, client, err
 	}
-	if form, err = authserver.Parameters(body.String()); err != nil {
+	if form, err = authserver.ParseParameters(body.String()); err != nil {
 		return nil, client, err
 	}
 	client = authserver.Credentials{ID: form.Get("client_id"), Secret: access.Secret(form.Get("client_secret"))}

@@ -48,7 +48,7 @@ func New(auth *authserver.Service, proxies httpx.Proxies, logger *slog.Logger) *
 func (s *Server) Routes(router chi.Router) {
 	router.Handle(MetadataPath, s.endpoint(http.MethodGet, s.serveServerMetadata))
 	for _, resource := range s.auth.Resources() {
-		router.Handle(DocumentPath(resource.Path), s.endpoint(http.MethodGet, s.resourceMetadataHandler(resource)))
+		router.Handle(ResourceMetadataPath(resource.Path), s.endpoint(http.MethodGet, s.resourceMetadataHandler(resource)))
 	}
 	router.Handle(RegisterPath, s.endpoint(http.MethodPost, s.register))
 	router.Handle(TokenPath, s.endpoint(http.MethodPost, s.token))
@@ -72,7 +72,7 @@ func (s *Server) endpoint(method string, serve handler) http.HandlerFunc {
 
 // writeFault writes any error as an OAuth error response.
 func (s *Server) writeFault(w http.ResponseWriter, r *http.Request, err error) {
-	f := httpx.Explain(r.Context(), s.logger, "OAuth", err)
+	f := httpx.ToFault(r.Context(), s.logger, "OAuth", err)
 	status, code := httpx.Status(f.Kind), f.Code
 	switch {
 	case code == authserver.CodeInvalidClient:

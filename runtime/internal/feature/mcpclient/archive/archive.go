@@ -52,15 +52,15 @@ type contents struct {
 type note struct{ server, text string }
 
 // Import adds the servers in an export or a client's config file. It skips those whose names are taken.
-func Import(ctx context.Context, servers *mcpclient.Service, p access.Principal, upload Upload) (mcpclient.Imported, error) {
+func Import(ctx context.Context, servers *mcpclient.Service, p access.Principal, upload Upload) (mcpclient.ImportResult, error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
-		return mcpclient.Imported{}, err
+		return mcpclient.ImportResult{}, err
 	}
 	// Copy the fields needed later, so that upload and parsed do not keep the whole file in memory.
 	dryRun := upload.DryRun
 	parsed, err := parseUpload(ctx, upload)
 	if err != nil {
-		return mcpclient.Imported{}, err
+		return mcpclient.ImportResult{}, err
 	}
 	notes := parsed.notes
 	result, err := servers.Import(ctx, p, parsed.bundles, dryRun)

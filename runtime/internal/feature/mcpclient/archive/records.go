@@ -93,7 +93,7 @@ func joinNames(names []string) string {
 	const maxNames, maxLength = 200, 300
 	var shown []string
 	for _, name := range names[:min(len(names), maxNames)] {
-		shown = append(shown, text.Clip(name, maxLength))
+		shown = append(shown, text.Truncate(name, maxLength))
 	}
 	return strings.Join(shown, ", ")
 }

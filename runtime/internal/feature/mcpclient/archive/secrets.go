@@ -51,7 +51,7 @@ func (c *contents) restoreSecrets(ctx context.Context, sealed []byte, passphrase
 	for _, secrets := range records {
 		bundle := c.findServer(secrets.Server)
 		if bundle == nil {
-			c.notes = append(c.notes, note{text.Clip(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
+			c.notes = append(c.notes, note{text.Truncate(secrets.Server, 100), "it is not in " + serversFile + ", so its secrets are not used"})
 			continue
 		}
 		// Unmask the URL and arguments if servers.jsonl still has them as they were exported.

@@ -143,7 +143,7 @@ func (c *Conn) handshake(ctx context.Context, version string) (*mcp.InitializeRe
 }
 
 func (c *Conn) start() (err error) {
-	var child Child
+	var child StdioTransport
 	if c.target.Spawn == nil {
 		c.transport, err = c.openHTTP()
 	} else if child, err = c.target.Spawn(); err == nil {

@@ -32,9 +32,9 @@ const (
 
 const maxCauseBytes = 4 << 10
 
-// Child is the transport to a stdio server. Start spawns the process. Close ends the process and
+// StdioTransport is the transport to a stdio server. Start spawns the process. Close ends the process and
 // all its descendants. Requests fail once the process has exited.
-type Child interface {
+type StdioTransport interface {
 	transport.Interface
 
 	// Done is closed when the process exits. Err then returns the reason.
@@ -63,14 +63,14 @@ type Target struct {
 	Secrets []string
 
 	// Spawn is set for a stdio server. The other fields of this group are set for an HTTP server.
-	Spawn  func() (Child, error)
+	Spawn  func() (StdioTransport, error)
 	URL    string
 	SSE    bool
 	Header http.Header
 	HTTP   func() http.RoundTripper
 
-	// Listed, if set, is called with each list of tools that is fetched, before any call uses the list.
-	Listed func(context.Context, Listing) error
+	// OnTools, if set, is called with each list of tools that is fetched, before any call uses the list.
+	OnTools func(context.Context, Listing) error
 }
 
 // WithTimeout applies the target's timeout to ctx. On expiry, the context's cause is a CodeTimeout fault.
@@ -90,8 +90,8 @@ func (e timeoutError) Unwrap() error {
 // Mask is the text that replaces a redacted secret.
 const Mask = "[secret]"
 
-// Masked replaces each of the target's secrets in msg with Mask.
-func (t *Target) Masked(msg string) string {
+// Redact replaces each of the target's secrets in msg with Mask.
+func (t *Target) Redact(msg string) string {
 	for _, secret := range t.Secrets {
 		msg = strings.ReplaceAll(msg, secret, Mask)
 	}
@@ -105,7 +105,7 @@ func (t *Target) errorf(kind fault.Kind, code, format string, args ...any) error
 
 // reword gives a fault a new message, which is redacted, truncated and prefixed with the server's name.
 func (t *Target) reword(f *fault.Error, format string, args ...any) error {
-	return f.Reword("%s %s", t.Name, text.Clip(t.Masked(fmt.Sprintf(format, args...)), maxCauseBytes))
+	return f.WithMessage("%s %s", t.Name, text.Truncate(t.Redact(fmt.Sprintf(format, args...)), maxCauseBytes))
 }
 
 func (t *Target) protocolError(format string, args ...any) error {
@@ -116,7 +116,7 @@ func (t *Target) protocolError(format string, args ...any) error {
 func (t *Target) toFault(prefix string, err error) error {
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		if t.Spawn == nil {
-			return f.Reword("%s", t.Masked(f.Message))
+			return f.WithMessage("%s", t.Redact(f.Message))
 		}
 		return t.reword(f, "%s: %v", prefix, f)
 	}

@@ -77,7 +77,7 @@ func (p *Pool) Close() {
 // has processed its request, as when the session has expired, fn is retried once on a new connection.
 func (p *Pool) Use(ctx context.Context, target *Target, fn func(*Conn) error) error {
 	err := p.use(ctx, target, fn)
-	if Untouched(err) {
+	if IsUnprocessed(err) {
 		return p.use(ctx, target, fn)
 	}
 	return err
@@ -259,23 +259,23 @@ func (p *Pool) retire(s *slot) {
 	}
 }
 
-// Verdict is what Reconcile does with a connection.
-type Verdict uint8
+// Action is what Reconcile does with a connection.
+type Action uint8
 
 // The actions.
 const (
-	Keep   Verdict = iota
-	Retire         // close it once the calls in flight have finished
-	Cut            // close it at once, failing the calls in flight
+	Keep   Action = iota
+	Retire        // close it once the calls in flight have finished
+	Abort         // close it at once, failing the calls in flight
 )
 
-// Review calls decide for each connection of a tenant, and applies the result. decide must not block.
-func (p *Pool) Review(tenant string, decide func(*Target) Verdict) {
+// Reconcile calls decide for each connection of a tenant, and applies the result. decide must not block.
+func (p *Pool) Reconcile(tenant string, decide func(*Target) Action) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.tenants[tenant] {
 		switch decide(s.target) {
-		case Cut:
+		case Abort:
 			s.cancel(errClosed)
 			fallthrough
 		case Retire:
@@ -285,8 +285,8 @@ func (p *Pool) Review(tenant string, decide func(*Target) Verdict) {
 	}
 }
 
-// Expire closes connections unused for IdleTimeout, and returns the tenants that still have any.
-func (p *Pool) Expire(now time.Time) (tenants []string) {
+// CloseIdle closes connections unused for IdleTimeout, and returns the tenants that still have any.
+func (p *Pool) CloseIdle(now time.Time) (tenants []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, slots := range p.tenants {
@@ -306,8 +306,8 @@ func (p *Pool) Has(tenant string) bool {
 	return len(p.tenants[tenant]) > 0
 }
 
-// Listed returns the tools that the key's connection last fetched, or nil.
-func (p *Pool) Listed(key Key) Listing {
+// CachedTools returns the tools that the key's connection last fetched, or nil.
+func (p *Pool) CachedTools(key Key) Listing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s := p.tenants[key.Tenant][key]; s != nil && s.conn != nil {

@@ -42,8 +42,8 @@ type unprocessedError struct{ error }
 
 func (e unprocessedError) Unwrap() error { return e.error }
 
-// Untouched reports whether a call that failed with err is certain not to have run on the server.
-func Untouched(err error) bool {
+// IsUnprocessed reports whether a call that failed with err is certain not to have run on the server.
+func IsUnprocessed(err error) bool {
 	_, ok := errors.AsType[unprocessedError](err)
 	return ok
 }

@@ -19,7 +19,7 @@ const (
 var ErrTooComplex = fmt.Errorf("JSON of more than %d names and values, or nested deeper than %d levels", MaxMessageValues, maxMessageDepth)
 
 // CheckShape returns ErrTooComplex if s exceeds the limits of a message.
-func CheckShape(s text.Shape) error {
+func CheckShape(s text.JSONShape) error {
 	if s.Values > MaxMessageValues || s.Depth > maxMessageDepth {
 		return ErrTooComplex
 	}
@@ -30,7 +30,7 @@ func CheckShape(s text.Shape) error {
 type shapeLimitedBody struct {
 	io.ReadCloser
 
-	shape text.Shape
+	shape text.JSONShape
 	// isStream is set for an event stream, in which an empty line ends each message.
 	isStream, midLine bool
 	err               error
@@ -43,7 +43,7 @@ func (r *shapeLimitedBody) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	for _, b := range p[:n] {
 		if b == '\n' && r.isStream && !r.midLine {
-			r.shape = text.Shape{}
+			r.shape = text.JSONShape{}
 		}
 		if b != '\r' {
 			r.midLine = b != '\n'

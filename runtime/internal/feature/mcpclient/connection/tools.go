@@ -117,8 +117,8 @@ func (c *Conn) Tools(ctx context.Context, since time.Time) (Listing, error) {
 	next := &toolFetch{started: time.Now(), changes: c.tools.changes.Load()}
 	next.listing, next.err = c.fetchTools(ctx)
 	c.recordOutcome(ctx, next.err)
-	if next.err == nil && c.target.Listed != nil {
-		if err := c.target.Listed(ctx, next.listing); err != nil {
+	if next.err == nil && c.target.OnTools != nil {
+		if err := c.target.OnTools(ctx, next.listing); err != nil {
 			return nil, err
 		}
 	}

@@ -56,7 +56,7 @@ func parseChallenge(resp *http.Response) challenge {
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			return challenge{
-				metadataURL: text.Clip(c.Params["resource_metadata"], maxFieldLength),
+				metadataURL: text.Truncate(c.Params["resource_metadata"], maxFieldLength),
 				scopes:      validScopes(strings.Fields(c.Params["scope"])),
 				stepUp:      c.Params["error"] == "insufficient_scope",
 			}

@@ -127,7 +127,7 @@ func (s *Service) register(ctx context.Context, server Server, c client, issuer 
 	resp, err := oauthex.RegisterClient(ctx, issuer.RegistrationEndpoint, &req, s.http)
 	if err != nil {
 		f := toFault("the registration endpoint", err)
-		return c, f.Reword("%s. %s", f.Message, s.manualSetupHint(server))
+		return c, f.WithMessage("%s. %s", f.Message, s.manualSetupHint(server))
 	}
 	c.Mode, c.ID, c.Secret, c.Scopes = ModeDCR, resp.ClientID, resp.ClientSecret, scopes
 	c.AuthMethod = chooseAuthMethod(resp.TokenEndpointAuthMethod, c.Secret, issuer)

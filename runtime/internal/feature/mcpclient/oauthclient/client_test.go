@@ -61,7 +61,7 @@ func TestRegistrationModes(t *testing.T) {
 		assert.NoError(t, r.connect().call())
 		revoked, err := r.Revoke(t.Context(), r.admin, r.server)
 		assert.NoError(t, err)
-		assert.Equal(t, "revoked", revoked, Revoked{Deleted: true, AtIssuer: true})
+		assert.Equal(t, "revoked", revoked, RevokeResult{Deleted: true, AtIssuer: true})
 		assert.Equal(t, "asked of the issuer", r.issuer.Counts(), oauthtest.Counts{Registrations: map[string]int{ModeDCR: 1}[c.mode], Codes: 1, Refreshes: 1, Revocations: 2})
 	})
 }

@@ -48,8 +48,8 @@ type Config struct {
 	Scopes           []string `json:"scopes,omitempty" doc:"Asked for in place of those that the server suggests."`
 }
 
-// Configured is a Config for display: without the client secret, and with the URLs needed to register a client.
-type Configured struct {
+// ConfigResult is a Config for display: without the client secret, and with the URLs needed to register a client.
+type ConfigResult struct {
 	Config
 
 	Version           int64  `json:"version" doc:"0 until it is first configured."`
@@ -117,22 +117,22 @@ func (c Config) normalize() (Config, error) {
 }
 
 // Config returns a server's configuration.
-func (s *Service) Config(ctx context.Context, p access.Principal, server Server) (Configured, error) {
+func (s *Service) Config(ctx context.Context, p access.Principal, server Server) (ConfigResult, error) {
 	if err := cmp.Or(p.Require(access.OperatorRead), server.checkHTTP()); err != nil {
-		return Configured{}, err
+		return ConfigResult{}, err
 	}
 	stored, err := s.readSettings(ctx, s.db, server)
 	return s.redactConfig(server, stored.Config, stored.version()), err
 }
 
 // Configure replaces a server's configuration, which the next sign-in uses. Existing tokens are kept.
-func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, input Config, precondition db.Precondition) (Configured, error) {
+func (s *Service) Configure(ctx context.Context, p access.Principal, server Server, input Config, precondition db.Precondition) (ConfigResult, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
-		return Configured{}, err
+		return ConfigResult{}, err
 	}
 	cfg, err := input.normalize()
 	if err != nil {
-		return Configured{}, err
+		return ConfigResult{}, err
 	}
 	var oldVersion int64
 	err = s.writeLocked(ctx, server, func(tx *db.Tx) error {
@@ -184,8 +184,8 @@ func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, c
 	return s.writeSettings(ctx, tx, server, settings{Config: cfg, ServerURL: server.URL, Revision: db.NewID(), Edits: edits})
 }
 
-func (s *Service) redactConfig(server Server, cfg Config, version int64) Configured {
-	out := Configured{
+func (s *Service) redactConfig(server Server, cfg Config, version int64) ConfigResult {
+	out := ConfigResult{
 		Config: cfg, Version: version, HasClientSecret: cfg.ClientSecret != "",
 		RedirectURI: s.redirectURI(), ClientMetadataURL: s.metadataURL(server.TenantID),
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // quoted truncates and quotes text from a server or an issuer, so that it is safe to store and show.
-func quoted(s string) string { return fmt.Sprintf("%q", text.Clip(s, 300)) }
+func quoted(s string) string { return fmt.Sprintf("%q", text.Truncate(s, 300)) }
 
 // oauthFailed returns the fault for a problem with a server or an issuer that a retry will not fix.
 func oauthFailed(format string, args ...any) *fault.Error {
@@ -30,7 +30,7 @@ func unreachable(format string, args ...any) *fault.Error {
 // an OAuth error's code and description, but never a whole response, which might contain a secret.
 func toFault(subject string, err error) *fault.Error {
 	if f, ok := errors.AsType[*fault.Error](err); ok {
-		return f.Reword("%s: %s", subject, f.Message)
+		return f.WithMessage("%s: %s", subject, f.Message)
 	}
 	if oauthErr, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if status := oauthErr.Response.StatusCode; oauthErr.ErrorCode == "" || isTransient(status) {
@@ -45,7 +45,7 @@ func toFault(subject string, err error) *fault.Error {
 		return unreachable("%s did not answer in time", subject)
 	}
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return unreachable("%s cannot be reached: %s", subject, text.Clip(urlErr.Err.Error(), 300))
+		return unreachable("%s cannot be reached: %s", subject, text.Truncate(urlErr.Err.Error(), 300))
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return oauthFailed("%s sent more than %d bytes", subject, maxDocumentBytes)

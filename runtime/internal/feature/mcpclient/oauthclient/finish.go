@@ -31,24 +31,24 @@ func (c claimedFlow) starter() access.Principal {
 	return access.Principal{TenantID: c.server.TenantID, UserID: c.UserID, KeyPrefix: c.KeyPrefix}
 }
 
-// Finished identifies the sign-in that an authorization response belongs to.
-type Finished struct {
+// FinishResult identifies the sign-in that an authorization response belongs to.
+type FinishResult struct {
 	TenantID, ServerName string
-	// Returning is set if the sign-in was started by the dashboard session that finished it.
-	Returning bool
+	// SameSession is set if the sign-in was started by the dashboard session that finished it.
+	SameSession bool
 }
 
 // Finish completes a sign-in. query is the authorization response, and sessionID is the browser's
 // dashboard session, if any. A state parameter can be used only once, even if the sign-in fails.
-func (s *Service) Finish(ctx context.Context, query url.Values, sessionID string) (Finished, error) {
+func (s *Service) Finish(ctx context.Context, query url.Values, sessionID string) (FinishResult, error) {
 	claimed, err := s.claimFlow(ctx, query.Get("state"))
 	if err != nil {
-		return Finished{}, err
+		return FinishResult{}, err
 	}
 	// Without this check, a member could send the URL to a colleague and gain the colleague's account.
 	if claimed.SessionID != "" && claimed.SessionID != sessionID {
 		s.warn(s.recordFailure(ctx, claimed, errOtherBrowser), "cannot record a failed sign-in", claimed.server)
-		return Finished{}, errOtherBrowser
+		return FinishResult{}, errOtherBrowser
 	}
 	// The authorization code works only once, so carry on even if the user closes the tab.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*requestTimeout)
@@ -56,13 +56,13 @@ func (s *Service) Finish(ctx context.Context, query url.Values, sessionID string
 	issued, err := s.redeemCode(ctx, claimed, query)
 	if err == nil {
 		if err = s.storeToken(ctx, claimed, issued); err != nil {
-			s.RevokeAll(ctx, []SignIn{{claimed.server, claimed.owner, issued}})
+			s.RevokeAll(ctx, []DeletedToken{{claimed.server, claimed.owner, issued}})
 		}
 	}
 	if err != nil {
 		s.warn(s.recordFailure(ctx, claimed, err), "cannot record a failed sign-in", claimed.server)
 	}
-	return Finished{claimed.server.TenantID, claimed.ServerName, claimed.SessionID != ""}, err
+	return FinishResult{claimed.server.TenantID, claimed.ServerName, claimed.SessionID != ""}, err
 }
 
 func (s *Service) claimFlow(ctx context.Context, state string) (claimedFlow, error) {
@@ -82,7 +82,7 @@ func (s *Service) claimFlow(ctx context.Context, state string) (claimedFlow, err
 	}
 	c.server.Name, c.server.URL = c.ServerName, c.Grant.ServerURL
 	return c, s.db.Write(ctx, func(tx *db.Tx) error {
-		return requireFlow(tx.Change(ctx, `UPDATE mcp_oauth_flows SET claimed = TRUE WHERE `+pending, c.stateHash, db.Now()))
+		return requireFlow(tx.ExecCount(ctx, `UPDATE mcp_oauth_flows SET claimed = TRUE WHERE `+pending, c.stateHash, db.Now()))
 	})
 }
 
@@ -131,10 +131,10 @@ func (s *Service) storeToken(ctx context.Context, c claimedFlow, issued *token) 
 		return err
 	}
 	return s.writeToken(ctx, c.server, func(tx *db.Tx) error {
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+		if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 			return err
 		}
-		if err := requireFlow(tx.Change(ctx, `DELETE FROM mcp_oauth_flows WHERE state_hash = $1`, c.stateHash)); err != nil {
+		if err := requireFlow(tx.ExecCount(ctx, `DELETE FROM mcp_oauth_flows WHERE state_hash = $1`, c.stateHash)); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `
@@ -150,7 +150,7 @@ func (s *Service) storeToken(ctx context.Context, c claimedFlow, issued *token) 
 
 // recordFailure saves the error shown in the browser, so that Status reports it too.
 func (s *Service) recordFailure(ctx context.Context, c claimedFlow, failure error) error {
-	f, _ := db.Explain(failure)
+	f, _ := db.ToFault(failure)
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		if _, err := tx.ExecContext(ctx, `UPDATE mcp_oauth_flows SET failure = $2 WHERE state_hash = $1`, c.stateHash, f.Message); err != nil {
 			return err

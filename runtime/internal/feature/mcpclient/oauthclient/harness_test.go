@@ -73,7 +73,7 @@ func (r replica) newReplica() replica {
 	r.t.Cleanup(guard.CloseIdleConnections)
 	r.Service = New(r.db, Options{
 		Box: secret.NewBox("key"), Guard: guard, PublicURL: publicURL, Logger: slog.New(slog.DiscardHandler),
-		Changed: func(ctx context.Context, tx *db.Tx, _, serverID string) error {
+		OnTokenChange: func(ctx context.Context, tx *db.Tx, _, serverID string) error {
 			_, err := tx.ExecContext(ctx, `UPDATE mcp_servers SET version = version + 1 WHERE id = $1`, serverID)
 			return err
 		},
@@ -111,7 +111,7 @@ func (r replica) version() (version int64) {
 	return version
 }
 
-func (r replica) configure(config Config) Configured {
+func (r replica) configure(config Config) ConfigResult {
 	r.t.Helper()
 	configured, err := r.Configure(r.t.Context(), r.admin, r.server, config, db.Precondition{})
 	assert.NoError(r.t, err)
@@ -124,7 +124,7 @@ func (r replica) tryStart() error {
 }
 
 // authorize starts a sign-in, approves it at the issuer, and returns the authorization response.
-func (r replica) authorize() (Started, url.Values) {
+func (r replica) authorize() (StartResult, url.Values) {
 	r.t.Helper()
 	started, err := r.Start(r.t.Context(), r.admin, r.server)
 	assert.NoError(r.t, err)
@@ -136,7 +136,7 @@ func (r replica) finish(answer url.Values) error {
 	return err
 }
 
-func (r replica) signIn() Started {
+func (r replica) signIn() StartResult {
 	r.t.Helper()
 	started, answer := r.authorize()
 	assert.NoError(r.t, r.finish(answer))
@@ -150,7 +150,7 @@ func (r replica) status() Status {
 	return status
 }
 
-func (r replica) revoke() Revoked {
+func (r replica) revoke() RevokeResult {
 	r.t.Helper()
 	revoked, err := r.Revoke(r.t.Context(), r.admin, r.server)
 	assert.NoError(r.t, err)
@@ -160,7 +160,7 @@ func (r replica) revoke() Revoked {
 func (r replica) forget() {
 	r.t.Helper()
 	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error {
-		_, err := r.Forget(r.t.Context(), tx, r.server)
+		_, err := r.DeleteServerState(r.t.Context(), tx, r.server)
 		return err
 	}))
 }
@@ -178,10 +178,10 @@ func (r replica) removeMember(userID string) (ended int64) {
 // editToken changes the stored token, so that a test need not wait for it to age.
 func (r replica) editToken(change func(*token)) {
 	r.t.Helper()
-	stored, err := r.readToken(r.t.Context(), r.db, r.server, Shared)
+	stored, err := r.readToken(r.t.Context(), r.db, r.server, SharedOwner)
 	assert.NoError(r.t, err)
 	change(stored)
-	_, err = r.replaceToken(r.t.Context(), r.server, Shared, stored, stored)
+	_, err = r.replaceToken(r.t.Context(), r.server, SharedOwner, stored, stored)
 	assert.NoError(r.t, err)
 }
 
@@ -195,7 +195,7 @@ type connection struct {
 	url    string
 }
 
-func (r replica) connect() connection { return r.connectAs(Shared) }
+func (r replica) connect() connection { return r.connectAs(SharedOwner) }
 
 func (r replica) connectAs(owner string) connection {
 	return connection{&http.Client{Transport: r.Transport(r.server, owner, r.options.Guard.Transport())}, r.server.URL}

@@ -29,8 +29,8 @@ const (
 	CodeScope    = "oauth_scope_required"
 )
 
-// Shared is the owner of the token that all of a server's callers share. Any other owner is a user id.
-const Shared = ""
+// SharedOwner is the owner of the token that all of a server's callers share. Any other owner is a user id.
+const SharedOwner = ""
 
 const (
 	// requestTimeout and maxDocumentBytes limit each HTTP request that this package makes itself.
@@ -49,9 +49,9 @@ type Options struct {
 	PublicURL string
 	Logger    *slog.Logger // slog.Default, if nil
 
-	// Changed runs first in each transaction that stores a sign-in's token or revokes a token. It
+	// OnTokenChange runs first in each transaction that stores a sign-in's token or revokes a token. It
 	// must make every replica discard its Transports for that server.
-	Changed func(ctx context.Context, tx *db.Tx, tenantID, serverID string) error
+	OnTokenChange func(ctx context.Context, tx *db.Tx, tenantID, serverID string) error
 }
 
 // Service holds the OAuth state of every tenant's servers.
@@ -76,14 +76,14 @@ type tokenKey struct {
 	Owner    string `db:"owner"`
 }
 
-// Holders is a snapshot of which owners have a token for which of a tenant's servers.
-type Holders struct{ keys map[tokenKey]bool }
+// TokenOwners is a snapshot of which owners have a token for which of a tenant's servers.
+type TokenOwners struct{ keys map[tokenKey]bool }
 
-// ReadHolders reads the snapshot for a tenant. It is valid until Options.OnTokenChange is next called.
-func ReadHolders(ctx context.Context, q db.Querier, tenantID string) (Holders, error) {
+// ReadTokenOwners reads the snapshot for a tenant. It is valid until Options.OnTokenChange is next called.
+func ReadTokenOwners(ctx context.Context, q db.Querier, tenantID string) (TokenOwners, error) {
 	var rows []tokenKey
 	err := q.SelectContext(ctx, &rows, `SELECT server_id, owner FROM mcp_oauth_tokens WHERE tenant_id = $1`, tenantID)
-	owners := Holders{keys: make(map[tokenKey]bool, len(rows))}
+	owners := TokenOwners{keys: make(map[tokenKey]bool, len(rows))}
 	for _, row := range rows {
 		owners.keys[row] = true
 	}
@@ -92,23 +92,23 @@ func ReadHolders(ctx context.Context, q db.Querier, tenantID string) (Holders, e
 
 // Owner returns whose token the user's calls send: the user's own, even if it has expired, or else
 // the shared token. ok is false if neither exists.
-func (h Holders) Owner(serverID, userID string) (owner string, ok bool) {
+func (h TokenOwners) Owner(serverID, userID string) (owner string, ok bool) {
 	if h.keys[tokenKey{serverID, userID}] {
 		return userID, true
 	}
-	return Shared, h.keys[tokenKey{serverID, Shared}]
+	return SharedOwner, h.keys[tokenKey{serverID, SharedOwner}]
 }
 
 // Holding deletes a member's own tokens, and the sign-ins that they started, when the member is removed.
 func (s *Service) Holding() tenant.Holding {
 	count := tenant.CountRows(tokensTable + ` WHERE ` + whereMember)
-	return tenant.Holding{Name: "oauth_connections", Private: true, Count: count, End: s.deleteMemberTokens, SignIns: s.lockMemberTokens}
+	return tenant.Holding{Name: "oauth_connections", Secret: true, Count: count, End: s.deleteMemberTokens, PrepareRevoke: s.lockMemberTokens}
 }
 
-const whereMember = `tenant_id = $1 AND owner = $2 AND owner <> '` + Shared + `'`
+const whereMember = `tenant_id = $1 AND owner = $2 AND owner <> '` + SharedOwner + `'`
 
 func (s *Service) deleteMemberTokens(ctx context.Context, tx *db.Tx, tenantID, userID string) (int64, error) {
-	if userID == Shared {
+	if userID == SharedOwner {
 		return 0, nil
 	}
 	var serverIDs []string
@@ -116,7 +116,7 @@ func (s *Service) deleteMemberTokens(ctx context.Context, tx *db.Tx, tenantID, u
 		return 0, err
 	}
 	for _, serverID := range serverIDs {
-		if err := s.options.Changed(ctx, tx, tenantID, serverID); err != nil {
+		if err := s.options.OnTokenChange(ctx, tx, tenantID, serverID); err != nil {
 			return 0, err
 		}
 	}
@@ -135,14 +135,14 @@ func (server Server) checkHTTP() error {
 
 // checkOwner rejects a principal with no user, whose empty user id would select the shared token.
 func (server Server) checkOwner(p access.Principal) error {
-	if p.UserID == Shared {
+	if p.UserID == SharedOwner {
 		return fault.Invalid("this credential has no user, so it has no token of its own")
 	}
 	return cmp.Or(p.Require(access.OperatorRead), server.checkHTTP())
 }
 
 func (server Server) auditName(owner string) string {
-	if owner == Shared {
+	if owner == SharedOwner {
 		return server.Name
 	}
 	return server.Name + ", own account"

@@ -84,11 +84,11 @@ func TestAnAPIKeyIsLeftAloneUntilThereIsAToken(t *testing.T) {
 
 func TestRevoke(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
-		assert.Equal(t, "with no token", r.revoke(), Revoked{})
+		assert.Equal(t, "with no token", r.revoke(), RevokeResult{})
 		r.signIn()
 		r.issuer.ForgetClients() // so it refuses the revocation
 		before := r.version()
-		assert.Equal(t, "without the issuer", r.revoke(), Revoked{Deleted: true, Reason: "the issuer answered with the status 400"})
+		assert.Equal(t, "without the issuer", r.revoke(), RevokeResult{Deleted: true, Reason: "the issuer answered with the status 400"})
 		assert.Equal(t, "replicas are told", r.version() > before, true)
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 	})
@@ -130,7 +130,7 @@ func TestAUsersOwnTokenIsTheirsAlone(t *testing.T) {
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 
 		ownerFor := func(userID string) string {
-			holders, err := ReadHolders(t.Context(), r.db, r.server.TenantID)
+			holders, err := ReadTokenOwners(t.Context(), r.db, r.server.TenantID)
 			assert.NoError(t, err)
 			if owner, ok := holders.Owner(r.server.ID, userID); ok {
 				return owner
@@ -139,11 +139,11 @@ func TestAUsersOwnTokenIsTheirsAlone(t *testing.T) {
 		}
 		assert.Equal(t, "for ann", ownerFor("ann"), "nobody")
 		r.signIn()
-		assert.Equal(t, "for ann", ownerFor("ann"), Shared)
+		assert.Equal(t, "for ann", ownerFor("ann"), SharedOwner)
 		assert.Equal(t, "for bob", ownerFor("bob"), "bob")
 		assert.Equal(t, "ended with bob", r.removeMember("bob"), 1)
 		assert.Equal(t, "ended with ann", r.removeMember("ann"), 0)
-		assert.Equal(t, "for a new bob", ownerFor("bob"), Shared)
+		assert.Equal(t, "for a new bob", ownerFor("bob"), SharedOwner)
 	})
 }
 
@@ -170,7 +170,7 @@ func TestNothingIsSealedUnderAKeyThatHasBeenReplaced(t *testing.T) {
 	connection := r.connect()
 	assert.NoError(t, connection.call())
 	_, answer := r.authorize()
-	r.exec(`INSERT INTO instance (name, value) VALUES ($1, 'that of another key')`, secret.KeyCheck)
+	r.exec(`INSERT INTO instance (name, value) VALUES ($1, 'that of another key')`, secret.KeyCheckRow)
 
 	const code = "encryption_key_changed"
 	_, err := r.Configure(t.Context(), r.admin, r.server, Config{ClientID: "ours"}, db.Precondition{})

@@ -57,7 +57,7 @@ func (s *Service) refreshWithLease(ctx context.Context, server Server, owner, st
 	waitCtx, cancel := context.WithTimeout(ctx, leaseDuration+requestTimeout)
 	defer cancel()
 	// Check the encryption key first: a new token that cannot be stored would be lost.
-	if err := s.options.Box.RequireCurrent(waitCtx, s.db); err != nil {
+	if err := s.options.Box.RequireCurrentKey(waitCtx, s.db); err != nil {
 		return nil, err
 	}
 	for {
@@ -86,7 +86,7 @@ func (s *Service) refreshWithLease(ctx context.Context, server Server, owner, st
 // setLease sets when a token's lease ends. It reports false if the token or lease changed since t was read.
 func (s *Service) setLease(ctx context.Context, key tokenKey, t *token, until db.Time) (ok bool, err error) {
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		changed, err := tx.Change(ctx, `
+		changed, err := tx.ExecCount(ctx, `
 			UPDATE mcp_oauth_tokens SET leased_until = $5 WHERE server_id = $1 AND owner = $2 AND serial = $3 AND leased_until = $4`,
 			key.ServerID, key.Owner, t.serial, t.leasedUntil, until)
 		ok = changed == 1
@@ -118,7 +118,7 @@ func (s *Service) refreshAndStore(ctx context.Context, server Server, owner stri
 	// a new sign-in replaced it, the issuer might revoke that sign-in's token too.
 	current, err := s.readToken(ctx, s.db, server, owner)
 	if err == nil && current == nil {
-		s.RevokeAll(ctx, []SignIn{{server, owner, next}})
+		s.RevokeAll(ctx, []DeletedToken{{server, owner, next}})
 	}
 	return current, err
 }
@@ -155,7 +155,7 @@ func (s *Service) replaceToken(ctx context.Context, server Server, owner string,
 		return false, err
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
-		changed, err := tx.Change(ctx, `
+		changed, err := tx.ExecCount(ctx, `
 			UPDATE mcp_oauth_tokens SET serial = $4, sealed = $5, leased_until = 0 WHERE server_id = $1 AND owner = $2 AND serial = $3`,
 			server.ID, owner, old.serial, next.serial, sealed)
 		if replaced = changed == 1; err != nil || !replaced || next.EndReason == "" {

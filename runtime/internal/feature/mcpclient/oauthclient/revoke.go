@@ -25,8 +25,8 @@ const (
 	maxConcurrentRevocations = 16
 )
 
-// Revoked is the result of Revoke.
-type Revoked struct {
+// RevokeResult is the result of Revoke.
+type RevokeResult struct {
 	Deleted  bool   `json:"deleted" doc:"There was a token, and no call will carry it again."`
 	AtIssuer bool   `json:"revoked_at_issuer" doc:"The authorization server has ended it too."`
 	Reason   string `json:"reason,omitempty" doc:"Why it has not."`
@@ -34,23 +34,23 @@ type Revoked struct {
 
 // Revoke deletes the server's shared token and cancels any pending sign-in. It asks the issuer to
 // revoke the token only afterwards, so the deletion works even if the issuer is down.
-func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
+func (s *Service) Revoke(ctx context.Context, p access.Principal, server Server) (RevokeResult, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
-		return Revoked{}, err
+		return RevokeResult{}, err
 	}
-	return s.revoke(ctx, p, server, Shared)
+	return s.revoke(ctx, p, server, SharedOwner)
 }
 
 // RevokeOwn is Revoke for p's own token. It is open to viewers, who may have connected before a demotion.
-func (s *Service) RevokeOwn(ctx context.Context, p access.Principal, server Server) (Revoked, error) {
+func (s *Service) RevokeOwn(ctx context.Context, p access.Principal, server Server) (RevokeResult, error) {
 	if err := server.checkOwner(p); err != nil {
-		return Revoked{}, err
+		return RevokeResult{}, err
 	}
 	return s.revoke(ctx, p, server, p.UserID)
 }
 
-func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (Revoked, error) {
-	var tokens []SignIn
+func (s *Service) revoke(ctx context.Context, p access.Principal, server Server, owner string) (RevokeResult, error) {
+	var tokens []DeletedToken
 	err := s.writeToken(ctx, server, func(tx *db.Tx) (err error) {
 		if tokens, err = s.lockTokens(ctx, tx, `server_id = $1 AND owner = $2`, server.ID, owner); err != nil {
 			return err
@@ -61,40 +61,40 @@ func (s *Service) revoke(ctx context.Context, p access.Principal, server Server,
 		return audit.Record(ctx, tx, p, "mcp_oauth.revoke", server.auditName(owner))
 	})
 	if err != nil || len(tokens) == 0 {
-		return Revoked{}, err
+		return RevokeResult{}, err
 	}
 	result := s.RevokeAll(ctx, tokens)[0]
-	return Revoked{Deleted: true, AtIssuer: result.Revoked, Reason: result.Reason}, nil
+	return RevokeResult{Deleted: true, AtIssuer: result.Revoked, Reason: result.Reason}, nil
 }
 
-// SignIn is a token that has been deleted from the database, with what RevokeAll needs to revoke it.
-type SignIn struct {
+// DeletedToken is a token that has been deleted from the database, with what RevokeAll needs to revoke it.
+type DeletedToken struct {
 	server Server
 	owner  string
 	token  *token // nil if the stored value cannot be unsealed
 }
 
-// Forgotten is what DeleteServerState deleted.
-type Forgotten struct {
-	SignIns      []SignIn
-	ClientSecret bool
+// DeletedState is what DeleteServerState deleted.
+type DeletedState struct {
+	Tokens          []DeletedToken
+	HadClientSecret bool
 }
 
-// Forget deletes a server's configuration, tokens and pending sign-ins, when the server is removed
+// DeleteServerState deletes a server's configuration, tokens and pending sign-ins, when the server is removed
 // or its URL changes. After tx commits, the caller passes the deleted tokens to RevokeAll.
-func (s *Service) Forget(ctx context.Context, tx *db.Tx, server Server) (Forgotten, error) {
+func (s *Service) DeleteServerState(ctx context.Context, tx *db.Tx, server Server) (DeletedState, error) {
 	if err := lockServer(ctx, tx, server); err != nil {
-		return Forgotten{}, err
+		return DeletedState{}, err
 	}
 	stored, err := s.readSettings(ctx, tx, server)
 	if err != nil && !errors.Is(err, secret.ErrUnreadable) {
-		return Forgotten{}, err
+		return DeletedState{}, err
 	}
 	tokens, err := s.lockTokens(ctx, tx, `server_id = $1`, server.ID)
 	if err != nil {
-		return Forgotten{}, err
+		return DeletedState{}, err
 	}
-	deleted := Forgotten{SignIns: tokens, ClientSecret: stored.Config.ClientSecret != ""}
+	deleted := DeletedState{Tokens: tokens, HadClientSecret: stored.Config.ClientSecret != ""}
 	return deleted, deleteFrom(ctx, tx, []string{settingsTable, tokensTable, flowsTable, challengesTable}, `server_id = $1`, server.ID)
 }
 
@@ -105,7 +105,7 @@ func (s *Service) lockMemberTokens(ctx context.Context, tx *db.Tx, tenantID, use
 
 // lockTokens locks and reads the tokens that tx is about to delete. The lock waits for a refresh
 // that is being stored, so that the newest token is the one revoked.
-func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args ...any) ([]SignIn, error) {
+func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args ...any) ([]DeletedToken, error) {
 	var rows []struct {
 		tokenKey
 
@@ -116,9 +116,9 @@ func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args 
 	if err != nil {
 		return nil, err
 	}
-	var tokens []SignIn
+	var tokens []DeletedToken
 	for _, row := range rows {
-		deleted := SignIn{server: Server{TenantID: row.TenantID, ID: row.ServerID}, owner: row.Owner}
+		deleted := DeletedToken{server: Server{TenantID: row.TenantID, ID: row.ServerID}, owner: row.Owner}
 		if err := tx.GetContext(ctx, &deleted.server.Name, `SELECT name FROM mcp_servers WHERE id = $1`, row.ServerID); err != nil {
 			return nil, err
 		}
@@ -132,7 +132,7 @@ func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args 
 		}
 		tokens = append(tokens, deleted)
 	}
-	slices.SortFunc(tokens, func(a, b SignIn) int {
+	slices.SortFunc(tokens, func(a, b DeletedToken) int {
 		return cmp.Or(cmp.Compare(a.server.Name, b.server.Name), cmp.Compare(a.owner, b.owner))
 	})
 	return tokens, nil
@@ -141,7 +141,7 @@ func (s *Service) lockTokens(ctx context.Context, tx *db.Tx, where string, args 
 // RevokeAll asks the issuers to revoke deleted tokens. Each token is sent only to the revocation
 // endpoint saved at its sign-in. RevokeAll continues if ctx is canceled, because it has the last
 // copy of the tokens.
-func (s *Service) RevokeAll(ctx context.Context, tokens []SignIn) tenant.EndedSignIns {
+func (s *Service) RevokeAll(ctx context.Context, tokens []DeletedToken) tenant.EndedSignIns {
 	if len(tokens) == 0 {
 		return nil
 	}

@@ -26,8 +26,8 @@ const (
 	offlineAccess = "offline_access"
 )
 
-// Started is a pending sign-in, which waits for a person to open its authorization URL.
-type Started struct {
+// StartResult is a pending sign-in, which waits for a person to open its authorization URL.
+type StartResult struct {
 	AuthorizationURL string   `json:"authorization_url" doc:"Open it in a browser. Whoever signs in there lends their account to the server's callers."`
 	Issuer           string   `json:"issuer"`
 	RegistrationMode string   `json:"registration_mode"`
@@ -56,53 +56,53 @@ type flow struct {
 
 // Start starts a sign-in for the server's shared token, replacing any pending sign-in. The current
 // token keeps working until the new one is stored.
-func (s *Service) Start(ctx context.Context, p access.Principal, server Server) (Started, error) {
-	return s.StartIn(ctx, p, server, "")
+func (s *Service) Start(ctx context.Context, p access.Principal, server Server) (StartResult, error) {
+	return s.StartInSession(ctx, p, server, "")
 }
 
-// StartIn is Start for a sign-in that only the given dashboard session can finish.
-func (s *Service) StartIn(ctx context.Context, p access.Principal, server Server, sessionID string) (Started, error) {
+// StartInSession is Start for a sign-in that only the given dashboard session can finish.
+func (s *Service) StartInSession(ctx context.Context, p access.Principal, server Server, sessionID string) (StartResult, error) {
 	if err := cmp.Or(p.Require(access.OperatorAdmin), server.checkHTTP()); err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
-	return s.start(ctx, p, server, Shared, sessionID)
+	return s.start(ctx, p, server, SharedOwner, sessionID)
 }
 
 // StartOwn starts a sign-in for p's own token, which only the given dashboard session can finish.
 // The token is then sent with p's calls, and with nobody else's.
-func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Server, sessionID string) (Started, error) {
+func (s *Service) StartOwn(ctx context.Context, p access.Principal, server Server, sessionID string) (StartResult, error) {
 	if err := cmp.Or(p.Require(access.OperatorWrite), server.checkOwner(p)); err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
 	if sessionID == "" {
-		return Started{}, fault.Forbidden("an account of your own is connected from the dashboard")
+		return StartResult{}, fault.Forbidden("an account of your own is connected from the dashboard")
 	}
 	started, err := s.start(ctx, p, server, p.UserID, sessionID)
 	// Only admins see the cause: it may quote the server's URL, which may contain an API key.
 	if f, ok := errors.AsType[*fault.Error](err); ok && !p.Scopes.Has(access.OperatorAdmin) {
-		err = f.Reword("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
+		err = f.WithMessage("%s offers no sign-in that Dewee can use; an admin who tries it sees why", server.Name)
 	}
 	return started, err
 }
 
-func (s *Service) start(ctx context.Context, p access.Principal, server Server, owner, sessionID string) (Started, error) {
+func (s *Service) start(ctx context.Context, p access.Principal, server Server, owner, sessionID string) (StartResult, error) {
 	if !isSecure(s.options.PublicURL) {
-		return Started{}, oauthFailed("OAuth needs a GOCLAW_PUBLIC_URL with https://, or on loopback, for the browser to come back to")
+		return StartResult{}, oauthFailed("OAuth needs a GOCLAW_PUBLIC_URL with https://, or on loopback, for the browser to come back to")
 	}
 	stored, err := s.readState(ctx, server, owner)
 	if err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
 	remoteCtx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	meta, err := s.discover(remoteCtx, server, stored.challenges, stored.settings.Config.Issuer)
 	if err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
 	scopes := stored.scopesToRequest(meta)
 	chosen, err := s.chooseClient(remoteCtx, server, stored.settings, meta.issuer, scopes)
 	if err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
 
 	pending := flow{
@@ -120,14 +120,14 @@ func (s *Service) start(ctx context.Context, p access.Principal, server Server, 
 	if slices.Contains(scopes, offlineAccess) {
 		opts = append(opts, oauth2.ApprovalForce) // OpenID Connect ignores offline_access without prompt=consent
 	}
-	started := Started{
+	started := StartResult{
 		AuthorizationURL: cfg.AuthCodeURL(state, opts...),
 		Issuer:           chosen.Issuer, RegistrationMode: chosen.Mode, ClientID: chosen.ID, RedirectURI: chosen.RedirectURI,
 		Scopes: scopes, StartedAt: pending.StartedAt, ExpiresAt: pending.StartedAt.Add(flowLifetime),
 	}
 	sealed, err := seal(s.options.Box, &pending, flowColumn, server.ID, owner)
 	if err != nil {
-		return Started{}, err
+		return StartResult{}, err
 	}
 	return started, s.writeLocked(ctx, server, func(tx *db.Tx) error {
 		if err := s.bindClient(ctx, tx, server, stored.settings.Revision, chosen); err != nil {

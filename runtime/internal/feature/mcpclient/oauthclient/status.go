@@ -74,7 +74,7 @@ func (s *Service) Status(ctx context.Context, p access.Principal, server Server)
 	if err := cmp.Or(p.Require(access.OperatorRead), server.checkHTTP()); err != nil {
 		return Status{}, err
 	}
-	return s.status(ctx, server, Shared)
+	return s.status(ctx, server, SharedOwner)
 }
 
 // OwnStatus is Status for p's own token.

@@ -55,7 +55,7 @@ func (s *Service) writeLocked(ctx context.Context, server Server, fn func(*db.Tx
 		if err := lockServer(ctx, tx, server); err != nil {
 			return err
 		}
-		if err := s.options.Box.RequireCurrent(ctx, tx); err != nil {
+		if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {
 			return err
 		}
 		return fn(tx)
@@ -65,7 +65,7 @@ func (s *Service) writeLocked(ctx context.Context, server Server, fn func(*db.Tx
 // writeToken runs fn in a transaction that calls Options.OnTokenChange and locks the server's row.
 func (s *Service) writeToken(ctx context.Context, server Server, fn func(*db.Tx) error) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		if err := s.options.Changed(ctx, tx, server.TenantID, server.ID); err != nil {
+		if err := s.options.OnTokenChange(ctx, tx, server.TenantID, server.ID); err != nil {
 			return err
 		}
 		if err := lockServer(ctx, tx, server); err != nil {
@@ -76,7 +76,7 @@ func (s *Service) writeToken(ctx context.Context, server Server, fn func(*db.Tx)
 }
 
 func lockServer(ctx context.Context, tx *db.Tx, server Server) error {
-	found, err := tx.Change(ctx, `UPDATE mcp_servers SET tenant_id = tenant_id WHERE id = $1 AND tenant_id = $2`, server.ID, server.TenantID)
+	found, err := tx.ExecCount(ctx, `UPDATE mcp_servers SET tenant_id = tenant_id WHERE id = $1 AND tenant_id = $2`, server.ID, server.TenantID)
 	if err == nil && found == 0 {
 		return fault.NotFound("the server %s has been removed", server.Name)
 	}

@@ -16,7 +16,7 @@ type Runner struct{ Sandbox *sandbox.Sandbox }
 
 // Open returns a transport whose Start spawns the process. For an untrusted process it drops
 // refused variables, which may have been stored before they were added to the list.
-func (r Runner) Open(process mcpclient.Process) (connection.Child, error) {
+func (r Runner) Open(process mcpclient.Process) (connection.StdioTransport, error) {
 	env := maps.Clone(process.Env)
 	if !process.Trusted {
 		maps.DeleteFunc(env, func(key, _ string) bool { return r.CheckEnvKey(key) != nil })

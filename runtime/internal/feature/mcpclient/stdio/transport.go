@@ -170,7 +170,7 @@ func (t *pipeTransport) readLoop() error {
 	lines, limiter := bufio.NewScanner(t.process.Stdout), rate.NewLimiter(unsolicitedKBPerSecond, unsolicitedKBPerSecond)
 	lines.Buffer(nil, connection.MaxMessageBytes)
 	for lines.Scan() {
-		if connection.CheckShape(text.ShapeOf(lines.Bytes())) != nil {
+		if connection.CheckShape(text.MeasureJSON(lines.Bytes())) != nil {
 			return fmt.Errorf("sent %w", connection.ErrTooComplex)
 		}
 		if !t.handleLine(lines.Bytes()) {
@@ -211,7 +211,7 @@ func (t *pipeTransport) handleLine(line []byte) (awaited bool) {
 // parseError decodes a JSON-RPC error. If the error is malformed, its raw text becomes the message.
 func parseError(raw json.RawMessage) (details *mcp.JSONRPCErrorDetails) {
 	if len(raw) > 0 && json.Unmarshal(raw, &details) != nil {
-		return &mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: text.Clip(string(raw), 8<<10)}
+		return &mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: text.Truncate(string(raw), 8<<10)}
 	}
 	return details
 }

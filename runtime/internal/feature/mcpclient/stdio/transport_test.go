@@ -19,7 +19,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // serve runs a shell script as a server, in which `reply JSON` answers request 1.
-func serve(t *testing.T, process mcpclient.Process, script string) connection.Child {
+func serve(t *testing.T, process mcpclient.Process, script string) connection.StdioTransport {
 	t.Helper()
 	process.Command = "sh"
 	process.Args = []string{"-c", `reply() { printf '{"jsonrpc":"2.0","id":1,"result":%s}\r\n' "$1"; }; ` + script}
@@ -34,7 +34,7 @@ func serve(t *testing.T, process mcpclient.Process, script string) connection.Ch
 	return server
 }
 
-func ask(ctx context.Context, server connection.Child, params string) (string, error) {
+func ask(ctx context.Context, server connection.StdioTransport, params string) (string, error) {
 	response, err := server.SendRequest(ctx, transport.JSONRPCRequest{JSONRPC: "2.0", ID: mcp.NewRequestId(int64(1)), Method: "m", Params: params})
 	switch {
 	case err != nil:

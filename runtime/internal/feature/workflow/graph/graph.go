@@ -135,8 +135,8 @@ func (n *Node) branch(edge Edge) string {
 	return edge.When
 }
 
-// Calls reports whether the node calls a tool or an agent.
-func (n *Node) Calls() bool { return n.Type == Tool || n.Type == Agent }
+// IsCall reports whether the node calls a tool or an agent.
+func (n *Node) IsCall() bool { return n.Type == Tool || n.Type == Agent }
 
 // Callee names the tool or agent that the node calls, for use in messages.
 func (n *Node) Callee() string {

@@ -105,7 +105,7 @@ func formatFailures(found []failure) string {
 		line := found[0].place + ": " + found[0].message()
 		lines, size = append(lines, line), size+len(line)
 	}
-	return cmp.Or(text.Clip(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
+	return cmp.Or(text.Truncate(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
 }
 
 // convertDoubles turns each value whose schema type is "number" into a double, so that CEL does the

@@ -69,8 +69,8 @@ func (list *Problems) addWithID(nodeID, place, message, fix string) {
 	if list.isFull() {
 		return
 	}
-	place = cmp.Or(text.Clip(place, maxPlaceBytes), "definition") // a field may have an empty name
-	problem := Problem{Place: place, Node: text.Clip(nodeID, 64), Message: text.Clip(message, 500), Fix: text.Clip(fix, 500)}
+	place = cmp.Or(text.Truncate(place, maxPlaceBytes), "definition") // a field may have an empty name
+	problem := Problem{Place: place, Node: text.Truncate(nodeID, 64), Message: text.Truncate(message, 500), Fix: text.Truncate(fix, 500)}
 	if !slices.Contains(*list, problem) {
 		*list = append(*list, problem)
 	}
@@ -94,7 +94,7 @@ func joinPlace(place, field string) string {
 func extendPlace(place string, path []string) string {
 	for _, name := range path {
 		if len(place) < maxPlaceBytes {
-			place += "." + text.Clip(name, maxPlaceBytes)
+			place += "." + text.Truncate(name, maxPlaceBytes)
 		}
 	}
 	return place
@@ -105,10 +105,10 @@ func suggest(unknown string, known []string) string {
 	if len(known) == 0 {
 		return "remove it"
 	}
-	unknown, known = strings.ToLower(text.Clip(unknown, 64)), known[:min(len(known), maxChoices)]
+	unknown, known = strings.ToLower(text.Truncate(unknown, 64)), known[:min(len(known), maxChoices)]
 	nearest, minDistance := "", 1+min(2, len(unknown)/2)
 	for _, name := range known {
-		if distance := levenshtein.ComputeDistance(unknown, strings.ToLower(text.Clip(name, 64))); distance < minDistance {
+		if distance := levenshtein.ComputeDistance(unknown, strings.ToLower(text.Truncate(name, 64))); distance < minDistance {
 			nearest, minDistance = name, distance
 		}
 	}

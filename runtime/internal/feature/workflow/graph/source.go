@@ -31,7 +31,7 @@ type syntaxError struct {
 func (e *syntaxError) Error() string { return e.message }
 
 func sourceProblem(err error) Problem {
-	problem := Problem{Place: "definition", Message: text.Clip(err.Error(), 500), Fix: fmt.Sprintf("send one JSON or YAML object of at most %d KiB", MaxBytes>>10)}
+	problem := Problem{Place: "definition", Message: text.Truncate(err.Error(), 500), Fix: fmt.Sprintf("send one JSON or YAML object of at most %d KiB", MaxBytes>>10)}
 	if syntax, ok := errors.AsType[*syntaxError](err); ok {
 		problem.Line, problem.Fix = syntax.line, syntax.fix
 	}

@@ -91,7 +91,7 @@ func (r Receipt) Claim(ctx context.Context) (State, []byte, error) {
 
 func (r Receipt) insert(ctx context.Context) (inserted bool, err error) {
 	err = r.db.Write(ctx, func(tx *db.Tx) error {
-		added, err := tx.Change(ctx, `
+		added, err := tx.ExecCount(ctx, `
 			INSERT INTO form_receipts (id, state, answer, sent_at) VALUES ($1, $2, '', $3) ON CONFLICT (id) DO NOTHING`, r.id, Claimed, db.Now())
 		inserted = added > 0
 		return err
