@@ -107,7 +107,12 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 	}
 	a.closers = append(a.closers, a.servers.Close)
 
-	a.providers = llm.New(a.db, llm.Options{
+	a.tenants = tenant.New(a.db, a.holdings()...)
+	a.accounts = account.New(a.db, a.tenants, account.Options{
+		PublicURL: cfg.PublicURL, GatewayToken: access.Secret(cfg.GatewayToken), OIDC: cfg.OIDC,
+	})
+
+	a.providers = llm.New(a.db, a.tenants, llm.Options{
 		Box: box, Guard: guard, IdleTimeout: seconds(cfg.Models.TimeoutSeconds),
 		ClaudeCLI: cfg.Models.ClaudeCLIPath, MaxProcesses: cfg.Models.ClaudeCLIMaxProcesses, Sandbox: children,
 	})
@@ -119,11 +124,6 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 		Answer: a.providers.Answer, Guidance: a.instructions, Tools: &a.tools, ExternalTools: a.externalTools,
 		BridgeURL: bridgeURL, GatewayToken: cfg.GatewayToken,
 		Limits: cfg.Turns, ShutdownGrace: seconds(cfg.ShutdownGraceSeconds), Logger: a.Logger,
-	})
-
-	a.tenants = tenant.New(a.db, a.holdings()...)
-	a.accounts = account.New(a.db, a.tenants, account.Options{
-		PublicURL: cfg.PublicURL, GatewayToken: access.Secret(cfg.GatewayToken), OIDC: cfg.OIDC,
 	})
 	a.backups = a.newBackups(box)
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/sandbox"
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant/tenanttest"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 	"github.com/dewee-mcp/dewee/runtime/testenv/modeltest"
@@ -38,7 +39,7 @@ func newWorkspace(t *testing.T) workspace { return workspaceOn(t, dbtest.SQLite(
 func workspaceOn(t *testing.T, database *db.DB) workspace {
 	guard := egress.New(egress.Options{AllowedHosts: []string{"127.0.0.1"}})
 	t.Cleanup(guard.CloseIdleConnections)
-	service := New(database, Options{Box: secret.NewBox("a key for tests"), Guard: guard, Sandbox: &sandbox.Sandbox{Homes: t.TempDir(), Off: true}})
+	service := New(database, tenant.New(database), Options{Box: secret.NewBox("a key for tests"), Guard: guard, Sandbox: &sandbox.Sandbox{Homes: t.TempDir(), Off: true}})
 	return workspace{Service: service, t: t}.neighbor(access.Default)
 }
 

@@ -57,10 +57,10 @@ type Service struct {
 }
 
 // New returns a Service.
-func New(database *db.DB, options Options) *Service {
+func New(database *db.DB, tenants *tenant.Service, options Options) *Service {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Minute)
 	return &Service{
-		db: database, tenants: tenant.New(database), options: options, cooldowns: newCooldowns(),
+		db: database, tenants: tenants, options: options, cooldowns: newCooldowns(),
 		client:    &http.Client{Transport: options.Guard.Transport()},
 		processes: newFairSemaphore(max(options.MaxProcesses, 1)),
 	}

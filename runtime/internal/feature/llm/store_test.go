@@ -122,7 +122,7 @@ func TestBadDefinitions(t *testing.T) {
 func TestGuardHoldsForSavedProviders(t *testing.T) {
 	w := newWorkspace(t)
 	model := w.scripted("one", modeltest.Say("hi"))
-	w.Service = New(w.db, Options{Box: w.options.Box, Guard: egress.New(egress.Options{})})
+	w.Service = New(w.db, w.tenants, Options{Box: w.options.Box, Guard: egress.New(egress.Options{})})
 	faulttest.WantCode(t, assert.ErrorOf(w.Create(t.Context(), w.admin, Definition{Name: "two", BaseURL: model.BaseURL})), egress.CodeRefused, "")
 	faulttest.WantCode(t, w.turn().err, CodeUnreachable, "GOCLAW_MCP_ALLOWED_HOSTS")
 	if len(model.Requests()) > 0 {
