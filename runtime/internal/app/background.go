@@ -32,7 +32,7 @@ func (a *App) jobs() []job.Kind {
 // workers are the loops that every replica runs until its context ends.
 func (a *App) workers() []func(context.Context) {
 	return []func(context.Context){
-		job.NewRunner(a.db, a.Logger, a.jobs()...).Work,
+		job.NewRunner(a.db, a.Logger, a.jobs()...).Run,
 		a.workflows.Work,
 		a.chat.Work,
 		a.servers.Work,

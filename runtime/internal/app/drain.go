@@ -50,9 +50,9 @@ func (d *drain) guard(next http.Handler) http.Handler {
 	})
 }
 
-// begin fails /readyz, waits drainNotice, and then refuses new requests. It
+// start fails /readyz, waits drainNotice, and then refuses new requests. It
 // returns a channel that is closed when the last request has ended.
-func (d *drain) begin(ctx context.Context, server *http.Server) (idle <-chan struct{}) {
+func (d *drain) start(ctx context.Context, server *http.Server) (idle <-chan struct{}) {
 	d.begun.Store(true)
 	if d.watched.Load() {
 		notice, cancel := context.WithTimeout(ctx, drainNotice)

@@ -15,7 +15,8 @@ import (
 const (
 	// requestTimeout is how long headers and body may take to arrive.
 	requestTimeout = 10 * time.Second
-	// replyTimeout is how long sending a reply may take, on top of the call's own deadline.
+	// replyTimeout is added to the tool call timeout to give the server's WriteTimeout.
+	// Long-running routes set their own deadline.
 	replyTimeout = 2 * time.Minute
 	// idleTimeout is longer than the gateway's, so that the gateway never reuses a connection as it closes.
 	idleTimeout = 5 * time.Minute
@@ -26,6 +27,7 @@ const (
 
 	// heapBallast is allocated and never touched, so it takes no physical memory.
 	// It makes the garbage collector run less often while the real heap is small.
+	// A higher GOGC would do so too, but would also multiply a large heap.
 	heapBallast = 24 << 20
 )
 
@@ -34,50 +36,51 @@ const (
 func (a *App) Serve(ctx context.Context, listeners ...net.Listener) error {
 	defer runtime.KeepAlive(make([]byte, heapBallast))
 
-	var requests drain
-	server := a.newServer(a.observe(requests.guard(a.handler)), seconds(a.config.Public.ToolCallTimeoutSeconds))
+	var drainer drain
+	server := a.newServer(a.observe(drainer.guard(a.handler)), seconds(a.config.Public.ToolCallTimeoutSeconds))
 
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	var workers sync.WaitGroup
 	for _, work := range a.workers() {
 		workers.Go(func() { work(ctx) })
 	}
-	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopRecording()
-	go a.traces.Run(recording, a.Logger)
+	traceCtx, stopTraces := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopTraces()
+	go a.traces.Run(traceCtx, a.Logger)
 
-	failed := make(chan error, len(listeners)+1)
-	defer a.serveBridge(failed)()
+	serveErrs := make(chan error, len(listeners)+1)
+	stopBridge := a.serveBridge(serveErrs)
+	defer stopBridge()
 	for _, listener := range listeners {
-		go func() { failed <- server.Serve(listener) }()
+		go func() { serveErrs <- server.Serve(listener) }()
 	}
 	var err error
 	select {
 	case <-ctx.Done():
-	case err = <-failed:
-		fail(err)
+	case err = <-serveErrs:
+		stop(err)
 	}
 
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), seconds(a.config.ShutdownGraceSeconds))
+	graceCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), seconds(a.config.ShutdownGraceSeconds))
 	defer cancel()
-	idle := requests.begin(grace, server)
+	idle := drainer.start(graceCtx, server)
 	for _, e := range a.endpoints() {
 		e.server.EndStreams() // a stream never finishes by itself
 	}
-	await(grace, idle)
-	if server.Shutdown(grace) != nil {
+	await(graceCtx, idle)
+	if server.Shutdown(graceCtx) != nil {
 		a.Logger.Warn("GOCLAW_SHUTDOWN_GRACE_SECONDS has passed; cancelling the calls still in flight")
 		server.Close()
 	}
 
 	// Workers have the same grace period. Whatever outlasts it gets unwindTimeout more.
-	graceEnd, _ := grace.Deadline()
-	unwinding, cancel := context.WithDeadline(recording, graceEnd.Add(unwindTimeout))
+	graceEnd, _ := graceCtx.Deadline()
+	unwindCtx, cancel := context.WithDeadline(traceCtx, graceEnd.Add(unwindTimeout))
 	defer cancel()
-	await(unwinding, idle)
-	await(unwinding, finished(workers.Wait))
-	return errors.Join(err, a.flushTraces(recording))
+	await(unwindCtx, idle)
+	await(unwindCtx, finished(workers.Wait))
+	return errors.Join(err, a.flushTraces(traceCtx))
 }
 
 func (a *App) newServer(handler http.Handler, longestCall time.Duration) *http.Server {

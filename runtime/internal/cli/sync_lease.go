@@ -14,7 +14,7 @@ import (
 
 const (
 	leasePollInterval = 300 * time.Millisecond
-	renewInterval     = memory.SyncLease / 4
+	renewInterval     = memory.SyncLeaseLength / 4
 	// releaseTimeout is how long a failed sync tries to release its lease, so that the next need not wait.
 	releaseTimeout = 2 * time.Second
 )

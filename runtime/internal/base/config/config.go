@@ -105,7 +105,8 @@ type Turns struct {
 	StoredMiBPerUser, StoredMiBPerTenant int // size of stored conversations
 }
 
-// WorkspaceMCP configures the workspace MCP endpoint. Limits not listed here come from PublicMCP.
+// WorkspaceMCP configures the workspace MCP endpoint. Its body size, call timeout, stream and
+// failure limits come from PublicMCP. PublicMCP's per-tenant limits do not apply to it.
 type WorkspaceMCP struct {
 	Enabled                bool
 	ConfigWrite            bool

@@ -26,7 +26,7 @@ type Text struct {
 func (f *Folder) Texts(limit int) iter.Seq[Text] {
 	return func(yield func(Text) bool) {
 		for files := range slices.Chunk(f.Files, readAhead) {
-			for _, read := range f.readTexts(files, limit) {
+			for _, read := range f.readBatch(files, limit) {
 				if !yield(read) {
 					return
 				}
@@ -35,13 +35,13 @@ func (f *Folder) Texts(limit int) iter.Seq[Text] {
 	}
 }
 
-func (f *Folder) readTexts(files []File, limit int) []Text {
+func (f *Folder) readBatch(files []File, limit int) []Text {
 	texts := make([]Text, len(files))
 	var wg sync.WaitGroup
 	for first := range readers {
 		wg.Go(func() {
 			for i := first; i < len(files); i += readers {
-				texts[i] = f.readText(files[i], limit)
+				texts[i] = f.readOrSkip(files[i], limit)
 			}
 		})
 	}
@@ -49,7 +49,7 @@ func (f *Folder) readTexts(files []File, limit int) []Text {
 	return texts
 }
 
-func (f *Folder) readText(file File, limit int) Text {
+func (f *Folder) readOrSkip(file File, limit int) Text {
 	content, err := f.readFile(file, limit)
 	switch {
 	case err != nil:
@@ -82,7 +82,7 @@ func ReadText(file io.Reader, limit int) (string, error) {
 	if len(raw) > maxRaw {
 		return "", tooLarge
 	}
-	content, err := text.Decode("it", raw)
+	content, err := text.Decode("it", raw) // callers put the file's name before each message
 	switch {
 	case bytes.HasPrefix(raw, []byte("%PDF-")):
 		return "", fault.Invalid("it is a PDF; convert it to text")

@@ -22,9 +22,9 @@ const (
 type outcome int
 
 const (
-	blocked    outcome = iota // by the gateway, or before it
-	redirected                // before the gateway
-	rewritten                 // into a routed path, before the gateway
+	blocked    outcome = iota // by the gateway, or by a proxy in front of it
+	redirected                // by a proxy in front of the gateway
+	rewritten                 // into a routed path, by a proxy in front of the gateway
 	unclear                   // no response, or an error from a proxy
 	forwarded                 // to the runtime, which does not serve it
 	served                    // by the runtime or by another server

@@ -38,7 +38,7 @@ func exec(t *testing.T, database *db.DB, statement string) {
 func startReplica(t *testing.T, database *db.DB, kinds ...Kind) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var working sync.WaitGroup
-	working.Go(func() { NewRunner(database, slog.New(slog.DiscardHandler), kinds...).Work(ctx) })
+	working.Go(func() { NewRunner(database, slog.New(slog.DiscardHandler), kinds...).Run(ctx) })
 	stop = func() { cancel(); working.Wait() }
 	t.Cleanup(stop)
 	return stop

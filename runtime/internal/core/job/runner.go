@@ -33,15 +33,17 @@ type Runner struct {
 	runs     sync.WaitGroup
 }
 
-// NewRunner returns a runner for these kinds. Nothing runs until Work is called.
+// NewRunner returns a runner for these kinds. Nothing runs until Run is called.
 func NewRunner(database *db.DB, logger *slog.Logger, kinds ...Kind) *Runner {
 	return &Runner{db: database, logger: logger, kinds: kinds, busy: map[string]bool{}, finished: make(chan string, len(kinds))}
 }
 
-// Work runs jobs as they fall due, until ctx ends and the runs in flight have returned.
-func (r *Runner) Work(ctx context.Context) {
+// Run runs jobs as they fall due, until ctx ends and the runs in flight have returned.
+func (r *Runner) Run(ctx context.Context) {
 	defer r.runs.Wait()
-	for ticks, failing := time.Tick(pollInterval), false; ctx.Err() == nil; {
+	ticks := time.Tick(pollInterval)
+	failing := false // so that an outage is logged once
+	for ctx.Err() == nil {
 		err := r.startDue(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			r.logger.Warn("cannot start background jobs; they wait until the database takes writes", "error", err)
@@ -56,7 +58,8 @@ func (r *Runner) Work(ctx context.Context) {
 	}
 }
 
-// startDue starts a run for each idle kind that has a job due. While none has, it only reads.
+// startDue starts a run for each idle kind that has a job due. It looks before it claims,
+// so that polling costs no write while nothing is due.
 func (r *Runner) startDue(ctx context.Context) error {
 	if !r.started {
 		if err := r.schedulePeriodic(ctx); err != nil {
@@ -87,8 +90,8 @@ func (r *Runner) startDue(ctx context.Context) error {
 	return nil
 }
 
-// schedulePeriodic makes every periodic job due now, so that a setting that changed
-// with this start, such as a shorter retention, applies at once.
+// schedulePeriodic makes every periodic job due now, so that a setting that has changed
+// since the last start, such as a shorter retention, applies at once.
 func (r *Runner) schedulePeriodic(ctx context.Context) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
 		for _, kind := range r.kinds {
@@ -117,14 +120,16 @@ func (r *Runner) execute(ctx context.Context, run *Run) {
 		return run.kind.Work(ctx, run)
 	})
 
-	storing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	// The outcome is stored even while the replica stops: storeCtx ends stopTimeout after ctx does.
+	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, cancel) })()
+	unregister := context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, cancel) })
+	defer unregister()
 	if failure != nil && ctx.Err() != nil { // the replica is stopping, which is not the job's fault
-		_ = run.release(storing) // at worst, the lease runs out
+		_ = run.release(storeCtx) // at worst, the lease runs out
 		return
 	}
-	switch err := run.finish(storing, failure); {
+	switch err := run.finish(storeCtx, failure); {
 	case errors.Is(err, ErrLeaseLost):
 		logger.Info("another replica took over a background job")
 	case err != nil || failure != nil:

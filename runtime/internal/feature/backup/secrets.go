@@ -57,13 +57,13 @@ func convertSecrets(columns []db.SealedColumn, table string, names []string, row
 	return errs
 }
 
-// ChangeKey re-encrypts a database's secrets from the previous key to key in one transaction, and
+// ChangeKey re-encrypts a database's secrets from oldKey to newKey in one transaction, and
 // returns how many it changed. It does nothing if the database uses neither key. Running it again
-// picks up secrets that a replica has sealed with the previous key in the meantime.
-func ChangeKey(ctx context.Context, database *db.DB, rules Rules, previous, key string) (count int, err error) {
-	from, to := secret.NewBox(previous), secret.NewBox(key)
+// picks up secrets that a replica has sealed with oldKey in the meantime.
+func ChangeKey(ctx context.Context, database *db.DB, rules Rules, oldKey, newKey string) (count int, err error) {
+	from, to := secret.NewBox(oldKey), secret.NewBox(newKey)
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		if replaced, err := secret.ReplaceKey(ctx, tx, previous, key); err != nil || !replaced {
+		if replaced, err := secret.ReplaceKey(ctx, tx, oldKey, newKey); err != nil || !replaced {
 			return err
 		}
 		for _, column := range rules.sealedColumns() {

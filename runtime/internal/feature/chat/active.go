@@ -25,7 +25,8 @@ type activeTurns struct {
 	monitoring bool
 }
 
-// register adds t to the active turns if the concurrency limits allow, and starts monitor if needed.
+// register adds t to the active turns if the concurrency limits allow. It starts the monitor
+// goroutine if that is not running.
 func (s *Service) register(t *turn) error {
 	a := &s.active
 	a.mu.Lock()

@@ -19,7 +19,8 @@ const minSecretLength = 8
 
 const authorization = "Authorization"
 
-// addressName and addressValue recognize a setting that holds an address, by its name or its value.
+// addressName and addressValue recognize a header or environment variable that may hold an address.
+// checkSettable uses them, so that nobody can redirect someone else's secret to their own host.
 var (
 	addressName  = regexp.MustCompile(`(?i)ur[il]|host|endpoint|server|domain|proxy|origin|addr|base|instance|site|forward|dsn|port|region`)
 	addressValue = regexp.MustCompile(`://|^\s*\[?[\w-]*([.:]+[\w-]+)+\]?(:\d+)?(/|\s*$)`)

@@ -13,13 +13,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// SyncLease is how long a sync's lease lasts without renewal. A crashed sync blocks others that long.
-const SyncLease = 10 * time.Second
+// SyncLeaseLength is how long a sync's lease lasts without renewal. A crashed sync blocks others that long.
+const SyncLeaseLength = 10 * time.Second
 
 // Error codes for a rejected sync.
 const (
 	CodeSyncRunning = "sync_running" // another sync holds the lease
-	CodeSyncExpired = "sync_expired" // this sync lost its lease
+	CodeSyncExpired = "sync_expired" // this sync lost its lease, or another has just synced its source
 	CodeOlderCommit = "older_commit"
 )
 
@@ -69,11 +69,11 @@ type NewSync struct {
 	ExpectedCommit *string `json:"expected_commit,omitzero" maxLength:"64" doc:"Refuse with 409 unless the source was last synced from the commit with this id. Empty: from none."`
 }
 
-// Sync is a lease to sync, which the API calls a turn. A sync consists of many imports, so concurrent syncs
-// would leave a mix of both, even from different sources, whose paths may overlap. Therefore only one sync
-// at a time may write to an agent's shared memory, or to one user's. Other writes ignore the lease.
+// Sync is the lease that lets one sync at a time write to an agent's shared memory, or to one user's.
+// A sync is many imports, so two at once could interleave their writes to the same paths.
+// Other writes ignore the lease. The API calls it a turn.
 type Sync struct {
-	ID string `json:"id" doc:"Pass it as sync_id in each import. One with no documents keeps the turn."`
+	ID string `json:"id" doc:"Pass it as sync_id in each import. An import with no documents keeps the turn from expiring."`
 }
 
 // LastSync describes a source's most recent sync.
@@ -147,13 +147,13 @@ func acquireLease(ctx context.Context, tx *db.Tx, agentID string, source Source,
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO memory_syncs (agent_id, user_id, id, source, expires_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (agent_id, user_id) DO UPDATE SET id = excluded.id, source = excluded.source, expires_at = excluded.expires_at`,
-		agentID, source.UserID, syncID, source.Source, db.Now().Add(SyncLease))
+		agentID, source.UserID, syncID, source.Source, db.Now().Add(SyncLeaseLength))
 	return err
 }
 
 // renewLease extends a sync's lease, even an expired one, unless another sync has acquired it since.
 func renewLease(ctx context.Context, tx *db.Tx, agentID, syncID string) error {
-	expires := db.Now().Add(SyncLease)
+	expires := db.Now().Add(SyncLeaseLength)
 	return checkLeaseHeld(tx.ExecCount(ctx, `UPDATE memory_syncs SET expires_at = $3 WHERE agent_id = $1 AND id = $2`, agentID, syncID, expires))
 }
 

@@ -26,7 +26,7 @@ func (a *API) Keys(keys *apikey.Service) {
 		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.Key, error) {
 			return keys.Revoke(ctx, c.Principal, in.ID)
 		})
-	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/rotate", summary: "Rotate a key", scope: anyKey},
+	handle(a, route{method: http.MethodPost, path: "/v1/api-keys/{id}/rotate", summary: "Rotate a key", scope: noScopeNeeded},
 		func(ctx context.Context, c access.Caller, in *keyPath) (apikey.KeyWithSecret, error) {
 			return keys.Rotate(ctx, c.Principal, in.ID)
 		})

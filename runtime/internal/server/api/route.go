@@ -15,12 +15,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// anyKey, as a route's scope, also admits keys that have no operator scope.
-const anyKey = access.AllScopes
+// noScopeNeeded, as a route's scope, also admits keys that have no operator scope.
+const noScopeNeeded = access.AllScopes
 
 // A route describes one operation. If its path ends in {path}, that parameter may contain slashes.
 type route struct {
-	method, path, summary string
+	method, path string
+	summary      string // also yields the OpenAPI operation id, so rewording it changes generated clients
 
 	// scope is the least that a caller needs. It is checked before the body is read, and the feature
 	// may require more. The default is operator.read for a GET, and operator.admin otherwise.
@@ -31,7 +32,7 @@ type route struct {
 	// cpuHeavy marks work that can keep a core busy, such as a search. It waits for a CPU slot.
 	cpuHeavy bool
 	// longLived marks a request that stays open. It takes none of the caller's concurrency slots,
-	// because its feature has a limit of its own.
+	// because its feature has a limit of its own. The rate limit still applies.
 	longLived bool
 
 	// responses describes the responses in the OpenAPI document, where the output type cannot.
@@ -40,7 +41,8 @@ type route struct {
 
 func (r route) bodyLimit() int64 { return cmp.Or(r.maxBody, defaultMaxBody) }
 
-// A request has passed authorization and the caller's limits. Its body is still unread.
+// A request is an HTTP request that has passed authorization and the caller's limits.
+// Its body is still unread.
 type request struct {
 	access.Caller
 
@@ -71,7 +73,7 @@ func handleRaw[In, Out any](a *API, r route, run func(context.Context, access.Ca
 	}
 	huma.Register(a.huma, operation, func(ctx context.Context, in *In) (out *Out, err error) {
 		req := ctx.Value(requestKey{}).(*request)
-		err = a.run(ctx, r, req, bodyField(in), func() (err error) {
+		err = a.decodeAndCall(ctx, r, req, bodyField(in), func() (err error) {
 			out, err = run(ctx, req.Caller, in)
 			return err
 		})
@@ -82,9 +84,9 @@ func handleRaw[In, Out any](a *API, r route, run func(context.Context, access.Ca
 	})
 }
 
-// run reads and decodes the body into field, if the route takes one, and then calls handler. A large
+// decodeAndCall reads and decodes the body into field, if the route takes one, and then calls handler. A large
 // body first waits for an upload slot, and CPU-heavy work waits for a CPU slot.
-func (a *API) run(ctx context.Context, r route, req *request, field reflect.Value, handler func() error) error {
+func (a *API) decodeAndCall(ctx context.Context, r route, req *request, field reflect.Value, handler func() error) error {
 	if field.IsValid() {
 		limit := r.bodyLimit()
 		if req.maxBodySize(limit) > defaultMaxBody {
@@ -157,7 +159,7 @@ func (a *API) acquire(r route, p access.Principal) (release func(), err error) {
 
 func (r route) authorize(p access.Principal) error {
 	switch {
-	case r.scope == anyKey:
+	case r.scope == noScopeNeeded:
 		return nil
 	case !p.Scopes.HasAny(access.OperatorScopes):
 		return fault.Forbidden("this key is for MCP clients; in this API it can only rotate itself")

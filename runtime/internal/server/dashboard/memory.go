@@ -43,7 +43,7 @@ func (m memoryPages) list(r *Request, c access.Caller) error {
 
 		Agent   string
 		Agents  []tenant.Agent
-		Version int64 // of the agent's memory
+		Version int64 // of the agent's memory; the upload form sends it back, to detect conflicts
 	}{Agent: c.Agent.Key, Version: c.Agent.MemoryVersion.Number}
 	agents, err := r.activeAgents()
 	if err != nil {

@@ -98,7 +98,8 @@ func readChallenges(ctx context.Context, q db.Querier, key tokenKey) (sum challe
 	return sum, err
 }
 
-// recordChallenge merges c into the stored summary. It writes only if the summary changes.
+// recordChallenge stores the scopes and metadata URL that the server asked for, for use in owner's
+// next sign-in. sent is the token that the server rejected, or nil. If nothing is new, it does not write.
 func (s *Service) recordChallenge(ctx context.Context, server Server, owner string, c challenge, sent *token) error {
 	key := tokenKey{server.ID, owner}
 	if stored, err := readChallenges(ctx, s.db, key); err != nil || stored.merge(c, sent) == stored {
