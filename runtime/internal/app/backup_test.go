@@ -53,14 +53,17 @@ func TestEveryDeclarationReachesBackups(t *testing.T) {
 }
 
 func TestEverySecretIsSealedForADeclaredColumn(t *testing.T) {
-	declared, ownKey := matches(t, `\.Seal\(.*[cC]olumn\.Context\(`), matches(t, `\bNewBox\(`)
+	declared := matches(t, `\.Seal\(.*[cC]olumn\.Context\(`)
+	declared["base/secret/box.go"]++                  // the cipher's own Seal
+	declared["server/dashboard/receipt/receipt.go"]++ // under a key of its own, in a table that no backup holds
+	declared["feature/backup/secrets.go"]++           // for whichever declared column it is converting
 	for file, count := range matches(t, `\.Seal\(`) {
-		if declared[file] != count && ownKey[file] == 0 {
+		if declared[file] != count {
 			t.Errorf("%s seals a value that a backup cannot open: declare a db.SealedColumn, and add it to tests/backup", file)
 		}
 	}
 	// The key may only go into a Box, or be checked or changed.
-	if uses, boxed := matches(t, `config\.EncryptionKey`), matches(t, `(NewBox|CheckKey|ChangeKey)\(.*config\.EncryptionKey`); !maps.Equal(uses, boxed) {
+	if uses, boxed := matches(t, `config\.EncryptionKey`), matches(t, `(NewBox|BindKey|ChangeKey)\(.*config\.EncryptionKey`); !maps.Equal(uses, boxed) {
 		t.Errorf("something else depends on the encryption key, and would not outlive it: %v, against %v", uses, boxed)
 	}
 }
