@@ -42,7 +42,8 @@ func pruneCounts(ctx context.Context, database *db.DB, tenantID string, cutoff d
 func pruneBatch(ctx context.Context, database *db.DB, tenantID, beforeID string) (more bool, err error) {
 	const expired = `SELECT id FROM traces WHERE tenant_id = $1 AND id < $2 AND status <> 'running' ORDER BY id LIMIT $3`
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize); err != nil {
+		// Redact locks traces and then their spans. Locking in any other order here could deadlock with it.
+		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+tx.ForUpdate()+`)`, tenantID, beforeID, pruneBatchSize); err != nil {
 			return err
 		}
 		deleted, err := tx.ExecCount(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize)

@@ -3,6 +3,7 @@ package trace_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -146,6 +147,25 @@ func TestAFailedFlushLosesNothing(t *testing.T) {
 			t.Errorf("%d attempts counted, %v", got.Attempts, err)
 		}
 	})
+}
+
+func TestPruneLocksATraceBeforeItsSpansAsRedactDoes(t *testing.T) {
+	ctx, database := t.Context(), dbtest.Postgres(t)
+	old := finished(tenanttest.New(t, database, "a"), "workflow", "old", trace.Completed)
+	assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
+		return errors.Join(trace.Save(ctx, tx, old), trace.AddSpan(ctx, tx, old, trace.Span{Name: "step"}))
+	}))
+	pruned := make(chan error, 1)
+	assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
+		assert.Must(tx.ExecContext(ctx, `UPDATE traces SET error = ''`)) // Redact's first statement
+		go func() { pruned <- trace.Prune(ctx, database, time.Now().Add(time.Hour)) }()
+		for blocked := false; !blocked; time.Sleep(time.Millisecond) {
+			assert.NoError(t, tx.GetContext(ctx, &blocked, `
+				SELECT EXISTS (SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))`))
+		}
+		return trace.Redact(ctx, tx, old.TenantID, []string{old.ID})
+	}))
+	assert.NoError(t, <-pruned)
 }
 
 func TestPruneKeepsWhatIsRecentOrRunning(t *testing.T) {
