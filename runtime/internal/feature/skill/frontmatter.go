@@ -21,7 +21,10 @@ const (
 	maxCompatibilityLength = 500
 )
 
-const maxFrontMatterBytes = 16 << 10
+const (
+	maxFrontMatterBytes = 16 << 10
+	maxRepairs          = 100 // each parses the front matter again
+)
 
 var (
 	frontMatterStart = regexp.MustCompile(`\A\s*---[ \t]*\n`)
@@ -80,15 +83,33 @@ func parseFrontMatter(document string) (name, description string, err error) {
 
 // parseYAML returns a node, which leaves aliases unexpanded and scalars as they were typed.
 func parseYAML(front string) (root yaml.Node, err error) {
-	err = yaml.Unmarshal([]byte(front), &root)
-	if err != nil && strings.Contains(err.Error(), "unknown escape") {
-		// Authors write "it\'s", although YAML has no such escape.
-		err = yaml.Unmarshal([]byte(strings.NewReplacer(`\\`, `\\`, `\'`, `'`).Replace(front)), &root)
+	for repairs := 0; ; repairs++ {
+		err = yaml.Unmarshal([]byte(front), &root)
+		failure, ok := errors.AsType[*yaml.LoadError](err)
+		if !ok || failure.Stage != yaml.ScannerStage {
+			return root, err
+		}
+		if front, ok = repairYAML(front, failure); !ok || repairs == maxRepairs {
+			failure.Mark = cmp.Or(failure.ContextMark, failure.Mark) // report an unclosed quote where it opens
+			return root, err
+		}
 	}
-	if malformed, ok := errors.AsType[*yaml.LoadError](err); ok && malformed.Stage == yaml.ScannerStage {
-		malformed.Mark = cmp.Or(malformed.ContextMark, malformed.Mark) // where an unclosed quote opens
+}
+
+// repairYAML mends a slip that YAML forbids and more lenient parsers accept, at the place of failure.
+func repairYAML(front string, failure *yaml.LoadError) (repaired string, ok bool) {
+	runes := []rune(front)
+	at := min(failure.Mark.Index, len(runes))
+	before, rest := string(runes[:at]), string(runes[at:])
+	switch {
+	case strings.HasPrefix(rest, `\'`) && strings.Contains(failure.Message, "unknown escape"): // "it\'s"
+		return before + rest[1:], true
+	case strings.Contains(failure.Message, "comment without preceding whitespace"): // "text"# comment
+		return before + " " + rest, true
+	case strings.HasPrefix(rest, "-") && strings.Contains(failure.Message, "cannot start any token"): // [file, -]
+		return before + `"-"` + rest[1:], true
 	}
-	return root, err
+	return "", false
 }
 
 type fields map[string]*yaml.Node

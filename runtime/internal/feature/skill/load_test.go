@@ -134,6 +134,22 @@ func TestAnEscapedApostropheIsForgiven(t *testing.T) {
 	assert.Equal(t, "description", description, `It's in 'C:\'.`)
 }
 
+func TestSlipsThatLenientParsersAcceptAreForgiven(t *testing.T) {
+	for fields, want := range map[string]string{
+		"description: Đăng nhập\nargument-hint: [--flag, -]": "Đăng nhập",
+		"argument-hint: [-]# stdin\ndescription: Text":       "Text",
+		"description: \"数据 it\\'s\"# and # more":             "数据 it's",
+		"description: |# comment\n  Text":                    "Text",
+		"description: Match \\' here\nlicense: \"it\\'s\"":   `Match \' here`,
+	} {
+		_, description, err := parseFrontMatter("---\nname: pdf\n" + fields + "\n---\n")
+		assert.NoError(t, err)
+		assert.Equal(t, fields, description, want)
+	}
+	_, _, err := parseFrontMatter(document("pdf", `"`+strings.Repeat(`\'`, maxRepairs+1)+`"`, ""))
+	assert.Contains(t, err.Error(), "unknown escape")
+}
+
 func TestAnUnclosedQuoteIsReportedWhereItOpens(t *testing.T) {
 	_, _, err := parseFrontMatter("---\nname: pdf\ndescription: 'Fill in\nlicense: MIT\n---\n")
 	if err == nil || !strings.Contains(err.Error(), "(yaml: line 3: found unexpected end of stream)") {
