@@ -42,6 +42,7 @@ type Tx struct {
 
 	dialect   dialect
 	discarded bool
+	lastSteps []func() error
 }
 
 // Open connects to PostgreSQL or, without a DSN, to the SQLite file in dataDir, and migrates the
@@ -98,8 +99,17 @@ func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions
 	if err := fn(wrapped); err != nil || wrapped.discarded {
 		return err
 	}
+	for _, step := range wrapped.lastSteps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
 	return tx.Commit()
 }
+
+// BeforeCommit runs step at the end of the transaction, which fails if step does. Rows that step
+// changes are locked last and only briefly.
+func (tx *Tx) BeforeCommit(step func() error) { tx.lastSteps = append(tx.lastSteps, step) }
 
 // Discard makes the transaction roll back at its end instead of committing. A dry run uses it to
 // run the same checks as a real write.

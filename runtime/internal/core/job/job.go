@@ -7,9 +7,11 @@
 //   - one replica at a time holds a job, under a lease. When that replica dies or
 //     stalls, another takes over, and the first can commit nothing more through Run.Write;
 //   - a job that is scheduled while it runs is run once more afterwards;
-//   - an error or a panic fails only that run. It is stored, and the job is tried again.
+//   - an error, a panic or the death of the replica fails only that run. The failure is
+//     stored, and the job is tried again after a wait that grows with each failure.
 //
 // A run can be cut off at any point and started again, so it must be safe to repeat.
+// Backups hold no jobs, so work that must outlive a restore has to be scheduled again.
 //
 // River, the job library that serves both databases, is not used. It brings its own
 // migrations for each database, which backups could not follow, and makes its own
@@ -41,13 +43,17 @@ func Hourly(name string, work func(context.Context) error) Kind {
 	return Kind{Name: name, Every: time.Hour, Work: func(ctx context.Context, _ *Run) error { return work(ctx) }}
 }
 
-// Schedule makes a job due at the given time, unless it is already due sooner.
-// Call it in the transaction that creates the need for the work.
-func Schedule(ctx context.Context, tx *db.Tx, name, key string, due db.Time) error {
-	_, err := tx.ExecContext(ctx, `
-		INSERT INTO jobs (name, key, due_at) VALUES ($1, $2, $3)
-		ON CONFLICT (name, key) DO UPDATE SET due_at = $3 WHERE jobs.due_at = 0 OR jobs.due_at > $3`, name, key, due)
-	return err
+// Schedule makes a job due at the given time, unless it is already due sooner. Call it in the
+// transaction that creates the need for the work. It does not shorten the wait for a retry.
+func Schedule(ctx context.Context, tx *db.Tx, name, key string, due db.Time) {
+	// A job's row is locked last here and in Run.Write, so that the two cannot deadlock over the job's data.
+	tx.BeforeCommit(func() error {
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO jobs (name, key, due_at) VALUES ($1, $2, $3)
+			ON CONFLICT (name, key) DO UPDATE SET due_at = $3 WHERE jobs.due_at = 0 OR jobs.due_at > $3`,
+			name, key, max(due, 1)) // 0 would mean never
+		return err
+	})
 }
 
 // Progress is how much of its work a run has done, in a unit of the job's choosing.
@@ -72,7 +78,8 @@ type Status struct {
 // Get returns a job's status, as any replica sees it.
 func Get(ctx context.Context, q db.Querier, name, key string) (status Status, err error) {
 	err = q.GetContext(ctx, &status, `
-		SELECT done, total, lease_until > $3 AS running, due_at, finished_at, failures, last_error
-		FROM jobs WHERE name = $1 AND key = $2`, name, key, db.Now())
+		SELECT done, total, `+running+` AS running, CASE WHEN `+running+` THEN due_at ELSE `+nextRun+` END AS due_at,
+			finished_at, failures, last_error
+		FROM jobs WHERE name = $2 AND key = $3`, db.Now(), name, key)
 	return status, db.OrNotFound(err, "the job %q has never been scheduled", name)
 }

@@ -19,7 +19,7 @@ import (
 
 func schedule(t *testing.T, database *db.DB, name, key string, due db.Time) {
 	t.Helper()
-	assert.NoError(t, database.Write(t.Context(), func(tx *db.Tx) error { return Schedule(t.Context(), tx, name, key, due) }))
+	assert.NoError(t, database.Write(t.Context(), func(tx *db.Tx) error { Schedule(t.Context(), tx, name, key, due); return nil }))
 }
 
 func statusOf(t *testing.T, database *db.DB, name string) Status {
@@ -96,9 +96,11 @@ func TestAReplicaThatLostItsLeaseCommitsNothing(t *testing.T) {
 		schedule(t, database, "work", "", db.Now())
 		assert.Equal(t, "claiming a held job", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
 
-		exec(t, database, `UPDATE jobs SET lease_until = 1, due_at = 0`)
+		exec(t, database, `UPDATE jobs SET held_until = 1, due_at = 0`)
+		assert.Equal(t, "claiming an abandoned job at once", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
+		exec(t, database, `UPDATE jobs SET held_until = 1`) // the wait for its retry is over
 		successor := assert.Must(claim(ctx, database, kind))
-		change := func(tx *db.Tx) error { return Schedule(ctx, tx, "effect", "", 1) }
+		change := func(tx *db.Tx) error { Schedule(ctx, tx, "effect", "", 0); return nil }
 		assert.Equal(t, "a late write", stalled.Write(ctx, change), ErrLeaseLost)
 		assert.Equal(t, "a late outcome", stalled.finish(ctx, errors.New("late")), ErrLeaseLost)
 		assert.Contains(t, assert.ErrorOf(Get(ctx, database, "effect", "")).Error(), "never been scheduled")
@@ -106,7 +108,10 @@ func TestAReplicaThatLostItsLeaseCommitsNothing(t *testing.T) {
 		successor.SetProgress(Progress{Done: 3, Total: 7})
 		assert.NoError(t, successor.Write(ctx, change))
 		assert.Equal(t, "the effect", statusOf(t, database, "effect").DueAt, 1)
-		assert.Equal(t, "status", statusOf(t, database, "work"), Status{Running: true, Progress: Progress{Done: 3, Total: 7}})
+		status := statusOf(t, database, "work")
+		assert.Equal(t, "status", status, Status{
+			Running: true, Progress: Progress{Done: 3, Total: 7}, Failures: 1, LastError: errAbandoned.Error(), FinishedAt: status.FinishedAt,
+		})
 	})
 }
 
@@ -120,6 +125,35 @@ func TestAJobThatIsScheduledWhileItRunsIsRunAgain(t *testing.T) {
 		assert.NoError(t, assert.Must(claim(ctx, database, kind)).finish(ctx, nil))
 		assert.Equal(t, "a third run", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
 	})
+}
+
+func TestAFailingJobWaitsHoweverOftenItIsScheduledAndHoldsUpNoOther(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		ctx, kind := t.Context(), Kind{Name: "work"}
+		schedule(t, database, "work", "", 1)
+		schedule(t, database, "work", "other", db.Now())
+		exec(t, database, `UPDATE jobs SET failures = 20, fence = 'a replica that died', held_until = 2 WHERE key = ''`)
+		assert.Equal(t, "claiming the abandoned job", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
+		schedule(t, database, "work", "", 1)
+		assert.Equal(t, "the next job", assert.Must(claim(ctx, database, kind)).Key, "other")
+		assert.Equal(t, "a job after that", assert.ErrorOf(claim(ctx, database, kind)), sql.ErrNoRows)
+		status := statusOf(t, database, "work")
+		assert.Equal(t, "failures", status.Failures, 21)
+		assert.Equal(t, "the retry is far off", status.DueAt > db.Now().Add(slowestRetry/2), true)
+	})
+}
+
+func TestAWriteThatSchedulesAJobDoesNotBlockItsRun(t *testing.T) {
+	ctx, database := t.Context(), dbtest.Postgres(t)
+	schedule(t, database, "work", "", db.Now())
+	run := assert.Must(claim(ctx, database, Kind{Name: "work"}))
+	assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
+		Schedule(ctx, tx, "work", "", 1)
+		return run.Write(ctx, func(other *db.Tx) error {
+			return assert.ErrorOf(other.ExecContext(ctx, `SET LOCAL lock_timeout = 1000`))
+		})
+	}))
+	assert.Equal(t, "due", statusOf(t, database, "work").DueAt, 1)
 }
 
 func TestAPeriodicJobRunsAtEachStartAndThenOnceAPeriod(t *testing.T) {
@@ -150,7 +184,7 @@ func TestErrorsAndPanicsAreStoredAndRetriedEverLater(t *testing.T) {
 			}
 			return nil
 		}))
-		pass(time.Second)
+		pass(0)
 		assert.Contains(t, statusOf(t, database, "work").LastError, "luck")
 		pass(firstRetry)
 		status := statusOf(t, database, "work")
@@ -158,8 +192,8 @@ func TestErrorsAndPanicsAreStoredAndRetriedEverLater(t *testing.T) {
 		assert.Equal(t, "failures", status.Failures, 2)
 		pass(time.Minute)
 		stop()
-		assert.Prints(t, "attempts", attempts, "[0s 10s 30s]")
-		finished := db.At(began.Add(30 * time.Second))
+		assert.Prints(t, "attempts", attempts, "[0s 1s 3s]")
+		finished := db.At(began.Add(3 * time.Second))
 		assert.Equal(t, "status", statusOf(t, database, "work"), Status{FinishedAt: finished, DueAt: finished.Add(time.Hour)})
 		assert.Equal(t, "the slowest retry", retryDelay(1000), time.Hour)
 	})

@@ -2,6 +2,8 @@ package job
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -13,14 +15,19 @@ const (
 	// leaseLength is how long a job waits for a replica that has died.
 	leaseLength = 10 * time.Second
 	// The wait before a retry starts at firstRetry, and doubles with each failure up to slowestRetry.
-	firstRetry    = 10 * time.Second
+	firstRetry    = time.Second
 	slowestRetry  = time.Hour
 	maxErrorBytes = 2000
 )
 
-// claimable selects the jobs that nobody holds at the time $1, and that are due or
-// were left unfinished by a replica whose lease ran out.
-const claimable = `lease_until <= $1 AND (lease_until > 0 OR due_at BETWEEN 1 AND $1)`
+// These are SQL expressions over a job's row, in which $1 is the present time.
+const (
+	running   = `(fence <> '' AND held_until > $1)`
+	nextRun   = `CASE WHEN held_until > 0 THEN held_until ELSE due_at END`
+	claimable = nextRun + ` BETWEEN 1 AND $1`
+)
+
+var errAbandoned = errors.New("the replica that ran the job stopped renewing its lease")
 
 // A Run is one attempt at a job, by the replica that holds its lease.
 type Run struct {
@@ -34,20 +41,36 @@ type Run struct {
 	progress atomic.Pointer[Progress]
 }
 
-// claim leases the kind's longest-waiting job, or returns sql.ErrNoRows. It clears
-// due_at, so that a value found there later means that another run is wanted.
+// claim leases the kind's longest-waiting job. It returns sql.ErrNoRows if it got none.
 func claim(ctx context.Context, database *db.DB, kind Kind) (*Run, error) {
-	run := &Run{db: database, kind: kind, fence: db.NewID()}
+	run, progress := &Run{db: database, kind: kind}, Progress{}
+	err := database.QueryRowxContext(ctx, `
+		SELECT key, fence, failures, done, total FROM jobs WHERE name = $2 AND `+claimable+` ORDER BY `+nextRun+`, key LIMIT 1`,
+		db.Now(), kind.Name).Scan(&run.Key, &run.fence, &run.failures, &progress.Done, &progress.Total)
+	if err != nil {
+		return nil, err
+	}
+	if run.fence != "" {
+		// The last run's lease has expired. The job may be what killed its replica, so that
+		// run counts as a failure, and the job waits its turn for a retry like any other.
+		run.SetProgress(progress)
+		if err := run.finish(ctx, errAbandoned); err != nil && !errors.Is(err, ErrLeaseLost) {
+			return nil, err
+		}
+		return nil, sql.ErrNoRows
+	}
+	run.fence = db.NewID()
 	run.SetProgress(Progress{})
-	return run, database.Write(ctx, func(tx *db.Tx) error {
-		// The outer condition is checked again under the row's lock, so only one replica wins.
-		return tx.QueryRowxContext(ctx, `
-			UPDATE jobs SET due_at = 0, lease_until = $3, fence = $4, done = 0, total = 0
-			WHERE name = $2 AND `+claimable+`
-				AND key = (SELECT key FROM jobs WHERE name = $2 AND `+claimable+` ORDER BY due_at, key LIMIT 1)
-			RETURNING key, failures`,
-			db.Now(), kind.Name, db.Now().Add(leaseLength), run.fence).Scan(&run.Key, &run.failures)
-	})
+	// due_at is cleared, so that a value found there later means that another run is wanted.
+	if err := database.Write(ctx, func(tx *db.Tx) error {
+		return tx.GetContext(ctx, &run.failures, `
+			UPDATE jobs SET due_at = 0, held_until = $4, fence = $5, done = 0, total = 0
+			WHERE name = $2 AND key = $3 AND fence = '' AND `+claimable+` RETURNING failures`,
+			db.Now(), kind.Name, run.Key, db.Now().Add(leaseLength), run.fence)
+	}); err != nil {
+		return nil, err
+	}
+	return run, nil
 }
 
 // SetProgress records how far the run is. It is stored with the next Write or renewal of the lease.
@@ -60,40 +83,38 @@ func (r *Run) Write(ctx context.Context, change func(*db.Tx) error) error {
 		if err := change(tx); err != nil {
 			return err
 		}
-		// The job's row is locked last, so that a slow change does not hold up Schedule.
-		return r.renew(ctx, tx)
+		return r.renew(ctx, tx) // last, as in Schedule
 	})
 }
 
 func (r *Run) renew(ctx context.Context, tx *db.Tx) error {
 	progress := r.progress.Load()
-	return Fenced(ctx, tx, `UPDATE jobs SET lease_until = $4, done = $5, total = $6 WHERE name = $1 AND key = $2 AND fence = $3`,
+	return Fenced(ctx, tx, `UPDATE jobs SET held_until = $4, done = $5, total = $6 WHERE name = $1 AND key = $2 AND fence = $3`,
 		r.kind.Name, r.Key, r.fence, db.Now().Add(leaseLength), progress.Done, progress.Total)
 }
 
-// finish stores the run's outcome, gives up the lease, and schedules the retry or the next periodic run.
+// finish stores the run's outcome, gives up the lease, and sets the retry or the next periodic run.
 func (r *Run) finish(ctx context.Context, failure error) error {
-	wait, failures, message := r.kind.Every, 0, ""
+	retryAt, failures, message := db.Time(0), 0, ""
 	if failure != nil {
-		wait, failures, message = retryDelay(r.failures), r.failures+1, text.Truncate(failure.Error(), maxErrorBytes)
+		retryAt, failures, message = db.Now().Add(retryDelay(r.failures)), r.failures+1, text.Truncate(failure.Error(), maxErrorBytes)
 	}
 	progress := r.progress.Load()
 	return r.db.Write(ctx, func(tx *db.Tx) error {
-		err := Fenced(ctx, tx, `
-			UPDATE jobs SET lease_until = 0, fence = '', done = $4, total = $5, finished_at = $6, failures = $7, last_error = $8
-			WHERE name = $1 AND key = $2 AND fence = $3`,
-			r.kind.Name, r.Key, r.fence, progress.Done, progress.Total, db.Now(), failures, message)
-		if err != nil || wait == 0 {
-			return err
+		if failure == nil && r.kind.Every > 0 {
+			Schedule(ctx, tx, r.kind.Name, r.Key, db.Now().Add(r.kind.Every))
 		}
-		return Schedule(ctx, tx, r.kind.Name, r.Key, db.Now().Add(wait))
+		return Fenced(ctx, tx, `
+			UPDATE jobs SET held_until = $4, fence = '', done = $5, total = $6, finished_at = $7, failures = $8, last_error = $9
+			WHERE name = $1 AND key = $2 AND fence = $3`,
+			r.kind.Name, r.Key, r.fence, retryAt, progress.Done, progress.Total, db.Now(), failures, message)
 	})
 }
 
 // release ends the lease of an unfinished run, so that another replica goes on at once.
 func (r *Run) release(ctx context.Context) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
-		return Fenced(ctx, tx, `UPDATE jobs SET lease_until = $4, fence = '' WHERE name = $1 AND key = $2 AND fence = $3`,
+		return Fenced(ctx, tx, `UPDATE jobs SET held_until = $4, fence = '' WHERE name = $1 AND key = $2 AND fence = $3`,
 			r.kind.Name, r.Key, r.fence, db.Now())
 	})
 }

@@ -77,7 +77,7 @@ func (r *Runner) startDue(ctx context.Context) error {
 		}
 		run, err := claim(ctx, r.db, kind)
 		if errors.Is(err, sql.ErrNoRows) {
-			continue // another replica was quicker
+			continue // another replica was quicker, or the job must wait for a retry
 		} else if err != nil {
 			return err
 		}
@@ -95,11 +95,8 @@ func (r *Runner) startDue(ctx context.Context) error {
 func (r *Runner) schedulePeriodic(ctx context.Context) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
 		for _, kind := range r.kinds {
-			if kind.Every == 0 {
-				continue
-			}
-			if err := Schedule(ctx, tx, kind.Name, "", db.Now()); err != nil {
-				return err
+			if kind.Every > 0 {
+				Schedule(ctx, tx, kind.Name, "", db.Now())
 			}
 		}
 		return nil
