@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Subscriptions get small buffers: each connection has two, and thousands may stay open.
+// Each connection has two buffers. A subscription gets small ones, because thousands may stay open.
 const (
 	connBufferSize         = 4 << 10
 	subscriptionBufferSize = 256

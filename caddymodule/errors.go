@@ -8,8 +8,8 @@ import (
 )
 
 // An errorResponse is an error from the gateway itself, in the same JSON format as the runtime's.
-// It repeats nothing from the request. Its "source" field lets a client tell the gateway's 404 from
-// the runtime's. That field is in the body because a proxy in front may drop headers.
+// Its body repeats nothing from the request. The "source" field lets a client tell the gateway's 404
+// from the runtime's. That field is in the body because a proxy in front may drop headers.
 type errorResponse struct {
 	status int
 	body   string

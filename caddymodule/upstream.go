@@ -103,7 +103,8 @@ func (u *upstream) maintain(ctx context.Context, shouldProbe func() bool) {
 	ticker := time.NewTicker(maintainInterval)
 	defer ticker.Stop()
 	for {
-		// Probe at once: a runtime that was never probed skips the delay that announces its shutdown.
+		// Probe before the first tick. A stopping runtime gives the gateway time to see /readyz fail
+		// only if it has been probed before.
 		if shouldProbe() {
 			u.recordHealth(ctx, u.probe(ctx))
 		}

@@ -10,7 +10,8 @@ const (
 	// spareHeap is a fixed allowance of garbage. The live heap is only a few megabytes, so without
 	// the allowance the collector would run every few hundred calls.
 	spareHeap = 19 << 20
-	// livePercent allows more, as a share of the live heap. Go's 100 would double a stream's memory.
+	// livePercent is the garbage allowed on top of spareHeap, as a percentage of the live heap. Go's
+	// default of 100 would double the memory that each open stream costs.
 	livePercent = 20
 	// idleAllocBytes is the allocation per second below which the gateway counts as idle.
 	idleAllocBytes = 256 << 10

@@ -28,7 +28,7 @@ func serve() error {
 		return err
 	}
 	caddy.TrapSignals()
-	// If the parent dies, a write to stderr raises SIGPIPE, which must not cut the shutdown short.
+	// If `dewee up` dies, a write to stderr raises SIGPIPE, which must not cut the shutdown short.
 	signal.Ignore(syscall.SIGPIPE)
 
 	if err := start(s); err != nil {
@@ -39,7 +39,7 @@ func serve() error {
 	}
 
 	if s.Supervised {
-		_, _ = io.Copy(io.Discard, os.Stdin) // an error too means that the parent is gone
+		_, _ = io.Copy(io.Discard, os.Stdin) // blocks until `dewee up` closes the pipe or dies
 		if err := syscall.Kill(os.Getpid(), syscall.SIGTERM); err != nil {
 			return err
 		}

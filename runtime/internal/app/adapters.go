@@ -10,8 +10,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-// Features do not import each other. Where one needs another for more than a tool
-// call, its options take a function, and these convert between the two sets of types.
+// Features do not import each other. Where one needs another for more than a tool call, its
+// options take a function. The functions in this file convert between the two sides' types.
 
 // askAgent runs a chat turn for a workflow's agent node.
 func (a *App) askAgent(ctx context.Context, caller access.Caller, question workflow.AgentRequest) (workflow.AgentResult, error) {

@@ -95,8 +95,8 @@ func (a *App) seed(ctx context.Context) error {
 	return a.configureServers(ctx)
 }
 
-// ClaimLink makes the one-time link for the first owner. The error is
-// account.ErrClaimed once there is one.
+// ClaimLink creates the one-time link by which someone becomes the first owner. It
+// returns account.ErrClaimed if the instance already has an owner.
 func (a *App) ClaimLink(ctx context.Context) (account.Link, error) {
 	return a.accounts.CreateClaimLink(ctx)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/dashboard/receipt"
 )
 
-// jobs are the work that one replica does for the whole instance. Their names are stored.
+// jobs lists the work that one replica does for the whole instance. A job's name identifies
+// its row in the database.
 func (a *App) jobs() []job.Kind {
 	return []job.Kind{
 		job.Hourly("prune_sign_ins", a.accounts.Prune),
@@ -21,7 +22,8 @@ func (a *App) jobs() []job.Kind {
 		}),
 		job.Hourly("prune_workflow_runs", func(ctx context.Context) error {
 			cutoff := time.Now().Add(-workflow.Retention)
-			return errors.Join(a.workflows.Prune(ctx, cutoff), a.chat.Prune(ctx, cutoff)) // and their conversations
+			// chat.Prune deletes only the conversations that workflows began.
+			return errors.Join(a.workflows.Prune(ctx, cutoff), a.chat.Prune(ctx, cutoff))
 		}),
 		job.Hourly("prune_traces", func(ctx context.Context) error {
 			return trace.Prune(ctx, a.db, time.Now().AddDate(0, 0, -a.config.TraceRetentionDays))
@@ -41,7 +43,7 @@ func (a *App) workers() []func(context.Context) {
 	}
 }
 
-// sweepLimits drops idle callers from this replica's rate limiters, once a minute.
+// sweepLimits drops idle callers from this replica's rate limiters, except the bridge's, once a minute.
 func (a *App) sweepLimits(ctx context.Context) {
 	for ticks := time.Tick(time.Minute); ; {
 		select {

@@ -25,8 +25,8 @@ var backupRules = backup.Rules{
 	authserver.Backup, backup.Backup, llm.Backup, mcpclient.Backup, oauthclient.Backup, memory.Backup, receipt.Backup,
 }
 
-// prepareEncryptionKey changes the key if GOCLAW_PREVIOUS_ENCRYPTION_KEY is set, and
-// fails if the database is sealed with another key.
+// prepareEncryptionKey fails unless the database uses the configured encryption key. If
+// GOCLAW_PREVIOUS_ENCRYPTION_KEY is set, it first re-encrypts the secrets from that key.
 func (a *App) prepareEncryptionKey(ctx context.Context) error {
 	if a.config.PreviousKey == "" {
 		return secret.BindKey(ctx, a.db, a.config.EncryptionKey)

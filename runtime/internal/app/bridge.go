@@ -26,8 +26,8 @@ func (a *App) listenForBridge() (url string, err error) {
 	return "http://" + a.bridge.Addr().String() + mcpserver.BridgePath, nil
 }
 
-// serveBridge serves the bridge until stop is called. The drain does not cover
-// it, because the turns that are finishing still call tools through it.
+// serveBridge serves the bridge until stop is called. The bridge keeps taking requests while
+// the runtime drains, because the chat turns that are finishing still call tools through it.
 func (a *App) serveBridge(failed chan<- error) (stop func()) {
 	if a.bridge == nil {
 		return func() {}

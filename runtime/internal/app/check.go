@@ -11,8 +11,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/secret"
 )
 
-// Check fails for settings with which New would fail. It migrates and writes
-// nothing, so an older runtime can go on serving from the same database.
+// Check reports the errors that New would for these settings, except that it does not look at
+// the data directory or its SQLite database. It neither migrates PostgreSQL nor writes to it,
+// so an older runtime can go on serving from the same database.
 func Check(ctx context.Context, settings config.Config) error {
 	if settings.PostgresDSN != "" {
 		var wrongKey error

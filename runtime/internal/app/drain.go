@@ -12,7 +12,8 @@ import (
 )
 
 // drainNotice is how long a stopping runtime fails /readyz while it still takes requests.
-// The gateway checks twice in that time, and so stops sending any before one is refused.
+// A gateway with several runtimes probes twice in that time, so it has turned to the others
+// before this runtime refuses a request.
 const drainNotice = time.Second
 
 var errDraining = fault.New(fault.KindUnavailable, "draining", "this runtime is shutting down; try again shortly")
@@ -20,7 +21,7 @@ var errDraining = fault.New(fault.KindUnavailable, "draining", "this runtime is 
 // A drain lets a runtime refuse new requests while it finishes those in flight.
 // /health and /readyz keep answering.
 type drain struct {
-	requests sync.RWMutex // read-locked by each request in flight, and locked for good to refuse more
+	requests sync.RWMutex // read-locked by each request in flight; start write-locks it and never unlocks
 	begun    atomic.Bool
 	watched  atomic.Bool // something checks /readyz, so it is worth waiting drainNotice
 }
@@ -50,8 +51,8 @@ func (d *drain) guard(next http.Handler) http.Handler {
 	})
 }
 
-// start fails /readyz, waits drainNotice, and then refuses new requests. It
-// returns a channel that is closed when the last request has ended.
+// start makes /readyz fail, waits drainNotice if anything has probed /readyz, and then refuses
+// new requests. It returns a channel that is closed when the last request has ended.
 func (d *drain) start(ctx context.Context, server *http.Server) (idle <-chan struct{}) {
 	d.begun.Store(true)
 	if d.watched.Load() {

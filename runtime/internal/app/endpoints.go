@@ -18,13 +18,13 @@ import (
 // OAuth resource, status, dashboard row, metrics label and shutdown all follow from this value.
 type endpoint struct {
 	title   string
-	setting string // the variable that sets enabled
+	setting string // the environment variable that turns the endpoint on
 	enabled bool
 
 	path       string
-	legacyPath string // a deprecated path that serves the same, or ""
+	legacyPath string // a deprecated alias of path, or ""
 	surface    tool.Surface
-	scopes     access.Scopes // those that have an effect here
+	scopes     access.Scopes // the scopes that apply on this endpoint
 	channel    string        // labels its traces and metrics
 	limits     config.PublicMCP
 
@@ -59,8 +59,8 @@ func (a *App) workspaceEndpoint() endpoint {
 		path:    mcpserver.WorkspacePath,
 		surface: tool.Workspace, scopes: scopes, channel: trace.ChannelWorkspaceMCP, limits: limits,
 		instructions: admintools.Instructions,
-		// The caller keeps only these scopes, so a tool is hidden by the same check
-		// whether it is the key, the role or the ConfigWrite switch that forbids it.
+		// Limit the caller to the endpoint's scopes. One scope check then hides a tool,
+		// whether the key, the role or the ConfigWrite switch forbids it.
 		authenticate: func(secret access.Secret, agent string) (access.Caller, error) {
 			caller, err := a.authenticator.WorkspaceMCP(secret, agent)
 			caller.Scopes &= scopes

@@ -18,11 +18,11 @@ const (
 // had left. So the call gets halfCloseGrace more to finish. If it does not, the
 // connection is closed, rather than sent the error or empty 200 of a cancelled call.
 func serveAllowingHalfClose(next http.Handler, recorder *responseRecorder, r *http.Request) {
-	if r.Header["X-Forwarded-For"] == nil { // a proxy never half-closes
+	if r.Header["X-Forwarded-For"] == nil { // only for a direct client: a proxy never half-closes
 		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 		defer cancel()
 		defer context.AfterFunc(r.Context(), func() {
-			if recorder.streamed.Load() != nil { // closing a stream is how its reader stops the work
+			if recorder.streamed.Load() != nil { // a client closes a stream to stop the call, so cancel at once
 				cancel()
 			} else {
 				time.AfterFunc(halfCloseGrace, cancel)

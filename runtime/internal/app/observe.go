@@ -12,7 +12,7 @@ import (
 )
 
 // observe gives each request an id, counts it and logs it. A path or a query may
-// hold a secret, so only a fixed label for the surface is recorded.
+// hold a secret, so only a fixed label from surfaceOf is recorded.
 func (a *App) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := trace.Origin{RequestID: httpx.RequestID(r), Parent: trace.ParseParent(r.Header.Get("Traceparent"))}
@@ -38,7 +38,7 @@ type responseRecorder struct {
 
 	status   int
 	written  bool
-	streamed atomic.Pointer[time.Time] // when it was first flushed, as a stream is
+	streamed atomic.Pointer[time.Time] // the time of the first flush, which marks a stream; nil until then
 }
 
 func (r *responseRecorder) WriteHeader(status int) {

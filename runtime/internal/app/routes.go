@@ -15,7 +15,7 @@ import (
 )
 
 // routes mounts everything that the runtime serves, apart from the bridge. A path
-// must also be in the gateway's list before it can be reached from outside.
+// can be reached from outside only if isRouted in caddymodule/path.go also allows it.
 func (a *App) routes() (http.Handler, error) {
 	v1 := api.New(a.authenticator, a.apiFailures, a.gate, a.Version, a.Logger)
 	v1.Tenants(a.tenants)
@@ -30,7 +30,7 @@ func (a *App) routes() (http.Handler, error) {
 	v1.Servers(a.servers)
 	v1.ServerArchive(a.servers)
 	v1.ServerOAuth(a.serverOAuth, a.servers.ForOAuth)
-	v1.OAuth(a.authServer) // even with OAuth off, so that connected apps can be ended
+	v1.OAuth(a.authServer) // even with OAuth off, so that apps can still be disconnected
 	v1.History(a.traces, a.db)
 	v1.Backups(a.backups)
 	v1.Diagnosis(a.diagnose)

@@ -18,7 +18,8 @@ const (
 	// replyTimeout is added to the tool call timeout to give the server's WriteTimeout.
 	// Long-running routes set their own deadline.
 	replyTimeout = 2 * time.Minute
-	// idleTimeout is longer than the gateway's, so that the gateway never reuses a connection as it closes.
+	// idleTimeout is longer than the gateway keeps an idle connection (caddymodule's maxIdleTime),
+	// so that the gateway never reuses a connection just as the runtime closes it.
 	idleTimeout = 5 * time.Minute
 
 	// unwindTimeout is how long cancelled calls get to record their traces at
@@ -74,7 +75,7 @@ func (a *App) Serve(ctx context.Context, listeners ...net.Listener) error {
 		server.Close()
 	}
 
-	// Workers have the same grace period. Whatever outlasts it gets unwindTimeout more.
+	// Wait for the workers and the cancelled calls until unwindTimeout after the grace period ends.
 	graceEnd, _ := graceCtx.Deadline()
 	unwindCtx, cancel := context.WithDeadline(traceCtx, graceEnd.Add(unwindTimeout))
 	defer cancel()

@@ -33,7 +33,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-// services are the parts of a runtime. Nothing else constructs one.
+// services are the parts of a runtime. Only this package constructs them.
 type services struct {
 	authenticator *access.Authenticator
 	tenants       *tenant.Service
@@ -73,7 +73,7 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 		return err
 	}
 	if cfg.Redis != nil {
-		// It is closed after the drain, because the calls that are finishing still hold slots in it.
+		// Redis is closed only after the drain, because finishing calls still hold concurrency slots there.
 		a.redis = limit.Connect(*cfg.Redis, a.Logger)
 		a.closers = append(a.closers, a.redis.Close)
 	}
@@ -129,8 +129,8 @@ func (a *App) buildServices(ctx context.Context) (err error) {
 	return nil
 }
 
-// holdings lists all that is stored for a member, in the order in which removing
-// them deletes it. Traces come after runs and conversations, which write to traces as they end.
+// holdings lists the kinds of data stored for a member. Removing a member handles them in this order.
+// Traces come after workflow runs and conversations, because deleting those can write to their traces.
 func (a *App) holdings() []tenant.Holding {
 	return slices.Concat(
 		[]tenant.Holding{memory.Holding(), authserver.Holding(), workflow.Holding(), a.serverOAuth.Holding()},

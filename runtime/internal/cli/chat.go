@@ -168,8 +168,8 @@ func (c *chatCommand) handleEvent(event chat.Event) error {
 	return nil
 }
 
-// reportToolCall writes how a tool call ended to standard error. A terminal gets every call. A log
-// gets only the calls that had side effects or did not succeed.
+// reportToolCall writes how a tool call ended to standard error. If that is not a terminal, it
+// reports only the calls that had side effects or did not succeed.
 func (c *chatCommand) reportToolCall(call chat.ToolCall) {
 	if call.Status == chat.CallRunning || (call.Status == chat.CallCompleted && !call.Acted && !isTerminal(c.Stderr)) {
 		return

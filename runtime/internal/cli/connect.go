@@ -30,7 +30,7 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // connect returns a client for the instance and the credential that the flags and the environment name.
 func (inv *invocation) connect(ctx context.Context) (*client.Client, error) {
-	// Only an unreadable config file is fatal. An invalid server setting does not affect a client.
+	// Any error in the config file is fatal. A client ignores invalid settings in the environment.
 	settings, _, err := config.Load(inv.configPath)
 	if errors.Is(err, config.ErrFile) {
 		return nil, err
@@ -74,8 +74,8 @@ func (inv *invocation) serverOrigin() (string, error) {
 }
 
 // findLocal finds the instance on this machine, and the token to use. An empty origin means the data
-// directory's socket. The stored gateway token is the default only for the socket, because any
-// program could be listening on a TCP port.
+// directory's socket. The gateway token stored in that directory is the default only for the socket,
+// because any program could be listening on a TCP port.
 func findLocal(ctx context.Context, settings config.Config, token string) (origin, _ string, err error) {
 	conn, err := localsocket.Dial(ctx, settings.DataDir)
 	switch {

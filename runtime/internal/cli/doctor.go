@@ -19,7 +19,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// maxParallelTests is how many tests run at once, so that the timeouts of dead servers do not add up.
+// maxParallelTests is how many providers or servers are tested at once, so that timeouts do not add up.
 const maxParallelTests = 8
 
 func (inv *invocation) doctor() *cobra.Command {
@@ -105,7 +105,7 @@ func instanceAdvice(err error) string {
 	}
 }
 
-// diagnoseDatabase connects to PostgreSQL directly, if the runtime is down. It changes nothing.
+// diagnoseDatabase checks PostgreSQL directly, for when the runtime cannot be asked. It changes nothing.
 func diagnoseDatabase(ctx context.Context, dsn string) check.Result {
 	if err := db.InspectPostgres(ctx, dsn, nil); err != nil {
 		if failure, _ := db.ToFault(err); db.IsUnavailable(failure) {

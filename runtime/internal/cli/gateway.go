@@ -25,13 +25,13 @@ const (
 	gatewayGrace   = "DEWEE_GATEWAY_SHUTDOWN_GRACE_SECONDS"
 )
 
-// gatewayVariables matches the only variables that the gateway inherits: its own settings, and what
-// Go needs to find a home directory and to fetch a certificate. The runtime's secrets are not among
-// them.
+// gatewayVariables matches the only variables that the gateway inherits: its own settings, basics such
+// as HOME and PATH, Go's tuning variables, and the proxy and CA settings for fetching a certificate.
+// The runtime's secrets are not among them.
 var gatewayVariables = regexp.MustCompile(`^(DEWEE_GATEWAY_\w+|XDG_\w+|SSL_CERT_(FILE|DIR)|(?i:(HTTPS?|NO)_PROXY)|HOME|PATH|TMPDIR|TZ|GOGC|GOMEMLIMIT|GOMAXPROCS)=`)
 
 // A gateway is the child process that `dewee up` runs in front of the runtime. It validates its own
-// settings. They are read here only to learn its address.
+// settings. They are read here only to learn its address and whether it serves the dashboard.
 type gateway struct {
 	url        string
 	host, port string

@@ -26,13 +26,13 @@ const (
 
 // A mirror makes a part of memory match a folder. It deletes only documents labelled with its
 // source, and only after it has seen that their files are gone. Each write names the version that it
-// replaces, so the mirror never undoes someone else's edit.
+// replaces, so the mirror never undoes an edit that someone makes during the sync.
 type mirror struct {
 	memoryTarget
 
 	dir       string
 	prefix    string // empty, or ending in a slash
-	source    string // the folder's own name, if empty
+	source    string // the documents' label; if empty, run derives it from folder.Folder.Source and prefix
 	dryRun    bool
 	overwrite bool
 	force     bool // sync even if the folder is behind the last synced commit

@@ -33,7 +33,7 @@ func (inv *invocation) print(value any, text string) error {
 }
 
 // show returns a function that takes the results of a client method, and prints the
-// value as a record or returns the error: show(in, agentFields)(c.GetAgent(ctx, key)).
+// value as a record or returns the error: show(inv, agentFields)(c.GetAgent(ctx, key)).
 func show[T any](inv *invocation, fields func(T) []field) func(T, error) error {
 	return func(value T, err error) error {
 		if err != nil {
@@ -51,7 +51,7 @@ func (inv *invocation) reportDone(err error, message string) error {
 	return err
 }
 
-// printText is print for stored text, which a file or a pipe gets exactly, without escaping.
+// printText is like print, but does not escape text that goes to a file or a pipe, so the copy is exact.
 func (inv *invocation) printText(value any, text string) error {
 	if inv.json || isTerminal(inv.Stdout) {
 		return inv.print(value, text)

@@ -151,8 +151,8 @@ func (q *quickstart) ensureKey(ctx context.Context, file string) error {
 	return os.WriteFile(file, []byte(issued.Secret+"\n"), 0o600)
 }
 
-// sampleQuestion returns a query for the welcome text. It tries queries taken from the first few
-// documents, and returns the first that has a result.
+// sampleQuestion returns a query for the welcome text, preferring one that has a result. It tries
+// docsQuestion if the manual is loaded, and then the opening words of the first few documents.
 func (q *quickstart) sampleQuestion(ctx context.Context) string {
 	finds := func(query string) bool {
 		found, _ := q.target.search(ctx, q.client, memory.SearchRequest{Query: query, MaxResults: 1})

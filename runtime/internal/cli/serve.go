@@ -45,8 +45,8 @@ func (inv *invocation) runRuntime(ctx context.Context) error {
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	settings.PublicURL = cmp.Or(settings.PublicURL, httpOrigin(settings.Host, port))
 
-	// The socket is optional. Only the first replica on a machine gets it, and a container may have
-	// no writable data directory.
+	// The socket is optional. Of replicas that share a data directory only the first gets it, and a
+	// container may have no writable data directory.
 	listeners := []net.Listener{listener}
 	if socket, err := localsocket.Claim(settings.DataDir); err == nil {
 		defer socket.Release()
@@ -63,9 +63,9 @@ func (inv *invocation) runRuntime(ctx context.Context) error {
 	return errors.Join(runtime.Serve(ctx, listeners...), runtime.Close())
 }
 
-// checkSettings reports the errors that starting would, and also any misspelled variable.
+// checkSettings reports invalid settings, unknown GOCLAW_* variables and whatever app.Check finds.
 func (inv *invocation) checkSettings(ctx context.Context) error {
-	settings, _, err := config.Load(inv.configPath) // the next line reports unknown variables as errors
+	settings, _, err := config.Load(inv.configPath) // no need for its warnings: unknown variables are errors below
 	if err := cmp.Or(err, config.CheckUnknownVariables(inv.configPath)); err != nil {
 		return err
 	}

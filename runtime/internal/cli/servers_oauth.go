@@ -60,8 +60,9 @@ func (inv *invocation) configureOAuth() *cobra.Command {
 	return cmd
 }
 
-// applyOAuthFlags copies into config the fields whose flags were given. If the client changes, by a
-// new id or registration mode, the old client's id, secret, auth method and issuer are dropped.
+// applyOAuthFlags copies into config the fields whose flags were given. A new client id, or a new
+// registration mode other than pre_registered, first drops the old client's id, secret, auth method
+// and issuer.
 func applyOAuthFlags(config, fromFlags oauthclient.Config, given func(flag string) bool) (_ oauthclient.Config, changed bool) {
 	newMode := given("registration-mode") && fromFlags.RegistrationMode != config.RegistrationMode && fromFlags.RegistrationMode != oauthclient.ModePreRegistered
 	if config.ClientID != "" && (newMode || (given("client-id") && fromFlags.ClientID != config.ClientID)) {

@@ -74,7 +74,7 @@ type syncJob struct {
 	mirror
 
 	synced   *folder.Folder  // the scan that memory last matched
-	scanTime time.Duration   // of the latest scan
+	scanTime time.Duration   // how long the latest scan took
 	printed  map[string]bool // the last run's notices, which the next run does not repeat
 }
 

@@ -15,7 +15,8 @@ import (
 const (
 	leasePollInterval = 300 * time.Millisecond
 	renewInterval     = memory.SyncLeaseLength / 4
-	// releaseTimeout is how long a failed sync tries to release its lease, so that the next need not wait.
+	// releaseTimeout is how long a failed sync tries to release its lease. Otherwise the next sync
+	// would have to wait for the lease to expire.
 	releaseTimeout = 2 * time.Second
 )
 

@@ -47,8 +47,8 @@ func inputFlag(cmd *cobra.Command, value *string) {
 	cmd.Flags().StringVar(value, "input", "", "the input as a `JSON` object, or a file that holds one (- for standard input); NAME=VALUE arguments add to it")
 }
 
-// runInput builds a run's input from the --input flag and the NAME=VALUE arguments. The arguments
-// are checked against the definition's input schema.
+// runInput builds a run's input from the --input flag and the NAME=VALUE arguments. It uses the
+// definition's input schema only to reject an unknown NAME and to choose each VALUE's type.
 func (inv *invocation) runInput(definition jsontext.Value, flag string, pairs []string) (input jsontext.Value, err error) {
 	if flag != "" && !strings.HasPrefix(strings.TrimSpace(flag), "{") {
 		if flag, err = inv.readText(flag, expression.MaxValueBytes); err != nil {

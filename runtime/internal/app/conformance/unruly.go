@@ -10,7 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
-// internalDetail stands for what a failure may log and must not tell a caller.
+// internalDetail is error text that may appear in the log, but must never reach a caller.
 const internalDetail = "internal-detail-for-the-log-only"
 
 type nothing struct{}
@@ -23,7 +23,7 @@ type running struct {
 	Calls int64 `json:"calls"`
 }
 
-// unrulyTools wait, fail and hide, to show what the pipeline does about it.
+// unrulyTools returns tools that block, panic, fail or are restricted, to test how the server handles them.
 func unrulyTools() []*tool.Tool {
 	var waiting atomic.Int64
 	wait := func(ctx context.Context, until <-chan time.Time) (nothing, error) {

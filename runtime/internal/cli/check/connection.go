@@ -19,7 +19,7 @@ const (
 	healthPath = "/health"
 
 	// Certificates are renewed when a third of their lifetime is left (four hours, for Caddy's own
-	// CA). Renewal is overdue once less than a sixth is left, and also less than two weeks.
+	// CA). Renewal is overdue once the time left is under both a sixth of the lifetime and two weeks.
 	overdueDivisor = 6
 	overdueWindow  = 14 * 24 * time.Hour
 

@@ -99,7 +99,7 @@ func (e exchange) String() string {
 // clip truncates text from the server before it goes into a report.
 func clip(s string) string { return text.Truncate(s, maxClipBytes) }
 
-// doAll sends the requests, at most maxInFlight at a time across the whole run.
+// doAll sends the requests concurrently. All its calls in a run share one limit of maxInFlight.
 func (c *checker) doAll(ctx context.Context, requests []request) []exchange {
 	return parallelMap(requests, func(r request) exchange {
 		c.slots <- struct{}{}

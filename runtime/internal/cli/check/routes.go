@@ -55,7 +55,7 @@ func checkProtected(e exchange) Result {
 		return resultf(Pass, "on, and asks for a token")
 	case e.status == http.StatusUnauthorized && e.fromRuntime():
 		return resultf(Fail, "401 without its WWW-Authenticate header").advise(advicePassHeaders)
-	// The runtime refuses our empty body with 415 only after it has authenticated the caller.
+	// The request has no Content-Type. The runtime answers that with 415 only after authenticating the caller.
 	case e.status/100 == 2, e.status == http.StatusUnsupportedMediaType && e.fromRuntime():
 		return resultf(Fail, "%v to a caller with no token", e).advise(
 			"Something in front adds a credential, or answers in the runtime's place. " + advicePassAll)

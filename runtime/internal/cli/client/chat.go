@@ -58,7 +58,7 @@ func (c *Client) TakeTurn(ctx context.Context, agent string, question chat.Quest
 	}
 	defer events.Close()
 
-	// Only an event can change the outcome. However else the stream ends, it was cut off.
+	// The result is ErrCutOff unless an event ends the turn, so a read error needs no handling.
 	outcome := ErrCutOff
 	_ = sse.Read(events, maxResponseBytes, func(event sse.Event) error {
 		if event.Malformed {

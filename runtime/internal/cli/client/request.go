@@ -24,7 +24,7 @@ import (
 const (
 	jsonType         = "application/json"
 	maxResponseBytes = 64 << 20
-	// maxRetries is how often a rate-limited request is sent again, a second apart.
+	// maxRetries is how many times a rate-limited request is sent again, a second apart.
 	maxRetries = 60
 )
 

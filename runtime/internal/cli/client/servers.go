@@ -54,7 +54,7 @@ func (c *Client) ReconnectServer(ctx context.Context, server string) (mcpclient.
 	return call[mcpclient.TestResult](ctx, c, http.MethodPost, route("/v1/mcp/servers/{server}/reconnect", server), nil)
 }
 
-// ListServerTools returns a server's tools, including the held ones.
+// ListServerTools returns a server's tools, including held tools: those that changed and await approval.
 func (c *Client) ListServerTools(ctx context.Context, server string) (mcpclient.ToolList, error) {
 	return call[mcpclient.ToolList](ctx, c, http.MethodGet, route("/v1/mcp/servers/{server}/tools", server), nil)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/api"
 )
 
-// GetUserCredentials names a user's secrets for a server. An empty userID means the caller.
+// GetUserCredentials returns the names of a user's secrets for a server. An empty userID means the caller.
 func (c *Client) GetUserCredentials(ctx context.Context, server, userID string) (mcpclient.StoredCredentials, error) {
 	path := route("/v1/mcp/servers/{server}/user-credentials", server) + query(api.UserCredentialsPath{UserID: userID})
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodGet, path, nil)
@@ -21,7 +21,7 @@ func (c *Client) SetUserCredentials(ctx context.Context, server, userID string, 
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodPut, path, req)
 }
 
-// UpdateUserCredentials changes the secrets that it names, and keeps the others.
+// UpdateUserCredentials changes the user's secrets that are named in change, and keeps the others.
 func (c *Client) UpdateUserCredentials(ctx context.Context, server, userID string, change api.CredentialsChange) (mcpclient.StoredCredentials, error) {
 	path := route("/v1/mcp/servers/{server}/user-credentials", server) + query(api.UserCredentialsPath{UserID: userID})
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodPatch, path, change)
@@ -33,7 +33,7 @@ func (c *Client) DeleteUserCredentials(ctx context.Context, server, userID strin
 	return c.exec(ctx, http.MethodDelete, path)
 }
 
-// GetChannelCredentials names a channel's secrets for a server.
+// GetChannelCredentials returns the names of a channel's secrets for a server.
 func (c *Client) GetChannelCredentials(ctx context.Context, server, channel string) (mcpclient.StoredCredentials, error) {
 	path := route("/v1/mcp/servers/{server}/context-credentials/{channel}", server, channel)
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodGet, path, nil)
@@ -45,7 +45,7 @@ func (c *Client) SetChannelCredentials(ctx context.Context, server, channel stri
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodPut, path, req)
 }
 
-// UpdateChannelCredentials changes the secrets that it names, and keeps the others.
+// UpdateChannelCredentials changes the channel's secrets that are named in change, and keeps the others.
 func (c *Client) UpdateChannelCredentials(ctx context.Context, server, channel string, change api.CredentialsChange) (mcpclient.StoredCredentials, error) {
 	path := route("/v1/mcp/servers/{server}/context-credentials/{channel}", server, channel)
 	return call[mcpclient.StoredCredentials](ctx, c, http.MethodPatch, path, change)

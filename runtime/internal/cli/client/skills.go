@@ -39,7 +39,8 @@ func (c *Client) DeleteSkill(ctx context.Context, name string, cond db.Precondit
 	return c.exec(ctx, http.MethodDelete, route("/v1/skills/{name}", name)+query(cond))
 }
 
-// UploadSkills stores the skills in a ZIP. The expected version is that of all the workspace's skills.
+// UploadSkills stores the skills that a ZIP holds. cond.ExpectedVersion is a version of the workspace's
+// whole set of skills. The upload fails if it would replace a skill that has changed since that version.
 func (c *Client) UploadSkills(ctx context.Context, zip []byte, cond db.Precondition) (skill.UploadResult, error) {
 	params := api.SkillUploadQuery{ExpectedVersion: api.AnyVersion, ValidateOnly: cond.ValidateOnly}
 	if cond.ExpectedVersion != nil {
