@@ -97,10 +97,11 @@ func (s *Service) Disconnect(ctx context.Context, p access.Principal, ref string
 	return g.toApp(), nil
 }
 
-// Backup marks dynamic registrations as automatic rows, since any client can create them.
+// Backup marks dynamically registered clients as Automatic. Anyone can register one, so they must not stop an
+// instance from counting as empty for a restore.
 var Backup = db.BackupRules{Automatic: db.Rows{"oauth_clients": "tenant_id = ''"}}
 
-// Holding disconnects a member's apps when the member is removed.
+// Holding returns the tenant.Holding that revokes a member's grants when the member is removed.
 func Holding() tenant.Holding {
 	return apikey.NewHolding("connected_apps", `client_id <> '' AND expires_at > $3`)
 }

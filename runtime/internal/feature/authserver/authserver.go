@@ -1,9 +1,9 @@
 // Package authserver has the rules and the storage of the OAuth 2.1 authorization server.
 //
-// A grant is one member's consent for one client at one endpoint. It is stored as an API key whose
-// secrets are the access tokens, so the rules for keys apply. The member's current role caps its
-// scopes. Limits count against the grant, however often it is refreshed. Revocation takes effect on
-// the next request. Codes, tokens and client secrets are stored only as hashes.
+// A grant is one member's consent for one client at one endpoint. It is stored as an API key whose secrets are the
+// access tokens, so the rules for keys apply. The member's current role caps the grant's scopes. Rate limits count
+// per grant, so a refresh does not reset them. Revocation takes effect on the next request. Codes, tokens and client
+// secrets are stored only as hashes.
 package authserver
 
 import (
@@ -22,7 +22,7 @@ const (
 	accessLifetime = time.Hour
 	// idleLifetime is how long a grant lasts without a refresh.
 	idleLifetime = 30 * 24 * time.Hour
-	// endedRetention is how long an expired or revoked grant is kept, so that traces can name its tokens.
+	// endedRetention is how long an expired or revoked grant is kept, so that a use of its tokens is still traced.
 	endedRetention = 7 * 24 * time.Hour
 
 	refreshesPerMinute = 600

@@ -101,7 +101,7 @@ func (r *Request) Destination() string { return destination(r.redirectURI) }
 // RedirectURI returns the full redirect URI.
 func (r *Request) RedirectURI() string { return r.redirectURI }
 
-// Local reports whether the code goes to a program on the user's device, whose identity cannot be verified.
+// Local reports whether the code goes to a program on the user's device. The server cannot verify which program.
 func (r *Request) Local() bool {
 	u, _ := url.Parse(r.redirectURI) // it has passed checkRedirect
 	return isLoopback(u) || u.Scheme != "https"
@@ -115,16 +115,16 @@ func (r *Request) Publisher() string {
 	return destination(r.Client.ID)
 }
 
-// Fingerprint is a hash of what the consent page shows about the request. A client's metadata document is
-// fetched again when the user submits the page, and may have a different name or redirect URI by then.
+// Fingerprint is a hash of what the consent page shows about the request. The page's form sends it back, because a
+// client's metadata document is fetched again on submit, and may have a different name or redirect URI by then.
 func (r *Request) Fingerprint() string {
 	shown := []string{r.Client.ID, r.Client.Name, r.redirectURI, r.Resource.Path, r.Required.String()}
 	return access.Secret(strings.Join(shown, "\n")).Digest().String()
 }
 
-// SafeToRedirect reports whether a member of the tenant may be redirected without a click: to
-// loopback, or to a client that the tenant's admin registered. Allowing more would make this server
-// an open redirector.
+// SafeToRedirect reports whether a member of the tenant may be sent to the redirect URI without being asked. The URI
+// must be on loopback, or belong to a client that the tenant's admin registered. Allowing more would make this
+// server an open redirector.
 func (r *Request) SafeToRedirect(tenantID string) bool {
 	u, _ := url.Parse(r.redirectURI) // it has passed checkRedirect
 	return isLoopback(u) || r.Client.TenantID == tenantID

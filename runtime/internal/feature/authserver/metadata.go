@@ -124,7 +124,8 @@ func (s *Service) fetch(ctx context.Context, u *url.URL) ([]byte, error) {
 	}
 	defer resp.Body.Close()
 	switch {
-	// Following a redirect would let anyone impersonate a site that has an open redirector.
+	// httpClient follows redirects. Accepting the result would let anyone impersonate a site with an open
+	// redirector.
 	case resp.Request.URL.String() != u.String():
 		return nil, fault.Invalid("it redirects")
 	case resp.StatusCode != http.StatusOK:

@@ -88,7 +88,7 @@ func (c Client) resolveRedirect(requested string) (string, error) {
 
 // destination returns the part of a URI that users are shown: its host, with the scheme unless that is HTTP(S).
 func destination(redirectURI string) string {
-	u, _ := url.Parse(redirectURI) // it has passed checkRedirect
+	u, _ := url.Parse(redirectURI) // checkRedirect or fetchClient has validated it
 	if u.Scheme == "http" || u.Scheme == "https" {
 		return u.Host
 	}

@@ -24,7 +24,8 @@ const (
 	// reuseWindow is how long after its first use a refresh token works even if it is superseded.
 	// The processes of one client share a token, and tend to refresh at the same moment.
 	reuseWindow = 10 * time.Second
-	// maxTokens is a grant's limit on each of: access tokens, used refresh tokens, unused refresh tokens.
+	// maxTokens limits three counts of a grant separately: its access tokens, its unused refresh tokens, and its
+	// used refresh tokens that are not superseded.
 	maxTokens = 64
 )
 
@@ -74,9 +75,9 @@ func (s *Service) ExchangeCode(ctx context.Context, client Credentials, req Code
 
 // Refresh exchanges a refresh token for a new access token and a new refresh token.
 //
-// Each process of a client has a copy of the refresh token, and may present it hours after another
-// did. So a refresh token can be reused, and each use returns a separate pair. It is superseded
-// once a refresh token issued in exchange for it is used. Presenting a superseded token revokes the
+// Each process of a client has a copy of the refresh token, and may present it hours after another did. So a refresh
+// token can be reused, and each use returns a separate pair. It is superseded once a refresh token issued in
+// exchange for it is used. Presenting a superseded token more than reuseWindow after its first use revokes the
 // grant, because that token has probably been stolen.
 func (s *Service) Refresh(ctx context.Context, client Credentials, token access.Secret, resource string) (TokenResponse, error) {
 	g, err := s.findGrant(ctx, client, `g.family_hash = $1`, familyOf(token))

@@ -46,8 +46,8 @@ func (t *tools) agents(ctx context.Context, call *tool.Call, req agentsRequest) 
 		list, err := t.Tenants.Agents(ctx, asReader(call), pageAt(req.Cursor))
 		return agentsResponse{Agents: nonNil(list.Agents), NextCursor: list.NextCursor}, err
 	}
-	// Read the version first. After a concurrent edit it is then too old, and an update based on it
-	// fails instead of overwriting that edit.
+	// Read the agent, with its version, before its instructions. If someone edits it between the two reads, the
+	// version is stale, so an update based on this result fails instead of overwriting that edit.
 	agent, err := t.Tenants.Agent(ctx, asReader(call), req.Agent)
 	if err != nil {
 		return agentsResponse{}, err

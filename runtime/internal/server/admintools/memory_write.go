@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// These requests have no user or scope argument. So remember and forget can reach only the caller's
-// own notes, and memory_edit only shared documents.
+// The requests in this file have no user or scope argument. So remember and forget can reach only the caller's own
+// notes, and memory_edit only shared documents.
 
 type rememberRequest struct {
 	Path    string `json:"path" jsonschema:"A name for the note by its topic, as in notes/coffee.md."`

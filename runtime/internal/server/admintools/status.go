@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow"
 )
 
-// maxPage is how much of each list the checks read.
+// maxPage is the page of servers and of workflows that workspace_status checks. Later pages are not read.
 var maxPage = db.Page{Limit: db.MaxPageSize}
 
 type status struct {

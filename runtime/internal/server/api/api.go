@@ -1,6 +1,6 @@
-// Package api is the /v1 management API. It only translates between HTTP and Go: each route passes
-// the caller and the input to a feature, and the feature decides what is allowed. Every operation
-// has a method in package cli/client, whose tests fail if one is missing.
+// Package api is the /v1 management API. It translates between HTTP and Go: each route checks the caller's limits
+// and a minimum scope, and passes the caller and the input to a feature, which decides what is allowed. Every
+// operation has a method in package cli/client, whose tests fail if one is missing.
 package api
 
 import (

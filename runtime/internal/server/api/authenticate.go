@@ -45,8 +45,8 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 	})
 }
 
-// checkQuery rejects a malformed, repeated or empty parameter, which would otherwise be ignored. A
-// request that silently lost its dry_run or user_id would delete the wrong thing.
+// checkQuery rejects a malformed or repeated parameter and, except in a GET, an empty one. These would otherwise be
+// ignored, and a request that silently lost its dry_run or user_id would delete the wrong thing.
 func checkQuery(r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

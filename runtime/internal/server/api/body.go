@@ -32,9 +32,9 @@ const (
 	bodyTimeout = time.Minute
 )
 
-// jsonBodyLimit returns the body limit for JSON that carries textBytes of text. Escaping can make
-// text six times larger. Very large bodies are allowed only about three times, which is enough to
-// escape any non-ASCII text.
+// jsonBodyLimit returns the body limit for JSON that carries textBytes of text. Escaping can make text six times
+// larger. The allowance is capped at 48 MiB, which is three times the largest text: enough to escape any non-ASCII
+// character.
 func jsonBodyLimit(textBytes int64) int64 {
 	return min(6*textBytes, 48<<20) + 2*defaultMaxBody
 }
@@ -49,9 +49,8 @@ func bodyField[In any](in *In) reflect.Value {
 	return fields.FieldByName("RawBody")
 }
 
-// bypassHumaBody keeps a body in the OpenAPI document, but gives huma "null" to read in its place.
-// API.run reads the real body. huma would keep five copies in memory, and would decode the body
-// before any limit is applied.
+// bypassHumaBody keeps a body in the OpenAPI document, but gives huma "null" to read in its place. decodeAndCall
+// reads the real body. huma would keep five copies in memory, and would decode the body before any limit is applied.
 func bypassHumaBody(operation *huma.Operation) {
 	operation.SkipValidateBody = true
 	operation.Middlewares = append(operation.Middlewares, func(hctx huma.Context, next func(huma.Context)) {

@@ -41,8 +41,8 @@ type DocumentPath struct {
 
 func (d DocumentPath) name() memory.Name { return memory.Name{Path: d.Path, UserID: d.UserID} }
 
-// mergeUser accepts a user_id from the body as well as from the query. If the body's were ignored,
-// the request would change the shared document instead of the personal one.
+// mergeUser accepts a user_id from the body as well as from the query. If a user_id in the body were ignored, the
+// request would change the shared document instead of the personal one.
 func (d *DocumentPath) mergeUser(inBody string) error {
 	if d.UserID != "" && inBody != "" && d.UserID != inBody {
 		return fault.Invalid("the query and the body name different users")
@@ -62,7 +62,7 @@ func (a *API) Memory(memories *memory.Service) {
 		DocumentPath
 		db.PreconditionQuery
 
-		Body *struct { // for callers that put user_id here; the client uses the query
+		Body *struct { // for callers that put user_id here; package cli/client uses the query
 			UserID string `json:"user_id,omitempty" minLength:"1"`
 		}
 	}

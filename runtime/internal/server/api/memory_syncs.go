@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/memory"
 )
 
-// memorySyncs adds the routes that let only one sync run at a time.
+// memorySyncs adds the routes that begin and end a sync, so that only one runs at a time, and that report the last.
 func (a *API) memorySyncs(memories *memory.Service) {
 	const syncsPath = memoryPath + "/syncs"
 	type beginInput struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/oauthclient"
 )
 
-// ServerFinder returns the caller's external server that has an id or a name.
+// ServerFinder looks up an external server in the caller's workspace. ref is the server's id or name.
 type ServerFinder func(ctx context.Context, p access.Principal, ref string) (oauthclient.Server, error)
 
 // OAuthConfigRequest replaces a server's OAuth settings.

@@ -57,7 +57,7 @@ type DraftChange struct {
 	ExpectedVersion int `json:"expected_version" minimum:"1" doc:"The draft's version when it was last read."`
 }
 
-// PublishRequest names the draft to review.
+// PublishRequest asks the admins to review and publish a draft.
 type PublishRequest struct {
 	Version int `json:"version,omitzero" minimum:"1" doc:"Left out, the present draft."`
 }

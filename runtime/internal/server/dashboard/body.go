@@ -17,7 +17,7 @@ import (
 
 const (
 	maxForm = 1 << 20
-	// maxSmallForm is the limit for users who may not write: viewers, and anyone signed out.
+	// maxSmallForm is the limit for a viewer's forms, and for every form outside a workspace, such as signing in.
 	maxSmallForm = 64 << 10
 	// maxFields counts a form's fields and files together.
 	maxFields = 1000
@@ -40,7 +40,7 @@ type formLimit struct {
 	longField string
 }
 
-// check refuses a large form whose ordinary fields add up to more than maxShortFields.
+// check applies maxShortFields to a large form, meaning one whose limit is above maxForm, whatever its actual size.
 func (l formLimit) check(fields url.Values) error {
 	if l.bytes <= maxForm {
 		return nil
@@ -146,7 +146,7 @@ func (r *Request) decodeParts(parts *multipart.Reader, buffer *bytes.Buffer) (ur
 	fields := url.Values{}
 	for count := 0; ; count++ {
 		part, err := parts.NextPart()
-		if err == io.EOF { // a wrapped EOF is a body that was cut short
+		if err == io.EOF { // not errors.Is, because a wrapped EOF means that the body was cut short
 			return fields, nil
 		}
 		if err != nil {

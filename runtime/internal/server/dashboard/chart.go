@@ -27,7 +27,7 @@ type column struct {
 	trace.Count
 
 	Left, Middle fraction
-	// Bars are drawn on top of each other, tallest first.
+	// Bars all start at the bottom and overlap, so the tallest comes first.
 	Bars []bar
 	// LatencyY is measured from the top. Previous is the column to the left, if it has a latency.
 	LatencyY fraction

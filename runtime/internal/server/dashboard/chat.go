@@ -96,7 +96,8 @@ func (c chatPages) show(r *Request) error {
 	return r.Render("chat", agent.Name, page)
 }
 
-// send runs a turn. It streams the events to chat.js, or without JavaScript redirects at the end.
+// send runs a turn, and streams its events to chat.js. A browser without JavaScript is redirected when the turn
+// ends.
 func (c chatPages) send(r *Request, caller access.Caller) error {
 	req := chat.Request{
 		Question: chat.Question{Message: r.Text("message"), SessionID: r.Field("conversation"), MessageID: r.Field("message_id")},

@@ -53,7 +53,7 @@ func (d *Dashboard) ConsentHandler(authServer *authserver.Service) http.Handler 
 		}
 		signedIn := r.Session.LoginID != ""
 		if !signedIn && authserver.IsMetadataURL(query.Get("client_id")) {
-			return r.RedirectToSignIn() // reading the request fetches a URL, which only a signed-in user may cause
+			return r.RedirectToSignIn() // only a signed-in user may make ValidateRequest fetch a URL
 		}
 		authReq, err := authServer.ValidateRequest(r.Context(), query)
 		switch {
@@ -75,9 +75,9 @@ func (d *Dashboard) ConsentHandler(authServer *authserver.Service) http.Handler 
 	})
 }
 
-// canRedirectError reports whether an invalid request may be redirected to its client without a
-// click. Never for a client with a metadata document: its request is first read right after the
-// sign-in form, and that page's form-action policy would make the browser block the redirect.
+// canRedirectError reports whether an invalid request may be redirected to its client without a click. It is false
+// for a client with a metadata document. Such a request may first be validated just after the user submits the
+// sign-in form, and the sign-in page's CSP (form-action 'self') would make the browser block the redirect.
 func canRedirectError(r *Request, authReq *authserver.Request) bool {
 	return !authserver.IsMetadataURL(authReq.Client.ID) &&
 		slices.ContainsFunc(r.Session.Workspaces, func(w account.Workspace) bool { return authReq.SafeToRedirect(w.ID) })

@@ -18,7 +18,7 @@ const (
 	maxShownLines = 2000
 	maxShownBytes = 256 << 10
 
-	// If the first and the last change are further apart, all between them is shown as replaced.
+	// If the changes span more than maxComparedLines, the whole span is shown as replaced, without comparing it.
 	maxComparedLines = 200_000
 )
 

@@ -64,7 +64,7 @@ func (r *Request) precondition() db.Precondition {
 	return db.Precondition{ExpectedVersion: new(r.version())}
 }
 
-// preconditionIfSent is like precondition, but lets a program omit the version, as the API does.
+// preconditionIfSent is like precondition, but skips the check if the request has no version field, as the API does.
 func (r *Request) preconditionIfSent() db.Precondition {
 	if !r.form.Has("version") {
 		return db.Precondition{}

@@ -64,8 +64,8 @@ func (r *Request) userChanged() bool {
 	return shownTo != "" && r.userHash() != "" && shownTo != r.userHash()
 }
 
-// idempotent runs submit at most once per submission. If the same form is sent again with the same
-// values, it gets the first response.
+// idempotent lets a form take effect at most once. If the same form is sent again with the same values, it gets the
+// first response. A form that was refused runs again.
 func idempotent(submit Handler) Handler {
 	return func(r *Request) error {
 		run := func() error {
@@ -92,7 +92,7 @@ func idempotent(submit Handler) Handler {
 			r.HTTP = original
 			r.recordOutcome(rcpt, err)
 			return err
-		case r.Base != "" && r.userChanged(): // a public form may itself have signed the user in
+		case r.Base != "" && r.userChanged(): // only in a workspace: a public form may itself have changed the user
 			return errUserChanged
 		case state == receipt.Done:
 			return r.replay(saved)

@@ -11,7 +11,7 @@ import (
 type RouteStatus struct {
 	Title, Path, Setting string
 	On                   bool
-	// MembersOnly hides the row outside a workspace, if no anonymous request could reveal its state.
+	// MembersOnly shows the row only inside a workspace. Set it if anonymous requests cannot discover the setting.
 	MembersOnly bool
 }
 
@@ -26,8 +26,8 @@ type MCPInfo struct {
 	WorkspaceURL string
 }
 
-// MCP adds each workspace's home page, which explains how to connect a client. It also returns the
-// page as a handler for /mcp. A signed-out visitor sees only what anonymous requests would reveal.
+// MCP adds each workspace's home page, which explains how to connect a client. It also returns the page as a handler
+// for / and /mcp. A signed-out visitor sees only what anonymous requests would reveal.
 func (d *Dashboard) MCP(info MCPInfo) http.Handler {
 	show := func(r *Request) error {
 		return r.Render("mcp", "MCP", struct {

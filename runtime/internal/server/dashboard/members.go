@@ -52,7 +52,7 @@ func (d *Dashboard) Members() {
 
 func (r *Request) role() access.Role { return access.Role(r.Field("role")) }
 
-// memberVersion returns the version of the member that the form showed, or nil if it has none.
+// memberVersion returns the version of the member that the form showed, or nil if the form sent no version.
 func (r *Request) memberVersion() *int {
 	if r.Field("version") == "" {
 		return nil

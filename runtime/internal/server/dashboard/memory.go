@@ -16,8 +16,8 @@ import (
 
 type memoryPages struct{ memories *memory.Service }
 
-// Memory adds the pages that search, edit and upload an agent's documents. The agent, the scope and
-// the document's path go in the query, because a URL path would be cleaned on the way.
+// Memory adds the pages that search, edit and upload an agent's documents. The agent, the scope and the document's
+// path go in the query, because browsers and proxies normalize a URL's path.
 func (d *Dashboard) Memory(memories *memory.Service) {
 	m := memoryPages{memories}
 	list, document := withAgent(m.list), withAgent(m.document)
@@ -75,8 +75,8 @@ func (m memoryPages) upload(r *Request, c access.Caller) error {
 	}
 	result, err := m.memories.Upload(r.Context(), c.Principal, c.Agent, upload)
 	if isVersionConflict(err) && len(result.Replaced) > 0 && !r.checked("replace") {
-		// Use a plain conflict. A version conflict would advance the form's version, although this
-		// message shows the user no newer change.
+		// Use a plain conflict. After a version conflict the form would take the current version, and a retry could
+		// overwrite a newer change that this message does not mention.
 		err = fault.Conflict("nothing was uploaded, because %s with other text; to overwrite that, tick Replace", existsPhrase(result.Replaced))
 	}
 	query, scope := url.Values{"agent": {c.Agent.Key}}, memory.Shared

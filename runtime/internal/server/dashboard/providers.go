@@ -34,7 +34,8 @@ func (d *Dashboard) Providers(providers *llm.Service) {
 		err = rewordConflict(err, "nothing was saved, because the default models have changed meanwhile")
 		return r.finish(err, path, "Saved the default models.")
 	}, show)
-	// These forms name a provider by id. A new provider with the same name could have the same version.
+	// The forms below identify a provider by id, because one that was removed and added again could have the same
+	// name and version.
 	d.Post(path+"/{provider}/edit", func(r *Request) error {
 		saved, err := providers.Update(r.Context(), r.Principal, r.Param("provider"), llm.Change{
 			Precondition: r.precondition(), BaseURL: r.fieldOrNil("base_url"), APIKey: r.fieldOrNil("api_key"),

@@ -14,7 +14,7 @@ import (
 // that were stored when the conflict was shown.
 const replaceField = "_replace"
 
-// prepareForms parses a rendered page, adds a token to each form, and marks the workspace's forms.
+// prepareForms parses a rendered page, and adds a token to each form. It marks a workspace's forms for forms.js.
 func (r *Request) prepareForms(source []byte) *htmlform.Page {
 	page := htmlform.Parse(source)
 	for _, form := range page.Forms {

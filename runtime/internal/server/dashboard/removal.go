@@ -27,7 +27,7 @@ func (p removalPage) PersonalDataJSON() (string, error) {
 	return string(encoded), err
 }
 
-// removalRoutes adds the form that removes a member. It shows a dry run first, and then confirms it.
+// removalRoutes adds the form that removes a member. The first POST shows a dry run, which the admin then confirms.
 func (d *Dashboard) removalRoutes(showMembers Handler) {
 	showDryRun := func(r *Request) error {
 		removal, err := d.Tenants.RemoveMember(r.Context(), r.Principal, r.Field("member"), tenant.RemovalOptions{DryRun: true})

@@ -33,7 +33,7 @@ var (
 	templates = parseTemplates()
 )
 
-// must panics on an error. It is only for reading embedded files, where any test would catch one.
+// must panics on an error. It is only for reading embedded files, where a failure is a bug that any test would hit.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -73,7 +73,7 @@ func (w workflowPages) showRun(r *Request) error {
 		// CanApprove is set if the run is waiting for this member's approval.
 		CanApprove bool
 	}{Run: run}
-	// Draw no version published after the run began: it belongs to a new workflow with the same slug.
+	// Skip the diagram if the version was published after the run began: it is a new workflow with the same slug.
 	version, err := w.workflows.Version(ctx, p, run.Slug, run.Version)
 	if err == nil && version.PublishedAt <= run.StartedAt {
 		page.Diagram, err = drawWorkflow(version.Content, run)

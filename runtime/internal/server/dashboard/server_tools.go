@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// An external server's definitions can be of any length, and rendering makes them several times longer.
+// These limits bound the tools tab. A tool's definition can be of any length, and is several times longer as HTML.
 const (
 	maxToolText   = 32 << 10  // for a description, and separately for a schema
 	maxToolChange = 256 << 10 // for a held tool's changed values, old and new together

@@ -19,7 +19,7 @@ type serverPages struct {
 	oauth   *oauthclient.Service
 }
 
-// Servers adds the pages for external servers. Of the pages, only the tools tab contacts the server.
+// Servers adds the pages for external servers. The tools tab is the only page that contacts the server when opened.
 func (d *Dashboard) Servers(servers *mcpclient.Service, signIn *oauthclient.Service) {
 	s := serverPages{d, servers, signIn}
 	d.Get("/servers", s.list)

@@ -88,7 +88,7 @@ func (d *Dashboard) OIDCCallbackHandler() http.Handler {
 func (d *Dashboard) finishOIDC(r *Request) error {
 	saved, _ := url.ParseQuery(r.takeCookie(oidcCookie)) // without the cookie, the state check fails
 	next := saved.Get("next")
-	// If the sign-in fails, these make the original sign-in form show again.
+	// Restore next and the prefix, so that a failure shows the sign-in form that the user started from.
 	r.form.Set("next", next)
 	r.signInPrefix = signInPrefixFor(next)
 

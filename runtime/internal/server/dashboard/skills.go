@@ -19,7 +19,7 @@ type skillsPage struct {
 	skill.List
 	skill.SearchResult
 
-	// Replaces lists the skills that an upload would overwrite. Sending Confirmation allows that.
+	// Replaces lists the skills that an upload would overwrite. The form sends Confirmation back to allow that.
 	Replaces     []string
 	Confirmation string
 }

@@ -19,7 +19,7 @@ import (
 // maxProblemBytes limits the length of an error message, which may quote the user's input.
 const maxProblemBytes = 4000
 
-// view is the value that templates are executed with. Its fields mirror those of Request.
+// view is the value that templates are executed with. The fields from Session to Form are copied from the Request.
 type view struct {
 	Title string
 	Data  any

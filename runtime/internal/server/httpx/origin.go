@@ -9,8 +9,8 @@ import (
 // from the request's Host, which an attacker controls through DNS rebinding.
 type Origins []string
 
-// Guard is middleware that rejects requests from unlisted origins, and adds CORS headers for the
-// listed ones. It answers preflights itself, because they carry no token.
+// Guard is middleware that rejects requests from unlisted origins, and adds CORS headers for the listed ones. A
+// request with no Origin header passes. Guard answers preflights itself, because they carry no token.
 func (o Origins) Guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin, fromBrowser := r.Header["Origin"]

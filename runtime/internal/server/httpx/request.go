@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// CheckText rejects a request whose path, query or headers are not valid text.
+// CheckText rejects a request whose path, query or headers contain invalid UTF-8 or a NUL character.
 func CheckText(r *http.Request) error {
 	for name, values := range r.Header {
 		for _, value := range values {
@@ -28,9 +28,9 @@ func CheckText(r *http.Request) error {
 	return cmp.Or(text.Check("the path", r.URL.Path), text.Check("the query", query))
 }
 
-// CloseIfBodyUnread is middleware that lets an error response be sent before a large or chunked body has
-// arrived. It sets Connection: close, because net/http would otherwise read the body first in order
-// to reuse the connection.
+// CloseIfBodyUnread is middleware that lets an error response be sent before a large or chunked body has arrived. It
+// sets Connection: close, because net/http would otherwise read the body first in order to reuse the connection.
+// ReadBody removes the header once it has read the whole body.
 func CloseIfBodyUnread(next http.Handler) http.Handler {
 	const largeBody = 32 << 10
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

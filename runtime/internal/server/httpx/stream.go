@@ -22,7 +22,7 @@ type Stream struct {
 // NewStream returns a Stream on w. Call Close before the handler returns.
 func NewStream(w http.ResponseWriter) *Stream { return &Stream{w: w} }
 
-// Send sends an event with value as JSON. value must be a struct of strings, so that it always encodes.
+// Send sends an event with value as JSON. It ignores encoding errors, so value's type must always encode.
 func (s *Stream) Send(event string, value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

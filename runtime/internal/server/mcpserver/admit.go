@@ -80,13 +80,13 @@ func agentSelector(r *http.Request) string {
 	if header := r.Header.Get(AgentHeader); header != "" || r.URL.RawQuery == "" {
 		return header
 	}
-	// url.ParseQuery drops a pair that contains a semicolon, so the default agent would be used.
+	// Escape semicolons: url.ParseQuery drops a parameter that has one, which would select the default agent.
 	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 	return query.Get("agent")
 }
 
-// rejectCredential responds 401, or 429 if the token has failed too often. Only real keys are traced,
-// and a key's attempts over the failure limit are all counted in one trace.
+// rejectCredential responds 401, or 429 if the token has failed too often. The attempt is traced only if the token
+// belongs to a stored key, such as a revoked one. A key's attempts over the failure limit all share one trace.
 func (e *Endpoint) rejectCredential(x *exchange, secret access.Secret, refusal *access.Refusal) {
 	var wait time.Duration
 	if refusal.Reason == "" || e.Traces == nil {

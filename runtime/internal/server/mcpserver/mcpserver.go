@@ -1,5 +1,5 @@
-// Package mcpserver serves MCP over streamable HTTP and keeps no state between requests. It speaks
-// the 2026-07-28 revision of MCP, called "modern" here, and the 2025 revisions.
+// Package mcpserver serves MCP over streamable HTTP and keeps no session between requests. It speaks the 2026-07-28
+// revision of MCP, called "modern" here, and the 2025 revisions.
 //
 // Every endpoint runs the same pipeline, with its own authenticator and tool surface. A request
 // goes through these steps in order: credential, rate limit, agent, protocol, tool, trace. The body
@@ -37,7 +37,7 @@ type Options struct {
 	Tools     *tool.Registry
 	Resources []tool.Resources
 	Limits    config.PublicMCP
-	// Redis, if set, makes the limits apply across replicas.
+	// Redis, if set, shares the rate and concurrency limits across replicas. Failed credentials are counted locally.
 	Redis *limit.Redis
 
 	// Traces records each call under Channel. It is nil for the bridge: a turn traces its own calls.

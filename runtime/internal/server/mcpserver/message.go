@@ -132,7 +132,7 @@ func (m *message) checkVersion(header http.Header) (modern bool, rpcErr *rpcErro
 	case m.Params.Meta.Capabilities == nil:
 		return true, newRPCError(mcp.INVALID_PARAMS, "_meta lacks %s", mcp.MetaKeyClientCapabilities)
 	}
-	// Proxies may disagree on which copy of a repeated header counts. Joining makes it a mismatch.
+	// Proxies may disagree on which copy of a repeated header counts. Join the copies, so that validation fails.
 	getHeader := func(name string) string { return strings.Join(header[name], ",") }
 	if err := mcp.ValidateStandardHeadersFunc(getHeader, version, m.Method, m.targetName); err != nil {
 		return true, newRPCError(mcp.HEADER_MISMATCH, "%v", err)

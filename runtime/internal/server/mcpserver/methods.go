@@ -76,8 +76,8 @@ func (e *Endpoint) dispatch(x *exchange) error {
 	}
 }
 
-// sendFailure responds with err as a JSON-RPC error. It uses status 200 where it can, because a 2025
-// client reads the error only from a 200. An outage gets a plain HTTP error, unless a stream has begun.
+// sendFailure responds with err as a JSON-RPC error. The status is 200, because a 2025 client reads the error only
+// from a 200, but an unknown method in 2026 gets 404. An outage gets a plain 503, unless a stream has begun.
 func (e *Endpoint) sendFailure(x *exchange, err error) {
 	rpcErr, ok := errors.AsType[*rpcError](err)
 	if !ok {

@@ -29,7 +29,7 @@ func WithDeprecationHeaders(next http.Handler) http.Handler {
 	})
 }
 
-// IsPageLoad reports whether a request to LegacyPath is a browser loading the page, not an MCP request.
+// IsPageLoad reports whether a request to LegacyPath is a browser loading the dashboard's MCP page, not an MCP call.
 func IsPageLoad(r *http.Request) bool {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return false

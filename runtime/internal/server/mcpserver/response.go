@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/server/httpx"
 )
 
-// listTTL is how long a client may cache a list that depends only on the client's scopes.
+// listTTL is how long a client may cache the tool list, the resource templates and the server/discover result.
 const listTTL = time.Minute
 
 var jsonContentType = []string{"application/json"}
@@ -33,7 +33,7 @@ type responseWriter struct {
 }
 
 func encodeModernFields(server mcp.Implementation) []byte {
-	info, _ := json.Marshal(server) // a struct of strings
+	info, _ := json.Marshal(server) // this type always encodes
 	return fmt.Appendf(nil, `"resultType":%q,"_meta":{%q:%s}`, mcp.ResultTypeComplete, mcp.MetaKeyServerInfo, info)
 }
 

@@ -33,9 +33,9 @@ type subscriptionEvent struct {
 	URI           string                  `json:"uri,omitempty"`
 }
 
-// serveSubscription streams changes to the caller's resources. It polls by authenticating again,
-// which also returns the workspace's skills version. So a stream learns nothing about other
-// tenants, and ends once its credential is no longer valid.
+// serveSubscription streams changes to the caller's resources. It polls by authenticating again, which also returns
+// the version of the workspace's skills, and it looks for changes only when that version differs. So a stream learns
+// nothing about other tenants, and ends once its credential is no longer valid.
 func (e *Endpoint) serveSubscription(x *exchange) error {
 	requested := x.message.Params.Notifications
 	if len(requested.ResourceSubscriptions) > maxWatchedResources {

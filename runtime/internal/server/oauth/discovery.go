@@ -69,8 +69,8 @@ func (s *Server) serveServerMetadata(w http.ResponseWriter, _ *http.Request) err
 	return nil
 }
 
-// ResourceMetadataPath returns the path of an MCP endpoint's resource metadata. Only the public endpoint's
-// is under /.well-known.
+// ResourceMetadataPath returns the path of an MCP endpoint's resource metadata. The path is under /.well-known for
+// the public endpoint, and under /oauth for any other.
 func ResourceMetadataPath(endpointPath string) string {
 	if endpointPath == mcpserver.Path {
 		return "/.well-known/oauth-protected-resource" + endpointPath
@@ -103,9 +103,9 @@ func Challenge(issuer string, resource authserver.Resource) httpx.SignIn {
 	}
 }
 
-// safeQuery returns the request's query, such as ?agent=, to repeat in the metadata: a client
-// compares that with the endpoint's URL (RFC 9728, 3.3). It returns "" if a parameter is long
-// enough to be a misplaced key, since clients show, log and fetch the metadata URL.
+// safeQuery returns the request's query, such as ?agent=, to append to the metadata's URL and its resource field. A
+// client compares that field with the endpoint's URL (RFC 9728, 3.3). safeQuery returns "" if a parameter other than
+// agent is long enough to be a misplaced key, since clients show, log and fetch the metadata URL.
 func safeQuery(r *http.Request) string {
 	if !authserver.IsURIText(r.URL.RawQuery) {
 		return ""

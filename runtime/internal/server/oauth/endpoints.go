@@ -124,7 +124,7 @@ func readForm(w http.ResponseWriter, r *http.Request) (form url.Values, client a
 	if !basic {
 		return form, client, nil
 	}
-	// Only the id can need decoding, because Dewee's secrets contain only letters, digits and _.
+	// OAuth form-encodes Basic credentials. The secret needs no decoding: Dewee's have only letters, digits and _.
 	id, err := url.QueryUnescape(encodedID)
 	if err != nil || text.Check("", id) != nil || cmp.Or(client.ID, id) != id {
 		return nil, client, fault.Invalid("the Authorization header must name the same client as the body, form-encoded")

@@ -66,7 +66,8 @@ type Change struct {
 // FillResult reports how the submitted values differ from the stored ones.
 type FillResult struct {
 	Changes []Change
-	// Stale holds the current value of each precondition that is newer than the one that was submitted.
+	// Stale holds the current value of each precondition that Fill set back to a different, submitted value. It
+	// leaves out those marked data-current.
 	Stale url.Values
 	// LostSecret is set if the user typed a secret. Fill never writes a secret into the page.
 	LostSecret bool
@@ -76,8 +77,8 @@ type FillResult struct {
 // data-typed. If anything changed, the form keeps the submitted preconditions too. Sending it again
 // then cannot overwrite someone else's change that the user has not seen.
 //
-// A precondition marked data-current belongs to a page that shows such a change itself. It takes
-// the current value only if conflict is true, meaning that the form was refused for a version
+// A template marks a precondition data-current if, after a conflict, its page shows the other person's change. Such
+// a field keeps the current value only if conflict is true, meaning that the form was refused for a version
 // conflict. The submitted value is then kept in data-typed-under.
 func (f *Form) Fill(sent url.Values, conflict bool) FillResult {
 	result := FillResult{Stale: url.Values{}}
@@ -90,7 +91,8 @@ func (f *Form) Fill(sent url.Values, conflict bool) FillResult {
 		}
 	}
 	for _, field := range f.fields {
-		// A form that creates an object sends no version, but may come back as an existing object's form.
+		// A form that creates an object sends no version. If the object exists, the page may show its edit form
+		// instead, so treat the missing version as 0.
 		submitted := "0"
 		if sent.Has(field.name) {
 			submitted = sent.Get(field.name)

@@ -1,6 +1,7 @@
 // The chat: sends the message, and shows the answer as it streams in. It is inserted as text, never HTML.
 for (const form of document.querySelectorAll("[data-chat]")) {
-  // The server answers each message id once. The form's token is the id, because a draft keeps its token.
+  // The server answers a resent message only once, going by its id. The form's token serves as that id, because a
+  // restored draft keeps its token.
   const { message, conversation, _form: messageID } = form.elements;
   const [send, stop] = form.querySelectorAll("[data-send], [data-stop]");
   let running;

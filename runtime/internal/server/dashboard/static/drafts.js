@@ -96,8 +96,8 @@ const requireAgain = (field) => {
   Object.assign(field, { value: "", required: true });
 };
 
-// Text already in the form becomes a separate draft, because merging the two could pair one's text
-// with the other's version. If only choices such as a scope were changed, they stay.
+// Puts a draft into its form. Text already in the form is offered as a separate draft, because merging them could
+// pair the text of one with the version of the other. Changed checkboxes and selects alone are not set aside.
 const restoreDraft = (form, draft) => {
   const [current, secrets] = [draftOf(form), privateFields(form)];
   eraseDraft(tokenOf(form));

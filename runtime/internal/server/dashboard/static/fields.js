@@ -8,15 +8,15 @@ const queryAll = (form, selector) => [...form.querySelectorAll(selector)];
 const tokenSelector = "input[name=_form]";
 const versionSelector = "[type=hidden]:is([name=version], [name^=expected_])";
 const isToggle = (field) => field.type === "checkbox" || field.type === "radio";
-// A private field is never stored in a draft. URLs count, since many services put a key in theirs.
+// A private field is never stored in a draft. URL fields are private, since many services put a key in their URL.
 const isPrivate = (field) => field.matches("[type=password], [type=file], [type=url], [autocomplete=off]");
 const visibleFields = (form) => queryAll(form, ":is(input, textarea, select)[name]:not([type=hidden])");
 
 const idOf = (field) => (isToggle(field) ? `${field.name}=${field.value}` : field.name);
 const labelOf = (field) => field.labels[0]?.firstChild.textContent.trim() || field.ariaLabel || field.name;
 
-// If a conflict advanced a version field, read the old version. The new one is valid only on the
-// page that shows the conflict.
+// Returns a field's value. After a conflict, a version field holds the new version, but this returns the one that
+// the user began from (data-typed-under). The new version is valid only on the page that shows the conflict.
 const readField = (field) => {
   if (isToggle(field)) return field.checked;
   if (field.options) return [...field.selectedOptions].map((option) => option.value).join("\n");

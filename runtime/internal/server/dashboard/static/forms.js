@@ -1,12 +1,12 @@
 // Submits forms with fetch. The page stays until the response arrives, so a failure loses no input.
 {
   const main = document.getElementById("main");
-  let interrupted = false; // set once a form is submitted: the user did not abandon the other forms' input
+  let interrupted = false; // set on submit, so that the next page restores the other forms' drafts without asking
 
   const { carrySecrets } = window; // set by showResponse, if it wrote this page
   delete window.carrySecrets;
   carrySecrets?.();
-  if (owner) showDrafts({ orphans: !carrySecrets }); // a form's response may be a different page at the same URL
+  if (owner) showDrafts({ orphans: !carrySecrets }); // a form's response can lack the forms that its URL normally has
 
   addEventListener("pagehide", () => saveDrafts({ interrupted }));
   addEventListener("beforeunload", (event) => {
@@ -102,7 +102,8 @@
   };
 
   const explainFailure = async (message) => {
-    // The server does not read a signed-out user's large form, which looks like a broken connection.
+    // If the session has ended, the server responds without reading a large form, and fetch may see a broken
+    // connection. So check for a redirect to the sign-in page.
     const probe = await fetch(location.href, { redirect: "manual" }).catch(() => null);
     if (probe?.type === "opaqueredirect") return signIn(location.href);
     warn(message);
@@ -155,8 +156,8 @@
     document.querySelector("[data-opens]")?.focus();
   });
 
-  // A refused new document may come back as an existing one's editor. Use that editor's URL, so
-  // that a reload finds the draft.
+  // If a new document is refused because its path is taken, the response is the existing document's editor. Switch
+  // to that editor's URL, so that a reload finds the draft.
   const editor = document.querySelector("[data-refused][data-is-page]");
   if (editor) history.replaceState(null, "", editor.getAttribute("action"));
 }
