@@ -75,7 +75,7 @@ func (s *Service) restoreCurrent(ctx context.Context, schema db.Schema, archive 
 		if err := s.requireEmpty(ctx, tx, schema); err != nil {
 			return err
 		}
-		if err := s.deleteAll(ctx, tx, schema); err != nil { // only automatic rows are left
+		if err := s.deleteAll(ctx, tx, schema); err != nil { // requireEmpty has found only automatic rows
 			return err
 		}
 		if err := s.options.Box.RequireCurrentKey(ctx, tx); err != nil {

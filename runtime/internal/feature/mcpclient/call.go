@@ -54,8 +54,8 @@ func (e *serverEntry) errNoTool(name string) error {
 	return fault.New(fault.KindNotFound, tool.CodeUnknownTool, "%s has no tool %.100q", e.Name, name)
 }
 
-// call is the only path to a server's tool. It checks no grants: callers do that first. sent is
-// false if the server cannot have started the call.
+// call is the only path to a server's tool. It checks no grants: callers do that first. If sent is false,
+// the server has certainly not started the call.
 func (e *serverEntry) call(ctx context.Context, userID, channel, name string, arguments jsontext.Value) (result Result, sent bool, err error) {
 	switch arguments.Kind() {
 	case 0, 'n':

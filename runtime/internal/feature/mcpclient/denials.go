@@ -13,9 +13,9 @@ import (
 
 const maxWarnings = 10
 
-// These limit the cost of matching one grant against its server's tools to about a second.
+// The cost of matching one grant against its server's tools is counted in steps, and limited to about a second.
 const (
-	// maxSteps counts comparisons of one part of a pattern with one tool's name.
+	// maxSteps is the limit. A step compares one part of a pattern with one tool's name.
 	maxSteps = 10_000_000
 	// typoSearchSteps is the cost of searching one tool's name for a typo.
 	typoSearchSteps = maxTypoWords * maxTypoWords
@@ -23,11 +23,12 @@ const (
 	tooManyPatterns = "too many patterns for the number of its server's tools; use fewer, or whole names"
 )
 
-// plainPattern matches a denial that may match no tool yet, because it can be meant for future tools.
-// A pattern with other characters is more likely a regular expression, or several names run together.
+// plainPattern matches a wildcard denial such as purge_*, which is accepted even if it matches no tool,
+// because it can be meant for future tools. A denial with other characters is more likely a regular
+// expression, or several names run together.
 var plainPattern = regexp.MustCompile(`^[\pL\pN_.-]*\*[\pL\pN_.*-]*$`)
 
-// toolIndex holds every tool that a server has ever listed, prepared for matching against grants.
+// toolIndex holds a server's stored tools, including those that it no longer lists, for matching against grants.
 type toolIndex struct {
 	server string
 	tools  []indexedTool
@@ -88,8 +89,8 @@ func (x *toolIndex) split(entry string) []string {
 	return names
 }
 
-// deniedBy returns the tools that a denial covers. If the denial matches no tool's own name, deniedBy
-// tries it as a registry name, without a server prefix, and with a typo corrected, and sets guessed.
+// deniedBy returns the tools that a denial covers. If the denial matches no tool's own name, deniedBy sets
+// guessed, and tries it as a registry name, without a server prefix and, if it has a *, with a typo corrected.
 func (x *toolIndex) deniedBy(denial string) (tools []*indexedTool, guessed bool) {
 	pattern := newNameForms(denial)
 	if tools = x.filter(func(t *indexedTool) bool { return pattern.matches(t.own) }); len(tools) > 0 {
@@ -118,7 +119,8 @@ type policy struct {
 	// withheld are the tools that appeared after the denials were last reviewed, if a denied tool
 	// has also disappeared since then. One of them may be the denied tool under a new name.
 	withheld []string
-	// version also changes with withheld, so an admin's edit cannot release a tool that they have not seen.
+	// version is the grant's version, raised when a tool becomes withheld. An edit that expects the older
+	// version then fails, so an admin cannot release a tool that they have not seen.
 	version  int64
 	warnings []string
 	steps    int
@@ -184,8 +186,8 @@ func (x *toolIndex) denyEntry(pol *policy, entry string, unchecked bool) {
 	}
 }
 
-// deny applies one denial to pol. A plain pattern that matches no tool is kept for future tools, unless
-// the grant is unchecked: its author was never warned of the mismatch, so the grant is suspended.
+// deny applies one denial to pol. A denial that matches no tool suspends the grant, unless it is a plainPattern.
+// In an unchecked grant even a plainPattern does, because its author was never warned of the mismatch.
 func (x *toolIndex) deny(pol *policy, denial string, unchecked bool) {
 	tools, guessed := x.deniedBy(denial)
 	if guessed && strings.Contains(denial, "*") {

@@ -32,7 +32,8 @@ type Bundle struct {
 // Pins are the approved definitions of a server's tools.
 type Pins struct {
 	Listed []jsontext.Value `json:"tools,omitempty"`
-	// Unlisted are tools that the server no longer lists. They are kept so that one that returns changed is held.
+	// Unlisted are tools that the server no longer lists. They are kept so that a tool is held if it
+	// comes back with a different definition.
 	Unlisted []jsontext.Value `json:"unlisted_tools,omitempty"`
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// discoveryTimeout is how long granting or listing tools waits for a server to list them.
+	// discoveryTimeout is how long discoverTools waits for a server to list its tools.
 	discoveryTimeout = 3 * time.Second
 
 	maxPatternLength = 256

@@ -118,8 +118,8 @@ func (s *Service) Credentials(ctx context.Context, p access.Principal, ref strin
 
 var errNoCredentials = fault.Invalid("give an api_key, headers or env")
 
-// SetCredentials replaces the headers and variables that a channel or a user has for a server. A
-// blank API key keeps the stored key, because calls without it would run as the shared account.
+// SetCredentials replaces the headers and variables that a channel or a user has for a server. A blank API
+// key keeps the stored key, because calls without it would fall back to the server's shared credentials.
 func (s *Service) SetCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, creds Credentials, precondition db.Precondition) (StoredCredentials, error) {
 	return s.editCredentials(ctx, p, ref, holder, "credentials_set", precondition, func(stored Credentials) (Credentials, error) {
 		if creds.APIKey = strings.TrimSpace(creds.APIKey); creds.empty() {
@@ -165,7 +165,7 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 		if creds.empty() {
 			return holder.String(), s.storeCredentials(ctx, tx, e.ID, holder, creds)
 		}
-		if stored.damaged && !creds.identifiesCaller() { // calls would then run as the shared account
+		if stored.damaged && !creds.identifiesCaller() { // calls would fall back to the server's credentials
 			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
 		}
 		if err := s.saveScoped(ctx, tx, p, e.ID, holder, &creds, stored.Credentials); err != nil {

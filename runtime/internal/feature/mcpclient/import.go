@@ -23,7 +23,8 @@ type ImportResult struct {
 	Notes           []string `json:"notes,omitempty"`
 }
 
-// Import adds servers, with the same checks as Create. If any server is refused, none is added.
+// Import adds servers, with the same checks as Create. It skips a server whose name is taken. If any
+// server is refused, none is added.
 func (s *Service) Import(ctx context.Context, p access.Principal, bundles []Bundle, dryRun bool) (result ImportResult, err error) {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return result, err
@@ -116,8 +117,8 @@ func (result *ImportResult) noteIfSkipped(server, what string, err error) error 
 	return nil
 }
 
-// importGrants stores the grants' lists unchanged. A denial that matches no tool gets a note, and
-// fails closed when a tool is called.
+// importGrants stores the grants' lists unchanged. It does not refuse a denial that matches no tool, but
+// adds a note. toolIndex.deny decides whether such a denial suspends the grant.
 func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *serverRow, grants []Grant, index *toolIndex, result *ImportResult) error {
 	seen := map[Holder]bool{}
 	for _, grant := range grants {
@@ -170,7 +171,7 @@ func importPins(ctx context.Context, tx *writeTx, server *serverRow, pins Pins) 
 		}
 		imported := &pin{approved: approved, listed: i < len(pins.Listed)}
 		if len(pins.Unlisted) > 0 {
-			// An export does not record which tools appeared after another disappeared, so assume that all did.
+			// An export does not record when tools came and went, so treat each as new since the last review.
 			imported.listingVersion = tx.version
 		}
 		if err := storePin(ctx, tx, server.ID, imported); err != nil {
@@ -179,7 +180,8 @@ func importPins(ctx context.Context, tx *writeTx, server *serverRow, pins Pins) 
 		index.add(approved.Name, imported)
 	}
 	if size > connection.MaxListingBytes/2 {
-		// The last collection saw the file and several copies of a large tool, which set a high heap target.
+		// The last garbage collection may have counted the file and several copies of a large tool as
+		// live, and set a high heap target. Collect again to lower it.
 		runtime.GC()
 	}
 	return index, nil

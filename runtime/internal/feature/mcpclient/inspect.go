@@ -57,7 +57,7 @@ type ToolList struct {
 	Failure
 }
 
-// Tools asks a server for its tools, with the caller's credentials.
+// Tools asks a server for its tools, with the caller's credentials. Only an admin bypasses the cached listing.
 func (s *Service) Tools(ctx context.Context, p access.Principal, ref string) (result ToolList, err error) {
 	e, err := s.findAuthorized(ctx, p, access.OperatorRead, ref)
 	if err != nil {

@@ -1,9 +1,10 @@
 // Package mcpclient lets a tenant's agents and workflows call the tools of external MCP servers.
 //
-// A tool cannot be used until it is granted, and a granted tool that changes is held until an admin
-// approves the change. Secrets are sealed at rest. A secret is sent only to the URL or command that
-// it was entered for, and never on another user's connection. Every call first reads the tenant's
-// version, so a change applies on every replica from the next call.
+// An agent cannot use a tool until it is granted, and a granted tool that changes is held until an admin
+// approves the change. Secrets are sealed at rest. A secret is sent only to the URL or command that it
+// was entered for, and never on another user's connection. Each change to a tenant's servers increments
+// "the tenant's version" (tenants.servers_version). Every call reads that version first, so a change
+// applies on every replica from the next call.
 package mcpclient
 
 import (
@@ -25,7 +26,7 @@ import (
 
 const (
 	maxCacheBytes = 128 << 20
-	// pruneInterval is how soon an idle replica closes the connections to a removed server.
+	// pruneInterval is how often Work looks for idle and stale connections.
 	pruneInterval = 2 * time.Second
 )
 
@@ -118,7 +119,7 @@ func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	}
 	snap, err := s.snapshot(ctx, tenantID)
 	if err != nil {
-		return // safe to skip: calls need the same read, and the next tick tries again
+		return // safe to skip: each call reads the snapshot itself, and Work tries again
 	}
 	s.pool.Reconcile(tenantID, func(target *connection.Target) connection.Action {
 		switch server := snap.byID[target.Server]; {

@@ -35,6 +35,7 @@ type mergedCredentials struct {
 }
 
 // mergeCredentials combines credentials: the user's override the channel's, which override the server's.
+// With RequireUserCredentials, only the user's are used.
 func (e *serverEntry) mergeCredentials(identity connIdentity) (mergedCredentials, error) {
 	layers := []Holder{serverHolder, {KindChannel, identity.channel}, {KindUser, identity.user}}
 	if e.RequireUserCredentials {
@@ -77,9 +78,10 @@ func (e *serverEntry) credentialValues(holder Holder) map[string]string {
 	return values
 }
 
-// checkSettable refuses a holder's setting, such as a base URL, that could redirect another
-// holder's secret. A holder who could define the server is exempt. Headers go only to the server's
-// URL, so a header is a risk only if it holds an address. A program can do anything with an
+// checkSettable refuses a holder's setting, such as a base URL, that could redirect another holder's secret.
+// It trusts the server's own settings and a channel's headers, since whoever sets those could also define the
+// server. It also accepts names that are in UserSettable or look like a credential. Headers go only to the
+// server's URL, so a header is a risk only if it holds an address. A program can do anything with an
 // environment variable, so any variable is a risk when another holder has set a credential.
 func (e *serverEntry) checkSettable(m mergedCredentials, identity connIdentity) error {
 	for _, name := range slices.Sorted(maps.Keys(m.setBy)) {

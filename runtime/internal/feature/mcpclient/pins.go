@@ -35,9 +35,11 @@ type pin struct {
 	// listingVersion is the tenant's version when the tool last appeared or disappeared. It is 0
 	// for the tools of the server's first listing.
 	listingVersion int64
-	// seenBy is the connIdentity whose listing decides pending and listed. Each identity may see other tools.
+	// seenBy is the connIdentity whose listing decides pending and listed. A server may list different
+	// tools to each identity.
 	seenBy string
-	// heldSince is when pending was loaded. An older listing is fetched again before the tool is called.
+	// heldSince is when this replica read pending from the database. A connection whose listing is older
+	// fetches a new listing before it calls the tool.
 	heldSince time.Time
 
 	registryName string
@@ -218,9 +220,9 @@ func (e *serverEntry) pinnedBytes() (size int) {
 	return size
 }
 
-// trimPins deletes unlisted tools once over the limit, so a server that keeps inventing names cannot
-// fill the database. It keeps granted tools, which could otherwise return changed without being held.
-// It also keeps denied tools, which could otherwise return under another name without being withheld.
+// trimPins deletes unlisted tools once over the limit, so a server that keeps inventing names cannot fill the
+// database. It keeps granted tools, which could otherwise come back with a new definition and not be held. It
+// also keeps denied tools, which could otherwise come back under another name and not be withheld.
 func (e *serverEntry) trimPins(ctx context.Context, tx *writeTx) error {
 	fits := func() bool { return len(e.pins) <= maxPins && e.pinnedBytes() <= maxPinnedBytes }
 	if fits() {

@@ -7,8 +7,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient/connection"
 )
 
-// The storage limits for all of a workspace's servers together, because its first request loads them
-// all. Only writes that add data are checked, so a workspace that is over a limit can still shrink.
+// The storage limits for all of a workspace's servers together, because a snapshot loads them all at
+// once. Only writes that add data are checked, so a workspace that is over a limit can still shrink.
 const (
 	maxWorkspacePinnedBytes = 32 << 20
 	maxWorkspaceGrantBytes  = 4 << 20

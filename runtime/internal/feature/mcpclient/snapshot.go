@@ -34,7 +34,7 @@ type serverEntry struct {
 	tokens         oauthclient.TokenOwners
 	grants         map[Holder]grantEntry
 	pins           map[string]*pin // by the server's own name for the tool
-	byRegistryName map[string]*pin // by registry name
+	byRegistryName map[string]*pin
 	index          func() *toolIndex
 	size           int64
 

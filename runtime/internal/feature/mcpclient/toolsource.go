@@ -77,8 +77,9 @@ func (e *serverEntry) toolsKnownFor(userID string) bool {
 	return len(e.pins) > 0
 }
 
-// discoverTools fetches the tools of each server whose tools are not known for the user, and reports whether
-// it waited for any. It waits only for a first connection attempt, so a slow server delays one request.
+// discoverTools fetches, in the background, the tools of each server whose tools are not known for the
+// user. It waits only for servers whose connection is Idle, so a slow or failing server delays only the
+// first request. It reports whether it waited for any.
 func (s *Service) discoverTools(ctx context.Context, userID, channel string, servers ...*serverEntry) (waited bool) {
 	var wg sync.WaitGroup
 	for _, e := range servers {
@@ -110,9 +111,9 @@ func (s *Service) discoverTools(ctx context.Context, userID, channel string, ser
 	return waited
 }
 
-// Describe implements tool.Source, for validating workflows. A workflow has no caller yet, so grants
-// are checked only for an author who cannot list the tools through the API. Describe contacts no
-// server. If the author has no access to a tool's schema, any arguments pass until the tool is called.
+// Describe implements tool.Source, for validating workflows. It contacts no server. Grants depend on who runs the
+// workflow, so Describe checks them only to hide tools from an author who has no operator scope and so cannot list
+// them. If a tool's schema is not known yet, or is private to another user, validation accepts any arguments.
 func (s *Service) Describe(ctx context.Context, author access.Caller, name string) (*tool.Tool, error) {
 	snap, err := s.snapshot(ctx, author.TenantID)
 	if err != nil {

@@ -1,6 +1,7 @@
-// Package websearch searches the web through Brave, Tavily and SearXNG, in that order. A provider's
-// failure is never reported as an empty result. Errors never include a provider's response or URL, so
-// they cannot leak a key. Each user has one rate limit, shared by all their keys and all ways to search.
+// Package websearch searches the web through Brave, Tavily or SearXNG, trying the configured providers in
+// that order until one succeeds. A provider's failure is never reported as an empty result. Errors never
+// include a provider's response or URL, so they cannot leak a key. On each replica, a user has one rate
+// limit, shared by all their keys and all ways to search.
 package websearch
 
 import (
@@ -164,8 +165,8 @@ func limitKey(p access.Principal) string {
 	return p.TenantID + " key " + cmp.Or(p.KeyID, p.KeyPrefix)
 }
 
-// nextTimeout returns the timeout for the next provider: an equal share of the time until ctx's deadline.
-// A tenth of that time is reserved, so that the caller gets the providers' errors instead of a timeout.
+// nextTimeout shares the time until ctx's deadline equally among the remaining providers, up to providerTimeout
+// each. A tenth of that time is reserved, so that the caller gets the providers' errors instead of a timeout.
 func nextTimeout(ctx context.Context, remaining int) time.Duration {
 	deadline, ok := ctx.Deadline()
 	if !ok {

@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/mcpclient"
 )
 
-// MaxBytes is the size limit of an imported file.
+// MaxBytes is the size limit of an imported file, and of an export once unpacked.
 const MaxBytes = 32 << 20
 
 // Export returns the workspace's servers and grants as a .tar.gz. It includes secrets only with a passphrase.

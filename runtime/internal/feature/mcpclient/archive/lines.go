@@ -16,7 +16,8 @@ const (
 	maxLines = 20_000
 	// maxValues limits the number of values decoded from a file. A tool's definition counts as one.
 	maxValues = 500_000
-	// maxConvertedBytes is the size limit for UTF-16 files, because conversion copies a file several times.
+	// maxConvertedBytes is the largest file that is passed to text.Decode, which converts UTF-16 but
+	// copies the file several times. A larger file must be UTF-8.
 	maxConvertedBytes = 4 << 20
 )
 
@@ -60,8 +61,8 @@ func readLines[Record any](name string, file []byte, maxRecords int) (records []
 		case decoder.values > maxValues:
 			return nil, fault.TooLarge("%s has more than %d values", name, maxValues)
 		case err != nil:
-			// text.UnmarshalJSON words errors better, but is too strict for tool schemas, so it
-			// only explains failures.
+			// text.UnmarshalJSON gives clearer errors, but is too strict for tool schemas. So it is used
+			// only to describe a line that has already failed.
 			return nil, fault.Invalid("%s, line %d: %v", name, number, text.UnmarshalJSON(line, new(Record), json.RejectUnknownMembers(true)))
 		}
 		records = append(records, record)

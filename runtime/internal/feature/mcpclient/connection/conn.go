@@ -48,7 +48,7 @@ type Conn struct {
 	draining atomic.Bool   // calls in flight may finish, but new calls need a new connection
 
 	firstFault atomic.Pointer[fault.Error] // from the egress guard or from OAuth
-	// lastFailure is the error of the latest request, or nil if that request succeeded.
+	// lastFailure is the error of the latest request. It is nil after a success or a callRejectedError.
 	lastFailure atomic.Pointer[fault.Error]
 
 	tools toolCache
@@ -124,7 +124,7 @@ func (c *Conn) open(ctx context.Context, version string) (err error) {
 func (c *Conn) handshake(ctx context.Context, version string) (*mcp.InitializeResult, error) {
 	timeout := probeTimeout
 	if c.target.Spawn == nil && !c.target.SSE {
-		timeout = max(timeout, c.target.Timeout/2) // a slow POST is more likely a cold start than ignored
+		timeout = max(timeout, c.target.Timeout/2) // a slow reply to a POST usually means a cold start
 	}
 	mcpClient, start := client.NewClient(c.transport, client.WithDiscoverTimeout(timeout)), time.Now()
 	req := mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version, ClientInfo: c.clientInfo}}

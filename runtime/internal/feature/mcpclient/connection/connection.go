@@ -2,6 +2,8 @@
 // version of the protocol. A connection is opened on demand and serves one set of credentials. A
 // misbehaving server costs bounded time and memory, and delays no other server. A call that the
 // server may have processed is never sent again.
+//
+// A "legacy" server is one that speaks only protocol versions from before 2026.
 package connection
 
 import (
@@ -22,7 +24,7 @@ import (
 // MaxMessageBytes is the size limit of one message from a server.
 const MaxMessageBytes = 16 << 20
 
-// The codes of the faults that a server causes.
+// The codes of this package's faults. CodeBusy means that the pool is full. A server causes the others.
 const (
 	CodeUnavailable = "server_unavailable"
 	CodeTimeout     = "server_timeout"
@@ -55,7 +57,7 @@ type Key struct {
 type Target struct {
 	Key
 
-	// Version is the version of the tenant's settings from which the target was built.
+	// Version is the sequence number, on this replica, of the settings snapshot that the target was built from.
 	Version int64
 	Name    string
 	Timeout time.Duration
@@ -98,7 +100,7 @@ func (t *Target) Redact(msg string) string {
 	return msg
 }
 
-// errorf returns a fault about the target. The message may quote the server: see reword.
+// errorf returns a fault about the target. The message is redacted, so it may quote what the server sent.
 func (t *Target) errorf(kind fault.Kind, code, format string, args ...any) error {
 	return t.reword(&fault.Error{Kind: kind, Code: code}, format, args...)
 }

@@ -19,8 +19,8 @@ const (
 	Failed     State = "failed"
 )
 
-// State returns the state of the key's connection, and the error if it is Failed. An open
-// connection counts as Failed if its latest request failed.
+// State returns the state of the key's connection, and the error if it is Failed. An open connection
+// counts as Failed if its latest request failed, unless the server merely rejected that one call.
 func (p *Pool) State(key Key) (State, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -163,7 +163,7 @@ func (p *Pool) runAndRelease(ctx context.Context, s *slot, fn func(*Conn) error)
 	return fn(s.conn)
 }
 
-// newSlot connects in the background. If its caller gives up, a slow server keeps starting for the next.
+// newSlot connects in the background. If its caller gives up, the attempt continues for the next caller.
 func (p *Pool) newSlot(target *Target, backoff time.Duration) *slot {
 	ctx, cancel := context.WithCancelCause(p.ctx)
 	s := &slot{target: target, cancel: cancel, ready: make(chan struct{}), done: make(chan struct{}), backoff: backoff, lastUsed: time.Now()}

@@ -48,7 +48,7 @@ func IsUnprocessed(err error) bool {
 	return ok
 }
 
-// allowInvalidUTF8 keeps a result whose text the server cut in the middle of a character, as many do.
+// allowInvalidUTF8 lets send repair a result, because many servers cut text in the middle of a character.
 var allowInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
 
 // Result is the result of a tool call, in MCP's format.

@@ -95,8 +95,8 @@ func newToolCache() toolCache {
 	return toolCache{fetching: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
-// Tools returns the server's tools. It uses the cached list only if that was fetched after since, and
-// after the server's last change notification. With an error, it may also return the previous list.
+// Tools returns the server's tools. It reuses the last fetch only if that started after since, after the server's
+// last change notification, and within toolsTTL. With an error, it may also return the previous list.
 func (c *Conn) Tools(ctx context.Context, since time.Time) (Listing, error) {
 	isFresh := func(r *toolFetch) bool {
 		return r != nil && r.changes == c.tools.changes.Load() && r.started.After(since) && time.Since(r.started) < toolsTTL
@@ -179,8 +179,8 @@ func (c *Conn) parseHeaderParams(tool *Tool) (valid bool) {
 	return mcp.ValidateParamHeaderAnnotations(tool.headerParams) == nil
 }
 
-// onNotification runs on the transport's read loop, so it must not block. The acknowledgement of a
-// subscription counts as a change, because the server sent no notifications before it.
+// onNotification runs on the transport's read loop, so it must not block. The acknowledgement of a subscription
+// counts as a change, because the tools may have changed unannounced before the subscription began.
 func (c *Conn) onNotification(notification mcp.JSONRPCNotification) {
 	if method := notification.Method; method == mcp.MethodNotificationToolsListChanged || method == "notifications/subscriptions/acknowledged" {
 		c.tools.changes.Add(1)

@@ -176,7 +176,7 @@ func (s *Service) Import(ctx context.Context, tx *db.Tx, server Server, exported
 	return s.replaceConfig(ctx, tx, server, cfg, 0)
 }
 
-// replaceConfig also drops the old configuration's dynamic registration, pending sign-ins and challenges.
+// replaceConfig stores cfg, and drops the old configuration's dynamic registration, pending sign-ins and challenges.
 func (s *Service) replaceConfig(ctx context.Context, tx *db.Tx, server Server, cfg Config, edits int64) error {
 	if err := deleteFrom(ctx, tx, []string{flowsTable, challengesTable}, `server_id = $1`, server.ID); err != nil {
 		return err

@@ -55,8 +55,8 @@ func (s *Service) discover(ctx context.Context, server Server, challenges challe
 	return result, err
 }
 
-// probe gets the server's challenge by sending a request without a token: first a POST for
-// streamable-http, then a GET for sse. Neither request has side effects.
+// probe gets the server's challenge by sending a request without a token: a POST for streamable-http and,
+// if that gets a 404 or 405, a GET for sse. Neither request has side effects.
 func (s *Service) probe(ctx context.Context, server Server) (challenge, error) {
 	for _, attempt := range []struct{ method, body string }{
 		{http.MethodPost, `{"jsonrpc":"2.0","id":0,"method":"tools/list"}`},

@@ -49,8 +49,9 @@ type Options struct {
 	PublicURL string
 	Logger    *slog.Logger // slog.Default, if nil
 
-	// OnTokenChange runs first in each transaction that stores a sign-in's token or revokes a token. It
-	// must make every replica discard its Transports for that server.
+	// OnTokenChange runs in each transaction that stores a new sign-in's token or deletes a token, before
+	// the token is written. It must make every replica discard its Transports for that server. A refresh
+	// does not call it, nor does DeleteServerState.
 	OnTokenChange func(ctx context.Context, tx *db.Tx, tenantID, serverID string) error
 }
 
@@ -79,7 +80,7 @@ type tokenKey struct {
 // TokenOwners is a snapshot of which owners have a token for which of a tenant's servers.
 type TokenOwners struct{ keys map[tokenKey]bool }
 
-// ReadTokenOwners reads the snapshot for a tenant. It is valid until Options.OnTokenChange is next called.
+// ReadTokenOwners reads the snapshot for a tenant. It is valid until the next OnTokenChange or DeleteServerState.
 func ReadTokenOwners(ctx context.Context, q db.Querier, tenantID string) (TokenOwners, error) {
 	var rows []tokenKey
 	err := q.SelectContext(ctx, &rows, `SELECT server_id, owner FROM mcp_oauth_tokens WHERE tenant_id = $1`, tenantID)

@@ -114,8 +114,8 @@ func (s *Service) refreshAndStore(ctx context.Context, server Server, owner stri
 	if err != nil || replaced {
 		return next, err
 	}
-	// The token was deleted or replaced during the refresh. Revoke next only if it was deleted: if
-	// a new sign-in replaced it, the issuer might revoke that sign-in's token too.
+	// The stored token was deleted or replaced during the refresh. Revoke next only after a deletion.
+	// After a new sign-in, revoking next might make the issuer revoke that sign-in's token too.
 	current, err := s.readToken(ctx, s.db, server, owner)
 	if err == nil && current == nil {
 		s.RevokeAll(ctx, []DeletedToken{{server, owner, next}})

@@ -176,7 +176,8 @@ func (s *Service) revokeAtIssuer(ctx context.Context, t *token) *fault.Error {
 	case t.Refresh == "":
 		return s.revokeOne(ctx, t.Grant, "access_token", t.Access)
 	}
-	// Revoke the longer-lived refresh token first. RFC 7009 only recommends that the access token ends with it.
+	// Revoke both, the longer-lived refresh token first. RFC 7009 does not require an issuer to revoke
+	// the access token together with the refresh token.
 	refreshErr := s.revokeOne(ctx, t.Grant, "refresh_token", t.Refresh)
 	if t.expired(db.Now()) {
 		return refreshErr

@@ -164,7 +164,8 @@ func (stored storedState) scopesToRequest(meta discovery) []string {
 	return scopes
 }
 
-// bindClient saves which issuer the client belongs to, so that its secret is never sent to another issuer.
+// bindClient saves which issuer the client belongs to, so that its secret is never sent to another issuer. It
+// also saves a dynamic registration for reuse. It fails if the configuration is no longer at revision.
 func (s *Service) bindClient(ctx context.Context, tx *db.Tx, server Server, revision string, chosen client) error {
 	stored, err := s.readSettings(ctx, tx, server)
 	switch {

@@ -25,7 +25,7 @@ var (
 	flowColumn     = db.SealedColumn{Table: flowsTable, Name: "sealed", Key: []string{"server_id", "owner"}}
 )
 
-// Backup lists the sealed columns. Challenges count as automatic rows, because the config file's
+// Backup lists the sealed columns. Stored challenges do not block a restore, because the config file's
 // servers can cause them on an instance that nobody has used yet.
 var Backup = db.BackupRules{
 	Sealed:    []db.SealedColumn{settingsColumn, tokenColumn, flowColumn},

@@ -76,7 +76,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || (cached.token == nil && req.Header.Get("Authorization") != "") {
 		return resp, err
 	}
-	// A 401 means that the request was not processed, so it is safe to resend. Retry twice: the
+	// A 401 means that the request was not processed, so it is safe to resend. Retry up to twice: the
 	// first retry may use a token that another replica stored, and which is stale too.
 	for range 2 {
 		if resp.StatusCode != http.StatusUnauthorized {

@@ -46,7 +46,7 @@ var launchers = map[string]launcher{
 
 var (
 	versionedPython = regexp.MustCompile(`^python[\d.]*$`)
-	// booleanFlags are flags that are known to take no value.
+	// The word after one of booleanFlags is not skipped as a value. After -m or -jar, that word is the program.
 	booleanFlags = []string{"-y", "--yes", "-q", "--quiet", "-u", "-A", "-m", "-jar", "--"}
 	shells       = []string{"sh", "bash", "dash", "zsh", "env"}
 )
@@ -124,7 +124,7 @@ var harmlessKeys = []string{"NODE_ENV", "NODE_NO_WARNINGS", "PYTHONUNBUFFERED", 
 
 var keyPattern = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
-// CheckEnvKey refuses a variable that would let whoever sets it run code of their own.
+// CheckEnvKey refuses a variable that would let whoever sets it run their own code or redirect the process.
 func (Runner) CheckEnvKey(key string) error {
 	upper := strings.ToUpper(key)
 	switch {
