@@ -78,7 +78,8 @@ func (a *activeTurns) get(id string) *turn {
 	return a.turns[id]
 }
 
-// cancel stops the turn if it runs here. Any other replica sees the cancellation at its next lease renewal.
+// cancel stops the turn if it runs on this replica. The caller must already have cancelled or deleted the turn
+// in the database, which is how another replica finds out, at its next lease renewal.
 func (a *activeTurns) cancel(id string) {
 	if t := a.get(id); t != nil {
 		t.stop(errCancelled)
@@ -100,7 +101,7 @@ func (a *activeTurns) keepMonitoring() bool {
 }
 
 // monitor renews the leases of this replica's turns and rechecks their callers, until no turn
-// is left. Each round costs one write for all the turns and one read for each credential.
+// is left. Each round costs one write for all the turns, and one read for each pair of credential and agent.
 func (s *Service) monitor() {
 	for {
 		time.Sleep(monitorInterval)

@@ -2,8 +2,8 @@
 // fixed list of tools, and traces what happened.
 //
 // A turn acts as the user who asked, and that user is authenticated again before each tool call.
-// A conversation runs one turn at a time, across all replicas. Only its owner and the operator
-// can see it. Every turn that began ends with a stored outcome, even if its replica dies.
+// A conversation runs one turn at a time, across all replicas. Only its owner and the operator (the gateway
+// token) can see it. Every turn that began ends with a stored outcome, even if its replica dies.
 package chat
 
 import (
@@ -47,7 +47,7 @@ type Options struct {
 	BridgeURL, GatewayToken string
 
 	Limits config.Turns
-	// ShutdownGrace is how long turns may keep running after shutdown begins.
+	// ShutdownGrace is how long a shutdown may take. Turns are stopped after four fifths of it; see Work.
 	ShutdownGrace time.Duration
 	Logger        *slog.Logger
 }

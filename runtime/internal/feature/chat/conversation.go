@@ -150,7 +150,8 @@ func (s *Service) Transcript(ctx context.Context, p access.Principal, id string,
 	return transcript, err
 }
 
-// readTurns returns up to count turns past the position after. It stops once it has read size bytes.
+// readTurns returns up to count turns whose position is greater than after, oldest first. It stops early
+// once the turns that it has read hold size bytes or more.
 func (s *Service) readTurns(ctx context.Context, conversationID string, after, count, size int) (turns []Turn, err error) {
 	rows, err := s.db.QueryxContext(ctx, `
 		SELECT position, id, message, answer, status, reason, tool_calls, model, input_tokens, output_tokens, started_at, finished_at

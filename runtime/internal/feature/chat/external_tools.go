@@ -100,7 +100,8 @@ func (s *Service) searchExternal(ctx context.Context, call *tool.Call, input too
 	return output, nil
 }
 
-// rankTools builds a new index for each query, because grants differ by user and searches are rare.
+// rankTools returns the tools that best match the query. It builds a new index each time, because grants
+// differ by user and searches are rare.
 func rankTools(tools []ExternalTool, query string, limit int) (best []ExternalTool) {
 	query = strings.TrimSpace(query)
 	if query == "" {
@@ -122,7 +123,8 @@ func rankTools(tools []ExternalTool, query string, limit int) (best []ExternalTo
 	return best
 }
 
-// relay implements mcp_tool_call. External tools use the Relay surface, so the bridge's list stays fixed.
+// relay implements mcp_tool_call. External tools are offered on the Relay surface, not on the bridge, so the
+// list of tools that the model sees does not change with the user's grants.
 func (s *Service) relay(ctx context.Context, call *tool.Call, arguments jsontext.Value) (tool.Result, error) {
 	input, err := parseRelayInput(arguments)
 	if err != nil {
@@ -144,7 +146,8 @@ func parseRelayInput(arguments jsontext.Value) (input relayInput, err error) {
 	return input, nil
 }
 
-// unwrapRelayCall returns the inner tool and arguments of an mcp_tool_call, and otherwise the call's own.
+// unwrapRelayCall returns the name and arguments of the tool that an mcp_tool_call targets. For any other
+// call, it returns that call's name and arguments.
 func unwrapRelayCall(name string, arguments jsontext.Value) (string, jsontext.Value) {
 	if name == relayToolName {
 		if input, err := parseRelayInput(arguments); err == nil {

@@ -54,7 +54,8 @@ func (t *turn) callFunction(ctx context.Context, name string, arguments jsontext
 	return fmt.Sprintf("%s\n[cut here: the result has %d bytes; ask for less]", text.Truncate(output, tool.MaxTurnResultBytes), len(output))
 }
 
-// resultText prefers the content blocks to the structured result, because servers write them for models.
+// resultText returns a result as text. It prefers the content blocks to the structured result, because
+// servers write the blocks for models to read.
 func resultText(result tool.Result) string {
 	var blocks []struct {
 		Type     string `json:"type"`

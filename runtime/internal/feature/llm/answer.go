@@ -56,7 +56,7 @@ func (s *Service) orderModels(cfg modelConfig, report func(Attempt)) (ready []mo
 	now := time.Now()
 	for _, label := range labels {
 		m, err := cfg.resolve(label)
-		if err != nil { // a provider in use cannot be deleted, so this is the built-in CLI, since disabled
+		if err != nil { // a provider in use cannot be deleted, so this must be the built-in CLI, now turned off
 			skipped = append(skipped, failf(CodeCLIUnavailable, claudeDisabled).toFault(label))
 			continue
 		}

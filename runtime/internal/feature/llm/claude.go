@@ -113,8 +113,9 @@ func claudeEnv(a *attemptState) map[string]string {
 	env := map[string]string{
 		// Even with its tools off, the CLI would read any file that a message names as @path.
 		"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
-		// This package handles fallback, not the CLI. But the CLI reveals Retry-After only when it announces a
-		// retry, and a long delay only in watchdog mode. So allow one retry; checkRetry stops the CLI there.
+		// This package decides what follows a failure, so the CLI should not retry or fall back. But the CLI reveals
+		// Retry-After only when it announces a retry, and announces a long delay only in watchdog mode. So one
+		// retry is allowed, and checkRetry ends the attempt when it is announced, unless the connection was lost.
 		"CLAUDE_CODE_RETRY_WATCHDOG":                "1",
 		"CLAUDE_CODE_MAX_RETRIES":                   "1",
 		"CLAUDE_CODE_NO_MODEL_FALLBACK":             "1",

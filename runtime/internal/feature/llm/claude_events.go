@@ -66,7 +66,7 @@ type claudeRun struct {
 	*attemptState
 
 	awaitingBridge bool // the CLI has not yet listed the bridge among its MCP servers
-	streaming      bool // text arrives as deltas, so ignore its repeat in whole messages
+	streaming      bool // text arrives as deltas, so ignore the whole messages that repeat it
 	openCalls      int
 	succeeded      bool
 

@@ -1,6 +1,7 @@
 // Package llm gets an agent's answer from its models. A tenant's turns use that tenant's own stored
-// API key, which is never shown and never sent to a changed URL. Failures of all provider types map
-// to one set of codes. The next model is tried only if the turn has no text and no side effects yet.
+// API key, which is never shown and never sent to a changed URL. (The default tenant may also use the Claude
+// CLI with no stored key; see loadConfig.) Failures of all provider types map to one set of codes. The next
+// model is tried only if the turn has no text and no side effects yet.
 package llm
 
 import (
@@ -66,7 +67,7 @@ func New(database *db.DB, tenants *tenant.Service, options Options) *Service {
 	}
 }
 
-// Request is the input for one turn. Answer calls its functions on the calling goroutine, and
+// Request is the input for one turn. Answer calls the request's callbacks on the calling goroutine, and
 // never after returning.
 type Request struct {
 	TenantID, AgentID string
@@ -76,8 +77,8 @@ type Request struct {
 	History      []Message // oldest first
 	Message      string
 
-	// Tools are offered to models of HTTP providers. CallTool runs one tool at a time, and
-	// returns the text for the model, which also reports a failure or an unknown tool.
+	// Tools are offered to models of HTTP providers, whose calls go to CallTool one at a time. CallTool
+	// returns the text to show the model. If the tool fails or does not exist, that text says so.
 	Tools    []Tool
 	CallTool func(ctx context.Context, name string, arguments jsontext.Value) (result string)
 	// Bridge returns the MCP server at which the Claude CLI finds the same tools.

@@ -79,7 +79,7 @@ type modelConfig struct {
 	providers []providerRow
 }
 
-// loadConfig leaves Models and Instructions empty if the agent does not exist.
+// loadConfig reads a modelConfig. It leaves Models and Instructions empty if the agent does not exist.
 func (s *Service) loadConfig(ctx context.Context, q db.Querier, tenantID, agentID string) (cfg modelConfig, err error) {
 	err = q.GetContext(ctx, &cfg, `
 		SELECT t.slug, t.default_models, t.default_models_version, COALESCE(a.models, '') AS models, COALESCE(a.instructions, '') AS instructions
@@ -174,7 +174,7 @@ func (s *Service) SetDefaults(ctx context.Context, p access.Principal, change De
 			UPDATE tenants SET default_models = $1, default_models_version = default_models_version + 1 WHERE id = $2`, models, p.TenantID); err != nil {
 			return err
 		}
-		if cfg, err = s.loadConfig(ctx, tx, p.TenantID, ""); err != nil { // an empty list may default to the CLI
+		if cfg, err = s.loadConfig(ctx, tx, p.TenantID, ""); err != nil { // reload: an empty list may default to the CLI
 			return err
 		}
 		updated = Defaults{Models: cfg.Defaults, Version: change.Version(cfg.DefaultsVersion-1, cfg.DefaultsVersion)}
@@ -198,7 +198,8 @@ func (s *Service) SetBehavior(ctx context.Context, p access.Principal, agentKeyO
 	return s.SetAgent(ctx, p, agentKeyOrID, change, tenant.AgentChange{})
 }
 
-// SetAgent is like SetBehavior, but also edits the name and description. Only change's precondition applies.
+// SetAgent is like SetBehavior, but also edits the agent's name and description. It checks the precondition
+// in change, and ignores the one in details.
 func (s *Service) SetAgent(ctx context.Context, p access.Principal, agentKeyOrID string, change BehaviorChange, details tenant.AgentChange) (updated Behavior, err error) {
 	agent, err := s.tenants.Agent(ctx, p, agentKeyOrID)
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {

@@ -38,7 +38,7 @@ type chatMessage struct {
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	// Reasoning must be sent back with the tool calls that it led to, or DeepSeek rejects the request.
 	Reasoning *string `json:"reasoning_content,omitzero"`
-	// Details must be sent back too. OpenRouter keeps there the signatures that Gemini and Claude require.
+	// Details must be sent back too. OpenRouter uses it to carry the signatures that Gemini and Claude require.
 	Details []reasoningDetail `json:"reasoning_details,omitempty"`
 }
 

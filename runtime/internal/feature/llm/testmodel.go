@@ -24,7 +24,8 @@ type TestRequest struct {
 	Model string `json:"model,omitempty" doc:"Without the provider's name. If absent, the first of this provider among the default models."`
 }
 
-// Test sends a short prompt, with no tools, to one of a provider's models. It ignores cooldowns.
+// Test sends a short prompt, with no tools, to one of a provider's models, even if the model is cooling down.
+// Like any other attempt, a test can start or clear a cooldown on this replica.
 func (s *Service) Test(ctx context.Context, p access.Principal, nameOrID string, req TestRequest) (TestResult, error) {
 	row, err := findProvider(ctx, s.db, p, nameOrID)
 	if err := cmp.Or(p.Require(access.OperatorAdmin), err); err != nil {

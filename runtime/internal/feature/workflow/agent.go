@@ -42,7 +42,7 @@ type AgentResult struct {
 	HadSideEffects bool `json:"-"`
 }
 
-// prepareAgentCall prepares an agent node's call. Any turn may have side effects, so it is marked as such.
+// prepareAgentCall prepares an agent node's call. It sets sideEffects, because any turn may have them.
 func (s *Service) prepareAgentCall(ctx context.Context, caller access.Caller, node *graph.Node, message jsontext.Value) (toolCall, *fault.Error) {
 	caller, err := reauthenticate(ctx, s.db, caller.StoredIdentity(cmp.Or(node.Agent, caller.Agent.ID)))
 	if err != nil {
@@ -74,8 +74,8 @@ type runOrigin struct {
 	impersonal bool
 }
 
-// runStatus reads a run for the workflow tool. An impersonal turn is not told who its user is, and
-// may read only the runs that it started. It reads them as their starter.
+// runStatus reads a run for the workflow tool. In an impersonal turn (see tool.Call.Impersonal) the tool is not
+// told who the user is, so it may read only the runs that the turn started. It reads them as their starter.
 func (s *Service) runStatus(ctx context.Context, call *tool.Call, reader access.Principal, runID string) (Run, error) {
 	if !call.Impersonal {
 		return s.readRun(ctx, reader, runID)

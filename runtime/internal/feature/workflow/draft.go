@@ -106,8 +106,8 @@ func (s *Service) saveDraft(ctx context.Context, author access.Caller, slug stri
 	return stored, err
 }
 
-// Delete removes a workflow and all its versions, but keeps its finished runs. The precondition
-// applies to the draft's version.
+// Delete removes a workflow and all its versions, but keeps its finished runs. It fails if a run is
+// unfinished. The precondition applies to the draft's version.
 func (s *Service) Delete(ctx context.Context, p access.Principal, slug string, precondition db.Precondition) error {
 	if err := p.Require(access.OperatorAdmin); err != nil {
 		return err

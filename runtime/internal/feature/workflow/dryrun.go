@@ -57,8 +57,9 @@ type dryRun struct {
 	readsPersonal bool
 }
 
-// DryRun runs the draft as the caller, without changing or storing anything. Read-only tools are
-// called, other tools get an empty result, and approvals count as granted.
+// DryRun runs the draft as the caller, without changing or storing anything. Read-only tools are called
+// (but see dryRun.readsPersonal). Other tools and agents get an empty result, and approvals count as
+// granted. A node that req.Results names gets the result given there instead.
 func (s *Service) DryRun(ctx context.Context, p access.Principal, slug string, req DryRunRequest) (DryRunResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return DryRunResult{}, err

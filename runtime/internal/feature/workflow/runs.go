@@ -14,8 +14,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/graph"
 )
 
-// Run is one caller's view of a run. Only the starter and the operator get its input, results and
-// error. Admins and approvers see that it ran, and which steps it took.
+// Run is one caller's view of a run. Only the starter and the operator get its input, results and error.
+// Admins see that it ran, and which steps it took. So does an approver, while the run waits for their decision.
 type Run struct {
 	ID         string         `json:"id" doc:"Also the id of its trace."`
 	Slug       string         `json:"slug"`
@@ -118,7 +118,7 @@ func (r *runRow) view(p access.Principal) Run {
 	if r.canReadData(p) {
 		run.Error = r.Error
 	}
-	// The message may contain the starter's data, so an approver gets it through the API but not through MCP.
+	// An approval's message may contain the starter's data, so an approver gets it through the API but not through MCP.
 	if r.canReadData(p) || (r.canDecide(p) && p.Scopes.Has(access.OperatorRead)) {
 		run.Approval = r.approval()
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/trace"
 )
 
-// reauthenticate returns a run's starter as they are now. It fails if they may no longer run workflows.
+// reauthenticate loads an identity's current permissions. It fails if that identity may no longer run workflows.
 func reauthenticate(ctx context.Context, q db.Querier, identity access.StoredIdentity) (access.Caller, error) {
 	return access.ReauthenticateWriter(ctx, q, identity, "run")
 }

@@ -59,7 +59,8 @@ type runRow struct {
 	Sent      bool    `db:"sent"`
 	Approval  string  `db:"approval"` // the pending Approval as JSON, or empty
 
-	// DueAt is when a worker may next lease the run, or 0 for never. Fence rises when the lease changes hands.
+	// DueAt is when a worker may next lease the run, or 0 for never. While the run is leased, it is the lease's
+	// expiry. Fence rises when the lease is taken or released, and when a person changes the run.
 	DueAt db.Time `db:"due_at"`
 	Fence int64   `db:"fence"`
 }

@@ -16,7 +16,7 @@ import (
 // toolPageSize keeps a list short enough for a model to read easily.
 const toolPageSize = 50
 
-// toolOutcomes maps a run's status to the tool call's, so that a chat never shows an unfinished run as done.
+// toolOutcomes maps a run's status to the tool call's outcome, so that a chat never shows an unfinished run as done.
 var toolOutcomes = map[Status]tool.Outcome{
 	Completed: tool.Done, Running: tool.Started, WaitingApproval: tool.Started, UnknownOutcome: tool.Uncertain, Failed: tool.Failed, Cancelled: tool.Failed,
 }
@@ -58,7 +58,7 @@ type toolResponse struct {
 }
 
 // Tool returns the workflow tool. It cannot publish or approve, because only people may do that, and a tool
-// node cannot call it. Only an agent, during a turn, can run a workflow or request its publication.
+// node cannot call it. Its run and request_publish actions are offered only to an agent, during a turn.
 func (s *Service) Tool() *tool.Tool {
 	reading := tool.Exposure{tool.Public: access.ToolsRead, tool.Workspace: access.WorkspaceRead, tool.Bridge: access.OperatorRead}
 	writing := tool.Exposure{tool.Public: access.ToolsWrite, tool.Bridge: access.OperatorWrite}

@@ -3,11 +3,11 @@
 // Only a version that an admin has published can run, and a published version never changes. A run acts as
 // the person who started it (the starter), who is authenticated again before each step. A finished step is
 // never repeated, even after a crash. A call with side effects whose outcome is unknown is repeated only if
-// a person asks for that. Only the starter and the operator can read a run's input and results.
+// a person asks for that. Only the starter and the operator (the gateway token) can read a run's input and results.
 //
 // A worker holds a run with a job.Lease, but runs are not stored in the jobs table. People change
-// runs too, by approving or cancelling them. With the lease in the run's own row, one conditional
-// write both stores such a change and takes the lease from the worker.
+// runs too, by approving or cancelling them. With the lease in the run's own row, updating that one
+// row both stores such a change and takes the lease from the worker.
 package workflow
 
 import (
@@ -30,7 +30,7 @@ const (
 	MaxActiveRunsByUser = 50
 	// MaxRunBytes limits the input and all the results of one run together.
 	MaxRunBytes = 1 << 20
-	// Once a tenant reaches either limit, starting a run deletes the oldest finished runs.
+	// Once a tenant's finished runs reach either of these two limits, starting a run deletes the oldest of them.
 	MaxStoredRuns  = 10_000
 	MaxStoredBytes = 256 << 20
 )

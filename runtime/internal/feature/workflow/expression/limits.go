@@ -20,7 +20,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/cost"
 )
 
-// Limits.
+// Limits on an expression and its values.
 const (
 	MaxLength     = 4096      // of an expression, in characters
 	MaxValueBytes = 256 << 10 // of a result, as JSON
@@ -48,8 +48,8 @@ func limitOptions(meter *cost.Meter) []cel.ProgramOption {
 	}
 }
 
-// meteredCalls charges the meter for the strings and lists that function calls build. CEL's own
-// limits miss these: it limits each value but not their sum, and it charges almost nothing for some
+// meteredCalls charges the meter for the strings and lists that the functions listed in CallCost build.
+// CEL's own limits miss these: CEL limits each value but not their sum, and charges almost nothing for some
 // functions and for dynamically typed calls. Once the meter has stopped, meteredCalls also aborts
 // the expression after the next call, whereas CEL checks the context only in loops.
 type meteredCalls struct{ meter *cost.Meter }

@@ -29,14 +29,14 @@ type checker struct {
 	byID         map[string]*Node
 	outgoing     map[*Node][]Edge  // omits edges to a missing node or to a start node
 	predecessors map[*Node][]*Node // the nodes with an edge to each node
-	inputFields  []string          // nil if the input may have any field
+	inputFields  []string          // the input fields that expressions may read; nil allows any
 	celBytes     int
 	badRefs      int // references to a missing node or field, counting repeats
 }
 
 // Check parses and validates a definition, which is a JSON object or a string of JSON or YAML. Tool
 // nodes may name one of tools, or a tool that findExternal finds. Check returns either the graph or
-// all the problems that it can find. If ctx ends, it stops early and reports that as a problem.
+// the problems that it found, up to maxProblems. If ctx ends, it stops early and reports that as the only problem.
 func Check(ctx context.Context, definition jsontext.Value, tools []tool.Offer, findExternal func(name string) (tool.Offer, bool)) (*Graph, Problems) {
 	source, compact, err := readSource(definition)
 	if err != nil {

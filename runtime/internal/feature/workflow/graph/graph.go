@@ -33,7 +33,7 @@ type Graph struct {
 	Nodes       []*Node
 	Edges       []Edge
 
-	// Source is the text as its author wrote it. JSON is the same definition as compact JSON.
+	// Source is the text as its author wrote it; Load leaves it empty. JSON is the same definition as compact JSON.
 	Source string
 	JSON   jsontext.Value
 
@@ -117,7 +117,8 @@ func (g *Graph) Start() *Node {
 	return nil
 }
 
-// Next returns the node that follows from on the branch when, or nil.
+// Next follows the edge that leaves a node on the given branch, and returns the node at its end, or nil.
+// For a node that has no branches, when is empty.
 func (g *Graph) Next(from *Node, when string) *Node {
 	for _, edge := range g.Edges {
 		if edge.From == from.ID && from.branch(edge) == when {

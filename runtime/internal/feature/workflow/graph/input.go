@@ -27,7 +27,7 @@ func (c *checker) checkInput() {
 	const fix = "write a JSON Schema of type object, whose references all point into itself"
 	schema, err := compileSchema(c.meter, c.input)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		// A keyword that has several valid forms fails once for each. Report only the first, usual form.
+		// A keyword with several valid forms fails once for each form. Report only the first, which is the usual form.
 		for _, failure := range slices.CompactFunc(flattenFailures("input", invalid.Err), func(a, b failure) bool { return a.place == b.place }) {
 			c.add(failure.place, failure.message(), fix)
 		}
@@ -108,8 +108,9 @@ func formatFailures(found []failure) string {
 	return cmp.Or(text.Truncate(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
 }
 
-// convertDoubles turns each value whose schema type is "number" into a double, so that CEL does the
-// same arithmetic on a price of 10 as on a price of 10.5. It changes arrays and objects in place.
+// convertDoubles turns values whose schema type is "number" into doubles, so that CEL does the same
+// arithmetic on a price of 10 as on a price of 10.5. It changes arrays and objects in place. It follows
+// only properties, additionalProperties, items and $ref, so it misses a type under anyOf, for example.
 func convertDoubles(meter *cost.Meter, schema *jsonschema.Schema, value any) any {
 	if schema == nil || !meter.Spend(stepsPerEntry) {
 		return value

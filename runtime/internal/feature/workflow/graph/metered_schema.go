@@ -27,7 +27,7 @@ const (
 	stepsPerEncodedByte                 = 10
 )
 
-// maxFailures is how many failures keep their details. An error message has room for fewer.
+// maxFailures is how many failures keep their details. More would not fit in an error message anyway.
 const maxFailures = 60
 
 // errOmitted replaces a failure whose details are not kept.

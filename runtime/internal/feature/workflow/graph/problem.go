@@ -20,7 +20,7 @@ const CodeInvalid = "invalid_workflow"
 const (
 	maxProblems   = 100
 	maxPlaceBytes = 200
-	// maxChoices limits how many known names suggest compares with a misspelt one.
+	// maxChoices limits how many known names the suggest function considers.
 	maxChoices = 500
 )
 
@@ -44,7 +44,7 @@ func (p Problem) String() string {
 	return place + ": " + p.Message + "; " + p.Fix
 }
 
-// Problems lists everything that is wrong with a definition.
+// Problems lists what is wrong with a definition, up to maxProblems entries.
 type Problems []Problem
 
 // Err returns an error that lists the problems, one per line, or nil if there are none.
@@ -90,7 +90,8 @@ func joinPlace(place, field string) string {
 	return place + "." + field
 }
 
-// extendPlace appends a path to a place. It stops at the length to which a problem's place is truncated.
+// extendPlace appends a path's names to a location such as "nodes[2].arguments". It stops appending at
+// maxPlaceBytes, because Problem.Place is truncated to that length anyway.
 func extendPlace(place string, path []string) string {
 	for _, name := range path {
 		if len(place) < maxPlaceBytes {
@@ -100,7 +101,7 @@ func extendPlace(place string, path []string) string {
 	return place
 }
 
-// suggest returns the fix for an unknown name: the closest known name, or else a list of them all.
+// suggest returns the fix for an unknown name: a known name that is spelt almost the same, or else a list of them.
 func suggest(unknown string, known []string) string {
 	if len(known) == 0 {
 		return "remove it"
