@@ -1,7 +1,7 @@
 package access
 
-// anonymousKey is a KeyID that no credential has. An empty KeyID would not do: the gateway token's
-// conversations are stored under it.
+// anonymousKey is a KeyID that no credential has. An empty KeyID would not do, because the gateway
+// token's conversations are stored with an empty KeyID.
 const anonymousKey = "anonymous"
 
 // Anonymous returns p with its workspace, role and scopes, but without its identity. The result
@@ -10,5 +10,5 @@ func (p Principal) Anonymous() Principal {
 	return Principal{TenantID: p.TenantID, Role: p.Role, Scopes: p.Scopes, KeyID: anonymousKey, KeyPrefix: p.KeyPrefix}
 }
 
-// IsAnonymous reports whether p came from Anonymous. A credential that merely has no user did not.
+// IsAnonymous reports whether p came from Anonymous. It is false for a credential that merely has no user.
 func (p Principal) IsAnonymous() bool { return p.KeyID == anonymousKey }

@@ -14,7 +14,8 @@ import (
 // Default is the slug of the first tenant, and the key of each tenant's first agent.
 const Default = "default"
 
-// Reasons for refusing a key that exists. They are never sent to the client.
+// Reasons for refusing a key that exists. The response to a refused request never gives them. They
+// appear in traces, and in the error of a turn or a run whose key has stopped working.
 const (
 	ReasonRevoked      = "credential_revoked"
 	ReasonExpired      = "credential_expired"
@@ -198,8 +199,8 @@ func (k *keyRow) authorize(prefix string) (Caller, error) {
 	return caller, nil
 }
 
-// normalizeName prepares a tenant or agent name for a batched query. Invalid text becomes "", which
-// matches nothing, so that it cannot fail the query for the other requests in the batch.
+// normalizeName prepares a tenant or agent name for a batched query. A blank name becomes Default. Invalid
+// text becomes "", which matches nothing, so that it cannot fail the query for the other requests in the batch.
 func normalizeName(name string) string {
 	if text.CheckLine("", name, 128) != nil {
 		return ""

@@ -42,7 +42,7 @@ type Agent struct {
 type Caller struct {
 	Principal
 
-	// Agent is zero if the tenant has no agent by the requested name.
+	// Agent is zero if the requested agent does not exist or is archived.
 	Agent         Agent
 	SkillsVersion db.Version
 }

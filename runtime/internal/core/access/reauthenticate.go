@@ -37,8 +37,8 @@ func Reauthenticate(ctx context.Context, q db.Querier, identity StoredIdentity) 
 	return caller, err
 }
 
-// ReauthenticateWriter is Reauthenticate for a turn or a run, which may continue only while its
-// caller still has operator.write. A Refusal becomes a *fault.Error whose message names the work.
+// ReauthenticateWriter is Reauthenticate for a turn or a run, which may continue only while its caller
+// still has operator.write. A Refusal becomes a *fault.Error, whose message includes work ("turn" or "run").
 func ReauthenticateWriter(ctx context.Context, q db.Querier, identity StoredIdentity, work string) (Caller, error) {
 	caller, err := Reauthenticate(ctx, q, identity)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

@@ -50,7 +50,7 @@ type login struct {
 }
 
 // attachLogin lets a login act as a member, and deletes the member's pending invitation. It does
-// nothing if the login is already attached. how ends up in the audit entry.
+// nothing if the login is already attached. The audit entry says that the member joined "by <how>".
 func attachLogin(ctx context.Context, tx *db.Tx, loginID string, member access.Principal, how string) error {
 	attached, err := tx.ExecCount(ctx, `INSERT INTO login_members (login_id, tenant_id, user_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		loginID, member.TenantID, member.UserID)
@@ -64,8 +64,8 @@ func attachLogin(ctx context.Context, tx *db.Tx, loginID string, member access.P
 	return audit.Record(ctx, tx, member, "login.join", member.UserID+" by "+how)
 }
 
-// Backup marks rows that do not count as data, such as a new instance's claim link. An invitation
-// link needs no rule of its own, because the invited member counts as data.
+// Backup lets an instance count as empty, so that a backup can be restored into it, even if it has a claim
+// link or failed sign-ins. An invitation still stops a restore, because of the invited member's row.
 var Backup = db.BackupRules{Automatic: db.Rows{"login_attempts": db.AllRows, "login_links": db.AllRows}}
 
 // Holding detaches a member's logins when the member is removed. Otherwise adding the same user id

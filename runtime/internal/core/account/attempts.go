@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/limit"
 )
 
-// The limits on failed attempts in one attemptWindow. A single IP address cannot reach the limit of
-// a password, so it cannot lock the password's owner out.
+// The limits on failed attempts in one attemptWindow. A single IP address is stopped long before it
+// reaches maxPerPassword, so it cannot lock the password's owner out.
 const (
 	attemptWindow            = 15 * time.Minute
 	maxPerPasswordAndAddress = 10
@@ -28,8 +28,8 @@ type attempt struct {
 	logins  []login
 }
 
-// newAttempt returns an attempt against the logins that have a name. An unknown name gets a
-// placeholder login, so that the rate limit does not reveal which names exist.
+// newAttempt returns an attempt against logins, which all have the given name. If there are none, it
+// uses a placeholder login, so that the rate limit does not reveal which names exist.
 func newAttempt(address, name string, logins ...login) attempt {
 	if len(logins) == 0 {
 		logins = []login{{Name: name}}

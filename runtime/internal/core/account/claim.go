@@ -48,7 +48,7 @@ func (s *Service) writeUnclaimed(ctx context.Context, change func(*db.Tx, access
 }
 
 // CreateClaimLink returns a link with which the first owner can claim the instance, and invalidates the
-// previous claim link. The program that hosts the runtime prints it.
+// previous claim link. `dewee up` prints the link when it starts.
 func (s *Service) CreateClaimLink(ctx context.Context) (link Link, err error) {
 	err = s.writeUnclaimed(ctx, func(tx *db.Tx, operator access.Principal) error {
 		link, err = s.createLink(ctx, tx, operator, PurposeClaim, tenant.Member{Role: access.Owner})

@@ -20,13 +20,13 @@ import (
 )
 
 // CallbackPath is where the OIDC provider redirects the browser after a sign-in. The gateway routes
-// it even when the console is off.
+// it even when the console (the dashboard and /v1) is off.
 const CallbackPath = "/oauth/oidc/callback"
 
 // providerClient skips the egress checks, because the operator configured the provider's address.
 var providerClient = &http.Client{Timeout: 15 * time.Second}
 
-// A OIDCFlow is the state of one OIDC sign-in in progress. Only the browser stores it.
+// An OIDCFlow is the state of one OIDC sign-in in progress. Only the browser stores it.
 type OIDCFlow struct{ State, Nonce, Verifier string }
 
 // ProviderError is a failure of the OIDC provider or its configuration. Cause is logged, and never shown.

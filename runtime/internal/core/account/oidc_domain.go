@@ -19,7 +19,8 @@ func domainOf(email string) string {
 	return domain
 }
 
-// checkHostedDomain rejects an email in a configured domain if no such domain manages its Google account.
+// checkHostedDomain rejects an email in one of the configured domains, unless its Google account is
+// managed by one of those domains.
 //
 // Anyone with brief access to a mailbox can create a personal Google account for it, and Google reports that
 // email as verified forever. Only the hd (hosted domain) claim shows that the company manages the account.

@@ -127,11 +127,11 @@ func startSession(ctx context.Context, tx *db.Tx, loginID string) (access.Secret
 
 // endSessions ends the sessions of a login and of the same person's other logins, except exceptID.
 //
-// Two logins are the same person's if both are attached to one member. That requires a browser that
-// signed in to both, or an invitation from the operator. A matching name is not enough: an admin
-// could invite any name, accept the invitation, and sign a stranger out of other workspaces. The
-// search stops at a login of a provider that is no longer configured, because such a login does not
-// prevent an admin from creating a link for its member.
+// Two logins are the same person's if both are attached to one member. Attaching a second login takes a
+// browser that has signed in to both, or an invitation from the operator or from that member. A matching name
+// is not enough: an admin could invite any name, accept the invitation, and sign a stranger out of other
+// workspaces. The search does not continue through a login whose provider is no longer configured, because an
+// admin may invite that login's member, and so attach a login of their own to the same member.
 func (s *Service) endSessions(ctx context.Context, tx *db.Tx, loginID, exceptID string) error {
 	_, err := tx.ExecContext(ctx, `
 		WITH RECURSIVE theirs (id) AS (

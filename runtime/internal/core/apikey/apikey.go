@@ -1,6 +1,6 @@
 // Package apikey creates, lists, rotates and revokes API keys. A secret is shown once, and stored
-// only as a hash. No caller can obtain a key that has more rights than their own credential, or
-// that acts as another person; only the operator can issue such a key.
+// only as a hash. A caller without operator.admin cannot issue a key with a scope that their own
+// credential lacks. Only the operator can issue a key that acts as another person, or has no owner.
 package apikey
 
 import (
@@ -72,7 +72,7 @@ func (r keyRow) toKey() Key {
 	return key
 }
 
-// List returns all of the tenant's keys to an admin, and their own to a member.
+// List returns all of the tenant's keys to a caller with operator.admin. Any other caller gets only their own.
 func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (List, error) {
 	if err := p.Require(access.OperatorRead); err != nil {
 		return List{}, err
@@ -98,7 +98,7 @@ func (s *Service) List(ctx context.Context, p access.Principal, page db.Page) (L
 // user id and $4 their key id. Rows with a client_id are OAuth grants, and are left out.
 const visibleSQL = `client_id = '' AND ($2 OR (owner_id <> '' AND owner_id = $3) OR id = $4)`
 
-// Revoke revokes a key. An admin may revoke any key, and a member only their own.
+// Revoke revokes a key. A caller with operator.admin may revoke any key, and other callers only their own.
 func (s *Service) Revoke(ctx context.Context, p access.Principal, id string) (Key, error) {
 	needed := access.OperatorWrite
 	if isSelf(p, id) {

@@ -38,7 +38,7 @@ type Kind struct {
 	Work func(context.Context, *Run) error
 }
 
-// Hourly returns a periodic kind for work that needs neither progress nor the fence.
+// Hourly returns a kind that runs every hour, for work that needs neither Run.SetProgress nor Run.Write.
 func Hourly(name string, work func(context.Context) error) Kind {
 	return Kind{Name: name, Every: time.Hour, Work: func(ctx context.Context, _ *Run) error { return work(ctx) }}
 }
@@ -46,7 +46,8 @@ func Hourly(name string, work func(context.Context) error) Kind {
 // Schedule makes a job due at the given time, unless it is already due sooner. Call it in the
 // transaction that creates the need for the work. It does not shorten the wait for a retry.
 func Schedule(ctx context.Context, tx *db.Tx, name, key string, due db.Time) {
-	// A job's row is locked last here and in Run.Write, so that the two cannot deadlock over the job's data.
+	// Both Schedule and Run.Write lock the job's row last, after the data that the job works on. With
+	// different lock orders, they could deadlock.
 	tx.BeforeCommit(func() error {
 		_, err := tx.ExecContext(ctx, `
 			INSERT INTO jobs (name, key, due_at) VALUES ($1, $2, $3)

@@ -30,9 +30,9 @@ type Lease struct {
 	Renew func(context.Context, *db.Tx) error
 }
 
-// Hold calls work, and renews the lease until work returns. If a renewal finds the
-// lease lost, Hold cancels work's context. A database outage does not: nobody may
-// have taken over, and if someone has, the fence stops work's next write.
+// Hold calls work, and renews the lease until work returns. If a renewal finds the lease lost, Hold
+// cancels work's context. A database outage does not cancel it, because the lease may still be this
+// replica's. If another replica has taken over, work's next write through Fenced fails.
 func (l Lease) Hold(ctx context.Context, database *db.DB, work func(context.Context) error) error {
 	var renewing sync.WaitGroup
 	defer renewing.Wait()

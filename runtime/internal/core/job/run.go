@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// leaseLength is how long a job waits for a replica that has died.
+	// leaseLength is how long a job stays claimed after its replica last renewed the lease.
 	leaseLength = 10 * time.Second
 	// The wait before a retry starts at firstRetry, and doubles with each failure up to slowestRetry.
 	firstRetry    = time.Second
@@ -20,7 +20,8 @@ const (
 	maxErrorBytes = 2000
 )
 
-// These are SQL expressions over a job's row, in which $1 is the present time.
+// These are SQL expressions over a job's row, in which $1 is the present time. fence is the random token
+// of the run that holds the lease, if any. held_until is the end of that lease, or the time of a retry.
 const (
 	running   = `(fence <> '' AND held_until > $1)`
 	nextRun   = `CASE WHEN held_until > 0 THEN held_until ELSE due_at END`
@@ -41,7 +42,8 @@ type Run struct {
 	progress atomic.Pointer[Progress]
 }
 
-// claim leases the kind's longest-waiting job. It returns sql.ErrNoRows if it got none.
+// claim leases the kind's longest-waiting job. It returns sql.ErrNoRows if no job is due, if another
+// replica claimed the job first, or if the job was abandoned and must now wait for its retry.
 func claim(ctx context.Context, database *db.DB, kind Kind) (*Run, error) {
 	run, progress := &Run{db: database, kind: kind}, Progress{}
 	err := database.QueryRowxContext(ctx, `
@@ -52,7 +54,7 @@ func claim(ctx context.Context, database *db.DB, kind Kind) (*Run, error) {
 	}
 	if run.fence != "" {
 		// The last run's lease has expired. The job may be what killed its replica, so that
-		// run counts as a failure, and the job waits its turn for a retry like any other.
+		// run counts as a failure, and the job is retried after the usual delay.
 		run.SetProgress(progress)
 		if err := run.finish(ctx, errAbandoned); err != nil && !errors.Is(err, ErrLeaseLost) {
 			return nil, err
@@ -76,14 +78,14 @@ func claim(ctx context.Context, database *db.DB, kind Kind) (*Run, error) {
 // SetProgress records how far the run is. It is stored with the next Write or renewal of the lease.
 func (r *Run) SetProgress(progress Progress) { r.progress.Store(&progress) }
 
-// Write is db.Write behind the fence: if another replica has taken the job over,
-// it commits nothing and returns ErrLeaseLost.
+// Write runs change in a transaction that also renews the lease. If another replica has taken the
+// job over, it commits nothing and returns ErrLeaseLost.
 func (r *Run) Write(ctx context.Context, change func(*db.Tx) error) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
 		if err := change(tx); err != nil {
 			return err
 		}
-		return r.renew(ctx, tx) // last, as in Schedule
+		return r.renew(ctx, tx) // last, to keep the lock order that Schedule uses
 	})
 }
 
@@ -111,7 +113,7 @@ func (r *Run) finish(ctx context.Context, failure error) error {
 	})
 }
 
-// release ends the lease of an unfinished run, so that another replica goes on at once.
+// release ends the lease of an unfinished run, so that another replica can start the job again at once.
 func (r *Run) release(ctx context.Context) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
 		return Fenced(ctx, tx, `UPDATE jobs SET held_until = $4, fence = '' WHERE name = $1 AND key = $2 AND fence = $3`,

@@ -16,7 +16,7 @@ import (
 
 const (
 	pollInterval = time.Second
-	// stopTimeout is how long the write that ends a run may go on once the replica stops.
+	// stopTimeout is how long a replica that is shutting down may take to store a run's outcome.
 	stopTimeout = time.Second
 )
 
@@ -58,7 +58,7 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-// startDue starts a run for each idle kind that has a job due. It looks before it claims,
+// startDue starts a run for each idle kind that has a job due. It first reads which kinds are due,
 // so that polling costs no write while nothing is due.
 func (r *Runner) startDue(ctx context.Context) error {
 	if !r.started {

@@ -15,8 +15,8 @@ const (
 	numWorkKinds
 )
 
-// Budgets limits the request rate and the concurrent work of authenticated credentials. Failed
-// attempts are counted separately, in Failures, so they cannot evict an entry here.
+// Budgets limits the request rate and the concurrent work of each credential, or of each tenant, IP address
+// or other key. Failed authentications are counted in Failures, so they cannot evict an entry here.
 type Budgets struct {
 	maxInFlight [numWorkKinds]int
 

@@ -29,8 +29,8 @@ func NewFailures(perMinute, totalPerMinute int) *Failures {
 	}
 }
 
-// CountUnknown counts an attempt with a secret that matches no key. It returns 0 while the secret is
-// within its limit, or else how long the client should wait.
+// CountUnknown counts a failed attempt that leaves no trace, such as one with a secret that matches no
+// key. It returns 0 while the secret is within its limit, or else how long the client should wait.
 func (f *Failures) CountUnknown(digest access.Digest, now time.Time) (wait time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -41,8 +41,8 @@ func (f *Failures) CountUnknown(digest access.Digest, now time.Time) (wait time.
 }
 
 // CountRealKey counts an attempt with a key that exists but was refused. Over the limit, it also returns
-// the attemptID of the first attempt that exceeded the limit, so that the caller can add later
-// attempts to that attempt's record.
+// the attemptID of the first attempt that exceeded the limit, so that the caller can count all later
+// attempts in that one attempt's trace.
 func (f *Failures) CountRealKey(digest access.Digest, attemptID string, now time.Time) (wait time.Duration, firstOverID string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -19,8 +19,8 @@ const (
 // Gate limits each key on the management API, and each user of the dashboard. The gateway token is
 // not limited.
 //
-// Counting requests is not enough: a few expensive ones can fill every core, and a few large ones
-// the memory. So such requests are also queued per user, across all of the user's keys.
+// Counting requests is not enough: a few expensive ones can occupy every core, and a few large ones
+// can exhaust memory. So such requests are also queued per user, across all of the user's keys.
 type Gate struct {
 	meter        *Meter
 	cpu, uploads *queues

@@ -96,7 +96,7 @@ func (m *Meter) Acquire(subject Subject, work WorkKind, now time.Time) (slot Slo
 	return slot, ""
 }
 
-// Release frees a slot. The slot is free on every replica by the time the call returns.
+// Release frees a slot. If Redis is reachable, the slot is free on every replica by the time Release returns.
 func (m *Meter) Release(slot Slot, now time.Time) {
 	if slot.lease != nil {
 		m.redis.release(slot.lease)

@@ -13,8 +13,8 @@ import (
 const (
 	// Capacity is the most entries that a table holds.
 	Capacity = 4096
-	// IdleAfter is how long an unused entry is kept. Every bucket has refilled by then, so removing
-	// the entry changes no result.
+	// IdleAfter is how long an unused entry is kept. At any rate of 2 a minute or more, its bucket has
+	// refilled by then, so removing the entry allows no extra requests.
 	IdleAfter = 10 * time.Minute
 )
 

@@ -59,7 +59,7 @@ func sections(name, source string) []section {
 		current  section
 		titles   [6]string
 		previous heading
-		repeated int // total bytes of the name and the titles over result
+		repeated int // bytes of the name and the titles, summed over the sections in result
 	)
 	repeatRatio := min(maxRepeatRatio, maxRepeatBytes/float64(len(source)+1))
 	eachHeading(source, func(h heading) {
@@ -80,8 +80,8 @@ func sections(name, source string) []section {
 	return append(result, current)
 }
 
-// firstPassageLen returns the length of the first passage of a section. It aims at passages of
-// equal size, and ends at the strongest separator in the second half of that size.
+// firstPassageLen returns the length of the first passage of a section. It aims at passages of equal size,
+// and cuts at the strongest separator (blank line, line end, full stop…) between half that size and all of it.
 func firstPassageLen(section string) int {
 	if len(section) <= MaxPassageBytes {
 		return len(section)

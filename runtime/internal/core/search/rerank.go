@@ -29,7 +29,7 @@ const (
 type reranker struct {
 	slots   []uint8 // by term id: 1 + the term's index in the list given to rescore, or 0
 	found   []occurrence
-	encoded []byte // found, encoded like searcher.phrase
+	encoded []byte // the occurrences in found, encoded like searcher.phrase
 	// followers[i] is a bit set of the terms that directly follow term i in the query.
 	followers [maxQueryTerms][4]uint64
 	related   []relatedTerm
@@ -160,8 +160,8 @@ func (s *searcher) proximity(c candidate) (bonus float32, matched int) {
 	return bonus, matched
 }
 
-// hasPhrase reports whether the occurrences contain the whole query, word for word. Both may repeat
-// a word thousands of times, so it uses a substring search.
+// hasPhrase reports whether the occurrences contain the whole query, word for word. The query and the
+// passage may each repeat a word thousands of times, so it uses a substring search and not nested loops.
 func (s *searcher) hasPhrase(found []occurrence) bool {
 	const gap = maxQueryTerms // not the index of any term
 	if len(found) < len(s.phrase) {

@@ -24,17 +24,17 @@ const (
 	b  = 0.75
 )
 
-// maxQueryTerms limits the work of a query: further distinct terms are ignored. A term's index must
-// fit in a byte.
+// maxQueryTerms limits the work of a query, which is cut off at the first distinct term past this many.
+// A term's index must fit in a byte.
 const maxQueryTerms = 200
 
-// A Query asks for the Limit best passages that score MinScore or more.
+// A Query asks for the Limit best passages (at most MaxHits) that score MinScore or more.
 type Query struct {
 	Text     string
 	Limit    int
 	MinScore float64
 	// Pool is how many of BM25's best candidates are reranked, which is most of a search's work.
-	// Zero means MaxHits. It is raised to Limit if it is less.
+	// Zero means MaxHits. The value used is at least Limit, but never more than MaxHits.
 	Pool int
 }
 

@@ -30,7 +30,7 @@ const (
 // retryable are the statuses after which OTLP allows a retry.
 var retryable = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
-// ExporterOptions configure an Exporter. Outline loads the steps of a trace.
+// ExporterOptions configure an Exporter. Outline loads a trace's spans, without their private fields.
 type ExporterOptions struct {
 	config.Telemetry
 
@@ -68,7 +68,8 @@ func StartExporter(options ExporterOptions) *Exporter {
 	return e
 }
 
-// Enqueue queues ended traces without blocking. It drops those that do not fit in the queue.
+// Enqueue queues ended traces without blocking. It drops those that do not fit in the queue, and
+// skips those whose traceparent says that the caller does not sample them.
 func (e *Exporter) Enqueue(ended []*trace.Trace) {
 	for _, t := range ended {
 		if t.Parent.Unsampled() {

@@ -18,8 +18,8 @@ import (
 
 const maxNameLength = 200
 
-// Backup marks the rows that EnsureDefault creates, so that a new instance counts as empty. Editing
-// one of those rows writes an audit entry, and that entry does count as data.
+// Backup marks the rows that EnsureDefault creates, so that a new instance counts as empty and a backup can
+// be restored into it. Editing one of those rows writes an audit entry, and that entry does stop a restore.
 var Backup = db.BackupRules{Automatic: db.Rows{
 	"tenants": "slug = '" + access.Default + "'",
 	"agents":  "key = '" + access.Default + "'",

@@ -18,8 +18,8 @@ type Call struct {
 	Nesting int
 	// TurnID is the turn that makes the call, if any.
 	TurnID string
-	// Impersonal is set for a workflow step that was not reviewed as reading personal data. Another
-	// user may have written the workflow, so tools give the step no personal data.
+	// Impersonal is set for a call from a workflow node that does not say personal: true, or from a turn that
+	// such a node began. Another user may have written the workflow, so tools give the call no personal data.
 	Impersonal bool
 	// OnProgress, if set, receives the tool's progress.
 	OnProgress func(done, total float64, message string)

@@ -6,8 +6,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// Resources is a family of documents that MCP clients read by URI. They are versioned by the
-// caller's SkillsVersion.
+// Resources is a family of documents that MCP clients read by URI. A subscribed client is told of a
+// change only when the caller's SkillsVersion changes.
 type Resources struct {
 	// Scheme starts every URI of the family, as in "skill://".
 	Scheme    string

@@ -17,8 +17,8 @@ const (
 	CodeToolError = "tool_error"
 )
 
-// Source provides tools that differ by tenant and change at run time. List and Find never show
-// them. For a name that it does not have, a Source returns CodeUnknownTool.
+// Source provides tools that differ by tenant and change at run time. Registry.List and Registry.Find
+// never return them. For a name that it does not have, a Source returns a fault with CodeUnknownTool.
 type Source interface {
 	// Describe returns a tool that the author may see. The result is for its schema, and cannot be
 	// called.

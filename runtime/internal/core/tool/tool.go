@@ -33,7 +33,7 @@ const (
 	Workflow Surface = "workflow"
 	// Bridge is an agent's turn, whether its model calls through /mcp/bridge or an HTTP provider.
 	Bridge Surface = "bridge"
-	// Relay is what an agent reaches through mcp_tool_call.
+	// Relay is an agent's call to an external server's tool, made through the mcp_tool_call tool.
 	Relay Surface = "relay"
 )
 

@@ -66,7 +66,7 @@ type minuteCounts map[bucket]counters
 func (m minuteCounts) add(traces []*Trace) {
 	for _, t := range traces {
 		key := bucket{tenantID: t.TenantID, userID: t.UserID, channel: t.Channel, start: roundDown(t.StartedAt, time.Minute)}
-		if t.Status != Refused { // refused names are arbitrary, and would create unlimited buckets
+		if t.Status != Refused { // a refused call can have any name, which would create unlimited buckets
 			key.name = t.Name
 		}
 		m[key] = m[key].plus(countersOf(t))

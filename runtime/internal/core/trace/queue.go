@@ -79,9 +79,9 @@ func (q *queue) check() (changed <-chan struct{}, err error) {
 	return q.changed, nil
 }
 
-// add queues t, even past maxQueued, unless t is a refusal and the queue is full. Refusals bypass
-// Admit, so nothing else limits them. In that case add gives t the id of the first similar refusal
-// and returns false, and the caller counts t under that id.
+// add queues t and returns true, even past maxQueued. The exception is a refusal while the queue is full:
+// refusals bypass Admit, so nothing else limits them. add gives such a refusal the id of the first similar
+// one and returns false, and the caller counts t under that id.
 func (q *queue) add(t *Trace) (added bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

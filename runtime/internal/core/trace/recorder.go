@@ -15,7 +15,8 @@ import (
 
 const (
 	flushInterval = 200 * time.Millisecond
-	// countInterval is longer, because with many users a batch updates nearly one bucket for each trace.
+	// countInterval is how often trace_counts is updated. It is longer than flushInterval because, with many
+	// users, updating the counts with each batch would write nearly one more row for each trace.
 	countInterval = 5 * time.Second
 	// retryInterval replaces flushInterval while traces cannot be stored.
 	retryInterval = time.Second
@@ -41,8 +42,8 @@ func NewRecorder(database *db.DB) *Recorder {
 	return &Recorder{db: database, attempts: map[string]*Trace{}, minutes: minuteCounts{}}
 }
 
-// Admit must be called before a call does any work. It fails if the call's trace could not be
-// stored, and waits up to admitWait if the queue is full.
+// Admit must be called before a call does any work. If the queue is full, it waits up to admitWait for
+// room, and then fails. While flushes fail, it fails at once if the queue is full or outageGrace has passed.
 func (r *Recorder) Admit(ctx context.Context) error { return r.queue.admit(ctx) }
 
 // LastError returns the last flush's error in a form that callers may see, or nil if the flush succeeded.
@@ -56,7 +57,7 @@ func (r *Recorder) Record(t *Trace) {
 	}
 }
 
-// CountAttempt adds t's attempts to the stored trace with the same id, or stores t if there is none.
+// CountAttempt makes the next flush add t's attempts to the trace with the same id, or store t if there is none.
 func (r *Recorder) CountAttempt(t *Trace) {
 	t.truncate()
 	r.attemptsMu.Lock()

@@ -12,7 +12,7 @@ import (
 // usersPerQuery keeps a statement well within both databases' limits on parameters.
 const usersPerQuery = 1000
 
-// Backup marks traces as not counting as data, because even a stranger's request creates one.
+// Backup keeps traces from stopping a restore into a new instance, because even a stranger's request creates one.
 var Backup = db.BackupRules{Automatic: db.Rows{"traces": db.AllRows, "spans": db.AllRows, "trace_counts": db.AllRows}}
 
 // Holding describes the private text on a member's traces. Deleting the member's data redacts all of that
@@ -48,8 +48,8 @@ func tracesOfUser(tx *db.Tx) string {
 	return `traces` + tx.IndexedBy("traces_by_user") + ` WHERE tenant_id = $1 AND user_id = $2 AND user_id <> ''`
 }
 
-// RedactUser clears the private fields from all of a member's traces. Traces that are still in
-// progress or queued on any replica are cleared later, by redactQueued.
+// RedactUser clears the private fields from all of a member's stored traces. Traces that any replica has yet
+// to store through a Recorder are cleared then, by redactQueued. Later calls of Save and AddSpan are not redacted.
 func RedactUser(ctx context.Context, tx *db.Tx, tenantID, userID string) error {
 	// This UPDATE waits for any batch that holds lockRedactions' lock, so the statements below see
 	// its traces.

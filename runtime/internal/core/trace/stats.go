@@ -144,7 +144,7 @@ func (r *Recorder) Usage(ctx context.Context, p access.Principal, since time.Tim
 	return usage, err
 }
 
-// prepareStats brings trace_counts up to date, and returns the user whose counts p will be shown.
+// prepareStats stores this replica's pending counts, and returns the user whose counts p will be shown.
 func (r *Recorder) prepareStats(ctx context.Context, p access.Principal, filter Filter) (string, error) {
 	userID, err := filter.resolveUser(p)
 	if err = cmp.Or(r.prepareRead(ctx, p), err); err != nil {
