@@ -27,8 +27,8 @@ type State[Value any] struct {
 // own lock against readers.
 type Refresh[Key comparable, Value any] func(ctx context.Context, key Key, old State[Value]) (State[Value], error)
 
-// Cache holds one value per key. It evicts the least recently used values when their total size
-// exceeds the budget.
+// Cache holds one value per key. It evicts the least recently used values when their total size exceeds the
+// budget, but keeps the most recent value even if that alone is over the budget.
 type Cache[Key comparable, Value any] struct {
 	budget  int64
 	refresh Refresh[Key, Value]

@@ -30,8 +30,8 @@ var errMemoryLimit = &fault.Error{
 // errEvictedOthers is errMemoryLimit after other values were evicted, so a retry may fit.
 var errEvictedOthers = fmt.Errorf("other copies were dropped: %w", errMemoryLimit)
 
-// CheckMemoryLimit fails if the process is close to its memory limit. A Refresh calls it with the old and
-// new size whenever its value grows, and returns the error.
+// CheckMemoryLimit fails if the process is close to its memory limit. A Refresh must call it with the old and
+// new size whenever its value grows, and must return the error that it gets.
 func CheckMemoryLimit(from, to int64) error {
 	if from/checkStep >= to/checkStep || !heapIsFull() {
 		return nil
@@ -51,9 +51,9 @@ func heapIsFull() bool {
 	return live > limit/100*heapPercent
 }
 
-// refreshWithinLimit empties the cache when a refresh hits the memory limit: the key's own value is
-// half updated, and the others free memory. If the value still does not fit, it is refused until
-// backoff has passed.
+// refreshWithinLimit runs a refresh, and empties the cache if the refresh hits the memory limit. The key's own
+// value is dropped because it may be half updated, and the other values to free memory for one retry. If there
+// were no other values, or the retry fails too, the key is refused until backoff has passed.
 func (c *Cache[Key, Value]) refreshWithinLimit(ctx context.Context, key Key, before State[Value]) (State[Value], error) {
 	recentErr, _ := c.overLimit.Load(key)
 	if recentErr == errMemoryLimit {

@@ -16,7 +16,7 @@ const (
 	Postgres = "postgres"
 )
 
-// MinSecretLength is the minimum length of a token or key.
+// MinSecretLength is the minimum length of the gateway token, the server token and the encryption keys.
 const MinSecretLength = 32
 
 // Config holds every setting. docs/reference/configuration.md describes them.
@@ -31,8 +31,8 @@ type Config struct {
 	PreviousKey    string         // the encryption key being rotated out
 	Redis          *redis.Options // nil if each replica keeps its own rate limits
 
-	// PublicURL is an origin with no trailing slash. If it is not set, the command fills it in with
-	// the address that clients use.
+	// PublicURL is an origin with no trailing slash. If it is not set, `dewee up` fills in the gateway's
+	// address, and `dewee serve` the runtime's own.
 	PublicURL      string
 	AllowedOrigins []string // in the canonical form that browsers send
 	TrustedProxies []netip.Prefix
@@ -69,7 +69,7 @@ type Config struct {
 	Sandbox      bool     // confine the processes that the runtime starts
 	SandboxPaths []string // absolute; every sandboxed process may read and write them
 
-	// SecretFiles are the config file and the files that secrets were read from.
+	// SecretFiles are the config file and the files named by _FILE variables. Sandboxed processes cannot read them.
 	SecretFiles []string
 }
 
@@ -79,7 +79,8 @@ type API struct {
 	MaxConcurrentRequests int
 }
 
-// PublicMCP configures the public MCP endpoint.
+// PublicMCP configures the public MCP endpoint. Its limits on failed authentication also apply to /v1 and the
+// bridge, and RequestsPerMinute is also each user's limit on web searches. See also WorkspaceMCP.
 type PublicMCP struct {
 	Enabled                 bool
 	MaxBodyBytes            int
@@ -114,7 +115,8 @@ type WorkspaceMCP struct {
 	MaxConcurrentToolCalls int
 }
 
-// WebSearch configures the search providers. An empty base URL selects the provider's default.
+// WebSearch configures the search providers. Brave and Tavily are on if they have a key, and use their public
+// APIs unless a URL is set. SearXNG is on if it has a URL.
 type WebSearch struct {
 	BraveAPIKey  string
 	TavilyAPIKey string
@@ -266,7 +268,7 @@ const (
 	fileSuffix     = "_FILE"
 )
 
-// Variables lists every environment variable that Load reads.
+// Variables lists the environment variables of all settings, with their _FILE forms and GOCLAW_CONFIG.
 func Variables() []string {
 	names := []string{configVariable}
 	for _, s := range new(Config).settings() {

@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// secretKeys maps keys under which users might put a secret in the file to the variable to use instead.
+// secretKeys maps each key that a user might try for a secret in the config file to the variable to use instead.
 var secretKeys = map[string]string{
 	"server_token":   "GOCLAW_MCP_SERVER_TOKEN",
 	"token":          "GOCLAW_GATEWAY_TOKEN or GOCLAW_MCP_SERVER_TOKEN",

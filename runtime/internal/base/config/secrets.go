@@ -27,8 +27,8 @@ func (c *Config) instanceSecrets() []instanceSecret {
 	}
 }
 
-// Prepare creates an SQLite instance's data directory, and reads the secrets that were not set from
-// files in it. It generates missing files; processes that race get the same secrets.
+// Prepare creates an SQLite instance's data directory. If the gateway token or the encryption key is not set,
+// it is read from a file there, which is generated if missing. Processes that race get the same secrets.
 func (c *Config) Prepare() error {
 	if c.StorageBackend == Postgres {
 		return nil

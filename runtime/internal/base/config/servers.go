@@ -78,7 +78,8 @@ func parseServer(key string, entry jsontext.Value) (Server, error) {
 
 var envReference = regexp.MustCompile(`\$\{(\w+)\}`)
 
-// expandSecrets replaces each ${NAME} with that environment variable, so the file need hold no secret.
+// expandSecrets replaces each ${NAME} in APIKey and in the values of Headers and Env with that environment
+// variable, so that secrets can stay out of the config file.
 func (s *Server) expandSecrets() (err error) {
 	expand := func(value string) string {
 		return envReference.ReplaceAllStringFunc(value, func(match string) string {

@@ -2,15 +2,16 @@ package db
 
 import "strings"
 
-// BackupRules are what a package tells backups about its tables. Package app lists them.
-// A table without rules is backed up whole, and any row in it stops a restore.
+// BackupRules tell backups how to treat a package's tables. app/backup.go lists every package's rules. A table
+// without rules is backed up whole. A restore needs an empty instance, so any row in such a table blocks it.
 type BackupRules struct {
 	// Omitted rows belong to one instance. A backup leaves them out, and a restore leaves them alone.
 	Omitted Rows
-	// Automatic rows come from starting, from the config file or from strangers' requests.
-	// An instance that has only these counts as empty, and a restore replaces them.
+	// Automatic rows are created without a user's action, such as at startup, from the config file or by
+	// anonymous requests. They are backed up. An instance with no other rows counts as empty, and a restore
+	// replaces them.
 	Automatic Rows
-	// Sealed columns are sealed anew by a restore, and by a change of the encryption key.
+	// Sealed columns hold encrypted values. A restore and a change of the encryption key both re-encrypt them.
 	Sealed []SealedColumn
 }
 
@@ -20,16 +21,16 @@ type Rows map[string]string
 // AllRows is the condition that selects a whole table.
 const AllRows = "TRUE"
 
-// A SealedColumn holds values of a secret.Box.
+// A SealedColumn is a column whose values are encrypted with secret.Box.Seal.
 type SealedColumn struct {
 	Table, Name string
 	// Key has the columns that identify a row.
 	Key []string
-	// Suffix ends the context.
+	// Suffix is appended to the string that Context returns.
 	Suffix string
 }
 
-// Context is the context to seal a value with, given its row's values of Key.
+// Context returns the aad to pass to secret.Box.Seal and Open for a row. key holds the row's values of Key.
 func (c SealedColumn) Context(key ...string) string {
 	return c.Table + "/" + strings.Join(key, "/") + c.Suffix
 }

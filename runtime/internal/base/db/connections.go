@@ -19,8 +19,8 @@ const (
 	// connectionWait is how long a request waits for a connection when the server is at its limit,
 	// or when a pooler has queued the request.
 	connectionWait = 10 * time.Second
-	// spareIdleTime is less than connectionWait, so idle connections are freed in time for another
-	// replica.
+	// spareIdleTime is how long an unused reader or writer connection stays open. It is less than
+	// connectionWait, so that another replica that is waiting for a connection gets one in time.
 	spareIdleTime = 6 * time.Second
 	retryInterval = 50 * time.Millisecond
 	// shrinkInterval makes a burst of refused connections shrink the pools only once.

@@ -1,5 +1,5 @@
 // Package db opens PostgreSQL or SQLite behind one API. Features write one set of queries, with
-// $1-style parameters, that runs on both. The differences between the two are in dialect.go.
+// $1-style parameters, that runs on both. The SQL that differs between the two is in dialect.go.
 package db
 
 import (
@@ -62,9 +62,9 @@ func (d *DB) Close() error {
 	return errors.Join(d.lookups.Close(), d.readers.Close(), d.writers.Close())
 }
 
-// Write runs fn in a transaction, which is durable when Write returns nil. fn must not call Write,
-// since there may be only one writer connection. PostgreSQL runs writers concurrently, so a
-// transaction that depends on what it reads must first lock a row by updating it.
+// Write runs fn in a transaction, which is durable when Write returns nil. fn must not call Write, since there
+// may be only one writer connection. PostgreSQL runs writers concurrently, so a transaction that depends on
+// what it reads must first lock a row, by updating it or with Tx.ForUpdate or Tx.ForShare.
 func (d *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	err := markWriteError(d.transact(ctx, d.writers, &sql.TxOptions{Isolation: d.dialect.write}, func(tx *Tx) error {
 		if d.dialect.beginWrite != nil {
@@ -107,8 +107,8 @@ func (d *DB) transact(ctx context.Context, pool *sqlx.DB, options *sql.TxOptions
 	return tx.Commit()
 }
 
-// BeforeCommit runs step at the end of the transaction, which fails if step does. Rows that step
-// changes are locked last and only briefly.
+// BeforeCommit queues step to run just before the commit. If step fails, the transaction rolls back. Use it to
+// lock a row after all others, and only briefly.
 func (tx *Tx) BeforeCommit(step func() error) { tx.lastSteps = append(tx.lastSteps, step) }
 
 // Discard makes the transaction roll back at its end instead of committing. A dry run uses it to

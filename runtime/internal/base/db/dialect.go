@@ -13,7 +13,7 @@ import (
 	sqlitecode "modernc.org/sqlite/lib"
 )
 
-// dialect is everything that differs between the two databases.
+// dialect holds the SQL and the transaction settings that differ between the two databases.
 type dialect struct {
 	name string
 	// write and snapshot are the isolation levels of Write and Snapshot, overriding the server's default.

@@ -19,7 +19,8 @@ const (
 	lookupTimeout = 2 * time.Second
 )
 
-// LookupKey is the key of a Lookup: a name, and an agent's key or id.
+// LookupKey is what a Lookup searches for. The first string names the row, such as a tenant's id or an API
+// key's digest. The second is an agent's key or id, if the query needs one. The query sees them as name and agent.
 type LookupKey [2]string
 
 // storable reports whether the database can hold the key's text. Other text would fail the whole batch.

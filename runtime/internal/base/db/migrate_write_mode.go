@@ -18,9 +18,9 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// keepWritesReplacing is migration 14. It gives each memory_write node the argument "mode: replace",
-// in drafts and in the published versions that runs read. It does not use package workflow, so that
-// changes there cannot change the migration.
+// keepWritesReplacing is migration 14. It adds "mode: replace" to each memory_write node that has no mode,
+// because the tool's default, create, would not overwrite. It edits drafts and the published versions that runs
+// read. It does not use package workflow, so that changes there cannot change the migration.
 func keepWritesReplacing(ctx context.Context, tx *sql.Tx) error {
 	for _, table := range []string{"workflows", "workflow_versions"} {
 		keys, err := workflowKeys(ctx, tx, table)
@@ -68,7 +68,8 @@ func (k workflowKey) addReplaceMode(ctx context.Context, tx *sql.Tx, table strin
 		rewrite = replaceModeInJSON
 	}
 	if source, err = rewrite(source); err != nil {
-		// Replace the source with the definition. Left as it is, it would drop the mode at the next edit.
+		// The source cannot be edited, so use the new definition as the source. Keeping the old source would
+		// lose the mode when the author next saves it.
 		indented := jsontext.Value(definition)
 		if err := indented.Indent(jsontext.WithIndent("  ")); err != nil {
 			return err

@@ -6,8 +6,7 @@ import (
 	"math/rand/v2"
 )
 
-// KeptVersions is how far an in-memory copy may fall behind and still catch up
-// by reading only what changed.
+// KeptVersions is how many versions an in-memory copy may fall behind and still catch up by reading only what changed.
 const KeptVersions = 1000
 
 // Version identifies one state of data that replicas cache. A number alone cannot do that: after a

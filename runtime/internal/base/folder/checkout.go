@@ -15,9 +15,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// CheckoutGaps finds content that Git tracks but the work tree lacks, although nobody deleted it.
-// missing lists the paths that are not checked out, and behind the submodules that a pull did not
-// update. Scan does not do this, because it requires reading Git's whole index.
+// CheckoutGaps finds content that Git tracks but the work tree lacks, although nobody deleted it. missing lists
+// the paths that are not checked out. behind lists the submodules that a pull did not update. Scan does not do
+// this, because it requires reading Git's whole index.
 func (f *Folder) CheckoutGaps(ctx context.Context) (missing []LeftOut, behind []string, err error) {
 	for _, repo := range f.workTrees {
 		entries, err := repo.optionalEntries(ctx)

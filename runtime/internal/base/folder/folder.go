@@ -1,5 +1,5 @@
-// Package folder finds the text files in a user's folder. Outside the folder it reads only Git's
-// ignore rules, remote, index and commits. It gives a reason for every file that it leaves out.
+// Package folder finds the text files in a user's folder. Outside the folder it reads only Git's own data and
+// the .gitignore files of parent folders. It gives a reason for every file that it leaves out.
 package folder
 
 import (
@@ -16,8 +16,8 @@ import (
 
 // Folder is the result of a Scan.
 type Folder struct {
-	// Source identifies the folder by its Git remote and its path in the repository, which are the
-	// same in every clone and worktree. Without a remote, it uses this machine's name and a path.
+	// Source identifies the folder by its Git remote "origin" and its path in the repository, which are the
+	// same in every clone and worktree. Without that remote, it uses this machine's name and a path.
 	Source string
 	// LocalSource identifies the folder by this machine's name and its path, ignoring Git.
 	LocalSource string
@@ -33,7 +33,7 @@ type Folder struct {
 	workTrees []*repository
 }
 
-// File is a file that may hold text. Two scans give equal Files unless the file changed.
+// File is a file that may hold text. Files from two scans are equal if path, size, mode and modification time are.
 type File struct {
 	Path string // relative to the folder, with forward slashes
 
@@ -45,12 +45,12 @@ type File struct {
 type LeftOut struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
-	// Excluded is set if a rule excludes the path. Otherwise the path could not be read, and a copy
-	// stored earlier may still be wanted.
+	// Excluded is set if the path is left out for its name or by an ignore rule. Otherwise it is a link, is
+	// unreadable, or has content that was refused, and a copy stored earlier may still be wanted.
 	Excluded bool `json:"-"`
 }
 
-// Scan lists the files under dir, in order of their paths.
+// Scan lists the files under dir, depth first, with each folder's entries in order of their names.
 func Scan(dir string) (*Folder, error) {
 	resolved, err := filepath.Abs(dir)
 	if err == nil {

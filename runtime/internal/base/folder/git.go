@@ -122,7 +122,7 @@ func (r *repository) cloneDir() string {
 // jobs put in the URL.
 var remoteURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:.*@)?([^/:@]+)(?::\d+/|[:/])/*([^@?]+?)(?:\.git)?/*$`)
 
-// origin returns the repository's remote as host/owner/name, or "" if it has none.
+// origin returns the remote named "origin" as host/owner/name, or "" if there is none or it is a local path.
 func (r *repository) origin() string {
 	file, err := os.Open(filepath.Join(r.commonDir, "config"))
 	if err != nil {
@@ -166,8 +166,8 @@ func (r *repository) git(ctx context.Context, args ...string) (string, error) {
 // InRepository reports whether the folder is part of a Git work tree.
 func (f *Folder) InRepository() bool { return f.repo != nil }
 
-// Commit returns the id and committer time of HEAD. The folder must be in a repository. Scan does
-// not read them, because that loads the index of every pack.
+// Commit returns the id and committer time of HEAD. The folder must be in a repository. Scan reads only HEAD's
+// hash, because reading the commit itself loads the index of every pack file.
 func (f *Folder) Commit(ctx context.Context) (id string, committed time.Time, err error) {
 	if commit, err := object.GetCommit(f.repo.storage(), plumbing.NewHash(f.Head)); err == nil {
 		return f.Head, commit.Committer.When, nil

@@ -13,12 +13,13 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
-// MissedCommit reports whether the checked-out branch has diverged from the given commit: it has
-// local commits on top of something older, and has never contained that commit.
+// MissedCommit reports whether the checked-out branch is built on history older than the given commit, and has
+// never contained that commit. This happens when a user commits without pulling first.
 //
-// It is false after a deliberate history rewrite, because the rewritten branch once had the commit,
-// and any other clone has fetched something newer. It is also false if the clone cannot tell: it is
-// shallow, is detached as in CI, has no remote, or has a format that go-git cannot read.
+// A deliberate history rewrite does not count. In the clone that rewrote it, the branch's reflog still leads to
+// the commit. In a clone that has pulled the rewrite, the branch has a remote commit that is at least as new.
+// The result is also false if the clone cannot tell: it is shallow, has a detached HEAD as in CI, has no remote
+// branches, or has a format that go-git cannot read.
 func (f *Folder) MissedCommit(id string, committed time.Time) bool {
 	storage := f.repo.storage()
 	checkedOut, err := storage.Reference(plumbing.HEAD)

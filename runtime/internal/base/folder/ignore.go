@@ -19,7 +19,7 @@ import (
 // and negating a folder does not negate the patterns for the files in it.
 type ignoreRules struct {
 	patterns []pattern
-	dir      string // relative to the top of the repository or the scan; ends in a slash
+	dir      string // relative to the top of the repository or the scan; "" or ends in a slash
 }
 
 // A pattern is a line of an ignore file.

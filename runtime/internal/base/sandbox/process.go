@@ -20,7 +20,7 @@ type Command struct {
 	Env  map[string]string // added to the minimal environment, overriding it
 
 	Files         map[string]string // contents by file name, written into the child's home
-	NoGracePeriod bool              // Stop gives no grace period, for a program that must not keep working
+	NoGracePeriod bool              // Stop sends SIGKILL at once, for a program that must not keep working
 }
 
 // Process is a running child. The caller must call Stop.

@@ -1,6 +1,7 @@
-// Package sandbox runs programs that the runtime does not trust. A child process gets a minimal
-// environment and a temporary home. If it cannot be kept from reading the runtime's secrets, it is not
-// started. No process that it starts outlives the child or the runtime, even if the runtime is killed.
+// Package sandbox runs programs that the runtime does not trust. A child process gets a minimal environment and
+// a temporary home. If it cannot be kept from reading the runtime's secrets, it is not started, unless
+// Sandbox.Off is set. When the child or the runtime ends, even by being killed, the child's process group is
+// killed. On Linux, so are its descendants that left the group.
 package sandbox
 
 import (
@@ -12,11 +13,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// Sandbox defines which files children may access. A child gets the system's programs, its own
-// installation, a home, the paths named in its arguments, and Shared.
+// Sandbox defines which files children may access. A child may read the system's programs, its own installation
+// and the files named in its arguments. It may also write its home, the folders named in its arguments, and
+// Shared. Inside an allowed folder, it can list the names in Private and Homes, but not read those files.
 type Sandbox struct {
-	Homes   string   // holds the children's homes; a child can see only its own
-	Private []string // files and folders that no child can open, even inside an allowed folder
+	Homes   string   // holds the children's homes; a child can use only its own
+	Private []string // files and folders that no child can read or write, even inside an allowed folder
 	Shared  []string // files and folders that every child may read and write
 	Off     bool     // children can do anything that the runtime's user can
 }
@@ -36,8 +38,8 @@ type fsAccess struct {
 	List        []string // folders that contain an excluded path: listable, with entries allowed one by one
 }
 
-// systemPaths are readable by every child. They cover only parts of /etc, where service files hold
-// secrets, and nothing in /opt or /srv, where .env files do.
+// systemPaths are readable by every child. They include only parts of /etc, because services keep secrets
+// there, and nothing in /opt or /srv, where applications keep .env files.
 var systemPaths = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap /proc /sys/devices/system /sys/fs/cgroup /sys/kernel/mm
 	/etc/ld.so.* /etc/ld-musl-* /etc/alternatives /etc/os-release /etc/*-release /etc/debian_version
@@ -49,7 +51,7 @@ var systemPaths = strings.Fields(`
 var (
 	devices    = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 	systemKeys = []string{"/etc/ssl/private", "/etc/pki/tls/private"}
-	// With write access to these, a child of root could read any disk or make the kernel run a program.
+	// With write access to these, a child running as root could read any disk or make the kernel run a program.
 	kernelPaths = []string{"/dev", "/proc", "/sys"}
 )
 

@@ -40,7 +40,7 @@ func BindKey(ctx context.Context, database *db.DB, key string) error {
 	})
 }
 
-// VerifyKey fails if the database is bound to neither key nor previous. It writes nothing.
+// VerifyKey fails if the database is bound to a key other than key or previous. It writes nothing.
 func VerifyKey(ctx context.Context, q db.Querier, key, previous string) error {
 	var mismatch bool
 	err := q.GetContext(ctx, &mismatch, `SELECT EXISTS (SELECT 1 FROM instance WHERE name = $1 AND value NOT IN ($2, $3))`, KeyCheckRow, keyFingerprint(key), keyFingerprint(previous))

@@ -15,7 +15,7 @@ import (
 
 const (
 	minPassphraseLength = 12
-	// scrypt uses 128 MiB at workFactor. Reading allows one more, which is what the age command writes.
+	// scrypt uses 128 MiB at workFactor. OpenStream accepts up to maxWorkFactor, which the age command uses.
 	workFactor, maxWorkFactor = 17, 18
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/fault"
 )
 
-// UnmarshalJSON decodes JSON from a caller. Object names are case-sensitive and may not repeat, so
-// two parsers cannot disagree about a value. It rejects invalid UTF-8, NUL, and JSON that exceeds
-// the limits. Its errors are faults that say what is wrong and where.
+// UnmarshalJSON decodes JSON from a caller. Object names are case-sensitive and may not repeat, so two parsers
+// cannot disagree about a value. It rejects invalid UTF-8, NUL, and JSON that exceeds the limits in
+// json_limits.go. Its errors are faults that say what is wrong and where.
 func UnmarshalJSON(data []byte, v any, options ...json.Options) error {
 	if err := checkJSONLimits(data); err != nil {
 		return err

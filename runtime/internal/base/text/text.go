@@ -108,7 +108,8 @@ func Truncate(s string, limit int) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, ""), "\x00", "")
 }
 
-// EscapeInvisible replaces each character that a model reads but a screen hides with its code, such as <U+200B>.
+// EscapeInvisible replaces invisible characters with their code points, such as <U+200B>, so that a person sees
+// everything that a model would read. Spaces and line feeds are kept.
 func EscapeInvisible(s string) string {
 	var shown strings.Builder
 	for _, r := range s {

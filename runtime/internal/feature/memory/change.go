@@ -149,7 +149,8 @@ func (c *change) replaceRows(ctx context.Context, tx *db.Tx, ref agentRef, versi
 	})
 }
 
-// forKeyBatches calls run with a "key IN (...)" condition per batch of names. args is leading plus the keys.
+// forKeyBatches splits names into batches, and calls run with a "key IN (...)" condition for each. The args
+// that run gets are the values in leading, followed by the batch's keys.
 func forKeyBatches(ref agentRef, names []Name, leading []any, run func(where string, args []any) error) error {
 	for batch := range slices.Chunk(names, keysPerStatement) {
 		args, placeholders := slices.Clone(leading), make([]string, len(batch))

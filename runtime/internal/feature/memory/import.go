@@ -64,7 +64,8 @@ type Conflict struct {
 	SameText bool   `json:"same_text,omitzero" doc:"It already has the text that the import brought."`
 }
 
-// Import applies a batch atomically. It skips the deletion of a document that is absent or has another label.
+// Import applies a batch in one transaction. A deletion is skipped if its document is absent. It is also
+// skipped if the document has another label, unless the deletion has an ExpectedVersion, which makes that a conflict.
 func (s *Service) Import(ctx context.Context, p access.Principal, agent access.Agent, batch Batch) (ImportResult, error) {
 	if err := p.Require(access.OperatorWrite); err != nil {
 		return ImportResult{}, err

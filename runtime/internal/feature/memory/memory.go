@@ -47,8 +47,8 @@ const documentOverhead = 256
 type Limits struct {
 	// TenantBytes is the quota for all of a tenant's documents.
 	TenantBytes int64
-	// CacheBytes is the budget for the cached texts and indexes of all tenants. At four times
-	// TenantBytes, the largest possible agent fits, with room for others.
+	// CacheBytes is the budget for the cached texts and indexes of all tenants. If it is four times
+	// TenantBytes, an agent that uses its tenant's whole quota fits, with room for others.
 	CacheBytes int64
 }
 

@@ -11,7 +11,8 @@ import (
 // Backup marks the sync tables as automatic, so that their rows do not block a restore.
 var Backup = db.BackupRules{Automatic: db.Rows{"memory_syncs": db.AllRows, "memory_source_commits": db.AllRows}}
 
-// Holding lets the removal of a member count or delete that member's personal documents in every agent.
+// Holding tells package tenant how to count and delete a member's personal documents, in all agents, when the
+// member is removed.
 func Holding() tenant.Holding {
 	return tenant.Holding{Name: "memory_documents", Personal: true, Count: countPersonal, End: deletePersonal}
 }

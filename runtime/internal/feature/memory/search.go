@@ -15,7 +15,7 @@ import (
 
 const defaultMaxResults = 6
 
-// SearchRequest is a search request.
+// SearchRequest holds the arguments of Search and of memory_search.
 type SearchRequest struct {
 	Query      string  `json:"query" jsonschema:"A question in ordinary words, a few keywords, or an exact identifier or error message."`
 	MaxResults int     `json:"maxResults,omitzero" minimum:"1" maximum:"50" default:"6" jsonschema:"The most passages to return."`

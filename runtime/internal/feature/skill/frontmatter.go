@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/text"
 )
 
-// The format's limits, in characters.
+// The limits of the Agent Skills format, in characters.
 const (
 	maxNameLength          = 64
 	maxDescriptionLength   = 1024
@@ -23,7 +23,7 @@ const (
 
 const (
 	maxFrontMatterBytes = 16 << 10
-	maxRepairs          = 100 // each parses the front matter again
+	maxRepairs          = 100 // limited because each repairYAML fix parses the front matter again
 )
 
 var (
@@ -81,7 +81,8 @@ func parseFrontMatter(document string) (name, description string, err error) {
 	return name, description, nil
 }
 
-// parseYAML returns a node, which leaves aliases unexpanded and scalars as they were typed.
+// parseYAML parses into a yaml.Node, so that aliases stay unexpanded and scalars keep their text. After a
+// syntax error that repairYAML can fix, it parses again.
 func parseYAML(front string) (root yaml.Node, err error) {
 	for repairs := 0; ; repairs++ {
 		err = yaml.Unmarshal([]byte(front), &root)
@@ -96,7 +97,7 @@ func parseYAML(front string) (root yaml.Node, err error) {
 	}
 }
 
-// repairYAML mends a slip that YAML forbids and more lenient parsers accept, at the place of failure.
+// repairYAML fixes the syntax error that failure points to, if it is one of three that lenient YAML parsers accept.
 func repairYAML(front string, failure *yaml.LoadError) (repaired string, ok bool) {
 	runes := []rune(front)
 	at := min(failure.Mark.Index, len(runes))

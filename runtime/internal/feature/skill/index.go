@@ -14,8 +14,8 @@ import (
 
 const (
 	nameWeight = 3
-	// instructionsWeight scales a match in the instructions, relative to one in the name and description.
-	// It is also the most that such a match can score, so most searches can skip the larger index.
+	// instructionsWeight scales a match in the instructions, relative to one in the name and description. It is
+	// also the most that such a match can score, so a search with enough better matches skips the instructions index.
 	instructionsWeight = 0.4
 
 	// minRerankPool is the fewest candidates to rerank from each index. Reranking 20 finds the best

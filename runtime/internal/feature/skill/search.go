@@ -14,7 +14,7 @@ import (
 
 const defaultMaxResults = 5
 
-// SearchRequest is a search request.
+// SearchRequest holds the arguments of Search and of skill_search.
 type SearchRequest struct {
 	Query      string `json:"query" jsonschema:"The task in ordinary words, or a skill's name. Or a skill:// URI, to read that file."`
 	MaxResults int    `json:"max_results,omitzero" minimum:"1" maximum:"50" default:"5" jsonschema:"The most skills to return."`

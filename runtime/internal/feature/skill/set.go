@@ -111,7 +111,7 @@ func (s *Set) skillFolderOf(file string) (dir string, ok bool) {
 	}
 }
 
-// leaveOut records a skipped path. Entries are sorted, so a repeated folder is always the last item.
+// leaveOut records a skipped path once. Entries are sorted, so only the last path recorded can be a duplicate.
 func (s *Set) leaveOut(path, reason string) {
 	if n := len(s.LeftOut); n == 0 || s.LeftOut[n-1].Path != path {
 		s.LeftOut = append(s.LeftOut, folder.LeftOut{Path: path, Reason: reason})
