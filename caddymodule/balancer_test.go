@@ -59,7 +59,8 @@ func TestCallsGoToReadyRuntimesInTurn(t *testing.T) {
 	var aDraining, bDraining atomic.Bool
 	gateway := startCaddy(t, "dewee "+freeAddress(t)+" "+replica("a", &aDraining)+" "+replica("b", &bDraining), "")
 
-	// awaitShares fails on any call that is not served, the dead runtime notwithstanding.
+	// awaitShares waits until a and b serve these shares of four calls. Every call must be served,
+	// even though the first upstream is down.
 	awaitShares := func(wantA, wantB int) {
 		t.Helper()
 		for deadline := time.Now().Add(waitTimeout); ; time.Sleep(maintainInterval / 5) {
@@ -81,7 +82,7 @@ func TestCallsGoToReadyRuntimesInTurn(t *testing.T) {
 	aDraining.Store(true)
 	awaitShares(0, 4)
 	bDraining.Store(true)
-	awaitShares(4, 0) // with none ready, the first that connects
+	awaitShares(4, 0) // if none is ready, the first that accepts a connection gets every call
 	aDraining.Store(false)
 	bDraining.Store(false)
 	awaitShares(2, 2)

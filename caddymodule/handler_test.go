@@ -157,7 +157,7 @@ func TestHTTP2CannotRewriteTheRequestLine(t *testing.T) {
 	}
 }
 
-// askHTTP2 uses the bare HTTP/2 client, which sends a method unchecked.
+// askHTTP2 uses the low-level HTTP/2 client, which does not validate the request's method.
 func askHTTP2(t *testing.T, address string, request *http.Request) int {
 	t.Helper()
 	socket, err := net.Dial("tcp", address)

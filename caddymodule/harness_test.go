@@ -25,8 +25,8 @@ func adapt(caddyfile string) ([]byte, error) {
 	return config, err
 }
 
-// freeAddress returns an address on which nothing listens. A connection that was
-// accepted there stays open, so the system picks the port for no other listener.
+// freeAddress returns an address on which nothing listens. It keeps one connection to the port
+// open, which stops the system from giving the port to another listener.
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")

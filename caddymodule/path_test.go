@@ -70,8 +70,8 @@ func TestRoute(t *testing.T) {
 
 var exactPaths = regexp.MustCompile(`^/(|mcp|mcp/server|mcp/workspace|health|\.well-known/oauth-authorization-server|\.well-known/oauth-protected-resource(/[\w.~-]+)*)$`)
 
-// checkRoute reads a routed target the way a careless server might, decoding
-// and cleaning it, and demands that it still leads where it appeared to.
+// checkRoute decodes and cleans a routed target, as a careless server might. It returns an error if
+// the target then leads somewhere other than where it appeared to.
 func checkRoute(sent string, console bool) error {
 	target, ok := route(sent, console)
 	if !ok {

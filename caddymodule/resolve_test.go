@@ -15,7 +15,7 @@ func TestANameStandsForItsPresentAddresses(t *testing.T) {
 	b := &balancer{log: zap.NewNop(), entries: [][]*upstream{{{address: named, log: zap.NewNop()}}}}
 	ended, end := context.WithCancel(t.Context())
 	end()
-	b.publish(ended) // so that no probe changes what this test sets
+	b.publish(ended) // the context has ended, so no probe changes what this test sets
 
 	resolve := func(ips []string, want ...string) []*upstream {
 		t.Helper()
@@ -39,7 +39,7 @@ func TestANameStandsForItsPresentAddresses(t *testing.T) {
 	if next := resolve([]string{"127.0.0.2", "127.0.0.1"}, "127.0.0.1", "127.0.0.2"); next[0] != two[0] {
 		t.Error("an address that stayed lost its connections")
 	}
-	resolve(nil, "127.0.0.1", "127.0.0.2") // the lookup failed, and one of them answers
+	resolve(nil, "127.0.0.1", "127.0.0.2") // a failed lookup keeps the old addresses while one is up
 	two[0].down.Store(true)
 	resolve(nil, "localhost")
 }

@@ -128,7 +128,7 @@ func TestFaultyBodiesAreTheCallersFault(t *testing.T) {
 	for _, header := range []string{"Content-Length: 10", "Content-Length: 1000000", "Transfer-Encoding: chunked"} {
 		roundTrip(t, gateway, "POST /mcp/server", header).expect(t, http.StatusRequestTimeout, "request_timeout")
 	}
-	// The body leaves in one write with the headers, so it cannot be taken for a slow one.
+	// The body is sent in the same write as the headers, so the idle timeout cannot expire first.
 	roundTrip(t, gateway, "POST /mcp/server", "Transfer-Encoding: chunked", "", "not a length").expect(t, http.StatusBadRequest, "bad_request")
 }
 

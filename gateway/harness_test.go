@@ -73,12 +73,13 @@ func startGateway(t *testing.T, env variables) (p *process, address string) {
 	address = "127.0.0.1:" + freePort(t)
 	env[envListen] = address
 	p = launch(t, env)
-	// Connecting proves nothing: checkFree listens for a moment before Caddy does.
+	// Wait for a response. A successful dial is not enough, since checkFree listens briefly before Caddy does.
 	eventually(t, "the gateway answers", func() bool { return get(plain(), "http://"+address+"/unrouted").err == nil })
 	return p, address
 }
 
-// startRuntime returns an upstream whose name would break a careless Caddyfile.
+// startRuntime starts a fake runtime on a Unix socket and returns its address. The socket's name
+// has characters that must be escaped in a Caddyfile.
 func startRuntime(t *testing.T, handle http.HandlerFunc) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "gw") //nolint:usetesting // t.TempDir is too long for a socket on macOS
@@ -103,8 +104,8 @@ func tellCaller(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, r.Header.Get("X-Forwarded-For"))
 }
 
-// freePort returns a port on which nothing listens. A connection that was
-// accepted there stays open, so the system picks the port for no other listener.
+// freePort returns a port on which nothing listens. It keeps one connection to the port open, which
+// stops the system from giving the port to another listener.
 func freePort(t *testing.T) string {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -140,7 +141,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-// An answer is a whole reply, or the reason why there was none.
+// An answer is a complete HTTP response, or the error of a failed request.
 type answer struct {
 	status   int
 	protocol string

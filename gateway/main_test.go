@@ -19,7 +19,7 @@ func TestPlainGatewayLeavesNoTrace(t *testing.T) {
 	for name, home := range map[string]string{"with a home": t.TempDir(), "without one": ""} {
 		t.Run(name, func(t *testing.T) {
 			p, address := startGateway(t, variables{envUpstream: startRuntime(t, tellCaller), envConsole: "No", "HOME": home})
-			p.stdin.Close() // unsupervised, this means nothing
+			p.stdin.Close() // only a supervised gateway stops when its input closes
 			for path, want := range map[string]int{"/mcp": 200, "/health": 200, "/": 404, "/v1/traces": 404, "/.well-known/acme-challenge/x": 404} {
 				if got := get(plain(), "http://"+address+path, "Host", "mcp.example.test"); got.status != want {
 					t.Errorf("%s: %+v; want %d", path, got, want)
@@ -58,7 +58,7 @@ func TestHTTPProxyIsIgnored(t *testing.T) {
 	defer proxy.Close()
 	runtime := httptest.NewServer(http.HandlerFunc(tellCaller))
 	defer runtime.Close()
-	// Go never proxies a name that it knows as loopback, but it does not know this spelling.
+	// Go bypasses HTTP_PROXY for "localhost" and loopback addresses, but not for "LOCALHOST".
 	upstream := strings.Replace(runtime.URL, "http://127.0.0.1", "LOCALHOST", 1)
 	_, address := startGateway(t, variables{envUpstream: upstream, "HTTP_PROXY": proxy.URL})
 	if got := get(plain(), "http://"+address+"/mcp"); got.body != "127.0.0.1" {
@@ -119,7 +119,7 @@ func TestShutdownEndsWithTheGrace(t *testing.T) {
 	}
 }
 
-// startSlowCall returns once a call has reached a runtime that holds it until release.
+// startSlowCall returns once a call has reached the runtime, which responds only after release is closed.
 func startSlowCall(t *testing.T, env variables, release <-chan struct{}) (*process, string, <-chan answer) {
 	t.Helper()
 	var arrived atomic.Bool

@@ -46,7 +46,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		envConsole:        {"hunter2"},
 		envSupervised:     {"2"},
 		envDomain:         {"https://a.test", "a.test/mcp", "a.test:443", "*.a.test", "a.test,b.test", "a.test {", "."},
-		envTLS:            {"self-signed", "internal"}, // the second has no domain
+		envTLS:            {"self-signed", "internal"}, // "internal" is invalid without a domain
 		envHTTPPort:       {"0", "http"},
 		envHTTPSPort:      {"65536"},
 		envGrace:          {"-1", "25s"},
@@ -68,8 +68,8 @@ func TestEveryProblemIsNamedAtOnce(t *testing.T) {
 	}
 }
 
-// These configurations are only adapted: running one would contact a public CA
-// or listen beyond loopback.
+// These configurations are only converted to Caddy's JSON. Running one would contact a public CA or
+// listen beyond loopback.
 func TestCaddyConfig(t *testing.T) {
 	for _, test := range []struct {
 		env  variables
@@ -101,8 +101,8 @@ func TestCaddyConfig(t *testing.T) {
 }
 
 func TestNoTimeoutEndsALiveStream(t *testing.T) {
-	// The runtime's tests hold a stream's silences within this. Over HTTP/2 the
-	// write deadline ends a stream even while there is nothing to write.
+	// The runtime's tests check that a stream is never silent for longer than this. The gateway's timeouts
+	// must be longer: over HTTP/2, the write deadline ends a stream even while there is nothing to write.
 	const longestSilence = caddy.Duration(30 * time.Second)
 	for _, env := range []variables{{}, {envDomain: "a.test"}} {
 		s, err := readSettings(env.get)

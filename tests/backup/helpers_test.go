@@ -33,7 +33,8 @@ const (
 
 func newKey() string { return rand.Text() + rand.Text() }
 
-// settings are the same for each instance of a move: only the secrets and the database differ.
+// settings returns the settings that the source and the target of a move share. Only their secrets
+// and databases differ.
 func settings() harness.Env {
 	return harness.OAuthOn().With(harness.RaisedLimits()).With(harness.Env{"GOCLAW_MCP_ALLOWED_HOSTS": "127.0.0.1"})
 }
@@ -66,13 +67,13 @@ func greeter() http.Handler {
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 }
 
-// A team has every feature in use, and a value in every sealed column.
+// A team holds the credentials and ids of an instance that uses every feature and has a value in every sealed column.
 type team struct {
 	reader, revoked, elsewhere harness.Key
-	token                      string // of a connected app
+	token                      string // a connected app's token
 	model                      *modeltest.Model
 	conversation, waitingRun   string
-	callback                   string // of a sign-in that is under way
+	callback                   string // the callback of an unfinished sign-in
 }
 
 func settle(t *testing.T, in *harness.Instance) *team {
@@ -142,7 +143,7 @@ func (team *team) addServers(t *testing.T, in *harness.Instance) {
 	team.callback = approved("pending")
 }
 
-// works uses all that the team has, as its people and programs would.
+// works checks that everything the team set up still works on the instance.
 func (team *team) works(t *testing.T, in *harness.Instance) {
 	t.Helper()
 	admin := in.Operator()
@@ -185,7 +186,7 @@ func (team *team) works(t *testing.T, in *harness.Instance) {
 	}
 }
 
-// finishes completes what was under way when the team settled.
+// finishes completes the sign-in and the workflow run that settle left unfinished.
 func (team *team) finishes(t *testing.T, in *harness.Instance) {
 	t.Helper()
 	in.Client().Get(team.callback).OK()

@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// wantSecretsOpen shows that each sealed column opened, and that no other holds a sealed value.
+// wantSecretsOpen checks that a backup holds all six sealed columns decrypted, and no value that is still sealed.
 func wantSecretsOpen(t *testing.T, tables map[string][]map[string]any) {
 	t.Helper()
 	opened := map[string]bool{}
@@ -34,7 +34,8 @@ func wantSecretsOpen(t *testing.T, tables map[string][]map[string]any) {
 	}
 }
 
-// backUpUnderWrites also checks that the archive is one moment, no earlier than its start.
+// backUpUnderWrites makes a backup while documents are being written, and returns its path. It checks that
+// the backup is a consistent snapshot, with every write that was acknowledged before it began.
 func backUpUnderWrites(t *testing.T, in *harness.Instance, folder string) string {
 	t.Helper()
 	var (
@@ -96,7 +97,7 @@ func TestAnInstanceMovesToPostgreSQLAndBack(t *testing.T) {
 		target := harness.Start(t, options)
 		archive := backUpUnderWrites(t, source, fmt.Sprint("load", i))
 		source.Stop()
-		// Each replica first takes a copy of the empty instance into memory.
+		// Make each replica cache the empty instance before the restore.
 		for _, runtime := range target.Runtimes {
 			warm := target.Operator().At(runtime.URL)
 			warm.Post("/v1/agents/default/memory/search", object{"query": "zebras"}).OK()
@@ -108,7 +109,7 @@ func TestAnInstanceMovesToPostgreSQLAndBack(t *testing.T) {
 		assert.Contains(t, target.Operator().Get("/v1/audit?limit=20").OK().Body, "instance.restore")
 		source = target
 	}
-	source.Restart(address) // where the sign-in was begun
+	source.Restart(address) // the address at which the sign-in began
 	team.finishes(t, source)
 }
 

@@ -16,7 +16,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// largeArchive has rows on both sides of any damage, and outgrows a socket's buffers.
+// largeArchive returns an instance and its backup. The backup is larger than a socket's buffers,
+// and large enough that damage in the middle has rows before and after it.
 func largeArchive(t *testing.T) (*harness.Instance, []byte) {
 	t.Helper()
 	in := harness.Start(t, harness.Options{})
@@ -63,7 +64,8 @@ func TestARestoreIsAllOrNothing(t *testing.T) {
 			t.Errorf("the instance was\n%s\nand is\n%s", before, after)
 		}
 
-		// A stranger's knock is no data, and the passphrase is as Notepad saves it.
+		// A refused request does not make the instance count as holding data. The passphrase file
+		// has a byte order mark and CRLF, as Notepad saves it.
 		in.Client().As("goclaw_unknown").MCP(harness.Era2026).Do("tools/list", nil).Want(http.StatusUnauthorized)
 		assert.Contains(t, in.CLI("restore", archive, "--passphrase-file", fileOf(t, []byte("\ufeff"+passphrase+"\r\n"))).MustRun(t), "Documents: 30.")
 		wantRefusal(t, sealing(in, "restore", archive).Run(t), 6, "already holds data")
@@ -112,7 +114,7 @@ func TestOnlyAWholeBackupIsKept(t *testing.T) {
 	wantRefusal(t, sealing(in, "backup", kept).Run(t), 6, "exists")
 	wantRefusal(t, in.CLI("backup").Run(t), 2, "no passphrase")
 
-	// A proxy may end a broken answer as if it were complete.
+	// A proxy may end a truncated response as if it were complete.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		bytes.NewReader(whole[:len(whole)/2]).WriteTo(w) //nolint:errcheck // the test then fails
 	}))

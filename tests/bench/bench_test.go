@@ -35,7 +35,8 @@ func init() {
 	})
 }
 
-// A scenario starts the stacks it needs, which end with it, and records its targets.
+// scenarios lists the scenarios by name. Each starts and stops its own stacks, and records its
+// results against its targets.
 var scenarios = map[string]func(testing.TB, targets){
 	"get":       getScenario,
 	"pgbouncer": pgbouncerScenario,
@@ -51,7 +52,7 @@ var scenarios = map[string]func(testing.TB, targets){
 	"pages":     pagesScenario,
 }
 
-// BenchmarkSideBySide keeps its own time, so run it with -benchtime=1x.
+// BenchmarkSideBySide does its own timing, so run it with -benchtime=1x.
 func BenchmarkSideBySide(b *testing.B) {
 	names := strings.Split(*chosen, ",")
 	if *collection != "" && !strings.Contains(*chosen, "quality") {
@@ -70,7 +71,7 @@ func BenchmarkSideBySide(b *testing.B) {
 	for _, name := range names {
 		b.Run(name, func(b *testing.B) {
 			scenarios[name](b, results)
-			b.ReportMetric(0, "ns/op") // hides it
+			b.ReportMetric(0, "ns/op") // zero hides the metric
 		})
 	}
 	if len(results.rows) > len(newTargets().rows) {

@@ -29,24 +29,23 @@ func toolCall(name string, arguments harness.Object, want string) request {
 	return request{"tools/call", harness.Object{"name": name, "arguments": arguments}, want}
 }
 
-// workload is requests sent in turn, with keys taken in turn.
+// workload is a list of requests to cycle through, with the numbers of connections and keys to use.
 type workload struct {
 	title             string
 	connections, keys int
 	requests          []request
 }
 
-// figures is what one stack did in one round, or the median of each over the rounds.
+// figures holds one stack's measurements for one round, or for all rounds as combined by medianFigures.
 type figures struct {
 	rate     float64        // calls per second
 	p50, p99 float64        // milliseconds
 	cpu      [parts]float64 // microseconds per call
-	resident float64        // the server's megabytes as the load ends
+	resident float64        // the server's memory in megabytes, at the end of the load
 }
 
-// compare gives the stacks turns at the workload, prints a table, and returns
-// their medians. Each round starts with another stack, so that a slow spell of
-// the machine does not always fall on the same one.
+// compare runs the workload against each stack in turn, prints a table, and returns each stack's medians. Each
+// round starts with a different stack, so that a slow period on the machine does not always hit the same one.
 func compare(tb testing.TB, w workload, stacks ...*stack) map[*stack]figures {
 	tb.Helper()
 	generators := make([]*generator, len(stacks))
@@ -125,7 +124,8 @@ func (s *stack) measure(tb testing.TB, w workload, load *generator, duration tim
 	return f
 }
 
-// medianFigures takes the median of each figure but memory, which has to fit at its worst.
+// medianFigures takes the median of each figure except memory. For memory it takes the maximum,
+// since the peak is what must fit.
 func medianFigures(rounds []figures) figures {
 	m := figures{
 		rate:     median(column(rounds, func(f figures) float64 { return f.rate })),

@@ -83,7 +83,7 @@ func (c *corpus) write() string {
 	return text.String()
 }
 
-// question asks about three to eight words of one document, common and rare alike.
+// question returns a query of three to eight words from one document, both common and rare.
 func (c *corpus) question() string {
 	words := strings.FieldsFunc(c.documents[c.random.IntN(len(c.documents))].Content, func(r rune) bool { return r < 'a' })
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(functionWords, word) })

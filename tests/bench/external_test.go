@@ -58,7 +58,7 @@ func connect(tb testing.TB, operator harness.Client, definition harness.Object) 
 	return path
 }
 
-// measureCrowd sets an instance with many granted and connected servers beside one with none.
+// measureCrowd compares an instance that has many granted and connected servers with one that has none.
 func measureCrowd(tb testing.TB, results targets, server string) {
 	notes, gets := notesToGet(tb)
 	for _, postgres := range []bool{true, false} {
@@ -90,7 +90,8 @@ func measureCrowd(tb testing.TB, results targets, server string) {
 
 var warmCall = regexp.MustCompile(`(?m)^BenchmarkRegistryOverhead/(sqlite|postgres)\S*\s+\d+\s+([\d.]+) ns/op`)
 
-// measureRegistry runs a benchmark inside the runtime, where a server can take no time at all.
+// measureRegistry runs mcpclient's BenchmarkRegistryOverhead. Its servers are in-process fakes, so
+// only the registry's own time is measured.
 func measureRegistry(tb testing.TB, results targets) {
 	benchmark := exec.Command("go", "test", "./runtime/internal/feature/mcpclient", "-run=^$", "-bench=^BenchmarkRegistryOverhead$", "-benchtime="+duration.String())
 	benchmark.Dir = harness.Root()
@@ -105,11 +106,12 @@ func measureRegistry(tb testing.TB, results targets) {
 	}
 }
 
-// remains are what a runtime holds once it has no servers. The database's files
-// are counted apart, since its pool grows with any concurrent work, up to a fixed size.
+// remains counts the resources that a runtime still holds after all its servers are removed. Database files
+// are counted separately, since any concurrent work grows the connection pool, up to a fixed size.
 type remains struct{ processes, descriptors, databaseFiles, goroutines int }
 
-// measureChurn compares many cycles with one, which opens all that a runtime keeps for good.
+// measureChurn looks for leaks by comparing many add-and-remove cycles with a single one. A single
+// cycle already opens everything that a runtime keeps permanently.
 func measureChurn(tb testing.TB, results targets, server string) {
 	once, many := churn(tb, server, 1), churn(tb, server, churnCycles)
 	after := fmt.Sprintf(" left by %d add-and-remove cycles", churnCycles)

@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// nginxConfig has one process, so that its CPU time can be read like Caddy's, and
-// keeps connections open on both sides, as Caddy does unasked.
+// nginxConfig runs nginx as one process, so that its CPU time can be read like Caddy's. It keeps
+// connections open on both sides, as Caddy does by default.
 const nginxConfig = `daemon off; master_process off; pid nginx.pid;
 events {}
 http {
@@ -32,7 +32,8 @@ http {
 }
 `
 
-// startBareBehindNginx returns nil, and says so, if nginx is not installed.
+// startBareBehindNginx starts Bare with nginx as its proxy. If nginx is not installed, it prints a
+// note and returns nil.
 func startBareBehindNginx(tb testing.TB, notes string, keys []harness.Key) *stack {
 	tb.Helper()
 	nginx, err := exec.LookPath("nginx")

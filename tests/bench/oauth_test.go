@@ -23,7 +23,7 @@ func oauthScenario(tb testing.TB, results targets) {
 	}
 }
 
-// as is the same running stack, called with one credential.
+// as returns a copy of the stack that calls the same processes with this one credential.
 func (s stack) as(kind string, credential harness.Key) *stack {
 	s.name, s.keys = s.name+", "+kind, []harness.Key{credential}
 	return &s

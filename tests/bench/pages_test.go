@@ -51,7 +51,7 @@ func pagesScenario(tb testing.TB, results targets) {
 	times.print()
 }
 
-// preparePages gives the pages something to show, and returns those that any member may open.
+// preparePages gives the dashboard data to show, and returns the pages that any member may open.
 func preparePages(tb testing.TB, in *harness.Instance, document string) []string {
 	examples, operator := filepath.Join(harness.Root(), "examples"), in.Operator()
 	in.CLI("skills", "upload", filepath.Join(examples, "skills")).MustRun(tb)

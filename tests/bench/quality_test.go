@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// qualityScenario ranks a collection in which people have judged what is relevant.
+// qualityScenario measures search quality on a collection whose relevance judgments were made by people.
 func qualityScenario(tb testing.TB, results targets) {
 	var documents []harness.Document
 	for _, document := range readCollection[struct{ ID, Text string }](tb, "*documents.jsonl") {

@@ -17,7 +17,7 @@ func newTable(title string, headings ...string) *table {
 	return &table{title: title, rows: []string{strings.Join(headings, "\t"), strings.Repeat("---\t", len(headings)-1) + "---"}}
 }
 
-// row adds cells that the format separates with tabs.
+// row adds a row. Tabs in format separate its cells.
 func (t *table) row(format string, values ...any) {
 	t.rows = append(t.rows, fmt.Sprintf(format, values...))
 }
@@ -32,8 +32,8 @@ func (t *table) print() {
 	fmt.Println()
 }
 
-// targets sets each figure beside what it should reach. A miss is reported and
-// fails nothing, since it says as much about the machine as about the code.
+// targets is a table of figures and the targets that they should reach. A miss is reported but does
+// not fail the benchmark, since it depends on the machine as much as on the code.
 type targets struct{ *table }
 
 func newTargets() targets {

@@ -16,7 +16,7 @@ import (
 // size is how much an instance holds. All but the tenants are in one workspace, which is the hardest case.
 type size struct{ documents, skills, workflows, tenants, keys, traces int }
 
-// sizeAt multiplies the usual size. Ten times the workflows is all that a workspace may have.
+// sizeAt returns the usual size multiplied by factor. A factor of 10 reaches the limit of 500 workflows in a workspace.
 func sizeAt(factor float64) size {
 	times := func(usual float64) int { return max(int(usual*factor), 1) }
 	return size{times(30_000), times(1000), times(50), times(100), times(1000), times(1_000_000)}
@@ -43,7 +43,7 @@ func fillSites(tb testing.TB, n size) (sites []*site) {
 	tb.Helper()
 	corpus := newCorpus(n.documents)
 	notes, skills := writeFolder(tb, corpus.documents), writeSkills(tb, corpus.documents[:n.skills])
-	syscall.Sync() // or the first instance would share the disk with the writing of these files
+	syscall.Sync() // flush these files now, or writing them out would slow the first instance
 	env := harness.RaisedLimits().With(harness.Env{"GOCLAW_MCP_WORKSPACE_ENABLED": "1", "GOCLAW_MCP_WORKSPACE_REQUESTS_PER_MINUTE": "100000"})
 	env = env.With(allowLoopback).With(harness.StartSearXNG(tb).Env)
 	model := modeltest.Start(tb, func(modeltest.Request) modeltest.Reply { return modeltest.Say("An answer.") })

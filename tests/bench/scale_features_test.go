@@ -22,7 +22,8 @@ type feature struct {
 	proportional bool
 }
 
-// features are used by an admin, who sees the most, unless they name a member, for whom the most is filtered out.
+// features returns the operations to time. Most run as an admin, who sees the most rows. Those that
+// name a member run as that member, for whom the most rows are filtered out.
 func (s *site) features(tb testing.TB) []feature {
 	tb.Helper()
 	type object = harness.Object

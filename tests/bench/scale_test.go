@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// scaleRatio is how many times the large input holds the small one.
+	// scaleRatio is the size of the large input divided by that of the small one.
 	scaleRatio = 100
-	// flatGrowth allows for deeper indexes and colder caches in work of a fixed size.
+	// flatGrowth is how many times slower fixed-size work may get on the large input, with its
+	// deeper indexes and colder caches.
 	flatGrowth   = 3
 	scaleRepeats = 9
 )
@@ -96,7 +97,8 @@ func repeated(work func()) float64 {
 	return median(times)
 }
 
-// readColdStart has the other tenants, as cold themselves, search in turn while the large one's index is built.
+// readColdStart times the large tenant's first search, which builds its index. Meanwhile it times
+// searches by the other tenants, whose indexes are not built yet either.
 func (s *site) readColdStart(tb testing.TB) {
 	tb.Helper()
 	request := s.Operator().Request(http.MethodPost, searchRoute, harness.Object{"query": s.corpus.question()})
@@ -118,7 +120,8 @@ func (s *site) readColdStart(tb testing.TB) {
 	s.record("First search after the start, ms", "REST", true, s.firstSearch)
 }
 
-// expect is for a request that runs beside the test, and may take minutes.
+// expect sends a request and returns an error unless the response contains want. Unlike the
+// harness's client, it may run in another goroutine, and waits up to ten minutes.
 func expect(request *http.Request, want string) error {
 	response, err := (&http.Client{Timeout: 10 * time.Minute}).Do(request)
 	if err != nil {
@@ -161,7 +164,7 @@ func (s *site) readBackup(tb testing.TB) {
 		}
 		s.record("The runtime's memory during it, MB", "", false, peak)
 	}
-	s.Restart(nil) // without the indexes, which would hide what a backup holds
+	s.Restart(nil) // drops the search indexes, whose memory would hide what the backup uses
 	run(s.Instance, "backup")
 	s.Stop()
 	restored := harness.Start(tb, harness.Options{Postgres: s.DSN != "", Env: settings})

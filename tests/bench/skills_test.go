@@ -17,7 +17,7 @@ const (
 	descriptionWords = 30
 )
 
-// skillsScenario sets skill_search and tools/list beside memory_get, on the same instances.
+// skillsScenario compares skill_search and tools/list with memory_get, on the same instances.
 func skillsScenario(tb testing.TB, results targets) {
 	corpus := newCorpus(skillCount)
 	notes := corpus.documents[:1000]
@@ -55,8 +55,8 @@ func skillsScenario(tb testing.TB, results targets) {
 	}
 }
 
-// writeSkills makes each document a skill's instructions, with its title for a
-// name and the words after that for a description. It returns their folder.
+// writeSkills writes each document as a skill, and returns the folder. The document's title is the
+// skill's name, and the words after the title are its description.
 func writeSkills(tb testing.TB, documents []harness.Document) string {
 	tb.Helper()
 	top := tb.TempDir()

@@ -48,7 +48,7 @@ type stack struct {
 	name, url           string
 	keys                []harness.Key
 	proxyPID, serverPID int // proxyPID is 0 if there is no proxy
-	// postgres is the stack's database, if it has one there.
+	// postgres is the stack's PostgreSQL database, if it has one.
 	postgres *sql.DB
 	// calls counts every tool call sent to the stack, warm-up included.
 	calls int
@@ -109,13 +109,14 @@ func startPlain(tb testing.TB, notes string, keys []harness.Key) *stack {
 	return s
 }
 
-// startBare takes keys only so that its requests are the same as the others'.
+// startBare starts the Bare baseline. Bare checks no keys, but the load sends them so that every
+// stack gets the same requests.
 func startBare(tb testing.TB, notes string, keys []harness.Key) *stack {
 	tb.Helper()
 	return startBaseline(tb, "Bare", keys, "-notes", notes)
 }
 
-// startBareWithoutProxy is Bare's server, which the load reaches directly.
+// startBareWithoutProxy starts Bare with no proxy, so that the load reaches it directly.
 func startBareWithoutProxy(tb testing.TB, notes string, keys []harness.Key) *stack {
 	tb.Helper()
 	server, _ := startBaselineServer(tb, "-notes", notes)
@@ -154,9 +155,8 @@ func openDatabase(tb testing.TB, driver, dsn string) *sql.DB {
 	return db
 }
 
-// verifyGuarantees shows that Dewee's figures were not bought with its
-// guarantees: a key that was in use is refused on the request after its
-// revocation, and there is one trace for each call. It stops the instance.
+// verifyGuarantees checks that Dewee kept its guarantees under load: a key that was in use is refused on
+// the request after its revocation, and there is one trace for each call. It stops the instance.
 func (s *stack) verifyGuarantees(tb testing.TB) {
 	tb.Helper()
 	mcp := s.instance.Client().As(s.keys[0].Secret).MCP(harness.Era(*era))

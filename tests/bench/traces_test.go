@@ -9,13 +9,13 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// A history is traces to write straight into a database, since calls can only be made now.
-// Each hour has the same calls. A tenth are not public, 2% failed, and 1% were public and refused.
+// A history describes past traces. They are written directly to the database, since real calls cannot be
+// backdated. Each hour has the same calls. A tenth are not public, 2% failed, and 1% were public and refused.
 type history struct{ traces, hours, members int }
 
 func memberName(i int) string { return fmt.Sprintf("member-%d@example.test", i) }
 
-// storeIn needs the instance stopped.
+// storeIn writes the history to the instance's database. The instance must be stopped.
 func (h history) storeIn(in *harness.Instance) error {
 	driver, dsn, hex := "postgres", in.DSN, "lpad(to_hex(%s), %d, '0')"
 	if dsn == "" {
@@ -40,7 +40,7 @@ func (h history) storeIn(in *harness.Instance) error {
 	return nil
 }
 
-// statements store the traces, and the counts that the runtime would have kept of them.
+// statements returns the SQL that stores the traces, and the counts that the runtime would have kept for them.
 func (h history) statements(hex func(expression string, digits int) string) []string {
 	const hour, minute = 3_600_000, 60_000
 	statements := []string{fmt.Sprintf(`

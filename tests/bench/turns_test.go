@@ -28,8 +28,8 @@ const (
 	slowTokens, tokenPause = 100, 50 * time.Millisecond
 )
 
-// turnsScenario measures what Dewee adds before a turn's first token, and what a
-// crowd of streaming turns does to public calls.
+// turnsScenario measures the delay that Dewee adds before a turn's first token, and the effect of
+// many streaming turns on public calls.
 func turnsScenario(tb testing.TB, results targets) {
 	model := modeltest.Start(tb, func(r modeltest.Request) modeltest.Reply {
 		if r.Messages[len(r.Messages)-1].Text == "slowly" {
@@ -112,7 +112,8 @@ func (t talker) talk(body harness.Object, onToken func()) (last string, err erro
 	return last, lines.Err()
 }
 
-// firstTokens asks the model and Dewee by turns, and returns their sorted times in ms.
+// firstTokens alternates between asking the model directly and through Dewee. It returns the sorted
+// times to the first token, in milliseconds.
 func firstTokens(tb testing.TB, model *modeltest.Model, dewee talker) (alone, through []float64) {
 	timed := func(t talker, body harness.Object, into *[]float64) string {
 		began := time.Now()
@@ -143,9 +144,8 @@ func firstTokens(tb testing.TB, model *modeltest.Model, dewee talker) (alone, th
 	return alone, through
 }
 
-// whileStreaming starts the whole crowd together with measure, and replaces each turn
-// that ends until measure has returned. It returns the most turns that streamed at
-// once, and the longest that any waited between two tokens.
+// whileStreaming runs measure while crowd turns stream, and starts a new turn whenever one ends. It
+// returns the most turns that streamed at once, and the longest gap between two tokens of a turn.
 func whileStreaming(tb testing.TB, talkers []talker, measure func()) (most int64, gap time.Duration) {
 	measuring, stop := context.WithCancel(tb.Context())
 	defer stop()

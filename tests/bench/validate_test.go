@@ -31,8 +31,8 @@ func validateScenario(tb testing.TB, results targets) {
 	}
 }
 
-// largestGraph takes a tool call, a condition and a transform in turn. Each has an
-// expression of its own, and each condition a way out to the end.
+// largestGraph builds a graph that alternates tool calls, conditions and transforms. Each node has
+// a different expression, and each condition has an edge to the end node.
 func largestGraph(salt int) harness.Object {
 	type object = harness.Object
 	nodes := []object{{"id": "n0", "type": "start"}}

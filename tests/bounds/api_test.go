@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// A route is one that takes a body, as the API describes it.
+// A route is an API route that takes a body, as the OpenAPI document describes it.
 type route struct {
 	method, path string
 
@@ -70,7 +70,8 @@ func TestNoBodyWithinARoutesLimitAllocatesMuch(t *testing.T) {
 				cases = worstFiles(t)
 			}
 			for _, c := range cases {
-				// A route with no limit streams its body. Deriving a key takes its memory on purpose.
+				// Skip routes with no limit, which stream their bodies. Skip passphrases too, since
+				// deriving a key from one uses much memory by design.
 				if r.MaxBody > 0 && !strings.HasPrefix(c.name, "passphrase:") {
 					s.bound(t, r.String()+", "+c.name, func() *harness.Response {
 						return s.admin.With("Content-Type", contentType).Do(r.method, r.target(), c.make(r.MaxBody))

@@ -71,7 +71,7 @@ var (
 	})
 )
 
-// schema is as much of a JSON schema as it takes to write a body that fits it.
+// schema holds the fields of a JSON schema that are needed to write a valid body.
 type schema struct {
 	Ref        string `json:"$ref"`
 	Type       any    // a name, or a list that starts with one
@@ -94,7 +94,8 @@ func (all schemas) resolve(s *schema) (resolved *schema, kind string) {
 	return s, kind
 }
 
-// least is a small value that fits, with this text in its strings. An object has one field replaced, if it is named.
+// least returns a small value that is valid for the schema, with text in its strings. If field is
+// not empty, an object gets that field set to value.
 func (all schemas) least(s *schema, text, field, value string) string {
 	switch s, kind := all.resolve(s); {
 	case len(s.Enum) > 0:
@@ -143,7 +144,7 @@ func (all schemas) worst(s *schema) (places [][]worstCase) {
 	return places
 }
 
-// distinctItems are valid, so that they get past the schema to the feature.
+// distinctItems returns an array of distinct, valid items, which pass schema validation and reach the feature's code.
 func (all schemas) distinctItems(item *schema) worstCase {
 	return worstCase{"valid items", func(size int) string {
 		most := maxValues / (strings.Count(all.least(item, name, "", ""), ":") + 1)
@@ -158,7 +159,7 @@ func within(cases []worstCase, field string, wrap func(value string) string) (wr
 	return wrapped
 }
 
-// some picks a few cases, since the whole product of places and cases would take minutes.
+// some picks count cases at random, since running every case at every place would take minutes.
 func some(random *rand.Rand, cases []worstCase, count int) (picked []worstCase) {
 	for _, i := range random.Perm(len(cases))[:min(count, len(cases))] {
 		picked = append(picked, cases[i])
@@ -166,7 +167,7 @@ func some(random *rand.Rand, cases []worstCase, count int) (picked []worstCase) 
 	return picked
 }
 
-// worstFiles are archives that are small until they are opened.
+// worstFiles returns archives that are small until they are unpacked.
 func worstFiles(t *testing.T) []worstCase {
 	t.Helper()
 	return []worstCase{
@@ -207,7 +208,8 @@ func part(field, filename, content string) string {
 	return fmt.Sprintf("--%s\r\nContent-Disposition: form-data; name=%q%s\r\n\r\n%s\r\n", boundary, field, filename, content)
 }
 
-// worstMultiparts follow the given parts with the worst that a file's field can hold.
+// worstMultiparts returns costly multipart bodies. Each starts with the parts in before, and field
+// is the name of its file field.
 func worstMultiparts(t *testing.T, before, field string) []worstCase {
 	t.Helper()
 	cases := within(worstFiles(t), field, func(file string) string { return before + part(field, name+".zip", file) + lastPart })

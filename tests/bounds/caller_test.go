@@ -35,7 +35,7 @@ func TestACallerWhoHalfClosesGetsTheTrueAnswerOrNone(t *testing.T) {
 	in.Operator().PutDocument("default", harness.Document{Path: name, Content: "A zebra."})
 	key := in.Operator().ReadKey().Secret
 	for _, origin := range []string{in.URL, in.Runtimes[0].URL} {
-		// On a stalled machine even this call can outlast the grace.
+		// Retry, since on a stalled machine even this call can outlast the runtime's halfCloseGrace.
 		harness.Eventually(t, "a quick call is answered", func() bool {
 			status, answer := halfClosed(t, in.Operator().At(origin), http.MethodPost, "/v1/agents/default/memory/search", harness.Object{"query": "zebra"})
 			if status != 0 && !strings.Contains(answer, "A zebra.") {
@@ -61,7 +61,7 @@ func TestLeavingDuringALargeReplyLogsNothing(t *testing.T) {
 	assert.NoError(t, err)
 	conn.Close()
 
-	in.Stop() // which waits for the request
+	in.Stop() // Stop waits for the request to end
 	if logs := in.Logs(); strings.Contains(logs, "superfluous") || strings.Contains(logs, "panic") {
 		t.Errorf("the log has %s", logs)
 	}

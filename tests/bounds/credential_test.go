@@ -18,7 +18,8 @@ func wantOverLimit(t *testing.T, answer *harness.Response) {
 	}
 }
 
-// untilRefused sends one request more than the burst allows, with room for what a slow run refills.
+// untilRefused calls send until the status is not 200, and returns the last response. It tries up
+// to 40 times, which exceeds the burst even if a slow run refills some of it.
 func untilRefused(send func() *harness.Response) (answer *harness.Response) {
 	for range 40 {
 		if answer = send(); answer.Status != http.StatusOK {

@@ -22,14 +22,14 @@ var (
 	fieldName   = regexp.MustCompile(` name="(\w+)"`)
 )
 
-// A form is one that some page has, with what it takes to fill it in badly.
+// A form is a dashboard form, with the extra details that are needed to build costly submissions.
 type form struct {
 	harness.Form
 
-	fileFields []string // of its page
+	fileFields []string // the names of the file fields on the form's page
 }
 
-// everyForm has those with the most fields first, and so the buttons that delete things last.
+// everyForm returns the dashboard's forms, those with the most fields first. That puts the delete buttons last.
 func everyForm(v harness.Visitor) []form {
 	byPath := map[string]form{}
 	for _, page := range v.Crawl() {
@@ -51,7 +51,7 @@ func everyForm(v harness.Visitor) []form {
 	})
 }
 
-// limitOf reads a form's limit from the refusal of a body that is far past it.
+// limitOf finds a form's size limit by announcing a far larger body and reading the error.
 func limitOf(t *testing.T, v harness.Visitor, f form) int {
 	t.Helper()
 	refusal := v.Announce(f.Action, 1<<30)
@@ -71,7 +71,8 @@ func (f form) parts(without string) (parts string) {
 	return parts
 }
 
-// worstFields make one field as long as it can be. A page that shows it again must escape most of them.
+// worstFields returns cases that each make one field as long as possible. The fillers include
+// characters that a page must escape when it shows the field again.
 func (f form) worstFields() (cases []worstCase) {
 	for _, field := range slices.Sorted(maps.Keys(f.Values)) {
 		for _, unit := range []string{"x", "\n", `"`, "a,\n", "[", "- a\n"} {
@@ -105,7 +106,7 @@ func TestNoFormWithinItsLimitAllocatesMuch(t *testing.T) {
 			for _, c := range cases {
 				var body io.Reader = strings.NewReader(c.make(limit))
 				if random.IntN(3) == 0 {
-					body = io.MultiReader(body) // which hides its length
+					body = io.MultiReader(body) // hides the body's length
 				}
 				s.bound(t, f.Action+", "+c.name, func() *harness.Response { return owner.With("Content-Type", contentType).Post(f.Action, body) })
 			}

@@ -16,13 +16,13 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// maxAllocated is the most that one request may add. Garbage counts here, so the peak is lower still.
+// maxAllocated is the most bytes that one request may allocate. It includes garbage, so peak use is lower still.
 const maxAllocated = 150_000_000
 
-// name is that of one thing of every kind, so that a route's parameters find something.
+// name is the name given to one object of every kind, so that any route parameter set to it finds something.
 const name = "sample"
 
-// A site is a runtime with something on every route and page.
+// A site is a runtime with data behind every route and page.
 type site struct {
 	*harness.Instance
 
@@ -59,7 +59,7 @@ func (s site) allocated(t *testing.T) float64 {
 	return total
 }
 
-// bound fails the test if a request allocates too much, or is answered as the server's own failure.
+// bound fails the test if a request allocates more than maxAllocated, or gets status 500.
 func (s site) bound(t *testing.T, what string, send func() *harness.Response) *harness.Response {
 	t.Helper()
 	before := s.allocated(t)

@@ -66,7 +66,7 @@ func TestAConflictBetweenLargeTextsIsCheap(t *testing.T) {
 			in.WantCheap(t, func() {
 				page := owner.With("Content-Type", form.FormDataContentType()).Post(owner.Base+"/memory/document?agent=default&scope=shared&path=large.md", body.String())
 				t.Logf("the answer is %d, with %d KiB", page.Status, len(page.Body)>>10)
-				// The page gives back what was typed, and may add only a little to that.
+				// The page repeats what was typed, and may add only a little to it.
 				if page.Status < 400 || page.Status >= 500 || len(page.Body) > len(c.typed)+2<<20 {
 					t.Error("it is not a short refusal")
 				}

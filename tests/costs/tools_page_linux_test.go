@@ -29,7 +29,7 @@ func TestThePageOfAServersToolsIsCheap(t *testing.T) {
 					sdk.AddTool(&mcp.Tool{Name: fmt.Sprint("tool_", i), Description: fill(piece, listingBytes/c.tools), InputSchema: object{"type": "object"}}, nil)
 				}
 			}
-			describe("'") // which a page escapes, and JSON does not
+			describe("'") // HTML escapes this character, and JSON does not
 			in := harness.Start(t, harness.Options{Layout: harness.Serve, Env: harness.Env{"GOCLAW_MCP_ALLOWED_HOSTS": "127.0.0.1"}})
 			operator, owner := in.Operator(), in.Owner()
 			const route = harness.ServersPath + "/wordy"

@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// definition has an input whose field v has the schema, and takes a transform for each value.
+// definition builds a workflow whose input field v has the schema, with one transform node for each value.
 func definition(schema object, values ...string) object {
 	nodes := []object{{"id": "start", "type": "start"}}
 	for i, value := range values {
@@ -62,7 +62,7 @@ func TestYAMLWithALongTagPrefixIsCheap(t *testing.T) {
 func TestADryRunIsCheap(t *testing.T) {
 	items, letters := make([]int, 90_000), strings.Repeat("a", 250_000)
 	slowPattern := strings.Repeat("[a-z]{1,1000}", 10) + "@"
-	// Decoded, small objects take the most memory for their text.
+	// Small objects take the most memory per byte of JSON once they are decoded.
 	nested := strings.Repeat(`{"":`, 40) + "0" + strings.Repeat("}", 40)
 	objects := json.RawMessage("[" + fill(nested+",", 255<<10) + "0]")
 	sums := "${['aaaa']" + strings.Repeat(".map(s, s + s)", 18) + ".map(s, [" + fill("s+s,", 3700) + "].size())}"

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// replacing is the call of docker that replaces containers.
+// replacing is the docker command that replaces containers.
 const replacing = "compose up --detach --wait --remove-orphans"
 
 // withPrograms has the fake Docker run the built programs, with the variables that Compose would give them.

@@ -41,7 +41,7 @@ case "$1 $2" in
 	echo dewee_database >"$STATE/volumes" ;;
 esac`
 
-// A server has the files that `make deploy` needs, and a fake Docker.
+// A server is a folder with the files that `make deploy` needs, and a fake Docker.
 type server struct {
 	root, dotEnv string
 	env          harness.Env

@@ -48,7 +48,8 @@ func environmentOf(service types.ServiceConfig) harness.Env {
 	return env
 }
 
-// stackOf also holds the project to what every Compose file here promises.
+// stackOf returns the stack that a Compose project would run. It also checks the rules that every
+// Compose file here must follow.
 func stackOf(t *testing.T, project *types.Project) stack {
 	t.Helper()
 	for name, service := range project.AllServices() {
@@ -80,7 +81,7 @@ func stackOf(t *testing.T, project *types.Project) stack {
 	return s
 }
 
-// wantDatabase requires that the DSN opens the database that this container creates and keeps.
+// wantDatabase checks that the DSN names the database that this container creates and keeps.
 func wantDatabase(t *testing.T, dsn string, postgres types.ServiceConfig) {
 	t.Helper()
 	connection, err := pq.NewConfig(dsn)

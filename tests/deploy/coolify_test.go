@@ -49,7 +49,7 @@ func installCoolify(t *testing.T, _ string) deployment {
 	}
 }
 
-// afterEntrypoint returns what the gateway's image leaves of a container's variables.
+// afterEntrypoint returns the variables that remain after the gateway image's entry point has removed the secrets.
 func afterEntrypoint(t *testing.T, container harness.Env) harness.Env {
 	t.Helper()
 	filter := harness.Command{Path: inRepository("compose/without-secrets"), Args: []string{"env"}, Env: container.With(harness.Env{"PATH": "/usr/bin:/bin"})}

@@ -30,7 +30,7 @@ func instructions(t *testing.T, stage, keyword string) (found []string) {
 	return found
 }
 
-// imageEnvironment is what a target sets. TestImages holds it to the built image.
+// imageEnvironment returns the variables that a Dockerfile target sets. TestImages checks them against the built image.
 func imageEnvironment(t *testing.T, target string) harness.Env {
 	t.Helper()
 	return assignments(instructions(t, target, "ENV"))

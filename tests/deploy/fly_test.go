@@ -33,7 +33,7 @@ case "$1 $2" in
 *) exit 1 ;;
 esac`
 
-// flyConfig has only the fields of fly.toml that have been checked against its reference.
+// flyConfig has only the fields of fly.toml that have been checked against Fly's documentation.
 type flyConfig struct {
 	KillSignal  string `toml:"kill_signal"`
 	KillTimeout int    `toml:"kill_timeout"`
@@ -113,7 +113,7 @@ func installFly(t *testing.T, dsn string) deployment {
 		assert.Equal(t, "the checks before a release", public.Deploy.ReleaseCommand+", "+private.Deploy.ReleaseCommand, "check, serve --check")
 		assert.Equal(t, "stopping idle machines", public.Service.AutoStop, "off")
 
-		gatewaySecrets, runtimeSecrets := byProgram(settings) // they win over all other variables
+		gatewaySecrets, runtimeSecrets := byProgram(settings) // secrets override all other variables
 		return stack{
 			gateway: gateway.With(gatewaySecrets), runtime: runtime.With(runtimeSecrets), publicURL: "https://acme.fly.dev",
 			runtimeHost: "acme-runtime.internal", routedPort: strconv.Itoa(public.Service.Port), forwardedTail: ", 192.0.2.80",

@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// A manifest has the fields that these tests read, of every kind in the chart.
+// A manifest holds the fields that these tests read, from any kind of object in the chart.
 type manifest struct {
 	Kind     string
 	Metadata struct {
@@ -59,7 +59,7 @@ type pod struct {
 	}
 }
 
-// helm runs a command on the chart with the required values, then those in the document, then the flags.
+// helm returns a helm command on the chart. The required values apply first, then the YAML in values, then the flags.
 func helm(t *testing.T, command, values string, flags ...string) harness.Command {
 	t.Helper()
 	required := t.TempDir() + "/required.yaml"
@@ -80,7 +80,7 @@ func renderChart(t *testing.T, values string) map[string]manifest {
 			return manifests
 		}
 		assert.NoError(t, err)
-		// Through JSON, as Kubernetes reads it: a number where a string belongs is an error.
+		// Decode through JSON, as Kubernetes does, so that a number in place of a string is an error.
 		encoded, err := json.Marshal(document)
 		assert.NoError(t, err)
 		var m manifest

@@ -46,7 +46,8 @@ func withFake(t *testing.T, name, script string) harness.Env {
 	return harness.Env{"PATH": filepath.Join(dir, "bin") + ":" + os.Getenv("PATH"), "STATE": dir}
 }
 
-// wantRefusal requires a failure that is one line and names the setting. Make's own last line is not counted.
+// wantRefusal checks for a failure with a one-line message that names the setting. It ignores the
+// last line that make adds.
 func wantRefusal(t *testing.T, output harness.Output, setting string) {
 	t.Helper()
 	message, _, _ := strings.Cut(output.Stderr, "make: ***")

@@ -77,7 +77,7 @@ type image struct {
 	Entrypoint, Cmd []string
 
 	health []string
-	env    harness.Env // for its exported files
+	env    harness.Env // the environment for running the image's exported files
 }
 
 func (s imageStore) build(t *testing.T, target string) image {
@@ -124,7 +124,8 @@ func sourceStage(t *testing.T) string {
 	return source
 }
 
-// Go asks the checksum database for any sum that the files lack, and adds it to go.work.sum.
+// Go fetches any missing checksum from the checksum database and adds it to go.work.sum. So a
+// change to that file shows that the build would need the network.
 func TestTheImagesBuildWithNoNetwork(t *testing.T) {
 	source, env := sourceStage(t), assignments(os.Environ()).With(imageEnvironment(t, "source"))
 	list := harness.Command{Path: tool(t, "go"), Args: []string{"list", "-deps", "./gateway", "./runtime/cmd/dewee"}, Dir: harness.Root(), Env: env}

@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// GOMEMLIMIT stands in for a container's limit, from which the runtime sets the same thing.
+// GOMEMLIMIT stands in for a container's memory limit, from which the runtime would derive Go's limit itself.
 func TestTheRuntimeKeepsToItsMemoryLimit(t *testing.T) {
 	in := harness.Start(t, harness.Options{Layout: harness.Serve})
 	admin := in.Operator()

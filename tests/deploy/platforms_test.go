@@ -25,22 +25,22 @@ type stack struct {
 	gateway, runtime harness.Env // with the images' own variables
 
 	publicURL     string
-	runtimeHost   string      // its name on the private network
-	routedPort    string      // to which the platform's proxy sends; empty if the gateway serves HTTPS itself
+	runtimeHost   string      // the runtime's name on the private network
+	routedPort    string      // where the platform's proxy connects; empty if the gateway serves HTTPS itself
 	forwardedTail string      // what that proxy adds to X-Forwarded-For after the caller
 	ownDatabase   bool        // the DSN names a container of the stack
 	shared        harness.Env // a file of variables for several containers
 	platformReads []string    // variables meant for the platform
 }
 
-// A deployment deploys one instance, again and again, with the operator's settings.
+// A deployment deploys an instance with the operator's settings. Calling it again redeploys the same instance.
 type deployment func(settings harness.Env) stack
 
 type platform struct {
 	name string
-	// install generates the platform's values. The DSN is for one that has no database container.
+	// install generates the platform's values. dsn is used only if the platform has no database container.
 	install func(t *testing.T, dsn string) deployment
-	// decides lists the settings that an operator cannot set by their own names.
+	// decides lists the settings that the template fixes, so that an operator cannot set them directly.
 	decides []string
 }
 
@@ -51,7 +51,7 @@ func onEachPlatform(t *testing.T, test func(*testing.T, platform)) {
 		{name: "render", install: installRender},
 		{name: "fly", install: installFly},
 		{name: "helm", install: installHelm},
-		// These follow the domain and the generated passwords, which Coolify lets the operator edit.
+		// These are derived from the domain and the generated passwords, which Coolify lets the operator edit.
 		{name: "coolify", install: installCoolify, decides: []string{
 			"GOCLAW_PUBLIC_URL", "GOCLAW_GATEWAY_TOKEN", "GOCLAW_ENCRYPTION_KEY", "GOCLAW_POSTGRES_DSN",
 		}},
@@ -64,7 +64,7 @@ func onEachPlatform(t *testing.T, test func(*testing.T, platform)) {
 	}
 }
 
-// The addresses are checked here because running a stack replaces them with loopback's.
+// The addresses are checked here because the tests that run a stack replace them with loopback addresses.
 func TestTheHopsAreWired(t *testing.T) {
 	onEachPlatform(t, func(t *testing.T, p platform) {
 		s := p.install(t, exampleDSN)(nil)
@@ -124,7 +124,7 @@ func freePort(t *testing.T) string {
 	return port
 }
 
-// A machine is what outlasts a deployment.
+// A machine holds the database and the volume, which survive a redeployment.
 type machine struct{ dsn, volume string }
 
 type running struct {

@@ -16,8 +16,8 @@ import (
 
 const testVersion = "v0.0.0-test"
 
-// TestRelease starts from a clone of a repository that holds the working tree,
-// so a file that .gitignore hides by mistake is missed here too.
+// TestRelease commits the working tree to a new repository and builds from a clone of it. A needed
+// file that .gitignore hides by mistake therefore fails the test.
 func TestRelease(t *testing.T) {
 	clone, home := cloneWorkingTree(t), harness.TempDir(t)
 	runMake := func(t *testing.T, args ...string) {
@@ -63,7 +63,7 @@ func cloneWorkingTree(t *testing.T) string {
 	return filepath.Join(dir, "clone")
 }
 
-// runFrom does the main job with the programs in a folder, an empty home and no PATH.
+// runFrom runs wantMainJob with the programs in a folder, an empty home and no PATH.
 func runFrom(t *testing.T, folder string) {
 	t.Helper()
 	front := testenv.FreeAddress(t)

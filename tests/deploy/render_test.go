@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// blueprint has only the fields of Render's specification that have been checked against it.
+// blueprint has only the fields that have been checked against Render's Blueprint specification.
 type blueprint struct {
 	Services []struct {
 		Type, Name, Runtime, Plan string

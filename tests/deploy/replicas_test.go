@@ -31,7 +31,7 @@ func TestEveryAddressOfTheUpstreamsNameTakesCalls(t *testing.T) {
 	hosts := testenv.TempFile(t, "127.0.0.2 runtime\n")
 	command := gatewayWithHosts(t, hosts, harness.Env{"DEWEE_GATEWAY_LISTEN": front, "DEWEE_GATEWAY_UPSTREAM": "runtime:" + port})
 
-	// Each replica has a public URL of its own, by which an answer shows who gave it.
+	// Each replica has its own public URL, so a response shows which replica sent it.
 	token := randomHex()
 	shared := harness.Env{"GOCLAW_POSTGRES_DSN": testenv.Postgres(t), "GOCLAW_GATEWAY_TOKEN": token, "GOCLAW_ENCRYPTION_KEY": randomHex(), "GOCLAW_PORT": port}
 	replicas := map[string]*harness.Process{}

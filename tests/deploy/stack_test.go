@@ -89,7 +89,7 @@ func TestOnlyWhatChangedIsRecreated(t *testing.T) {
 		"GOCLAW_MCP_PUBLIC_ENABLED=1":   "runtime",
 		"VERSION=v9.9.9":                "runtime",
 		"DEWEE_RUNTIME_REPLICAS=2":      "",
-		"DEWEE_GATEWAY_DOMAIN=a.test":   "gateway runtime", // both make the public URL
+		"DEWEE_GATEWAY_DOMAIN=a.test":   "gateway runtime", // both derive the public URL from it
 		"DEWEE_GATEWAY_HTTPS_PORT=8443": "gateway runtime",
 	}
 	for name, value := range everySetting(t) {

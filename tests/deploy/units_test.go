@@ -40,7 +40,8 @@ func TestSystemdUnit(t *testing.T) {
 	unit := strings.ReplaceAll(read(t, inRepository("packaging/systemd/dewee.service")), "/usr/local/bin", home+"/bin")
 	path := filepath.Join(home, "dewee.service")
 	assert.NoError(t, os.WriteFile(path, []byte(unit), 0o644))
-	// It only warns of an unknown key, and also reports on the machine's other units.
+	// systemd-analyze only warns about an unknown key, and also reports on the machine's other
+	// units. So look for this unit's name in its output.
 	verified := harness.Command{Path: tool(t, "systemd-analyze"), Args: []string{"verify", path}}.Run(t)
 	if verified.ExitCode != 0 || strings.Contains(verified.Stderr, "dewee.service") {
 		t.Errorf("systemd-analyze: %s", verified.Stderr)
@@ -68,7 +69,7 @@ func TestLaunchdAgent(t *testing.T) {
 	installInto(t, home+"/.local/bin")
 	assert.NoError(t, os.MkdirAll(home+"/Library/Logs", 0o700))
 	stop := startService(t, agent.ProgramArguments, agent.EnvironmentVariables.With(harness.Env{"HOME": home}))
-	// It answers before it says so, and says nothing once it is stopping.
+	// Wait for the log line. Dewee serves requests before it logs this line, and omits the line once it is stopping.
 	harness.Eventually(t, "it logs", func() bool { return strings.Contains(read(t, home+"/Library/Logs/dewee.log"), "Dewee is running") })
 	stop()
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// gatewayVariables come from the gateway's source, since a main package cannot be imported.
+// gatewayVariables finds the gateway's variables in its source files, since a main package cannot be imported.
 func gatewayVariables(t *testing.T) (names []string) {
 	t.Helper()
 	files, err := filepath.Glob(inRepository("gateway/*.go"))
@@ -113,7 +113,7 @@ func TestEveryVariableIsRead(t *testing.T) {
 	})
 }
 
-// This covers what no stack shows: comments, examples, and defaults that a template only refers to.
+// This test covers names that reach no stack: those in comments, examples, and defaults that a template only refers to.
 func TestEveryVariableNamedExists(t *testing.T) {
 	known := append(settings.Variables(), gatewayVariables(t)...)
 	variable := regexp.MustCompile(`\b(GOCLAW|DEWEE_GATEWAY)_[A-Z_]+`)

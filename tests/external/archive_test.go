@@ -146,7 +146,7 @@ func TestAnAdminsKeyExportsAndImportsAndNoLesserOne(t *testing.T) {
 		c.Import(sealed, "passphrase", passphrase).Want(status)
 		c.Import(sealed, "passphrase", passphrase, "dry_run", "true").Want(status)
 	}
-	// These are an admin's keys too, so it is the scope that falls short.
+	// These keys also belong to an admin, so they are refused only for their scope.
 	for _, scope := range []string{"operator.read", "operator.write", "mcp.tools.write", "workspace.configure"} {
 		wantRefused(keyOf(other, scope), http.StatusForbidden)
 	}

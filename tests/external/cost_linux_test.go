@@ -24,7 +24,8 @@ func costs(t *testing.T, prepare func(admin harness.Client) (request func())) {
 	in.WantCheap(t, prepare(in.Operator().For(t)))
 }
 
-// costsAfterRestart leaves no spare memory from preparing. It measures loading the stored servers, and then the request.
+// costsAfterRestart is like costs, but restarts the runtime after prepare, so that the request cannot reuse
+// memory that prepare freed. It measures loading the stored servers, and then the request.
 func costsAfterRestart(t *testing.T, prepare func(admin harness.Client) (request func())) {
 	t.Helper()
 	in := harness.Start(t, harness.Options{Layout: harness.Serve, Env: allowLoopback})
@@ -55,7 +56,7 @@ func serverLine(name, member string) string {
 	return fmt.Sprintf(`{"name":%q,"url":%q,%s}`+"\n", name, loopbackURL, member)
 }
 
-// filledWith is two servers with tools of this size, whose text hardly compresses.
+// filledWith returns two servers with tools of this size, whose text hardly compresses.
 func filledWith(toolSize int) (servers string) {
 	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, toolSize/4*3)
 	for name := range 2 {

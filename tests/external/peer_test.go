@@ -49,7 +49,7 @@ func (tr *tracker) answerWith(instead func(w http.ResponseWriter, method, id str
 	tr.instead = instead
 }
 
-// takeCalls returns the tools that have run since it was last asked.
+// takeCalls returns the tools that have run since the previous takeCalls.
 func (tr *tracker) takeCalls() string {
 	defer tr.lock()()
 	called := tr.called
@@ -105,7 +105,7 @@ func (tr *tracker) add(admin harness.Client, fields harness.Object) {
 	admin.Post(harness.ServersPath, fields).OK()
 }
 
-// shownServer is what the API says of a server.
+// shownServer is a server as the API returns it.
 type shownServer struct {
 	URL, Status, Error string
 	Enabled            bool

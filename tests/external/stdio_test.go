@@ -92,7 +92,7 @@ func TestStdioRulesHoldEverywhere(t *testing.T) {
 func TestAChildHasNoneOfTheRuntimesSecrets(t *testing.T) {
 	t.Parallel()
 	dir, key := harness.TempDir(t), rand.Text()+rand.Text()
-	// The server is given the very folder that holds the secrets.
+	// The server's argument is the folder that holds the secrets.
 	configured := withFields(harness.StdioServer(t, "configured", dir), harness.Object{"tenant": "default", "env": harness.Object{"NODE_OPTIONS": "--no-warnings"}})
 	config := testenv.WriteFile(t, filepath.Join(dir, "config.json"), toJSON(harness.Object{"tools": harness.Object{"mcp_servers": harness.Object{"configured": configured}}}))
 	keyFile, note := testenv.WriteFile(t, filepath.Join(dir, "key"), key), testenv.WriteFile(t, filepath.Join(dir, "note"), "for the server")

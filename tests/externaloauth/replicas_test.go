@@ -49,7 +49,7 @@ func TestTwoReplicasShareOneSignIn(t *testing.T) {
 			browser.Get(approved(t, first)).OK()
 			onBoth(wantGreeting)
 
-			issuer.ForgetClients() // the revocation then fails there, and the token stays good
+			issuer.ForgetClients() // the issuer then refuses the revocation, and the token stays valid
 			first.Do(http.MethodDelete, wiki+"/oauth/token", nil).OK()
 			onBoth(asked("oauth_required"))
 			wantNoSecret(t, issuer, "the log", in.Logs())

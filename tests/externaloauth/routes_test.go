@@ -14,7 +14,8 @@ func TestRoutes(t *testing.T) {
 	t.Parallel()
 	const publicURL = "https://mcp.example.test"
 	in := harness.Start(t, harness.Options{Env: loopbackAllowed.With(harness.Env{"GOCLAW_PUBLIC_URL": publicURL})})
-	// run gives a test a workspace of its own, with the server wiki behind an issuer that takes metadata documents.
+	// run gives a test its own workspace, with the server "wiki" behind an issuer that accepts
+	// client ID metadata documents.
 	run := func(name string, test func(t *testing.T, admin, browser harness.Client, issuer *oauthtest.Issuer)) {
 		t.Run(name, func(t *testing.T) {
 			admin, browser := in.Operator().For(t).In(in.Operator().For(t).CreateTenant(name).ID), in.Client().For(t)

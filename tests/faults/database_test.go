@@ -54,11 +54,12 @@ func outageSettings(dsn string) harness.Env {
 	return harness.RaisedLimits().With(harness.Env{"GOCLAW_POSTGRES_DSN": dsn, "GOCLAW_MCP_PUBLIC_FAILURES_PER_MINUTE": "1000000"})
 }
 
-// rideOut keeps a good key, a revoked one and a writer calling while the
-// database is away, and until each is answered as before.
+// rideOut sends calls with a valid key, calls with a revoked key and writes, all through a database
+// outage. It continues until each kind gets its usual status again.
 func rideOut(t *testing.T, in *harness.Instance, takeAway func() (mend func())) {
 	t.Helper()
-	// Admission allows 4 s, and a statement under way 5 s or 10 s. A slow statement would get 30 s.
+	// During an outage, admission gives up after 4 s, and a running statement after 5 s or 10 s.
+	// This bound is above those, and below the 30 s that a merely slow statement gets.
 	const promptly = 20 * time.Second
 	operator := in.Operator()
 	good, revoked := operator.ReadKey(), operator.ReadKey()

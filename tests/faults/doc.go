@@ -1,3 +1,3 @@
-// Package faults breaks things under a running instance, with real processes
-// under load on loopback, and checks that its promises hold.
+// Package faults injects failures, such as a killed process, a lost database or a full disk, into
+// an instance that is under load on loopback. It checks that Dewee's guarantees still hold.
 package faults

@@ -25,7 +25,8 @@ func TestAMembersDeletedTextLeavesSQLitesFiles(t *testing.T) {
 		return count
 	}
 	operator.Post("/v1/members", harness.Object{"user_id": member, "role": "member"}).OK()
-	// Short notes share pages with those that stay, long ones have their own, and most are replaced.
+	// Short notes share database pages with documents that stay, and long ones get their own pages.
+	// Most notes are also overwritten.
 	for i := range 300 {
 		repeats := 1 + i*i%97*(1+i%10/9*50)
 		operator.PutDocument("default", harness.Document{Path: fmt.Sprint(i*7%90, ".md"), Content: strings.Repeat("shared ", repeats)})

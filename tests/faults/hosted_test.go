@@ -85,7 +85,7 @@ func TestTheURLThatAHostPrintsWorks(t *testing.T) {
 	for query, secure := range map[string]bool{"": false, "pgbouncer=true": true, "sslmode=require&channel_binding=require": true} {
 		t.Run(query, func(t *testing.T) {
 			dsn := standBefore(t, testenv.Postgres(t), query, func(client net.Conn, serve func(net.Conn)) {
-				if secure { // it then takes nothing else
+				if secure { // accept the client's SSLRequest, and then only TLS
 					_, _ = io.CopyN(io.Discard, client, 8)
 					_, _ = client.Write([]byte("S"))
 					client = tls.Server(client, borrowed.TLS)
@@ -94,7 +94,7 @@ func TestTheURLThatAHostPrintsWorks(t *testing.T) {
 			})
 			in := startOn(t, dsn)
 			in.Operator().PutDocument("default", harness.Document{Path: "kiln.md", Content: "kiln"})
-			// The tests' server may have fsync off, which doctor would warn of first.
+			// The test server may have fsync off. doctor then warns about that instead.
 			if said := in.CLI("doctor").MustRun(t); !strings.Contains(said, "power cut") {
 				assert.Equal(t, "a warning in "+said, strings.Contains(said, "no channel binding"), strings.Contains(query, "channel_binding"))
 			}
@@ -114,7 +114,8 @@ func TestAScopeFromANewerReleaseIsIgnored(t *testing.T) {
 	operator.Get("/v1/api-keys").OK()
 }
 
-// sessionPooler refuses clients past its size as Supabase's does: with an internal error, at the start.
+// sessionPooler is a fake pooler that refuses more than size clients. Like Supabase's, it does so
+// with an internal error during connection startup.
 func sessionPooler(t *testing.T, dsn string, size int32) string {
 	const refusal = "SFATAL\x00VFATAL\x00CXX000\x00M(EMAXCONNSESSION) max clients reached in session mode\x00\x00"
 	var clients atomic.Int32
@@ -132,7 +133,8 @@ func sessionPooler(t *testing.T, dsn string, size int32) string {
 	})
 }
 
-// standBefore returns a URL with this query, whose clients meet greet. serve passes one on to the database.
+// standBefore starts a proxy in front of the database, and returns its URL with this query. greet
+// handles each client, and calls serve to pass the connection on to the database.
 func standBefore(t *testing.T, dsn, query string, greet func(client net.Conn, serve func(net.Conn))) string {
 	front, listener := assert.Must(url.Parse(dsn)), assert.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// burst is all that a rate of 1 a minute allows while a test runs.
+	// burst is how many calls a rate of 1 a minute allows during a test.
 	burst = 20
-	// patientRedis keeps a busy machine from passing for a silent server.
+	// patientRedis sets a long read timeout, so that a busy machine is not mistaken for an unresponsive Redis.
 	patientRedis = "?read_timeout=30s"
 )
 
@@ -51,7 +51,7 @@ func (r *redisServer) start() {
 
 func (r *redisServer) urlAt(address string) string { return "redis://:" + r.password + "@" + address }
 
-// replicas starts two that share this server.
+// replicas starts two runtimes that share this Redis server.
 func (r *redisServer) replicas(env harness.Env) *harness.Instance {
 	in := replicas(r.t, env.With(harness.Env{"GOCLAW_REDIS_URL": r.urlAt(r.address) + patientRedis}))
 	awaitRedis(r.t, in, "connected")
@@ -75,7 +75,8 @@ func onEach(in *harness.Instance, operator harness.Client) (first, last harness.
 	return reader.At(in.Runtimes[0].URL), reader.At(in.Runtimes[len(in.Runtimes)-1].URL)
 }
 
-// wantServed has the clients take turns at more calls than they may make.
+// wantServed sends more calls than the limit allows, alternating between the clients. Exactly want
+// must be served, and the rest rate limited.
 func wantServed(t *testing.T, want int, clients ...harness.Client) {
 	t.Helper()
 	served, start := 0, time.Now()
@@ -163,7 +164,7 @@ func TestSlotsHoldAcrossReplicasUntilTheirReplicaDies(t *testing.T) {
 	second.Close()
 	awaitSearch(t, b, http.StatusOK, "the slot is free")
 
-	// A server that lost its data is told again of the calls in flight.
+	// After Redis loses its data, the runtime tells it again about the calls in flight.
 	_, survivor := onEach(in, in.Operator())
 	occupy(t, survivor)
 	occupy(t, survivor)
@@ -183,7 +184,7 @@ func TestSlotsHoldAcrossReplicasUntilTheirReplicaDies(t *testing.T) {
 	wantTooMany(t, survivor.At(in.Runtimes[0].URL), "too_many_concurrent_calls")
 }
 
-// With a patience that long, a call that asked the silent server could not be missed.
+// The read timeout is long, so any call that waited for the unresponsive Redis would be clearly slow.
 func TestNoCallWaitsForARedisKnownToBeSilent(t *testing.T) {
 	t.Parallel()
 	const patience = 8 * time.Second

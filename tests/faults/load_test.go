@@ -15,7 +15,7 @@ import (
 
 var loadClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: time.Minute}
 
-// A reply is what came of one request. Its status is 0 if none came.
+// A reply is the result of one request. Its status is 0 if there was no response.
 type reply struct {
 	status       int
 	body         string
@@ -27,7 +27,7 @@ func (r reply) String() string { return fmt.Sprintf("%d %.300s", r.status, r.bod
 
 func (r reply) took() time.Duration { return r.ended.Sub(r.began) }
 
-// exchange sends a request, and fails no test whatever comes of it.
+// exchange sends a request and returns the result. It never fails the test.
 func exchange(request *http.Request) (r reply) {
 	r.began = time.Now()
 	defer func() { r.ended = time.Now() }()
@@ -50,7 +50,7 @@ func searchRequest(c harness.Client) *http.Request {
 	return c.MCP(harness.Era2026).Request("tools/call", harness.Object{"name": "memory_search", "arguments": harness.Object{"query": "kiln"}})
 }
 
-// A load is callers who each make one call after another.
+// A load is a group of callers that each send calls in a loop.
 type load struct {
 	t       *testing.T
 	cancel  context.CancelFunc

@@ -32,7 +32,7 @@ func TestSupabasesDataAPIReachesNoTableOfOurs(t *testing.T) {
 	assert.Equal(t, "open to authenticated", openTo("authenticated"), "todos")
 	assert.Contains(t, openTo("service_role"), "memory_documents")
 
-	// A start that has nothing to migrate revokes too.
+	// A start revokes the privileges even when it has nothing to migrate.
 	runSQL(t, dsn, `GRANT SELECT ON memory_documents, spans TO authenticated; ALTER TABLE spans OWNER TO service_role`)
 	in.Runtimes[0].Stop()
 	in.Runtimes[0].Start()

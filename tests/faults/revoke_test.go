@@ -14,8 +14,8 @@ func TestARevokedKeyFailsAtOnceOnEveryReplica(t *testing.T) {
 	operator := in.Operator()
 	at := func(n int) harness.Client { return operator.At(in.Runtimes[n%2].URL) }
 
-	// The load uses the very key that is being revoked, so that a read which began
-	// before the revocation is in flight when the next request arrives.
+	// The load uses the key that is being revoked. A read that began before the revocation is then
+	// in flight when the next request arrives.
 	type target struct {
 		harness.Key
 

@@ -23,13 +23,14 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// A planting is a run in which every secret is known, and all that comes out is kept.
+// A planting is an instance whose secrets are all known to the test. Every output is kept, and then
+// searched for those secrets.
 type planting struct {
 	*harness.Instance
 
 	t       *testing.T
-	secrets map[string]string // by what each is
-	outputs map[string]string // by where each was seen
+	secrets map[string]string // keyed by description
+	outputs map[string]string // keyed by where the output came from
 
 	// echo refuses every request, and quotes its credentials as careless services do.
 	echo   *httptest.Server
@@ -76,7 +77,7 @@ func TestNoSecretLeavesOrIsStoredReadable(t *testing.T) {
 			}.With(harness.OAuthOn()).With(collector.Env(collectorKey))})
 
 			if dsn, err := url.Parse(p.DSN); err == nil {
-				// A short one, such as "postgres", would be found by chance.
+				// A short password, such as "postgres", would be found by chance.
 				if password, _ := dsn.User.Password(); len(password) >= 20 {
 					p.secrets["the database's password"] = password
 				}
@@ -125,7 +126,7 @@ func (p *planting) signIn() {
 	p.secrets["an invitation"] = link.Query().Get("code")
 	p.keep(p.Visitor().UseLink(link.String(), p.plant("a member's password"))).OK()
 	p.keep(p.Visitor().SignIn("ada@example.test", p.plant("a wrong password")))
-	p.Visitor().SignIn(p.plant("a password typed as the name"), "ada@example.test") // the form shows it again, to its sender
+	p.Visitor().SignIn(p.plant("a password typed as the name"), "ada@example.test") // not kept: the form shows the name again, but only to its sender
 	for _, cookie := range p.Client().With("Content-Type", "application/x-www-form-urlencoded").
 		Post("/app/sign-in", strings.NewReader(url.Values{"user_id": {harness.OwnerName}, "password": {harness.Password}}.Encode())).
 		Want(http.StatusSeeOther).Header.Values("Set-Cookie") {
@@ -214,7 +215,7 @@ func (p *planting) useProviders() {
 	}
 }
 
-// readEverything reads all that the operator can, who sees more than anyone.
+// readEverything reads everything that the operator can, since the operator sees more than anyone else.
 func (p *planting) readEverything() {
 	admin, owner := p.Operator(), p.Visitor()
 	for _, path := range []string{
@@ -272,7 +273,7 @@ func (p *planting) readStorage() {
 }
 
 func (p *planting) search() {
-	// A search of nothing, or for what was never used, could not fail.
+	// Check that the outputs were captured and the secrets were used. Otherwise the search could not fail.
 	for where, known := range map[string]string{
 		"the database": "ada@example.test", "the logs": "request_id", "the exported servers": "X-Team", "dewee doctor": "provider careless",
 	} {
@@ -289,7 +290,7 @@ func (p *planting) search() {
 	}
 
 	for what, secret := range p.secrets {
-		// The end is what a prefix, which may be shown, leaves out.
+		// Search for the end of the secret, since its prefix may be shown.
 		end := secret[max(len(secret)-20, 0):]
 		for where, output := range p.outputs {
 			for _, form := range []string{end, hex.EncodeToString([]byte(end)), base64.RawStdEncoding.EncodeToString([]byte(secret[:len(secret)/3*3]))} {

@@ -38,7 +38,7 @@ func TestSQLitesDiskIsFull(t *testing.T) {
 	free := fill(t, runtime.PID(), in.DataDir)
 	s.wantRefusedWrites("database_full", "disk is full")
 
-	// More calls than the queue holds: none hangs, and in the end they are refused.
+	// Send more calls than the trace queue holds. None may hang, and the last ones must be refused.
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
@@ -63,7 +63,7 @@ func TestSQLitesDiskIsFull(t *testing.T) {
 func TestPostgresDiskIsFull(t *testing.T) {
 	t.Parallel()
 	server := startCluster(t)
-	// The tables are on the small disk. With its log there too, PostgreSQL would stop.
+	// Only the tables are on the small disk. If its write-ahead log were there too, PostgreSQL would stop.
 	disk := filepath.Join(server.dir, "disk")
 	assert.NoError(t, server.asOwner("mkdir", disk).Run())
 	holder := server.asOwner(append(onSmallDisk(t, disk), "/bin/sh", "-c", "echo $$ && exec cat")...)
@@ -129,7 +129,7 @@ func runSQL(t *testing.T, dsn, statement string) {
 	assert.NoError(t, assert.ErrorOf(database.Exec(statement)))
 }
 
-// A storageTest is an instance whose database is about to take no writes.
+// A storageTest is an instance whose database is about to refuse writes.
 type storageTest struct {
 	t            *testing.T
 	in           *harness.Instance
@@ -211,8 +211,8 @@ func (s *storageTest) wantRecovery() {
 	})
 }
 
-// onSmallDisk returns a command that runs the words appended to it with a small
-// file system at dir, which only that process has. The user namespace lets it work without root.
+// onSmallDisk returns a command prefix. It runs the command appended to it with a small file system
+// mounted at dir, visible only to that process. The user namespace lets it work without root.
 func onSmallDisk(t *testing.T, dir string) []string {
 	t.Helper()
 	const script = `PATH=/usr/bin:/bin mount -t tmpfs -o size=64m,mode=700 tmpfs "$0" && : >"$0/filler" && exec "$@"`
@@ -223,10 +223,11 @@ func onSmallDisk(t *testing.T, dir string) []string {
 	return []string{probe.Path, "--user", "--map-root-user", "--mount", "/bin/sh", "-c", script, dir}
 }
 
-// seenBy is how other processes reach a path on a process's small disk.
+// seenBy returns the path by which other processes reach a file on a process's small disk.
 func seenBy(pid int, path string) string { return fmt.Sprintf("/proc/%d/root%s", pid, path) }
 
-// fill takes all the room on a process's small disk. Another user may not create a file there, so it has one ready.
+// fill uses up the space on a process's small disk. It writes to the file that onSmallDisk created,
+// since another user may not create files there.
 func fill(t *testing.T, pid int, dir string) (free func()) {
 	t.Helper()
 	filler := filepath.Join(seenBy(pid, dir), "filler")

@@ -53,7 +53,7 @@ func TestOpenStreamsAndSlowReadersCostLittleAndTroubleNobody(t *testing.T) {
 	awaitResident(t, idle+openStreams*bytesEach, both...)
 	t.Logf("a stream takes %d KB", (residentBytes(t, both...)-idle)/openStreams/1000)
 
-	// Each asks for more than its connection can hold, and stops reading.
+	// Each reader requests more than its connection can buffer, and stops reading.
 	readers := make([]*slowConn, slowReaders)
 	for i := range readers {
 		get := harness.Object{"name": "memory_get", "arguments": harness.Object{"path": "long.md"}}
@@ -78,7 +78,7 @@ func TestOpenStreamsAndSlowReadersCostLittleAndTroubleNobody(t *testing.T) {
 	awaitResident(t, idle+(openStreams+slowReaders)*bytesEach, both...)
 	t.Logf("with the slow readers, each connection takes %d KB", (residentBytes(t, both...)-idle)/(openStreams+slowReaders)/1000)
 
-	// None was dropped to save that memory.
+	// Check that no stream was dropped to save memory.
 	for _, stream := range streams {
 		stream.await(t, "resources/list_changed")
 	}
@@ -107,8 +107,8 @@ type slowConn struct {
 	body *bufio.Reader
 }
 
-// narrowLink makes the kernel buffer as little as on a poor network. On plain
-// loopback it would take megabytes off the server's hands.
+// narrowLink dials with socket buffers as small as on a poor network. With loopback's defaults, the
+// kernel would buffer megabytes that the server should have to hold.
 var narrowLink = net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 	controlErr := raw.Control(func(fd uintptr) {
 		err = cmp.Or(
@@ -118,7 +118,7 @@ var narrowLink = net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err
 	return cmp.Or(controlErr, err)
 }}
 
-// sendSlowly sends a request so many times on a new connection, without waiting for an answer.
+// sendSlowly sends a request the given number of times on a new connection, without waiting for a response.
 func sendSlowly(t *testing.T, request *http.Request, times int) *slowConn {
 	t.Helper()
 	conn, err := narrowLink.DialContext(t.Context(), "tcp", request.URL.Host)
@@ -136,7 +136,7 @@ func sendSlowly(t *testing.T, request *http.Request, times int) *slowConn {
 	return &slowConn{Conn: conn}
 }
 
-// await reads the first answer up to the next place where it has this text.
+// await reads the first response up to the next occurrence of text.
 func (c *slowConn) await(t *testing.T, text string) {
 	t.Helper()
 	if err := c.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {

@@ -15,7 +15,7 @@ import (
 func TestBadTokensLeaveMemoryFlatAndGoodKeysWorking(t *testing.T) {
 	const (
 		tokens = 100_000
-		// By then the heaps and the pools have reached their working size.
+		// After this many tokens, the heaps and the pools have reached their working size.
 		warmUp = 20_000
 		// Remembering each later token in the table of failures would take more than this.
 		allowedGrowth = (tokens - warmUp) * 200
@@ -30,7 +30,7 @@ func TestBadTokensLeaveMemoryFlatAndGoodKeysWorking(t *testing.T) {
 		before[pid] = residentBytes(t, pid)
 	}
 	presentBadTokens(t, in, good, warmUp, tokens)
-	for pid, held := range before { // each alone, or what one gives back would hide the other's growth
+	for pid, held := range before { // separately, or memory that one frees could hide the other's growth
 		t.Logf("a process went from %d KB to %d KB", held/1000, residentBytes(t, pid)/1000)
 		awaitResident(t, held+allowedGrowth, pid)
 	}
@@ -45,8 +45,8 @@ func TestBadTokensLeaveMemoryFlatAndGoodKeysWorking(t *testing.T) {
 	in.Client().As(fresh.Secret).MCP(harness.Era2026).Call("memory_search", harness.Object{"query": "here"}).Hits()
 }
 
-// presentBadTokens sends each numbered token once, with a good call from the same
-// address among every hundred. They look like keys, so each costs a read of the database.
+// presentBadTokens sends each numbered token once, and one valid call from the same address for
+// every hundred. The tokens look like keys, so each costs a database read.
 func presentBadTokens(t *testing.T, in *harness.Instance, good harness.MCP, from, to int) {
 	t.Helper()
 	const connections = 32
@@ -97,7 +97,8 @@ func residentBytes(t *testing.T, pids ...int) (total int) {
 	return total
 }
 
-// awaitResident gives garbage the time to be collected.
+// awaitResident waits until the processes' resident memory is at most this many bytes. Garbage
+// collection can take a while.
 func awaitResident(t *testing.T, most int, pids ...int) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("%d KB of memory are down to %d KB", residentBytes(t, pids...)/1000, most/1000), func() bool {

@@ -17,7 +17,8 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// waitTimeout bounds every wait. It can be generous, since only a failing test ever reaches it.
+// waitTimeout is how long the harness waits for a response or a condition. It can be generous,
+// since only a failing test ever reaches it.
 const waitTimeout = 60 * time.Second
 
 // Env is a process's whole environment.
@@ -48,7 +49,7 @@ func (c Command) command(ctx context.Context) *exec.Cmd {
 	cmd.Stdin = strings.NewReader(c.Stdin)
 	cmd.Env = []string{} // nil would inherit ours
 	if WithRaceDetector() {
-		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0") // or every command would take a second more
+		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0") // by default, -race sleeps for a second at exit
 	}
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)

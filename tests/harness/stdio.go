@@ -16,7 +16,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 )
 
-// Node is asked for its real path, because a version manager's shim fails in an empty environment.
+// nodeVersionAndPath asks Node for its major version and its real path. The "node" on PATH may be a
+// version manager's shim, which fails in an empty environment.
 var nodeVersionAndPath = sync.OnceValue(func() string {
 	output, _ := exec.Command("node", "-p", "parseInt(process.versions.node) + ' ' + process.execPath").Output()
 	return strings.TrimSpace(string(output))
@@ -55,7 +56,7 @@ func StdioServer(tb testing.TB, name string, args ...string) Object {
 // ServersPath is the route of the external servers.
 const ServersPath = "/v1/mcp/servers"
 
-// CallExternal calls a tool of an external server, as an admin.
+// CallExternal calls a tool of an external server through /v1. The client must be an admin.
 func (c Client) CallExternal(server, tool string, arguments Object) (result ToolResult) {
 	c.tb.Helper()
 	c.Post(ServersPath+"/"+server+"/tools/"+tool+"/call", Object{"arguments": arguments}).OK().Decode(&result)

@@ -54,7 +54,7 @@ func TestWhoSeesAndEndsAnApp(t *testing.T) {
 	in.Operator().In("acme").Post("/v1/oauth"+anns, nil).Want(http.StatusNotFound)
 	in.Client().As(in.Operator().CreateKey("adam@example.test", "operator.read").Secret).Post("/v1/oauth"+anns, nil).Want(http.StatusForbidden)
 
-	// A grant is not among the keys, so nobody can turn it into one that lasts.
+	// A grant is not listed with the API keys, and cannot be rotated into a long-lived key.
 	if keys := in.Operator().Get("/v1/api-keys").OK().Body; strings.Contains(keys, listed[1].ID) {
 		t.Errorf("a grant is listed as a key: %s", keys)
 	}
@@ -94,7 +94,7 @@ func TestATokenIsItsOwnerAndNoMore(t *testing.T) {
 		assert.Equal(t, "the keys that would end", removal.Ended["api_keys"], 0)
 		wantEverywhere(t, in, tokens.Access, http.StatusOK)
 
-		// Coming back revives nothing.
+		// Adding a removed member again does not restore their tokens.
 		operator.Do(http.MethodDelete, "/v1/members/"+ann, nil).OK()
 		wantEverywhere(t, in, tokens.Access, http.StatusUnauthorized)
 		operator.CreateKey(ann, "mcp.tools.read")

@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// from is a client at one of many addresses, as a proxy in front of the runtime would report it.
+// from returns a client at the nth of many addresses, as a proxy in front of the runtime would report it.
 func from(in *harness.Instance, n int) harness.Client {
 	return in.Client().At(replica(in, n)).With("X-Forwarded-For", fmt.Sprintf("2001:db8:%x::1", n))
 }
@@ -121,7 +121,7 @@ func TestAPreRegisteredClient(t *testing.T) {
 		tokens := app.Connect(person, public)
 		wantError(t, app.Refresh(tokens.Refresh, params{"client_secret": ""}), "invalid_client")
 
-		// It is its workspace's alone, and an admin's to manage.
+		// The client belongs to one workspace, and only an admin may manage it.
 		in.Operator().CreateTenant("acme")
 		outsider := in.SignedInTo("acme", "out@example.test", "admin")
 		outsider.Visit(app.Begin(nil).Path).Want(http.StatusForbidden)

@@ -19,13 +19,13 @@ func TestTheConsentPage(t *testing.T) {
 	if strings.Contains(page.Body, "<b>Ed") {
 		t.Error("the app's name became markup")
 	}
-	// With no form-action, these keep its forms from being aimed elsewhere.
+	// The consent page's policy has no form-action. These directives keep its forms from being sent elsewhere.
 	assert.Contains(t, page.Header.Get("Content-Security-Policy"), "frame-ancestors 'none'", "base-uri 'none'", "script-src 'sha256-")
 	assert.Contains(t, in.Visitor().Visit(flow.Path).Header.Get("Content-Security-Policy"), "form-action 'self'")
 	person.Visit(app.Begin(params{"scope": "mcp.tools.read"}).Path).OK().Lacks("Draft workflows")
 	in.SignedIn("vic@example.test", "viewer").Visit(flow.Path).OK().Lacks("Draft workflows")
 
-	// Nothing but the person's own form consents.
+	// Only the form that the signed-in user submits gives consent.
 	person.Visit(flow.Path + "&decision=allow&workspace=default").OK()
 	forged := person
 	forged.Client = person.With("Origin", "https://editor.example.test").With("Sec-Fetch-Site", "cross-site")
@@ -69,7 +69,7 @@ func TestWhatIsGranted(t *testing.T) {
 		assert.Equal(t, flow.Path, flow.Exchange(flow.Allow(c.person, strings.Fields(c.ticked)...), nil).Tokens().Scope, c.want)
 	}
 
-	// The query is the client's to write, so it ticks nothing.
+	// The client controls the query, so a parameter in it must not tick a box.
 	flow := app.Begin(params{"allow": "mcp.tools.write"})
 	assert.Equal(t, "the scope", flow.Exchange(flow.Allow(member), nil).Tokens().Scope, "mcp.tools.read")
 
@@ -137,7 +137,8 @@ func TestFaultyRequests(t *testing.T) {
 			flow := local.Begin(fault)
 			answer := flow.Answer(person, "allow").Redirected().Query()
 			assert.Equal(t, flow.Path, answer.Get("error")+answer.Get("code")+answer.Get("iss")+answer.Get("state"), code+in.URL+flow.State)
-			// Anyone can register a site, so nobody is sent there unasked.
+			// Anyone can register a redirect URI, so an error shows a link to a remote site instead
+			// of redirecting there.
 			assert.Contains(t, person.Get(remote.Begin(fault).Path).Want(http.StatusBadRequest).Body, `href="https://remote.example.test/back?error=`+code)
 		}
 	}

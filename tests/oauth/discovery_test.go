@@ -25,7 +25,7 @@ func TestAClientWithOnlyTheURLFindsItsWayIn(t *testing.T) {
 	in, person := start(t, nil)
 	in.Operator().CreateAgent("support")
 	in.Operator().PutDocument("support", harness.Document{Path: "refunds.md", Content: "Refunds take five days."})
-	client := in.Client().With("Host", "rebound.example.test") // no URL may come from the request
+	client := in.Client().With("Host", "rebound.example.test") // URLs must not be built from the Host header
 	app := in.Client().RegisterApp("Editor")
 
 	for _, endpoint := range []string{public, public + "?agent=support", workspace, workspace + "?agent=support&x=%20"} {
@@ -58,7 +58,7 @@ func TestAClientWithOnlyTheURLFindsItsWayIn(t *testing.T) {
 		assert.Equal(t, field, fmt.Sprint(server[field]), want)
 	}
 
-	// A query stays text: it adds no parameter to the challenge.
+	// A query cannot inject a parameter into the challenge.
 	hostile := client.Raw(http.MethodPost, public+`?a=",resource_metadata="https://elsewhere.example.test`)
 	assert.Equal(t, "the document", documentOf(hostile), in.URL+"/.well-known/oauth-protected-resource/mcp/server")
 }

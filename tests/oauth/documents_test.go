@@ -23,7 +23,7 @@ type publisher struct {
 	requests atomic.Int64
 }
 
-// startPublisher takes each path's document, in which SELF stands for its URL.
+// startPublisher serves documents, keyed by path. In a document, SELF stands for its own URL.
 func startPublisher(t *testing.T, documents map[string]string) *publisher {
 	t.Helper()
 	p := new(publisher)

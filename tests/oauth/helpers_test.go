@@ -52,7 +52,7 @@ func onBoth(t *testing.T, test func(*testing.T, *harness.Instance, harness.Visit
 	}
 }
 
-// replica is the origin of each runtime in turn.
+// replica returns the origin of the ith runtime, wrapping around.
 func replica(in *harness.Instance, i int) string { return in.Runtimes[i%len(in.Runtimes)].URL }
 
 func listTools(client harness.Client, path, token string) *harness.Response {
@@ -61,7 +61,7 @@ func listTools(client harness.Client, path, token string) *harness.Response {
 	return mcp.Do("tools/list", nil)
 }
 
-// wantEverywhere asks each runtime about a token for the public endpoint.
+// wantEverywhere checks that the token gets this status on every runtime's public endpoint.
 func wantEverywhere(t *testing.T, in *harness.Instance, token string, status int) {
 	t.Helper()
 	for _, runtime := range in.Runtimes {
@@ -107,7 +107,7 @@ func database(t *testing.T, in *harness.Instance) *sql.DB {
 	return db
 }
 
-// elapse moves every stored moment of keys, tokens and clients back, as if that much time had passed.
+// elapse moves every stored timestamp of keys, tokens and clients back, as if that much time had passed.
 func elapse(t *testing.T, in *harness.Instance, d time.Duration) {
 	t.Helper()
 	db := database(t, in)

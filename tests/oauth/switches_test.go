@@ -9,8 +9,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// TestEverySwitchAgainstEveryPath keeps one database throughout, so that each
-// combination also meets the keys and tokens that were issued with all three on.
+// TestEverySwitchAgainstEveryPath keeps one database throughout, so that each combination is also
+// tested with the keys and tokens that were issued with all three switches on.
 func TestEverySwitchAgainstEveryPath(t *testing.T) {
 	in, person := start(t, nil)
 	app := in.Client().RegisterApp("Editor")
@@ -115,7 +115,7 @@ func TestSignInWorksWithTheConsoleOff(t *testing.T) {
 	person.PostForm("/oauth/sign-in", map[string][]string{"user_id": {ann}, "password": {harness.Password}, "next": {flow.Path}}).Shows("Connect Editor")
 	wantEverywhere(t, in, flow.Exchange(flow.Allow(person), nil).Tokens().Access, http.StatusOK)
 
-	// No page leads to the console.
+	// With the console off, no page links or redirects to the dashboard.
 	assert.Equal(t, "the page after signing in", person.PostForm("/oauth/sign-in", map[string][]string{"user_id": {ann}, "password": {harness.Password}}).OK().Path, "/mcp")
 	person.Visit("/oauth/authorize").Want(http.StatusBadRequest).Lacks("Back to the dashboard")
 }

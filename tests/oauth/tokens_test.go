@@ -46,7 +46,7 @@ func TestACodeIsForOneClientOnce(t *testing.T) {
 		wantError(t, app.Refresh(tokens.Access, nil), "invalid_grant")
 		wantError(t, app.Refresh("", nil), "invalid_request")
 
-		// Whoever has only seen the code cannot end the grant with it.
+		// Replaying the code without its verifier does not revoke the grant.
 		wantError(t, flow.Exchange(code, params{"code_verifier": strings.Repeat("x", 43)}), "invalid_grant")
 		wantEverywhere(t, in, tokens.Access, http.StatusOK)
 
@@ -116,9 +116,9 @@ func TestFiveProcessesRefreshTheSameToken(t *testing.T) {
 		app := in.Client().RegisterApp("Editor")
 		first, bystander := app.Connect(person, public), app.Connect(person, public)
 		answers := together(in, app, 5, func(a harness.App) *harness.Response { return a.Refresh(first.Refresh, nil) })
-		wantEverywhere(t, in, first.Access, http.StatusOK) // calls in flight go on
+		wantEverywhere(t, in, first.Access, http.StatusOK) // the old access token still works
 
-		// Each goes on by itself, long after the window.
+		// Each process can refresh its own token, long after the window for reusing the first one has closed.
 		var latest []harness.Tokens
 		for _, answer := range answers {
 			wantEverywhere(t, in, answer.Tokens().Access, http.StatusOK)
@@ -148,7 +148,7 @@ func TestASecondProcessPresentsThePreviousTokenLater(t *testing.T) {
 			elapse(t, in, later)
 			processes = append(processes, app.At(replica(in, 1)).Refresh(shared.Refresh, nil).Tokens())
 
-			// Each goes on at its own pace.
+			// Each process keeps refreshing at its own pace.
 			for _, i := range []int{0, 0, 0, 1, 0, 1} {
 				elapse(t, in, time.Minute)
 				processes[i] = app.Refresh(processes[i].Refresh, nil).Tokens()
@@ -182,7 +182,7 @@ func TestARefreshChangesNeitherClientNorResourceNorScope(t *testing.T) {
 	tokens := app.Connect(person, public)
 	wantError(t, in.Client().RegisterApp("Other").Refresh(tokens.Refresh, nil), "invalid_grant")
 	wantError(t, app.Refresh(tokens.Refresh, params{"resource": in.URL + workspace}), "invalid_target")
-	elapse(t, in, time.Minute) // neither has spent it
+	elapse(t, in, time.Minute) // neither refused request has used up the token
 	assert.Equal(t, "the scope", app.Refresh(tokens.Refresh, params{"scope": "mcp.tools.write workspace.read"}).Tokens().Scope, "mcp.tools.read")
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// wantDoctor takes the status of each check that matters, and any words of its detail after a space.
+// wantDoctor runs doctor and checks its report. want maps a check's name to its status, optionally
+// followed by a space and text from its detail.
 func wantDoctor(t *testing.T, doctor harness.Command, exitCode int, want map[string]string) {
 	t.Helper()
 	output := doctor.Run(t)

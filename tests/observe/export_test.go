@@ -73,7 +73,7 @@ func TestTracesAreExportedUnderTheirCallers(t *testing.T) {
 			member.With(requestID, "turn").With("Traceparent", sampled).Post("/v1/agents/default/turns", object{"message": "private question"}).OK()
 			harness.Eventually(t, "the turn is exported", func() bool { return len(exported(t, collector)) >= 4 })
 			search(caller.With(requestID, "root").With("Traceparent", "00-broken")).OK()
-			in.Stop() // which sends the last
+			in.Stop() // stopping flushes the last batch
 
 			spans, byRequest := exported(t, collector), map[string]*tracepb.Span{}
 			for _, span := range spans {
@@ -104,7 +104,7 @@ func TestTracesAreExportedUnderTheirCallers(t *testing.T) {
 	}
 }
 
-// More calls are made than the export's queue holds, so one that waited for room would never end.
+// The test makes more calls than the export queue holds, so a call that waited for room would hang.
 func TestASilentCollectorHoldsUpNoCall(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})

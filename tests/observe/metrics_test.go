@@ -79,7 +79,7 @@ func TestMetricsCountCallsUnderBoundedLabels(t *testing.T) {
 	search(in.Client()).Want(http.StatusUnauthorized)
 
 	harness.Eventually(t, "the calls are counted", func() bool { return scrape(t, in).sum("dewee_calls_total") >= 40 })
-	found := scrape(t, in) // the last one may have read other metrics before the calls were counted
+	found := scrape(t, in) // the previous scrape may have read other metrics before the calls were counted
 	for series, want := range map[string]float64{
 		"dewee_calls_total channel=mcp_public tool=memory_search status=completed": 20,
 		"dewee_calls_total tool=other status=refused":                              20,

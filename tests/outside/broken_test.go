@@ -14,7 +14,7 @@ import (
 
 var stockCaddy = harness.Program{Name: "stockcaddy", Dir: "tests/bench/stockcaddy"}
 
-// pathMatcher is how the routed paths would be written for Caddy as it comes.
+// pathMatcher routes the gateway's paths with stock Caddy's path matcher.
 const pathMatcher = `
 	@routed path /mcp /mcp/server /mcp/workspace /.well-known/oauth-* /health / /app/* /v1/* /oauth/*
 	handle @routed {
@@ -24,7 +24,7 @@ const pathMatcher = `
 		respond 404
 	}`
 
-// A proxied instance has a Caddy with nothing of Dewee's in front of it.
+// A proxied is an instance with a stock Caddy in front of it.
 type proxied struct {
 	*harness.Instance
 
@@ -62,7 +62,7 @@ func bridgeTo(upstream string) string {
 func TestCheckFindsWhatAProxyBreaks(t *testing.T) {
 	t.Parallel()
 	p := startProxied(t, nil)
-	// Like the bridge's own listener, this one wants a credential.
+	// Like the bridge's real listener, this server responds with 401.
 	bridge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
 	defer bridge.Close()
 
@@ -116,7 +116,7 @@ func TestCheckFindsWhatAProxyBreaks(t *testing.T) {
 	})
 }
 
-// While the endpoint is off every spelling is a 404, and only who answers differs.
+// While the endpoint is off, every spelling gets a 404. The only difference is which server sends it.
 func TestCheckFindsAPathMatcherWithPublicMCPOff(t *testing.T) {
 	t.Parallel()
 	p := startProxied(t, harness.Env{"GOCLAW_MCP_PUBLIC_ENABLED": ""})

@@ -30,7 +30,7 @@ func checkCommand(tb testing.TB, token string, args ...string) harness.Command {
 	return harness.Command{Path: harness.Dewee.Path(tb), Args: append([]string{"check"}, args...), Env: harness.Env{"DEWEE_MCP_TOKEN": token}}
 }
 
-// check also tests what holds for every report.
+// check runs `dewee check --json`, and verifies what must hold for every report.
 func check(t *testing.T, token string, args ...string) report {
 	t.Helper()
 	output := checkCommand(t, token, append(args, "--json")...).Run(t)
@@ -58,7 +58,7 @@ func (r report) named(status string) (names []string) {
 	return names
 }
 
-// only wants exactly these checks to have the status.
+// only checks that exactly the named checks have the status.
 func (r report) only(status string, names ...string) report {
 	r.t.Helper()
 	if got := r.named(status); !slices.Equal(got, names) {
@@ -67,7 +67,7 @@ func (r report) only(status string, names ...string) report {
 	return r
 }
 
-// says wants a check to have the status, and the parts in its detail, advice or evidence.
+// says checks that the named check has the status, and that its detail, advice or evidence contains the parts.
 func (r report) says(name, status string, parts ...string) report {
 	r.t.Helper()
 	i := slices.IndexFunc(r.Checks, func(c result) bool { return c.Name == name })

@@ -68,7 +68,7 @@ func TestCurlExamples(t *testing.T) {
 	}
 }
 
-// A readersShell is that of someone who follows a page. Its .curlrc leads every
+// A readersShell is the shell of someone who follows a page of the docs. Its .curlrc sends every
 // connection to the test's instance, so that commands need no rewriting.
 type readersShell struct{ bash harness.Command }
 

@@ -22,7 +22,7 @@ var (
 	unfinished = regexp.MustCompile(`(?s)^(?:[^'"\\#]|\\.|#[^\n]*\n|'[^']*'|"(?:[^"\\]|\\.)*")*(?:\\|\|\s*|&&\s*|'[^']*|"(?:[^"\\]|\\.)*\\?)$`)
 )
 
-// findExamples returns those of a Markdown page, in order.
+// findExamples returns a Markdown page's examples, in order.
 func findExamples(page string) (examples []example) {
 	var current example
 	fenced := false
@@ -30,7 +30,7 @@ func findExamples(page string) (examples []example) {
 		trimmed := strings.TrimSpace(line)
 		switch {
 		case strings.HasPrefix(trimmed, "```"):
-			if runsCurl.MatchString(current.command) { // left unfinished, which the shell will say
+			if runsCurl.MatchString(current.command) { // keep an unfinished command, so that the shell reports it
 				examples = append(examples, current)
 			}
 			fenced, current = !fenced, example{}

@@ -1,5 +1,5 @@
-// Package outside tests an instance as its operator meets it: the outside check,
-// HTTPS, starting with bad settings, stopping, and the examples in the docs.
+// Package outside tests an instance as its operator meets it: `dewee check`, HTTPS, starting with
+// bad settings, stopping, and the examples in the docs.
 package outside
 
 import (
@@ -25,7 +25,7 @@ func portOf(address string) string {
 
 // A secureGateway serves a name on loopback, with a certificate from Caddy's own CA.
 type secureGateway struct {
-	address  string // that it listens on
+	address  string // the address that it listens on
 	rootFile string
 	roots    *x509.CertPool
 }

@@ -74,7 +74,8 @@ func awaitClosed(t *testing.T, origin string) {
 	})
 }
 
-// finishes lets the call go on, and wants it answered by a program that then ends well.
+// finishes checks that the stopping program ends the subscription, waits for the search, answers it
+// once it is released, and then exits with 0.
 func (b busy) finishes(t *testing.T, stopping *harness.Process) {
 	t.Helper()
 	if _, more := b.subscription.Next(); more {
@@ -123,8 +124,8 @@ func TestTheRuntimeDrains(t *testing.T) {
 	}
 }
 
-// Behind a Kubernetes Service or a platform's balancer, only a new connection
-// reaches the successor, so a stopping runtime must leave the gateway no old one.
+// Behind a Kubernetes Service or a platform's load balancer, only a new connection reaches the new
+// runtime. So a stopping runtime must close the gateway's existing connections.
 func TestAStoppingRuntimeShedsItsConnections(t *testing.T) {
 	t.Parallel()
 	b := startBusy(t, harness.Options{Layout: harness.Split})
@@ -203,7 +204,7 @@ func TestStoppingOneOfTwoRuntimesFailsNoCall(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, harness.Options{Layout: harness.Split, Runtimes: 2, Postgres: true, Env: harness.RaisedLimits()})
 	reader, leaving := in.Client().As(in.Operator().ReadKey().Secret).MCP(harness.Era2026), in.Runtimes[0]
-	in.Client().At(leaving.URL).Get("/readyz").OK() // as the gateway soon will
+	in.Client().At(leaving.URL).Get("/readyz").OK() // as the gateway's next probe would
 	search := func() {
 		answer := send(reader.Request("tools/call", harness.Object{"name": "memory_search", "arguments": harness.Object{"query": "kiln"}}))
 		if !strings.HasPrefix(answer, "200") {

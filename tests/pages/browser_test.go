@@ -44,7 +44,7 @@ func TestEveryPageInChromium(t *testing.T) {
 	tab.Press("Save")
 	tab.Shows("Saved.")
 	tab.Screenshots("document")
-	upload(s.ann, "/memory/upload", nil, "deploy.md", "\n"+runbook).OK().Shows("1 unchanged") // so the form changed no byte
+	upload(s.ann, "/memory/upload", nil, "deploy.md", "\n"+runbook).OK().Shows("1 unchanged") // saving in the browser changed no byte
 	upload(s.ann, "/memory/upload", form("replace", "on"), "deploy.md", runbook+"Never on a Friday.\n", strings.Repeat("long", 40)+".md", "Deploy").OK()
 	tab.Press("Save")
 	tab.Shows("-Never on a Friday.")

@@ -124,7 +124,7 @@ func TestTheChatShowsWhatItsToolsDidInChromium(t *testing.T) {
 		tab.Reload()
 	}
 
-	// With no script, the failure leads to the conversation too, and not back to a filled form.
+	// Without JavaScript too, a failed turn shows the conversation with an empty message box.
 	page := s.bob.Submit("/agents/default", form("message", "Order it")).OK().Shows("had already called memory_write")
 	assert.Equal(t, "the message box", page.Form("/agents/default").Values.Get("message"), "")
 }
@@ -157,7 +157,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	tab.DoublePress("Send")
 	tab.Shows("You said: One", "You said: Two", "Send")
 
-	// The server answers, and the answer is lost on its way. The page is then reloaded.
+	// The server responds, but the response is lost. The page is then reloaded.
 	loseAnswers(tab)
 	send("Three")
 	tab.Shows("The connection broke")
@@ -172,7 +172,7 @@ func TestAMessageIsNeitherLostNorSentTwiceInChromium(t *testing.T) {
 	harness.Eventually(t, "the model is asked", func() bool { return len(model.Requests()) == 4 })
 
 	tab.Shows("Send")
-	tab.Press("Delete this conversation") // the tab's own turns are no conflict
+	tab.Press("Delete this conversation") // the tab's own turns do not cause a version conflict
 	tab.Shows("Deleted the conversation")
 	assert.Equal(t, "the box of a new conversation", tab.Value(box), "")
 	assert.Lacks(t, tab.Text("main"), "Restore")
@@ -195,7 +195,7 @@ func TestEachUnsentMessageHasItsOwnIDInChromium(t *testing.T) {
 	tab.Shows("You said: Yes", "Send")
 	assert.Equal(t, "requests to the model", len(model.Requests()), 3)
 
-	// The first is still known to have been sent.
+	// Sending the first message again is still recognised as a repeat.
 	tab.Next(func() { tab.Press("New conversation") })
 	tab.Holds(box, "Yes")
 	tab.Press("Send")

@@ -42,7 +42,7 @@ func TestBackNeverPairsOldTextWithANewVersion(t *testing.T) {
 	tab.Type("# By Ann\r")
 	s.bob.Submit(flow, form("version", "1", "definition", expenses+"# By Bob\n")).OK()
 	leaveAndReturn()
-	for range 2 { // only the button under the difference saves over it
+	for range 2 { // only the button below the diff overwrites Bob's change
 		tab.Next(func() { tab.Press("Save the draft") })
 		tab.Shows("Nothing was saved", "-# By Bob", "+# By Ann")
 	}
@@ -72,7 +72,7 @@ func TestTextOutlivesAnEndedSessionAndANetworkCut(t *testing.T) {
 	tab.Shows("Saved.")
 	s.bob.Page(planPage).Shows("Typed for an hour")
 
-	// The server turns a large form away without reading it.
+	// The server refuses a large form without reading it.
 	large := strings.Repeat("Line of text.\n", 100_000)
 	browser.Evaluate[bool](tab, `(document.querySelector("[name=content]").value = "Line of text.\n".repeat(100000), true)`)
 	tab.DropCookies()
@@ -192,7 +192,7 @@ func TestAnOfferedDraftStaysUntilItIsTaken(t *testing.T) {
 	tab.Choose("[name=scope]", "personal")
 	restore("first.md")
 	tab.Holds("[name=content]", "Typed for an hour")
-	restore("third.md") // which puts the first on offer again
+	restore("third.md") // the page then offers the first draft again
 	tab.Holds("[name=content]", "")
 	restore("first.md")
 	tab.Next(func() { tab.Press("Save") })

@@ -19,7 +19,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// The tests in this file find the forms by following the pages' links, so they cover a new form unasked.
+// The tests in this file find the forms by following the pages' links, so they cover a new form automatically.
 
 // furnish gives the workspace one of everything, so that every page has its forms. It returns a server's URL.
 func (s site) furnish(t *testing.T) string {
@@ -76,7 +76,7 @@ func TestEveryFormIsAppliedOnceAcrossReplicas(t *testing.T) {
 	first.Client, second.Client = first.At(s.Runtimes[0].URL), second.At(s.Runtimes[1].URL)
 	var applied strings.Builder
 	for _, at := range append(places, removals...) {
-		forms := s.admin.Visit(at.page).Forms() // afresh, since earlier forms have moved the versions on
+		forms := s.admin.Visit(at.page).Forms() // read again, since earlier forms have changed the versions
 		index := slices.IndexFunc(forms, func(f harness.Form) bool { return f.Action == at.action })
 		if index < 0 {
 			continue
@@ -101,7 +101,8 @@ func TestEveryFormIsAppliedOnceAcrossReplicas(t *testing.T) {
 		"/agents/default/settings\n", "/servers\n", "/tracker/settings\n", "/defaults\n", "/members/invite\n", "/account/password\n", "/brewing/delete\n")
 }
 
-// typeInEveryField changes each field of each form, and ages each precondition. It counts the forms that have fields.
+// typeInEveryField is a script that changes each field of each form, and makes each expected
+// version wrong. It returns the number of forms that have fields.
 const typeInEveryField = `(() => {
 	for (const folded of document.querySelectorAll("main details")) folded.open = true
 	const forms = [...document.querySelectorAll("main form[method=post]")].filter(form => form.querySelector("[name]:not([type=hidden], button)"))
@@ -121,7 +122,8 @@ const typeInEveryField = `(() => {
 	return forms.length
 })()`
 
-// typedIn lists what the forms hold. Unless asked for, it leaves out secrets, files, and forms that hold nothing else.
+// typedIn is a script that lists the forms' values. Unless secretsToo is set, it leaves out
+// secrets, files, and forms that have no other fields.
 const typedIn = `(secretsToo, open = "[name]:not(button, [type=hidden], [type=password], [type=file], [type=url], [autocomplete=off])") =>
 	[...document.querySelectorAll("main form[method=post] [name]:not(button, [name=_form])")]
 	.filter(field => secretsToo || field.matches(open) || field.type === "hidden" && field.form.querySelector(open))
@@ -165,7 +167,7 @@ func TestEveryFormKeepsWhatWasTypedInChromium(t *testing.T) {
 				t.Errorf("after %s, %s holds:\n%s\nwant:\n%s", after, page.Path, got, want)
 			}
 		}
-		streams := strings.Contains(page.Body, "data-chat ") // its refusals arrive in the stream
+		streams := strings.Contains(page.Body, "data-chat ") // the chat form reports errors in its event stream
 
 		tab.Offline(true)
 		for index := range count {
@@ -201,7 +203,8 @@ func TestEveryFormKeepsWhatWasTypedInChromium(t *testing.T) {
 	}
 }
 
-// Without the script, a refusal is shown at its form's address, so that is where the next form comes from.
+// Without JavaScript, a refused form is shown at the form's action URL. That URL, which may have no
+// page of its own, is then the Referer of the next submission.
 func TestSigningInAgainLandsOnAPageFromEveryForm(t *testing.T) {
 	s := start(t)
 	s.furnish(t)

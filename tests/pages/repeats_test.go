@@ -62,7 +62,8 @@ func TestADoubleClickIsCarriedOutOnce(t *testing.T) {
 	twice("Set the password", "Your password is changed")
 }
 
-// TestWithoutScriptARepeatGetsTheFirstAnswer leaves it all to the server: the browser sends each form again on a reload.
+// TestWithoutScriptARepeatGetsTheFirstAnswer tests the server's own protection against repeats.
+// Without JavaScript, the browser submits each form again on a reload.
 func TestWithoutScriptARepeatGetsTheFirstAnswer(t *testing.T) {
 	s := start(t)
 	s.writePlan("The first plan")

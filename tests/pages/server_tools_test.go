@@ -47,7 +47,7 @@ func TestAChangeThatIsNotShownWholeCannotBeApproved(t *testing.T) {
 	}
 }
 
-// pin adds the server and grants it, so that a change of its tools is held. It returns their page.
+// pin adds the server and grants it, so that any change to its tools is held for approval. It returns the tools page.
 func (s site) pin(t *testing.T, tr *tracker) *harness.Response {
 	s.admin.Submit("/servers", form("name", "tracker", "url", tr.listen(t))).OK()
 	s.admin.Submit(trackerPage+"/grants?kind=agent", form("agent", "default")).OK()

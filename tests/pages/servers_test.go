@@ -36,7 +36,7 @@ func (tr *tracker) describe(description string) {
 
 func (tr *tracker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	tr.lastHeader.Store(new(r.Header.Clone()))
-	// Its streams end with the test, or closing the server would wait for the instance to hang up.
+	// End the streams with the test. Otherwise closing the server would wait for the instance to disconnect.
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(tr.test, cancel)()
@@ -144,7 +144,7 @@ func TestOnlyTheBrowserThatBeganASignInFinishesIt(t *testing.T) {
 	for _, other := range []harness.Visitor{s.bob, s.admin, s.Visitor(), annsPhone} {
 		answer := approved(s.ann, "/own")
 		other.Visit(answer).Want(403).Shows("another browser")
-		s.ann.Visit(answer).Want(400) // so handing the address back does not help
+		s.ann.Visit(answer).Want(400) // the callback is now spent, even in Ann's browser
 	}
 	s.bob.Visit(approved(s.admin, "/shared")).Want(403)
 	s.ann.Page(trackerPage).Shows("not connected", "another browser")

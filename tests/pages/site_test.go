@@ -44,7 +44,7 @@ func start(t *testing.T) site {
 	return newSite(harness.Start(t, options))
 }
 
-// form takes names and values in turn.
+// form builds form values from name and value pairs.
 func form(pairs ...string) url.Values {
 	values := url.Values{}
 	for ; len(pairs) > 0; pairs = pairs[2:] {
@@ -53,9 +53,9 @@ func form(pairs ...string) url.Values {
 	return values
 }
 
-// upload sends a form with files, which are names and contents in turn.
+// upload sends a form with files, given as name and content pairs.
 func upload(v harness.Visitor, path string, fields url.Values, files ...string) *harness.Response {
-	var body bytes.Buffer // which takes every write
+	var body bytes.Buffer // writing to memory does not fail
 	parts := multipart.NewWriter(&body)
 	for name := range fields {
 		_ = parts.WriteField(name, fields.Get(name))

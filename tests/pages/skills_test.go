@@ -9,7 +9,7 @@ import (
 )
 
 func skillZIP(name, description, instructions string) string {
-	var packed strings.Builder // which takes every write
+	var packed strings.Builder // writing to memory does not fail
 	archive := zip.NewWriter(&packed)
 	file, _ := archive.Create(name + "/SKILL.md")
 	_, _ = io.WriteString(file, "---\nname: "+name+"\ndescription: "+strconv.Quote(description)+"\n---\n"+instructions)

@@ -25,7 +25,7 @@ func TestClaudeCode(t *testing.T) {
 			run := box.command(t, installed("@anthropic-ai/claude-code/cli-wrapper.cjs"), args...)
 			run.Env = run.Env.With(harness.Env{"DEWEE_MCP_TOKEN": key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"})
 			testenv.WriteFile(t, filepath.Join(run.Dir, ".mcp.json"), snippet)
-			// This is the user's yes to "use this project's server?".
+			// This setting is the user's approval of the project's MCP server.
 			testenv.WriteFile(t, filepath.Join(run.Env["HOME"], ".claude", "settings.json"), `{"enabledMcpjsonServers": ["dewee"]}`)
 			return run
 		}
@@ -44,14 +44,15 @@ func TestClaudeCode(t *testing.T) {
 			assert.Contains(t, run.Run(t).Stdout, instance.URL+"/mcp/server?agent="+agent, "Needs authentication")
 		})
 		t.Run("signs in", func(t *testing.T) {
-			// Left to itself it would name a metadata document, which cannot be fetched here.
+			// Register a client first. By default Claude Code uses a client ID metadata document,
+			// which cannot be fetched here.
 			var app harness.App
 			instance.Operator().Post("/v1/oauth/clients", harness.Object{"name": "Claude Code", "redirect_uris": []string{"http://localhost/callback"}}).
 				Want(http.StatusCreated).Decode(&app)
 			run := claude(t, "", "mcp", "list")
 			testenv.WriteFile(t, filepath.Join(run.Dir, ".mcp.json"),
 				strings.Replace(signInSnippet(t, instance, "claude"), `"url":`, `"oauth": {"clientId": "`+app.ID+`"}, "url":`, 1))
-			// It signs in only at a terminal, whose input the pipe keeps open.
+			// Claude Code signs in only at a terminal. script provides one, and the named pipe keeps its input open.
 			login := harness.NewProcess(t, harness.Command{
 				Path: "/bin/sh", Dir: run.Dir, Env: run.Env.With(harness.Env{"PATH": "/usr/bin:/bin", "NODE": run.Path, "CLAUDE": run.Args[0]}),
 				Args: []string{"-c", `mkfifo keys && exec script -qefc 'stty cols 2000; "$NODE" "$CLAUDE" mcp login dewee' /dev/null <>keys`},

@@ -29,8 +29,8 @@ var excludedAsClient = exclusions{
 	"http-standard-headers:sep-2243-client-includes-standard-headers:SKIPPED": "the client asks for no resources or prompts, and sends a 2026 server no initialize",
 }
 
-// stops lists the scenarios that end in a refusal, with words of it. The suite
-// also passes a client that fails for any other reason.
+// stops lists the scenarios in which the client must refuse, with text from the expected error. The
+// suite alone would also pass a client that failed for another reason.
 var stops = map[string]string{
 	"auth/resource-mismatch":        "which is not its URL",
 	"auth/metadata-issuer-mismatch": "cannot be trusted",
@@ -45,7 +45,8 @@ var stops = map[string]string{
 	"json-schema-ref-no-deref":                "Method not found", // its server lists a tool, but takes no call
 }
 
-// TestClientConformance has the suite play external servers to the built runtime.
+// TestClientConformance runs the suite's client scenarios, in which the suite acts as external
+// servers for the built runtime.
 func TestClientConformance(t *testing.T) {
 	sandboxed(t, func(t *testing.T, box sandbox) {
 		instance := harness.Start(t, harness.Options{Env: harness.Env{"GOCLAW_MCP_ALLOWED_HOSTS": "localhost,127.0.0.1"}})
@@ -53,11 +54,11 @@ func TestClientConformance(t *testing.T) {
 		used := map[string]bool{}
 		for _, era := range []harness.Era{"2025-03-26", harness.Era2025, harness.Era2026} {
 			t.Run(string(era), func(t *testing.T) {
-				// The suite hands its command to a shell, so the paths go by way of variables.
-				// It starts all scenarios at once; the lock keeps them from starving its servers.
+				// The suite runs its command in a shell, so the paths are passed in variables. It starts all scenarios
+				// at once, and flock runs the clients one at a time so that they do not starve the suite's servers.
 				run := box.command(t, suite, "client", "--command", `flock turn "$NODE" "$ADMIN"`, "--suite", "all", "--spec-version", string(era), "--timeout", "240000", "--output-dir", ".")
 				run.Env = run.Env.With(instance.CLI().Env).With(harness.Env{"NODE": box.node, "ADMIN": filepath.Join(peersDir(), "admin.js")})
-				output := run.Run(t) // its exit code counts the exclusions too
+				output := run.Run(t) // ignore the exit code, which counts excluded checks too
 				passed, scenarios := 0, scenariosOf(t, listing, era)
 				for _, scenario := range scenarios {
 					checks := readChecks(t, run.Dir, scenario)

@@ -20,9 +20,9 @@ import (
 
 var suite = installed("@modelcontextprotocol/conformance/dist/index.js")
 
-// exclusions name what is not claimed, with the reason: a scenario, a prefix of
-// scenarios that ends in "-", scenario:check, or scenario:check:STATUS. Everything
-// else must pass without a warning, and an entry that excuses nothing fails the test.
+// exclusions lists the parts of the suite that Dewee need not pass, each with its reason. A key is
+// a scenario, a prefix of scenarios that ends in "-", scenario:check, or scenario:check:STATUS.
+// Everything else must pass without a warning, and an entry that excuses nothing fails the test.
 type exclusions map[string]string
 
 // The scenarios of extensions (tasks, skills) belong to no version and do not
@@ -64,7 +64,7 @@ func TestConformance(t *testing.T) {
 		used := map[string]bool{}
 		harness.InBothEras(t, func(t *testing.T, era harness.Era) {
 			run := box.command(t, suite, "server", "--url", endpoint, "--suite", "all", "--spec-version", string(era), "--output-dir", ".")
-			output := run.Run(t) // its exit code counts the exclusions too
+			output := run.Run(t) // ignore the exit code, which counts excluded checks too
 			passed := 0
 			for _, scenario := range scenariosOf(t, listing, era) {
 				checks := readChecks(t, run.Dir, "server-"+scenario)
@@ -96,7 +96,8 @@ func startBehindKey(t *testing.T) string {
 	forward.Transport = bearer(instance.Operator().ReadKey().Secret)
 	forward.ErrorLog = log.New(t.Output(), "", 0)
 	proxy.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Else the first event closes the request's body, and a transport that has yet to see its end drops the stream.
+		// Without full duplex, writing the first event closes the request's body. If the proxy's
+		// transport has not yet read the body's end, it then drops the stream.
 		if err := http.NewResponseController(w).EnableFullDuplex(); err != nil {
 			t.Error(err)
 		}

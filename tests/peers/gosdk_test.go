@@ -11,7 +11,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// bearer is a transport that presents itself as the key.
+// bearer is an http.RoundTripper that sends its own value as the bearer token.
 type bearer string
 
 func (key bearer) RoundTrip(request *http.Request) (*http.Response, error) {

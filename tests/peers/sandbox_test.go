@@ -12,14 +12,15 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// nodeVariable hands Node's path to the test binary inside the namespace, and so tells it where it is.
+// nodeVariable passes Node's path to the test binary inside the namespace. The binary knows that it
+// is inside when the variable is set.
 const nodeVariable = "DEWEE_TEST_SANDBOX_NODE"
 
-// sandbox runs Node programs. One exists only inside the namespace.
+// sandbox runs Node programs. A test gets a sandbox only inside the network namespace.
 type sandbox struct{ node string }
 
-// sandboxed runs a top-level test again in a new network namespace, where the
-// test starts its own instance from these programs.
+// sandboxed runs a top-level test again in a new network namespace, where the test starts its own
+// instance. programs lists any programs that it needs besides Dewee and the gateway.
 func sandboxed(t *testing.T, test func(*testing.T, sandbox), programs ...harness.Program) {
 	t.Helper()
 	if node := os.Getenv(nodeVariable); node != "" {

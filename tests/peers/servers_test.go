@@ -84,7 +84,7 @@ func TestReferenceServersBeforeAndAfterABackup(t *testing.T) {
 	})
 }
 
-// The filesystem server trusts its arguments, so here only the sandbox stands between it and the secrets.
+// The filesystem server serves any folder that it is given, so here only the sandbox protects the secrets.
 func TestFilesystemServerGivenTheRuntimesHome(t *testing.T) {
 	harness.RequireLandlock(t)
 	sandboxed(t, func(t *testing.T, box sandbox) {

@@ -45,8 +45,8 @@ type problem struct {
 	Message, Fix string
 }
 
-// repair knows nothing of the draft: on each problem's line, it puts the name
-// that the fix suggests in place of the one that the message quotes.
+// repair fixes a draft using only the reported problems. On each problem's line, it replaces the
+// name that the message quotes with the name that the fix suggests.
 func repair(draft string, problems []problem) string {
 	lines, quoted := strings.Split(draft, "\n"), regexp.MustCompile(`"(\w+)"`)
 	for _, p := range problems {

@@ -71,7 +71,7 @@ func always(reply modeltest.Reply) func(modeltest.Request) modeltest.Reply {
 	return func(modeltest.Request) modeltest.Reply { return reply }
 }
 
-// taken is a turn's answer or failure, and its trace.
+// taken is the result of a turn: its answer or failure, and its trace.
 type taken struct {
 	Text, Code string
 	SessionID  string `json:"session_id"`
@@ -123,7 +123,8 @@ func TestTurnsOnClaudeCode(t *testing.T) {
 			})
 			w.PutDocument("default", harness.Document{Path: notePath, Content: note})
 			host.CLI("mcp", "add", "everything", "--tenant", "tools", "--", "node", serverScript("everything")).MustRun(t)
-			// A grant waits only a moment for a server to start, and a search finds nothing of one that is still starting.
+			// Wait for the server's tools first. A grant waits only briefly for a server to start,
+			// and a search does not find the tools of a server that is still starting.
 			assert.Contains(t, w.Get(harness.ServersPath+"/everything/tools").OK().Body, "get-sum")
 			host.CLI("mcp", "grant", "everything", "--tenant", "tools", "--agent", "default").MustRun(t)
 
@@ -192,7 +193,7 @@ func TestClaudeCodeFallsBack(t *testing.T) {
 		}{
 			{"401", anthropicKey, modeltest.Refuse(http.StatusUnauthorized, "authentication_error", "invalid x-api-key"), "model_authentication", ""},
 			{"429", anthropicKey, limited, "model_rate_limit", ""},
-			{"429-retry-after", anthropicKey, limited.With("Retry-After", "7800"), "model_rate_limit", "2h"}, // the CLI adds up to a quarter
+			{"429-retry-after", anthropicKey, limited.With("Retry-After", "7800"), "model_rate_limit", "2h"}, // the CLI adds up to 25% to the wait
 			{"plan-limit", planToken, planUsedUp, "model_usage_limit", "2h"},
 			{"no-credit", anthropicKey, modeltest.Refuse(http.StatusBadRequest, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."), "model_usage_limit", ""},
 			{"529", anthropicKey, modeltest.Refuse(529, "overloaded_error", "Overloaded"), "model_overloaded", ""},

@@ -7,7 +7,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// Every peer asks this question of this agent, and can learn the answer from nowhere else.
+// Every peer asks this agent this question. The answer is only in the agent's memory.
 const (
 	agent    = "support"
 	question = "when are the backups rotated?"

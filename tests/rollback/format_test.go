@@ -12,7 +12,7 @@ import (
 func TestGoingBackToBeforeAnUpgradeIsNamed(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]string{
-		// Admission still works here, so only the number of the format tells.
+		// Admission still works in this case, so only the schema version reveals the problem.
 		"the last migration":            `DELETE FROM goose_db_version WHERE version_id = (SELECT MAX(version_id) FROM goose_db_version)`,
 		"a column that admission reads": `ALTER TABLE agents DROP COLUMN memory_stamp; DELETE FROM goose_db_version WHERE version_id > 11`,
 	} {

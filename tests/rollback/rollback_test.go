@@ -23,13 +23,13 @@ func postgresTool(t *testing.T, name string, args ...string) harness.Command {
 	return harness.Command{Path: path, Args: args, Env: harness.Env{"PATH": "/usr/bin:/bin"}}
 }
 
-// dump returns a function that puts the database back as it is now. No connection is ended.
+// dump returns a function that restores the database to its current state, without closing any connection.
 func dump(t *testing.T, in *harness.Instance) (restore func()) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "dump")
 	postgresTool(t, "pg_dump", "--format=custom", "--file", file, in.DSN).MustRun(t)
 	return func() {
-		// It may lose a deadlock to a runtime's background work.
+		// Retry, since pg_restore may lose a deadlock against a runtime's background work.
 		harness.Eventually(t, "the dump is restored", func() bool {
 			return postgresTool(t, "pg_restore", "--clean", "--single-transaction", "--dbname", in.DSN, file).Run(t).ExitCode == 0
 		})
@@ -71,7 +71,8 @@ func TestOnlyWhatTheDatabaseHoldsIsServed(t *testing.T) {
 	write(writer, "first", "kept")
 	restore := dump(t, in)
 
-	// Two writes are lost each time, and then the version stays behind theirs, meets it or passes it.
+	// Each restore loses two writes. The new writes then leave the version number below, at or
+	// above the number that the lost writes had reached.
 	for name, words := range map[string][]string{
 		"no write": nil, "behind": {"one"}, "the same version": {"one", "two"}, "past it": {"one", "two", "three"},
 	} {

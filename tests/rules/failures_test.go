@@ -22,7 +22,7 @@ func TestFailuresAreLimitedPerPresentedValue(t *testing.T) {
 	list(w.anonymous.As(unknownKey())).Want(http.StatusUnauthorized)
 	list(w.reader()).Want(http.StatusOK)
 	for range 10 {
-		list(w.anonymous).Want(http.StatusUnauthorized) // no token is no failure
+		list(w.anonymous).Want(http.StatusUnauthorized) // a request with no token does not count as a failure
 	}
 
 	guesser = w.anonymous.As(unknownKey())
@@ -85,7 +85,7 @@ func TestAFloodOfBadTokensOverflowsOnlyItsOwnTable(t *testing.T) {
 		return list(spent)
 	})
 	wantOverLimit(t, search(busy, "anything"), "too_many_concurrent_calls")
-	list(oldest).Want(http.StatusUnauthorized) // the longest idle entry made room
+	list(oldest).Want(http.StatusUnauthorized) // the longest idle entry was evicted
 	list(w.reader()).Want(http.StatusOK)
 	list(w.as(revoked)).Want(http.StatusUnauthorized)
 	assert.DeepEqual(t, "reason", w.traces(t, "status=refused", 2)[0].Reason, "credential_revoked")

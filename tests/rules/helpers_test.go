@@ -31,7 +31,7 @@ const (
 	carol = "carol@example.test"
 )
 
-// workspace is a new tenant with two ways in.
+// workspace is a new tenant, with an operator's client and an anonymous one.
 type workspace struct {
 	harness.Tenant
 
@@ -91,12 +91,12 @@ func read(session harness.MCP, path string) string {
 	return document.Text
 }
 
-// send posts a body as it is, in the 2025 era, which needs no headers to match it.
+// send posts a body unchanged. It uses the 2025 protocol, which needs no headers that match the body.
 func send(c harness.Client, body any) *harness.Response {
 	return c.With("Accept", "application/json, text/event-stream").Post(endpoint, body)
 }
 
-// unknownKey has the form of a key, and never was one.
+// unknownKey returns a well-formed key that was never issued.
 func unknownKey() string { return fmt.Sprintf("goclaw_%x", rand.Text()[:16]) }
 
 func pathsOf(hits []harness.Hit) (paths []string) {
@@ -115,7 +115,7 @@ type trace struct {
 	DurationMS             *float64 `json:"duration_ms"`
 }
 
-// tracesOnce returns the workspace's traces, newest first, once they are as wanted.
+// tracesOnce waits until wanted accepts the workspace's public MCP traces, and returns them, newest first.
 func (w workspace) tracesOnce(t *testing.T, query string, wanted func([]trace) bool) []trace {
 	t.Helper()
 	var page struct{ Traces []trace }
@@ -147,7 +147,7 @@ func wantRefusal(t *testing.T, r *harness.Response, status int) {
 	assert.ContainsFold(t, r.Header.Get("Content-Type"), "application/json")
 }
 
-// wantRetry checks for a refusal that says when to come back.
+// wantRetry checks for a refusal that says when to retry.
 func wantRetry(t *testing.T, r *harness.Response, status int) {
 	t.Helper()
 	wantRefusal(t, r, status)
@@ -179,7 +179,7 @@ func wantToolError(t *testing.T, r *harness.Response, naming ...string) {
 	assert.ContainsFold(t, result.Text(), naming...)
 }
 
-// wantSameAnswer checks that nothing but the clock and the random request id tells two answers apart.
+// wantSameAnswer checks that two responses differ only in their date and request id.
 func wantSameAnswer(t *testing.T, got, want *harness.Response) {
 	t.Helper()
 	undated := func(r *harness.Response) http.Header {

@@ -122,7 +122,7 @@ func TestBytesThatAreNotTextFailOnlyTheirOwnRequest(t *testing.T) {
 	if r := w.operator.In("").Raw(http.MethodGet, "/v1/agents", "X-GoClaw-Tenant-Id: \xff"); r.Status/100 != 4 {
 		t.Errorf("a workspace named in invalid UTF-8 got %d %s", r.Status, r.Body)
 	}
-	// Each of these would put its odd bytes on a trace.
+	// Each of these requests would put invalid bytes in a trace.
 	w.as(revoked).Raw(http.MethodPost, endpoint, "User-Agent: \xff", "X-Dewee-Agent: \xff").Want(http.StatusUnauthorized)
 	reader.MCP(harness.Era2025).Call("tool\x00", nil).Message()
 	mcp(reader).Do("tools/call", object{

@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// wantAllowance makes attempts until one gets 429, and returns that one. Before
-// it must come the burst, plus no more than the time taken can have refilled.
+// wantAllowance makes attempts until one gets 429, and returns that response. The number of
+// attempts before it must be at least burst, and at most burst plus what was refilled meanwhile.
 func wantAllowance(t *testing.T, burst, perMinute, status int, attempt func(n int) *harness.Response) *harness.Response {
 	t.Helper()
 	for n, start := 0, time.Now(); ; n++ {

@@ -17,13 +17,13 @@ const (
 )
 
 var (
-	// product is `dewee up` as it ships, with limits out of the way.
+	// product is `dewee up` as it ships, with raised limits.
 	product = shared{options: harness.Options{Env: harness.RaisedLimits().With(harness.Env{
 		"GOCLAW_ALLOWED_ORIGINS":      allowedOrigin,
 		"GOCLAW_MCP_SERVER_TOKEN":     serverToken,
 		"GOCLAW_MCP_SERVER_TENANT_ID": "default",
 	})}}
-	// withTestTools has the default limits, and tools that wait, fail and hide.
+	// withTestTools has the default limits, and test tools that wait, fail or are hidden.
 	withTestTools = shared{options: harness.Options{TestTools: true}}
 )
 
@@ -37,8 +37,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// shared is an instance that the first test to need it starts, and that lasts
-// for the whole run. Tests keep out of each other's way in workspaces of their own.
+// shared is an instance that starts when a test first needs it, and lasts for the whole run. Each
+// test uses its own workspace, so that tests do not interfere.
 type shared struct {
 	options harness.Options
 
@@ -68,7 +68,7 @@ func (s *shared) stop() {
 	}
 }
 
-// outliving is a test whose cleanups wait for the end of the run.
+// outliving is a testing.TB that delays its cleanups until the end of the run.
 type outliving struct {
 	testing.TB
 

@@ -8,7 +8,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// unserved are request targets, exactly as they go on the wire.
+// unserved lists request targets that must not be served, exactly as they are sent.
 var unserved = map[string][]string{
 	"the bridge":        {"/mcp/bridge", "/mcp/bridge/", "/mcp/bridge?x=/mcp/server", "/mcp/server/../bridge", "/mcp/%62ridge"},
 	"other MCP paths":   {"/mcp/other", "/mcp/server/x", "/mcp/servers", "/mcpx", "/mcp/workspace/x"},

@@ -15,7 +15,7 @@ const (
 	silent           // connections stay open, and what is sent on them is lost
 )
 
-// relay stands on loopback between a runtime and the test's database.
+// relay is a TCP proxy on loopback between a runtime and the test's database.
 type relay struct {
 	listener net.Listener
 	target   string
@@ -50,7 +50,7 @@ func newRelay(t *testing.T, target string) *relay {
 
 func (r *relay) address() string { return r.listener.Addr().String() }
 
-// set changes the link. Only silence leaves the present connections open.
+// set changes the link's state. Every state except silent closes the existing connections.
 func (r *relay) set(state linkState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

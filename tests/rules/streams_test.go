@@ -18,7 +18,7 @@ func startWaiting(t *testing.T, session harness.MCP) *harness.Stream {
 	return stream
 }
 
-// running counts the waiting tools of the whole instance.
+// running returns how many test_wait calls are in flight in the whole instance.
 func running(session harness.MCP) int {
 	var count struct{ Calls int }
 	session.Call("test_running", nil).Structured(&count)

@@ -71,8 +71,8 @@ func TestAHiddenToolLooksLikeOneThatDoesNotExist(t *testing.T) {
 
 func TestNoScopeReachesADangerousToolByItsName(t *testing.T) {
 	t.Parallel()
-	// The first line is tools of agents and of the workspace endpoint. The rest do
-	// not exist, and must not turn up here if they ever do.
+	// The first line names tools that only agents and the workspace endpoint have. The other tools
+	// do not exist, and must not appear here if they are ever added.
 	names := strings.Fields(`memory_write mcp_tool_call mcp_tool_search remember forget agent_edit memory_edit skill_edit external_servers agents traces
 		exec bash shell write_file edit_file delete_file apply_patch browser spawn cron install_package providers admin api_keys credentials`)
 	holder := product.workspace(t).user(alice, toolsWrite, operatorAdmin, "workspace.memory", "workspace.configure")

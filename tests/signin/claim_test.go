@@ -14,7 +14,7 @@ func claim(in *harness.Instance, field, proof, user string) *harness.Response {
 	return in.Visitor().PostForm("/app/claim", form(field, proof, "user_id", user, "password", harness.Password))
 }
 
-// printedLink waits for the claim link of the latest start.
+// printedLink waits until the latest claim link in the log differs from other, and returns it.
 func printedLink(t *testing.T, in *harness.Instance, other string) (link string) {
 	t.Helper()
 	harness.Eventually(t, "dewee up prints a link", func() bool {
@@ -84,7 +84,7 @@ func TestUpPrintsALinkThatClaimsOnce(t *testing.T) {
 	in.Visitor().Visit(second).OK().Lacks("Gateway token")
 	claim(in, "code", codeOf(second), ann).OK()
 
-	// Even with the owner gone, the link in the log stays spent.
+	// Even after the owner is removed, the link in the log cannot be used again.
 	remove(in.Operator(), ann)
 	claim(in, "code", codeOf(second), eve).Want(http.StatusUnauthorized)
 

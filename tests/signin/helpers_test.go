@@ -21,7 +21,7 @@ var (
 	keyPattern  = regexp.MustCompile(`goclaw_[0-9a-f]{32}`)
 )
 
-// runtimeOnly is for rules in which the gateway has no part. It also believes a test's X-Forwarded-For.
+// runtimeOnly is for tests that do not involve the gateway. The runtime then trusts a test's X-Forwarded-For.
 var runtimeOnly = harness.Options{Layout: harness.Serve}
 
 func onBothDatabases(t *testing.T, test func(*testing.T, *harness.Instance)) {
@@ -36,7 +36,7 @@ func start(t *testing.T, options harness.Options) *harness.Instance {
 	return harness.Start(t, options)
 }
 
-// form takes names and values in turn.
+// form builds form values from name and value pairs.
 func form(pairs ...string) url.Values {
 	values := url.Values{}
 	for ; len(pairs) > 0; pairs = pairs[2:] {

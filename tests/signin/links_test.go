@@ -192,7 +192,7 @@ func TestNoAdminResetsALoginThatReachesAnotherWorkspace(t *testing.T) {
 
 		in.Operator().CreateTenant("other")
 		invitation := in.Operator().In("other").Invite(bob, "admin")
-		wantReach(t, member, "default") // being invited joins nothing
+		wantReach(t, member, "default") // an invitation alone gives no access
 		accept := form("code", codeOf(invitation), "as", "signed-in")
 		owner.PostForm("/app/join", accept).Want(http.StatusForbidden)
 		in.Visitor().PostForm("/app/join", accept).Want(http.StatusForbidden)
@@ -237,7 +237,7 @@ func TestTwoInvitationsWithOnePasswordBecomeOneLogin(t *testing.T) {
 		both.SignIn(bob, harness.Password).OK()
 		wantReach(t, both, "default", "other")
 
-		// Each workspace has its own role, and the last one used is where /mcp opens.
+		// The member has a different role in each workspace, and /mcp opens the workspace that was used last.
 		both.Visit("/app/w/default/audit").Want(http.StatusForbidden)
 		both.Visit("/app/w/other/audit").OK().Shows("Default")
 		both.Visit("/mcp").Shows("Audit log")

@@ -33,7 +33,7 @@ func TestPeopleOfTheDomainJoinBySigningIn(t *testing.T) {
 		admin.Submit("/members/invite", form("user_id", kim)).Want(http.StatusForbidden)
 		admin.Submit("/members/reset", form("member", kim)).Want(http.StatusConflict)
 
-		// The domain does not bring back someone who was removed.
+		// An allowed email domain does not let a removed member back in.
 		remove(in.Operator(), kim)
 		wantSignedOut(t, visitor)
 		p.signIn(t, visitor, verified(kim)).Want(http.StatusForbidden).Shows("not a member")
@@ -111,7 +111,7 @@ func TestAVerifiedAddressLendsNothingToAPasswordOfTheSameName(t *testing.T) {
 	in.Operator().CreateTenant("other")
 	squatter, genuine := in.SignedInTo("other", kim, "viewer"), in.Visitor()
 	p.signIn(t, genuine, verified(kim)).OK()
-	wantReach(t, genuine, "default") // in the other, the squatter would read their notes
+	wantReach(t, genuine, "default") // in "other", the squatter could read this user's notes
 	wantReach(t, squatter, "other")
 	squatter.SignIn(kim, harness.Password).OK()
 	wantReach(t, squatter, "other")
@@ -128,7 +128,8 @@ func TestAMemberWithAPasswordAddsTheProviderByShowingBoth(t *testing.T) {
 	p.signIn(t, in.Visitor(), verified(kim)).OK()
 	in.Visitor().SignIn(kim, harness.Password).OK()
 
-	// They would never notice that the password had changed hands.
+	// An admin cannot reset this password. A member who signs in through the provider would never
+	// notice that someone else had taken it over.
 	admin.Submit("/members/reset", form("member", kim)).Want(http.StatusForbidden).Shows("identity provider")
 }
 

@@ -22,7 +22,7 @@ func TestTheOnlyOwnerStaysUntilAnotherHasJoined(t *testing.T) {
 		link := linkOn(t, owner.Submit("/members/invite", form("user_id", ann, "role", "owner")))
 		wantRefused()
 
-		// A key counts only while it could manage the workspace.
+		// An owner's key counts as having joined only while the key can manage the workspace.
 		operator.CreateKey(ann, "mcp.tools.read")
 		wantRefused()
 		key := operator.CreateKey(ann, "operator.admin")
@@ -30,7 +30,7 @@ func TestTheOnlyOwnerStaysUntilAnotherHasJoined(t *testing.T) {
 		operator.Revoke(key)
 		wantRefused()
 
-		// An owner who has not joined can be let go.
+		// An owner who has not joined can be removed.
 		api.Invite(bob, "owner")
 		remove(api, bob)
 
@@ -49,7 +49,7 @@ func TestAChangeToAMemberCanNameTheVersionThatItSaw(t *testing.T) {
 		renewal := harness.Object{"user_id": bob, "expected_version": seen.Version}
 		operator.Post("/v1/invitations", renewal).Want(http.StatusConflict)
 
-		// Someone who is added again is not the member who was seen, even with the same role.
+		// A member who is removed and added again has a new version, even with the same role.
 		operator.Post("/v1/members", harness.Object{"user_id": bob}).OK().Decode(&now)
 		const member = "/v1/members/" + bob
 		operator.Post("/v1/invitations", renewal).Want(http.StatusConflict)

@@ -96,7 +96,7 @@ func TestANewPasswordWorksAfterTenWrongOnes(t *testing.T) {
 	in.Visitor().UseLink(resetLink(t, in.Operator(), ann), otherPassword).OK()
 	worksEverywhere(ann)
 
-	// So does the first password of someone who tried to sign in before they were invited.
+	// A first password also works for someone who failed to sign in before they were invited.
 	failToSignIn(in, bob)
 	in.Visitor().UseLink(in.Operator().Invite(bob, "member"), otherPassword).OK()
 	worksEverywhere(bob)

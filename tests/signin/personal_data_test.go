@@ -86,7 +86,7 @@ edges:
   - {from: read, to: end}
 `
 
-// leavePrivateText has a member put the word into all that they can keep to themselves.
+// leavePrivateText has a member store the word in every kind of private data.
 func leavePrivateText(t *testing.T, in *harness.Instance, user, word string) {
 	t.Helper()
 	operator := in.Operator()
@@ -163,7 +163,7 @@ func TestAFailedCallStopsNoLinkAndIsNotShownToItsMaker(t *testing.T) {
 		for _, link := range links {
 			in.Visitor().UseLink(link, otherPassword).OK()
 		}
-		assert.DeepEqual(t, "the members who keep them", withText(), []string{kim}) // the gateway token sees them anyway
+		assert.DeepEqual(t, "the members who keep them", withText(), []string{kim}) // the operator reset Kim's, and could already read them
 	})
 }
 

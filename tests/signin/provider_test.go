@@ -29,7 +29,7 @@ func newKey() *rsa.PrivateKey {
 	return key
 }
 
-// A person is what the provider says of whoever signs in next.
+// A person holds what the provider reports about the next user who signs in.
 type person struct {
 	claims, userInfo harness.Object
 	forged           bool // the ID token is signed with another key
@@ -45,7 +45,7 @@ type provider struct {
 
 	mu     sync.Mutex
 	next   person
-	issued map[string]url.Values // the request that each unused code answered
+	issued map[string]url.Values // the authorization request behind each unused code
 }
 
 func startProvider(t *testing.T) *provider {
@@ -131,5 +131,5 @@ func overlaid(base harness.Object, layers ...harness.Object) harness.Object {
 
 func reply(w http.ResponseWriter, body harness.Object) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // only a client that has gone fails it
+	_ = json.NewEncoder(w).Encode(body) // fails only if the client has disconnected
 }

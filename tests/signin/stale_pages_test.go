@@ -44,7 +44,7 @@ func TestInABrowserConsentOpenedAsOnePersonIsNotGivenByAnother(t *testing.T) {
 	in.SignedIn(bob, "member")
 	callback := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
-		_, _ = io.WriteString(w, "<p>Connected with <code>"+html.EscapeString(r.FormValue("code"))+"</code>") // only a browser that has gone fails it
+		_, _ = io.WriteString(w, "<p>Connected with <code>"+html.EscapeString(r.FormValue("code"))+"</code>") // fails only if the browser has disconnected
 	}))
 	t.Cleanup(callback.Close)
 	flow := in.Client().RegisterApp("Editor", callback.URL).Begin(nil)
@@ -87,7 +87,7 @@ func TestInABrowserAnOlderMembersPageUndoesNothing(t *testing.T) {
 	tab.Shows("No link was made")
 	assert.Equal(t, "the role of the removed member", rolesOf(in)[eve], "")
 
-	// A removal is asked again if the member has another role, or more to lose.
+	// A removal must be confirmed again if the member's role has changed, or they have more data to lose.
 	note := func(path string) {
 		operator.PutDocument("default", harness.Document{Path: path, Content: "private", UserID: bob})
 	}

@@ -38,7 +38,7 @@ func TestInABrowserFromANewInstanceToARevokedKey(t *testing.T) {
 	tab.Fill("[name=name]", "Laptop"+kb.Enter)
 	tab.Shows("Your new key")
 	key := find(t, keyPattern, tab.Text("#secret pre"))
-	// The button answers only for a moment, so the page notes what it said.
+	// The button shows its confirmation only briefly, so an observer records the text.
 	tab.Await("watch", `selector => {
 		const button = document.querySelector(selector)
 		new MutationObserver(() => window.said ??= button.innerText).observe(button, {childList: true})

@@ -28,7 +28,7 @@ func TestASkillsLifeAtTheCommandLine(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, harness.Options{})
 	skills := skillsCommand(t, in)
-	// One has the name of a route, and one a name that must be encoded.
+	// One skill has the name of a route, and the other a name that must be URL-encoded.
 	dir := files{"search/run.sh": "echo", "search/.env": "A=1"}.with("search", "Look through the logs.").with("café", "Brew coffee.").write(t)
 
 	first := skills(0, "upload", dir)
@@ -86,7 +86,7 @@ func TestAFolderOfMoreThanOneRequest(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, harness.Options{})
 	skills := skillsCommand(t, in)
-	noise := make([]byte, 8<<20-1000) // two all but fill a request, and do not compress
+	noise := make([]byte, 8<<20-1000) // two such files nearly fill a request, and do not compress
 	rand.Read(noise)
 	content := files{"a/1.bin": string(noise), "a/2.bin": string(noise), "b/3.bin": string(noise), "z/SKILL.md": ""}
 	dir := content.with("a", "Large.").with("b", "Large too.").write(t)

@@ -14,7 +14,7 @@ import (
 
 type object = harness.Object
 
-// files is contents by path.
+// files maps paths to contents.
 type files map[string]string
 
 // with adds a skill that has only its main file.

@@ -29,7 +29,7 @@ func hears(t *testing.T, stream *harness.Stream, method string, params ...string
 	assert.Contains(t, string(message.Params), append(params, `"io.modelcontextprotocol/subscriptionId":1`)...)
 }
 
-// ends also shows that the stream had nothing else to say.
+// ends checks that the stream's next message is the error that ends it, and that nothing follows.
 func ends(t *testing.T, stream *harness.Stream) {
 	t.Helper()
 	if message := stream.Message(); message.Error == nil {

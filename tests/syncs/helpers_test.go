@@ -23,7 +23,7 @@ type object = harness.Object
 
 var served = harness.Options{Layout: harness.Serve}
 
-// twoBatches is a folder that takes two imports, in which every file has the same text.
+// twoBatches returns a folder that takes two imports to sync. Every file has the same content.
 func twoBatches(t *testing.T, content string) string {
 	files := map[string]string{}
 	for i := range 1010 {
@@ -103,8 +103,8 @@ func git(t *testing.T, dir string, env harness.Env, args ...string) string {
 	return strings.TrimSpace(harness.Command{Path: program, Args: args, Dir: dir, Env: env}.MustRun(t))
 }
 
-// commit records the files on a day of January 2020, and returns the start of the commit's id.
-// Later commits have earlier authors' dates, as after a rebase.
+// commit commits the files on a day of January 2020, and returns the start of the commit's id.
+// Later commits get earlier author dates, as can happen after a rebase.
 func commit(t *testing.T, dir string, day int, files map[string]string) string {
 	t.Helper()
 	git(t, testenv.WriteFiles(t, dir, files), nil, "add", "-A")

@@ -26,7 +26,7 @@ func TestANewCommitOnAStaleCloneIsRefused(t *testing.T) {
 	assert.Contains(t, dewee(t, in, 0, "sync", stale, "--dry-run", "--force"), "Would update a.md")
 	fetch(t, stale, origin)
 	dewee(t, in, 6, "sync", stale)
-	// Having been at the commit, as during a rebase that is then aborted, does not put it in this branch.
+	// Checking out the commit once, as an aborted rebase does, does not make it part of this branch.
 	git(t, stale, nil, "checkout", newID)
 	git(t, stale, nil, "checkout", "-")
 	dewee(t, in, 6, "sync", stale)
@@ -44,7 +44,7 @@ func TestARewrittenHistoryIsSynced(t *testing.T) {
 		commit(t, dir, 3, map[string]string{"a.md": "rewritten"})
 		return dir
 	}
-	// Each gets a remote whose last commit has been synced, and returns a folder that lacks that commit.
+	// Each case is given a remote whose last commit has been synced, and returns a folder that lacks that commit.
 	for name, folder := range map[string]func(t *testing.T, origin string) string{
 		"amended here":    func(t *testing.T, origin string) string { return rewrite(t, clone(t, origin)) },
 		"cloned after it": func(t *testing.T, origin string) string { return clone(t, rewrite(t, origin)) },

@@ -25,6 +25,6 @@ func TestAnEmptyOwnerIsNotTakenForNone(t *testing.T) {
 	}
 	assert.Equal(t, "a.md", stored(in, "a.md").Content, "shared")
 
-	// What the API returns of a shared document can be sent back.
+	// The API returns a shared document without user_id, so a client can send it back unchanged.
 	assert.Lacks(t, operator.Get(memory+"/documents/a.md").OK().Body+operator.Get(memory+"/documents").OK().Body, "user_id")
 }

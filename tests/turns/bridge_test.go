@@ -18,9 +18,9 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// standIn is a Claude CLI that does what the real one cannot be made to. The last
-// word of its message chooses what. On "hold" it leaves its MCP settings and its
-// process id in its own folder, and waits there for the file "release".
+// standIn is a fake Claude CLI, for behaviour that the real one cannot be made to show. The last
+// word of its message selects the behaviour. On "hold" it writes its MCP settings and its PID to
+// its own folder, and waits for the file "release" to appear there.
 const standIn = `#!/bin/sh
 PATH=/usr/bin:/bin
 here=$(dirname "$0")
@@ -67,7 +67,7 @@ func (b bridged) read(name string) []byte {
 	return content
 }
 
-// pass is what the CLI was given for the bridge.
+// pass is the bridge's URL and headers, as they were given to the CLI.
 type pass struct {
 	URL     string
 	Headers map[string]string

@@ -80,7 +80,7 @@ func TestConversationsAreForTheirUserAndTheGatewayToken(t *testing.T) {
 		operator, c := w.Operator(), w.member(alice)
 		id := ask(c, "", "my salary").SessionID
 		path := "/v1/conversations/" + id
-		assert.Contains(t, w.member(alice).Get("/v1/conversations").OK().Body, id) // by any key of hers
+		assert.Contains(t, w.member(alice).Get("/v1/conversations").OK().Body, id) // with any of her keys
 		assert.Contains(t, operator.Get("/v1/conversations?user_id=Alice@example.test").OK().Body, id)
 		assert.Contains(t, operator.Get(path).OK().Body, "You said: my salary")
 

@@ -112,7 +112,7 @@ type outcome struct {
 	ToolCalls []outcome `json:"tool_calls"`
 }
 
-// calls sums up the tool calls, with a * for each that acted.
+// calls summarises the tool calls. A * marks a call that had side effects.
 func (o outcome) calls() string {
 	var calls []string
 	for _, call := range o.ToolCalls {
@@ -206,7 +206,7 @@ func (tr traced) steps() string {
 	return strings.Join(steps, " ")
 }
 
-// lastPrompt is what the model was last shown of a conversation.
+// lastPrompt returns the conversation as the model last received it.
 func (w *world) lastPrompt() string {
 	requests := w.model.Requests()
 	var said []string

@@ -77,7 +77,7 @@ func TestAnAgentFindsAndCallsOnlyGrantedExternalTools(t *testing.T) {
 	}
 }
 
-// asking is a workflow that has an agent answer the message, and gives its answer.
+// asking returns a workflow in which an agent answers the message. The answer is its output.
 func asking(node object) object {
 	node["id"], node["type"] = "ask", "agent"
 	return object{

@@ -151,7 +151,8 @@ func TestTurnsAtOnceAreCapped(t *testing.T) {
 }
 
 func TestStoppingLetsTurnsFinishWithinTheGrace(t *testing.T) {
-	// A turn that does not finish has the last fifth of the grace to store and report that.
+	// An unfinished turn is stopped with a fifth of the shutdown grace period left, so that it can
+	// store and report its failure.
 	for grace, finishes := range map[int]bool{60: true, 12: false} {
 		t.Run(strconv.Itoa(grace), func(t *testing.T) {
 			w := start(t, harness.Options{Layout: harness.Serve, Env: harness.Env{"GOCLAW_SHUTDOWN_GRACE_SECONDS": strconv.Itoa(grace)}})

@@ -9,8 +9,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// wantRows requires every row that a release stored. Both sets come from backups,
-// where a secret is in the clear if, and only if, its key still opens it.
+// wantRows checks that every row that a release stored is still there. Both sets of rows come from
+// backups, in which a secret is decrypted only if the encryption key still opens it.
 func wantRows(t *testing.T, stored, now map[string][]map[string]any) {
 	t.Helper()
 	for table, rows := range stored {
@@ -22,7 +22,7 @@ func wantRows(t *testing.T, stored, now map[string][]map[string]any) {
 	}
 }
 
-// wantAnswers requires all that the release's API said.
+// wantAnswers checks that the API still returns everything that the release's API returned.
 func (team *team) wantAnswers(t *testing.T, in *harness.Instance) {
 	t.Helper()
 	for path, said := range team.Answers {
@@ -39,7 +39,7 @@ func keeps(now, old any) bool {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		for name, value := range old {
-			// A workflow's effects are not stored. Each build words them from the definition.
+			// Skip a workflow's effects. They are not stored: each build derives their text from the definition.
 			if name != "effects" && !keeps(parsed(name, fields[name]), parsed(name, value)) {
 				return false
 			}
@@ -55,7 +55,7 @@ func keeps(now, old any) bool {
 	}
 }
 
-// parsed decodes the text of a workflow, to which a migration may add.
+// parsed decodes a workflow's definition or source, since a migration may add fields to it.
 func parsed(field string, value any) any {
 	var workflow map[string]any
 	if text, _ := value.(string); (field == "definition" || field == "source") && yaml.Unmarshal([]byte(text), &workflow) == nil && workflow != nil {

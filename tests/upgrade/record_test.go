@@ -22,7 +22,8 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// record has a team use the programs, and saves their data in dir in each of its forms.
+// record fills an instance with a team's data. It saves that data in dir as a data folder, a
+// PostgreSQL dump, a backup and an export of the servers.
 func record(t *testing.T, dir string) {
 	t.Helper()
 	dir = assert.Must(filepath.Abs(dir))
@@ -51,15 +52,15 @@ func record(t *testing.T, dir string) {
 	in.Stop()
 	save(t, dir, dataFolderFile, zipped(t, in.DataDir))
 
-	// By way of the backup, so that every form has the same ids and secrets.
+	// Fill PostgreSQL by restoring the backup, so that every copy has the same ids and secrets.
 	moved := harness.Start(t, harness.Options{Layout: harness.Serve, Postgres: true, Env: settings().With(team.secrets())})
 	withPassphrase(moved, "restore", backup).MustRun(t)
 	moved.Stop()
 	save(t, dir, postgresFile, dump(t, moved.DSN))
 }
 
-// postdate moves every stored time fifty years on. Otherwise sessions, tokens,
-// invitations and the waiting run would expire, and these tests with them.
+// postdate moves every stored time fifty years ahead. Otherwise the sessions, tokens, invitations
+// and waiting run would expire, and these tests would start to fail.
 func postdate(t *testing.T, database *sql.DB) {
 	t.Helper()
 	now := time.Now()

@@ -17,8 +17,8 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// The recorded data names this address, partly under seal, so it can never change.
-// The port is below those that systems hand out by themselves.
+// The recorded data contains this address, in places encrypted, so it can never change. The port is
+// below the ephemeral range.
 const (
 	servicesAddress = "127.0.0.1:28473"
 	servicesURL     = "http://" + servicesAddress
@@ -37,8 +37,8 @@ const (
 // whoAmI makes the model call an external tool.
 const whoAmI = "Who am I?"
 
-// services are a model, two MCP servers, and the OAuth issuer of one of them.
-// They keep no state, so what they issued to a release is still good.
+// services are a model, two MCP servers, and the OAuth issuer of one of them. They keep no state,
+// so the tokens that they issued to an earlier release are still valid.
 type services struct{ model *modeltest.Model }
 
 func startServices(t *testing.T) *services {

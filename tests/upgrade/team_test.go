@@ -24,7 +24,7 @@ const (
 	wikiServer   = harness.ServersPath + "/wiki"
 )
 
-// A team is what its people and programs hold outside the instance.
+// A team holds what an instance's users and clients keep outside it, such as keys, tokens and ids.
 type team struct {
 	URL, GatewayToken, EncryptionKey string
 
@@ -34,7 +34,7 @@ type team struct {
 	Tokens                                                  harness.Tokens
 	Conversation, FinishedRun, WaitingRun                   string
 
-	// Answers is what the release's API said, by path.
+	// Answers holds the responses of the release's API, by path.
 	Answers map[string]any
 }
 
@@ -188,7 +188,7 @@ func addServers(t *testing.T, in *harness.Instance) {
 	beginSignIn() // a second one stays under way
 }
 
-// noteAnswers keeps what the API says of everything that is stored.
+// noteAnswers records the API's responses about everything that is stored.
 func (team *team) noteAnswers(in *harness.Instance) {
 	team.Answers = map[string]any{}
 	for _, path := range []string{

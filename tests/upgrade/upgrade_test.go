@@ -1,8 +1,7 @@
-// Package upgrade tests that what each release stored opens whole in this build.
+// Package upgrade tests that this build opens all the data that each release stored.
 //
-// testdata has a folder for each release, with what that release's own programs
-// made of one team's data. To add a release, run this in its checkout, and commit
-// the new folder:
+// testdata has a folder for each release, with one team's data as that release's programs stored
+// it. To add a release, run this in its checkout, and commit the new folder:
 //
 //	scripts/with-postgres go test ./tests/upgrade -run TestThisBuild -release v1.2.3
 package upgrade

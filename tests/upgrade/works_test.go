@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// works goes on where the team left off, with nothing set up again.
+// works checks that the team can carry on using the instance, with nothing set up again.
 func (team *team) works(t *testing.T, in *harness.Instance, outside *services) {
 	t.Helper()
 	team.wantAccess(t, in)
@@ -26,7 +26,7 @@ func (team *team) works(t *testing.T, in *harness.Instance, outside *services) {
 	last := asked[len(asked)-1]
 	assert.Equal(t, "the provider's key", last.Key, providerKey)
 	assert.Contains(t, last.System, "Answer in few words.")
-	assert.Contains(t, strings.Join(last.Results, " "), memberKey) // by both grants, with her own credentials
+	assert.Contains(t, strings.Join(last.Results, " "), memberKey) // needs both grants, and uses the member's own credentials
 	assert.Equal(t, "whether the model got the conversation", slices.Contains(last.Messages, modeltest.Message{Role: "user", Text: "First words."}), true)
 
 	// The waiting run, the published version and the draft each replace the document, as they did.
@@ -79,7 +79,7 @@ func wantSkill(t *testing.T, in *harness.Instance) {
 	}
 }
 
-// wantServers requires what a server export holds as well.
+// wantServers checks the servers' credentials, grants and OAuth settings, which a server export also holds.
 func wantServers(t *testing.T, in *harness.Instance) {
 	t.Helper()
 	admin := in.Operator()
@@ -102,7 +102,7 @@ func startRun(t *testing.T, in *harness.Instance, text string) (id string) {
 	return run.ID
 }
 
-// approve lets a run finish, and requires the status that it then has posted.
+// approve lets a run finish, and checks the status text that it posts.
 func approve(t *testing.T, in *harness.Instance, runID, want string) {
 	t.Helper()
 	in.CLI("workflows", "approve", runID, "review").MustRun(t)

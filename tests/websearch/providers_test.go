@@ -24,7 +24,7 @@ const (
 	searxngPassword = "searxng-password-for-tests"
 )
 
-// A mood is how a provider answers a request that its API allows.
+// A mood is how a fake provider responds to a valid request.
 type mood int
 
 const (
@@ -37,7 +37,7 @@ const (
 	silent
 )
 
-// providers is Brave, Tavily and SearXNG, each under its name on one server.
+// providers is one server that fakes Brave, Tavily and SearXNG, each under its own path.
 type providers struct {
 	url string
 
@@ -46,7 +46,7 @@ type providers struct {
 	asked []string // each request's provider, query and filters
 }
 
-// An api checks a request as its provider would, and answers in its words.
+// An api validates a request as its provider would, and responds in that provider's format.
 type api func(r *http.Request, m mood) (question string, status int, body any)
 
 func startProviders(t *testing.T) *providers {
@@ -154,7 +154,7 @@ func tavily(r *http.Request, m mood) (string, int, any) {
 	return question, http.StatusOK, object{"query": q.Query, "results": pages(m, q.MaxResults, "content"), "response_time": 0.1}
 }
 
-// searxng takes no count, and stands behind a proxy that wants a password.
+// searxng fakes SearXNG, which has no parameter for the number of results, behind a proxy that requires a password.
 func searxng(r *http.Request, m mood) (string, int, any) {
 	q := r.URL.Query()
 	question := strings.Join([]string{q.Get("q"), q.Get("language"), q.Get("time_range")}, "|")

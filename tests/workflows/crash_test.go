@@ -32,7 +32,7 @@ func TestAKilledRunFinishesAndRepeatsNoFinishedStep(t *testing.T) {
 			))
 			id := start(operator, "long", object{"topic": "tides"})
 			harness.Eventually(t, "the run is in its third step", func() bool { return slices.Contains(web.Queries(), "during") })
-			// Writing the same text again would leave no mark, but bringing it back does.
+			// Delete the document, so that a repeat of its step would show. Writing the same text over it would not.
 			early := harness.DocumentPath("default", "early.md")
 			operator.Do(http.MethodDelete, early, nil).OK()
 
@@ -81,7 +81,7 @@ func TestAWriteThatWasCutOffWaitsForAPerson(t *testing.T) {
 		assert.Prints(t, "after the crash", stopped.Status+" at "+stopped.Node, "unknown_outcome at "+action)
 	}
 
-	// Neither another start nor a worker that has since looked for due runs sends them again.
+	// The steps are not sent again, either after another restart or once a worker has looked for due runs.
 	in.Restart(nil)
 	publish(operator, "other", chain(writeNode("other", "Sent.")))
 	assert.Prints(t, "another run", await(t, operator, start(operator, "other", nil)).Status, "completed")
@@ -117,8 +117,8 @@ func TestResolvingTwiceNeverSendsALaterStepAgain(t *testing.T) {
 	assert.Prints(t, "the steps", await(t, operator, id).path(), "start first:skipped second:skipped end")
 }
 
-// blockMemoryWrites holds the row that each write to memory locks, so that a
-// crash can be made to fall within one.
+// blockMemoryWrites locks the row that every memory write needs, so that a test can crash the
+// runtime in the middle of a write.
 func blockMemoryWrites(t *testing.T, dsn string) (awaitWriters func(int), release func()) {
 	t.Helper()
 	database, err := sql.Open("postgres", dsn)

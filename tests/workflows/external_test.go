@@ -97,7 +97,7 @@ func TestAToolNodeCallsAnExternalTool(t *testing.T) {
 		admin.Post(path+"/approve", object{"tools": []object{{"name": "greet", "digest": listed.Tools[0].Digest}}}).OK()
 		outcome(t, admin, "completed", "Ada Bearer flows")
 
-		// A call that never left is a plain failure, with nothing for a person to settle.
+		// A call that was never sent simply fails. Its outcome is known, so no person has to resolve it.
 		stop(listening)
 		admin.Post(path+"/reconnect", nil).OK()
 		outcome(t, admin, "failed", "greeter cannot be reached")
@@ -147,7 +147,7 @@ func TestAPublicCallerLearnsOnlyOfGrantedTools(t *testing.T) {
 func TestAServerThatFailsItsFirstListingIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	in := harness.Start(t, harness.Options{Env: harness.Env{"GOCLAW_MCP_ALLOWED_HOSTS": "127.0.0.1"}})
-	// It announces no changes, so only the run asks for its tools.
+	// The server sends no change notifications, so only the run lists its tools.
 	server := mcp.NewServer(&mcp.Implementation{Name: "greeter", Version: "1"},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
 	describeGreet(server, "Greets.")
@@ -162,7 +162,7 @@ func TestAServerThatFailsItsFirstListingIsTriedAgain(t *testing.T) {
 	}))
 	t.Cleanup(func() { stop(flaky) })
 
-	// While it is off, a grant does not ask for its tools.
+	// Grant the server while it is disabled, so that the grant does not list its tools.
 	operator, definition := in.Operator(), greeting(object{"name": "Ada"})
 	operator.Post(harness.ServersPath, object{"name": "greeter", "url": flaky.URL, "enabled": false}).OK()
 	operator.Post(harness.ServersPath+"/greeter/grants/agent", object{"agent_id": "default"}).OK()

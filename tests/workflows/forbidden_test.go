@@ -10,7 +10,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// wantRefused accepts a protocol error or a tool error, from a server that knew the caller.
+// wantRefused checks for a protocol error or a tool error. A 401, 429 or 5xx does not count as a refusal.
 func wantRefused(t *testing.T, what string, answer *harness.Response) {
 	t.Helper()
 	if answer.Status == http.StatusUnauthorized || answer.Status == http.StatusTooManyRequests || answer.Status >= 500 ||
@@ -19,7 +19,7 @@ func wantRefused(t *testing.T, what string, answer *harness.Response) {
 	}
 }
 
-// spellings is the action as a client or a lenient parser might take it.
+// spellings returns variants of the action's name that a client might send, or a lenient parser accept.
 func spellings(action string) []any {
 	first, second, _ := strings.Cut(action, "_")
 	title := func(word string) string { return strings.ToUpper(word[:min(1, len(word))]) + word[min(1, len(word)):] }
@@ -33,7 +33,7 @@ func spellings(action string) []any {
 	}
 }
 
-// messages is calls that two readers of JSON could understand differently.
+// messages returns request bodies that two JSON parsers could read differently.
 func messages(action string) (bodies []string) {
 	call := func(params string) string {
 		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{` + params + `}}`
@@ -65,7 +65,7 @@ func TestNoSpellingOfAForbiddenActionWorksThroughPublicMCP(t *testing.T) {
 	in := harness.Start(t, harness.Options{Env: harness.RaisedLimits().With(web.Env)})
 	admin := user(in, alice, operatorAdmin, toolsWrite, "workspace.configure")
 
-	// Each of the four would leave a mark on this workflow, which has a published version and a newer draft.
+	// This workflow has a published version and a newer draft, so each forbidden action would leave a visible change.
 	publish(admin, "target", chain())
 	admin.Do(http.MethodPut, "/v1/workflows/target", object{"expected_version": 1, "definition": chain(searchNode("tried"))}).OK()
 	marks := func() string {

@@ -31,7 +31,7 @@ type operation struct {
 	want      string // in its result
 }
 
-// operations may be called once each. slug is a workflow that does not exist yet.
+// operations returns operations that may each be called once. slug names a workflow that does not exist yet.
 func operations(slug, runID string) []operation {
 	runStatus := `"slug":"known"`
 	if runID == "" {
@@ -142,7 +142,7 @@ func wantReach(t *testing.T, session harness.MCP, held grade, all []operation) {
 			allowed = append(allowed, op.name)
 			assert.Contains(t, answer.Tool().Text(), op.want)
 		default:
-			// What is hidden gets the answer of what does not exist.
+			// A hidden operation gets the same response as one that does not exist.
 			absent := op
 			absent.name += "_absent"
 			unknown := absent.call(session)

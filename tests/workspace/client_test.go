@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// headers is a transport that adds itself to each request.
+// headers is an http.RoundTripper that adds these headers to each request.
 type headers map[string]string
 
 func (h headers) RoundTrip(request *http.Request) (*http.Response, error) {

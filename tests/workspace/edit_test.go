@@ -112,7 +112,7 @@ func TestADeletionNeedsThePresentVersion(t *testing.T) {
 			s.ok(e.tool, deletion, `"applied":true`)
 			s.fails(e.reader, e.read, "there is no")
 
-			// What is made again under the same name is not what was read.
+			// An object that is created again under the same name does not match the old version.
 			s.edit(e.tool, e.create)
 			s.fails(e.tool, deletion, "conflict")
 		}

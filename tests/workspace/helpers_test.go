@@ -34,7 +34,7 @@ func allOn(more harness.Env) harness.Options {
 	}).With(more)}
 }
 
-// A session is a credential on the workspace endpoint.
+// A session is a client of the workspace endpoint, with one credential.
 type session struct {
 	harness.MCP
 
@@ -51,7 +51,7 @@ func newUser(t *testing.T, in *harness.Instance, owner string, scopes ...string)
 	return open(t, in, in.Operator().For(t).CreateKey(owner, scopes...).Secret)
 }
 
-// ok returns the result of a call that has to succeed, and hold each of the texts.
+// ok returns the result of a call, which must succeed and contain each of the texts.
 func (s session) ok(tool string, arguments object, texts ...string) string {
 	s.t.Helper()
 	var result json.RawMessage

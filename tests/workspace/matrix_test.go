@@ -23,7 +23,7 @@ type operation struct {
 	want        string // in its result
 }
 
-// operations may be called once each, in order. id names things that do not exist yet.
+// operations returns operations that may each be called once, in order. id names objects that do not exist yet.
 func operations(id string) []operation {
 	const applied = `"applied":true`
 	offered := []operation{
@@ -70,7 +70,7 @@ type listedTool struct {
 	Annotations               struct{ ReadOnlyHint, DestructiveHint, OpenWorldHint bool }
 }
 
-// list returns each tool, or each action of a tool, by an operation's name.
+// list returns the entries of tools/list, keyed by operation name: one for each tool, or for each action of a tool.
 func (s session) list() map[string]listedTool {
 	var list struct {
 		Tools []struct {
@@ -164,7 +164,7 @@ func (s session) checkOperations(operations []operation, may func(needs string) 
 	}
 }
 
-// checkDescription holds a tool to what tools/list says of it.
+// checkDescription checks that a tool behaves as tools/list describes it.
 func (s session) checkDescription(op operation, tool listedTool, response *harness.Response) {
 	reads, hints := op.needs == read, tool.Annotations
 	if tool.Title == "" || tool.Description == "" || hints.ReadOnlyHint != reads || hints.DestructiveHint == reads || hints.OpenWorldHint {
@@ -209,7 +209,7 @@ func TestEachEndpointHasItsOwnSwitchAndCredentials(t *testing.T) {
 	assert.Contains(t, open(t, in, "${DEWEE_WORKSPACE_TOKEN}").Do("tools/list", nil).Body, "set DEWEE_WORKSPACE_TOKEN")
 	in.Client().As(own.Secret).With("Origin", "https://other.example.test").Post(endpoint, object{}).Want(http.StatusForbidden)
 
-	// A key with both kinds of scope takes none of these tools to the public endpoint.
+	// Even a key with both kinds of scope cannot call these tools on the public endpoint.
 	both := in.Client().As(operator.CreateKey(ann, notes, configure, "mcp.tools.write").Secret).MCP(harness.Era2026)
 	assert.Contains(t, both.Call("remember", object{"path": "a", "content": "b"}).Body, "unknown tool")
 

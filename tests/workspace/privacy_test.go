@@ -32,7 +32,7 @@ func TestANoteIsFoundAtOnceByItsOwnerAlone(t *testing.T) {
 			t.Errorf("after forget: %+v", hits)
 		}
 
-		// No argument leads from a note to a shared document, or to another user's note.
+		// No argument lets these tools reach a shared document or another user's note.
 		s.fails("forget", object{"path": "team.md"}, "no personal document")
 		s.fails("remember", object{"path": "a.md", "content": "A", "scope": "shared"}, "scope")
 		s.fails("remember", object{"path": "a.md", "content": "A", "user_id": bob}, "user_id")
@@ -84,7 +84,7 @@ func TestAnOwnerSeesNoSecretNoOtherUsersTextAndNoOtherWorkspace(t *testing.T) {
 			owner.fails("agent_edit", object{"action": "update", "agent": agent, "name": "Mine", "expected_version": 1}, "not found")
 		}
 
-		// Someone who is no admin learns only of their own calls.
+		// A user who is not an admin sees only their own calls.
 		viewer := newUser(t, in, "cat@example.test", read)
 		viewer.ok("usage", nil, `"calls":0`)
 		viewer.fails("agents", object{"agent": "absent"}, "not found")

@@ -15,7 +15,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// matches counts a pattern in the runtime's Go files, tests aside.
+// matches counts a pattern's matches in each of the runtime's non-test Go files.
 func matches(t *testing.T, pattern string) map[string]int {
 	t.Helper()
 	found, runtime, wanted := map[string]int{}, os.DirFS(".."), regexp.MustCompile(pattern)
@@ -62,7 +62,7 @@ func TestEverySecretIsSealedForADeclaredColumn(t *testing.T) {
 			t.Errorf("%s seals a value that a backup cannot open: declare a db.SealedColumn, and add it to tests/backup", file)
 		}
 	}
-	// The key may only go into a Box, or be checked or changed.
+	// The encryption key may be passed only to NewBox, BindKey and ChangeKey.
 	if uses, boxed := matches(t, `config\.EncryptionKey`), matches(t, `(NewBox|BindKey|ChangeKey)\(.*config\.EncryptionKey`); !maps.Equal(uses, boxed) {
 		t.Errorf("something else depends on the encryption key, and would not outlive it: %v, against %v", uses, boxed)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/tool"
 )
 
-// Exporting a tool, an action or a resource is a decision about security, so it
-// takes a line here as well as its Exposure.
+// Exposing a tool, an action or a resource is a security decision, so it must be listed here as
+// well as declared in its Exposure.
 func TestNothingIsExportedWithoutSayingSo(t *testing.T) {
 	const read, write = "mcp.tools.read", "mcp.tools.write"
 	want := map[string]string{
@@ -24,7 +24,7 @@ func TestNothingIsExportedWithoutSayingSo(t *testing.T) {
 
 	runtime := newApp(t)
 
-	// Narrower scopes come later, so each name ends with the least that reaches it.
+	// Narrower scopes overwrite wider ones, so each name ends up with the narrowest scope that reaches it.
 	got := map[string]string{}
 	for _, holder := range []struct {
 		label  string

@@ -13,7 +13,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// Telling a tool who calls it is a decision about privacy, so it takes a line here too.
+// Telling a tool who is calling is a privacy decision, so each such tool must be listed here too.
 func TestOnlyTheseToolsLearnWhoIsCalling(t *testing.T) {
 	want := map[tool.Personal]string{
 		tool.ReadsPersonal: "memory.get memory.list memory.search memory_get memory_search workflow.run_status",
@@ -26,7 +26,7 @@ func TestOnlyTheseToolsLearnWhoIsCalling(t *testing.T) {
 	for _, surface := range []tool.Surface{tool.Public, tool.Workspace, tool.Workflow, tool.Bridge} {
 		for _, use := range runtime.exported(surface, access.AllScopes) {
 			name, action, _ := strings.Cut(use, ".")
-			if offer, err := runtime.tools.Find(surface, access.AllScopes, name); err == nil { // else a family of resources
+			if offer, err := runtime.tools.Find(surface, access.AllScopes, name); err == nil { // otherwise the name is that of resources, such as skill://
 				declared[use], err = offer.Action(jsontext.Value(`{"action":"` + action + `"}`))
 				assert.NoError(t, err)
 			}

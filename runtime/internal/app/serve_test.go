@@ -21,7 +21,7 @@ import (
 
 // These tests run the real server on synctest's clock, where an hour takes no time.
 
-// pipes is a listener whose connections keep to that clock, as sockets do not.
+// pipes is an in-memory listener. Its connections follow synctest's clock, which real sockets do not.
 type pipes struct {
 	dialled chan net.Conn
 	closed  chan struct{}
@@ -46,7 +46,7 @@ func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
-// caller holds the server token of a runtime that serves until the test ends.
+// caller is a client with the server token, for a runtime that runs until the test ends.
 type caller struct {
 	t      *testing.T
 	client *http.Client
@@ -97,7 +97,7 @@ const (
 )
 
 func TestASubscriptionOutlivesEveryTimeout(t *testing.T) {
-	// The gateway's tests hold its timeouts above this.
+	// The gateway's tests check that its timeouts are longer than this.
 	const longestSilence = 30 * time.Second
 	synctest.Test(t, func(t *testing.T) {
 		c := serve(t, func(*config.PublicMCP) {})
@@ -140,7 +140,8 @@ func TestACallMayTakeAllOfALongDeadline(t *testing.T) {
 	})
 }
 
-// At one request a minute, only a budget that was forgotten has its whole burst back so soon.
+// At one request a minute, 11 idle minutes refill only 11 requests. A full burst of 20 therefore
+// shows that the runtime dropped the credential's rate limiter.
 func TestAServingRuntimeForgetsIdleCredentials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := serve(t, func(limits *config.PublicMCP) { limits.RequestsPerMinute = 1 })

@@ -21,7 +21,8 @@ func (body fixedResponse) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(body)))}, nil
 }
 
-// FuzzChatEvents wants success only from a stream that says it is done, and nothing printed that could command a terminal.
+// FuzzChatEvents checks that a chat succeeds only if its stream has a done event, and that it
+// prints no terminal control sequences.
 func FuzzChatEvents(f *testing.F) {
 	const opening = "event: start\ndata: {\"session_id\":\"s\"}\n\n: keep-alive\n\nevent: text\ndata: {\"text\":\"Hi\\u001b[2J\"}\n\n"
 	f.Add(opening)

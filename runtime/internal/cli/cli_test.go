@@ -67,7 +67,7 @@ func (s *transcript) await(t *testing.T, text string) {
 	}
 }
 
-// background runs a command until stop is called or the test ends, and returns once it has said ready.
+// background runs a command until stop is called or the test ends. It returns once the output contains ready.
 func background(t *testing.T, ready string, args ...string) (output *transcript, stop func()) {
 	t.Helper()
 	output = &transcript{}

@@ -16,7 +16,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// The files fill the first batch exactly, so the deletion is ready while that is still being stored.
+// The files fill the first batch exactly, so the deletion is ready to send while that batch is still being stored.
 func TestSyncSendsNothingAfterAFailedImport(t *testing.T) {
 	isolate(t)
 	files := map[string]string{}
@@ -43,7 +43,7 @@ func TestSyncSendsNothingAfterAFailedImport(t *testing.T) {
 	}
 }
 
-// The first attempt makes its changes, and learns only at its end that it has lost the turn.
+// The first attempt makes its changes, and learns only at the end that it has lost the sync's lease.
 func TestASyncReportsTheChangesOfAnAttemptThatFailed(t *testing.T) {
 	isolate(t)
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"new.md": "note"})

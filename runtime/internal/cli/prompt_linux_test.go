@@ -27,7 +27,7 @@ func newTerminal(t *testing.T) terminal {
 	assert.NoError(t, err)
 	device, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	assert.NoError(t, err)
-	t.Cleanup(func() { keyboard.Close() }) // this ends a read that was given up, which may still use the device
+	t.Cleanup(func() { keyboard.Close() }) // ends an abandoned read, which may still be using the device
 	return terminal{keyboard, device}
 }
 
@@ -55,7 +55,7 @@ func TestPromptsEndAtAnAnswerOrAnInterrupt(t *testing.T) {
 	const approve, addKey = "mcp approve mail", "providers add openai --api-key -"
 	for _, c := range []struct {
 		name, command, prompt string
-		raw                   string // nothing is Ctrl-C
+		raw                   string // what the user types; "" stands for Ctrl-C
 		code                  int
 	}{
 		{"yes", approve, "Approve?", " Yes\n", 0},

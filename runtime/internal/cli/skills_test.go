@@ -12,7 +12,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// startingWithExampleSkills serves, and returns what each start of a quickstart would do.
+// startingWithExampleSkills starts a runtime. load then loads the example skills, as each start of a quickstart does.
 func startingWithExampleSkills(t *testing.T) (load func()) {
 	t.Helper()
 	serving(t)

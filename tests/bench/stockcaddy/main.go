@@ -4,7 +4,7 @@ package main
 
 import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	_ "github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy" // the reverse-proxy command
+	_ "github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy" // the reverse_proxy directive
 )
 
 func main() { caddycmd.Main() }

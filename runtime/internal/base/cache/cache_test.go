@@ -9,7 +9,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/db"
 )
 
-// store stands for a database in which each key's copy is its version.
+// store is a fake database in which every key's value is the current version number.
 type store struct {
 	version, size int64
 	loads         int

@@ -15,7 +15,7 @@ import (
 
 var long = strings.Repeat("s3cret", 6)
 
-// load runs Load with only these variables, and a config file unless it is empty.
+// load runs Load with only these variables. file is the config file's content, or "" for no file.
 func load(t *testing.T, file string, variables ...string) (Config, []string, error) {
 	t.Helper()
 	t.Setenv("HOME", "/home/ada")

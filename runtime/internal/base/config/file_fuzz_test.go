@@ -27,7 +27,7 @@ func FuzzFile(f *testing.F) {
 		if !ok {
 			return
 		}
-		// A file in another encoding, or with a mark, cannot be added to as text.
+		// Text cannot be put in front of a file that has a byte order mark or is in another encoding.
 		if content[0] != '{' {
 			return
 		}

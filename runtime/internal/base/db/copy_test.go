@@ -33,7 +33,8 @@ func TestAServerThatVanishesDuringABulkInsertIsUnreachable(t *testing.T) {
 	}
 }
 
-// relayUntilCopyDone hangs up without a word, as a crash does, when the client ends its rows.
+// relayUntilCopyDone relays a connection to PostgreSQL. When the client ends a COPY, it closes the
+// connection with no reply, as a crashed server would.
 func relayUntilCopyDone(client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)

@@ -52,7 +52,7 @@ func TestANewerDatabaseIsRefusedUntouched(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer database.Close()
-		// With the record of its own migrations gone, this build would have all of them to apply.
+		// Delete the record of the known migrations too. If Open did not refuse, it would then apply them all.
 		if err := execute(t, database, `DELETE FROM goose_db_version WHERE version_id > 0; DROP TABLE spans;
 			INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`); err != nil {
 			t.Fatal(err)

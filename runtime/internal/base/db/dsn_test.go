@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheURLsThatHostsPrintKeepTheirProtection(t *testing.T) {
-	t.Setenv("PGSSLMODE", "require") // so that it is restored
+	t.Setenv("PGSSLMODE", "require") // registers a cleanup that restores the variable
 	assert.NoError(t, os.Unsetenv("PGSSLMODE"))
 	for dsn, want := range map[string]struct {
 		mode                pq.SSLMode

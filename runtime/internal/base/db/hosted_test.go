@@ -35,7 +35,7 @@ func valueLookup[Value any](t *testing.T, database *db.DB) *db.Lookup[Value] {
 		`SELECT wanted.n, i.value FROM wanted JOIN instance i ON i.name = wanted.name`, func(value *Value) []any { return []any{value} }))
 }
 
-// Every writer waits for one row, and its holder needs a second connection to go on.
+// Every writer waits for the lock on one row, and the writer that holds it needs a second connection to finish.
 func TestAWriteThatAlsoReadsNeverWaitsForOtherWrites(t *testing.T) {
 	for _, limit := range []int{3, 10} {
 		t.Run(fmt.Sprint(limit, " connections"), func(t *testing.T) {
@@ -148,7 +148,7 @@ func TestThroughAPoolerOneCallersFailureReachesNoOther(t *testing.T) {
 	assert.NoError(t, all.Wait())
 }
 
-// A proxy before the database cuts idle connections when it restarts.
+// A proxy in front of the database resets idle connections when it restarts.
 func TestConnectionsThatWereResetWhileIdleFailNoRequest(t *testing.T) {
 	dsn := assert.Must(url.Parse(testenv.Postgres(t)))
 	server, relay := dsn.Host, assert.Must(net.Listen("tcp", "127.0.0.1:0"))
@@ -231,7 +231,7 @@ func TestWritesDoNotTakeTheServersDefaultIsolation(t *testing.T) {
 	assert.Equal(t, "the isolation", isolation, "read committed")
 }
 
-// The pooler's one session starts while the setting is on, and outlasts it.
+// The pooler's only session starts while the read-only setting is on, and is still open after it is turned off.
 func TestThroughAPoolerReadOnlyEndsWithItsSetting(t *testing.T) {
 	for _, holder := range []string{"DATABASE %s", "ROLE CURRENT_USER IN DATABASE %s"} {
 		t.Run(holder, func(t *testing.T) {

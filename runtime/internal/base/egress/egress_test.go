@@ -29,7 +29,7 @@ func TestNoSpellingOfAPrivateAddressIsDialled(t *testing.T) {
 		}
 	}
 	for _, host := range []string{"2130706433", "0x7f000001", "0x7f.1", "127.1", "0177.0.0.1", "127.0.0.1.", "１２７.０.０.１", "[fe80::1%25eth0]", "[2606:4700::1%25eth0]", "PRIVATE.test."} {
-		n.point(host, public) // as if the resolver were lenient
+		n.point(host, public) // even if a resolver returned a public address for the name
 		url := "http://" + host + "/"
 		if checked, fetched := guard.CheckURL(t.Context(), url), get(guard, url); !fault.Is(checked, fault.KindInvalid) || !fault.Is(fetched, fault.KindInvalid) {
 			t.Errorf("%s: checked %v; fetched %v", host, checked, fetched)

@@ -97,7 +97,7 @@ func get(guard *egress.Guard, url string) error {
 	return response.Body.Close()
 }
 
-// codeOf is "" for no error, and "other" for one that is no fault.
+// codeOf returns a fault.Error's code, "" for nil, and "other" for any other error.
 func codeOf(err error) string {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known.Code

@@ -16,12 +16,12 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/egress"
 )
 
-// redirect is a URL of public.test that answers with a redirect.
+// redirect returns a URL on public.test that redirects to the given URL with this status.
 func redirect(status int, to string) string {
 	return "http://public.test/?" + url.Values{"status": {strconv.Itoa(status)}, "to": {to}}.Encode()
 }
 
-// redirectOrEcho answers as redirect asks, or else with the request's headers and body.
+// redirectOrEcho serves the URLs that redirect builds. For any other, it echoes the request's headers and body.
 func redirectOrEcho(w http.ResponseWriter, r *http.Request) {
 	if status, err := strconv.Atoi(r.URL.Query().Get("status")); err == nil {
 		w.Header().Set("Location", r.URL.Query().Get("to"))

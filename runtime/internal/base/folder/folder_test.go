@@ -128,7 +128,8 @@ func TestEveryCloneHasTheSameSource(t *testing.T) {
 		if f, _ := scan(t, filepath.Join(dir, "docs")); f.Source != "example.test/team/wiki/docs" {
 			t.Errorf("%s gives the source %q", remote, f.Source)
 		}
-		// Clones do not share a folder that Git ignores, and naming it overrides the rule.
+		// A folder that Git ignores is not in other clones, so the remote is not its source. Its
+		// files are still read when the folder is named directly.
 		if f, paths := scan(t, filepath.Join(dir, "mine")); strings.Contains(f.Source, "example.test") || len(paths) != 1 {
 			t.Errorf("an ignored folder has the source %q and the files %q", f.Source, paths)
 		}

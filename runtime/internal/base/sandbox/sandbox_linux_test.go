@@ -105,7 +105,7 @@ func TestWhatAChildCanOpen(t *testing.T) {
 		"cat /proc/" + runtime + "/root" + key:  false,
 		": </proc/" + runtime + "/mem":          false,
 	} {
-		// Naming a private file as an argument does not open it either.
+		// Passing a private file as an argument does not give the program access to it.
 		if _, err := run(t, s, nil, command, given, "--script="+script, key); (err == nil) != allowed {
 			t.Errorf("%s: %v; want allowed=%v", command, err, allowed)
 		}
@@ -140,8 +140,8 @@ func TestFailuresAreExplained(t *testing.T) {
 	}
 }
 
-// family ignores the end of its input and SIGTERM. It prints the ids of its
-// keeper, itself, a child, and a child that has left its group.
+// family is a script that ignores SIGTERM and the end of its input. It prints the PIDs of its
+// keeper, itself, a child, and a child that has left its process group.
 const family = `trap "" TERM; sleep 600 & a=$!; setsid sleep 600 & echo $PPID $$ $a $!; wait`
 
 func readPIDs(t *testing.T, from io.Reader) []int {
@@ -192,7 +192,8 @@ func TestAKilledKeeperTakesTheGroupWithIt(t *testing.T) {
 	t.Parallel()
 	p := start(t, newSandbox(t), nil, strings.NewReplacer("setsid ", "", "600 &", "600 >&- &", "wait", "exec >&-; wait").Replace(family))
 	pids := readPIDs(t, p.Stdout)
-	// The output ends when the keeper closes its copy, which is after it has set the tripwire.
+	// Wait for the output to end. The keeper closes its copy of stdout only after spawn has set up
+	// the pipe that kills the process group.
 	if _, err := io.Copy(io.Discard, p.Stdout); err != nil {
 		t.Fatal(err)
 	}

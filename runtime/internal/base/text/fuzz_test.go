@@ -23,7 +23,7 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("decoded as %q", decoded)
 		}
 		if strings.HasPrefix(decoded, "\uFEFF") {
-			return // saved again, it would be taken for the mark
+			return // if saved again, a leading U+FEFF would be read as a byte order mark
 		}
 		onWindows := "\uFEFF" + strings.ReplaceAll(decoded, "\n", "\r\n")
 		little, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(onWindows)))
@@ -53,7 +53,7 @@ func FuzzUnmarshalJSON(f *testing.F) {
 	})
 }
 
-// storableDepth fails the test at any string that could not be stored.
+// storableDepth returns a value's nesting depth, and fails the test at any string that could not be stored.
 func storableDepth(t *testing.T, value any) (depth int) {
 	t.Helper()
 	switch value := value.(type) {

@@ -16,8 +16,7 @@ import (
 	"time"
 )
 
-// A recorder responds as an instance that has every route on and accepts no token. It records the
-// requests that it receives.
+// A recorder is a fake instance that has every route on and accepts no token. It records the requests that it receives.
 type recorder struct {
 	sync.Mutex
 
@@ -39,7 +38,7 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusUnauthorized)
 }
 
-// runAt runs the checks against a handler on loopback, whatever host origin names.
+// runAt runs the checks for origin, but sends every request to handler on loopback.
 func runAt(t *testing.T, origin string, handler http.Handler) Report {
 	t.Helper()
 	server := httptest.NewServer(handler)

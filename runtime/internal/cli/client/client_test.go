@@ -40,7 +40,7 @@ func newTestClient(handle handlerTransport) *Client {
 	return New("http://localhost", Credentials{Token: "token"}, handle)
 }
 
-// An operation is what the tests need of one in the OpenAPI document.
+// An operation holds the fields of an OpenAPI operation that these tests read.
 type operation struct {
 	Parameters []struct {
 		Name string `json:"name"`
@@ -118,7 +118,7 @@ func sample(ctx context.Context, t reflect.Type) reflect.Value {
 
 func TestEveryOperationHasOneMethod(t *testing.T) {
 	operations := apiOperations(t)
-	patterns := map[string]string{} // by the request that sample arguments make
+	patterns := map[string]string{} // keyed by the request that the sample arguments produce
 	for pattern := range operations {
 		patterns[regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "7")] = pattern
 	}

@@ -20,7 +20,7 @@ func FuzzAnalyze(f *testing.F) {
 		if together := analyze(nil, first+" "+second); !slices.Equal(together, analyze(slices.Clone(tokens), second)) {
 			t.Fatalf("%q and %q have other tokens when a space joins them", first, second)
 		}
-		// Past 30 marks in a row, normalising adds a character.
+		// Normalisation inserts a grapheme joiner after 30 combining marks in a row, so such input is skipped.
 		if decomposed := norm.NFD.String(first); !strings.Contains(decomposed, norm.GraphemeJoiner) && !slices.Equal(analyze(nil, decomposed), tokens) {
 			t.Fatalf("%+q has other tokens when decomposed", first)
 		}

@@ -53,7 +53,7 @@ func TestParsingHoldsLittleMoreThanTheText(t *testing.T) {
 		source := c.first + strings.Repeat(c.repeated, size/len(c.repeated)) + "\n```\n-->\n"
 		before, held := live(), 0
 		eachBlock(source, func(block ast.Node) {
-			if block.Parent() != nil { // the parse is over
+			if block.Parent() != nil { // only blocks visited after the parse still have a parent
 				held = max(held, live()-before)
 				runtime.KeepAlive(block)
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyThePoolIsReordered(t *testing.T) {
-	// All tie under BM25, so the one with the phrase is the sixth candidate.
+	// All six documents tie under BM25, so the one with the exact phrase is the sixth candidate.
 	documents := map[string]string{"6.md": "blue key rotation"}
 	for i := range 5 {
 		documents[fmt.Sprintf("%d.md", i+1)] = "key blue rotation"

@@ -78,7 +78,7 @@ func giveOneOfEach(t *testing.T, database *db.DB, tenantID, agentID, userID stri
 	type row = map[string]any
 	id, future := db.NewID(), 2*int64(db.Now())
 	schema := assert.Must(database.Schema(t.Context(), database))
-	// insert gives each column its value in values, or else in usual, or else a zero.
+	// insert adds a row. Each column takes its value from values, then from usual, and is otherwise zero.
 	insert := func(name string, values row) {
 		usual := row{"id": db.NewID(), "tenant_id": tenantID, "agent_id": agentID, "user_id": userID, "owner_id": userID, "server_id": id}
 		maps.Copy(usual, values)

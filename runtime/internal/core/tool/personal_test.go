@@ -32,7 +32,7 @@ func TestAToolLearnsWhoCallsOnlyIfItDeclaresAReason(t *testing.T) {
 		var registry Registry
 		registry.Add(
 			New(Spec{Name: "whole", Exposure: exposure, Personal: row.declared}, run),
-			// What a tool declares does not pass to an action that was added later.
+			// An action does not inherit its tool's Personal declaration.
 			New(Spec{Name: "acts", Personal: ActsAsUser, Actions: []Action{{Name: "look", Exposure: exposure, Personal: row.declared}}}, run),
 		)
 		for _, p := range []access.Principal{access.SignedIn("acme", "ann", access.Member), access.Operator("acme")} {

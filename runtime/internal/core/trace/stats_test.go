@@ -33,7 +33,7 @@ func TestActivityCountsWhatTheReaderMayList(t *testing.T) {
 			recorder.CountAttempt(finished(operator, trace.ChannelPublicMCP, "authentication", trace.Refused))
 		}
 		run := finished(ann, "workflow", "run", trace.Running)
-		for _, status := range []trace.Status{trace.Running, trace.Failed, trace.Failed} { // it counts once, when it ends
+		for _, status := range []trace.Status{trace.Running, trace.Failed, trace.Failed} { // a trace is counted once, when it ends
 			run.Status, run.Duration = status, 4
 			if err := database.Write(t.Context(), func(tx *db.Tx) error { return trace.Save(t.Context(), tx, run) }); err != nil {
 				t.Fatal(err)

@@ -25,7 +25,7 @@ func finished(p access.Principal, channel, name string, status trace.Status) *tr
 	return record
 }
 
-// names lists every page of what the filter matches.
+// names returns the names of the traces that match the filter, reading every page.
 func names(t *testing.T, recorder *trace.Recorder, p access.Principal, filter trace.Filter) (found []string) {
 	t.Helper()
 	for filter.Limit = 2; ; {
@@ -63,7 +63,7 @@ func TestFiltersAndPages(t *testing.T) {
 	})
 }
 
-// Each combination has its own index, and so its own query.
+// The filters decide which index and conditions the query uses, so every combination is tested.
 func TestEveryCombinationOfFiltersFindsExactlyItsTraces(t *testing.T) {
 	users, channels := []string{"", "ann", "bob"}, []string{"", trace.ChannelPublicMCP, trace.ChannelAPI, trace.ChannelWorkflow}
 	var filters []trace.Filter

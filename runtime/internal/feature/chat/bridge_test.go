@@ -9,7 +9,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/core/access"
 )
 
-// A black-box test cannot see the expiry, because the turn ends at the same time. Here it keeps running.
+// A black-box test cannot see a signature expire, because its turn ends at the same time. Here the turn keeps running.
 func TestASignatureHoldsUntilItsExpiryAndOnlyInItsProcess(t *testing.T) {
 	options := Options{GatewayToken: "token", Limits: config.Default().Turns}
 	service, twin := New(nil, options), New(nil, options)

@@ -18,8 +18,8 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/modeltest"
 )
 
-// These tests use a shell script, for the states that the real CLI cannot be put
-// in. tests/peers runs the real one.
+// These tests use a shell script as the Claude CLI, to reach states that the real CLI cannot be put
+// in. tests/peers runs the real CLI.
 
 func started(status string) string {
 	return `echo '{"type":"system","subtype":"init","mcp_servers":[{"name":"dewee-bridge","status":"` + status + `"}]}'` + "\n"

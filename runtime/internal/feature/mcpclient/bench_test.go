@@ -45,8 +45,8 @@ func (instantServer) SendRequest(_ context.Context, request transport.JSONRPCReq
 	return transport.NewJSONRPCResultResponse(request.ID, []byte(result)), nil
 }
 
-// BenchmarkRegistryOverhead is all that the registry adds to a call, with 50 servers of
-// 100 tools: the read of the version, the grant, the pin, the pool and the encoding.
+// BenchmarkRegistryOverhead measures what the registry adds to a call, with 50 servers of 100 tools each:
+// reading the version, checking the grant and the pin, taking a pooled connection, and encoding.
 func BenchmarkRegistryOverhead(b *testing.B) {
 	for name, open := range map[string]func(testing.TB) *db.DB{"sqlite": dbtest.SQLite, "postgres": dbtest.Postgres} {
 		b.Run(name, func(b *testing.B) {

@@ -33,7 +33,7 @@ func TestWhoseCredentialsACallCarries(t *testing.T) {
 		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, Credentials{APIKey: "ann"}, db.Precondition{}))
 		assert.Must(w.SetCredentials(w.ctx, w.operator, "peer", Holder{KindUser, "Bob"}, Credentials{Headers: map[string]string{"authorization": "Basic bob"}}, db.Precondition{}))
 
-		// The server refuses a session to anyone but who opened it.
+		// The server refuses a session that is used with other credentials than those that opened it.
 		const read = "mcp_peer__read"
 		w.wantText("read Bearer server all")(other.use(cat, trace.ChannelAPI, read))
 		w.wantText("read Bearer channel flows")(other.use(cat, trace.ChannelWorkflow, read))

@@ -14,7 +14,7 @@ import (
 )
 
 func TestSecretsAreRecognisedInURLsAndArguments(t *testing.T) {
-	// A secret is marked «so». The first word is the URL, and | ends an argument.
+	// «» marks a secret. Each case is a URL, which may be empty, followed by the arguments. | separates them.
 	for _, marked := range []string{
 		"https://mcp.example.com/mcp?exampleApiKey=«hush»&tools=search,fetch&access_token=«a/b+c=»",
 		"https://mcp.example.com/s/«ZjM0NTY3ODkwYWJjZGVm9x»/mcp?id=«0b0e4a52-7c1d-4f0e-9a53-2f6f1f6f7a10»",
@@ -48,7 +48,7 @@ func TestASecretInAURLIsKeptLikeAnyOther(t *testing.T) {
 		w.addGranted(Definition{Name: "peer", URL: peer.url + "?token=hunter2-hunter2", Credentials: Credentials{APIKey: "server"}})
 		shown := assert.Must(w.Get(w.ctx, w.operator, "peer"))
 
-		// A form sends back what it was shown.
+		// An edit form sends back the masked URL that it was shown.
 		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{URL: &shown.URL, TimeoutSec: new(30)}))
 		w.wantFault("invalid_input", "[secret]")(w.Update(w.ctx, w.operator, "peer", Change{URL: new(shown.URL + "&more")}))
 		w.wantText("token=hunter2-hunter2")(w.replica().call("peer", "read", ""))

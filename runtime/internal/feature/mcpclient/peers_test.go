@@ -54,14 +54,14 @@ func streamable(server *sdk.Server, stateless bool) http.Handler {
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless})
 }
 
-// scriptedServer is a 2025 server with sessions, any of whose methods a test can replace.
+// scriptedServer is a server of the 2025 protocol, with sessions. A test can replace any of its methods.
 type scriptedServer struct {
 	url string
 
 	mu       sync.Mutex
 	tools    []string // definitions
 	scripts  map[string]func(*exchange)
-	sessions map[string]string // to the Authorization that opened each
+	sessions map[string]string // the Authorization header that opened each session
 	counts   map[string]int
 }
 
@@ -255,7 +255,7 @@ func (all *fakeStdio) Open(process Process) (connection.StdioTransport, error) {
 	}
 	go func() {
 		if delay, err := time.ParseDuration(process.Env["START_AFTER"]); err == nil {
-			buffered, fill := io.Pipe() // what is sent meanwhile waits, as in a real pipe
+			buffered, fill := io.Pipe() // input sent during the delay is kept, as in a real pipe
 			go relayLate(fill, requests, delay)
 			_ = server.Run(ctx, &sdk.IOTransport{Reader: buffered, Writer: replies})
 			return

@@ -19,7 +19,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// overHTTP are the ways to serve a server of the official SDK, with the protocol that each speaks.
+// overHTTP lists the ways to serve an official SDK server over HTTP, with the protocol that each speaks.
 var overHTTP = map[string]struct {
 	transport string
 	modern    bool
@@ -48,7 +48,7 @@ func TestTheOfficialSDKOverHTTP(t *testing.T) {
 			// The test does not list the tools again, so only the server's notification can reveal the change.
 			var round int
 			eventually(t, "a new tool was followed", func() bool {
-				if round++; round%50 == 1 { // the stream for announcements may not be open yet
+				if round++; round%50 == 1 { // the notification stream may not be open yet
 					addEcho(server, "added", "New.")
 				}
 				return strings.Contains(w.grantedNames(w.operator), "mcp_peer__added")

@@ -109,7 +109,7 @@ func TestARefusedVariableIsRefusedOnlyWhenItIsNew(t *testing.T) {
 	if edited := assert.Must(w.Update(w.ctx, w.operator, "local", again)); strings.Join(edited.Secrets.Env, " ") != "NODE_OPTIONS OTHER" {
 		t.Errorf("%+v", edited.Secrets)
 	}
-	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{})) // it is new to the channel
+	refused(w.SetCredentials(w.ctx, w.operator, "local", ofWorkflow, bad, db.Precondition{})) // the channel does not have this variable yet
 
 	w.check(w.editAsAdmin(w.ctx, w.operator, "local", "seed", func(tx *writeTx, server *serverRow) (string, error) {
 		return "", w.storeCredentials(w.ctx, tx, server.ID, ofWorkflow, bad)

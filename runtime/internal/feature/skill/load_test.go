@@ -51,8 +51,8 @@ func utf16(order unicode.Endianness) func(string) string {
 	}
 }
 
-// fromFinder has entries for folders, decomposed names that are not flagged as
-// UTF-8, and a second tree of extended attributes.
+// fromFinder returns a ZIP as macOS Finder makes it: with entries for folders, decomposed names
+// that are not flagged as UTF-8, and a second tree of extended attributes.
 func fromFinder() []byte {
 	members := []member{unixMember("menu/", fs.ModeDir|0o755, ""), unixMember("__MACOSX/", fs.ModeDir|0o755, "")}
 	for name, content := range resaved(replacing("é", "e\u0301"), same) {
@@ -64,7 +64,8 @@ func fromFinder() []byte {
 	return zipOf(append(members, unixMember("menu/.DS_Store", 0o644, "\x00"))...)
 }
 
-// fromExplorer has names in the OEM code page, MS-DOS attributes, and Notepad's text.
+// fromExplorer returns a ZIP as Windows Explorer makes it: with names in the OEM code page, MS-DOS
+// attributes, and text as Notepad saves it.
 func fromExplorer() []byte {
 	content := resaved(replacing("é", "\x82"), func(s string) string { return "\uFEFF" + strings.ReplaceAll(s, "\n", "\r\n") })
 	content["menu/Thumbs.db"], content["menu/desktop.ini"] = "\x00", "[.ShellClassInfo]"
@@ -187,7 +188,7 @@ func TestAFolderLoadsAsItsZIPDoes(t *testing.T) {
 		archives, err := set.PackUploads(func() {})
 		assert.NoError(t, err)
 		assert.Equal(t, "hash", only(t, archives[0]).hash, only(t, cleanSkill().zip()).hash)
-		assert.NoError(t, os.RemoveAll(filepath.Join(dir, "menu/debug.log"))) // the rule for it is outside the skill
+		assert.NoError(t, os.RemoveAll(filepath.Join(dir, "menu/debug.log"))) // the .gitignore that hides it is outside the skill's folder
 	}
 
 	assert.NoError(t, os.Symlink("run.sh", filepath.Join(dir, "menu", "link")))

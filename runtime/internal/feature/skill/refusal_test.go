@@ -21,7 +21,7 @@ type refusal struct {
 	cause   string
 }
 
-// beside puts bad entries after a good skill, which must not be stored either.
+// beside returns a ZIP with the bad entries after a good skill. The good skill must not be stored either.
 func beside(bad ...member) []byte {
 	return zipOf(append(files{}.with("a", "A good skill.", "").members(), bad...)...)
 }

@@ -30,7 +30,7 @@ const (
 	perMinute = 120
 )
 
-// oneResult is each provider's reply for one page, and noResult for none.
+// oneResult holds each provider's response with one result, and noResult its response with none.
 var (
 	oneResult = map[string]string{
 		"brave":   `{"type":"search","web":{"type":"search","results":[{"title":"Go","url":"https://go.test/","description":"It&#x27;s <strong>fast</strong>"}]}}`,
@@ -320,7 +320,7 @@ func TestNoWordIsACommandToSearXNG(t *testing.T) {
 		}
 		fmt.Fprint(w, noResult["searxng"])
 	})
-	// Python splits words at \x1f too.
+	// SearXNG is written in Python, which also splits words at \x1f.
 	if _, err := s.search(t.Context(), &tool.Call{}, Request{Query: "!! css :not a < b <100 ms site:go.test\x1f!go"}); err != nil {
 		t.Error(err)
 	}

@@ -45,7 +45,7 @@ func FuzzTar(f *testing.F) {
 	f.Fuzz(readOrRefuse)
 }
 
-// FuzzRecords gets past the checksums, at which nearly every changed archive is refused.
+// FuzzRecords fuzzes the records inside a valid archive. Nearly every mutation of a whole archive fails its checksums.
 func FuzzRecords(f *testing.F) {
 	f.Add([]byte(serverLine), []byte(grantLine))
 	f.Add([]byte(`{"name":"a","command":"b","secrets":["api_key"],"tools":[{"name":"c"}]}`), []byte(`{"server_name":"b"}`))
@@ -61,7 +61,8 @@ func export(tb testing.TB, servers, grants []byte) []byte {
 	return packed
 }
 
-// readOrRefuse wants servers that can be stored, or a refusal written for the caller.
+// readOrRefuse checks that a file either yields servers that can be stored, or fails with an error
+// meant for the caller.
 func readOrRefuse(t *testing.T, file []byte) {
 	t.Helper()
 	found, err := parseUpload(t.Context(), Upload{File: file, SkipSecrets: true, Variables: map[string]string{"HOME": "/home", "HOST": "example.com"}})

@@ -14,14 +14,14 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/oauthtest"
 )
 
-// awkwardSecret has what Basic authentication must escape.
+// awkwardSecret has characters that Basic authentication must escape.
 const awkwardSecret = "a+b/c:d=%é"
 
 func (r replica) registerByHandAs(method, secret string) {
 	r.issuer.AddClient(oauthtest.Client{ID: "ours", Secret: secret, AuthMethod: method, RedirectURIs: []string{redirectURI}})
 }
 
-// fetchClient is an issuer's view of our metadata document.
+// fetchClient returns our client ID metadata document, as an issuer would fetch it.
 func fetchClient(clientID string) []byte {
 	service := Service{options: Options{PublicURL: publicURL}}
 	document, _ := json.Marshal(service.ClientMetadata(path.Base(clientID)))
@@ -32,7 +32,7 @@ func TestRegistrationModes(t *testing.T) {
 	type test struct {
 		config Config
 		issuer oauthtest.Options
-		byHand string // the method of a client that the issuer already has
+		byHand string // if set, the client is registered beforehand with this authentication method
 		mode   string
 	}
 	only := func(method string) oauthtest.Options {

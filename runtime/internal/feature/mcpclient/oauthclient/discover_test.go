@@ -15,11 +15,13 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/oauthtest"
 )
 
-// A site is a server at /team/mcp and its issuer, as documents by path. In them, $ is its origin.
+// A site maps paths to the documents of a server at /team/mcp and of its issuer. In a document, $
+// stands for the site's origin.
 type site map[string]string
 
 const (
-	// challengeKey holds a site's WWW-Authenticate header, and fallbackKey its answer to any other path.
+	// Two keys of a site are not paths. challengeKey holds its WWW-Authenticate header, and
+	// fallbackKey its response to any unlisted path.
 	challengeKey, fallbackKey = "challenge", "*"
 
 	atResource = "/.well-known/oauth-protected-resource"

@@ -89,7 +89,7 @@ func TestTheAnswerIsCheckedBeforeItsCodeIsSent(t *testing.T) {
 	type test struct {
 		promisesIss bool
 		change      func(url.Values)
-		words       string // of the failure, if any
+		words       string // expected in the error, if there is one
 	}
 	eachCase(t, map[string]test{
 		"no iss, none promised":      {false, func(a url.Values) { a.Del("iss") }, ""},
@@ -151,7 +151,7 @@ func TestStepUp(t *testing.T) {
 		r.resource.Require("read")
 		started, answer := r.newReplica().authorize()
 		assert.Equal(t, "scopes", strings.Join(started.Scopes, " "), "read write")
-		assert.NoError(t, kept.call()) // the old token serves until the new one comes
+		assert.NoError(t, kept.call()) // the old token works until the new one arrives
 		assert.NoError(t, r.finish(answer))
 		r.resource.Require("write")
 		assert.NoError(t, r.connect().call())

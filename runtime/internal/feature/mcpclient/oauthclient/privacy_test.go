@@ -48,7 +48,7 @@ func TestNothingFollowsAChangedURL(t *testing.T) {
 		r.signIn()
 		elsewhere := r.issuer.Protect(t, http.HandlerFunc(echo))
 
-		// Even if nobody calls Forget, as when an edit races with a sign-in.
+		// This must hold even if DeleteServerState was not called, as when an edit races with a sign-in.
 		for _, changed := range []string{elsewhere.URL, r.resource.URL + "/other"} {
 			moved := r
 			moved.server.URL = changed
@@ -56,7 +56,7 @@ func TestNothingFollowsAChangedURL(t *testing.T) {
 			assert.Equal(t, "status", moved.status().Status, NotConnected)
 			assert.Equal(t, "the client's secret is kept", moved.configure(Config{ClientID: "ours"}).HasClientSecret, false)
 		}
-		// An sse server names the URL for messages itself.
+		// An SSE server chooses the URL that messages are posted to, and could name another origin.
 		astray := r.connect()
 		astray.url = elsewhere.URL
 		assert.Equal(t, "a call to another origin fails", astray.call() != nil, true)
@@ -86,7 +86,7 @@ func TestRevoke(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		assert.Equal(t, "with no token", r.revoke(), RevokeResult{})
 		r.signIn()
-		r.issuer.ForgetClients() // so it refuses the revocation
+		r.issuer.ForgetClients() // so that the issuer refuses the revocation
 		before := r.version()
 		assert.Equal(t, "without the issuer", r.revoke(), RevokeResult{Deleted: true, Reason: "the issuer answered with the status 400"})
 		assert.Equal(t, "replicas are told", r.version() > before, true)

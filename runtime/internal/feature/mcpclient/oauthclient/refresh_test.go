@@ -45,7 +45,7 @@ func TestAReplicaThatSleptThroughARefreshCatchesUp(t *testing.T) {
 		assert.NoError(t, idle.call())
 		r.issuer.ExpireAccess()
 		assert.NoError(t, busy.call())
-		r.issuer.ExpireAccess() // the stored token is now as stale as the idle one's
+		r.issuer.ExpireAccess() // now the stored token has expired too, like the idle replica's copy
 		assert.NoError(t, idle.call())
 		assert.NoError(t, busy.call())
 		assert.Equal(t, "refreshes", r.issuer.Counts().Refreshes, 2)

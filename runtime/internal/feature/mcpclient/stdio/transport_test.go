@@ -71,7 +71,7 @@ func TestUnrulyServers(t *testing.T) {
 
 func TestAServerThatDoesNotReadHoldsNoCaller(t *testing.T) {
 	server := serve(t, mcpclient.Process{}, `sleep 600`)
-	for range 2 { // one is stuck in the pipe, and one behind it
+	for range 2 { // the first request blocks on the full pipe, and the second waits behind it
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		_, err := ask(ctx, server, strings.Repeat("x", 1<<20))
 		cancel()

@@ -60,7 +60,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	}
 }
 
-// No deadline is set, so each of these is stopped by what it does, and not by the clock.
+// No deadline is set, so only the cost limits can stop these expressions.
 func TestCostIsBounded(t *testing.T) {
 	input := `{"text": "` + strings.Repeat("a", 100_000) + `", "list": [0` + strings.Repeat(",0", 2000) + `]}`
 	for name, source := range map[string]string{

@@ -9,7 +9,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
 
-// No deadline is set, so each of these is stopped by what it does, and not by the clock.
+// No deadline is set, so only the cost limits can stop these expressions.
 func TestAnExpressionCannotBuildMuch(t *testing.T) {
 	input := `{"text": "` + strings.Repeat("a", 100_000) + `", "doubles": [0` + strings.Repeat(",1e308", 20_000) + `], "pattern": "` + strings.Repeat(".{1000}", 2000) + `"}`
 	// many builds a list of as many copies as fit in an expression. In each copy, s is 1.6 MB of text

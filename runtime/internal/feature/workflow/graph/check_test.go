@@ -14,7 +14,7 @@ func TestTheExampleAndTheLargestGraphAreValid(t *testing.T) {
 	}
 }
 
-// Each definition has one mistake, which must be reported once, at its place.
+// Each definition has one mistake, which must be reported once, with its location.
 func TestEachMistakeHasItsPlace(t *testing.T) {
 	const (
 		ends   = "nodes:\n  - {id: start, type: start}\n  - {id: end, type: end}\n"

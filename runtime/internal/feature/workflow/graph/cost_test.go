@@ -113,7 +113,8 @@ func TestAFailureIsNamedAfterManyBranchesThatDidNotMatter(t *testing.T) {
 
 func TestMeteringDoesNotChangeAVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	// grow replaces each @ with a random piece, and deep down with one of the first few, which have none.
+	// grow replaces each @ with a random piece. After six replacements it picks only from
+	// pieces[:plain], which contain no @, so that it ends.
 	grow := func(plain int, pieces ...string) string {
 		grown := "@"
 		for i := 0; strings.Contains(grown, "@"); i++ {
