@@ -142,7 +142,8 @@ func TestMeteringDoesNotChangeAVerdict(t *testing.T) {
 		for range 10 {
 			given := grow(7, "0", "-0.0", "1", "1.0", `"a"`, `"b"`, "null", "[@]", "[@, @]", "[@, @, @]", `{"a": @}`, `{"b": @}`, `{"a": @, "b": @}`)
 			value := assert.Must(expression.Decode(jsontext.Value(given)))
-			got, want := validateMetered(cost.NewMeter(t.Context()), schema, value), schema.Validate(value)
+			want := schema.Validate(value) // first, since converting changes value
+			got := validateAndConvert(cost.NewMeter(t.Context()), schema, value)
 			if (got == nil) != (want == nil) || len(flattenFailures("", got)) != len(flattenFailures("", want)) {
 				t.Fatalf("%s against %s gave %v, want %v", given, written, got, want)
 			}

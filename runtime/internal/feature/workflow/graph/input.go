@@ -85,10 +85,7 @@ func (g *Graph) applySchema(meter *cost.Meter, fields map[string]any) error {
 			fields[name] = *property.Default
 		}
 	}
-	validationErr := validateMetered(meter, schema, fields)
-	if validationErr == nil {
-		convertDoubles(meter, schema, fields)
-	}
+	validationErr := validateAndConvert(meter, schema, fields)
 	switch {
 	case meter.Err() != nil:
 		return fault.Invalid("checking the input against the workflow's schema is over the cost limit; send less input, or give the schema fewer alternatives and simpler patterns")
@@ -106,35 +103,4 @@ func formatFailures(found []failure) string {
 		lines, size = append(lines, line), size+len(line)
 	}
 	return cmp.Or(text.Truncate(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
-}
-
-// convertDoubles turns values whose schema type is "number" into doubles, so that CEL does the same
-// arithmetic on a price of 10 as on a price of 10.5. It changes arrays and objects in place. It follows
-// only properties, additionalProperties, items and $ref, so it misses a type under anyOf, for example.
-func convertDoubles(meter *cost.Meter, schema *jsonschema.Schema, value any) any {
-	if schema == nil || !meter.Spend(stepsPerEntry) {
-		return value
-	}
-	isDouble := schema.Types != nil && slices.Contains(schema.Types.ToStrings(), "number")
-	switch value := value.(type) {
-	case int64:
-		if isDouble && int64(float64(value)) == value { // unless that would lose digits, as in a long id
-			return expression.FormatDouble(float64(value))
-		}
-	case float64:
-		if isDouble {
-			return expression.FormatDouble(value)
-		}
-	case []any:
-		legacyItems, _ := schema.Items.(*jsonschema.Schema) // the field for JSON Schema drafts before 2020
-		for i := range value {
-			value[i] = convertDoubles(meter, cmp.Or(schema.Items2020, legacyItems), value[i])
-		}
-	case map[string]any:
-		additional, _ := schema.AdditionalProperties.(*jsonschema.Schema)
-		for name := range value {
-			value[name] = convertDoubles(meter, cmp.Or(schema.Properties[name], additional), value[name])
-		}
-	}
-	return convertDoubles(meter, schema.Ref, value)
 }

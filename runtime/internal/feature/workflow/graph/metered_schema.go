@@ -41,6 +41,9 @@ type validation struct {
 	stepsPerEntry int
 	failures      int // how many detailed failures the validator holds now
 	wrapped       map[*jsonschema.Schema]*jsonschema.Schema
+
+	container any          // the innermost array or object that is being checked
+	numbers   []numberSlot // found by the subschemas that have matched so far
 }
 
 // abortValidation is the panic value that unwinds the validator. Returning an error would not stop it.
@@ -52,15 +55,22 @@ func (v *validation) spend(steps int) {
 	}
 }
 
-// validateMetered checks a value against a schema. Its result is meaningless if the meter has stopped.
-func validateMetered(meter *cost.Meter, schema *jsonschema.Schema, value any) error {
+// validateAndConvert checks a value against a schema and, if it is valid, turns its values of type
+// "number" into doubles, in place. Its result is meaningless if the meter has stopped.
+func validateAndConvert(meter *cost.Meter, schema *jsonschema.Schema, value any) error {
 	defer func() {
 		if cause := recover(); cause != nil && cause != (abortValidation{}) {
 			panic(cause)
 		}
 	}()
 	v := &validation{meter: meter, stepsPerEntry: stepsPerEntry, wrapped: map[*jsonschema.Schema]*jsonschema.Schema{}}
-	return v.wrap(schema).Validate(value)
+	if err := v.wrap(schema).Validate(value); err != nil {
+		return err
+	}
+	for _, number := range v.numbers {
+		number.convertToDouble()
+	}
+	return nil
 }
 
 // wrap returns a metered copy of a schema and of all its subschemas.
@@ -70,6 +80,7 @@ func (v *validation) wrap(schema *jsonschema.Schema) *jsonschema.Schema {
 	}
 	s := *schema
 	metered := &meteredSchema{validation: v, schema: &s, uniqueItems: s.UniqueItems, constants: countConstants(schema), names: countNames(schema)}
+	metered.allowsNumber = s.Types != nil && slices.Contains(s.Types.ToStrings(), "number")
 	v.wrapped[schema] = &jsonschema.Schema{Location: s.Location, Extensions: []jsonschema.SchemaExt{metered}}
 	s.UniqueItems = false // use checkUnique: the built-in check is quadratic on items such as [1,-1] and [-1,1]
 	if s.UnevaluatedItems != nil || s.UnevaluatedProperties != nil {
@@ -160,16 +171,29 @@ type meteredSchema struct {
 
 	schema           *jsonschema.Schema
 	uniqueItems      bool
+	allowsNumber     bool
 	constants, names int
 }
 
 // Validate charges the meter, and then checks value against the subschema.
 func (m *meteredSchema) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	m.spend(stepsPerCheck + m.steps(value))
-	before := m.failures
+	before, numbersBefore, outer := m.failures, len(m.numbers), m.container
+	switch value.(type) {
+	case []any, map[string]any:
+		m.container = value
+	case int64, float64:
+		if path := ctx.ValueLocation(); m.allowsNumber && len(path) > 0 {
+			m.numbers = append(m.numbers, numberSlot{outer, path[len(path)-1]})
+		}
+	}
 	err := ctx.Validate(m.schema, value, nil)
 	if items, ok := value.([]any); ok && m.uniqueItems && err == nil {
 		err = m.checkUnique(ctx, items)
+	}
+	m.container = outer
+	if err != nil {
+		m.numbers = m.numbers[:numbersBefore] // an alternative that does not match declares no types
 	}
 	switch {
 	case err == nil:
