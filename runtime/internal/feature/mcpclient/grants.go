@@ -33,7 +33,7 @@ type Grant struct {
 	ToolAllow []string `json:"tool_allow" required:"false" doc:"Names of tools, in which * stands for anything. If empty, all."`
 	ToolDeny  []string `json:"tool_deny" required:"false" doc:"Wins over tool_allow, whatever the letter case."`
 
-	// The remaining fields are output only, and are ignored in a request.
+	// The remaining fields are ignored in a request. An import reads Suspended.
 	Version   int64    `json:"version,omitzero"`
 	Suspended bool     `json:"suspended,omitzero" doc:"The grant allows nothing, as when a denial names no tool. The warnings say why."`
 	Withheld  []string `json:"withheld,omitempty" doc:"New tools that cannot be called, since one may be a denied tool under a new name."`
@@ -55,7 +55,7 @@ type grantRow struct {
 	Version int64 `db:"version"`
 	// ReviewedVersion is the tenant's version when an admin last reviewed the denials.
 	ReviewedVersion int64 `db:"reviewed_version"`
-	// Unchecked is set if the server had listed no tool when the grant was written.
+	// Unchecked is set if the server had listed no tool when the grant was written, or if it was imported as suspended.
 	Unchecked bool `db:"unchecked"`
 }
 
@@ -295,10 +295,10 @@ func resolveHolder(ctx context.Context, q db.Querier, p access.Principal, ref Ho
 func storeGrant(ctx context.Context, tx *writeTx, serverID string, r grantRow) error {
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO mcp_grants (server_id, kind, subject, tool_allow, tool_deny, version, reviewed_version, unchecked)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, NOT EXISTS (SELECT 1 FROM mcp_tools WHERE server_id = $1))
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8 OR NOT EXISTS (SELECT 1 FROM mcp_tools WHERE server_id = $1))
 		ON CONFLICT (server_id, kind, subject) DO UPDATE
 		SET tool_allow = $4, tool_deny = $5, version = $6, reviewed_version = $7, unchecked = excluded.unchecked`,
-		serverID, r.Kind, r.Subject, r.Allow, r.Deny, r.Version, r.ReviewedVersion)
+		serverID, r.Kind, r.Subject, r.Allow, r.Deny, r.Version, r.ReviewedVersion, r.Unchecked)
 	if err == nil && r.Kind == KindUser {
 		// The flag stays set after a revoke, so revoking the last user's grant does not open the server to all.
 		_, err = tx.ExecContext(ctx, `

@@ -151,3 +151,25 @@ func TestADenialThatFitsOnlyRegistryNamesIsRefused(t *testing.T) {
 	w.grant("peer", Grant{AgentID: access.Default, ToolDeny: []string{"mcp_peer__delete_*", "mcp_peer__purge*", "file.*", "*__*", "*peer*"}})
 	assert.Equal(t, "the tools that are left", w.grantedNames(w.operator), "")
 }
+
+func TestASuspendedGrantIsStillSuspendedAfterAnImport(t *testing.T) {
+	eachDB(t, func(t *testing.T, w *fixture) {
+		w.add(Definition{Name: "peer", URL: newScriptedServer(t, "read", "write", "delete_all").url, Enabled: new(false)})
+		moved := func() *fixture {
+			other := sqliteFixture(t)
+			assert.Must(other.Import(w.ctx, other.operator, assert.Must(w.Export(w.ctx, w.operator, false)), false))
+			return other
+		}
+		purge := Grant{AgentID: access.Default, ToolDeny: []string{"purge_*"}}
+		w.grant("peer", purge) // before any tool is listed
+		assert.Must(w.Update(w.ctx, w.operator, "peer", Change{Enabled: new(true)}))
+		w.peersTools()
+		w.usable(w.operator)
+		suspended := moved()
+		suspended.usable(suspended.operator)
+
+		w.grant("peer", purge)
+		other := moved()
+		other.usable(other.operator, "delete_all", "read", "write")
+	})
+}

@@ -118,7 +118,8 @@ func (result *ImportResult) noteIfSkipped(server, what string, err error) error 
 }
 
 // importGrants stores the grants' lists unchanged. It does not refuse a denial that matches no tool, but
-// adds a note. toolIndex.deny decides whether such a denial suspends the grant.
+// adds a note. toolIndex.deny decides whether such a denial suspends the grant. A grant that was exported
+// as suspended is stored as unchecked, so that moving it does not make it usable.
 func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *serverRow, grants []Grant, index *toolIndex, result *ImportResult) error {
 	seen := map[Holder]bool{}
 	for _, grant := range grants {
@@ -137,7 +138,7 @@ func importGrants(ctx context.Context, tx *writeTx, p access.Principal, server *
 			return fault.Invalid("it has two grants for %s, and the second would erase the first; make them one", name)
 		}
 		seen[holder] = true
-		stored := grantRow{Holder: holder, Allow: grant.ToolAllow, Deny: grant.ToolDeny, Version: tx.version}
+		stored := grantRow{Holder: holder, Allow: grant.ToolAllow, Deny: grant.ToolDeny, Version: tx.version, Unchecked: grant.Suspended}
 		if err := storeGrant(ctx, tx, server.ID, stored); err != nil {
 			return err
 		}
