@@ -111,10 +111,13 @@ func (s *Service) checkEnv(env, stored map[string]string) error {
 	return nil
 }
 
-// identifiesCaller reports whether c has an API key, or a header or variable named like a credential.
-func (c Credentials) identifiesCaller() bool {
-	names := slices.Concat(slices.Collect(maps.Keys(c.Headers)), slices.Collect(maps.Keys(c.Env)))
-	return c.APIKey != "" || slices.ContainsFunc(names, credentialNamePattern.MatchString)
+// identifiesCaller reports whether c has a credential that the transport sends: a variable named like
+// one for a stdio server, and otherwise an API key or a header named like one.
+func (c Credentials) identifiesCaller(transport string) bool {
+	if transport == TransportStdio {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(c.Env)), credentialNamePattern.MatchString)
+	}
+	return c.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(c.Headers)), credentialNamePattern.MatchString)
 }
 
 // CredentialsChange is a partial update of credentials. Absent fields keep their stored values.

@@ -160,3 +160,25 @@ func TestANewKeyTakesThePlaceOfAnAuthorizationHeader(t *testing.T) {
 	assert.DeepEqual(t, "the headers beside a new key", CredentialsChange{APIKey: new("new")}.apply(stored).Headers, map[string]string{"X-Team": "ops"})
 	assert.DeepEqual(t, "the headers once the key is removed", CredentialsChange{APIKey: new("")}.apply(stored).Headers, stored.Headers)
 }
+
+func TestDamagedCredentialsAreReplacedOnlyByOnesThatTheServerIsSent(t *testing.T) {
+	key, variable := Credentials{APIKey: "ann"}, Credentials{Env: map[string]string{"TOKEN": "ann"}}
+	for _, c := range []struct {
+		server       Definition
+		sent, unsent Credentials
+	}{
+		{Definition{Name: "peer", URL: newScriptedServer(t, "read").url}, key, variable},
+		{Definition{Name: "peer", Command: "npx"}, variable, key},
+	} {
+		w := sqliteFixture(t)
+		ann := w.member("ann", access.Member)
+		w.add(c.server)
+		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, c.sent, db.Precondition{}))
+		w.check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+			_, err := tx.ExecContext(w.ctx, `UPDATE mcp_credentials SET sealed = 'damaged'`)
+			return err
+		}))
+		w.wantFault("conflict", "damaged")(w.SetCredentials(w.ctx, ann, "peer", own, c.unsent, db.Precondition{}))
+		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, c.sent, db.Precondition{}))
+	}
+}

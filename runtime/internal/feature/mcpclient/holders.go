@@ -165,7 +165,7 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 		if creds.empty() {
 			return holder.String(), s.storeCredentials(ctx, tx, e.ID, holder, creds)
 		}
-		if stored.damaged && !creds.identifiesCaller() { // calls would fall back to the server's credentials
+		if stored.damaged && !creds.identifiesCaller(e.Transport) { // calls would fall back to the server's credentials
 			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
 		}
 		if err := s.saveScoped(ctx, tx, p, e.ID, holder, &creds, stored.Credentials); err != nil {
