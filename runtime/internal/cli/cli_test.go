@@ -18,6 +18,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/config"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/apikey"
 	"github.com/dewee-mcp/dewee/runtime/internal/core/audit"
+	"github.com/dewee-mcp/dewee/runtime/internal/core/tenant"
 	"github.com/dewee-mcp/dewee/runtime/testenv"
 	"github.com/dewee-mcp/dewee/runtime/testenv/assert"
 )
@@ -135,6 +136,7 @@ func TestMistypedCommandLines(t *testing.T) {
 	dewee(t, 2, "agent", "update", "default").says("description")
 	dewee(t, 2, "memory", "put", "a.md", "--user", "").says("empty")
 	dewee(t, 2, "api-keys", "create", "a", "--expires-in", "0").says("90d")
+	dewee(t, 2, "api-keys", "create", "a", "--expires-in", "5", "--expires-in", "soon").says("90d")
 	dewee(t, 2, "mcp", "connect-config", "--client", "emacs").says("claude, cursor")
 	dewee(t, 2, "agent", "list", "--server", "mcp.example.test").says("https://")
 	dewee(t, 2, "agent", "list", "--config", filepath.Join(t.TempDir(), "absent.json")).says("absent.json")
@@ -151,6 +153,9 @@ func TestManagingAWorkspace(t *testing.T) {
 	dewee(t, 0, "agent", "create", "ops")
 	dewee(t, 5, "agent", "get", "ops", "--tenant", "default")
 	dewee(t, 0, "agent", "update", "ops", "--description", "Run\x1b[2Jbooks\u202e\n").prints(`Run\x1b[2Jbooks\u202e\n`)
+	const controls = "a\u009b2J\u202e\x7f\u061cb"
+	described := dewee(t, 0, "agent", "update", "ops", "--description", controls, "--json").prints(`a\u009b2J\u202e`)
+	assert.Equal(t, "the description in JSON", decoded[tenant.Agent](described).Description, controls)
 	dewee(t, 0, "agent", "archive", "ops").prints("Archived:")
 	dewee(t, 5, "memory", "list", "--agent", "ops")
 	dewee(t, 0, "agent", "restore", "ops")

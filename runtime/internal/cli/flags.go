@@ -62,6 +62,7 @@ func (l *seconds) String() string { return strconv.FormatInt(int64(*l), 10) }
 func (l *seconds) Type() string   { return "duration" }
 
 func (l *seconds) Set(raw string) error {
+	*l = 0 // so that a bad value cannot leave an earlier one in place
 	unit := time.Second
 	count, isDays := strings.CutSuffix(raw, "d")
 	if isDays {

@@ -27,7 +27,8 @@ func (inv *invocation) print(value any, text string) error {
 	}
 	encoded, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
-		_, err = inv.Stdout.Write(append(encoded, '\n'))
+		// JSON leaves some controls unescaped in a string. Go's escapes are valid JSON for all but DEL, which is harmless.
+		_, err = io.WriteString(inv.Stdout, escapeControls(string(encoded), "\n\x7f")+"\n")
 	}
 	return err
 }

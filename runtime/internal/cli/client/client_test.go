@@ -187,6 +187,17 @@ func TestOnlyARateLimitedRequestIsRetried(t *testing.T) {
 	}
 }
 
+func TestAnInterruptionEndsTheWaitForARetry(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	c := newTestClient(func(w http.ResponseWriter, _ *http.Request) {
+		httpx.WriteFault(w, fault.New(fault.KindConflict, limit.CodeTooManyRequests, "refused"))
+		interrupt()
+	})
+	if _, err := c.GetStatus(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestHowATurnEnds(t *testing.T) {
 	take := func(rest string) (chat.Answer, error) {
 		c := newTestClient(func(w http.ResponseWriter, _ *http.Request) {

@@ -111,7 +111,7 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
-			return nil, err
+			return nil, ctx.Err()
 		}
 	}
 }
