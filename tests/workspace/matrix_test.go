@@ -207,6 +207,7 @@ func TestEachEndpointHasItsOwnSwitchAndCredentials(t *testing.T) {
 	in.Client().As(own.Secret).MCP(harness.Era2026).Do("tools/list", nil).Want(http.StatusUnauthorized)
 	in.Client().As(own.Secret).Get("/v1/agents").Want(http.StatusForbidden)
 	assert.Contains(t, open(t, in, "${DEWEE_WORKSPACE_TOKEN}").Do("tools/list", nil).Body, "set DEWEE_WORKSPACE_TOKEN")
+	assert.Contains(t, open(t, in, "%DEWEE_WORKSPACE_TOKEN%").Do("tools/list", nil).Body, "set DEWEE_WORKSPACE_TOKEN")
 	in.Client().As(own.Secret).With("Origin", "https://other.example.test").Post(endpoint, object{}).Want(http.StatusForbidden)
 
 	// Even a key with both kinds of scope cannot call these tools on the public endpoint.

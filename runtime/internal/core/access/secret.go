@@ -74,7 +74,7 @@ func (s Secret) Prefix() string {
 // IsUnexpandedVariable reports whether a client sent the name of an environment
 // variable in place of its value.
 func (s Secret) IsUnexpandedVariable() bool {
-	return strings.HasPrefix(string(s), "$") || strings.Contains(string(s), "DEWEE_MCP_TOKEN")
+	return strings.HasPrefix(string(s), "$") || strings.Contains(string(s), "DEWEE_MCP_TOKEN") || strings.Contains(string(s), "DEWEE_WORKSPACE_TOKEN")
 }
 
 // LooksLikeKey reports whether the secret has the form of an API key.
