@@ -101,7 +101,7 @@ func (s *site) features(tb testing.TB) []feature {
 
 		{"List external tools", "REST", get(operator, harness.ServersPath+"/wiki/tools"), "tool99", fixed},
 		{"List external tools", "CLI", cli("mcp", "tools", "wiki"), "tool99", fixed},
-		{"List external tools", "dashboard", page("/servers/wiki/tools"), "tool99", fixed},
+		{"List external tools", "dashboard", page("/servers/wiki/tools"), "tool10", fixed},
 		{"Call an external tool", "REST", post(harness.ServersPath+"/wiki/tools/tool0/call", object{"arguments": object{"path": "echoed"}}), "echoed", fixed},
 		{"Call an external tool", "CLI", cli("mcp", "call", "wiki", "tool0", `{"path": "echoed"}`), "echoed", fixed},
 
