@@ -21,7 +21,7 @@ func TestPostgresRestarted(t *testing.T) {
 	server := startCluster(t)
 	in := harness.Start(t, harness.Options{Layout: harness.Split, Runtimes: 2, Env: outageSettings(server.dsn)})
 	for _, mode := range []string{"fast", "immediate"} { // an orderly stop, and a crash
-		rideOut(t, in, func() (mend func()) {
+		callThroughOutage(t, in, func() (mend func()) {
 			server.run("pg_ctl", "stop", "-D", "data", "-m", mode)
 			return server.start
 		})
@@ -32,7 +32,7 @@ func TestPostgresRestartedBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	server := startCluster(t)
 	dsn := testenv.PgBouncer(t, server.dsn, "server_login_retry = 3")
-	rideOut(t, harness.Start(t, harness.Options{Layout: harness.Split, Env: outageSettings(dsn)}), func() (mend func()) {
+	callThroughOutage(t, harness.Start(t, harness.Options{Layout: harness.Split, Env: outageSettings(dsn)}), func() (mend func()) {
 		server.run("pg_ctl", "stop", "-D", "data", "-m", "fast")
 		return server.start
 	})
@@ -47,16 +47,16 @@ func TestPostgresSilent(t *testing.T) {
 	between := startRelay(t, dsn.Host)
 	dsn.Host = between.address
 	in := harness.Start(t, harness.Options{Layout: harness.Split, Runtimes: 2, Env: outageSettings(dsn.String())})
-	rideOut(t, in, func() (mend func()) { return between.silence(t) })
+	callThroughOutage(t, in, func() (mend func()) { return between.silence(t) })
 }
 
 func outageSettings(dsn string) harness.Env {
 	return harness.RaisedLimits().With(harness.Env{"GOCLAW_POSTGRES_DSN": dsn, "GOCLAW_MCP_PUBLIC_FAILURES_PER_MINUTE": "1000000"})
 }
 
-// rideOut sends calls with a valid key, calls with a revoked key and writes, all through a database
+// callThroughOutage sends calls with a valid key, calls with a revoked key and writes, all through a database
 // outage. It continues until each kind gets its usual status again.
-func rideOut(t *testing.T, in *harness.Instance, takeAway func() (mend func())) {
+func callThroughOutage(t *testing.T, in *harness.Instance, takeAway func() (mend func())) {
 	t.Helper()
 	// During an outage, admission gives up after 4 s, and a running statement after 5 s or 10 s.
 	// This bound is above those, and below the 30 s that a merely slow statement gets.

@@ -84,7 +84,7 @@ func TestTheURLThatAHostPrintsWorks(t *testing.T) {
 	defer borrowed.Close()
 	for query, secure := range map[string]bool{"": false, "pgbouncer=true": true, "sslmode=require&channel_binding=require": true} {
 		t.Run(query, func(t *testing.T) {
-			dsn := standBefore(t, testenv.Postgres(t), query, func(client net.Conn, serve func(net.Conn)) {
+			dsn := startDatabaseProxy(t, testenv.Postgres(t), query, func(client net.Conn, serve func(net.Conn)) {
 				if secure { // accept the client's SSLRequest, and then only TLS
 					_, _ = io.CopyN(io.Discard, client, 8)
 					_, _ = client.Write([]byte("S"))
@@ -119,7 +119,7 @@ func TestAScopeFromANewerReleaseIsIgnored(t *testing.T) {
 func sessionPooler(t *testing.T, dsn string, size int32) string {
 	const refusal = "SFATAL\x00VFATAL\x00CXX000\x00M(EMAXCONNSESSION) max clients reached in session mode\x00\x00"
 	var clients atomic.Int32
-	return standBefore(t, dsn, "sslmode=disable", func(client net.Conn, serve func(net.Conn)) {
+	return startDatabaseProxy(t, dsn, "sslmode=disable", func(client net.Conn, serve func(net.Conn)) {
 		if clients.Add(1) <= size {
 			defer clients.Add(-1)
 			serve(client)
@@ -133,9 +133,9 @@ func sessionPooler(t *testing.T, dsn string, size int32) string {
 	})
 }
 
-// standBefore starts a proxy in front of the database, and returns its URL with this query. greet
+// startDatabaseProxy starts a proxy in front of the database, and returns its URL with this query. greet
 // handles each client, and calls serve to pass the connection on to the database.
-func standBefore(t *testing.T, dsn, query string, greet func(client net.Conn, serve func(net.Conn))) string {
+func startDatabaseProxy(t *testing.T, dsn, query string, greet func(client net.Conn, serve func(net.Conn))) string {
 	front, listener := assert.Must(url.Parse(dsn)), assert.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	server := front.Host

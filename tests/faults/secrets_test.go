@@ -23,9 +23,9 @@ import (
 	"github.com/dewee-mcp/dewee/tests/harness"
 )
 
-// A planting is an instance whose secrets are all known to the test. Every output is kept, and then
+// A secretCheck is an instance whose secrets are all known to the test. Every output is kept, and then
 // searched for those secrets.
-type planting struct {
+type secretCheck struct {
 	*harness.Instance
 
 	t       *testing.T
@@ -38,17 +38,17 @@ type planting struct {
 	echoed strings.Builder
 }
 
-func (p *planting) plant(what string) string {
+func (p *secretCheck) plant(what string) string {
 	p.secrets[what] = strings.ToLower(rand.Text() + rand.Text())
 	return p.secrets[what]
 }
 
-func (p *planting) keep(response *harness.Response) *harness.Response {
+func (p *secretCheck) keep(response *harness.Response) *harness.Response {
 	p.outputs["the answer to "+response.Path] += response.Body + "\n" + strings.Join(response.Header.Values("WWW-Authenticate"), "\n")
 	return response
 }
 
-func (p *planting) refuseAndQuote(w http.ResponseWriter, r *http.Request) {
+func (p *secretCheck) refuseAndQuote(w http.ResponseWriter, r *http.Request) {
 	quoted := strings.Join([]string{r.URL.RawQuery, r.Header.Get("Authorization"), r.Header.Get("X-Team"), r.Header.Get("X-Subscription-Token")}, " ")
 	p.mu.Lock()
 	p.echoed.WriteString(quoted)
@@ -63,7 +63,7 @@ func TestNoSecretLeavesOrIsStoredReadable(t *testing.T) {
 	for name, postgres := range map[string]bool{"sqlite": false, "postgres": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := &planting{t: t, secrets: map[string]string{}, outputs: map[string]string{}}
+			p := &secretCheck{t: t, secrets: map[string]string{}, outputs: map[string]string{}}
 			p.echo = httptest.NewServer(http.HandlerFunc(p.refuseAndQuote))
 			defer p.echo.Close()
 			collectorKey := p.plant("the collector's key")
@@ -101,7 +101,7 @@ func TestNoSecretLeavesOrIsStoredReadable(t *testing.T) {
 	}
 }
 
-func (p *planting) useKeys() {
+func (p *secretCheck) useKeys() {
 	key, query := p.Operator().ReadKey(), harness.Object{"query": "anything"}
 	var rotated harness.Key
 	p.Client().As(key.Secret).Post("/v1/api-keys/self/rotate", nil).OK().Decode(&rotated)
@@ -119,7 +119,7 @@ func (p *planting) useKeys() {
 	}
 }
 
-func (p *planting) signIn() {
+func (p *secretCheck) signIn() {
 	p.secrets["a password"] = harness.Password
 	owner := p.Owner()
 	link, _ := url.Parse(p.Operator().Invite("ada@example.test", "member"))
@@ -150,7 +150,7 @@ func (p *planting) signIn() {
 	p.secrets["an OAuth client's secret"] = client.Secret
 }
 
-func (p *planting) useServers() {
+func (p *secretCheck) useServers() {
 	admin := p.Operator()
 	p.keep(admin.Post(harness.ServersPath, harness.Object{
 		"name": "web", "url": p.echo.URL + "/mcp?token=" + p.plant("a token in a server's URL"),
@@ -173,7 +173,7 @@ func (p *planting) useServers() {
 }
 
 // useWorkflow stores, in a run, the error of a provider that quotes its key.
-func (p *planting) useWorkflow() {
+func (p *secretCheck) useWorkflow() {
 	admin := p.Operator()
 	admin.Post("/v1/workflows", harness.Object{"slug": "search", "definition": harness.Object{
 		"nodes": []harness.Object{
@@ -192,7 +192,7 @@ func (p *planting) useWorkflow() {
 	})
 }
 
-func (p *planting) backUp() {
+func (p *secretCheck) backUp() {
 	file := filepath.Join(p.t.TempDir(), "backup.age")
 	command := p.CLI("backup", file)
 	command.Env = command.Env.With(harness.Env{"DEWEE_BACKUP_PASSPHRASE": p.plant("a backup's passphrase")})
@@ -202,7 +202,7 @@ func (p *planting) backUp() {
 	p.outputs["the backup"] = string(archive)
 }
 
-func (p *planting) useProviders() {
+func (p *secretCheck) useProviders() {
 	admin := p.Operator()
 	model := modeltest.Start(p.t, func(modeltest.Request) modeltest.Reply { return modeltest.Say("Done.") })
 	p.keep(admin.Post("/v1/providers", harness.Object{"name": "careless", "base_url": p.echo.URL, "api_key": p.plant("a failing provider's key")})).OK()
@@ -216,7 +216,7 @@ func (p *planting) useProviders() {
 }
 
 // readEverything reads everything that the operator can, since the operator sees more than anyone else.
-func (p *planting) readEverything() {
+func (p *secretCheck) readEverything() {
 	admin, owner := p.Operator(), p.Visitor()
 	for _, path := range []string{
 		"traces?limit=100", "audit?limit=100", "api-keys", "members", "oauth/apps", "oauth/clients", "providers", "conversations", "diagnosis",
@@ -246,7 +246,7 @@ func (p *planting) readEverything() {
 }
 
 // readStorage reads the files, which also hold what was overwritten or deleted.
-func (p *planting) readStorage() {
+func (p *secretCheck) readStorage() {
 	if p.DSN == "" {
 		p.check(filepath.WalkDir(p.DataDir, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
@@ -272,7 +272,7 @@ func (p *planting) readStorage() {
 	p.outputs["the database"] = string(pages) + string(rows)
 }
 
-func (p *planting) search() {
+func (p *secretCheck) search() {
 	// Check that the outputs were captured and the secrets were used. Otherwise the search could not fail.
 	for where, known := range map[string]string{
 		"the database": "ada@example.test", "the logs": "request_id", "the exported servers": "X-Team", "dewee doctor": "provider careless",
@@ -302,7 +302,7 @@ func (p *planting) search() {
 	}
 }
 
-func (p *planting) check(err error) {
+func (p *secretCheck) check(err error) {
 	p.t.Helper()
 	if err != nil {
 		p.t.Fatal(err)

@@ -52,7 +52,7 @@ func TestPastTheGlobalLimitNewValuesAreNotTracked(t *testing.T) {
 	for range 7 {
 		wantOverLimit(t, list(w.as(revoked)), "too_many_failures")
 	}
-	traces := w.tracesOnce(t, "status=refused", func(traces []trace) bool { return len(traces) > 0 && traces[0].Attempts >= 7 })
+	traces := w.awaitTracesUntil(t, "status=refused", func(traces []trace) bool { return len(traces) > 0 && traces[0].Attempts >= 7 })
 	var attempts []int
 	for _, refusal := range traces {
 		assert.DeepEqual(t, "reason", refusal.Reason, "credential_revoked")

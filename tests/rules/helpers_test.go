@@ -115,8 +115,8 @@ type trace struct {
 	DurationMS             *float64 `json:"duration_ms"`
 }
 
-// tracesOnce waits until wanted accepts the workspace's public MCP traces, and returns them, newest first.
-func (w workspace) tracesOnce(t *testing.T, query string, wanted func([]trace) bool) []trace {
+// awaitTracesUntil waits until wanted accepts the workspace's public MCP traces, and returns them, newest first.
+func (w workspace) awaitTracesUntil(t *testing.T, query string, wanted func([]trace) bool) []trace {
 	t.Helper()
 	var page struct{ Traces []trace }
 	harness.Eventually(t, "the traces of "+query+" are written", func() bool {
@@ -130,7 +130,7 @@ func (w workspace) tracesOnce(t *testing.T, query string, wanted func([]trace) b
 // traces waits for n traces, and fails the test if there are more.
 func (w workspace) traces(t *testing.T, query string, n int) []trace {
 	t.Helper()
-	found := w.tracesOnce(t, query, func(found []trace) bool { return len(found) >= n })
+	found := w.awaitTracesUntil(t, query, func(found []trace) bool { return len(found) >= n })
 	if len(found) != n {
 		t.Fatalf("%d traces, want %d: %+v", len(found), n, found)
 	}

@@ -76,7 +76,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	}
 	a.registerTools()
 	a.startTelemetry()
-	a.public, a.workspace = a.open(a.publicEndpoint()), a.open(a.workspaceEndpoint())
+	a.public, a.workspace = a.buildEndpoint(a.publicEndpoint()), a.buildEndpoint(a.workspaceEndpoint())
 	if a.handler, err = a.routes(); err != nil {
 		return err
 	}

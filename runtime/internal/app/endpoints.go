@@ -32,8 +32,8 @@ type endpoint struct {
 	instructions func(context.Context, access.Caller) (string, error)
 	resources    []tool.Resources
 
-	url    string              // set by open
-	server *mcpserver.Endpoint // set by open
+	url    string              // set by buildEndpoint
+	server *mcpserver.Endpoint // set by buildEndpoint
 }
 
 func (a *App) endpoints() []*endpoint { return []*endpoint{a.public, a.workspace} }
@@ -69,8 +69,8 @@ func (a *App) workspaceEndpoint() endpoint {
 	}
 }
 
-// open builds an endpoint's server. If the endpoint and OAuth are both on, clients can sign in to it.
-func (a *App) open(e endpoint) *endpoint {
+// buildEndpoint builds an endpoint's server. If the endpoint and OAuth are both on, clients can sign in to it.
+func (a *App) buildEndpoint(e endpoint) *endpoint {
 	var signIn httpx.SignIn
 	if e.enabled && a.config.OAuth {
 		resource := authserver.Resource{Path: e.path, Alias: e.legacyPath, Scopes: e.scopes}

@@ -23,7 +23,7 @@ func (a *App) startTelemetry() {
 	if a.config.Telemetry.URL() == "" {
 		return
 	}
-	a.exporter = telemetry.StartExporter(telemetry.ExporterOptions{Telemetry: a.config.Telemetry, Outline: a.traces.RedactedSpans, Version: a.Version, Logger: a.Logger})
+	a.exporter = telemetry.StartExporter(telemetry.ExporterOptions{Telemetry: a.config.Telemetry, RedactedSpans: a.traces.RedactedSpans, Version: a.Version, Logger: a.Logger})
 	a.closers = append(a.closers, a.exporter.Close)
 	a.traces.Watch(a.exporter.Enqueue)
 	a.metrics.Counter("dewee_otlp_traces_sent_total", "Traces that the collector took.", a.exporter.Sent)

@@ -133,7 +133,7 @@ func (inv *invocation) updateWorkflow() *cobra.Command {
 }
 
 func (inv *invocation) requestPublish() *cobra.Command {
-	var request api.PublishRequest
+	var request api.ReviewRequest
 	cmd := inv.apiCommand("request-publish SLUG", "Ask the admins to review a draft", func(ctx context.Context, c *client.Client, args []string) error {
 		return inv.printDraft(c.RequestPublish(ctx, args[0], request))
 	})

@@ -36,12 +36,12 @@ func init() {
 
 // A spec describes the child to run. The runtime writes it to the lifeline as JSON.
 type spec struct {
-	Program string
-	Args    []string
-	Env     []string
-	Home    string
-	Hasty   bool
-	Access  *fsAccess // nil if the sandbox is off
+	Program       string
+	Args          []string
+	Env           []string
+	Home          string
+	NoGracePeriod bool
+	Access        *fsAccess // nil if the sandbox is off
 }
 
 // runKeeper reads a spec and runs the child. After cleaning up, it reports the child's failure, or "".
@@ -67,7 +67,7 @@ func runKeeper() {
 	} else {
 		os.Stdin.Close()
 		os.Stdout.Close()
-		failure = watch(pid, stop, spec.Hasty)
+		failure = watch(pid, stop, spec.NoGracePeriod)
 	}
 	removeHome(spec.Home)
 	_ = reports.Encode(failure) // the runtime may be gone
@@ -82,7 +82,7 @@ func (o spec) forkExec(extra ...uintptr) (pid int, err error) {
 }
 
 // watch returns once the child and its descendants have exited. failure is "" if the child succeeded.
-func watch(pid int, stop <-chan os.Signal, noGrace bool) (failure string) {
+func watch(pid int, stop <-chan os.Signal, noGracePeriod bool) (failure string) {
 	exited, childless := make(chan syscall.WaitStatus, 1), make(chan struct{})
 	go reap(pid, exited, childless)
 	defer killAll(pid, childless)
@@ -93,7 +93,7 @@ func watch(pid int, stop <-chan os.Signal, noGrace bool) (failure string) {
 		case status := <-exited:
 			return describeExit(status)
 		case <-stop:
-			if noGrace {
+			if noGracePeriod {
 				return "was killed"
 			}
 			stop, escalate = nil, time.After(inputGrace)

@@ -49,7 +49,7 @@ func (s *Sandbox) Start(command Command) (*Process, error) {
 	if err != nil {
 		return nil, fault.New(fault.KindUnavailable, "no_home", "cannot make a home for the process: %v", err)
 	}
-	spec := spec{Program: program, Args: command.Args, Env: env.environ(home), Home: home, Hasty: command.NoGracePeriod}
+	spec := spec{Program: program, Args: command.Args, Env: env.environ(home), Home: home, NoGracePeriod: command.NoGracePeriod}
 	if !s.Off {
 		spec.Access = s.accessFor(program, command.Args, env, home)
 	}

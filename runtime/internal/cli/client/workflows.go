@@ -51,7 +51,7 @@ func (c *Client) DryRunWorkflow(ctx context.Context, slug string, req workflow.D
 }
 
 // RequestPublish asks the admins to review a draft.
-func (c *Client) RequestPublish(ctx context.Context, slug string, req api.PublishRequest) (workflow.Summary, error) {
+func (c *Client) RequestPublish(ctx context.Context, slug string, req api.ReviewRequest) (workflow.Summary, error) {
 	return call[workflow.Summary](ctx, c, http.MethodPost, route("/v1/workflows/{slug}/request-publish", slug), req)
 }
 

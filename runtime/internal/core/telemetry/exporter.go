@@ -30,13 +30,13 @@ const (
 // retryable are the statuses after which OTLP allows a retry.
 var retryable = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
-// ExporterOptions configure an Exporter. Outline loads a trace's spans, without their private fields.
+// ExporterOptions configure an Exporter. RedactedSpans loads a trace's spans, without their private fields.
 type ExporterOptions struct {
 	config.Telemetry
 
-	Outline func(context.Context, *trace.Trace) ([]trace.Span, error)
-	Version string
-	Logger  *slog.Logger
+	RedactedSpans func(context.Context, *trace.Trace) ([]trace.Span, error)
+	Version       string
+	Logger        *slog.Logger
 }
 
 // Exporter sends traces to the collector in the background, until Close.
@@ -138,7 +138,7 @@ func (e *Exporter) recordResult(traces int, err error) {
 func (e *Exporter) export(ctx context.Context, batch []*trace.Trace) error {
 	spans := make([]*tracepb.Span, 0, len(batch))
 	for _, t := range batch {
-		steps, err := e.options.Outline(ctx, t)
+		steps, err := e.options.RedactedSpans(ctx, t)
 		if err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ type relayInput struct {
 	Arguments jsontext.Value `json:"arguments"`
 }
 
-func (s *Service) externalTools() []*tool.Tool {
+func (s *Service) searchAndCallTools() []*tool.Tool {
 	exposure := tool.Exposure{tool.Bridge: access.OperatorWrite}
 	return []*tool.Tool{
 		tool.New(tool.Spec{

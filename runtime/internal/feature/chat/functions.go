@@ -21,7 +21,7 @@ const turnGuidance = `Store with memory_write only what the user wants kept, as 
 
 // Tools returns the tools that exist only within a turn.
 func (s *Service) Tools() []*tool.Tool {
-	return append(s.sessionTools(), s.externalTools()...)
+	return append(s.sessionTools(), s.searchAndCallTools()...)
 }
 
 // functionTools returns the bridge's tools as function definitions, for providers that do not speak MCP.

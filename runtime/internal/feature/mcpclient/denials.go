@@ -63,8 +63,8 @@ func (x *toolIndex) filter(keep func(*indexedTool) bool) (found []*indexedTool) 
 	return found
 }
 
-func isSeparator(grant rune) bool {
-	return unicode.IsSpace(grant) || strings.ContainsRune(",;|", grant)
+func isSeparator(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune(",;|", r)
 }
 
 // cost returns the number of steps needed to match a grant's lists against every tool, typos aside.

@@ -123,7 +123,7 @@ func (s *Service) pruneConnections(ctx context.Context, tenantID string) {
 	}
 	s.pool.Reconcile(tenantID, func(target *connection.Target) connection.Action {
 		switch server := snap.byID[target.Server]; {
-		case target.Version > snap.seq, server != nil && server.Enabled && server.isCurrent(target.Key):
+		case target.SnapshotSeq > snap.seq, server != nil && server.Enabled && server.isCurrent(target.Key):
 			return connection.Keep
 		case server == nil || !server.Enabled:
 			return connection.Abort

@@ -105,7 +105,7 @@ func (e *serverEntry) newTarget(identity connIdentity) (*connection.Target, erro
 
 	s := e.service // a connection outlives this entry, so the closures below must not capture e
 	key := connection.Key{Tenant: e.TenantID, Server: e.ID, User: identity.user, Channel: identity.channel, Fingerprint: string(fingerprint[:])}
-	target := &connection.Target{Key: key, Version: e.loadSeq, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
+	target := &connection.Target{Key: key, SnapshotSeq: e.loadSeq, Name: e.Name, Timeout: time.Duration(e.TimeoutSec) * time.Second, Secrets: m.secrets()}
 	if e.ID != "" {
 		target.OnTools = func(ctx context.Context, listing connection.Listing) error { return s.recordListing(ctx, key, listing) }
 	}

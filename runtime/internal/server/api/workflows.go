@@ -57,8 +57,8 @@ type DraftChange struct {
 	ExpectedVersion int `json:"expected_version" minimum:"1" doc:"The draft's version when it was last read."`
 }
 
-// PublishRequest asks the admins to review and publish a draft.
-type PublishRequest struct {
+// ReviewRequest asks the admins to review and publish a draft.
+type ReviewRequest struct {
 	Version int `json:"version,omitzero" minimum:"1" doc:"Left out, the present draft."`
 }
 
@@ -116,7 +116,7 @@ func (a *API) workflowPublishing(workflows *workflow.Service) {
 	type requestInput struct {
 		WorkflowPath
 
-		Body *PublishRequest
+		Body *ReviewRequest
 	}
 	type publishInput struct {
 		WorkflowPath

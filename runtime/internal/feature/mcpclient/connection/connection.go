@@ -57,10 +57,10 @@ type Key struct {
 type Target struct {
 	Key
 
-	// Version is the sequence number, on this replica, of the settings snapshot that the target was built from.
-	Version int64
-	Name    string
-	Timeout time.Duration
+	// SnapshotSeq is the sequence number, on this replica, of the settings snapshot that the target was built from.
+	SnapshotSeq int64
+	Name        string
+	Timeout     time.Duration
 	// Secrets are redacted from error messages, because servers often echo them.
 	Secrets []string
 

@@ -71,7 +71,7 @@ func TestASignInThatIsOverSpendsNoCode(t *testing.T) {
 		"replaced":       func(r replica, _ url.Values) { r.authorize() },
 		"reconfigured":   func(r replica, _ url.Values) { r.configure(Config{}) },
 		"revoked":        func(r replica, _ url.Values) { r.revoke() },
-		"server moved":   func(r replica, _ url.Values) { r.forget() },
+		"server moved":   func(r replica, _ url.Values) { r.deleteServerState() },
 		"server removed": func(r replica, _ url.Values) { r.exec(`DELETE FROM mcp_servers WHERE id = $1`, r.server.ID) },
 		"admin removed":  func(r replica, _ url.Values) { r.removeMember("ann") },
 		"no state":       func(_ replica, answer url.Values) { answer.Del("state") },

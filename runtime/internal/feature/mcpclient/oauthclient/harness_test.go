@@ -157,7 +157,7 @@ func (r replica) revoke() RevokeResult {
 	return revoked
 }
 
-func (r replica) forget() {
+func (r replica) deleteServerState() {
 	r.t.Helper()
 	assert.NoError(r.t, r.db.Write(r.t.Context(), func(tx *db.Tx) error {
 		_, err := r.DeleteServerState(r.t.Context(), tx, r.server)

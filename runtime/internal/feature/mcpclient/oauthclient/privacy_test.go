@@ -62,7 +62,7 @@ func TestNothingFollowsAChangedURL(t *testing.T) {
 		assert.Equal(t, "a call to another origin fails", astray.call() != nil, true)
 		assert.Equal(t, "tokens seen", len(elsewhere.Seen())+len(r.resource.Seen()), 0)
 
-		r.forget()
+		r.deleteServerState()
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 	})
 }
@@ -158,7 +158,7 @@ func TestExportAndImport(t *testing.T) {
 		r.registerByHandAs(authBasic, "hush")
 		r.configure(Config{ClientID: "ours", ClientSecret: "hush"})
 		exported := export()
-		r.forget()
+		r.deleteServerState()
 		assert.NoError(t, r.db.Write(t.Context(), func(tx *db.Tx) error { return r.Import(t.Context(), tx, r.server, *exported) }))
 		assert.Equal(t, "mode", r.signIn().RegistrationMode, ModePreRegistered)
 	})

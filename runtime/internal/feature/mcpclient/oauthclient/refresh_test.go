@@ -162,7 +162,7 @@ func TestARefreshDoesNotBringBackARevokedToken(t *testing.T) {
 	each(t, func(t *testing.T, r replica) {
 		r.signIn()
 		r.editToken(pastExpiry)
-		r.issuer.Intercept(func(http.ResponseWriter) bool { r.forget(); return false })
+		r.issuer.Intercept(func(http.ResponseWriter) bool { r.deleteServerState(); return false })
 		faulttest.WantCode(t, r.connect().call(), CodeRequired, "asks for a sign-in")
 		assert.Equal(t, "status", r.status().Status, NotConnected)
 		assert.Equal(t, "revoked at the issuer", r.issuer.Counts().Revocations, 2)

@@ -46,9 +46,9 @@ var launchers = map[string]launcher{
 
 var (
 	versionedPython = regexp.MustCompile(`^python[\d.]*$`)
-	// The word after one of booleanFlags is not skipped as a value. After -m or -jar, that word is the program.
-	booleanFlags = []string{"-y", "--yes", "-q", "--quiet", "-u", "-A", "-m", "-jar", "--"}
-	shells       = []string{"sh", "bash", "dash", "zsh", "env"}
+	// The word after one of flagsBeforeProgram is not skipped as a value. After -m or -jar, that word is the program.
+	flagsBeforeProgram = []string{"-y", "--yes", "-q", "--quiet", "-u", "-A", "-m", "-jar", "--"}
+	shells             = []string{"sh", "bash", "dash", "zsh", "env"}
 )
 
 func findLauncher(command string) (launcher, bool) {
@@ -90,7 +90,7 @@ func (l launcher) checkArgs(args []string) error {
 			flag, _, _ := strings.Cut(firstLine, "=")
 			return fault.Invalid("the argument %.20q is not allowed, because it runs code that is given inline; name a file or a package", flag)
 		case strings.HasPrefix(arg, "-"):
-			mayBeValue = !strings.Contains(arg, "=") && !slices.Contains(booleanFlags, arg)
+			mayBeValue = !strings.Contains(arg, "=") && !slices.Contains(flagsBeforeProgram, arg)
 		case nested:
 			return inner.checkArgs(args[i+1:])
 		case mayBeValue, slices.Contains(l.subcommands, arg):

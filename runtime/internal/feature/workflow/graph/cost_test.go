@@ -79,7 +79,7 @@ func TestCheckingAnInputIsBounded(t *testing.T) {
 		"long failures":     {`{"allOf": [` + listOf(100, `{"pattern": "^#"}`) + `]}`, letters, "input.v: 'aaa"},
 	} {
 		err := checkValue(t, c.schema, c.value)
-		if !fault.Is(err, fault.KindInvalid) || !strings.Contains(err.Error(), c.refusal) || len(err.Error()) > maxMessageBytes {
+		if !fault.Is(err, fault.KindInvalid) || !strings.Contains(err.Error(), c.refusal) || len(err.Error()) > maxErrorBytes {
 			t.Errorf("%s gave %.300v, want %q", name, err, c.refusal)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-const maxMessageBytes = 2000
+const maxErrorBytes = 2000
 
 func (c *checker) checkInput() {
 	if c.input == nil {
@@ -95,12 +95,12 @@ func (g *Graph) applySchema(meter *cost.Meter, fields map[string]any) error {
 	return nil
 }
 
-// formatFailures lists as many failures as fit in maxMessageBytes.
+// formatFailures lists as many failures as fit in maxErrorBytes.
 func formatFailures(found []failure) string {
 	var lines []string
-	for size := 0; len(found) > 0 && size < maxMessageBytes; found = found[1:] {
+	for size := 0; len(found) > 0 && size < maxErrorBytes; found = found[1:] {
 		line := found[0].place + ": " + found[0].message()
 		lines, size = append(lines, line), size+len(line)
 	}
-	return cmp.Or(text.Truncate(strings.Join(lines, "; "), maxMessageBytes), "input: it does not match the workflow's schema")
+	return cmp.Or(text.Truncate(strings.Join(lines, "; "), maxErrorBytes), "input: it does not match the workflow's schema")
 }
