@@ -13,7 +13,7 @@ import (
 
 // UnmarshalJSON decodes JSON from a caller. Object names are case-sensitive and may not repeat, so two parsers
 // cannot disagree about a value. It rejects invalid UTF-8, NUL, and JSON that exceeds the limits in
-// json_limits.go. Its errors are faults that say what is wrong and where.
+// json_limits.go. Its errors are faults. Syntax and type errors also say where.
 func UnmarshalJSON(data []byte, v any, options ...json.Options) error {
 	if err := checkJSONLimits(data); err != nil {
 		return err

@@ -116,7 +116,8 @@ type occurrence struct {
 	wordPos int // position, not counting stop words
 }
 
-// How far each kind of token advances an occurrence's pos and wordPos.
+// What each kind of token adds to the two position counters. A stop word counts in pos but not in
+// wordPos. A variant only respells the words before it, so it counts in neither.
 var (
 	posStep     = [...]int{word: 1, stopWord: 1, variant: 0, boundary: 1}
 	wordPosStep = [...]int{word: 1, stopWord: 0, variant: 0, boundary: 1}

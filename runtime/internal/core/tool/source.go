@@ -58,8 +58,8 @@ func (r *Registry) Resolve(ctx context.Context, call *Call, name string) (Offer,
 	return offer, err
 }
 
-// Describe returns a source's tool on the surface, for an author who is writing something that will
-// call it.
+// Describe looks up a Source's tool, so that a workflow can be validated against the tool's schema.
+// The source must be exposed on the surface. The result describes the tool, and cannot call it.
 func (r *Registry) Describe(ctx context.Context, surface Surface, author access.Caller, name string) (Offer, error) {
 	for _, s := range r.sources {
 		if _, offered := s.exposure[surface]; offered && strings.HasPrefix(name, s.prefix) {

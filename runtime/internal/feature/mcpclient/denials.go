@@ -119,8 +119,9 @@ type policy struct {
 	// withheld are the tools that appeared after the denials were last reviewed, if a denied tool
 	// has also disappeared since then. One of them may be the denied tool under a new name.
 	withheld []string
-	// version is the grant's version, raised when a tool becomes withheld. An edit that expects the older
-	// version then fails, so an admin cannot release a tool that they have not seen.
+	// version is the grant's stored version or, if tools are withheld, the version of the later listing
+	// that caused it. An edit that expects the stored version then fails, so an admin cannot release a
+	// tool that they have not seen.
 	version  int64
 	warnings []string
 	steps    int

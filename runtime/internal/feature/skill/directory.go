@@ -12,9 +12,9 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/base/folder"
 )
 
-// FromDirectory lists the skills in a directory without reading them. Like FromZIP, it fails if a
-// skill contains a link. It also fails if part of a skill is unreadable, because uploading the rest
-// would replace a complete stored skill with a partial one.
+// FromDirectory lists the skills in a directory without reading them. It fails if a skill contains
+// a link, a special file or a folder that cannot be listed, because uploading the rest would replace a
+// complete stored skill with a partial one. A file that cannot be opened fails later, when it is loaded.
 func FromDirectory(dir string) (*Set, error) {
 	scanned, err := folder.Scan(dir)
 	if err != nil {
