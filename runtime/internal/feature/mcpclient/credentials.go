@@ -117,7 +117,7 @@ func (c Credentials) identifiesCaller(transport string) bool {
 	if transport == TransportStdio {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(c.Env)), credentialNamePattern.MatchString)
 	}
-	return c.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(c.Headers)), credentialNamePattern.MatchString)
+	return strings.TrimSpace(c.APIKey) != "" || slices.ContainsFunc(slices.Collect(maps.Keys(c.Headers)), credentialNamePattern.MatchString)
 }
 
 // CredentialsChange is a partial update of credentials. Absent fields keep their stored values.

@@ -174,11 +174,22 @@ func TestDamagedCredentialsAreReplacedOnlyByOnesThatTheServerIsSent(t *testing.T
 		ann := w.member("ann", access.Member)
 		w.add(c.server)
 		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, c.sent, db.Precondition{}))
-		w.check(w.db.Write(w.ctx, func(tx *db.Tx) error {
-			_, err := tx.ExecContext(w.ctx, `UPDATE mcp_credentials SET sealed = 'damaged'`)
-			return err
-		}))
+		damage := func() {
+			w.check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+				_, err := tx.ExecContext(w.ctx, `UPDATE mcp_credentials SET sealed = 'damaged'`)
+				return err
+			}))
+		}
+		damage()
 		w.wantFault("conflict", "damaged")(w.SetCredentials(w.ctx, ann, "peer", own, c.unsent, db.Precondition{}))
+		for _, change := range []CredentialsChange{
+			{Headers: map[string]*string{"X-Team": nil}},
+			{APIKey: new(" "), Headers: map[string]*string{"X-Team": new("ops")}},
+		} {
+			w.wantFault("conflict", "damaged")(w.ChangeCredentials(w.ctx, ann, "peer", own, change, db.Precondition{}))
+		}
 		assert.Must(w.SetCredentials(w.ctx, ann, "peer", own, c.sent, db.Precondition{}))
+		damage()
+		w.check(w.DeleteCredentials(w.ctx, ann, "peer", own, db.Precondition{}))
 	}
 }

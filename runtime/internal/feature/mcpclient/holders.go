@@ -140,9 +140,11 @@ func (s *Service) ChangeCredentials(ctx context.Context, p access.Principal, ref
 	})
 }
 
+const actionDeleteCredentials = "credentials_delete"
+
 // DeleteCredentials deletes the credentials that a channel or a user has for a server.
 func (s *Service) DeleteCredentials(ctx context.Context, p access.Principal, ref string, holder Holder, precondition db.Precondition) error {
-	_, err := s.editCredentials(ctx, p, ref, holder, "credentials_delete", precondition, func(Credentials) (Credentials, error) { return Credentials{}, nil })
+	_, err := s.editCredentials(ctx, p, ref, holder, actionDeleteCredentials, precondition, func(Credentials) (Credentials, error) { return Credentials{}, nil })
 	return err
 }
 
@@ -162,11 +164,12 @@ func (s *Service) editCredentials(ctx context.Context, p access.Principal, ref s
 		if err != nil {
 			return "", err
 		}
+		// Damaged credentials read as empty. If an edit kept nothing of them, calls would fall back to the server's.
+		if stored.damaged && action != actionDeleteCredentials && !creds.identifiesCaller(e.Transport) {
+			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
+		}
 		if creds.empty() {
 			return holder.String(), s.storeCredentials(ctx, tx, e.ID, holder, creds)
-		}
-		if stored.damaged && !creds.identifiesCaller(e.Transport) { // calls would fall back to the server's credentials
-			return "", fault.Conflict("the stored credentials are damaged, so none of them can be kept; enter them all again, or delete them")
 		}
 		if err := s.saveScoped(ctx, tx, p, e.ID, holder, &creds, stored.Credentials); err != nil {
 			return "", err
