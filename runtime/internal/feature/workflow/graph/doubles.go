@@ -6,21 +6,34 @@ import (
 	"github.com/dewee-mcp/dewee/runtime/internal/feature/workflow/expression"
 )
 
-// A numberSlot is the place of a value that has matched a subschema of type "number".
+// A numberSlot is the place of a value that has matched a subschema of type "number" or "integer".
 type numberSlot struct {
 	container any    // the array or the object that holds the value
 	key       string // the value's index or name
+	value     any    // as it was given
+	integer   bool   // whether the subschema allows only integers
 }
 
-// convertToDouble makes the value a double, so that CEL does the same arithmetic on a
-// price of 10 as on a price of 10.5.
-func (s numberSlot) convertToDouble() {
+// convertToDoubles makes each "number" a double, so that CEL does the same arithmetic on a price of 10
+// as on a price of 10.5. A value that must also be an "integer" stays as it was given.
+func convertToDoubles(slots []numberSlot) {
+	for _, s := range slots {
+		s.set(asDouble(s.value))
+	}
+	for _, s := range slots {
+		if s.integer {
+			s.set(s.value)
+		}
+	}
+}
+
+func (s numberSlot) set(value any) {
 	switch container := s.container.(type) {
 	case []any:
 		i, _ := strconv.Atoi(s.key) // the validator wrote it
-		container[i] = asDouble(container[i])
+		container[i] = value
 	case map[string]any:
-		container[s.key] = asDouble(container[s.key])
+		container[s.key] = value
 	}
 }
 

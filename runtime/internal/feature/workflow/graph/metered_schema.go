@@ -67,9 +67,7 @@ func validateAndConvert(meter *cost.Meter, schema *jsonschema.Schema, value any)
 	if err := v.wrap(schema).Validate(value); err != nil {
 		return err
 	}
-	for _, number := range v.numbers {
-		number.convertToDouble()
-	}
+	convertToDoubles(v.numbers)
 	return nil
 }
 
@@ -80,7 +78,10 @@ func (v *validation) wrap(schema *jsonschema.Schema) *jsonschema.Schema {
 	}
 	s := *schema
 	metered := &meteredSchema{validation: v, schema: &s, uniqueItems: s.UniqueItems, constants: countConstants(schema), names: countNames(schema)}
-	metered.allowsNumber = s.Types != nil && slices.Contains(s.Types.ToStrings(), "number")
+	if s.Types != nil {
+		types := s.Types.ToStrings()
+		metered.allowsNumber, metered.allowsInteger = slices.Contains(types, "number"), slices.Contains(types, "integer")
+	}
 	v.wrapped[schema] = &jsonschema.Schema{Location: s.Location, Extensions: []jsonschema.SchemaExt{metered}}
 	s.UniqueItems = false // use checkUnique: the built-in check is quadratic on items such as [1,-1] and [-1,1]
 	if s.UnevaluatedItems != nil || s.UnevaluatedProperties != nil {
@@ -90,6 +91,11 @@ func (v *validation) wrap(schema *jsonschema.Schema) *jsonschema.Schema {
 		&s.Ref, &s.Not, &s.If, &s.Then, &s.Else, &s.PropertyNames, &s.UnevaluatedProperties, &s.Contains, &s.Items2020, &s.UnevaluatedItems,
 	} {
 		*part = v.wrap(*part)
+	}
+	for _, condition := range []*jsonschema.Schema{s.If, s.Contains} {
+		if condition != nil {
+			condition.Extensions[0].(*meteredSchema).isCondition = true
+		}
 	}
 	for _, parts := range []*[]*jsonschema.Schema{&s.AllOf, &s.AnyOf, &s.OneOf, &s.PrefixItems} {
 		*parts = v.wrapList(*parts)
@@ -172,6 +178,8 @@ type meteredSchema struct {
 	schema           *jsonschema.Schema
 	uniqueItems      bool
 	allowsNumber     bool
+	allowsInteger    bool
+	isCondition      bool // it is an "if" or a "contains"
 	constants, names int
 }
 
@@ -183,8 +191,8 @@ func (m *meteredSchema) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	case []any, map[string]any:
 		m.container = value
 	case int64, float64:
-		if path := ctx.ValueLocation(); m.allowsNumber && len(path) > 0 {
-			m.numbers = append(m.numbers, numberSlot{outer, path[len(path)-1]})
+		if path := ctx.ValueLocation(); (m.allowsNumber || m.allowsInteger) && len(path) > 0 {
+			m.numbers = append(m.numbers, numberSlot{container: outer, key: path[len(path)-1], value: value, integer: !m.allowsNumber})
 		}
 	}
 	err := ctx.Validate(m.schema, value, nil)
@@ -192,8 +200,8 @@ func (m *meteredSchema) Validate(ctx *jsonschema.ValidatorContext, value any) {
 		err = m.checkUnique(ctx, items)
 	}
 	m.container = outer
-	if err != nil {
-		m.numbers = m.numbers[:numbersBefore] // an alternative that does not match declares no types
+	if err != nil || m.isCondition {
+		m.numbers = m.numbers[:numbersBefore] // conditions and failed alternatives declare no types
 	}
 	switch {
 	case err == nil:
