@@ -36,8 +36,8 @@ type dialect struct {
 	// (child, parent) for each foreign key.
 	columns, references string
 	// lockTables is a format string for a list of table names. SQLite has one writer and needs no lock.
-	lockTables          string
-	forShare, forUpdate string
+	lockTables           string
+	forShare, skipLocked string
 	// lockMigrations waits for other replicas' migrations. The lock lasts for the transaction, not
 	// the session, because a pooler may give the session to another client afterwards.
 	lockMigrations string
@@ -64,7 +64,7 @@ var postgresDialect = dialect{
 	references:     `SELECT conrelid::regclass::text AS child, confrelid::regclass::text AS parent FROM pg_constraint WHERE contype = 'f'`,
 	lockTables:     "LOCK TABLE %s IN EXCLUSIVE MODE",
 	forShare:       " FOR SHARE",
-	forUpdate:      " FOR UPDATE",
+	skipLocked:     " FOR UPDATE SKIP LOCKED",
 	lockMigrations: fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", lock.DefaultLockID),
 }
 
@@ -99,8 +99,9 @@ func (d *dialect) indexedBy(index string) string {
 // ForShare returns a suffix for a SELECT that locks its rows until tx ends. It is "" on SQLite.
 func (tx *Tx) ForShare() string { return tx.dialect.forShare }
 
-// ForUpdate is ForShare for rows that tx will change or delete.
-func (tx *Tx) ForUpdate() string { return tx.dialect.forUpdate }
+// ForUpdateSkipLocked ends a SELECT of rows that tx will change or delete. It locks them, and leaves
+// out any that another transaction has locked.
+func (tx *Tx) ForUpdateSkipLocked() string { return tx.dialect.skipLocked }
 
 // IsDuplicate reports whether err is a unique or primary key violation.
 func IsDuplicate(err error) bool {

@@ -40,14 +40,19 @@ func pruneCounts(ctx context.Context, database *db.DB, tenantID string, cutoff d
 }
 
 func pruneBatch(ctx context.Context, database *db.DB, tenantID, beforeID string) (more bool, err error) {
-	const expired = `SELECT id FROM traces WHERE tenant_id = $1 AND id < $2 AND status <> 'running' ORDER BY id LIMIT $3`
 	err = database.Write(ctx, func(tx *db.Tx) error {
-		// Redact locks traces and then their spans. Locking in any other order here could deadlock with it.
-		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id IN (`+expired+tx.ForUpdate()+`)`, tenantID, beforeID, pruneBatchSize); err != nil {
+		// Waiting for a trace that is being redacted could deadlock, so it is left for the next pruning.
+		var ids []string
+		err := tx.SelectContext(ctx, &ids, `SELECT id FROM traces WHERE tenant_id = $1 AND id < $2 AND status <> 'running' ORDER BY id LIMIT $3`+
+			tx.ForUpdateSkipLocked(), tenantID, beforeID, pruneBatchSize)
+		if more = len(ids) == pruneBatchSize; err != nil || len(ids) == 0 {
 			return err
 		}
-		deleted, err := tx.ExecCount(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id IN (`+expired+`)`, tenantID, beforeID, pruneBatchSize)
-		more = deleted == pruneBatchSize
+		inClause, args := db.In(tenantID, ids)
+		if _, err := tx.ExecContext(ctx, `DELETE FROM spans WHERE tenant_id = $1 AND trace_id `+inClause, args...); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM traces WHERE tenant_id = $1 AND id `+inClause, args...)
 		return err
 	})
 	return more, err

@@ -57,9 +57,11 @@ func RedactUser(ctx context.Context, tx *db.Tx, tenantID, userID string) error {
 		return err
 	}
 	userTraceIDs := `SELECT id FROM ` + tracesOfUser(tx)
+	// This also locks each trace whose spans change below, so that pruning leaves those spans alone.
 	if _, err := tx.ExecContext(ctx, `
 		UPDATE traces SET error = '', own_paths = ''
-		WHERE tenant_id = $1 AND id IN (`+userTraceIDs+` AND (error <> '' OR own_paths <> ''))`, tenantID, userID); err != nil {
+		WHERE tenant_id = $1 AND id IN (`+userTraceIDs+` AND (error <> '' OR own_paths <> '' OR EXISTS (
+			SELECT 1 FROM spans s WHERE s.tenant_id = $1 AND s.trace_id = traces.id AND (s.error <> '' OR s.output <> ''))))`, tenantID, userID); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `

@@ -149,23 +149,29 @@ func TestAFailedFlushLosesNothing(t *testing.T) {
 	})
 }
 
-func TestPruneLocksATraceBeforeItsSpansAsRedactDoes(t *testing.T) {
-	ctx, database := t.Context(), dbtest.Postgres(t)
-	old := finished(tenanttest.New(t, database, "a"), "workflow", "old", trace.Completed)
+func TestPruneDoesNotWaitForTracesThatAreBeingRedacted(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // if Prune waited, it would wait forever
+	defer cancel()
+	database := dbtest.Postgres(t)
+	operator, cutoff := tenanttest.New(t, database, "a"), time.Now().Add(time.Hour)
+	ann := tenanttest.Member(t, database, operator, "ann", access.Member)
+	for _, caller := range []access.Principal{ann, operator} {
+		old := finished(caller, "workflow", "old", trace.Completed)
+		assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
+			return errors.Join(trace.Save(ctx, tx, old), trace.AddSpan(ctx, tx, old, trace.Span{Name: "step", Output: "private"}))
+		}))
+	}
+	pruneAndCount := func() (left []int) {
+		assert.NoError(t, trace.Prune(ctx, database, cutoff))
+		assert.NoError(t, database.SelectContext(ctx, &left, `SELECT count(*) FROM traces UNION ALL SELECT count(*) FROM spans`))
+		return left
+	}
 	assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
-		return errors.Join(trace.Save(ctx, tx, old), trace.AddSpan(ctx, tx, old, trace.Span{Name: "step"}))
+		assert.NoError(t, trace.RedactUser(ctx, tx, ann.TenantID, ann.UserID))
+		assert.DeepEqual(t, "the traces and spans left during the redaction", pruneAndCount(), []int{1, 1})
+		return nil
 	}))
-	pruned := make(chan error, 1)
-	assert.NoError(t, database.Write(ctx, func(tx *db.Tx) error {
-		assert.Must(tx.ExecContext(ctx, `UPDATE traces SET error = ''`)) // Redact's first statement
-		go func() { pruned <- trace.Prune(ctx, database, time.Now().Add(time.Hour)) }()
-		for blocked := false; !blocked; time.Sleep(time.Millisecond) {
-			assert.NoError(t, tx.GetContext(ctx, &blocked, `
-				SELECT EXISTS (SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid)))`))
-		}
-		return trace.Redact(ctx, tx, old.TenantID, []string{old.ID})
-	}))
-	assert.NoError(t, <-pruned)
+	assert.DeepEqual(t, "those left after it", pruneAndCount(), []int{0, 0})
 }
 
 func TestPruneKeepsWhatIsRecentOrRunning(t *testing.T) {
