@@ -14,7 +14,7 @@ type SkillPath struct {
 	Name string `path:"name" doc:"The name in the skill's front matter."`
 }
 
-// AnyVersion, as an upload's expected version, skips the version check. A query parameter cannot be a nil pointer.
+// AnyVersion is the expected version of an upload that skips the version check. A query parameter cannot be a nil pointer.
 const AnyVersion = -1
 
 // SkillUploadQuery is the precondition of an upload.
