@@ -64,7 +64,7 @@ func (d *DB) Close() error {
 
 // Write runs fn in a transaction, which is durable when Write returns nil. fn must not call Write, since there
 // may be only one writer connection. PostgreSQL runs writers concurrently, so a transaction that depends on
-// what it reads must first lock a row, by updating it or with Tx.ForUpdate or Tx.ForShare.
+// what it reads must first lock a row, by updating it or with Tx.ForShare or Tx.ForUpdateSkipLocked.
 func (d *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	err := markWriteError(d.transact(ctx, d.writers, &sql.TxOptions{Isolation: d.dialect.write}, func(tx *Tx) error {
 		if d.dialect.beginWrite != nil {
